@@ -30,8 +30,8 @@ linters:
         # The standard library alone.
         leaves:
           list-mode: strict
-          files: ["${base-path}/work/*.go", "**/internal/lease/*.go", "**/internal/codec/*.go", "!$test"]
-          allow: [$gostd]
+          files: ["${base-path}/work/*.go", "**/internal/lease/*.go", "**/internal/format/*.go", "**/internal/codec/*.go", "!$test"]
+          allow: [$gostd, github.com/fanlog/fanlog/internal/format]
         # What every layer shares.
         api:
           list-mode: lax
@@ -57,6 +57,7 @@ linters:
             - github.com/fanlog/fanlog/api
             - github.com/fanlog/fanlog/internal/codec
             - github.com/fanlog/fanlog/internal/disk
+            - github.com/fanlog/fanlog/internal/format
             - github.com/fanlog/fanlog/internal/record
             - github.com/fanlog/fanlog/internal/state
         # Messaging logic does no I/O of its own.
@@ -69,6 +70,7 @@ linters:
             - github.com/fanlog/fanlog/work
             - github.com/fanlog/fanlog/internal/budget
             - github.com/fanlog/fanlog/internal/codec
+            - github.com/fanlog/fanlog/internal/format
             - github.com/fanlog/fanlog/internal/lease
             - github.com/fanlog/fanlog/internal/record
             - github.com/fanlog/fanlog/internal/route

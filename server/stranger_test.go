@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/format"
 )
 
 func TestSettingsThatMakeNoClusterAreRefusedBeforeTheFolderIsMade(t *testing.T) {
@@ -120,7 +120,7 @@ func TestAPeerWithANewerFormatIsRefusedByName(t *testing.T) {
 	newer := c.ports["b"].lend()
 	defer newer.Close()
 	go func() {
-		text := fmt.Sprintf(`{"format":%d,"version":"v9.0.0","node":"b","instance":"x"}`, broker.Format+1)
+		text := fmt.Sprintf(`{"format":%d,"version":"v9.0.0","node":"b","instance":"x"}`, 0x101*int(format.Newest+1))
 		for conn, err := newer.Accept(); err == nil; conn, err = newer.Accept() {
 			_, _ = conn.Read(make([]byte, 4096))
 			fmt.Fprintf(conn, "fanlog node\n\x00%c%s", len(text), text)

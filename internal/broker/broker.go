@@ -26,6 +26,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/budget"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/live"
 )
@@ -38,6 +39,7 @@ type Broker struct {
 	pace    func(Job) // nil unless it is simulated
 	journal *journal.Journal
 	*machine
+	folderFormat format.Version // under mu; what FORMAT is known to say, at least
 
 	// In a cluster, replica owns the journal. The broker follows until it is given
 	// a consensus to lead by. Both of those fields are under mu.
@@ -101,7 +103,7 @@ func OpenPaced(options Options, pace func(Job)) (*Broker, error) {
 	}
 	b.openGate()
 	b.startCommitting()
-	if err := b.serveFromNow(); err != nil {
+	if err := b.serveFromNow(options.Format); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	b.workers.Go(b.runCheckpointer)
@@ -124,9 +126,9 @@ func newBroker(options Options, pace func(Job)) *Broker {
 	return b
 }
 
-// serveFromNow begins an epoch, and the jobs that propose.
-func (b *Broker) serveFromNow() error {
-	if err := b.begin(); err != nil {
+// serveFromNow begins an epoch in format v or a later one, and the jobs that propose.
+func (b *Broker) serveFromNow(v format.Version) error {
+	if err := b.begin(v); err != nil {
 		return err
 	}
 	b.workers.Go(b.runJanitor)

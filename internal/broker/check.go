@@ -12,6 +12,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/log"
 	"github.com/fanlog/fanlog/internal/queue"
@@ -88,8 +89,8 @@ func openExistingFolder(dir string) (disk.Disk, error) {
 	if err != nil {
 		return nil, err
 	}
-	isNew, err := checkFormat(d, names)
-	if isNew {
+	found, err := checkFormat(d, names, format.Newest)
+	if err == nil && found == 0 {
 		return nil, api.ErrNotFound.Withf("%s is no data folder, as it has no file %s: check the path", d.Path("."), formatFile)
 	}
 	return d, err

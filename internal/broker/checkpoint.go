@@ -160,6 +160,9 @@ func (b *Broker) freeze() (journal.Index, *log.Checkpoint, *state.Checkpoint, er
 	if err := b.damage(); err != nil {
 		return 0, nil, nil, err
 	}
+	if err := b.markFolder(b.format); err != nil {
+		return 0, nil, nil, err
+	}
 	b.unsaved.Store(0)
 	b.save()
 	logs, err := b.logs.Freeze(b.state)

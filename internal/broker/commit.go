@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/codec"
 	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/journal"
 )
@@ -27,8 +26,8 @@ func (b *Broker) startCommitting() {
 					<-writing
 					return
 				}
-				e := &entry{index: b.journal.Last() + 1, semantics: semantics, time: b.clock.now(), calls: calls}
-				buffer = codec.Encode(buffer[:0], e.code)
+				e := &entry{index: b.journal.Last() + 1, time: b.clock.now(), calls: calls}
+				buffer = b.encode(buffer[:0], e)
 				err := b.write(e, buffer)
 				if cap(buffer) > 2*maxEntryBytes {
 					buffer = nil
@@ -82,6 +81,10 @@ func (b *Broker) finish(e *entry, err error) {
 		}
 		c.answer(c.err)
 	}
+	for _, c := range e.refused {
+		bytes += c.bytes
+		c.answer(c.err)
+	}
 	if bytes > 0 {
 		b.proposals.release(bytes)
 	}
@@ -95,6 +98,9 @@ func (b *Broker) applyWritten(e *entry) error {
 		return cmp.Or(b.Err(), b.damage()) // the broker has stopped, or is about to
 	}
 	if err := b.applyEntry(e); err != nil {
+		return err
+	}
+	if err := b.markFolder(b.format); err != nil && !errors.Is(err, disk.ErrFull) {
 		return err
 	}
 	if b.following {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
@@ -26,8 +27,7 @@ const (
 	journalDir  = "journal"
 	logsDir     = "logs"
 
-	formatVersion = 1
-	formatLine    = "fanlog data format %d\n"
+	formatLine = "fanlog data format %d\n"
 )
 
 // openFolder locks the data folder, making it if need be, and returns its parts.
@@ -46,10 +46,11 @@ func openFolder(o *Options, mayBeMember bool) (d disk.Disk, backend state.Backen
 	if err != nil {
 		return nil, nil, err
 	}
-	isNew, err := checkFormat(d, names)
+	found, err := checkFormat(d, names, o.Format)
 	if err != nil {
 		return nil, nil, err
 	}
+	isNew := found == 0
 	if !mayBeMember && slices.Contains(names, ClusterFile) {
 		return nil, nil, errMember(d)
 	}
@@ -62,7 +63,7 @@ func openFolder(o *Options, mayBeMember bool) (d disk.Disk, backend state.Backen
 		}
 	}
 	if isNew {
-		err = disk.WriteFile(d, formatFile, fmt.Appendf(nil, formatLine, formatVersion))
+		err = writeFormatFile(d, format.Oldest)
 	} else {
 		err = d.SyncDir(".") // the start that made the file may have been killed before this
 	}
@@ -72,25 +73,42 @@ func openFolder(o *Options, mayBeMember bool) (d disk.Disk, backend state.Backen
 	return d, backend, nil
 }
 
-func checkFormat(d disk.Disk, names []string) (isNew bool, err error) {
+func writeFormatFile(d disk.Disk, v format.Version) error {
+	return disk.WriteFile(d, formatFile, fmt.Appendf(nil, formatLine, uint8(v)))
+}
+
+func raiseFormatFile(d disk.Disk, to format.Version) error {
+	found, err := checkFormat(d, nil, format.Newest)
+	if err != nil || found >= to {
+		return err
+	}
+	return writeFormatFile(d, to)
+}
+
+func errNewerFormat(holder string, found int, newest format.Version) error {
+	return api.ErrInvalid.Withf("%s holds format %d, but this fanlog reads only up to %d: upgrade fanlog", holder, found, newest)
+}
+
+// checkFormat returns the format of a folder that has these names, or zero if it is new.
+func checkFormat(d disk.Disk, names []string, newest format.Version) (format.Version, error) {
 	text, err := disk.ReadFile(d, formatFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		for _, name := range []string{journalDir, logsDir} {
 			if slices.Contains(names, name) {
-				return false, api.ErrDamaged.Withf("%s exists but %s does not: put that file back if this is a fanlog data folder, or else use an empty folder", d.Path(name), d.Path(formatFile))
+				return 0, api.ErrDamaged.Withf("%s exists but %s does not: put that file back if this is a fanlog data folder, or else use an empty folder", d.Path(name), d.Path(formatFile))
 			}
 		}
-		return true, nil
+		return 0, nil
 	}
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	var version int
 	if _, err := fmt.Sscanf(strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))+"\n", formatLine, &version); err != nil || version < 1 {
-		return false, api.ErrDamaged.Withf("%s reads %.40q, which is no fanlog format: is this the right data folder?", d.Path(formatFile), text)
+		return 0, api.ErrDamaged.Withf("%s reads %.40q, which is no fanlog format: is this the right data folder?", d.Path(formatFile), text)
 	}
-	if version > formatVersion {
-		return false, api.ErrInvalid.Withf("%s holds format %d, but this fanlog reads only up to %d: upgrade fanlog", d.Path("."), version, formatVersion)
+	if version > int(newest) {
+		return 0, errNewerFormat(d.Path("."), version, newest)
 	}
-	return false, nil
+	return format.Version(version), nil
 }

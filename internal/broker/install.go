@@ -37,6 +37,9 @@ func (r *Replica) Install(stream io.Reader) error {
 		if saved, _ := r.Saved(); m.applied <= saved {
 			return os.RemoveAll(dir)
 		}
+		if err := raiseFormatFile(r.disk, m.format); err != nil {
+			return err
+		}
 		if err := installDraftState(incoming); err != nil {
 			return err
 		}

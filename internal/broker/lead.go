@@ -8,6 +8,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
 )
 
 // Consensus is what a leader needs of its cluster.
@@ -18,6 +19,8 @@ type Consensus interface {
 	Propose(data []byte) (wait func() error)
 	// Confirm fails unless a majority still takes this node for the leader.
 	Confirm() error
+	// Format is the newest that every member is known to be able to run.
+	Format() format.Version
 }
 
 // maxFlights is how many entries may be on their way: one to the leader's disk,
@@ -40,7 +43,7 @@ func (r *Replica) Lead(consensus Consensus) (*Broker, error) {
 	}
 	b.mu.Unlock()
 	b.startProposing()
-	return b, b.serveFromNow()
+	return b, b.serveFromNow(consensus.Format())
 }
 
 // Resign refuses new calls, and returns once those under way are answered.
@@ -66,8 +69,8 @@ func (b *Broker) startProposing() {
 					return
 				}
 				next.number++
-				e := &entry{semantics: semantics, link: next, time: b.clock.now(), calls: calls}
-				data := codec.Encode(make([]byte, 0, e.sizeHint()), e.code)
+				e := &entry{link: next, time: b.clock.now(), calls: calls}
+				data := b.encode(make([]byte, 0, e.sizeHint()), e)
 				b.flights.start(e, data)
 				wait := b.consensus.Propose(data)
 				<-turn

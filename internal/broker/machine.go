@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/log"
 	"github.com/fanlog/fanlog/internal/queue"
@@ -59,7 +60,8 @@ type meta struct {
 	lastQueue queue.ID
 	lastLog   record.LogID
 	serial    uint64
-	link      link // of the last entry that counted
+	link      link           // of the last entry that counted
+	format    format.Version // catalog; the active one
 }
 
 func (m *meta) code(c *codec.Coder) {
@@ -71,11 +73,13 @@ func (m *meta) code(c *codec.Coder) {
 	codec.Uint(c, &m.lastLog)
 	codec.Uint(c, &m.serial)
 	m.link.code(c)
+	codeFormat(c, &m.format)
 }
 
 func newMachine(saved *state.Store) *machine {
 	m := &machine{
 		state:     saved,
+		meta:      meta{format: format.V1},
 		spaces:    map[string]*space{},
 		mailboxes: map[queue.ID]*mailbox{},
 		topics:    map[record.LogID]*topic{},
@@ -127,7 +131,11 @@ func (m *machine) editCatalog(edit func()) {
 
 // put saves a value in the state store.
 func (m *machine) put(key state.Key, code func(*codec.Coder)) {
-	m.state.Put(key, codec.Encode(nil, code))
+	value, needs := codec.EncodeVersioned(nil, code)
+	if needs > m.format { // our own bug, after which this node would differ from an older one
+		m.reject(key, fmt.Errorf("a value of %v was made in %v", needs, m.format))
+	}
+	m.state.Put(key, value)
 }
 
 // decode reads a value of the state store, and reports whether it made sense.

@@ -1,12 +1,14 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 )
 
@@ -14,17 +16,21 @@ import (
 // who the node is, and how it has voted.
 const ClusterFile = "cluster.db"
 
-// Format changes when a node could no longer read what another one sends.
-const Format = formatVersion<<8 | semantics
-
 func errMember(d disk.Disk) error {
 	return api.ErrInvalid.Withf(`%s belongs to a node of a cluster: start it with --node and --raft, or, if the cluster is gone for good, run "fanlog cluster detach" on it`, d.Path("."))
 }
 
-// HasData reports whether a broker has ever run in a folder.
-func HasData(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, formatFile))
-	return err == nil
+// FolderFormat returns the format of a broker's data folder, or zero if none has run there.
+// It refuses one that the broker could not read.
+func FolderFormat(options Options) (format.Version, error) {
+	if _, err := os.Lstat(filepath.Join(options.Dir, formatFile)); err != nil {
+		return 0, nil
+	}
+	d, err := disk.NewOS(options.Dir)
+	if err != nil {
+		return 0, err
+	}
+	return checkFormat(d, nil, cmp.Or(options.Format, format.Newest))
 }
 
 // Seed readies a folder, with data or without, to be a cluster's first. It returns

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/record"
 )
@@ -65,7 +66,17 @@ const (
 	opReceiveFromDevice
 	opPublishWill
 	opEndShare
+
+	lastOfFormat1 = opEndShare
 )
+
+// since returns the format that brought a kind.
+func (k opKind) since() format.Version {
+	if k <= lastOfFormat1 {
+		return format.V1
+	}
+	return format.V2
+}
 
 // operations makes an empty operation of each kind, to decode into.
 var operations = map[opKind]func() operation{
@@ -135,24 +146,22 @@ func needsSync(op operation) bool {
 	}
 }
 
-// semantics is the version of what operations mean. It changes when the same
-// bytes would give another state, so that old entries can keep their meaning.
-const semantics = 1
-
 // entry is the data of a journal entry: operations that are independent of each
 // other, and share a time and a sync.
 //
-//	semantics  time  count  (kind  length  fields)...  chain  number
+//	format  time  count  (kind  length  fields)...  chain  number
 type entry struct {
-	index     journal.Index
-	semantics uint8
-	time      record.Time
-	calls     []*call
-	link      link
+	index journal.Index
+	time  record.Time
+	calls []*call
+	link  link
+	// refused are calls that were left out, and only wait for their answer.
+	refused []*call
 }
 
 func (e *entry) code(c *codec.Coder) {
-	codec.Uint(c, &e.semantics)
+	needs := format.V1 // until [Broker.encode] knows better
+	codec.Uint(c, &needs)
 	codec.Int(c, &e.time)
 	codec.Slice(c, &e.calls, codeCall)
 	e.link.code(c)
@@ -171,11 +180,13 @@ func codeCall(c *codec.Coder, at **call) {
 	var kind opKind
 	if !c.Reading() {
 		kind = (*at).op.kind()
+		c.Needs(kind.since())
 	}
-	if codec.Uint(c, &kind); c.Reading() {
+	codec.Uint(c, &kind)
+	if c.Reading() {
 		blank, known := operations[kind]
 		if !known {
-			codec.Nested(c, func(*codec.Coder) {})
+			c.Reject(fmt.Errorf("this fanlog knows no operation of kind %d", kind))
 			return
 		}
 		*at = &call{op: blank()}
@@ -192,14 +203,12 @@ func decodeStored(stored journal.Entry) (*entry, error) {
 }
 
 func decodeEntry(index journal.Index, data []byte) (*entry, error) {
+	if len(data) > 0 && format.Version(data[0]) > format.Newest {
+		return nil, errNewerFormat("it", int(data[0]), format.Newest)
+	}
 	e := &entry{index: index}
 	if err := codec.Decode(data, e.code); err != nil {
 		return nil, fmt.Errorf("%w: %w", journal.ErrDamaged, err)
-	}
-	for _, c := range e.calls {
-		if c == nil || e.semantics > semantics {
-			return nil, fmt.Errorf("it was written by a newer fanlog: upgrade this one")
-		}
 	}
 	return e, nil
 }

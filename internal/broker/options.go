@@ -8,6 +8,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/queue"
 	"github.com/fanlog/fanlog/internal/state"
 )
@@ -44,6 +45,8 @@ type Options struct {
 	// Disk and State stand in for the data folder.
 	Disk  disk.Disk
 	State state.Backend
+	// Format is the newest that the broker runs, as if it were an older release.
+	Format format.Version
 	// Clock stands in for the wall clock.
 	Clock func() time.Time
 	// SegmentBytes is the size of the journal's and the logs' files.
@@ -88,6 +91,7 @@ func (o *Options) resolve() error {
 	}
 	o.MinFree = max(cmp.Or(o.MinFree, 256<<20), 0)
 	o.DedupWindow = cmp.Or(o.DedupWindow, 2*time.Minute)
+	o.Format = cmp.Or(o.Format, format.Newest)
 	o.CheckpointBytes = cmp.Or(o.CheckpointBytes, 64<<20)
 	if o.Logger == nil {
 		o.Logger = slog.New(slog.DiscardHandler)

@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/log"
 	"github.com/fanlog/fanlog/internal/record"
@@ -26,7 +27,7 @@ func (b *Broker) recover() error {
 	if err != nil {
 		return markDamage(err)
 	}
-	b.machine = newMachine(saved)
+	b.machine, b.folderFormat = newMachine(saved), format.Oldest
 	b.room.disk, b.room.reserve = d, b.options.MinFree
 	if err := b.load(d); err != nil {
 		return errors.Join(markDamage(err), b.closeFiles())
@@ -120,10 +121,18 @@ func markDamage(err error) error {
 }
 
 // begin starts a new epoch, before anything else can be proposed.
-func (b *Broker) begin() error {
+func (b *Broker) begin(v format.Version) error {
+	if b.replica == nil { // so the entry is sure to count
+		b.mu.Lock()
+		err := b.markFolder(v)
+		b.mu.Unlock()
+		if err != nil {
+			return err
+		}
+	}
 	var random [4]byte
 	rand.Read(random[:])
-	op := &startOp{incarnation: record.Incarnation(binary.BigEndian.Uint32(random[:]) | 1)}
+	op := &startOp{incarnation: record.Incarnation(binary.BigEndian.Uint32(random[:]) | 1), format: v}
 	err := b.do(context.Background(), op)
 	if errors.Is(err, api.ErrDiskFull) {
 		// What has just been replayed may be all that takes the room.
@@ -144,13 +153,18 @@ func (b *Broker) begin() error {
 // startOp is the first operation of each start.
 type startOp struct {
 	incarnation record.Incarnation // taken only by a new data folder
+	format      format.Version     // to rise to
 }
 
 func (*startOp) kind() opKind { return opStart }
 
-func (op *startOp) code(c *codec.Coder) { codec.Uint(c, &op.incarnation) }
+func (op *startOp) code(c *codec.Coder) {
+	codec.Uint(c, &op.incarnation)
+	codeFormat(c, &op.format)
+}
 
 func (op *startOp) apply(m *machine) error {
+	m.raiseFormat(op.format)
 	m.epoch++
 	m.disconnectAll()
 	if m.incarnation == 0 {

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/log"
 	"github.com/fanlog/fanlog/internal/queue"
@@ -39,6 +40,12 @@ func (x *examination) salvageState() error {
 		return err
 	}
 	x.machine, x.salvaged, x.inexact = newMachine(saved), true, true
+	// What is left of the state may name an older format, and no migration may run twice.
+	folderFormat, err := checkFormat(x.disk, nil, format.Newest)
+	if err != nil {
+		return err
+	}
+	defer func() { x.format = folderFormat }()
 	file, err := os.Open(x.disk.Path(stateFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 )
 
@@ -30,6 +31,7 @@ type Replica struct {
 	applying sync.Mutex
 	broker   atomic.Pointer[Broker]
 	applied  atomic.Uint64
+	format   atomic.Uint32
 
 	saved struct {
 		sync.Mutex
@@ -93,6 +95,7 @@ func (r *Replica) open() error {
 	b.openGate()
 	r.broker.Store(b)
 	r.applied.Store(uint64(b.applied))
+	r.format.Store(uint32(b.format))
 	return nil
 }
 
@@ -113,6 +116,9 @@ func (r *Replica) Broker() *Broker { return r.broker.Load() }
 
 // Applied is the index of the entry that was applied last.
 func (r *Replica) Applied() journal.Index { return journal.Index(r.applied.Load()) }
+
+// Format is the active one as of that entry.
+func (r *Replica) Format() format.Version { return format.Version(r.format.Load()) }
 
 // Sound ends when the replica can no longer keep its promises, with the fault as its cause.
 func (r *Replica) Sound() context.Context { return r.sound }
@@ -142,6 +148,7 @@ func (r *Replica) Apply(index journal.Index, data []byte) {
 	}
 	if r.sound.Err() == nil {
 		r.applied.Store(uint64(index))
+		r.format.Store(uint32(b.Format()))
 	}
 }
 

@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 )
 
@@ -19,6 +21,7 @@ type council struct {
 	committed [][]byte
 	// refusal, once set, is the answer to each entry, and to Confirm.
 	refusal error
+	format  format.Version
 }
 
 func newCouncil(t *testing.T) *council {
@@ -35,6 +38,8 @@ func (c *council) Propose(data []byte) func() error {
 	}
 	return func() error { return refusal }
 }
+
+func (c *council) Format() format.Version { return cmp.Or(c.format, format.Newest) }
 
 func (c *council) Confirm() error { return c.refusal }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/log"
 	"github.com/fanlog/fanlog/internal/queue"
 	"github.com/fanlog/fanlog/internal/record"
@@ -115,8 +116,8 @@ func readSnapshotHeader(name string, r io.Reader) (h snapshotHeader, err error) 
 	if _, err := binary.Decode(fields, binary.BigEndian, &h); err != nil || !bytes.Equal(header, h.encode()) {
 		return h, api.ErrDamaged.Withf("the header of %s is damaged or cut short: copy it again, or take another backup", name)
 	}
-	if h.Format > formatVersion {
-		return h, api.ErrInvalid.Withf("%s holds format %d, but this fanlog reads only up to %d: upgrade fanlog", name, h.Format, formatVersion)
+	if h.Format > uint32(format.Newest) {
+		return h, errNewerFormat(name, int(h.Format), format.Newest)
 	}
 	return h, nil
 }
@@ -181,7 +182,7 @@ func restoreInto(dir, name string, r io.Reader) (report RestoreReport, err error
 	if err := installDraftState(d); err != nil {
 		return report, err
 	}
-	return report, disk.WriteFile(d, formatFile, fmt.Appendf(nil, formatLine, formatVersion))
+	return report, writeFormatFile(d, m.format)
 }
 
 // receiveSnapshot makes an exact copy of a snapshot in a new state and its disk.

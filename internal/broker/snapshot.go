@@ -59,7 +59,7 @@ type Snapshot struct {
 
 // Snapshot takes a checkpoint, which holds all that has been acknowledged.
 func (b *Broker) Snapshot(ctx context.Context) (*Snapshot, error) {
-	s := &Snapshot{b: b, header: snapshotHeader{Format: formatVersion}}
+	s := &Snapshot{b: b}
 	saved, err := s.capture(ctx)
 	if err == nil {
 		err = s.spoolState(saved)
@@ -106,7 +106,7 @@ func (s *Snapshot) spoolState(saved state.Reader) (err error) {
 	if err := errors.Join(codec.Decode(value, m.code), state.Dump(saved, io.NewOffsetWriter(s.spool, 0))); err != nil {
 		return err
 	}
-	s.header.Index = m.applied
+	s.header.Format, s.header.Index = uint32(m.format), m.applied
 	s.header.StateSize, err = s.spool.Size()
 	s.header.Size = int64(snapshotHeaderSize) + s.header.StateSize + s.loan.Size() + crc32.Size
 	return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/format"
 )
 
 // A new node asks its peers. If one is in a cluster, it joins that. If all are new,
@@ -44,7 +45,7 @@ func (n *Node) form() error {
 			}
 			return n.enter(f)
 		case plan.founds:
-			return n.found()
+			return n.found(commonFormat(mine, answers))
 		}
 		n.trouble.report(n.logger, "waiting to form the cluster", plan.awaits)
 	}
@@ -98,8 +99,10 @@ func planFormation(mine greeting, answers map[string]answer) (f formation, _ err
 	return f, nil
 }
 
-func (n *Node) found() error {
-	index, err := broker.Seed(n.config.Broker)
+func (n *Node) found(v format.Version) error {
+	options := n.config.Broker
+	options.Format = v
+	index, err := broker.Seed(options)
 	if err != nil {
 		return err
 	}
@@ -108,7 +111,7 @@ func (n *Node) found() error {
 	for _, id := range slices.Sorted(maps.Keys(n.config.Peers)) {
 		f.snapshot.members = append(f.snapshot.members, raft.Server{Suffrage: raft.Voter, ID: raft.ServerID(id), Address: raft.ServerAddress(n.config.Peers[id])})
 	}
-	n.logger.Info("founding a cluster", "cluster", f.cluster, "with_data", n.hadData)
+	n.logger.Info("founding a cluster", "cluster", f.cluster, "with_data", n.ownFormat != 0)
 	return n.enter(f)
 }
 

@@ -2,14 +2,16 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 )
 
@@ -35,10 +37,13 @@ const (
 
 // greeting is what a node says of itself.
 type greeting struct {
-	Format   int    `json:"format"`
-	Version  string `json:"version"`
-	Node     string `json:"node"`
-	Instance string `json:"instance"`
+	// Format is the active one, as a formatTag. Formats are the oldest and the newest that
+	// it can run; a node that leaves them out runs only its active one.
+	Format   int               `json:"format"`
+	Formats  [2]format.Version `json:"formats"`
+	Version  string            `json:"version"`
+	Node     string            `json:"node"`
+	Instance string            `json:"instance"`
 	// Cluster is empty until it belongs to one. HasData is only set until then.
 	Cluster string `json:"cluster,omitempty"`
 	HasData bool   `json:"has_data,omitempty"`
@@ -58,6 +63,18 @@ type greeting struct {
 	Refusal *refusal `json:"refusal,omitempty"`
 }
 
+// formatTag times a format is how a greeting has named it since format 1, whose nodes
+// refuse any value but their own.
+const formatTag = 0x101
+
+func (g greeting) activeFormat() format.Version {
+	return format.Version(min(g.Format/formatTag, math.MaxUint8))
+}
+
+func (g greeting) oldestFormat() format.Version { return cmp.Or(g.Formats[0], g.activeFormat()) }
+
+func (g greeting) newestFormat() format.Version { return max(g.Formats[1], g.activeFormat()) }
+
 type refusal struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
@@ -72,12 +89,13 @@ func refuse(err error) *refusal {
 }
 
 func (n *Node) greeting() greeting {
-	g := greeting{Format: broker.Format, Version: n.config.Version, Node: n.config.ID, Instance: n.instance}
+	g := greeting{Formats: [2]format.Version{format.Oldest, n.config.newestFormat()}, Version: n.config.Version, Node: n.config.ID, Instance: n.instance}
 	m := n.member.Load()
 	if m == nil {
-		g.HasData = n.hadData
+		g.HasData, g.Format = n.ownFormat != 0, formatTag*int(max(n.ownFormat, format.Oldest))
 		return g
 	}
+	g.Format = formatTag * int(m.replica.Format())
 	f := m.ledger.read()
 	g.Cluster, g.Serving, g.Applied = f.cluster, n.serving.Load() != nil, m.replica.Applied()
 	g.CatchUp = f.catchUp
@@ -121,9 +139,9 @@ func readGreeting(r io.Reader) (g greeting, err error) {
 // estrangement returns why two nodes cannot work together, if they cannot.
 func (g greeting) estrangement(other greeting) error {
 	switch {
-	case other.Format > g.Format:
+	case other.activeFormat() > g.newestFormat() || other.oldestFormat() > g.newestFormat():
 		return api.ErrInvalid.Withf("node %q runs fanlog %.40q, whose format is newer than node %q can read: upgrade that", other.Node, other.Version, g.Node)
-	case other.Format < g.Format:
+	case g.activeFormat() > other.newestFormat() || g.oldestFormat() > other.newestFormat():
 		return other.estrangement(g)
 	case other.Node == g.Node && other.Instance != g.Instance:
 		return api.ErrExists.Withf("two running nodes have the id %q: give each its own --node", g.Node)

@@ -115,7 +115,7 @@ func (n *Node) checkPlace(mine greeting, answers map[string]answer) error {
 		}
 		if err := mine.estrangement(a.greeting); err == nil {
 			friends++
-		} else if a.Format > mine.Format || a.Cluster != "" {
+		} else if a.activeFormat() > mine.newestFormat() || a.Cluster != "" {
 			strangers, reason = strangers+1, err
 		}
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/accept"
+	"github.com/fanlog/fanlog/internal/format"
 )
 
 const (
@@ -42,15 +43,18 @@ type Node struct {
 	config   Config
 	logger   *slog.Logger
 	instance string // tells this process from another with the same id
-	hadData  bool   // when it started
-	inbound  *accept.Loop
-	changing sync.Mutex // held to judge a change of members, and make it
+	// ownFormat is that of the data in its folder when it started, or zero for none.
+	ownFormat format.Version
+	inbound   *accept.Loop
+	changing  sync.Mutex // held to judge a change of members, and make it
 
 	// member is nil until the node knows its cluster.
 	member  atomic.Pointer[member]
 	serving atomic.Pointer[tenure] // nil unless it leads, and is ready to
-	reigns  reigns
-	trouble trouble
+	// agreedFormat passes from a tenure to the next what [Node.finishUpgrade] has found.
+	agreedFormat format.Version
+	reigns       reigns
+	trouble      trouble
 
 	// running ends when the node begins to stop, with any fault as its cause. Alive
 	// ends once it has handed over the lead, and takes all connections with it.
@@ -84,7 +88,7 @@ type member struct {
 // config's listener, also if it fails.
 func Start(config Config) (*Node, error) {
 	n := &Node{config: config, logger: config.Broker.Logger, instance: rand.Text(), stopped: make(chan struct{})}
-	n.config.Broker.Cluster, n.hadData = n, broker.HasData(config.Broker.Dir)
+	n.config.Broker.Cluster = n
 	n.alive, n.die = context.WithCancel(context.Background())
 	n.running, n.stop = context.WithCancelCause(n.alive)
 	n.reigns.begin("")
@@ -99,7 +103,11 @@ func Start(config Config) (*Node, error) {
 }
 
 // rejoin starts a node whose folder already belongs to a cluster.
-func (n *Node) rejoin() error {
+func (n *Node) rejoin() (err error) {
+	n.ownFormat, err = broker.FolderFormat(n.config.Broker)
+	if err != nil {
+		return err
+	}
 	l, err := openLedger(n.config.Broker.Dir)
 	switch {
 	case err != nil:
@@ -217,6 +225,8 @@ func (n *Node) supervise(m *member) (err error) {
 		}
 		if r.State() == raft.Leader {
 			err = n.lead(m, r)
+		} else {
+			n.agreedFormat = 0
 		}
 	}
 	return err

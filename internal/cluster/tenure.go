@@ -9,6 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/format"
 )
 
 // enqueueTime is how long Raft may be too busy to take an entry.
@@ -20,6 +21,7 @@ type tenure struct {
 	raft     *raft.Raft
 	progress *progress
 	term     uint64
+	format   format.Version
 	// flying is shared by the entries on their way. A transfer takes it, so that the
 	// next leader has all of them, and none is in doubt.
 	flying sync.RWMutex
@@ -28,6 +30,8 @@ type tenure struct {
 var errNotLeader = api.ErrUnavailable.Withf("this node is not the leader: connect again")
 
 func (t *tenure) lasts() bool { return t.raft.State() == raft.Leader && t.raft.CurrentTerm() == t.term }
+
+func (t *tenure) Format() format.Version { return t.format }
 
 func (t *tenure) Propose(data []byte) (wait func() error) {
 	if t.flying.RLock(); !t.lasts() {
@@ -74,7 +78,8 @@ func (t *tenure) await(future raft.Future) error {
 
 // lead serves for as long as the tenure lasts. An error stops the node.
 func (n *Node) lead(m *member, r *raft.Raft) error {
-	t := &tenure{node: n, raft: r, progress: &m.transport.progress, term: r.CurrentTerm()}
+	t := &tenure{node: n, raft: r, progress: &m.transport.progress, term: r.CurrentTerm(), format: n.agreedFormat}
+	n.agreedFormat = 0
 	b, err := m.replica.Lead(t)
 	if err == nil {
 		err = n.config.Lead(b)
@@ -102,9 +107,10 @@ func (n *Node) lead(m *member, r *raft.Raft) error {
 func (n *Node) serve(m *member, t *tenure, b *broker.Broker) {
 	n.serving.Store(t)
 	defer n.serving.Store(nil)
-	var promoting sync.WaitGroup
-	defer promoting.Wait()
-	promoting.Go(func() { n.promoteLearners(m, t, b.Done()) })
+	var duties sync.WaitGroup
+	defer duties.Wait()
+	duties.Go(func() { n.promoteLearners(m, t, b.Done()) })
+	duties.Go(func() { n.finishUpgrade(b) })
 	defer b.Resign()
 	for t.lasts() {
 		select {

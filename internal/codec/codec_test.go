@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/fanlog/fanlog/internal/format"
 )
 
 type sample struct {
@@ -51,11 +53,52 @@ func TestAFieldAddedAtTheEndReadsAsZero(t *testing.T) {
 	}
 }
 
+func TestFieldsOfALaterFormatAreWrittenOnlyWhenUsed(t *testing.T) {
+	type value struct{ old, added, after int }
+	code := func(v *value) func(*Coder) {
+		return func(c *Coder) {
+			Nested(c, func(c *Coder) {
+				Int(c, &v.old)
+				Since(c, format.V2, func(c *Coder) { Int(c, &v.added) })
+			})
+			Int(c, &v.after)
+		}
+	}
+	for _, tc := range []struct {
+		value value
+		bytes string
+		needs format.Version
+	}{
+		{value{1, 0, 3}, "\x01\x02\x06", format.V1},
+		{value{1, 2, 3}, "\x02\x02\x04\x06", format.V2},
+	} {
+		data, needs := EncodeVersioned(nil, code(&tc.value))
+		var back value
+		if err := Decode(data, code(&back)); string(data) != tc.bytes || needs != tc.needs || err != nil || back != tc.value {
+			t.Errorf("%v is %q in %v, and reads as %v, %v", tc.value, data, needs, back, err)
+		}
+	}
+}
+
+func TestAFieldBehindThoseOfALaterFormatIsOurBug(t *testing.T) {
+	defer func() {
+		if recover() == nil {
+			t.Error("it was written")
+		}
+	}()
+	Encode(nil, func(c *Coder) {
+		Since(c, format.V2, func(c *Coder) { Int(c, new(int)) })
+		Int(c, new(int))
+	})
+}
+
 func TestBadBytesAreAnError(t *testing.T) {
 	for name, src := range map[string][]byte{
 		"number too large for its field": {0x80, 0x02},
 		"number cut short":               {0x80},
 		"more items than bytes":          {0, 0, 0, 0xff, 0xff, 0xff, 0x7f},
+		"bytes left unread":              {0, 0, 0, 0, 0, 0, 7},
+		"nested bytes left unread":       {0, 0, 0, 0, 2, 0, 7},
 		"text cut short":                 {0, 0, 0, 1, 5, 'a'},
 	} {
 		if err := Decode(src, new(sample).code); !errors.Is(err, ErrMalformed) {
