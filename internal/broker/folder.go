@@ -30,17 +30,30 @@ const (
 	formatLine = "fanlog data format %d\n"
 )
 
-// openFolder locks the data folder, making it if need be, and returns its parts.
-func openFolder(o *Options, mayBeMember bool) (d disk.Disk, backend state.Backend, err error) {
+// Folder returns the data folder, which it makes if need be. Every file of a broker
+// or a node is opened through it.
+func (o *Options) Folder() (disk.Disk, error) {
 	switch {
 	case o.Disk != nil:
-		d, backend = o.Disk, o.State
+		return o.Disk, nil
 	case o.Memory:
-		d, backend = disk.NewMemory(), state.NewMemory(nil)
-	default:
-		if d, err = disk.NewOS(o.Dir); err != nil {
-			return nil, nil, fmt.Errorf("cannot use %s as the data folder: %w", o.Dir, err)
-		}
+		return disk.NewMemory(), nil
+	}
+	d, err := disk.NewOS(o.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use %s as the data folder: %w", o.Dir, err)
+	}
+	return d, nil
+}
+
+// openFolder locks the data folder, making it if need be, and returns its parts.
+func openFolder(o *Options, mayBeMember bool) (d disk.Disk, backend state.Backend, err error) {
+	if d, err = o.Folder(); err != nil {
+		return nil, nil, err
+	}
+	backend = o.State
+	if backend == nil && o.Memory {
+		backend = state.NewMemory(nil)
 	}
 	names, err := d.List(".")
 	if err != nil {
@@ -58,7 +71,7 @@ func openFolder(o *Options, mayBeMember bool) (d disk.Disk, backend state.Backen
 		if !isNew && !slices.Contains(names, stateFile) {
 			return nil, nil, api.ErrDamaged.Withf("%s is missing, and the data beside it cannot be read without it: put it back, or use another data folder", d.Path(stateFile))
 		}
-		if backend, err = state.OpenBolt(d.Path(stateFile)); err != nil {
+		if backend, err = state.OpenFile(d, stateFile); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -3,8 +3,6 @@ package broker
 import (
 	"errors"
 	"io"
-	"io/fs"
-	"os"
 	"path"
 
 	"github.com/fanlog/fanlog/internal/disk"
@@ -24,18 +22,20 @@ const (
 // they are as new already. Either way, the saved state then covers as much as the
 // stream. One that is not whole changes nothing.
 func (r *Replica) Install(stream io.Reader) error {
-	dir := r.disk.Path(incomingDir)
-	incoming, err := emptyFolder(dir)
-	if err != nil {
+	if err := disk.RemoveAll(r.disk, incomingDir); err != nil {
 		return err
 	}
+	if err := disk.MakeDurableFolder(r.disk, incomingDir); err != nil {
+		return err
+	}
+	incoming := disk.Sub(r.disk, incomingDir)
 	m, err := unpack(incoming, stream)
 	if err != nil {
-		return errors.Join(err, os.RemoveAll(dir))
+		return errors.Join(err, disk.RemoveAll(r.disk, incomingDir))
 	}
 	return r.replace(func() error {
 		if saved, _ := r.Saved(); m.applied <= saved {
-			return os.RemoveAll(dir)
+			return disk.RemoveAll(r.disk, incomingDir)
 		}
 		if err := raiseFormatFile(r.disk, m.format); err != nil {
 			return err
@@ -45,13 +45,6 @@ func (r *Replica) Install(stream io.Reader) error {
 		}
 		return finishInstall(r.disk)
 	})
-}
-
-func emptyFolder(dir string) (disk.Disk, error) {
-	if err := os.RemoveAll(dir); err != nil {
-		return nil, err
-	}
-	return disk.NewOS(dir)
 }
 
 func unpack(into disk.Disk, stream io.Reader) (meta, error) {
@@ -80,20 +73,18 @@ func finishInstall(d disk.Disk) error {
 	} {
 		due, err := allExist(d, incoming(stateFile), incoming(move.while), move.from)
 		if due {
-			err = errors.Join(d.SyncDir("."), os.Rename(d.Path(move.from), d.Path(move.to)), d.SyncDir("."), d.SyncDir(incomingDir))
+			err = errors.Join(d.SyncDir("."), d.Rename(move.from, move.to), d.SyncDir("."), d.SyncDir(incomingDir))
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return os.RemoveAll(d.Path(incomingDir))
+	return disk.RemoveAll(d, incomingDir)
 }
 
 func allExist(d disk.Disk, names ...string) (bool, error) {
 	for _, name := range names {
-		if _, err := os.Lstat(d.Path(name)); errors.Is(err, fs.ErrNotExist) {
-			return false, nil
-		} else if err != nil {
+		if exists, err := disk.Exists(d, name); !exists {
 			return false, err
 		}
 	}

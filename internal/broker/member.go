@@ -3,8 +3,6 @@ package broker
 import (
 	"cmp"
 	"errors"
-	"os"
-	"path/filepath"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/disk"
@@ -23,10 +21,7 @@ func errMember(d disk.Disk) error {
 // FolderFormat returns the format of a broker's data folder, or zero if none has run there.
 // It refuses one that the broker could not read.
 func FolderFormat(options Options) (format.Version, error) {
-	if _, err := os.Lstat(filepath.Join(options.Dir, formatFile)); err != nil {
-		return 0, nil
-	}
-	d, err := disk.NewOS(options.Dir)
+	d, err := options.Folder()
 	if err != nil {
 		return 0, err
 	}

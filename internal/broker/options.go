@@ -42,7 +42,7 @@ type Options struct {
 
 	// The rest lets tests reach quickly what takes a real broker long.
 
-	// Disk and State stand in for the data folder.
+	// Disk stands in for the data folder, and State, unless nil, for its state file.
 	Disk  disk.Disk
 	State state.Backend
 	// Format is the newest that the broker runs, as if it were an older release.

@@ -62,16 +62,7 @@ func (x *examination) salvageState() error {
 
 // createDraftState replaces any draft that is left, unless that is still locked.
 func createDraftState(d disk.Disk) (*state.Store, error) {
-	left, err := state.ViewBolt(d.Path(draftStateFile))
-	if errors.Is(err, state.ErrLocked) {
-		return nil, err
-	} else if err == nil {
-		left.Close()
-	}
-	if err := d.Remove(draftStateFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	backend, err := state.OpenBolt(d.Path(draftStateFile))
+	backend, err := state.CreateFile(d, draftStateFile)
 	if err != nil {
 		return nil, err
 	}

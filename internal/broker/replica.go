@@ -58,7 +58,7 @@ func OpenReplica(options Options, covered journal.Index) (_ *Replica, err error)
 	r := &Replica{options: options}
 	r.sound, r.fail = context.WithCancelCause(context.Background())
 	r.saved.grown = make(chan struct{})
-	if r.disk, err = disk.NewOS(options.Dir); err != nil {
+	if r.disk, err = options.Folder(); err != nil {
 		return nil, err
 	}
 	if err := finishInstall(r.disk); err != nil {

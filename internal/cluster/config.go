@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"crypto/tls"
 	"maps"
 	"net"
@@ -18,12 +19,14 @@ import (
 type Config struct {
 	ID       string
 	Listener net.Listener
+	// Dial connects to another node. By default it is that of [net.Dialer].
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Peers are nodes' addresses by id. Those who form a cluster all list the same ids.
 	Peers map[string]string
 	// Credentials, unless nil, returns the node's certificate, with the authorities
 	// of all nodes' certificates as ClientCAs.
 	Credentials func() *tls.Config
-	// Broker needs a Dir and a Logger.
+	// Broker needs a Dir or a Disk, and a Logger.
 	Broker  broker.Options
 	Version string
 

@@ -3,23 +3,31 @@ package cluster
 import (
 	"errors"
 	"os"
-	"path/filepath"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/disk"
 )
 
 // Detach makes a stopped node's folder that of a broker on its own, which can
 // then be the first member of a new cluster. A damaged folder is detached too, so
 // that it can be repaired.
 func Detach(dir string) error {
-	l, err := openLedger(dir)
+	noNode := api.ErrNotFound.Withf("%s is not the data folder of a cluster's node: check the path", dir)
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return noNode
+	}
+	d, err := disk.NewOS(dir)
+	if err != nil {
+		return err
+	}
+	l, err := openLedger(d)
 	switch {
 	case errors.Is(err, api.ErrDamaged):
 	case err != nil:
 		return err
 	case l == nil:
-		return api.ErrNotFound.Withf("%s is not the data folder of a cluster's node: check the path", dir)
+		return noNode
 	}
 	err = broker.Detach(dir)
 	if l != nil {
@@ -28,5 +36,5 @@ func Detach(dir string) error {
 	if err != nil && !errors.Is(err, api.ErrDamaged) {
 		return err
 	}
-	return errors.Join(err, os.Remove(filepath.Join(dir, broker.ClusterFile)))
+	return errors.Join(err, d.Remove(broker.ClusterFile))
 }

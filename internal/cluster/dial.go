@@ -81,7 +81,7 @@ func (n *Node) greet(ctx context.Context, id, address string, mine greeting) (_ 
 	}
 	ctx, cancel := context.WithTimeout(ctx, greetingTime)
 	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	socket, err := n.config.Dial(ctx, "tcp", address)
 	if err != nil {
 		return nil, theirs, err
 	}

@@ -117,7 +117,7 @@ func (n *Node) found(v format.Version) error {
 
 func (n *Node) enter(f facts) error {
 	f.node = n.config.ID
-	l, err := createLedger(n.config.Broker.Dir, f)
+	l, err := createLedger(n.disk, f)
 	if err != nil {
 		return err
 	}

@@ -2,10 +2,6 @@ package cluster
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -79,12 +75,11 @@ func (f *facts) code(c *codec.Coder) {
 }
 
 // openLedger returns nil if the folder belongs to no cluster.
-func openLedger(dir string) (*ledger, error) {
-	path := filepath.Join(dir, broker.ClusterFile)
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+func openLedger(d disk.Disk) (*ledger, error) {
+	if exists, err := disk.Exists(d, broker.ClusterFile); !exists {
+		return nil, err
 	}
-	l, err := openLedgerFile(path)
+	l, err := newLedger(state.OpenFile(d, broker.ClusterFile))
 	if err == nil {
 		record, _ := l.store.Get(state.Meta.Key())
 		if err = errors.Join(l.store.Err(), codec.Decode(record, l.facts.code)); err != nil || l.facts.cluster == "" {
@@ -92,13 +87,12 @@ func openLedger(dir string) (*ledger, error) {
 		}
 	}
 	if errors.Is(err, state.ErrDamaged) {
-		return nil, api.ErrDamaged.Withf("%s is damaged: empty the folder, and the node will copy the cluster's data", path)
+		return nil, api.ErrDamaged.Withf("%s is damaged: empty the folder, and the node will copy the cluster's data", d.Path(broker.ClusterFile))
 	}
 	return l, err
 }
 
-func openLedgerFile(path string) (*ledger, error) {
-	backend, err := state.OpenBolt(path)
+func newLedger(backend state.Backend, err error) (*ledger, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -107,27 +101,19 @@ func openLedgerFile(path string) (*ledger, error) {
 }
 
 // createLedger makes a folder that of a node, in one step.
-func createLedger(dir string, f facts) (*ledger, error) {
+func createLedger(d disk.Disk, f facts) (*ledger, error) {
 	const draft = broker.ClusterFile + ".draft"
-	d, err := disk.NewOS(dir)
-	if err != nil {
-		return nil, fmt.Errorf("cannot use %s as the data folder: %w", dir, err)
-	}
-	if err := d.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	l, err := openLedgerFile(d.Path(draft))
+	l, err := newLedger(state.CreateFile(d, draft))
 	if err != nil {
 		return nil, err
 	}
 	if err := errors.Join(l.change(func(to *facts) { *to = f }), l.close()); err != nil {
 		return nil, err
 	}
-	// Unlike a rename, a link fails if another process has been quicker.
-	if err := errors.Join(os.Link(d.Path(draft), d.Path(broker.ClusterFile)), d.Remove(draft), d.SyncDir(".")); err != nil {
+	if err := errors.Join(d.RenameNew(draft, broker.ClusterFile), d.SyncDir(".")); err != nil {
 		return nil, err
 	}
-	return openLedger(dir)
+	return openLedger(d)
 }
 
 func (l *ledger) close() error { return l.store.Close() }

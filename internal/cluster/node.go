@@ -24,6 +24,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/door/accept"
 	"github.com/fanlog/fanlog/internal/format"
 )
@@ -41,6 +42,7 @@ const (
 // Node is this process's part in a cluster.
 type Node struct {
 	config   Config
+	disk     disk.Disk // the data folder
 	logger   *slog.Logger
 	instance string // tells this process from another with the same id
 	// ownFormat is that of the data in its folder when it started, or zero for none.
@@ -89,6 +91,9 @@ type member struct {
 func Start(config Config) (*Node, error) {
 	n := &Node{config: config, logger: config.Broker.Logger, instance: rand.Text(), stopped: make(chan struct{})}
 	n.config.Broker.Cluster = n
+	if config.Dial == nil {
+		n.config.Dial = new(net.Dialer).DialContext
+	}
 	n.alive, n.die = context.WithCancel(context.Background())
 	n.running, n.stop = context.WithCancelCause(n.alive)
 	n.reigns.begin("")
@@ -104,11 +109,15 @@ func Start(config Config) (*Node, error) {
 
 // rejoin starts a node whose folder already belongs to a cluster.
 func (n *Node) rejoin() (err error) {
+	n.disk, err = n.config.Broker.Folder()
+	if err != nil {
+		return err
+	}
 	n.ownFormat, err = broker.FolderFormat(n.config.Broker)
 	if err != nil {
 		return err
 	}
-	l, err := openLedger(n.config.Broker.Dir)
+	l, err := openLedger(n.disk)
 	switch {
 	case err != nil:
 		return err
@@ -118,7 +127,7 @@ func (n *Node) rejoin() (err error) {
 		return nil
 	case l.read().node != n.config.ID:
 		return errors.Join(api.ErrInvalid.Withf("%s is the data folder of node %q, not of %q: check --node and --data",
-			n.config.Broker.Dir, l.read().node, n.config.ID), l.close())
+			n.disk.Path("."), l.read().node, n.config.ID), l.close())
 	}
 	return n.join(l)
 }

@@ -67,7 +67,7 @@ func TestTheSnapshotsOwnEntryKeepsItsTermWhenTheJournalLacksIt(t *testing.T) {
 }
 
 func TestANodeThatCannotSaveItsTermStopsAndPromisesNothing(t *testing.T) {
-	l, err := createLedger(t.TempDir(), facts{cluster: "x", node: "a"})
+	l, err := createLedger(disk.NewSim(1), facts{cluster: "x", node: "a"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -23,8 +23,10 @@ type Disk interface {
 	Open(name string) (File, error)
 	// Remove deletes a file or an empty folder. Open files stay readable.
 	Remove(name string) error
-	// Rename moves a file in one step, replacing any at the new name.
+	// Rename moves a file or a folder in one step, replacing any file at the new name.
 	Rename(from, to string) error
+	// RenameNew moves a file unless the new name is taken, which matches [io/fs.ErrExist].
+	RenameNew(from, to string) error
 	// MkdirAll makes a folder and those above it. Each new folder is durable
 	// once its parent is synced.
 	MkdirAll(dir string) error
@@ -36,6 +38,8 @@ type Disk interface {
 	Free() (int64, error)
 	// Path returns name as a person would look for it, for messages.
 	Path(name string) string
+	// Native reports whether Path gives names that the operating system can open.
+	Native() bool
 }
 
 // File is an open file, safe for concurrent use.

@@ -90,6 +90,9 @@ func (n *node) sync() {
 	h := n.past()
 	for _, c := range h.nameChanges {
 		c.apply(h.children)
+		if c.move != nil {
+			c.move.durable = true
+		}
 	}
 	replay(&h.content, h.edits, always)
 	h.content.truncate(n.content.size)
@@ -104,8 +107,9 @@ func (n *node) failSync(l luck) {
 	h.edits = nil
 }
 
-// survivor returns what is found of n after a power cut, all of it durable.
-func (n *node) survivor(r *rand.Rand) *node {
+// survivor returns what is found of n after a power cut, all of it durable. Moves
+// holds the fate of each rename between folders, once it is drawn.
+func (n *node) survivor(r *rand.Rand, moves map[*move]bool) *node {
 	h, l := n.past(), newLuck(r)
 	if n.children == nil {
 		content := h.content.clone()
@@ -119,16 +123,26 @@ func (n *node) survivor(r *rand.Rand) *node {
 	}
 	children := maps.Clone(h.children)
 	for _, c := range h.nameChanges {
-		if l.survives() {
+		if c.survives(l, moves) {
 			// Whichever earlier renames were lost, a file has one name at most.
 			maps.DeleteFunc(children, func(_ string, child *node) bool { return child == c.node })
 			c.apply(children)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(children)) {
-		children[name] = children[name].survivor(r)
+		children[name] = children[name].survivor(r, moves)
 	}
 	return &node{children: children, history: &history{children: maps.Clone(children)}}
+}
+
+func (c nameChange) survives(l luck, moves map[*move]bool) bool {
+	if c.move == nil {
+		return l.survives()
+	}
+	if _, drawn := moves[c.move]; !drawn {
+		moves[c.move] = c.move.durable || l.survives()
+	}
+	return moves[c.move]
 }
 
 // bytes returns the length of a file, or of all the files under a folder.

@@ -42,7 +42,11 @@ type memory struct {
 type nameChange struct {
 	from, to string
 	node     *node
+	move     *move // shared by the two halves of a rename between folders
 }
+
+// move is a rename between folders, which a power cut loses whole or not at all.
+type move struct{ durable bool }
 
 func (c nameChange) apply(children map[string]*node) {
 	delete(children, c.from)
@@ -165,7 +169,11 @@ func (m *memory) Remove(name string) error {
 	return nil
 }
 
-func (m *memory) Rename(from, to string) error {
+func (m *memory) Rename(from, to string) error { return m.rename(from, to, true) }
+
+func (m *memory) RenameNew(from, to string) error { return m.rename(from, to, false) }
+
+func (m *memory) rename(from, to string, replace bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	source, err := m.existing(from)
@@ -175,16 +183,19 @@ func (m *memory) Rename(from, to string) error {
 	target, err := m.place(to)
 	if target.isFolder() {
 		err = errIsFolder
+	} else if target.node != nil && !replace {
+		err = fs.ErrExist
 	}
 	if err != nil {
 		return pathError("rename", to, err)
 	}
 	if source.folder == target.folder {
-		m.change(source.folder, nameChange{source.base, target.base, source.node})
+		m.change(source.folder, nameChange{from: source.base, to: target.base, node: source.node})
 		return nil
 	}
-	m.change(target.folder, nameChange{to: target.base, node: source.node})
-	m.change(source.folder, nameChange{from: source.base, node: source.node})
+	both := &move{}
+	m.change(target.folder, nameChange{to: target.base, node: source.node, move: both})
+	m.change(source.folder, nameChange{from: source.base, node: source.node, move: both})
 	return nil
 }
 
@@ -215,6 +226,8 @@ func (m *memory) SyncDir(dir string) error {
 func (m *memory) Free() (int64, error) { return plenty, nil }
 
 func (m *memory) Path(name string) string { return path.Clean(name) }
+
+func (m *memory) Native() bool { return false }
 
 func pathError(op, name string, err error) error {
 	if err == nil {

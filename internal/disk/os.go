@@ -113,6 +113,21 @@ func (d osDisk) Rename(from, to string) error {
 	return markFull(d.rename(from, to))
 }
 
+func (d osDisk) RenameNew(from, to string) error {
+	for _, name := range []string{from, to} {
+		if _, err := d.locate(name); err != nil {
+			return err
+		}
+	}
+	// Unlike a rename, a link fails if another process has been quicker.
+	if err := os.Link(d.Path(from), d.Path(to)); err != nil {
+		return markFull(err)
+	}
+	return d.Remove(from)
+}
+
+func (osDisk) Native() bool { return true }
+
 func (d osDisk) MkdirAll(dir string) error {
 	path, err := d.locate(dir)
 	if err != nil {

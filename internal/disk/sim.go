@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"sync"
+	"time"
 )
 
 var (
@@ -13,11 +14,11 @@ var (
 	ErrSyncFailed = errors.New("the simulated disk failed to sync")
 )
 
-// Sim is a disk in memory that can lose power, fill up and fail to sync. The
-// same seed and the same calls give the same outcome.
+// Sim is a disk in memory that can lose power, fill up, flip bits, and sync
+// slowly or not at all. The same seed and the same calls give the same outcome.
 //
-// Its mutating calls, or steps, are Create, Remove, Rename, MkdirAll, SyncDir,
-// WriteAt, Truncate, Sync and [Sim.Step].
+// Its mutating calls, or steps, are Create, Remove, Rename, RenameNew, MkdirAll,
+// SyncDir, WriteAt, Truncate, Sync and [Sim.Step].
 type Sim struct {
 	*drive // its mutex guards the fields below too
 
@@ -34,6 +35,8 @@ type drive struct {
 	files    *memory
 	random   *rand.Rand
 	capacity int64
+	syncTime time.Duration
+	changed  chan struct{} // closed to make the syncs that wait look again
 }
 
 // NewSim returns an empty simulated disk.
@@ -57,6 +60,7 @@ func (s *Sim) CutAfter(n int) {
 	defer s.mu.Unlock()
 	s.cutAt = s.steps + n
 	s.cut = s.cut || n <= 0
+	s.wakeSyncs()
 }
 
 // Cut makes power fail now.
@@ -72,7 +76,7 @@ func (s *Sim) Steps() int {
 // Step counts a change made elsewhere as a step, so that power can fail there.
 func (s *Sim) Step() error { return s.step(func() error { return nil }) }
 
-// Reboot cuts the power and returns a new disk, of the same capacity, with all
+// Reboot cuts the power and returns a new disk, as large and as slow, with all
 // that was synced and a random part of the rest: any unsynced 512-byte sector,
 // length or change of name may be lost, whatever became of those around it.
 // Each call draws another outcome.
@@ -80,7 +84,10 @@ func (s *Sim) Reboot() *Sim {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cut = true
-	return newSim(s.random.Uint64(), s.files.root.survivor(s.random), s.capacity)
+	s.wakeSyncs()
+	next := newSim(s.random.Uint64(), s.files.root.survivor(s.random, map[*move]bool{}), s.capacity)
+	next.syncTime = s.syncTime
+	return next
 }
 
 // Restart treats the cut as the death of the process alone. It returns the disk
@@ -148,6 +155,7 @@ func (s *Sim) step(call func() error) error {
 		if err := call(); !s.cut {
 			return err
 		}
+		s.wakeSyncs()
 		return ErrPowerCut
 	})
 }
@@ -184,10 +192,14 @@ func (s *Sim) Remove(name string) error {
 	return s.step(func() error { return s.files.Remove(name) })
 }
 
-// Rename implements [Disk]. Between two folders it is two changes, each durable
-// once its own folder is synced.
+// Rename implements [Disk]. Between two folders it is durable once either is synced.
 func (s *Sim) Rename(from, to string) error {
 	return s.step(func() error { return s.files.Rename(from, to) })
+}
+
+// RenameNew implements [Disk].
+func (s *Sim) RenameNew(from, to string) error {
+	return s.step(func() error { return s.files.RenameNew(from, to) })
 }
 
 // MkdirAll implements [Disk].
@@ -203,7 +215,7 @@ func (s *Sim) List(dir string) (names []string, err error) {
 
 // SyncDir implements [Disk].
 func (s *Sim) SyncDir(dir string) error {
-	return s.step(func() error {
+	return s.slowStep(func() error {
 		folder, err := s.files.folder(dir, false)
 		if err != nil {
 			return pathError("sync", dir, err)
@@ -220,6 +232,9 @@ func (s *Sim) Free() (free int64, err error) {
 
 // Path implements [Disk].
 func (s *Sim) Path(name string) string { return s.files.Path(name) }
+
+// Native implements [Disk].
+func (s *Sim) Native() bool { return false }
 
 type simFile struct {
 	sim  *Sim
@@ -263,7 +278,13 @@ func (f simFile) Truncate(size int64) error {
 }
 
 func (f simFile) Sync() error {
-	return f.step("sync", 0, func(n *node) error { return f.sim.sync(n, f.file.name) })
+	return f.sim.slowStep(func() error {
+		n, err := f.file.use("sync", 0)
+		if err != nil {
+			return err
+		}
+		return f.sim.sync(n, f.file.name)
+	})
 }
 
 func (f simFile) ReadAt(p []byte, offset int64) (n int, err error) {

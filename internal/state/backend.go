@@ -32,7 +32,7 @@ const (
 	bucketCount
 )
 
-// Backend is where a Store keeps its checkpoints: see OpenBolt and NewMemory.
+// Backend is where a Store keeps its checkpoints: see OpenFile and NewMemory.
 // Reads may run beside each other and beside one write.
 type Backend interface {
 	// first returns the first entry in s, or the zero entry. It stays valid.
