@@ -57,6 +57,8 @@ type TopicInfo struct {
 // PartitionInfo describes what can be read of one partition.
 type PartitionInfo struct {
 	OffsetRange
+	// Messages counts them. It is less than the range if a repair has skipped offsets.
+	Messages int64
 	// Bytes is its size as stored.
 	Bytes int64
 }

@@ -182,7 +182,7 @@ func (h topicHandle) Info(ctx context.Context) (api.TopicInfo, error) {
 		if p == nil {
 			return api.TopicInfo{}, noTopic(h.name)
 		}
-		info.Partitions[i] = api.PartitionInfo{OffsetRange: offsetRange(p), Bytes: p.Bytes()}
+		info.Partitions[i] = api.PartitionInfo{OffsetRange: offsetRange(p), Messages: p.Count(0), Bytes: p.Bytes()}
 	}
 	return info, nil
 }

@@ -114,7 +114,7 @@ func topicShowCommand() *cobra.Command {
 			t.row("PARTITION", "EARLIEST", "LATEST", "MESSAGES", "SIZE")
 			for i := range len(info.PartitionOffsets) {
 				p := info.PartitionOffsets[i]
-				t.row(i, p.Earliest, p.Latest, p.Latest-p.Earliest, roughSize(p.SizeBytes))
+				t.row(i, p.Earliest, p.Latest, p.Messages, roughSize(p.SizeBytes))
 			}
 		})
 	})

@@ -101,6 +101,7 @@ type TopicInfo struct {
 // PartitionInfo is the shape of [api.PartitionInfo].
 type PartitionInfo struct {
 	OffsetRange
+	Messages  int64 `json:"messages" doc:"Less than the range if a repair has skipped offsets."`
 	SizeBytes int64 `json:"size_bytes"`
 }
 
@@ -114,8 +115,8 @@ func FromTopicInfo(info api.TopicInfo) TopicInfo {
 		out.RetentionHours = new(time.Duration(*out.Retention).Hours())
 	}
 	for i, p := range info.Partitions {
-		out.PartitionOffsets[i] = PartitionInfo{OffsetRange(p.OffsetRange), p.Bytes}
-		out.TotalMessages += p.Latest - p.Earliest
+		out.PartitionOffsets[i] = PartitionInfo{OffsetRange(p.OffsetRange), p.Messages, p.Bytes}
+		out.TotalMessages += p.Messages
 		out.TotalSizeBytes += p.Bytes
 	}
 	return out
@@ -127,7 +128,7 @@ func (i TopicInfo) API() (api.TopicInfo, error) {
 	partitions := make([]api.PartitionInfo, len(i.PartitionOffsets))
 	for n := range partitions {
 		p := i.PartitionOffsets[n]
-		partitions[n] = api.PartitionInfo{OffsetRange: api.OffsetRange(p.OffsetRange), Bytes: p.SizeBytes}
+		partitions[n] = api.PartitionInfo{OffsetRange: api.OffsetRange(p.OffsetRange), Messages: p.Messages, Bytes: p.SizeBytes}
 	}
 	return api.TopicInfo{Name: i.Name, Config: config, Partitions: partitions}, err
 }

@@ -31,7 +31,7 @@ function partitions(topic) {
     ['Partition', '', (row) => rowLink(link(['topics', topic.name], { partition: row.index }), row.index)],
     ['Share', 'fill', (row) => bar([['active', row.size_bytes]], largest)],
     ['Size', 'number', (row) => size(row.size_bytes)],
-    ['Messages', 'number minor', (row) => amount(row.latest - row.earliest)],
+    ['Messages', 'number minor', (row) => amount(row.messages)],
     ['Earliest', 'number minor muted', (row) => row.earliest],
     ['Next', 'number minor muted', (row) => row.latest],
   ], rows)));
