@@ -112,7 +112,7 @@ func storedFolder(t *testing.T) *folder {
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	f := storedFolder(t)
-	edit(f.only("FORMAT"), func([]byte) []byte { return []byte("fanlog data format 2\n") })
+	edit(f.only("FORMAT"), func([]byte) []byte { return []byte("fanlog data format 3\n") })
 	f.refuses(api.ErrInvalid, "upgrade fanlog")
 }
 
