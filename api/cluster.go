@@ -26,6 +26,8 @@ type ClusterStatus struct {
 	ID string
 	// Node is who answers. Leader is empty while that node knows of none.
 	Node, Leader string
+	// Format is the active storage format. It rises by itself once every member can run the next.
+	Format int
 	// Members are sorted by id.
 	Members []ClusterMember
 }
@@ -36,11 +38,14 @@ type ClusterMember struct {
 	Role        NodeRole
 	// Problem is why the node cannot be reached. If it is set, the rest is zero.
 	Problem string
+	// Warning is what is wrong with a node that can be reached, such as a full disk.
+	Warning string
 	// Applied is the number of the last change that it has applied, and Lag how
 	// many it is behind the node that is furthest ahead.
 	Applied, Lag uint64
-	// Version is that of its program.
-	Version string
+	// Version is that of its program, and NewestFormat the newest that this can run.
+	Version      string
+	NewestFormat int
 }
 
 // NodeRole is a node's part in its cluster.

@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: "The leader {{ $labels.instance }} cannot reach {{ $value }} of its nodes."
 
+      - alert: FanlogNodeInTrouble
+        expr: fanlog_cluster_members_in_trouble > 0 and fanlog_cluster_is_leader == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} of the nodes that {{ $labels.instance }} leads are full, hung or copying data: see fanlog cluster status."
+
       - alert: FanlogRefusingPublishes
         expr: fanlog_disk_free_bytes < fanlog_disk_min_free_bytes
         labels: {severity: critical}

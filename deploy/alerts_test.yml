@@ -123,6 +123,7 @@ tests:
       - {series: 'fanlog_cluster_has_leader{instance="a"}', values: 1x30}
       - {series: 'fanlog_cluster_is_leader{instance="a"}', values: 1x30}
       - {series: 'fanlog_cluster_members{instance="a", state="unreachable"}', values: 1x30}
+      - {series: 'fanlog_cluster_members_in_trouble{instance="a"}', values: 1x30}
       - {series: 'fanlog_cluster_has_leader{instance="c"}', values: 0x30}
       - {series: 'fanlog_cluster_is_leader{instance="c"}', values: 0x30}
       - {series: 'fanlog_cluster_members{instance="c", state="unreachable"}', values: 2x30}
@@ -132,6 +133,11 @@ tests:
         exp_alerts:
           - exp_labels: {instance: c, severity: critical}
             exp_annotations: {summary: "c knows of no leader, and refuses clients."}
+      - eval_time: 25m
+        alertname: FanlogNodeInTrouble
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: "1 of the nodes that a leads are full, hung or copying data: see fanlog cluster status."}
       - eval_time: 25m
         alertname: FanlogNodeUnreachable
         exp_alerts:

@@ -80,7 +80,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		s.http.server = s.node.httpFront(running.Done())
 		s.resp.server, s.mqtt.server, s.kafka.server = s.node.front("resp"), s.node.front("mqtt"), s.node.front("kafka")
 	} else {
-		doors := newService(s.broker, config, running.Done(), nil)
+		doors := newService(s.broker, config, running.Done(), s.broker.Ready)
 		s.http.server = newHTTPServer(doors.http, s.logger)
 		s.resp.server, s.mqtt.server, s.kafka.server = doors.loops["resp"], doors.loops["mqtt"], doors.loops["kafka"]
 	}

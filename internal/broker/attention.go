@@ -80,17 +80,9 @@ func (a *attention) considerAges(ctx context.Context, b *Broker) error {
 	return nil
 }
 
-// list returns the most pressing concerns, and how many there are in all.
-func (a *attention) list(server *api.ServerStatus) (list []api.Concern, count int) {
-	if server != nil && server.FreeBytes/4 < server.MinFreeBytes {
-		verb := "will be refused"
-		if server.FreeBytes < server.MinFreeBytes {
-			verb = "are refused"
-		}
-		list = append(list, api.Concern{Kind: api.ConcernDisk, Detail: fmt.Sprintf(
-			"%d MiB are free, and publishes %s below %s: consume or purge the largest queues, shorten retention, or add disk",
-			server.FreeBytes>>20, verb, sizeText(server.MinFreeBytes))})
-	}
+// list returns the most pressing concerns, behind those of the server, and how many there are in all.
+func (a *attention) list(ofServer []api.Concern) (list []api.Concern, count int) {
+	list = ofServer
 	count = a.count + len(list)
 	for _, c := range a.pressing.items {
 		list = append(list, api.Concern{Kind: c.kind, Queue: c.queue.name, Messages: c.messages, Detail: c.detail()})

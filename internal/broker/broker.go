@@ -26,6 +26,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/budget"
+	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/live"
@@ -38,6 +39,7 @@ type Broker struct {
 	clock   clock
 	pace    func(Job) // nil unless it is simulated
 	journal *journal.Journal
+	watch   *disk.Watch
 	*machine
 	folderFormat format.Version // under mu; what FORMAT is known to say, at least
 
@@ -115,6 +117,7 @@ func newBroker(options Options, pace func(Job)) *Broker {
 		options:          options,
 		logger:           options.Logger,
 		pace:             pace,
+		watch:            watchDisk(options.Logger),
 		wakeJanitor:      make(chan struct{}, 1),
 		wakeCheckpointer: make(chan struct{}, 1),
 	}

@@ -76,7 +76,9 @@ func (b *Broker) runCheckpointer() {
 			continue
 		}
 		busy = 0
-		switch err := b.tidyUp(&reclaimer, quiet > 0); {
+		err := b.tidyUp(&reclaimer, quiet > 0)
+		b.room.full.Store(errors.Is(err, disk.ErrFull))
+		switch {
 		case errors.Is(err, disk.ErrFull):
 			b.logger.Warn("no room for a checkpoint; trying again", "error", err)
 			b.room.exhaust()
@@ -125,7 +127,7 @@ func (b *Broker) checkpoint() error {
 	trim := func() error { return b.noteSaved(index) }
 	for _, step := range []func() error{b.syncUncommitted, logs.Sync, saved.Commit, logs.Committed, trim} {
 		b.awaitPace(Checkpointer)
-		err := step()
+		err := b.watch.Do(checkpointHangTime, step)
 		if errors.Is(err, disk.ErrFull) && b.room.dropBallast() {
 			err = step()
 		}

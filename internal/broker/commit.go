@@ -50,7 +50,9 @@ func (b *Broker) write(e *entry, data []byte) error {
 	if b.Err() != nil {
 		return context.Cause(b.running)
 	}
-	err := b.journal.Append(journal.Entry{Index: e.index, Data: [][]byte{data}})
+	err := b.watch.Do(HangTime, func() error {
+		return b.journal.Append(journal.Entry{Index: e.index, Data: [][]byte{data}})
+	})
 	if errors.Is(err, disk.ErrFull) {
 		nudge(b.wakeCheckpointer)
 		return b.room.refusal()
@@ -126,7 +128,7 @@ func (m *machine) forgetTouched() {
 // flushLogs writes out what apply has appended. On a full disk that stays in
 // memory, and in the journal, while publishes are refused and consumers go on.
 func (b *Broker) flushLogs() error {
-	err := b.logs.Flush()
+	err := b.watch.Do(HangTime, b.logs.Flush)
 	if errors.Is(err, disk.ErrFull) {
 		b.room.exhaust()
 		return nil

@@ -51,7 +51,7 @@ func (b *Broker) warnOfRefusal(namespace string, err error) {
 // syncJournal syncs the journal, and times it.
 func (b *Broker) syncJournal() error {
 	began := time.Now()
-	err := b.journal.Sync()
+	err := b.watch.Do(HangTime, b.journal.Sync)
 	b.meters.syncs.note(time.Since(began))
 	return err
 }

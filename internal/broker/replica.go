@@ -24,6 +24,7 @@ type Replica struct {
 	options Options
 	disk    disk.Disk
 	journal *journal.Journal
+	watch   *disk.Watch
 
 	// changing is held to make the broker lead or to replace it, and taken before
 	// applying, which is held for an entry and while no broker is open.
@@ -55,7 +56,7 @@ func OpenReplica(options Options, covered journal.Index) (_ *Replica, err error)
 	if err := options.resolve(); err != nil {
 		return nil, err
 	}
-	r := &Replica{options: options}
+	r := &Replica{options: options, watch: watchDisk(options.Logger)}
 	r.sound, r.fail = context.WithCancelCause(context.Background())
 	r.saved.grown = make(chan struct{})
 	if r.disk, err = options.Folder(); err != nil {
@@ -76,6 +77,9 @@ func OpenReplica(options Options, covered journal.Index) (_ *Replica, err error)
 			MakeRoom: func() bool { return r.Broker().room.dropBallast() },
 		})
 	}
+	if damage, ok := errors.AsType[*journal.DamageError](err); ok {
+		err = api.ErrDamaged.Withf("%s is damaged: %s; empty the folder, and the node will copy the cluster's data", damage.File, damage.Cause)
+	}
 	if err != nil {
 		return nil, errors.Join(markDamage(err), r.Broker().Close())
 	}
@@ -88,7 +92,7 @@ func OpenReplica(options Options, covered journal.Index) (_ *Replica, err error)
 // had applied beyond that.
 func (r *Replica) open() error {
 	b := newBroker(r.options, nil)
-	b.replica, b.journal = r, r.journal
+	b.replica, b.journal, b.watch = r, r.journal, r.watch
 	if err := b.recover(); err != nil {
 		return err
 	}
@@ -129,6 +133,29 @@ func (r *Replica) Room() (checkpoint, spare int64) {
 	free, _ := r.disk.Free() // without an answer, nothing is to spare
 	return r.options.CheckpointBytes, max(free-2*r.options.MinFree, 0)
 }
+
+// Reserve is the free space below which publishes are refused.
+func (r *Replica) Reserve() int64 { return r.options.MinFree }
+
+// Usage returns the bytes of the logs, and those that the disk has free.
+func (r *Replica) Usage() (logs, free int64, err error) {
+	free, err = r.disk.Free()
+	return r.Broker().logs.Size(), free, err
+}
+
+// IsFull reports whether the last checkpoint found no room.
+func (r *Replica) IsFull() bool { return r.Broker().room.full.Load() }
+
+// WouldFit reports whether logs of that size would fit in place of the replica's data,
+// with room to go on.
+func (r *Replica) WouldFit(logs int64) bool {
+	own, free, err := r.Usage()
+	room := own + free + r.journal.Bytes()
+	return err == nil && logs+min(r.options.CheckpointBytes, room/4) < room
+}
+
+// Watch tells whether the disk hangs. Those who write the journal do so through it.
+func (r *Replica) Watch() *disk.Watch { return r.watch }
 
 // Apply applies a committed entry, unless the state already covers it. One
 // without data only counts.

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"crypto/rand"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -23,6 +24,10 @@ type room struct {
 	reserve int64
 	// allowance is what may still be written before the next look.
 	allowance atomic.Int64
+	// full is set while checkpoints find no room.
+	full atomic.Bool
+	// fullest is nil unless the broker leads, and knows of other replicas' disks.
+	fullest atomic.Pointer[replicaDisk]
 
 	// Other programs do not respect the reserve, so a file holds a part of it.
 	ballast struct {
@@ -31,9 +36,40 @@ type room struct {
 	}
 }
 
+// replicaDisk is the disk of another node.
+type replicaDisk struct {
+	node string
+	free atomic.Int64 // as it last said, less what has been published since
+}
+
+// NoteFullestReplica tells a leader which other node has the least free space, which is
+// held to the reserve as its own is. An empty name means that none is known.
+func (b *Broker) NoteFullestReplica(node string, free int64) {
+	if node == "" {
+		b.room.fullest.Store(nil)
+		return
+	}
+	d := &replicaDisk{node: node}
+	d.free.Store(free)
+	b.room.fullest.Store(d)
+}
+
 // claim asks for room to publish so many bytes of messages.
 func (r *room) claim(bytes int) error {
 	needed := 2 * int64(bytes) // in the journal, and in a log
+	if err := r.claimOwn(needed); err != nil {
+		return err
+	}
+	other := r.fullest.Load()
+	if other == nil || other.free.Add(-needed) >= r.reserve {
+		return nil
+	}
+	other.free.Add(needed)
+	return api.ErrDiskFull.Withf("the disk of node %q is full, or below its reserve (min_free) of %s: free some space there, or consume or purge queues",
+		other.node, sizeText(r.reserve))
+}
+
+func (r *room) claimOwn(needed int64) error {
 	if r.allowance.Add(-needed) >= 0 {
 		return nil
 	}
@@ -47,6 +83,28 @@ func (r *room) claim(bytes int) error {
 	}
 	r.allowance.Store(min(free-needed-r.reserve, roomCheckBytes))
 	return nil
+}
+
+// concerns returns one for each disk that is near the reserve.
+func (r *room) concerns(ownFree int64) (list []api.Concern) {
+	note := func(where string, free int64) {
+		verb := "will be refused"
+		if free < r.reserve {
+			verb = "are refused"
+		}
+		if free/4 < r.reserve {
+			list = append(list, api.Concern{Kind: api.ConcernDisk, Detail: fmt.Sprintf(
+				"%d MiB are free%s, and publishes %s below %s: consume or purge the largest queues, shorten retention, or add disk",
+				free>>20, where, verb, sizeText(r.reserve))})
+		}
+	}
+	if !disk.Volatile(r.disk) {
+		note("", ownFree)
+	}
+	if other := r.fullest.Load(); other != nil {
+		note(fmt.Sprintf(" on node %q", other.node), other.free.Load())
+	}
+	return list
 }
 
 // exhaust makes the next claim look at the disk.

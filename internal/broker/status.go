@@ -40,15 +40,17 @@ func (g Guard) Status(ctx context.Context) (api.Status, error) {
 	if err == nil {
 		s.LargestTopics, err = g.largestTopics(ctx)
 	}
+	var ofServer []api.Concern
 	if err == nil && admin {
 		s.Server = new(api.ServerStatus)
 		*s.Server, err = g.n.b.serverStatus()
+		ofServer = g.n.b.room.concerns(s.Server.FreeBytes)
 	}
 	if err != nil {
 		return api.Status{}, err
 	}
 	s.LargestQueues = largest.items
-	s.Attention, s.Concerns = attention.list(s.Server)
+	s.Attention, s.Concerns = attention.list(ofServer)
 	return s, nil
 }
 

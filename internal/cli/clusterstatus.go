@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"fmt"
 	"github.com/spf13/cobra"
+	"strconv"
+	"strings"
 
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
@@ -22,6 +25,20 @@ APPLIED is the number of a node's last change, and LAG how many it lacks.
 	})
 }
 
+// describeFormat names the nodes that an upgrade is waiting for.
+func describeFormat(status jsonform.ClusterStatus) string {
+	var behind []string
+	for _, m := range status.Members {
+		if m.NewestFormat <= status.Format {
+			behind = append(behind, m.ID)
+		}
+	}
+	if len(behind) == 0 || len(behind) == len(status.Members) {
+		return strconv.Itoa(status.Format)
+	}
+	return fmt.Sprintf("%d, until the upgrade is finished on %s", status.Format, strings.Join(behind, ", "))
+}
+
 func describeCluster(t *table, status jsonform.ClusterStatus) {
 	switch {
 	case status.Node == "":
@@ -38,13 +55,14 @@ func describeCluster(t *table, status jsonform.ClusterStatus) {
 	} else {
 		t.row("leader", status.Leader)
 	}
+	t.row("format", describeFormat(status))
 	t.row()
 	t.row("NODE", "ADDRESS", "ROLE", "APPLIED", "LAG", "VERSION", "PROBLEM")
 	for _, m := range status.Members {
 		if m.Problem != "" {
 			t.row(m.ID, m.Address, m.Role, "", "", "", m.Problem)
 		} else {
-			t.row(m.ID, m.Address, m.Role, m.Applied, m.Lag, m.Version, "")
+			t.row(m.ID, m.Address, m.Role, m.Applied, m.Lag, m.Version, m.Warning)
 		}
 	}
 }

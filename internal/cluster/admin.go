@@ -14,7 +14,8 @@ import (
 // Status implements [api.Cluster], on any node.
 func (n *Node) Status(ctx context.Context) (api.ClusterStatus, error) {
 	addresses, answers := n.addresses(), n.askMembers(ctx)
-	status := api.ClusterStatus{ID: n.greeting().Cluster, Node: n.config.ID, Leader: n.reigns.current().leader}
+	mine := n.greeting()
+	status := api.ClusterStatus{ID: mine.Cluster, Node: n.config.ID, Leader: n.reigns.current().leader, Format: int(mine.activeFormat())}
 	var furthest uint64
 	for _, id := range slices.Sorted(maps.Keys(addresses)) {
 		member := api.ClusterMember{ID: id, Address: addresses[id], Role: api.NodeFollower}
@@ -27,6 +28,7 @@ func (n *Node) Status(ctx context.Context) (api.ClusterStatus, error) {
 			member.Problem = a.err.Error()
 		} else {
 			member.Applied, member.Version = uint64(a.Applied), a.Version
+			member.Warning, member.NewestFormat = a.Problem, int(a.newestFormat())
 		}
 		status.Members, furthest = append(status.Members, member), max(furthest, member.Applied)
 	}
@@ -81,37 +83,6 @@ func (t *tenure) changed(future raft.Future) error {
 	return nil
 }
 
-// promoteLearners gives a vote to each that has applied all that the leader had a
-// moment ago. Before that, the cluster would wait for it.
-func (n *Node) promoteLearners(m *member, t *tenure, done <-chan struct{}) {
-	for {
-		goal := m.replica.Applied()
-		select {
-		case <-time.After(patience):
-		case <-done:
-			return
-		}
-		for _, s := range servers(t.raft) {
-			if s.Suffrage == raft.Voter {
-				continue
-			}
-			a := n.askAll(n.running, map[string]string{string(s.ID): n.addresses()[string(s.ID)]})[string(s.ID)]
-			if a.err == nil && a.Cluster == n.greeting().Cluster && a.Applied >= goal {
-				n.promote(t, s)
-			}
-		}
-	}
-}
-
-// promote does nothing if the learner has been removed or moved meanwhile.
-func (n *Node) promote(t *tenure, learner raft.Server) {
-	n.changing.Lock()
-	defer n.changing.Unlock()
-	if slices.Contains(servers(t.raft), learner) && t.raft.AddVoter(learner.ID, learner.Address, 0, enqueueTime).Error() == nil {
-		n.logger.Info("a node has caught up, and now votes", "peer", learner.ID)
-	}
-}
-
 // Remove implements [api.Cluster], on the leader.
 func (n *Node) Remove(ctx context.Context, id string) error {
 	t := n.serving.Load()
@@ -126,13 +97,14 @@ func (n *Node) Remove(ctx context.Context, id string) error {
 	voters, reached := 0, 0
 	for other, a := range n.askMembers(ctx) {
 		if other != id && n.votes(other) {
-			if voters++; a.err == nil {
+			voters++
+			if a.err == nil && !a.Unfit {
 				reached++
 			}
 		}
 	}
 	if 2*reached <= voters {
-		return api.ErrInvalid.Withf("without node %q, %d of %d voting nodes could be reached, which is no majority: bring back, add or remove others first", id, reached, voters)
+		return api.ErrInvalid.Withf("without node %q, %d of %d voting nodes could be reached and are sound, which is no majority: bring back, add or remove others first", id, reached, voters)
 	}
 	return t.changed(t.raft.RemoveServer(raft.ServerID(id), 0, enqueueTime))
 }
@@ -190,13 +162,15 @@ func (n *Node) chooseHeir(ctx context.Context, id string) (heir string, _ error)
 		return "", noMember(id)
 	case a.err != nil:
 		return "", api.ErrInvalid.Withf("node %q cannot lead: %v", id, a.err)
+	case a.Unfit:
+		return "", api.ErrInvalid.Withf("node %q cannot lead: %s", id, a.Problem)
 	case !n.votes(id):
 		return "", api.ErrInvalid.Withf("node %q cannot lead until it has caught up: wait, or choose another", id)
 	default:
 		return id, nil
 	}
 	for _, other := range slices.Sorted(maps.Keys(answers)) {
-		if a := answers[other]; other != n.config.ID && a.err == nil && n.votes(other) && (heir == "" || a.Applied > answers[heir].Applied) {
+		if a := answers[other]; other != n.config.ID && a.err == nil && !a.Unfit && n.votes(other) && (heir == "" || a.Applied > answers[heir].Applied) {
 			heir = other
 		}
 	}

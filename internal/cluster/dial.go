@@ -150,6 +150,10 @@ func (n *Node) askMembers(ctx context.Context) map[string]answer {
 			answers[id] = answer{a.greeting, mine.estrangement(a.greeting)}
 		}
 	}
-	answers[n.config.ID] = answer{greeting: mine}
+	answers[n.config.ID] = answer{greeting: n.report()}
 	return answers
+}
+
+func (n *Node) askMember(id string) answer {
+	return n.askAll(n.running, map[string]string{id: n.addresses()[id]})[id]
 }

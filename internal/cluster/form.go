@@ -38,16 +38,17 @@ func (n *Node) form() error {
 		case err != nil:
 			return err
 		case plan.cluster != "":
-			n.logger.Info("joining a cluster", "cluster", plan.cluster)
-			f := facts{cluster: plan.cluster, catchUp: plan.Applied}
-			for _, a := range answers {
-				f.catchUp = max(f.catchUp, a.CatchUp) // that one may have been emptied too
+			n.askOtherMembers(plan.cluster, answers)
+			f, err := planJoining(n.config.ID, plan.cluster, answers)
+			if err == nil {
+				n.logger.Info("joining a cluster", "cluster", plan.cluster)
+				return n.enter(f)
 			}
-			return n.enter(f)
+			plan.awaits = err
 		case plan.founds:
 			return n.found(commonFormat(mine, answers))
 		}
-		n.trouble.report(n.logger, "waiting to form the cluster", plan.awaits)
+		n.trouble.report(n.logger, "waiting to form or join the cluster", plan.awaits)
 	}
 	return nil
 }
@@ -55,10 +56,8 @@ func (n *Node) form() error {
 // formation is what a new node does next: it joins a cluster, founds one, or waits.
 type formation struct {
 	cluster string
-	// greeting is that of the established member which is furthest ahead, if any.
-	greeting
-	founds bool
-	awaits error
+	founds  bool
+	awaits  error
 }
 
 // planFormation is given an answer for each of the node's peers.
@@ -81,9 +80,7 @@ func planFormation(mine greeting, answers map[string]answer) (f formation, _ err
 		case a.Cluster != "" && f.cluster != "" && a.Cluster != f.cluster:
 			return formation{awaits: errors.New("the peers are in different clusters: check their data folders")}, nil
 		case a.Cluster != "":
-			if f.cluster = a.Cluster; a.Established && a.Applied > f.Applied {
-				f.greeting = a.greeting
-			}
+			f.cluster = a.Cluster
 		case id != mine.Node && !slices.Equal(slices.Sorted(maps.Keys(a.Peers)), ids):
 			f.awaits = fmt.Errorf("node %q lists other nodes in its --peers: give all the same list", id)
 		case a.HasData:
@@ -107,6 +104,7 @@ func (n *Node) found(v format.Version) error {
 		return err
 	}
 	f := facts{cluster: strings.ToLower(rand.Text()[:12]), snapshot: snapshotMark{index: index, term: foundingTerm, membersIndex: uint64(index)}}
+	f.founder = true
 	f.values = []value{{key: termKey, number: foundingTerm}} // as Raft's own bootstrap does
 	for _, id := range slices.Sorted(maps.Keys(n.config.Peers)) {
 		f.snapshot.members = append(f.snapshot.members, raft.Server{Suffrage: raft.Voter, ID: raft.ServerID(id), Address: raft.ServerAddress(n.config.Peers[id])})

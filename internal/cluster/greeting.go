@@ -10,6 +10,8 @@ import (
 	"io"
 	"math"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
@@ -45,17 +47,31 @@ type greeting struct {
 	Node     string            `json:"node"`
 	Instance string            `json:"instance"`
 	// Cluster is empty until it belongs to one. HasData is only set until then.
-	Cluster string `json:"cluster,omitempty"`
-	HasData bool   `json:"has_data,omitempty"`
-	// Peers is where it would call each node that it knows. Only toAsk is told.
-	Peers   map[string]string `json:"peers,omitempty"`
-	Applied journal.Index     `json:"applied,omitempty"`
-	// CatchUp is how far its journal must come before it votes.
-	CatchUp journal.Index `json:"catch_up,omitempty"`
-	// Established reports that its cluster has committed something.
-	Established bool `json:"established,omitempty"`
+	Cluster string        `json:"cluster,omitempty"`
+	HasData bool          `json:"has_data,omitempty"`
+	Applied journal.Index `json:"applied,omitempty"`
 	// Serving reports that it leads, and has applied all that earlier leaders committed.
 	Serving bool `json:"serving,omitempty"`
+
+	// Only toAsk is told the fields from here to Purpose.
+
+	// Peers is where it would call each node that it knows.
+	Peers  map[string]string `json:"peers,omitempty"`
+	Voters []string          `json:"voters,omitempty"`
+	// Term is Raft's, and Last the end of its journal.
+	Term uint64        `json:"term,omitempty"`
+	Last journal.Index `json:"last,omitempty"`
+	// Founding reports that it has founded the cluster, and has yet to lead it.
+	Founding bool `json:"founding,omitempty"`
+	// Recovering and Unfit are as [member.recovering] and [Node.unfit] say, and Problem is [Node.warning].
+	Recovering bool     `json:"recovering,omitempty"`
+	Unfit      bool     `json:"unfit,omitempty"`
+	Problem    string   `json:"problem,omitempty"`
+	Disk       *diskUse `json:"disk,omitempty"`
+	// Nodes of format 1 go by these: that the cluster has committed something, and how far
+	// the journal must come before the node votes.
+	Established bool          `json:"established,omitempty"`
+	CatchUp     journal.Index `json:"catch_up,omitempty"`
 
 	Purpose purpose  `json:"purpose,omitempty"`
 	Visitor *Visitor `json:"visitor,omitempty"`
@@ -96,10 +112,33 @@ func (n *Node) greeting() greeting {
 		return g
 	}
 	g.Format = formatTag * int(m.replica.Format())
+	g.Cluster, g.Serving, g.Applied = m.ledger.read().cluster, n.serving.Load() != nil, m.replica.Applied()
+	return g
+}
+
+// report is the greeting in full.
+func (n *Node) report() greeting {
+	m, t := n.member.Load(), n.serving.Load()
+	g := n.greeting()
+	g.Peers = n.addresses()
+	if m == nil {
+		g.Recovering = g.Cluster != "" // it has joined this moment
+		return g
+	}
+	for _, s := range n.servers() {
+		if s.Suffrage == raft.Voter {
+			g.Voters = append(g.Voters, string(s.ID))
+		}
+	}
 	f := m.ledger.read()
-	g.Cluster, g.Serving, g.Applied = f.cluster, n.serving.Load() != nil, m.replica.Applied()
-	g.CatchUp = f.catchUp
+	g.Term, g.Last = m.term(), m.replica.Journal().Last()
+	g.Serving = t != nil && t.term == g.Term
+	g.Founding = f.founder && f.snapshot.term == foundingTerm && g.Last == f.snapshot.index
 	g.Established = f.snapshot.term > foundingTerm || g.Applied > f.snapshot.index
+	g.Recovering, g.Unfit, g.Disk = m.recovering(), n.unfit(m) != nil, m.diskUse()
+	if warning := n.warning(m, g.Disk); warning != nil {
+		g.Problem = warning.Error()
+	}
 	return g
 }
 

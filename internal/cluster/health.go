@@ -7,38 +7,18 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/api"
 )
 
-// Ready returns why the node should be sent no clients, or nil. After a start it
-// is not ready until it has caught up, so that a rolling restart can wait for that.
-func (n *Node) Ready() error {
-	m, leader := n.member.Load(), n.reigns.current().leader
-	switch {
-	case leader == "" || m == nil:
-		return n.leaderless()
-	case m.logs.full.Load():
-		return errFull(n.config.ID)
-	case leader == n.config.ID && n.serving.Load() == nil:
-		return api.ErrUnavailable.Withf("node %q is taking the lead: try again", n.config.ID)
-	case leader != n.config.ID && uint64(m.replica.Applied()) < m.owed.Load():
-		return api.ErrUnavailable.Withf("node %q is catching up with the leader: use another node meanwhile", n.config.ID)
-	}
-	return nil
-}
-
-func errFull(id string) error {
-	return api.ErrUnavailable.Withf("the disk of node %q is full, so it keeps no copy of new changes: free some space", id)
-}
-
 // awaitRoom lets a leader fail, so that another can lead. A follower waits, because
 // after a failed write Raft may believe in entries that it has just deleted.
 func (n *Node) awaitRoom(m *member) bool {
 	m.shortage.report(n.logger, "there is no room for the journal", errFull(n.config.ID))
-	if r := m.raft.Load(); r != nil && r.State() == raft.Leader {
+	if r := m.raft.Load(); r != nil && (r.State() == raft.Leader || r.State() == raft.Shutdown) {
 		return false
 	}
 	n.sleep(patience)
@@ -60,14 +40,19 @@ func (n *Node) leaderless() error {
 }
 
 // watchPeers looks for the reason while there is no leader, and stops a node that
-// is itself the reason.
-func (n *Node) watchPeers() {
+// is itself the reason. While there is one, it sees to the node's own copy.
+func (n *Node) watchPeers(m *member) {
+	m.roomySince = time.Now()
 	for ; n.running.Err() == nil; n.sleep(patience) {
-		if m := n.member.Load(); !m.logs.full.Load() {
+		if !m.logs.full.Load() {
 			m.shortage.clear()
 		}
-		if n.reigns.current().leader != "" {
+		if leader := n.reigns.current().leader; leader != "" {
 			n.trouble.clear()
+			if m.recovering() {
+				n.finishRecovery(m, leader)
+			}
+			n.recopyIfDue(m, leader)
 			continue
 		}
 		mine, answers := n.greeting(), n.askAll(n.running, n.addresses())

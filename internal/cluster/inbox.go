@@ -82,7 +82,7 @@ func (t *transport) passSnapshot(rpc raft.RPC) {
 	}
 	answer := <-answers
 	if t.member.outdated.Swap(false) {
-		t.node.restartRaft(t.member)
+		t.node.restartRaft(t.member, func() error { return nil })
 	}
 	sender <- answer
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/codec"
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/state"
 )
@@ -19,9 +20,10 @@ import (
 // ledger is the [broker.ClusterFile]: a state store with one record, which is all
 // that a node must remember beside the broker's data. Its lock is the folder's.
 type ledger struct {
-	mu    sync.Mutex
+	mu    sync.Mutex // held for a change, which a reader never waits for
 	store *state.Store
-	facts facts
+	facts atomic.Pointer[facts]
+	watch *disk.Watch // the replica's, once that is open
 	// broken is why a term could not be saved. Nothing may be promised after that.
 	broken atomic.Pointer[error]
 }
@@ -32,13 +34,14 @@ const termKey = "CurrentTerm"
 // facts are that record.
 type facts struct {
 	cluster, node string
-	// catchUp is how far the cluster had come when this folder joined it. An earlier
-	// folder of the node may have promised to keep as much, so until the journal
-	// reaches it, the node's vote could elect a leader that lacks some.
+	// catchUp is how far the journal must come before the node votes: see rejoin.go.
 	catchUp journal.Index
 	// Raft's term and vote, under the keys that it chooses.
 	values   []value
 	snapshot snapshotMark
+	founder  bool
+	// wrong is why the data must be copied again, if it must.
+	wrong string
 }
 
 type value struct {
@@ -72,6 +75,10 @@ func (f *facts) code(c *codec.Coder) {
 		codec.Int(c, &s.Suffrage)
 	})
 	codec.Uint(c, &f.snapshot.membersIndex)
+	codec.Since(c, format.V2, func(c *codec.Coder) { // no other node reads these
+		codec.Bool(c, &f.founder)
+		codec.String(c, &f.wrong)
+	})
 }
 
 // openLedger returns nil if the folder belongs to no cluster.
@@ -82,7 +89,7 @@ func openLedger(d disk.Disk) (*ledger, error) {
 	l, err := newLedger(state.OpenFile(d, broker.ClusterFile))
 	if err == nil {
 		record, _ := l.store.Get(state.Meta.Key())
-		if err = errors.Join(l.store.Err(), codec.Decode(record, l.facts.code)); err != nil || l.facts.cluster == "" {
+		if err = errors.Join(l.store.Err(), codec.Decode(record, l.facts.Load().code)); err != nil || l.read().cluster == "" {
 			err = errors.Join(state.ErrDamaged, err, l.close())
 		}
 	}
@@ -97,7 +104,9 @@ func newLedger(backend state.Backend, err error) (*ledger, error) {
 		return nil, err
 	}
 	store, err := state.Open(backend)
-	return &ledger{store: store}, err
+	l := &ledger{store: store, watch: disk.NewWatch(func(bool) {})}
+	l.facts.Store(new(facts))
+	return l, err
 }
 
 // createLedger makes a folder that of a node, in one step.
@@ -119,11 +128,7 @@ func createLedger(d disk.Disk, f facts) (*ledger, error) {
 func (l *ledger) close() error { return l.store.Close() }
 
 // read returns the facts, whose lists never change.
-func (l *ledger) read() facts {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.facts
-}
+func (l *ledger) read() facts { return *l.facts.Load() }
 
 // change returns once the change is on disk.
 func (l *ledger) change(change func(*facts)) error {
@@ -132,14 +137,14 @@ func (l *ledger) change(change func(*facts)) error {
 	if err := l.broken.Load(); err != nil {
 		return *err
 	}
-	f := l.facts
+	f := l.read()
 	f.values = slices.Clone(f.values)
 	change(&f)
 	l.store.Put(state.Meta.Key(), codec.Encode(nil, f.code))
-	if err := l.store.Freeze().Commit(); err != nil {
+	if err := l.watch.Do(broker.HangTime, l.store.Freeze().Commit); err != nil {
 		return err
 	}
-	l.facts = f
+	l.facts.Store(&f)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/journal"
 )
@@ -20,6 +22,9 @@ type logStore struct {
 	keep func() uint64
 	// fail is told of an error after which nobody knows what the disk holds.
 	fail func(error)
+	// lose is told of an entry that is needed and cannot be read. It does not return.
+	lose  func(error)
+	watch *disk.Watch
 	// awaitRoom is called while the disk is full, and reports whether to try again.
 	awaitRoom func() bool
 	full      atomic.Bool // meanwhile
@@ -43,6 +48,18 @@ func (s *logStore) LastIndex() (uint64, error) {
 }
 
 func (s *logStore) GetLog(index uint64, log *raft.Log) error {
+	err := s.read(index, log)
+	if err == nil || errors.Is(err, raft.ErrLogNotFound) {
+		return err
+	}
+	if index >= uint64(s.ledger.read().snapshot.index) {
+		s.lose(err)
+	}
+	// Only another node can want it, and a snapshot will do for that.
+	return cmp.Or(s.judge(s.journal.TrimFront(journal.Index(index))), raft.ErrLogNotFound)
+}
+
+func (s *logStore) read(index uint64, log *raft.Log) error {
 	if s.recent.get(index, log) {
 		return nil
 	}
@@ -51,7 +68,7 @@ func (s *logStore) GetLog(index uint64, log *raft.Log) error {
 	case errors.Is(err, journal.ErrNotFound):
 		return s.standIn(index, log)
 	case err != nil:
-		return s.judge(err)
+		return err
 	}
 	*log = raft.Log{Index: index, Term: e.Term, Type: raft.LogType(e.Type), Data: e.Data[0]}
 	return nil
@@ -80,7 +97,7 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 	}
 	err := s.withRoom(func() error { return s.journal.Append(entries...) })
 	if err == nil {
-		err = s.journal.Sync()
+		err = s.watch.Do(broker.HangTime, s.journal.Sync)
 	}
 	if err == nil {
 		s.recent.add(logs)
@@ -94,7 +111,7 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 func (s *logStore) withRoom(write func() error) error {
 	defer s.full.Store(false)
 	for tries := 0; ; tries++ {
-		err := write()
+		err := s.watch.Do(broker.HangTime, write)
 		if !errors.Is(err, disk.ErrFull) {
 			return err
 		}
@@ -132,9 +149,9 @@ func (s *logStore) align() (overtook bool, err error) {
 		return false, nil
 	}
 	var log raft.Log
-	err = s.GetLog(uint64(mark.index), &log)
+	err = s.read(uint64(mark.index), &log)
 	if (err == nil && log.Term == mark.term) || (err != nil && !errors.Is(err, raft.ErrLogNotFound)) {
-		return false, err
+		return false, s.judge(err)
 	}
 	s.recent.clear()
 	return err == nil, s.judge(s.journal.Reset(mark.index + 1))

@@ -11,6 +11,12 @@ import (
 	"github.com/fanlog/fanlog/internal/journal"
 )
 
+func ledgerOf(mark snapshotMark) *ledger {
+	l := new(ledger)
+	l.facts.Store(&facts{snapshot: mark})
+	return l
+}
+
 // newLogStore holds entries 1 to 10, of term 2, and wants to keep them from 4 on.
 func newLogStore(t *testing.T, mark snapshotMark) *logStore {
 	j, err := journal.Open(disk.NewMemory(), "journal", 0, journal.Options{Replicated: true})
@@ -18,7 +24,7 @@ func newLogStore(t *testing.T, mark snapshotMark) *logStore {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { j.Close() })
-	s := &logStore{journal: j, ledger: &ledger{facts: facts{snapshot: mark}}, keep: func() uint64 { return 4 }, fail: func(err error) { t.Error(err) }}
+	s := &logStore{journal: j, ledger: ledgerOf(mark), watch: disk.NewWatch(func(bool) {}), keep: func() uint64 { return 4 }, fail: func(err error) { t.Error(err) }}
 	for index := range uint64(10) {
 		_ = s.StoreLog(&raft.Log{Index: index + 1, Term: 2, Data: []byte("x")}) // fail hears of it
 	}

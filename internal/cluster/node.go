@@ -8,6 +8,7 @@
 //   - Only the leader serves. Any other node passes its clients on to it, with who they are.
 //   - Nodes talk only to nodes of their own cluster, and off loopback only by mutual TLS.
 //   - A node whose folder was emptied does not vote until it has caught up again.
+//   - A node whose disk hangs, or whose data is wrong, does not lead.
 package cluster
 
 import (
@@ -16,6 +17,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,7 +55,7 @@ type Node struct {
 	// member is nil until the node knows its cluster.
 	member  atomic.Pointer[member]
 	serving atomic.Pointer[tenure] // nil unless it leads, and is ready to
-	// agreedFormat passes from a tenure to the next what [Node.finishUpgrade] has found.
+	// agreedFormat passes from a tenure to the next what [Node.agreeOnFormat] has found.
 	agreedFormat format.Version
 	reigns       reigns
 	trouble      trouble
@@ -66,24 +68,6 @@ type Node struct {
 	workers        sync.WaitGroup
 	stopped        chan struct{}
 	err            error // set before stopped is closed
-}
-
-// member is all that a node has once it belongs to a cluster.
-type member struct {
-	ledger    *ledger
-	replica   *broker.Replica
-	logs      *logStore
-	snapshots *snapshotStore
-	transport *transport
-	raft      atomic.Pointer[raft.Raft]
-	// outdated is set when Raft must read its stores again. Restart takes such a
-	// wish, as a channel to close once it has.
-	outdated atomic.Bool
-	restart  chan chan struct{}
-	// owed is what the leader had applied when it first called: see [Node.Ready].
-	owed atomic.Uint64
-	// shortage is a full disk.
-	shortage trouble
 }
 
 // Start opens a node, which goes on to find or form its cluster. It closes the
@@ -109,6 +93,10 @@ func Start(config Config) (*Node, error) {
 
 // rejoin starts a node whose folder already belongs to a cluster.
 func (n *Node) rejoin() (err error) {
+	noPeers := api.ErrInvalid.Withf("node %q belongs to no cluster yet: name the nodes with --peers ID=ADDRESS,...", n.config.ID)
+	if _, absent := os.Stat(n.config.Broker.Dir); absent != nil && n.config.Broker.Disk == nil && len(n.config.Peers) == 0 {
+		return noPeers // before the folder is made
+	}
 	n.disk, err = n.config.Broker.Folder()
 	if err != nil {
 		return err
@@ -122,7 +110,7 @@ func (n *Node) rejoin() (err error) {
 	case err != nil:
 		return err
 	case l == nil && len(n.config.Peers) == 0:
-		return api.ErrInvalid.Withf("node %q belongs to no cluster yet: name the nodes with --peers ID=ADDRESS,...", n.config.ID)
+		return noPeers
 	case l == nil:
 		return nil
 	case l.read().node != n.config.ID:
@@ -130,62 +118,6 @@ func (n *Node) rejoin() (err error) {
 			n.disk.Path("."), l.read().node, n.config.ID), l.close())
 	}
 	return n.join(l)
-}
-
-// join opens the replica and starts Raft. It closes the ledger if it fails.
-func (n *Node) join(l *ledger) (err error) {
-	m := &member{ledger: l, restart: make(chan chan struct{})}
-	if m.replica, err = broker.OpenReplica(n.config.Broker, l.read().snapshot.index); err != nil {
-		return errors.Join(err, l.close())
-	}
-	m.logs = &logStore{
-		journal: m.replica.Journal(), ledger: l, fail: n.stop,
-		keep: func() uint64 { return n.oldestToKeep(m) }, awaitRoom: func() bool { return n.awaitRoom(m) },
-	}
-	m.snapshots = &snapshotStore{node: n, member: m}
-	m.transport = newTransport(n, m)
-	if _, err = m.logs.align(); err == nil {
-		err = n.startRaft(m)
-	}
-	if err != nil {
-		return errors.Join(err, m.close())
-	}
-	n.member.Store(m)
-	return nil
-}
-
-func (n *Node) startRaft(m *member) error {
-	c := raft.DefaultConfig()
-	c.LocalID, c.Logger = raft.ServerID(n.config.ID), raftLogger(n.logger)
-	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = patience, patience, patience
-	c.MaxAppendEntries, c.ShutdownOnRemove, c.NoLegacyTelemetry = maxBatch, false, true
-	// The state is on disk already, snapshots follow checkpoints, and the log store
-	// decides by bytes what to keep behind them.
-	c.NoSnapshotRestoreOnStart, c.SnapshotThreshold, c.TrailingLogs = true, 1<<63, 0
-	r, err := raft.NewRaft(c, machine{n.running, m.replica}, m.logs, stableStore{m.ledger, n.stop}, m.snapshots, m.transport)
-	if err != nil {
-		return err
-	}
-	n.reigns.follow(r, n.logger)
-	m.raft.Store(r)
-	return nil
-}
-
-func (n *Node) restartRaft(m *member) {
-	done := make(chan struct{})
-	select {
-	case m.restart <- done:
-		<-done
-	case <-n.running.Done():
-	}
-}
-
-func (m *member) close() error {
-	var err error
-	if r := m.raft.Load(); r != nil {
-		err = r.Shutdown().Error()
-	}
-	return errors.Join(err, m.transport.shut(), m.replica.Close(), m.ledger.close())
 }
 
 func (n *Node) run() {
@@ -198,7 +130,7 @@ func (n *Node) run() {
 	m := n.member.Load()
 	if m != nil {
 		defer context.AfterFunc(m.replica.Sound(), func() { n.stop(context.Cause(m.replica.Sound())) })()
-		n.workers.Go(n.watchPeers)
+		n.workers.Go(func() { n.watchPeers(m) })
 		n.workers.Go(func() { n.takeSnapshots(m) })
 		n.stop(n.supervise(m))
 	}
@@ -226,16 +158,17 @@ func (n *Node) supervise(m *member) (err error) {
 		case <-n.running.Done():
 		case <-r.LeaderCh():
 		case <-ticker.C:
-		case done := <-m.restart:
-			if err = r.Shutdown().Error(); err == nil {
-				err = n.startRaft(m)
-			}
-			close(done)
+		case request := <-m.restart:
+			err = n.replaceRaft(m, request.meanwhile)
+			close(request.done)
 		}
-		if r.State() == raft.Leader {
-			err = n.lead(m, r)
-		} else {
+		switch {
+		case r.State() != raft.Leader:
 			n.agreedFormat = 0
+		case m.wrong.Load() != nil:
+			err = n.replaceRaft(m, func() error { return nil }) // which makes it a follower
+		case n.unfit(m) == nil:
+			err = n.lead(m, r)
 		}
 	}
 	return err

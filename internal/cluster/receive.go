@@ -26,7 +26,7 @@ func (n *Node) receive(socket net.Conn) {
 	mine := n.greeting()
 	var serve func(net.Conn)
 	if theirs.Purpose == toAsk {
-		mine.Peers = n.addresses()
+		mine = n.report()
 	} else if serve, err = n.admit(mine, theirs); err != nil {
 		mine.Refusal = refuse(err)
 	}
@@ -47,26 +47,13 @@ func (n *Node) admit(mine, theirs greeting) (func(net.Conn), error) {
 	case toVisit:
 		return n.admitVisitor(theirs.Visitor)
 	case toElect:
-		if !m.mayVote() {
-			return nil, errCatchingUp(mine.Node)
+		if m.recovering() {
+			return nil, errRecovering(mine.Node)
 		}
 	case toAppend, toBeat, toCopy:
-		if m.owed.CompareAndSwap(0, uint64(theirs.Applied)) && !m.mayVote() {
-			// The nodes that it asked when it joined may have been behind themselves.
-			if err := m.ledger.change(func(f *facts) { f.catchUp = max(f.catchUp, theirs.Applied) }); err != nil {
-				m.owed.Store(0)
-				return nil, err
-			}
-		}
+		m.owed.CompareAndSwap(0, uint64(theirs.Applied))
 	default:
 		return nil, fmt.Errorf("node %q does not know the purpose %.40q", mine.Node, theirs.Purpose)
 	}
 	return func(conn net.Conn) { m.transport.serve(conn, theirs.Purpose) }, nil
-}
-
-// mayVote goes by the journal, as Raft does. After a snapshot the state is further on.
-func (m *member) mayVote() bool { return m.replica.Journal().Last() >= m.ledger.read().catchUp }
-
-func errCatchingUp(id string) error {
-	return api.ErrUnavailable.Withf("node %q does not vote until it has caught up", id)
 }

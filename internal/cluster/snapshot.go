@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/journal"
 )
 
@@ -113,7 +114,9 @@ func (s *sink) Write(p []byte) (int, error) {
 		s.stream, s.installed = w, make(chan error, 1)
 		go func() {
 			err := s.member.replica.Install(r)
-			if r.CloseWithError(err); err != nil {
+			s.member.copyFull.Store(errors.Is(err, disk.ErrFull))
+			r.CloseWithError(err)
+			if err != nil {
 				s.node.logger.Warn("the copy has failed, and will be tried again", "error", err)
 			}
 			s.installed <- err

@@ -22,7 +22,7 @@ func fullLogStore(t *testing.T, mark snapshotMark) (*logStore, *disk.Sim) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { j.Close() })
-	s := &logStore{journal: j, ledger: &ledger{facts: facts{snapshot: mark}}, fail: func(err error) { t.Error(err) }}
+	s := &logStore{journal: j, ledger: ledgerOf(mark), watch: disk.NewWatch(func(bool) {}), fail: func(err error) { t.Error(err) }}
 	for index := range uint64(10) {
 		_ = s.StoreLog(bulkyEntry(index + 1)) // fail hears of it
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"time"
@@ -18,6 +19,7 @@ const enqueueTime = 5 * time.Second
 // tenure is one term of this node as the leader. It is the broker's [broker.Consensus].
 type tenure struct {
 	node     *Node
+	member   *member
 	raft     *raft.Raft
 	progress *progress
 	term     uint64
@@ -29,19 +31,22 @@ type tenure struct {
 
 var errNotLeader = api.ErrUnavailable.Withf("this node is not the leader: connect again")
 
-func (t *tenure) lasts() bool { return t.raft.State() == raft.Leader && t.raft.CurrentTerm() == t.term }
+func (t *tenure) lasts() bool {
+	return t.raft.State() == raft.Leader && t.raft.CurrentTerm() == t.term && t.node.unfit(t.member) == nil
+}
 
 func (t *tenure) Format() format.Version { return t.format }
 
 func (t *tenure) Propose(data []byte) (wait func() error) {
-	if t.flying.RLock(); !t.lasts() {
+	t.flying.RLock()
+	if !t.lasts() {
 		t.flying.RUnlock()
 		return func() error { return errNotLeader }
 	}
 	future := t.raft.Apply(data, enqueueTime)
 	return func() error {
 		defer t.flying.RUnlock()
-		err := future.Error()
+		err := t.await(future)
 		for _, refused := range []error{raft.ErrNotLeader, raft.ErrEnqueueTimeout, raft.ErrLeadershipTransferInProgress} {
 			if errors.Is(err, refused) {
 				return errNotLeader
@@ -63,14 +68,16 @@ func (t *tenure) Confirm() error {
 	return errNotLeader
 }
 
-// await is for a call that the node does not wait for before it stops Raft, which
-// then never answers some futures.
+// await gives a future up if the disk hangs, or once the node stops Raft, which then never
+// answers some.
 func (t *tenure) await(future raft.Future) error {
 	answer := make(chan error, 1)
 	go func() { answer <- future.Error() }()
 	select {
 	case err := <-answer:
 		return err
+	case <-t.member.replica.Watch().Hung():
+		return errHung
 	case <-t.node.alive.Done():
 		return raft.ErrRaftShutdown
 	}
@@ -78,7 +85,7 @@ func (t *tenure) await(future raft.Future) error {
 
 // lead serves for as long as the tenure lasts. An error stops the node.
 func (n *Node) lead(m *member, r *raft.Raft) error {
-	t := &tenure{node: n, raft: r, progress: &m.transport.progress, term: r.CurrentTerm(), format: n.agreedFormat}
+	t := &tenure{node: n, member: m, raft: r, progress: &m.transport.progress, term: r.CurrentTerm(), format: n.agreedFormat}
 	n.agreedFormat = 0
 	b, err := m.replica.Lead(t)
 	if err == nil {
@@ -90,7 +97,7 @@ func (n *Node) lead(m *member, r *raft.Raft) error {
 	default:
 	}
 	if err == nil {
-		n.serve(m, t, b)
+		n.serve(t, b)
 	}
 	b.Resign()
 	if err == nil && n.running.Err() == nil {
@@ -104,17 +111,19 @@ func (n *Node) lead(m *member, r *raft.Raft) error {
 	return err
 }
 
-func (n *Node) serve(m *member, t *tenure, b *broker.Broker) {
+func (n *Node) serve(t *tenure, b *broker.Broker) {
 	n.serving.Store(t)
 	defer n.serving.Store(nil)
-	var duties sync.WaitGroup
-	defer duties.Wait()
-	duties.Go(func() { n.promoteLearners(m, t, b.Done()) })
-	duties.Go(func() { n.finishUpgrade(b) })
+	var overseeing sync.WaitGroup
+	defer overseeing.Wait()
+	ctx, cancel := context.WithCancel(n.running)
+	defer cancel()
+	overseeing.Go(func() { n.oversee(ctx, t, b) })
 	defer b.Resign()
 	for t.lasts() {
 		select {
 		case <-t.raft.LeaderCh():
+		case <-t.member.replica.Watch().Hung():
 		case <-b.Done():
 			return
 		case <-n.running.Done():

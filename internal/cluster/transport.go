@@ -103,7 +103,7 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *
 			t.progress.note(id, req.PrevLogEntry+uint64(len(req.Entries)), false)
 		case err == nil:
 			t.progress.note(id, min(req.PrevLogEntry, resp.LastLog), false)
-		case t.leads(id, req.Term):
+		case t.leads(id, req.Term) && !errors.Is(err, errHung):
 			if tries == 3 {
 				t.node.logger.Warn("cannot reach a node", "peer", id, "error", err)
 			}
@@ -118,7 +118,14 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *
 	}
 }
 
+var errHung = errors.New("this node's disk hangs")
+
+// send is silent while the disk hangs, so that the others elect a leader. Raft's heartbeats
+// would go on, as they never touch the disk.
 func (t *transport) send(by raft.Transport, id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	if t.member.replica.Watch().Hangs() {
+		return errHung
+	}
 	round := t.progress.round.Load()
 	err := by.AppendEntries(id, to, req, resp)
 	if err == nil && resp.Term == req.Term {
@@ -144,17 +151,17 @@ func (t *transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, req
 	return err
 }
 
-// RequestVote fails for a node that may not vote, as a candidate votes for itself.
+// RequestVote fails for a node that may not lead.
 func (t *transport) RequestVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
-	if !t.member.mayVote() {
-		return errCatchingUp(t.node.config.ID)
+	if err := t.node.unfit(t.member); err != nil {
+		return err
 	}
 	return t.elections.RequestVote(id, to, req, resp)
 }
 
 func (t *transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
-	if !t.member.mayVote() {
-		return errCatchingUp(t.node.config.ID)
+	if err := t.node.unfit(t.member); err != nil {
+		return err
 	}
 	return t.elections.RequestPreVote(id, to, req, resp)
 }

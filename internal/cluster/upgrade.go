@@ -2,9 +2,7 @@ package cluster
 
 import (
 	"cmp"
-	"time"
 
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/format"
 )
 
@@ -27,23 +25,14 @@ func commonFormat(mine greeting, answers map[string]answer) format.Version {
 	return common
 }
 
-// finishUpgrade ends a leader's broker once every member can run a newer format. The
-// next broker starts in that one, which clients see as a change of leader.
-func (n *Node) finishUpgrade(b *broker.Broker) {
-	for b.Format() < n.config.newestFormat() {
-		select {
-		case <-time.After(patience):
-		case <-b.Done():
-			return
-		}
-		n.changing.Lock()
-		common := commonFormat(n.greeting(), n.askMembers(n.running))
-		n.changing.Unlock()
-		if common > b.Format() {
-			n.logger.Info("every node is upgraded, so the cluster's format rises", "format", int(common))
-			n.agreedFormat = common
-			b.Resign()
-			return
-		}
+// agreeOnFormat reports whether every member can run a newer format than the active one.
+// The leader's next broker then starts in that, which clients see as a change of leader.
+func (n *Node) agreeOnFormat(active format.Version, answers map[string]answer) bool {
+	common := commonFormat(n.greeting(), answers)
+	if common <= active {
+		return false
 	}
+	n.logger.Info("every node is upgraded, so the cluster's format rises", "format", int(common))
+	n.agreedFormat = common
+	return true
 }

@@ -38,6 +38,9 @@ func (n *Node) Visit(ctx context.Context, v Visitor) (net.Conn, error) {
 		if r.leader == "" && (time.Since(r.since) > electionTime || n.member.Load() == nil || n.running.Err() != nil) {
 			return nil, n.leaderless()
 		}
+		if m := n.member.Load(); r.leader == n.config.ID && m != nil && m.replica.Watch().Hangs() {
+			return nil, n.Ready() // Raft is stuck, and hears of no other leader
+		}
 		if r.leader != "" {
 			conn, err := n.visit(patient, r, v)
 			if _, refused := errors.AsType[*api.Error](err); err == nil || (refused && !errors.Is(err, api.ErrUnavailable)) {

@@ -62,6 +62,7 @@ export function clusterPage(page) {
         h('section.card', table(columns(status), status.members), h('footer', h('span', 'Cluster ', h('span.mono', status.id)))),
       ],
       status.members.filter((member) => member.problem).map(({ id, problem }) => h('p.notice.danger', `Node ${id} cannot be reached: ${problem}`)),
+      status.members.filter((member) => member.warning).map((member) => h('p.notice.warning', `Node ${member.id}: ${member.warning}`)),
     ];
   });
   return [heading({ title: 'Cluster', about: 'The nodes that keep the data. Lag counts the changes that one has yet to apply.' }), view];

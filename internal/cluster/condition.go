@@ -1,0 +1,84 @@
+package cluster
+
+import (
+	"cmp"
+
+	"github.com/fanlog/fanlog/api"
+)
+
+// Ready returns why the node should be sent no clients, or nil. After a start it
+// is not ready until it has caught up, so that a rolling restart can wait for that.
+func (n *Node) Ready() error {
+	m, leader := n.member.Load(), n.reigns.current().leader
+	if m == nil {
+		return n.leaderless()
+	}
+	switch unfit := n.unfit(m); {
+	case unfit != nil:
+		return unfit
+	case leader == "":
+		return n.leaderless()
+	case leader == n.config.ID && n.serving.Load() == nil:
+		return api.ErrUnavailable.Withf("node %q is taking the lead: try again", n.config.ID)
+	case leader != n.config.ID && uint64(m.replica.Applied()) < m.owed.Load():
+		return api.ErrUnavailable.Withf("node %q is catching up with the leader: use another node meanwhile", n.config.ID)
+	}
+	return nil
+}
+
+// unfit returns why the node can neither lead nor count as a whole copy, or nil.
+func (n *Node) unfit(m *member) error {
+	id, wrong, unreadable := n.config.ID, m.wrong.Load(), m.unreadable.Load()
+	switch {
+	case m.replica.Watch().Hangs():
+		return api.ErrUnavailable.Withf("the disk of node %q hangs: check the disk, and use another node", id)
+	case wrong != nil:
+		return api.ErrUnavailable.Withf("the data of node %q is wrong, and it will copy the cluster's once a majority of the others has it all: %v", id, *wrong)
+	case unreadable != nil:
+		return api.ErrUnavailable.Withf("node %q cannot read its journal: %v", id, unreadable)
+	case m.logs.full.Load():
+		return errFull(id)
+	case m.paused.Load():
+		return api.ErrUnavailable.Withf("node %q is about to copy the cluster's data: use another node meanwhile", id)
+	case m.recovering():
+		return errRecovering(id)
+	}
+	return nil
+}
+
+// warning returns what an operator should know of a node that runs, or nil.
+func (n *Node) warning(m *member, d *diskUse) error {
+	switch {
+	case m.isFull():
+		return errFull(n.config.ID)
+	case d != nil && d.Free < m.replica.Reserve():
+		return cmp.Or[error](n.unfit(m), api.ErrDiskFull.Withf(
+			"the disk of node %q is nearly full, with %d MiB free, which is below min_free, so publishes are refused: free some space there, or consume or purge queues", n.config.ID, d.Free>>20))
+	}
+	return n.unfit(m)
+}
+
+// diskUse is in bytes.
+type diskUse struct {
+	Free int64 `json:"free"`
+	Logs int64 `json:"logs"`
+}
+
+// diskUse returns nil if the disk does not say.
+func (m *member) diskUse() *diskUse {
+	if m.replica.Watch().Hangs() {
+		return nil
+	}
+	logs, free, err := m.replica.Usage()
+	if err != nil {
+		return nil
+	}
+	return &diskUse{free, logs}
+}
+
+// isFull reports whether the journal, a checkpoint or a copy from the leader finds no room.
+func (m *member) isFull() bool { return m.logs.full.Load() || m.copyFull.Load() || m.replica.IsFull() }
+
+func errFull(id string) error {
+	return api.ErrUnavailable.Withf("the disk of node %q is full, so it keeps no copy of new changes: free some space there, or consume or purge queues", id)
+}

@@ -1,0 +1,150 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
+)
+
+// member is all that a node has once it belongs to a cluster.
+type member struct {
+	ledger    *ledger
+	replica   *broker.Replica
+	logs      *logStore
+	snapshots *snapshotStore
+	transport *transport
+	raft      atomic.Pointer[raft.Raft]
+	// endRaft ends what the current Raft's goroutines wait for.
+	endRaft context.CancelFunc
+	// outdated is set when Raft must read its stores again, and paused while there is no Raft.
+	outdated, paused atomic.Bool
+	restart          chan restartRequest
+	// owed is what the leader had applied when it first called: see [Node.Ready].
+	owed atomic.Uint64
+	// shortage is a full disk, and copyFull a copy from the leader that found no room.
+	shortage trouble
+	copyFull atomic.Bool
+	// wrong and unreadable are reasons to copy the data again.
+	wrong      atomic.Pointer[error]
+	unreadable atomic.Pointer[api.Error]
+
+	// These belong to [Node.watchPeers].
+	goal       catchUpGoal
+	roomySince time.Time
+}
+
+// restartRequest asks [Node.supervise] for a new Raft. An error of meanwhile stops the node.
+type restartRequest struct {
+	meanwhile func() error
+	done      chan struct{}
+}
+
+// join opens the replica and starts Raft. It closes the ledger if it fails.
+func (n *Node) join(l *ledger) (err error) {
+	m, f := &member{ledger: l, restart: make(chan restartRequest)}, l.read()
+	if f.catchUp == unknownIndex && f.snapshot.index == 0 {
+		err = broker.EmptyReplica(n.config.Broker)
+	}
+	if err == nil {
+		m.replica, err = broker.OpenReplica(n.config.Broker, f.snapshot.index)
+	}
+	if err != nil {
+		return errors.Join(err, l.close())
+	}
+	if f.wrong != "" {
+		m.wrong.Store(new(errors.New(f.wrong)))
+	}
+	l.watch = m.replica.Watch()
+	m.logs = &logStore{
+		journal: m.replica.Journal(), ledger: l, watch: l.watch, fail: n.stop, lose: func(err error) { n.loseEntry(m, err) },
+		keep: func() uint64 { return n.oldestToKeep(m) }, awaitRoom: func() bool { return n.awaitRoom(m) },
+	}
+	m.snapshots = &snapshotStore{node: n, member: m}
+	m.transport = newTransport(n, m)
+	if _, err = m.logs.align(); err == nil {
+		err = n.startRaft(m)
+	}
+	if err != nil {
+		return errors.Join(err, m.close())
+	}
+	n.member.Store(m)
+	return nil
+}
+
+func (n *Node) startRaft(m *member) error {
+	c := raft.DefaultConfig()
+	c.LocalID, c.Logger = raft.ServerID(n.config.ID), raftLogger(n.logger)
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = patience, patience, patience
+	c.MaxAppendEntries, c.ShutdownOnRemove, c.NoLegacyTelemetry = maxBatch, false, true
+	// The state is on disk already, snapshots follow checkpoints, and the log store
+	// decides by bytes what to keep behind them.
+	c.NoSnapshotRestoreOnStart, c.SnapshotThreshold, c.TrailingLogs = true, 1<<63, 0
+
+	var (
+		running context.Context
+		r       *raft.Raft
+		err     error
+	)
+	running, m.endRaft = context.WithCancel(n.running)
+	returned := make(chan struct{})
+	go func() { // since [Node.loseEntry] may end it
+		defer close(returned)
+		r, err = raft.NewRaft(c, machine{running, m.replica}, m.logs, stableStore{m.ledger, n.stop}, m.snapshots, m.transport)
+	}()
+	<-returned
+	switch {
+	case err != nil:
+		return err
+	case r == nil:
+		return errUnreadable(m.unreadable.Load())
+	}
+	n.reigns.follow(r, n.logger)
+	m.raft.Store(r)
+	return nil
+}
+
+// restartRaft has [Node.supervise] replace Raft, and waits for that.
+func (n *Node) restartRaft(m *member, meanwhile func() error) {
+	request := restartRequest{meanwhile, make(chan struct{})}
+	select {
+	case m.restart <- request:
+		<-request.done
+	case <-n.running.Done():
+	}
+}
+
+func (n *Node) replaceRaft(m *member, meanwhile func() error) error {
+	m.paused.Store(true)
+	defer m.paused.Store(false)
+	if err := m.stopRaft(); err != nil {
+		return err
+	}
+	n.reigns.begin("")
+	if err := meanwhile(); err != nil {
+		return err
+	}
+	return n.startRaft(m)
+}
+
+func (m *member) stopRaft() error {
+	r := m.raft.Load()
+	if r == nil {
+		return nil
+	}
+	stopped := r.Shutdown()
+	m.endRaft()
+	return stopped.Error()
+}
+
+// term is the newest that the node has promised.
+func (m *member) term() uint64 { return m.ledger.get([]byte(termKey)).number }
+
+func (m *member) close() error {
+	return errors.Join(m.stopRaft(), m.transport.shut(), m.replica.Close(), m.ledger.close())
+}

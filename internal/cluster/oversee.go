@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/journal"
+)
+
+// oversee asks the members how they are, and acts on that, for as long as a leader's broker serves.
+func (n *Node) oversee(ctx context.Context, t *tenure, b *broker.Broker) {
+	goal := t.member.replica.Applied()
+	for t.lasts() {
+		answers := n.askMembers(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		delete(answers, n.config.ID)
+		b.NoteFullestReplica(fullest(answers))
+		n.promoteLearners(t, goal, answers)
+		if n.agreeOnFormat(b.Format(), answers) {
+			break
+		}
+		goal = t.member.replica.Applied()
+		select {
+		case <-time.After(2 * patience):
+		case <-ctx.Done():
+		}
+	}
+	b.Resign()
+}
+
+// fullest returns the node with the least free space, of those that say.
+func fullest(answers map[string]answer) (node string, free int64) {
+	for _, id := range slices.Sorted(maps.Keys(answers)) {
+		if a := answers[id]; a.err == nil && a.Disk != nil && (node == "" || a.Disk.Free < free) {
+			node, free = id, a.Disk.Free
+		}
+	}
+	return node, free
+}
+
+// promoteLearners gives a vote to each that has applied all that the leader had a
+// moment ago. Before that, the cluster would wait for it.
+func (n *Node) promoteLearners(t *tenure, goal journal.Index, answers map[string]answer) {
+	for _, s := range servers(t.raft) {
+		a := answers[string(s.ID)]
+		if s.Suffrage != raft.Voter && a.remembers(t.member.ledger.read().cluster) && a.Applied >= goal {
+			n.promote(t, s)
+		}
+	}
+}
+
+// promote does nothing if the learner has been removed or moved meanwhile.
+func (n *Node) promote(t *tenure, learner raft.Server) {
+	if !n.changing.TryLock() {
+		return // until the next round
+	}
+	defer n.changing.Unlock()
+	if slices.Contains(servers(t.raft), learner) && t.await(t.raft.AddVoter(learner.ID, learner.Address, 0, enqueueTime)) == nil {
+		n.logger.Info("a node has caught up, and now votes", "peer", learner.ID)
+	}
+}

@@ -1,0 +1,113 @@
+package cluster
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/journal"
+)
+
+// Raft trusts a node to remember its term and the entries that it has acknowledged. One
+// with an empty folder may have promised both in an earlier life, so it recovers in two steps:
+//
+//  1. Before it joins, it learns the term from so many voters that one of them was in any
+//     majority with it. So it never helps a deposed leader to commit.
+//  2. It does not vote until it has all that a serving leader had after it joined. So it
+//     never elects a node that lacks what it had acknowledged.
+//
+// Neither is needed while the founder has yet to lead, as nothing has been promised.
+
+// unknownIndex is the [facts.catchUp] of a node that is recovering.
+const unknownIndex journal.Index = math.MaxUint64
+
+// recovering goes by the journal, as Raft does. After a snapshot the state is further on.
+func (m *member) recovering() bool { return m.replica.Journal().Last() < m.ledger.read().catchUp }
+
+func errRecovering(id string) error {
+	return api.ErrUnavailable.Withf("node %q is copying the cluster's data, and does not vote until it has caught up", id)
+}
+
+// askOtherMembers adds the answers of the members that the node's own peers leave out.
+func (n *Node) askOtherMembers(cluster string, answers map[string]answer) {
+	others := maps.Clone(furthestAhead(cluster, answers).Peers)
+	maps.DeleteFunc(others, func(id, _ string) bool { return id == n.config.ID || n.config.Peers[id] != "" })
+	maps.Copy(answers, n.askAll(n.running, others))
+}
+
+// remembers reports whether a node can vouch for its cluster's term.
+func (a answer) remembers(cluster string) bool {
+	return a.err == nil && a.Cluster == cluster && !a.isRecovering()
+}
+
+func furthestAhead(cluster string, answers map[string]answer) (furthest greeting) {
+	for _, id := range slices.Sorted(maps.Keys(answers)) {
+		if a := answers[id]; a.remembers(cluster) && a.Applied > furthest.Applied {
+			furthest = a.greeting
+		}
+	}
+	return furthest
+}
+
+// planJoining returns the facts with which a node may join a cluster, or whom it must wait for.
+func planJoining(me, cluster string, answers map[string]answer) (facts, error) {
+	var term uint64
+	for _, a := range answers {
+		if a.remembers(cluster) && a.isFounding() {
+			return facts{cluster: cluster}, nil
+		}
+		if a.err == nil && a.Cluster == cluster {
+			term = max(term, a.Term)
+		}
+	}
+	voters := furthestAhead(cluster, answers).voters()
+	if len(voters) == 0 {
+		return facts{}, fmt.Errorf("no node that has the data of cluster %.40s answers", cluster)
+	}
+	heard, silent := 0, []string(nil)
+	for _, id := range voters {
+		switch {
+		case id == me:
+		case answers[id].remembers(cluster):
+			heard++
+		default:
+			silent = append(silent, id)
+		}
+	}
+	if heard <= len(voters)-majority(len(voters)) {
+		return facts{}, fmt.Errorf("a node with an empty folder must first hear from more of the voters: bring back %s", strings.Join(silent, " or "))
+	}
+	return facts{cluster: cluster, catchUp: unknownIndex, values: []value{{key: termKey, number: term}}}, nil
+}
+
+func majority(voters int) int { return voters/2 + 1 }
+
+// catchUpGoal is the last entry that the leader of a term had when a recovering node asked it.
+type catchUpGoal struct {
+	term  uint64
+	index journal.Index
+}
+
+// finishRecovery gives a recovering node its vote once it has reached its goal.
+func (n *Node) finishRecovery(m *member, leader string) {
+	term := m.raft.Load().CurrentTerm()
+	if m.goal.term != term {
+		a := n.askMember(leader)
+		if a.err != nil || !a.Serving || (a.Term != term && !a.isOfFormat1()) {
+			return
+		}
+		m.goal = catchUpGoal{term, max(a.Last, a.Applied)}
+	}
+	if m.raft.Load().AppliedIndex() < uint64(m.goal.index) {
+		return
+	}
+	m.goal = catchUpGoal{}
+	if err := m.ledger.change(func(f *facts) { f.catchUp = 0 }); err != nil {
+		n.logger.Warn("cannot note that the node has caught up; trying again", "error", err)
+		return
+	}
+	n.logger.Info("this node has caught up, and may vote")
+}
