@@ -1,13 +1,7 @@
-// Package frozen has no code but the tests of what a release makes permanent: the
-// names that users type, which testdata/names lists, and the bytes that a broker
-// stores, of which testdata/format1 has a sample.
+// Package frozen has no code but the tests of what a release promises: see docs/releases.md.
 //
-// After adding a name, record it:
-//
-//	go test ./internal/frozen -run Names -update
-//
-// A line that has been released is never removed or changed. Nor is a released
-// sample, which this wrote:
-//
-//	go test ./internal/frozen -run WriteSample -write-sample testdata/format1
+// testdata/names lists the names that users of the last release type. One may go only if
+// testdata/breaks.txt ties it to an entry of CHANGELOG.md, which gives the gain and the
+// upgrade step. testdata/format1 and its like are samples of what each release has
+// stored, which always open whole, and are never written again.
 package frozen
