@@ -31,11 +31,24 @@ type cluster struct {
 	made  int
 	// admin is the test's own client.
 	admin api.Broker
+	// login is that of all clients that are given no other.
+	login login
 	web   *http.Client
 	log   *logLoad
 }
 
+// login is empty for a client that does not log in.
+type login struct{ user, password string }
+
 func newCluster(t *testing.T, size int, random *rand.Rand, r *report) *cluster {
+	c := newIdleCluster(t, size, random, r)
+	c.recover()
+	c.admin = c.connect(0)
+	return c
+}
+
+// newIdleCluster starts no node.
+func newIdleCluster(t *testing.T, size int, random *rand.Rand, r *report) *cluster {
 	c := &cluster{diary: newDiary(t), random: random, report: r, seats: make([]atomic.Pointer[node], size)}
 	c.network = newNetwork(c.diary)
 	for i := range c.seats {
@@ -43,8 +56,6 @@ func newCluster(t *testing.T, size int, random *rand.Rand, r *report) *cluster {
 	}
 	c.web = &http.Client{Transport: &http.Transport{DialContext: c.dialer(func(l *listeners) string { return l.HTTP }), MaxIdleConnsPerHost: 4 * probes}}
 	t.Cleanup(c.web.CloseIdleConnections)
-	c.recover()
-	c.admin = c.connect(0)
 	return c
 }
 
@@ -84,12 +95,14 @@ func (c *cluster) byID(id string) *node {
 	return nil
 }
 
-func (c *cluster) start(n *node) {
+func (c *cluster) start(n *node) { n.start(c.peers()) }
+
+func (c *cluster) peers() string {
 	var peers []string
 	for _, peer := range c.nodes() {
 		peers = append(peers, peer.id+"="+peer.proxy)
 	}
-	n.start(strings.Join(peers, ","))
+	return strings.Join(peers, ",")
 }
 
 var errDown = errors.New("the node is down")
@@ -116,7 +129,7 @@ func (c *cluster) connect(first int) api.Broker {
 		addresses = append(addresses, seatAddress((first+i)%len(c.seats)))
 	}
 	b, err := client.Dial(c.t.Context(), strings.Join(addresses, ","), client.ConnectLater(), client.RetryFor(patience),
-		client.Dialer(c.dialer(func(l *listeners) string { return l.RESP })))
+		client.Login(c.login.user, c.login.password), client.Dialer(c.dialer(func(l *listeners) string { return l.RESP })))
 	must(c.t, err)
 	c.t.Cleanup(func() { b.Close() })
 	return b
@@ -213,6 +226,7 @@ func (c *cluster) compareReplicas() {
 		return err
 	})
 	if len(digests) != 1 {
-		c.t.Errorf("the replicas differ, in the groups %v", slices.Collect(maps.Values(digests)))
+		groups := slices.Collect(maps.Values(digests))
+		c.t.Errorf("the replicas differ, in the groups %v:\n%s", groups, differences(groups[0][0].savedState(), groups[1][0].savedState()))
 	}
 }

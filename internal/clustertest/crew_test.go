@@ -15,6 +15,8 @@ type crew struct {
 	working context.Context
 	dismiss context.CancelFunc
 	clients sync.WaitGroup
+	// stepping is shared by the steps under way. Whoever locks it has the crew wait.
+	stepping sync.RWMutex
 }
 
 func newCrew(t *testing.T) *crew {
@@ -28,9 +30,18 @@ func newCrew(t *testing.T) *crew {
 func (w *crew) hire(pause time.Duration, step func()) {
 	w.clients.Go(func() {
 		for ; w.working.Err() == nil; time.Sleep(rand.N(2 * pause)) {
+			w.stepping.RLock()
 			step()
+			w.stepping.RUnlock()
 		}
 	})
+}
+
+// waitWhile has the clients finish their steps, and take no other until do returns.
+func (w *crew) waitWhile(do func()) {
+	w.stepping.Lock()
+	defer w.stepping.Unlock()
+	do()
 }
 
 func (w *crew) stop() {

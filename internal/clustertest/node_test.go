@@ -2,6 +2,8 @@ package clustertest
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -45,6 +47,9 @@ type node struct {
 	id, data string
 	// proxy is where the other nodes call it.
 	proxy string
+	// program is empty for this one. Flags override those that every node has.
+	program string
+	flags   []string
 
 	process   *exec.Cmd     // nil while it is down
 	ended     chan struct{} // closed once the process's log has ended
@@ -53,17 +58,27 @@ type node struct {
 	copiesBegun, copiesDone atomic.Int64
 }
 
-type listeners struct{ HTTP, RESP, Raft string }
+type listeners struct{ HTTP, RESP, MQTT, Kafka, Raft string }
 
 func (n *node) String() string { return n.id }
 
-func (n *node) start(peers string) {
-	program, err := os.Executable()
+// command serves the node's folder, alone if there are no peers.
+func (n *node) command(ctx context.Context, peers string) *exec.Cmd {
+	self, err := os.Executable()
 	must(n.t, err)
-	process := exec.Command(program, "serve", "--node", n.id, "--data", n.data, "--peers", peers, "--min-free", "0",
-		"--raft", "127.0.0.1:0", "--http", "0", "--resp", "0", "--mqtt", "off", "--kafka", "off", "--log-format", "json", "--log-level", *logLevel)
+	args := []string{"serve", "--data", n.data, "--min-free", "0", "--http", "0", "--resp", "0", "--mqtt", "off", "--kafka", "off",
+		"--log-format", "json", "--log-level", *logLevel}
+	if peers != "" {
+		args = append(args, "--node", n.id, "--peers", peers, "--raft", "127.0.0.1:0")
+	}
+	process := exec.CommandContext(ctx, cmp.Or(n.program, self), append(args, n.flags...)...)
 	process.Env = []string{asNode + "=1", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + n.t.TempDir()}
-	_, err = process.StdinPipe()
+	return process
+}
+
+func (n *node) start(peers string) {
+	process := n.command(context.Background(), peers)
+	_, err := process.StdinPipe()
 	must(n.t, err)
 	log, err := process.StderrPipe()
 	must(n.t, err)
@@ -144,12 +159,20 @@ func (n *node) empty() {
 	must(n.t, os.RemoveAll(n.data))
 }
 
+// copyOfData lets the test open the folder of a node that is down, and leave no trace in it.
+func (n *node) copyOfData() string {
+	dir := n.t.TempDir()
+	must(n.t, os.CopyFS(dir, os.DirFS(n.data)))
+	return dir
+}
+
 // examine checks the folder of a node that has stopped cleanly, after it had applied so much.
 func (n *node) examine(atLeast uint64) (applied uint64, _ broker.Digest) {
-	if report, err := broker.Check(n.t.Context(), n.data, broker.CheckOptions{}); err != nil {
+	dir := n.copyOfData()
+	if report, err := broker.Check(n.t.Context(), dir, broker.CheckOptions{}); err != nil {
 		n.t.Fatalf("checking node %s: %v: %+v", n.id, err, report)
 	}
-	replica, err := broker.OpenReplica(broker.Options{Dir: n.data}, journal.Index(atLeast))
+	replica, err := broker.OpenReplica(broker.Options{Dir: dir}, journal.Index(atLeast))
 	must(n.t, err)
 	digest, err := replica.Broker().Digest(n.t.Context())
 	must(n.t, errors.Join(err, replica.Close()))

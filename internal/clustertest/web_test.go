@@ -20,6 +20,10 @@ type object = map[string]any
 
 // request calls the HTTP door at a seat. Its error is an [api.Error] only if that was the answer.
 func (c *cluster) request(seat int, method, path string, body, answer any) error {
+	return c.requestAs(c.login, seat, method, path, body, answer)
+}
+
+func (c *cluster) requestAs(who login, seat int, method, path string, body, answer any) error {
 	var text []byte
 	if body != nil {
 		text, _ = json.Marshal(body) // which holds only strings and numbers
@@ -29,6 +33,9 @@ func (c *cluster) request(seat int, method, path string, body, answer any) error
 	request, err := http.NewRequestWithContext(ctx, method, "http://"+seatAddress(seat)+path, bytes.NewReader(text))
 	if err != nil {
 		return err
+	}
+	if who != (login{}) {
+		request.SetBasicAuth(who.user, who.password)
 	}
 	response, err := c.web.Do(request)
 	if err != nil {
@@ -48,6 +55,28 @@ func (c *cluster) request(seat int, method, path string, body, answer any) error
 		return fmt.Errorf("%s: %s", response.Status, text)
 	}
 	return problem.API()
+}
+
+// webCall is a request whose answer matters only if it is a refusal.
+type webCall struct {
+	method, path string
+	body         object
+}
+
+func (c *cluster) send(who login, r webCall) error {
+	if r.body == nil {
+		return c.requestAs(who, 0, r.method, r.path, nil, nil)
+	}
+	return c.requestAs(who, 0, r.method, r.path, r.body, nil)
+}
+
+func (c *cluster) requestEach(calls ...webCall) error {
+	for _, r := range calls {
+		if err := c.send(c.login, r); err != nil {
+			return fmt.Errorf("%s %s: %w", r.method, r.path, err)
+		}
+	}
+	return nil
 }
 
 // inDoubt reports whether a call that has failed may have had its effect. It fails the test
