@@ -10,6 +10,10 @@ import (
 func (s *Server) Backup(ctx context.Context, to io.Writer) (err error) {
 	b := s.broker
 	if s.node != nil {
+		// A read proves that the node which this one follows has not been replaced.
+		if _, err := s.Broker().Namespaces(ctx); err != nil {
+			return err
+		}
 		if b, err = s.node.CatchUp(ctx); err != nil {
 			return err
 		}

@@ -1,14 +1,20 @@
 package server
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/fanlog/fanlog/internal/access"
+	"github.com/fanlog/fanlog/internal/door/httpapi"
 )
 
 const (
@@ -27,9 +33,9 @@ type gate struct {
 	warnedAt atomic.Int64 // Unix seconds
 }
 
-// watch puts a listener behind the gate. Refusal, unless it is nil, words the
-// reason for turning a client away in the door's protocol.
-func (g *gate) watch(l net.Listener, refusal func(reason string) string) net.Listener {
+// watch puts a listener behind the gate. Refusal, unless it is nil, tells a client
+// that is turned away the reason, in the door's protocol.
+func (g *gate) watch(l net.Listener, refusal func(client io.ReadWriter, reason string)) net.Listener {
 	if l == nil {
 		return nil
 	}
@@ -39,7 +45,7 @@ func (g *gate) watch(l net.Listener, refusal func(reason string) string) net.Lis
 type gatedListener struct {
 	net.Listener
 	gate    *gate
-	refusal func(reason string) string
+	refusal func(client io.ReadWriter, reason string)
 }
 
 func (l *gatedListener) Accept() (net.Conn, error) {
@@ -62,18 +68,24 @@ func (l *gatedListener) turnAway(conn net.Conn) {
 	if now, last := time.Now().Unix(), l.gate.warnedAt.Load(); now-last >= 60 && l.gate.warnedAt.CompareAndSwap(last, now) {
 		l.gate.logger.Warn("turning clients away", "reason", reason)
 	}
-	// A new socket has room for a line, so this does not hold up the next client.
-	if l.refusal != nil && conn.SetWriteDeadline(time.Now().Add(10*time.Millisecond)) == nil {
-		_, _ = conn.Write([]byte(l.refusal(reason)))
+	// A new socket has room for a line, and a request comes with it, so this barely holds up the next client.
+	if l.refusal != nil && conn.SetReadDeadline(time.Now().Add(10*time.Millisecond)) == nil && conn.SetWriteDeadline(time.Now().Add(partingTime)) == nil {
+		l.refusal(conn, reason)
 	}
 }
 
 // refusals has the doors whose clients can be told anything before they speak.
-var refusals = map[string]func(reason string) string{
-	"resp": func(reason string) string { return "-UNAVAILABLE " + reason + "\r\n" },
-	"http": func(reason string) string {
+// A client that cannot be written to is hung up on all the same.
+var refusals = map[string]func(client io.ReadWriter, reason string){
+	"resp": func(client io.ReadWriter, reason string) { _, _ = fmt.Fprintf(client, "-UNAVAILABLE %s\r\n", reason) },
+	"http": func(client io.ReadWriter, reason string) {
+		// A browser's EventSource tries again after a hang-up, but never after a 503.
+		request, err := http.ReadRequest(bufio.NewReader(io.LimitReader(client, access.LoginBytes)))
+		if err == nil && httpapi.IsEventSource(request) {
+			return
+		}
 		body := fmt.Sprintf(`{"title":"Service Unavailable","status":503,"code":"unavailable","detail":%q}`+"\n", reason)
-		return fmt.Sprintf("HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: application/problem+json\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+		_, _ = fmt.Fprintf(client, "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: application/problem+json\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
 	},
 }
 

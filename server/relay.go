@@ -60,8 +60,8 @@ func originOf(remote string, local net.Addr) (o access.Origin) {
 // turnAway gives the reason, in those protocols that have a place for one.
 func turnAway(socket net.Conn, door string, reason error) {
 	_ = socket.SetDeadline(time.Now().Add(partingTime)) // if it fails, so does the rest
-	if word := refusals[door]; word != nil {
-		_, _ = io.WriteString(socket, word(reason.Error()))
+	if refuse := refusals[door]; refuse != nil {
+		refuse(socket, reason.Error())
 	} else if door == "mqtt" {
 		mqtt.TurnAway(socket)
 	}

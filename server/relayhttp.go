@@ -29,6 +29,7 @@ const originHeader = "Fanlog-Origin"
 type httpFront struct {
 	node     *node
 	draining <-chan struct{}
+	refuse   func(http.ResponseWriter, *http.Request, error)
 
 	mu sync.Mutex
 	// own is a door to the node's own broker, for those routes.
@@ -44,7 +45,7 @@ type httpFront struct {
 }
 
 func (n *node) httpFront(draining <-chan struct{}) *http.Server {
-	f := &httpFront{node: n, draining: draining}
+	f := &httpFront{node: n, draining: draining, refuse: httpapi.Refuser(n.config.CORSOrigins)}
 	// Visitors have a server of their own, as this node's HTTP door may be shut.
 	n.http = newHTTPServer(http.HandlerFunc(f.serveVisitor), n.config.Logger)
 	n.serving.Go(func() { _ = n.http.Serve(n.visitors) }) // which fails only when it is closed
@@ -89,7 +90,7 @@ func (f *httpFront) proxy() http.Handler {
 		transport := &http.Transport{DialContext: f.visit, MaxIdleConnsPerHost: 256, IdleConnTimeout: idleTimeout / 2, DisableCompression: true}
 		context.AfterFunc(reign, transport.CloseIdleConnections)
 		f.upstream.reign, f.upstream.proxy = reign, &httputil.ReverseProxy{
-			Transport: transport, Rewrite: passOn, ErrorHandler: refuseRelayed,
+			Transport: transport, Rewrite: passOn, ErrorHandler: f.refuseRelayed,
 			ErrorLog: slog.NewLogLogger(f.node.config.Logger.Handler(), slog.LevelDebug),
 		}
 	}
@@ -110,7 +111,7 @@ func passOn(r *httputil.ProxyRequest) {
 	r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", "leader", r.In.URL.RawQuery
 }
 
-func refuseRelayed(w http.ResponseWriter, r *http.Request, err error) {
+func (f *httpFront) refuseRelayed(w http.ResponseWriter, r *http.Request, err error) {
 	_, neverSent := errors.AsType[*api.Error](err)
 	switch {
 	case neverSent:
@@ -119,7 +120,7 @@ func refuseRelayed(w http.ResponseWriter, r *http.Request, err error) {
 	default:
 		err = api.ErrOutcomeUnknown.Withf("the leader has not answered, so the change may or may not have been made")
 	}
-	httpapi.WriteProblem(w, err)
+	f.refuse(w, r, err)
 }
 
 // serveVisitor makes a request look as it did to the node that has passed it on.
@@ -128,7 +129,7 @@ func (f *httpFront) serveVisitor(w http.ResponseWriter, r *http.Request) {
 	s := f.node.service.Load()
 	if err := json.Unmarshal([]byte(r.Header.Get(originHeader)), &origin); err != nil || s == nil {
 		w.Header().Set("Connection", "close")
-		httpapi.WriteProblem(w, api.ErrUnavailable.Withf("the leader has changed: try again"))
+		f.refuse(w, r, api.ErrUnavailable.Withf("the leader has changed: try again"))
 		return
 	}
 	r = r.WithContext(context.WithValue(r.Context(), http.LocalAddrContextKey, net.TCPAddrFromAddrPort(origin.Local)))

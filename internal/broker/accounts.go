@@ -82,7 +82,9 @@ func (h accountsHandle) lookup(ctx context.Context, read func(*accounts) error) 
 	if err := h.admit(); err != nil {
 		return err
 	}
-	return h.b.lookup(ctx, func() error { return read(&h.b.accounts) })
+	return h.b.read(ctx, func() error {
+		return h.b.lookup(ctx, func() error { return read(&h.b.accounts) })
+	})
 }
 
 // change applies an operation, and then sees it take effect on what is open.
@@ -97,7 +99,10 @@ func (h accountsHandle) change(ctx context.Context, op operation) error {
 	return err
 }
 
-func (h accountsHandle) WhoAmI(context.Context) (api.User, error) {
+func (h accountsHandle) WhoAmI(ctx context.Context) (api.User, error) {
+	if err := h.b.confirm(ctx); err != nil {
+		return api.User{}, err
+	}
 	s := h.who.status()
 	switch {
 	case s.err != nil:

@@ -28,7 +28,7 @@ func (s *Session) Append(ctx context.Context, namespace string, b Batch) *Pendin
 	g := s.Namespace(namespace)
 	op, err := g.planAppend(ctx, b)
 	if err != nil {
-		return &Pending{err: err}
+		return &Pending{err: s.b.ConfirmRefusal(err)}
 	}
 	pending := s.b.proposePublish(ctx, op, op.publishOp, s)
 	pending.who = g.who
@@ -49,7 +49,7 @@ func (g Guard) planAppend(ctx context.Context, b Batch) (*appendOp, error) {
 		}
 		m.Partition = &b.Partition
 	}
-	err := g.n.lookup(ctx, func(s *space) error {
+	err := g.n.lookup(g.n.b.Provisional(ctx), func(s *space) error {
 		_, err := s.partitioned(b.Topic, b.Partition)
 		return err
 	})

@@ -43,7 +43,8 @@ func (q queueHandle) Browse(ctx context.Context, o api.BrowseOptions) (api.Brows
 	if br.cursor, err = parseCursor(o.Cursor); err != nil {
 		return api.BrowsePage{}, err
 	}
-	if err := q.b.confirm(ctx); err != nil {
+	ctx, err = q.b.Confirm(ctx)
+	if err != nil {
 		return api.BrowsePage{}, err
 	}
 	for !br.cursor.Done() {

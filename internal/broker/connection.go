@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -47,8 +48,8 @@ func (id *Identity) Join(about api.Connection, end func(reason error)) (leave fu
 	}
 }
 
-func (h accountsHandle) Connections(_ context.Context, page api.Page) (list []api.Connection, err error) {
-	if err := h.admit(); err != nil {
+func (h accountsHandle) Connections(ctx context.Context, page api.Page) (list []api.Connection, err error) {
+	if err := cmp.Or(h.b.confirm(ctx), h.admit()); err != nil {
 		return nil, err
 	}
 	cs := &h.b.connections
@@ -61,8 +62,8 @@ func (h accountsHandle) Connections(_ context.Context, page api.Page) (list []ap
 	return list, err
 }
 
-func (h accountsHandle) CloseConnection(_ context.Context, id string) error {
-	if err := h.admit(); err != nil {
+func (h accountsHandle) CloseConnection(ctx context.Context, id string) error {
+	if err := cmp.Or(h.b.confirm(ctx), h.admit()); err != nil {
 		return err
 	}
 	cs := &h.b.connections

@@ -39,7 +39,7 @@ func (d *Device) Pull(ctx context.Context, limit int, each func(*api.Delivery)) 
 
 // Pending counts the messages that wait to be pulled.
 func (d *Device) Pending(ctx context.Context) (count int64, err error) {
-	err = d.guard.q.view(ctx, func(box *mailbox) error {
+	err = d.guard.q.view(d.session.b.Provisional(ctx), func(box *mailbox) error {
 		count = box.Counts().Pending
 		return nil
 	})

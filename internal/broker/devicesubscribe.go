@@ -75,7 +75,8 @@ func (d *Device) Subscribe(ctx context.Context, changes []SubscriptionChange) ([
 // MQTTFilter checks the filter of an MQTT subscription, which may be a shared
 // one. What its channel matches is that filter without the group.
 func (s *Session) MQTTFilter(namespace, filter string) (Channel, error) {
-	return s.Namespace(namespace).checkMQTTFilter(filter)
+	c, err := s.Namespace(namespace).checkMQTTFilter(filter)
+	return c, s.b.ConfirmRefusal(err)
 }
 
 func (g Guard) checkMQTTFilter(filter string) (c Channel, err error) {

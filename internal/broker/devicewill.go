@@ -41,7 +41,7 @@ func (w *Will) code(c *codec.Coder) {
 func (s *Session) CheckWill(ctx context.Context, namespace string, m api.Message) error {
 	g := s.Namespace(namespace)
 	if err := g.MayPublish(m); err != nil {
-		return err
+		return s.b.ConfirmRefusal(err)
 	}
 	_, err := g.n.draft(ctx, []api.Message{m})
 	return err

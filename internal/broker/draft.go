@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -35,7 +36,7 @@ func (n namespace) draft(ctx context.Context, messages []api.Message) (d draft, 
 		return d, err
 	}
 	var validate validator
-	err = n.lookup(ctx, func(s *space) error {
+	err = n.lookup(n.b.Provisional(ctx), func(s *space) error {
 		validate = s.schemas.validator()
 		if err := d.place(s); err != nil {
 			return err
@@ -44,14 +45,18 @@ func (n namespace) draft(ctx context.Context, messages []api.Message) (d draft, 
 		return nil
 	})
 	for i := 0; err == nil && validate != nil && i < len(messages); i++ {
-		if m := &messages[i]; m.Topic != "" {
+		if m := &messages[i]; m.Topic != "" && !isTombstone(m) {
 			if err = validate(m.Topic, m.Value); err != nil {
-				err = inBatch(err, i, len(messages))
+				err = cmp.Or(n.b.confirm(ctx), inBatch(err, i, len(messages)))
 			}
 		}
 	}
 	return d, err
 }
+
+// isTombstone reports whether a message only marks a deletion, and so has no value to
+// validate: it has a null one, or it clears its topic's retained message.
+func isTombstone(m *api.Message) bool { return m.Value == nil || (m.Retain && len(m.Value) == 0) }
 
 // place chooses a partition for each message of a created topic.
 func (d *draft) place(s *space) error {

@@ -52,10 +52,10 @@ func (p PeerGroup) Marks(ctx context.Context) (marks []Mark, err error) {
 // that creates the group. It keeps the notes' memory.
 func (p PeerGroup) Commit(ctx context.Context, who coordinator.Peer, generation int64, marks []Mark) *Pending {
 	if err := p.checkMarks(ctx, marks); err != nil {
-		return &Pending{err: err}
+		return &Pending{err: p.h.b.ConfirmRefusal(err)}
 	}
 	op, pending := &commitOp{space: p.g.n.name, name: p.h.name}, &Pending{}
-	pending.err = p.h.view(ctx, func(s *space) error {
+	pending.err = p.h.view(p.h.b.Provisional(ctx), func(s *space) error {
 		g, missing := s.group(p.h.name)
 		if missing != nil {
 			g = &consumerGroup{members: coordinator.New(p.h.name, 0)}
@@ -82,6 +82,9 @@ func (p PeerGroup) Commit(ctx context.Context, who coordinator.Peer, generation 
 		p.h.b.proposals.add(pending.call)
 		return nil
 	})
+	if pending.call == nil && pending.err == nil { // each mark is refused
+		pending.err = p.h.b.confirm(ctx)
+	}
 	return pending
 }
 

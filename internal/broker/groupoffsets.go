@@ -59,7 +59,7 @@ func (h groupHandle) Offsets(ctx context.Context) (api.Offsets, error) {
 func (h groupHandle) Commit(ctx context.Context, memberID string, generation int64, offsets api.Offsets) error {
 	op := &commitOp{space: h.namespace.name, name: h.name}
 	c := newCall(op)
-	err := h.visit(ctx, func(g *consumerGroup) error {
+	err := h.visit(h.b.Provisional(ctx), func(g *consumerGroup) error {
 		if err := g.members.Admit(h.b.clock.now().Time(), memberID, generation, offsets); err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ type stretch struct {
 func (h groupHandle) Poll(ctx context.Context, memberID string, o api.PollOptions) (api.PollResult, error) {
 	s, err := h.b.newScan(api.ReadOptions{Limit: o.Limit, Wait: o.Wait})
 	if err == nil {
-		err = h.b.confirm(ctx)
+		ctx, err = h.b.Confirm(ctx)
 	}
 	if err != nil {
 		return api.PollResult{}, err

@@ -25,7 +25,7 @@ func (g Guard) MayUseGroup(ctx context.Context, name string, topics ...string) e
 		}
 	}
 	var read map[string]*topic
-	err = g.n.view(ctx, func(s *space) error {
+	err = g.n.view(g.n.b.Provisional(ctx), func(s *space) error {
 		if group, ok := s.groups.named.Get(name); ok {
 			read = g.n.b.committedTopics(group)
 			for topic := range s.topics.Scan {

@@ -21,7 +21,7 @@ func (g Guard) MayUseQueue(ctx context.Context, name string) error {
 		return err
 	}
 	var spec route.Spec
-	err = g.n.lookup(ctx, func(s *space) error {
+	err = g.n.lookup(g.n.b.Provisional(ctx), func(s *space) error {
 		if box, ok := s.queues.Get(name); ok {
 			spec = routeSpec(new(box.Whole()))
 		}

@@ -37,7 +37,8 @@ func (r *Replica) Lead(consensus Consensus) (*Broker, error) {
 	defer r.changing.Unlock()
 	b := r.Broker()
 	b.mu.Lock()
-	b.consensus, b.following = consensus, false
+	b.editCatalog(func() { b.consensus = consensus })
+	b.following = false
 	for _, box := range b.mailboxes {
 		b.touch(box)
 	}
@@ -94,21 +95,6 @@ func (b *Broker) giveUpUnlessApplied(data []byte, err error) {
 	default:
 		b.finish(e, outcomeUnknown(err))
 	}
-}
-
-// confirm is for a read whose answer must not be out of date: a leader may have
-// been deposed without knowing it yet. A change needs none, as it is committed.
-func (b *Broker) confirm(ctx context.Context) error {
-	if b.replica == nil {
-		return nil
-	}
-	b.mu.Lock()
-	consensus := b.consensus
-	b.mu.Unlock()
-	if consensus == nil || consensus.Confirm() != nil {
-		return errDeposed
-	}
-	return b.ready(ctx)
 }
 
 // flights are a leader's entries that are neither applied nor given up. Whoever

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -62,7 +63,7 @@ func (b *Broker) Anonymous() *Identity { return b.anonymous }
 // [api.ErrTooManyLogins]. It keeps none of the memory that it is given. Only a
 // user's first login by password is slow.
 func (b *Broker) Login(ctx context.Context, c Credentials) (*Identity, error) {
-	if err := b.ready(ctx); err != nil {
+	if err := cmp.Or(b.ready(ctx), b.confirm(ctx)); err != nil {
 		return nil, err
 	}
 	id, err := &Identity{b: b, client: strings.Clone(c.Client)}, error(nil)

@@ -93,7 +93,7 @@ func (l *Lookout) Ready() <-chan struct{} { return l.ready }
 // Take returns the sightings in queues that the client may use, without blocking.
 // If some are left, Ready yields again.
 func (l *Lookout) Take(ctx context.Context) (sightings []Sighting, err error) {
-	err = l.view(ctx, func(s *space) error {
+	err = l.view(l.b.Provisional(ctx), func(s *space) error {
 		for p := range l.due {
 			if box, ok := s.queues.Get(p.name); ok {
 				sightings = append(sightings, Sighting{p.name, box.glance(), p.sight(box, l.b.incarnation)})

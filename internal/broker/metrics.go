@@ -62,8 +62,9 @@ type GroupMetrics struct {
 }
 
 // Metrics reads the broker, with up to limit each of queues, topics and groups.
-// It checks no access.
+// It checks no access. The figures are this node's own, whether or not it leads.
 func (b *Broker) Metrics(ctx context.Context, limit int) (m Metrics, err error) {
+	ctx = b.Provisional(ctx)
 	names, err := b.namespace("").Namespaces(ctx)
 	if err != nil {
 		return m, err

@@ -38,6 +38,9 @@ func (n namespace) Namespace(name string) api.Broker { return n.b.Namespace(name
 func (n namespace) Close() error { return nil }
 
 func (n namespace) Namespaces(ctx context.Context) (names []string, err error) {
+	if err := n.b.confirm(ctx); err != nil {
+		return nil, err
+	}
 	err = n.b.lookup(ctx, func() error {
 		names = slices.Sorted(maps.Keys(n.b.spaces))
 		return nil
@@ -56,14 +59,18 @@ func (n namespace) DeleteNamespace(ctx context.Context, name string) error {
 }
 
 // lookup runs read on the namespace's part of the catalog, which is empty if
-// the namespace does not exist.
+// the namespace does not exist. In a cluster it is confirmed: see [Broker.read].
 func (n namespace) lookup(ctx context.Context, read func(*space) error) error {
-	return n.b.lookup(ctx, func() error { return n.within(read) })
+	return n.b.read(ctx, func() error {
+		return n.b.lookup(ctx, func() error { return n.within(read) })
+	})
 }
 
 // view is like lookup, with all of the machine locked.
 func (n namespace) view(ctx context.Context, read func(*space) error) error {
-	return n.b.view(ctx, func() error { return n.within(read) })
+	return n.b.read(ctx, func() error {
+		return n.b.view(ctx, func() error { return n.within(read) })
+	})
 }
 
 func (n namespace) within(read func(*space) error) error {

@@ -29,7 +29,7 @@ func (o *Outcomes) decide(count int, propose func(place int) *Pending) *Outcomes
 	last := o.batch.call
 	if last == nil && o.batch.err != nil {
 		for i := range count {
-			single := propose(i)
+			single := o.who.b.confirmPending(propose(i))
 			if o.singles = append(o.singles, single); single.call != nil {
 				last = single.call
 			}

@@ -80,7 +80,7 @@ func (q queueHandle) planPull(ctx context.Context, o api.PullOptions) (*waiter, 
 func (q queueHandle) awaitTurn(ctx context.Context, w *waiter, deadline time.Time, first bool) (*call, error) {
 	var box *mailbox
 	var patience time.Duration
-	err := q.view(ctx, func(found *mailbox) error {
+	err := q.view(q.b.Provisional(ctx), func(found *mailbox) error {
 		box = found
 		cs := box.hear(w.consumer, q.b.clock.now())
 		if first {

@@ -57,9 +57,6 @@ func (q queueHandle) id(ctx context.Context) (id queue.ID, err error) {
 }
 
 func (q queueHandle) Info(ctx context.Context) (api.QueueInfo, error) {
-	if err := q.b.confirm(ctx); err != nil {
-		return api.QueueInfo{}, err
-	}
 	var d description
 	err := q.view(ctx, func(box *mailbox) error {
 		d = q.b.describe(box)

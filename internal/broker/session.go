@@ -57,12 +57,12 @@ func (s *Session) queue(ctx context.Context, namespace, name string) (queueHandl
 
 // Publish is [api.Broker.PublishBatch]. It blocks only while too much is proposed.
 func (s *Session) Publish(ctx context.Context, namespace string, messages []api.Message, p Producer) *Pending {
-	return s.Namespace(namespace).publish(ctx, messages, s.alias(p), s)
+	return s.b.confirmPending(s.Namespace(namespace).publish(ctx, messages, s.alias(p), s))
 }
 
 // Settle is any of the methods of [api.Queue] that take receipts.
 func (s *Session) Settle(ctx context.Context, namespace, queue string, settlement Settlement) *Pending {
-	return s.Namespace(namespace).queue(queue).settle(ctx, settlement, s)
+	return s.b.confirmPending(s.Namespace(namespace).queue(queue).settle(ctx, settlement, s))
 }
 
 // Pull is [api.Queue.Pull]. The parcel that each gets is reused.

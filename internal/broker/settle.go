@@ -78,7 +78,7 @@ func (q queueHandle) settle(ctx context.Context, s Settlement, session *Session)
 	if err := s.check(); err != nil {
 		return &Pending{err: err}
 	}
-	id, err := q.id(ctx)
+	id, err := q.id(q.b.Provisional(ctx))
 	if err != nil || len(s.Receipts) == 0 {
 		return &Pending{err: err}
 	}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -17,7 +18,7 @@ var leasedStates = queue.States(api.StateActive, api.StateDelayed)
 func (s *Session) CompleteByID(ctx context.Context, namespace, name string, id api.ID) *Pending {
 	q, err := s.queue(ctx, namespace, name)
 	if err != nil {
-		return &Pending{err: err}
+		return &Pending{err: s.b.ConfirmRefusal(err)}
 	}
 	return q.settleByID(ctx, queue.Sweep{Action: queue.CompleteNow}, id)
 }
@@ -45,12 +46,12 @@ func (s *Session) FailByID(ctx context.Context, namespace, name string, id api.I
 }
 
 func (q queueHandle) settleByID(ctx context.Context, sweep queue.Sweep, id api.ID) *Pending {
-	queueID, err := q.id(ctx)
+	queueID, err := q.id(q.b.Provisional(ctx))
 	if err != nil {
 		return &Pending{err: err}
 	}
 	if sweep.States, sweep.Refs = leasedStates, q.b.refsOf([]api.ID{id}); len(sweep.Refs) == 0 {
-		return &Pending{err: errNotLeased}
+		return &Pending{err: cmp.Or[error](q.b.confirm(ctx), errNotLeased)}
 	}
 	c := newCall(&settleByIDOp{queueID, sweep})
 	q.b.proposals.add(c)

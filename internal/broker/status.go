@@ -18,6 +18,9 @@ func (n namespace) Status(ctx context.Context) (api.Status, error) {
 // may use, and of the logs that it may read.
 func (g Guard) Status(ctx context.Context) (api.Status, error) {
 	rights, err := g.enter()
+	if err == nil {
+		ctx, err = g.n.b.Confirm(ctx)
+	}
 	if err != nil {
 		return api.Status{}, err
 	}

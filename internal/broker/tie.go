@@ -63,7 +63,7 @@ func (s *Session) Close(leave bool) {
 		delete(ties.sessions, t)
 		// A queue that has gone has nothing to take back.
 		q := queueHandle{s.b.namespace(t.namespace), t.queue}
-		if id, err := q.id(context.Background()); leave && err == nil {
+		if id, err := q.id(s.b.Provisional(context.Background())); leave && err == nil {
 			s.b.proposals.add(newCall(&leaveOp{id, t.consumer}))
 		}
 	}

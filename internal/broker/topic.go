@@ -162,16 +162,13 @@ func (h topicHandle) find(ctx context.Context) (t *topic, config api.TopicConfig
 }
 
 func (h topicHandle) Publish(ctx context.Context, key, value []byte) (api.PublishResult, error) {
-	if _, _, err := h.find(ctx); err != nil {
+	if _, _, err := h.find(h.b.Provisional(ctx)); err != nil {
 		return api.PublishResult{}, err
 	}
 	return h.namespace.Publish(ctx, api.Message{Topic: h.name, Key: key, Value: value})
 }
 
 func (h topicHandle) Info(ctx context.Context) (api.TopicInfo, error) {
-	if err := h.b.confirm(ctx); err != nil {
-		return api.TopicInfo{}, err
-	}
 	t, config, err := h.find(ctx)
 	if err != nil {
 		return api.TopicInfo{}, err

@@ -22,7 +22,7 @@ const (
 func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (api.ReadPage, error) {
 	s, err := h.b.newScan(o)
 	if err == nil {
-		err = h.b.confirm(ctx)
+		ctx, err = h.b.Confirm(ctx)
 	}
 	if err != nil {
 		return api.ReadPage{}, err

@@ -75,7 +75,7 @@ func TestReadinessFollowsTheServer(t *testing.T) {
 
 func TestAProblemCanBeWrittenOutsideTheDoor(t *testing.T) {
 	w := httptest.NewRecorder()
-	httpapi.WriteProblem(w, api.ErrUnavailable.Withf("no leader is known"))
+	httpapi.Refuser(nil)(w, httptest.NewRequest(http.MethodGet, "/queues", nil), api.ErrUnavailable.Withf("no leader is known"))
 	client{T: t}.read("a problem", w.Result()).refused(503, "unavailable", "no leader is known")
 	if w.Header().Get("Retry-After") == "" {
 		t.Error("there is no Retry-After")

@@ -18,7 +18,7 @@ func public(r *route) { r.public = true }
 func (c *call) login() (err error) {
 	c.who = c.door.broker.Anonymous()
 	if !c.route.public {
-		c.who, err = c.door.broker.Login(c.ctx, credentials(c.r))
+		c.who, err = c.door.broker.Login(c.door.broker.Provisional(c.ctx), credentials(c.r))
 	} else if c.r.ContentLength != 0 {
 		err = api.ErrInvalid.Withf("%s takes no body: leave it out", c.route.path)
 	}

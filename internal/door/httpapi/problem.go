@@ -74,8 +74,19 @@ func problemOf(header http.Header, err error) jsonform.Problem {
 	return problem
 }
 
-// WriteProblem refuses a request that never reaches the door, as the door would.
-func WriteProblem(w http.ResponseWriter, err error) {
+// Refuser returns what refuses a request that never reaches the door, as the door would.
+// Pages of the origins can read the refusal.
+func Refuser(origins []string) func(http.ResponseWriter, *http.Request, error) {
+	guard := newGuard(origins)
+	return func(w http.ResponseWriter, r *http.Request, err error) {
+		err = cmp.Or(guard.admit(w.Header(), r), err)
+		if !postponeStream(w, r, err) {
+			writeProblem(w, err)
+		}
+	}
+}
+
+func writeProblem(w http.ResponseWriter, err error) {
 	problem := problemOf(w.Header(), err)
 	w.Header().Set("Content-Type", problemType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -88,6 +99,12 @@ func (c *call) refuse(err error) {
 	// If it was the client that left, nobody reads this.
 	if errors.Is(err, context.Canceled) && !errors.Is(err, api.ErrOutcomeUnknown) {
 		err = errStopping
+	}
+	if c.route != nil && !c.route.local {
+		err = c.door.broker.ConfirmRefusal(err)
+	}
+	if postponeStream(c.w, c.r, err) {
+		return
 	}
 	problem := problemOf(c.w.Header(), err)
 	switch c.status = problem.Status; c.status {

@@ -24,7 +24,7 @@ var queueRoutes = []route{
 // onQueue hands a handler the queue that the path names.
 func onQueue[In, Out any](handle func(*call, api.Queue, In) (Out, error)) func(*call, In) (Out, error) {
 	return func(c *call, in In) (out Out, err error) {
-		q, err := c.broker.Queue(c.ctx, c.param("queue"))
+		q, err := c.broker.Queue(c.door.broker.Provisional(c.ctx), c.param("queue"))
 		if err != nil {
 			return out, err
 		}

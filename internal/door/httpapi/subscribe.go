@@ -56,7 +56,7 @@ func subscribe(c *call, q subscribeQuery) (out jsonform.Record, err error) {
 	ctx, cancel := c.untilDrained()
 	defer cancel()
 
-	c.w.Header().Set("Content-Type", "text/event-stream")
+	c.w.Header().Set("Content-Type", eventStreamType)
 	c.w.Header().Set("Cache-Control", "no-store")
 	c.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds the events back
 	events := eventStream{call: c, subscription: subscription, records: make([]api.Record, 64)}

@@ -24,7 +24,7 @@ var topicRoutes = []route{
 // onTopic hands a handler the topic that the path names.
 func onTopic[In, Out any](handle func(*call, api.Topic, In) (Out, error)) func(*call, In) (Out, error) {
 	return func(c *call, in In) (out Out, err error) {
-		t, err := c.broker.Topic(c.ctx, c.param("topic"))
+		t, err := c.broker.Topic(c.door.broker.Provisional(c.ctx), c.param("topic"))
 		if err != nil {
 			return out, err
 		}

@@ -13,7 +13,7 @@ import (
 func Unready(reason func() error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/healthz" {
-			WriteProblem(w, cmp.Or[error](reason(), api.ErrUnavailable.Withf("this node has yet to copy the cluster's data: use another meanwhile")))
+			writeProblem(w, cmp.Or[error](reason(), api.ErrUnavailable.Withf("this node has yet to copy the cluster's data: use another meanwhile")))
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")

@@ -28,9 +28,9 @@ type conn struct {
 	socket net.Conn
 	in     *bufio.Reader
 	out    *outbox
-	// ctx is that of requests. It ends when the connection is being closed.
-	ctx context.Context
-	end context.CancelCauseFunc
+	// open ends when the connection is being closed, and so does ctx, the running request's.
+	open, ctx context.Context
+	end       context.CancelCauseFunc
 
 	session   *broker.Session
 	namespace string
@@ -53,7 +53,8 @@ type conn struct {
 
 func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, socket: socket, in: bufio.NewReaderSize(socket, readBufferBytes), session: s.broker.Anonymous().NewSession()}
-	c.ctx, c.end = context.WithCancelCause(s.Serving)
+	c.open, c.end = context.WithCancelCause(s.Serving)
+	c.ctx = c.open
 	c.out, c.account.Pool = newOutbox(socket, c.end), s.broker.Buffers()
 	return c
 }

@@ -67,7 +67,7 @@ func (c *conn) checkProduce(req *kmsg.ProduceRequest, topic string) error {
 	case orEmpty(req.TransactionID) != "":
 		return batch.ErrTransactional
 	}
-	return c.broker().MaySee(topic)
+	return c.server.broker.ConfirmRefusal(c.broker().MaySee(topic))
 }
 
 func (c *conn) propose(a *appends, decoder *batch.Decoder, topic string, records []byte, answer *kmsg.ProduceResponseTopicPartition) error {

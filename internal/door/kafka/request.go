@@ -72,6 +72,7 @@ func later[Q kmsg.Request, R kmsg.Response](oldest, newest int16, serve func(*co
 
 // serveRequest serves the next request, and returns the reason if it is the last.
 func (c *conn) serveRequest() error {
+	c.ctx = c.open
 	frame, err := c.readFrame()
 	if err != nil {
 		return err
@@ -101,8 +102,15 @@ func (c *conn) serveRequest() error {
 	if !known || h.version < handler.oldest || h.version > handler.newest {
 		return c.refuse(h, request, h.unsupported())
 	}
+	if handler.now != nil && h.key != kmsg.ApiVersions {
+		// Not every reply has a place for an error, but every client understands a hang-up.
+		c.ctx, err = c.server.broker.Confirm(c.open)
+		if err != nil {
+			return err
+		}
+	}
 	if err := c.session.Identity().Err(); err != nil && !precedesLogin(h.key) {
-		return c.refuse(h, request, err)
+		return c.refuse(h, request, c.server.broker.ConfirmRefusal(err))
 	}
 	if handler.later != nil {
 		p := handler.later(c, request)

@@ -115,7 +115,7 @@ func (c *conn) runCommands() error {
 		if err := c.dispatch(words); errors.Is(err, errQuit) {
 			return err
 		} else if err != nil {
-			writeError(c.reply(), err)
+			writeError(c.reply(), c.server.broker.ConfirmRefusal(err))
 		}
 		if c.replies != nil && c.replies.weight() >= postBytes {
 			c.flush()

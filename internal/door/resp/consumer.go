@@ -56,7 +56,7 @@ func aboutConsumer(err error) error {
 // onConsumer opens the queue that a command's first argument names.
 func onConsumer(run func(*conn, api.Queue, *arguments) error) func(*conn, *arguments) error {
 	return func(c *conn, a *arguments) error {
-		q, err := c.home().Queue(c.ctx(), a.string())
+		q, err := c.home().Queue(c.server.broker.Provisional(c.ctx()), a.string())
 		if err == nil {
 			err = run(c, q, a)
 		}

@@ -31,7 +31,7 @@ var queueCommands = []command{
 // onQueue opens the queue that a command's first two arguments name.
 func onQueue(run func(*conn, api.Queue, *arguments) error) func(*conn, *arguments) error {
 	return func(c *conn, a *arguments) error {
-		q, err := c.namespace(a).Queue(c.ctx(), a.string())
+		q, err := c.namespace(a).Queue(c.server.broker.Provisional(c.ctx()), a.string())
 		if err != nil {
 			return err
 		}

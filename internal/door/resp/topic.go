@@ -21,7 +21,7 @@ var topicCommands = []command{
 // onTopic opens the topic that a command's first two arguments name.
 func onTopic(run func(*conn, api.Topic, *arguments) error) func(*conn, *arguments) error {
 	return func(c *conn, a *arguments) error {
-		t, err := c.namespace(a).Topic(c.ctx(), a.string())
+		t, err := c.namespace(a).Topic(c.server.broker.Provisional(c.ctx()), a.string())
 		if err != nil {
 			return err
 		}
