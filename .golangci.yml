@@ -30,7 +30,7 @@ linters:
         # The standard library alone.
         leaves:
           list-mode: strict
-          files: ["${base-path}/work/*.go", "**/internal/lease/*.go", "**/internal/format/*.go", "**/internal/codec/*.go", "!$test"]
+          files: ["${base-path}/work/*.go", "**/internal/lease/*.go", "**/internal/format/*.go", "**/internal/codec/*.go", "**/internal/lock/*.go", "!$test"]
           allow: [$gostd, github.com/fanlog/fanlog/internal/format]
         # What every layer shares.
         api:
@@ -58,6 +58,7 @@ linters:
             - github.com/fanlog/fanlog/internal/codec
             - github.com/fanlog/fanlog/internal/disk
             - github.com/fanlog/fanlog/internal/format
+            - github.com/fanlog/fanlog/internal/lock
             - github.com/fanlog/fanlog/internal/record
             - github.com/fanlog/fanlog/internal/state
         # Messaging logic does no I/O of its own.

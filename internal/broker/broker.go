@@ -30,6 +30,7 @@ import (
 	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/live"
+	"github.com/fanlog/fanlog/internal/lock"
 )
 
 // Broker is a running broker. It is safe for concurrent use.
@@ -41,7 +42,7 @@ type Broker struct {
 	journal *journal.Journal
 	watch   *disk.Watch
 	*machine
-	folderFormat format.Version // under mu; what FORMAT is known to say, at least
+	folderFormat format.Version // under keeping; what FORMAT is known to say, at least
 
 	// In a cluster, replica owns the journal. The broker follows until it is given
 	// a consensus to lead by. Both of those fields are under mu.
@@ -64,7 +65,7 @@ type Broker struct {
 	// unsaved counts the bytes of the entries since the last checkpoint began.
 	unsaved atomic.Int64
 	// keeping is held for a checkpoint or a rewrite, and taken before the machine's locks.
-	keeping sync.Mutex
+	keeping lock.Mutex
 
 	// running ends when the broker stops, with the error for later calls as its cause.
 	running context.Context

@@ -124,6 +124,9 @@ func (b *Broker) checkpoint() error {
 		return err
 	}
 	b.proposals.hold(false)
+	if err := b.markFolder(b.Format()); err != nil {
+		return err
+	}
 	trim := func() error { return b.noteSaved(index) }
 	for _, step := range []func() error{b.syncUncommitted, logs.Sync, saved.Commit, logs.Committed, trim} {
 		b.awaitPace(Checkpointer)
@@ -160,9 +163,6 @@ func (b *Broker) freeze() (journal.Index, *log.Checkpoint, *state.Checkpoint, er
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if err := b.damage(); err != nil {
-		return 0, nil, nil, err
-	}
-	if err := b.markFolder(b.format); err != nil {
 		return 0, nil, nil, err
 	}
 	b.unsaved.Store(0)

@@ -84,7 +84,7 @@ func errUpgrading(needs format.Version) error {
 }
 
 // markFolder raises the folder's FORMAT, so that older programs leave it alone. It must
-// succeed before a state of that format is saved. The caller holds the machine's lock.
+// succeed before a state of that format is saved. The caller holds keeping.
 func (b *Broker) markFolder(v format.Version) error {
 	if v <= b.folderFormat {
 		return nil

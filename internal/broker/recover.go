@@ -123,9 +123,9 @@ func markDamage(err error) error {
 // begin starts a new epoch, before anything else can be proposed.
 func (b *Broker) begin(v format.Version) error {
 	if b.replica == nil { // so the entry is sure to count
-		b.mu.Lock()
+		b.keeping.Lock()
 		err := b.markFolder(v)
-		b.mu.Unlock()
+		b.keeping.Unlock()
 		if err != nil {
 			return err
 		}

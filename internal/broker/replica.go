@@ -11,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/lock"
 )
 
 // Replica is the data folder of one node of a cluster. Its journal is written and
@@ -28,8 +29,8 @@ type Replica struct {
 
 	// changing is held to make the broker lead or to replace it, and taken before
 	// applying, which is held for an entry and while no broker is open.
-	changing sync.Mutex
-	applying sync.Mutex
+	changing lock.Mutex
+	applying lock.Mutex
 	broker   atomic.Pointer[Broker]
 	applied  atomic.Uint64
 	format   atomic.Uint32

@@ -3,7 +3,6 @@ package cluster
 import (
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
@@ -14,13 +13,14 @@ import (
 	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/lock"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
 // ledger is the [broker.ClusterFile]: a state store with one record, which is all
 // that a node must remember beside the broker's data. Its lock is the folder's.
 type ledger struct {
-	mu    sync.Mutex // held for a change, which a reader never waits for
+	mu    lock.Mutex // held for a change, which a reader never waits for
 	store *state.Store
 	facts atomic.Pointer[facts]
 	watch *disk.Watch // the replica's, once that is open

@@ -12,6 +12,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/lock"
 )
 
 // logStore is the journal as Raft's LogStore, so that a message is journalled once.
@@ -29,7 +30,7 @@ type logStore struct {
 	awaitRoom func() bool
 	full      atomic.Bool // meanwhile
 
-	trimming sync.Mutex // held to trim the front, or to reset
+	trimming lock.Mutex // held to trim the front, or to reset
 	recent   recent
 }
 

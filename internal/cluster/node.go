@@ -29,6 +29,7 @@ import (
 	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/door/accept"
 	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/lock"
 )
 
 const (
@@ -50,7 +51,7 @@ type Node struct {
 	// ownFormat is that of the data in its folder when it started, or zero for none.
 	ownFormat format.Version
 	inbound   *accept.Loop
-	changing  sync.Mutex // held to judge a change of members, and make it
+	changing  lock.Mutex // held to judge a change of members, and make it
 
 	// member is nil until the node knows its cluster.
 	member  atomic.Pointer[member]

@@ -11,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/lock"
 )
 
 // enqueueTime is how long Raft may be too busy to take an entry.
@@ -26,7 +27,7 @@ type tenure struct {
 	format   format.Version
 	// flying is shared by the entries on their way. A transfer takes it, so that the
 	// next leader has all of them, and none is in doubt.
-	flying sync.RWMutex
+	flying lock.RWMutex
 }
 
 var errNotLeader = api.ErrUnavailable.Withf("this node is not the leader: connect again")

@@ -25,6 +25,7 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/lock"
 )
 
 var (
@@ -82,13 +83,13 @@ type Journal struct {
 	// The locks are taken in the order in which they stand here.
 
 	// trimming is held while segments are dropped.
-	trimming sync.Mutex
+	trimming lock.Mutex
 	// writing is held while the newest segment is written or replaced.
-	writing sync.Mutex
+	writing lock.Mutex
 	writer  writer
 	// syncing keeps syncs apart: of two that overlap, the system may report a
 	// failure to only one.
-	syncing sync.Mutex
+	syncing lock.Mutex
 
 	// mu guards the rest, and is never held during I/O.
 	//

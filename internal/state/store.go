@@ -23,6 +23,8 @@ import (
 	"iter"
 	"sync"
 	"sync/atomic"
+
+	"github.com/fanlog/fanlog/internal/lock"
 )
 
 // MaxKeySize is the length of the longest key.
@@ -45,7 +47,7 @@ type Store struct {
 	finder finder
 
 	committing struct {
-		sync.Mutex
+		lock.Mutex
 		closed bool
 	}
 	snapshots struct {
