@@ -30,6 +30,7 @@ const (
 var accessTable = map[audience][]string{
 	everyone: {"HELLO 3 AUTH default TOKEN", "AUTH TOKEN", "QUIT"},
 	users: {
+		"MULTI", "EXEC", "DISCARD", "WATCH key", "UNWATCH",
 		"PING", "ECHO a", "INFO", "CLIENT ID", "SELECT 0", "COMMAND", "UNSUBSCRIBE", "PUNSUBSCRIBE", "FL.WHOAMI",
 		"FL.RECEIVE", "FL.UNSUBSCRIBE", "FL.UNTIE default mine c", "FL.NAMESPACE.LIST", "CONSUMER.LIST",
 		"FL.QUEUE.LIST default", "FL.QUEUE.WITHFILTER default theirs/#", "FL.TOPIC.LIST default", "FL.GROUP.LIST default",

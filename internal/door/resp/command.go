@@ -23,6 +23,10 @@ type command struct {
 	gathers bool
 	// beforeLogin marks the few that a client may send until it is admitted.
 	beforeLogin bool
+	// queue adds the command to a transaction. Without it, the command aborts
+	// one, unless it is among the few that are neverQueued, and run at once.
+	queue       func(*transaction, *arguments) (answer, error)
+	neverQueued bool
 
 	required   int // arguments, by its usage
 	hasOptions bool
@@ -36,6 +40,7 @@ func init() {
 		handshakeCommands, publishCommands, pullCommands, settleCommands, subscribeCommands,
 		queueCommands, topicCommands, groupCommands, schemaCommands, namespaceCommands,
 		pubsubCommands, consumerCommands, msgCommands, directoryCommands, accountCommands, clusterCommands,
+		transactionCommands,
 	)
 }
 
@@ -71,6 +76,9 @@ func (c *conn) dispatch(words [][]byte) error {
 		if err := c.admitWhileListening(name); err != nil {
 			return err
 		}
+	}
+	if c.transaction != nil && !cmd.neverQueued {
+		return c.enqueue(cmd, words)
 	}
 	if !cmd.pipelined {
 		c.awaitProposals()

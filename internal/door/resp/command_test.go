@@ -118,7 +118,7 @@ func TestEveryCommandStaysInStepWhateverItsArguments(t *testing.T) {
 	junk := []string{"default", "q", "", "-1", "{}", "null", "[", "\xff\r\n", "PUBLISH", packMessages("t/a", "x"), packReceipts(api.Delivery{})}
 	for name := range commands {
 		subscribes := strings.HasSuffix(name, "SUBSCRIBE") && !strings.HasPrefix(name, "FL.") // a reply for each name
-		for count := 0; count < 60 && name != "QUIT" && !subscribes; count++ {
+		for count := 0; count < 60 && name != "QUIT" && name != "MULTI" && !subscribes; count++ {
 			words := []string{name, "default", "q"}[:min(1+count%6, 1+rng.IntN(4), 3)]
 			for len(words) <= count%6 {
 				words = append(words, junk[rng.IntN(len(junk))])

@@ -58,6 +58,7 @@ type conn struct {
 	proposals    []*broker.Pending // that may not have been applied yet
 	readAhead    []byte            // taken from the socket during a wait
 	gathering    *gathering        // not yet proposed; may be nil
+	transaction  *transaction      // nil unless MULTI has begun one
 	subscription *live.Buffer      // of FL.SUBSCRIBE
 	listener     *listener         // of SUBSCRIBE and PSUBSCRIBE
 }
@@ -86,6 +87,7 @@ func (c *conn) serve() {
 		c.reply().Error(err)
 	}
 	c.depart()
+	c.endTransaction()
 	c.unsubscribe()
 	c.stopListening()
 	c.awaitProposals()
@@ -115,6 +117,7 @@ func (c *conn) runCommands() error {
 		if err := c.dispatch(words); errors.Is(err, errQuit) {
 			return err
 		} else if err != nil {
+			c.abortTransaction()
 			writeError(c.reply(), c.server.broker.ConfirmRefusal(err))
 		}
 		if c.replies != nil && c.replies.weight() >= postBytes {

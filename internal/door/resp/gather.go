@@ -22,6 +22,21 @@ const (
 	pushToConsumer
 )
 
+func (p publisher) message(target string, value []byte) api.Message {
+	if p == pushToConsumer {
+		return api.Message{Queue: target, Value: value}
+	}
+	return api.Message{Topic: target, Value: value}
+}
+
+func (p publisher) writeResult(w *wire.Writer, result *api.PublishResult) {
+	if p == redisPublish {
+		w.Int(int64(result.Subscribers))
+	} else {
+		w.Status(crimsonOk)
+	}
+}
+
 // gathering is neighbouring commands of one publisher that were read together.
 // They are proposed as one, before anything else runs or is sent.
 type gathering struct {
@@ -61,11 +76,7 @@ func (g *gathering) add(target, value []byte) {
 		g.target = string(target)
 	}
 	g.values = append(g.values, value...)
-	m := api.Message{Topic: g.target, Value: g.values[len(g.values)-len(value):]}
-	if g.publisher == pushToConsumer {
-		m.Topic, m.Queue = "", g.target
-	}
-	g.messages = append(g.messages, m)
+	g.messages = append(g.messages, g.publisher.message(g.target, g.values[len(g.values)-len(value):]))
 }
 
 func (c *conn) proposeGathered() {
@@ -83,10 +94,8 @@ func (c *conn) proposeGathered() {
 				writeError(w, aboutConsumer(err))
 			case err != nil:
 				writeError(w, err)
-			case p == redisPublish:
-				w.Int(int64(result.Subscribers))
 			default:
-				w.Status(crimsonOk)
+				p.writeResult(w, result)
 			}
 		}
 	})

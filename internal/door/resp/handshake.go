@@ -11,12 +11,12 @@ import (
 var handshakeCommands = []command{
 	{usage: "HELLO [2|3 [AUTH user password] [SETNAME name]]", run: (*conn).hello, beforeLogin: true},
 	{usage: "AUTH password-or-user [password]", run: (*conn).auth, beforeLogin: true},
-	{usage: "PING [text]", run: (*conn).ping, pipelined: true},
-	{usage: "ECHO text", run: (*conn).echo, pipelined: true},
+	{usage: "PING [text]", run: (*conn).ping, queue: (*transaction).queuePing, pipelined: true},
+	{usage: "ECHO text", run: (*conn).echo, queue: (*transaction).queueEcho, pipelined: true},
 	{usage: "INFO [section...]", run: (*conn).info},
 	{usage: "CLIENT ID|GETNAME|SETNAME|SETINFO [argument...]", run: (*conn).client},
 	{usage: "SELECT 0", run: (*conn).selectDatabase},
-	{usage: "QUIT", run: (*conn).quit, beforeLogin: true},
+	{usage: "QUIT", run: (*conn).quit, neverQueued: true, beforeLogin: true},
 }
 
 // redisVersion is the version whose handshake this is. Clients parse it to

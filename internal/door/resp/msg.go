@@ -12,8 +12,8 @@ import (
 
 // CrimsonQ's commands on a consumer's messages.
 var msgCommands = []command{
-	{usage: "MSG.PUSH.TOPIC topic message", run: gather(pushToTopic), pipelined: true, gathers: true},
-	{usage: "MSG.PUSH.CONSUMER consumerId message", run: gather(pushToConsumer), pipelined: true, gathers: true},
+	{usage: "MSG.PUSH.TOPIC topic message", run: gather(pushToTopic), queue: pushToTopic.queue, pipelined: true, gathers: true},
+	{usage: "MSG.PUSH.CONSUMER consumerId message", run: gather(pushToConsumer), queue: pushToConsumer.queue, pipelined: true, gathers: true},
 	{usage: "MSG.PULL consumerId", run: onConsumer((*conn).pullMsg)},
 	{usage: "MSG.COMPLETE consumerId messageId", run: onConsumer((*conn).completeMsg), pipelined: true},
 	{usage: "MSG.FAIL consumerId messageId errMsg", run: onConsumer((*conn).failMsg)},

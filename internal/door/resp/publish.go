@@ -6,7 +6,7 @@ import (
 )
 
 var publishCommands = []command{
-	{usage: "FL.PUBLISH namespace messages [PRODUCER id sequence unanswered]", run: (*conn).publish, pipelined: true},
+	{usage: "FL.PUBLISH namespace messages [PRODUCER id sequence unanswered]", run: (*conn).publish, queue: (*transaction).queueBatch, pipelined: true},
 }
 
 func (c *conn) publish(a *arguments) error {

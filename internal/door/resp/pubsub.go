@@ -15,7 +15,7 @@ import (
 
 // Redis's pub/sub. A channel is a topic of the default namespace.
 var pubsubCommands = []command{
-	{usage: "PUBLISH channel message", run: gather(redisPublish), pipelined: true, gathers: true},
+	{usage: "PUBLISH channel message", run: gather(redisPublish), queue: redisPublish.queue, pipelined: true, gathers: true},
 	{usage: "SUBSCRIBE channel [channel...]", run: byChannel.subscribe},
 	{usage: "PSUBSCRIBE pattern [pattern...]", run: byPattern.subscribe},
 	{usage: "UNSUBSCRIBE [channel...]", run: byChannel.unsubscribe},
