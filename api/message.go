@@ -30,8 +30,9 @@ type Message struct {
 	TTL time.Duration
 	// Priority runs from 0 to [MaxPriority]. Queues offer the highest first.
 	Priority int
-	// DedupID makes a repeat within the broker's dedup window a duplicate,
-	// which is answered with the first message's id and goes nowhere.
+	// DedupID makes a repeat of a stored message, within the broker's dedup
+	// window, a duplicate, which is answered with the first message's id and
+	// goes nowhere. An id belongs to its Queue, or else to its Topic.
 	DedupID string
 	// RequireStored refuses the publish, with [ErrNotStored], if no queue or
 	// log would keep the message.

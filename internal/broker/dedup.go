@@ -1,15 +1,20 @@
 package broker
 
 import (
+	"crypto/sha256"
+	"slices"
+
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/envelope"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/record"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
 // Dedup ids are keys of the state store, so that any number can be remembered:
 //
-//	Dedup        namespace id, dedup id  ->  expiry, the first message's result
+//	Dedup        namespace id, [dedupID] ->  expiry, the first message's result
 //	DedupExpiry  expiry, serial          ->  namespace id, the dedup ids of one publish
 
 type dedupMemo struct {
@@ -42,9 +47,22 @@ func codeResult(c *codec.Coder, r *api.PublishResult) {
 	}
 }
 
-// dedupID is a record's id among all users', who can thus neither suppress nor
-// learn of each other's messages. No user's name has a NUL.
-func dedupID(r *record.Record) string { return r.User + "\x00" + r.DedupID }
+// dedupID is a record's id within its scope: its queue, or else its topic, and its user, so
+// that users can neither suppress nor learn of each other's messages. The scope is hashed,
+// as a topic can be long. The first byte is in no UTF-8, so no id of format 1 starts with it.
+//
+//	0xff  16 bytes of SHA-256(user  NUL  queue  NUL  topic)  id
+func (m *machine) dedupID(r *record.Record) string {
+	if m.format == format.V1 {
+		return format1DedupID(r)
+	}
+	topic := r.Topic
+	if r.Queue != "" {
+		topic = ""
+	}
+	scope := sha256.Sum256([]byte(r.User + "\x00" + r.Queue + "\x00" + topic))
+	return "\xff" + string(scope[:16]) + r.DedupID
+}
 
 func dedupKey(space spaceID, id string) state.Key {
 	return state.Dedup.Key().Uint32(uint32(space)).Text(id)
@@ -61,8 +79,34 @@ func asDuplicate(first api.PublishResult) api.PublishResult {
 	return first
 }
 
-// findDuplicates marks the messages whose dedup id has been seen, and takes them
-// out of their parts. It answers those that repeat an earlier publish. For those
+// original returns the result of the earlier publish that a record repeats.
+func (m *machine) original(s *space, r *record.Record, id string) (api.PublishResult, bool) {
+	if s == &nowhere {
+		return api.PublishResult{}, false
+	}
+	if memo, ok := m.dedupMemo(s.id(), id); ok && memo.expires > m.now {
+		return memo.result, true
+	}
+	return m.format1Original(s, r)
+}
+
+// wouldStore reports whether a log, a queue or the retained messages would keep a record.
+func (s *space) wouldStore(p *part, r *record.Record) bool {
+	keeps := func(box *mailbox) bool { return box.Keeps(1, int64(r.Size())) }
+	if r.Queue != "" {
+		box, exists := s.queues.Get(r.Queue)
+		return exists && keeps(box)
+	}
+	if p.topic != nil || (envelope.Retain(r.Envelope) && len(r.Value) > 0) {
+		return true
+	}
+	return slices.ContainsFunc(s.routes.Match(r.Topic, nil), func(box *mailbox) bool {
+		return box.selector.Admits(r.Headers, r.From) && keeps(box)
+	})
+}
+
+// findDuplicates marks the messages whose dedup id is that of a stored one, and takes
+// them out of their parts. It answers those that repeat an earlier publish. For those
 // that repeat a message of this one, it returns that message's place.
 func (m *machine) findDuplicates(s *space, op *publishOp, slots []slot, results []api.PublishResult) (repeats map[int]int) {
 	if op.dedupWindow == 0 {
@@ -70,18 +114,26 @@ func (m *machine) findDuplicates(s *space, op *publishOp, slots []slot, results 
 	}
 	seen, repeats := map[string]int{}, map[int]int{}
 	affected := make([]bool, len(op.parts))
-	var r record.Record
+	var r, earlier record.Record
+	// Routing is costly, and so it is asked only once an id comes again.
+	holdsID := func(place int) bool {
+		p := &op.parts[slots[place].part]
+		p.block.Record(int(slots[place].index), &earlier)
+		return m.format == format.V1 || slots[place].duplicate || s.wouldStore(p, &earlier)
+	}
 	for place := range slots {
 		slot := &slots[place]
-		if op.parts[slot.part].block.Record(int(slot.index), &r); r.DedupID == "" {
+		op.parts[slot.part].block.Record(int(slot.index), &r)
+		if r.DedupID == "" {
 			continue
 		}
-		id := dedupID(&r)
-		if first, ok := seen[id]; ok {
+		id := m.dedupID(&r)
+		if first, ok := seen[id]; ok && holdsID(first) {
 			repeats[place], slot.duplicate = first, true
-		} else if seen[id] = place; s != &nowhere {
-			if memo, ok := m.dedupMemo(s.id(), id); ok && memo.expires > m.now {
-				results[place], slot.duplicate = asDuplicate(memo.result), true
+		} else {
+			seen[id] = place
+			if result, ok := m.original(s, &r, id); ok {
+				results[place], slot.duplicate = asDuplicate(result), true
 			}
 		}
 		affected[slot.part] = affected[slot.part] || slot.duplicate
@@ -92,6 +144,22 @@ func (m *machine) findDuplicates(s *space, op *publishOp, slots []slot, results 
 		}
 	}
 	return repeats
+}
+
+// requiredPlaces returns, in order, the messages that must be stored: a repeat that
+// must be is stored as its first.
+func (m *machine) requiredPlaces(op *publishOp, repeats map[int]int) []int {
+	if m.format == format.V1 || len(repeats) == 0 {
+		return op.required
+	}
+	places := slices.Clone(op.required)
+	for i, place := range places {
+		if first, ok := repeats[place]; ok {
+			places[i] = first
+		}
+	}
+	slices.Sort(places)
+	return places
 }
 
 // dropDuplicates encodes a part again without its duplicates, so that they take
@@ -126,6 +194,9 @@ func (d *dedupBatch) code(c *codec.Coder) {
 	codec.Slice(c, &d.ids, codec.String)
 }
 
+// remembers reports whether a message's id makes a repeat a duplicate.
+func (m *machine) remembers(r api.PublishResult) bool { return r.Stored || m.format == format.V1 }
+
 func (m *machine) rememberDedupIDs(s *space, op *publishOp, slots []slot, results []api.PublishResult, repeats map[int]int) {
 	if op.dedupWindow == 0 {
 		return
@@ -133,14 +204,15 @@ func (m *machine) rememberDedupIDs(s *space, op *publishOp, slots []slot, result
 	batch, expires := dedupBatch{space: s.id()}, m.now.Add(op.dedupWindow)
 	var r record.Record
 	for place, slot := range slots {
-		if first, ok := repeats[place]; ok {
+		if first, ok := repeats[place]; ok && m.remembers(results[first]) {
 			results[place] = asDuplicate(results[first])
 		}
-		if slot.duplicate {
+		if slot.duplicate || !m.remembers(results[place]) {
 			continue
 		}
-		if op.parts[slot.part].block.Record(int(slot.index), &r); r.DedupID != "" {
-			id := dedupID(&r)
+		op.parts[slot.part].block.Record(int(slot.index), &r)
+		if r.DedupID != "" {
+			id := m.dedupID(&r)
 			m.put(dedupKey(batch.space, id), (&dedupMemo{expires, results[place]}).code)
 			batch.ids = append(batch.ids, id)
 		}

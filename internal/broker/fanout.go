@@ -56,7 +56,7 @@ func timingOf(r *record.Record, published, now record.Time, ahead time.Duration)
 // demand is what the publish that is being planned would add to a queue.
 type demand struct{ count, bytes int64 }
 
-// plan routes each message, and refuses the publish if a queue or the publisher does.
+// plan routes each message, and refuses the publish if a queue does.
 func (f *fanout) plan(m *machine, s *space, op *publishOp, slots []slot) error {
 	var r record.Record
 	for place := range slots {
@@ -90,7 +90,7 @@ func (f *fanout) plan(m *machine, s *space, op *publishOp, slots []slot) error {
 			return queueFull(box, box.demand.count)
 		}
 	}
-	return f.checkRequired(op, slots)
+	return nil
 }
 
 // route finds a message's queues, and returns where they are in targets.
@@ -148,9 +148,9 @@ func (f *fanout) add(g group) {
 	f.groups = append(f.groups, g)
 }
 
-func (f *fanout) checkRequired(op *publishOp, slots []slot) error {
+func (f *fanout) checkRequired(op *publishOp, slots []slot, required []int) error {
 	groups := f.groups
-	for _, place := range op.required {
+	for _, place := range required {
 		if slot := slots[place]; slot.duplicate || op.parts[slot.part].topic != nil {
 			continue
 		}

@@ -90,6 +90,9 @@ func (op *publishOp) apply(m *machine) error {
 	if err := m.fanout.plan(m, s, op, slots); err != nil {
 		return err
 	}
+	if err := m.fanout.checkRequired(op, slots, m.requiredPlaces(op, repeats)); err != nil {
+		return err
+	}
 	if op.dedupWindow > 0 || op.retains {
 		if s, err = m.ensureSpace(op.space); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 )
 
@@ -39,6 +40,8 @@ func (p *pair) Propose(data []byte) func() error {
 }
 
 func (*pair) Confirm() error { return nil }
+
+func (*pair) Format() format.Version { return format.Newest }
 
 // close wants the two to have come to the same state.
 func (p *pair) close(t *testing.T) {

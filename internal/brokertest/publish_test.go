@@ -112,6 +112,56 @@ func TestDedupIDHoldsForItsWindowAcrossRestarts(t *testing.T) {
 	})
 }
 
+func TestDedupIDBelongsToItsTopicOrItsQueue(t *testing.T) {
+	each(t, func(b *rig) {
+		b.topic("o", api.TopicConfig{})
+		b.queue("a", api.QueueConfig{})
+		b.queue("b", api.QueueConfig{})
+		batch := []api.Message{{Topic: "o/created"}, {Topic: "o/paid"}, {Topic: "a"}, {Queue: "a"}, {Queue: "b", Topic: "o/paid"}}
+		for i := range batch {
+			batch[i].DedupID = "order-1"
+		}
+		results := append([]api.PublishResult{b.publish(batch[0])}, must(b.PublishBatch(ctx, batch[1:]))...)
+		for i, again := range must(b.PublishBatch(ctx, batch)) {
+			b.want("duplicates", []bool{results[i].Duplicate, again.Duplicate}, []bool{false, true})
+			b.want("id", again.ID, results[i].ID)
+		}
+	})
+}
+
+func TestOnlyAStoredMessagesDedupIDIsRemembered(t *testing.T) {
+	each(t, func(b *rig) {
+		b.topic("log", api.TopicConfig{})
+		m := api.Message{Topic: "q", Value: []byte("a"), DedupID: "once"}
+		b.want("stored", must(b.PublishBatch(ctx, []api.Message{m, {Topic: "log", DedupID: "other"}}))[0].Stored, false)
+		m.RequireStored = true
+		b.refused(errorOf(b.Publish(ctx, m)), api.ErrNotStored)
+
+		q := b.queue("q", api.QueueConfig{MatchHeaders: api.HeaderMatch{"h": {"v"}}})
+		unwanted := m
+		unwanted.RequireStored, m.Headers = false, api.Headers{{Key: "h", Value: "v"}}
+		results := must(b.PublishBatch(ctx, []api.Message{unwanted, m, m}))
+		b.want("stored", []bool{results[0].Stored, results[1].Stored}, []bool{false, true})
+		b.want("duplicates", []bool{results[1].Duplicate, results[2].Duplicate}, []bool{false, true})
+		b.want("purged", must(q.Purge(ctx, api.PurgeOptions{All: true})) == 1, true)
+		b.want("a duplicate after a purge", b.publish(m).Duplicate, true)
+	})
+}
+
+func TestDroppedMessageLeavesItsDedupIDUnused(t *testing.T) {
+	each(t, func(b *rig) {
+		q := b.queue("q", api.QueueConfig{MaxMessages: 1, Overflow: api.OverflowDropNewest})
+		filler, m := api.Message{Topic: "q", Value: []byte("a")}, api.Message{Topic: "q", Value: []byte("b"), DedupID: "once"}
+		required := m
+		required.RequireStored = true
+		b.refused(errorOf(b.PublishBatch(ctx, []api.Message{filler, m, required})), api.ErrNotStored)
+		b.want("the repeat", must(b.PublishBatch(ctx, []api.Message{filler, m, m}))[2], api.PublishResult{Partition: -1, Offset: -1})
+		q.complete(q.take("a")...)
+		b.publish(m)
+		q.takeAll("b")
+	})
+}
+
 func TestRefusedPublishLeavesItsDedupIDUnused(t *testing.T) {
 	each(t, func(b *rig) {
 		q := b.queue("q", api.QueueConfig{MaxMessages: 1})

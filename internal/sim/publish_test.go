@@ -146,14 +146,17 @@ func (sp *space) wants(batch []*message) bool {
 
 func (w *world) publish(space string, batch []*message) ([]result, error) {
 	sp := w.space(space)
-	var fresh []*message
+	var fresh, required []*message
 	for _, m := range batch {
-		repeats := slices.ContainsFunc(fresh, func(earlier *message) bool { return earlier.DedupID == m.DedupID })
-		if m.DedupID == "" || (!repeats && !sp.dedup[m.DedupID].expires.After(w.now)) {
+		first := slices.IndexFunc(fresh, func(earlier *message) bool { return earlier.scopedID() == m.scopedID() && sp.wouldStore(earlier) })
+		switch {
+		case m.DedupID == "" || (first < 0 && !sp.dedup[m.scopedID()].expires.After(w.now)):
 			fresh = append(fresh, m)
+		case first >= 0 && m.RequireStored && !m.Retain:
+			required = append(required, fresh[first])
 		}
 	}
-	targets, err := sp.route(fresh)
+	targets, err := sp.route(fresh, required)
 	if err != nil {
 		return nil, err
 	}
@@ -165,22 +168,41 @@ func (w *world) publish(space string, batch []*message) ([]result, error) {
 			sp = w.ensureSpace(space)
 		}
 		if !slices.Contains(fresh, m) {
-			results[i] = sp.dedup[m.DedupID].result
-			results[i].duplicate, results[i].queues = true, 0
+			if first := sp.dedup[m.scopedID()]; first.expires.After(w.now) {
+				results[i] = first.result
+				results[i].duplicate, results[i].queues = true, 0
+			}
 			continue
 		}
-		if w.store(sp, m, targets[m], &results[i]); m.DedupID != "" {
+		w.store(sp, m, targets[m], &results[i])
+		if m.DedupID != "" && (results[i].stored != nil || results[i].retained) {
 			if sp.dedup == nil {
 				sp.dedup = map[string]memo{}
 			}
-			sp.dedup[m.DedupID] = memo{results[i], w.now.Add(dedupWindow)}
+			sp.dedup[m.scopedID()] = memo{results[i], w.now.Add(dedupWindow)}
 		}
 	}
 	return results, nil
 }
 
-// route finds each message's queues, or the reason to refuse them all.
-func (sp *space) route(batch []*message) (map[*message][]*queue, error) {
+// scopedID is a dedup id within its queue, or else its topic.
+func (m *message) scopedID() string {
+	if m.Queue != "" {
+		return "queue " + m.Queue + " " + m.DedupID
+	}
+	return "topic " + m.Topic + " " + m.DedupID
+}
+
+// wouldStore reports whether anything would keep the message, were it published alone.
+func (sp *space) wouldStore(m *message) bool {
+	return m.Retain || sp.storing(&m.Message) != nil || slices.ContainsFunc(sp.queues, func(q *queue) bool {
+		return (m.Queue == q.name || (m.Queue == "" && q.attracts(m))) && q.keeps(load{1, m.size})
+	})
+}
+
+// route finds each message's queues, or the reason to refuse them all. Those that
+// are required must be stored for the sake of a repeat.
+func (sp *space) route(batch, required []*message) (map[*message][]*queue, error) {
 	targets, demands := map[*message][]*queue{}, map[*queue]load{}
 	for _, m := range batch {
 		if q := sp.queue(m.Queue); m.Queue != "" && q == nil {
@@ -201,7 +223,7 @@ func (sp *space) route(batch []*message) (map[*message][]*queue, error) {
 	}
 	for _, m := range batch {
 		kept := slices.ContainsFunc(targets[m], func(q *queue) bool { return q.keeps(demands[q]) })
-		if m.RequireStored && !m.Retain && !kept && sp.storing(&m.Message) == nil {
+		if ((m.RequireStored && !m.Retain) || slices.Contains(required, m)) && !kept && sp.storing(&m.Message) == nil {
 			return nil, api.ErrNotStored
 		}
 	}
