@@ -31,6 +31,9 @@ func (q queueHandle) Alter(ctx context.Context, change func(*api.QueueConfig) er
 		if op.to, err = q.b.resolveQueue(op.to, keepOff(q.b.options.QueueDefaults, &op.from)); err != nil {
 			return err
 		}
+		if err := checkNewPrefixes(&op.from, &op.to); err != nil {
+			return err
+		}
 		if err := q.b.do(ctx, op); !isStale(err) {
 			return err
 		}

@@ -77,6 +77,9 @@ func (b *Broker) resolveQueue(config, defaults api.QueueConfig) (api.QueueConfig
 }
 
 func (n namespace) createQueue(ctx context.Context, op *createQueueOp) (err error) {
+	if err := route.CheckPrefixes(op.config.Syntax, op.config.Filters...); err != nil {
+		return err
+	}
 	since := op.config.Since
 	if op.config.Since = (time.Time{}); since.IsZero() {
 		return n.b.do(ctx, op)

@@ -21,7 +21,13 @@ func (q queueHandle) RemoveFilter(ctx context.Context, filter string) error {
 }
 
 func (q queueHandle) amend(ctx context.Context, filter string, add bool) error {
-	if _, err := q.id(ctx); err != nil {
+	err := q.lookup(ctx, func(box *mailbox) error {
+		if !add {
+			return nil
+		}
+		return route.CheckPrefixes(box.Config.Syntax, filter)
+	})
+	if err != nil {
 		return err
 	}
 	limits := q.b.options.Limits
@@ -29,6 +35,17 @@ func (q queueHandle) amend(ctx context.Context, filter string, add bool) error {
 		return err
 	}
 	return q.b.do(ctx, &amendQueueOp{q.namespace.name, q.name, strings.Clone(filter), add, limits.Filters})
+}
+
+// checkNewPrefixes lets a queue keep the filters with a reserved prefix that it has.
+func checkNewPrefixes(from, to *api.QueueConfig) error {
+	for _, filter := range to.Filters {
+		err := route.CheckPrefixes(to.Syntax, filter)
+		if err != nil && (to.Syntax != from.Syntax || !slices.Contains(from.Filters, filter)) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (n namespace) QueuesWithFilter(ctx context.Context, filter string) ([]string, error) {

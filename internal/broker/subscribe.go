@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -35,7 +36,7 @@ func (n namespace) subscribe(ctx context.Context, c api.SubscribeConfig, closed 
 		return nil, api.ErrInvalid.Withf("a subscription's buffer cannot be %d bytes: it must be from 0 to %s", c.BufferBytes, sizeText(maxBufferBytes))
 	}
 	spec := route.Spec{Filters: c.Filters, Syntax: c.Syntax, MatchHeaders: c.MatchHeaders, ExcludeFrom: c.ExcludeFrom}
-	if err := spec.Check(n.b.options.Limits); err != nil {
+	if err := cmp.Or(spec.Check(n.b.options.Limits), route.CheckPrefixes(c.Syntax, c.Filters...)); err != nil {
 		return nil, err
 	}
 	selector, err := route.Compile(spec)

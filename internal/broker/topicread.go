@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -54,6 +55,14 @@ func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (api.ReadPage,
 		if next, err = s.read(p, next); err != nil {
 			return api.ReadPage{}, err
 		}
+		if len(s.records) == 0 && next < p.Start() {
+			// Retention has overtaken the read. Only one that named no place may start again.
+			if o.Since.IsZero() && o.Offset != api.Earliest {
+				return api.ReadPage{}, h.outOfRange(p, int64(next))
+			}
+			next = p.Start()
+			continue
+		}
 		if len(s.records) > 0 || s.skipped >= maxSkipped || !waiting {
 			return api.ReadPage{Messages: s.records, NextOffset: int64(next)}, nil
 		}
@@ -83,12 +92,17 @@ func (h topicHandle) startOf(p *log.Partition, o api.ReadOptions) (record.Offset
 	case o.Offset == api.Latest:
 		return record.Offset(valid.Latest), nil
 	case o.Offset < valid.Earliest || o.Offset > valid.Latest:
-		err := api.ErrOffsetOutOfRange.Withf("offset %d is out of range for partition %d of topic %q: read from %d to %d",
-			o.Offset, o.Partition, h.name, valid.Earliest, valid.Latest)
-		err.Range = &valid
-		return 0, err
+		return 0, h.outOfRange(p, o.Offset)
 	}
 	return record.Offset(o.Offset), nil
+}
+
+func (h topicHandle) outOfRange(p *log.Partition, offset int64) error {
+	valid := offsetRange(p)
+	err := api.ErrOffsetOutOfRange.Withf("offset %d is out of range for partition %d of topic %q: read from %d to %d",
+		offset, p.Source().Partition, h.name, valid.Earliest, valid.Latest)
+	err.Range = &valid
+	return err
 }
 
 // scan gathers the messages of one answer, from one partition or several.
@@ -114,7 +128,7 @@ func (b *Broker) newScan(o api.ReadOptions) (s *scan, err error) {
 		return s, nil
 	}
 	spec := route.Spec{Filters: o.Filters, Syntax: o.Syntax, MatchHeaders: o.MatchHeaders}
-	if err := spec.Check(b.options.Limits); err != nil {
+	if err := cmp.Or(spec.Check(b.options.Limits), route.CheckPrefixes(o.Syntax, o.Filters...)); err != nil {
 		return nil, err
 	}
 	s.selector, err = route.Compile(spec)
@@ -126,12 +140,11 @@ func (s *scan) full() bool {
 }
 
 // read adds a partition's messages from next on, and returns where it stopped.
-// What retention has passed is skipped. Damage is an error only once it is the
+// It stops at what retention has passed, and never skips it. Damage is an error only once it is the
 // first thing to read, so that all before it is served.
 func (s *scan) read(p *log.Partition, next record.Offset) (record.Offset, error) {
 	var r api.Record
-	for !s.full() {
-		next = max(next, p.Start())
+	for !s.full() && next >= p.Start() {
 		block, err := p.Read(next)
 		switch {
 		case errors.Is(err, errGone) && next < p.Start():

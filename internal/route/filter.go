@@ -83,6 +83,9 @@ func parseFilter(text string, s syntax) (f filter, excludes bool, err error) {
 		return f, false, api.ErrInvalid.Withf(`filter "!" excludes nothing: write a pattern after it, as in "!orders/test/>"`)
 	}
 	if c := f.misplacedWildcard(); c != 0 {
+		if err := s.checkPrefix(text); err != nil { // which says more
+			return f, false, err
+		}
 		return f, false, api.ErrInvalid.Withf(`filter %s: %s; to match "%c" as text, use syntax exact`, quote(text), wildcardUse[c], c)
 	}
 	return f, excludes, nil
