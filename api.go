@@ -187,6 +187,8 @@ type (
 	PollOptions = api.PollOptions
 	// PollResult holds a member's next messages.
 	PollResult = api.PollResult
+	// Gap is a stretch of a partition that retention removed before a group read it.
+	Gap = api.Gap
 	// Offsets holds the next offset to read, by topic and partition.
 	Offsets = api.Offsets
 	// ResetOptions says where to move a group's offsets.

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
@@ -16,7 +17,7 @@ type Group interface {
 	// Consume joins, runs handle for each message of its share of the
 	// partitions, in each partition's order, and commits behind it. An error
 	// or a panic ends Consume, with that message uncommitted. When ctx ends it
-	// commits, leaves and returns nil.
+	// commits, leaves and returns nil. It reports gaps to [JoinOptions.OnGap].
 	Consume(ctx context.Context, options JoinOptions, handle func(context.Context, Record) error) error
 
 	// Join adds a member and starts a new generation, which fences the commits
@@ -24,8 +25,9 @@ type Group interface {
 	Join(ctx context.Context, options JoinOptions) (Membership, error)
 	// Heartbeat keeps a member in the group, and tells it its share.
 	Heartbeat(ctx context.Context, memberID string) (Membership, error)
-	// Poll is a heartbeat that also reads the member's next messages. A
-	// partition that is new to the member starts at the committed offset.
+	// Poll is a heartbeat that also reads the member's next messages: those
+	// after [PollOptions.Position], or else after the commit. It moves nothing,
+	// so a poll whose answer is lost can be made again.
 	Poll(ctx context.Context, memberID string, options PollOptions) (PollResult, error)
 	// Commit stores the next offsets to read. It fails with
 	// [ErrStaleGeneration] unless the generation is the current one.
@@ -49,9 +51,13 @@ type JoinOptions struct {
 	ClientID string
 	// SessionTimeout is how long the member may be silent (30s).
 	SessionTimeout time.Duration
-	// FromLatest starts a partition without a commit at its end, and not at
-	// its earliest offset.
+	// FromLatest, if this join creates the group, commits the ends of the
+	// topics. Partitions and topics that come later are read from their start.
 	FromLatest bool
+	// OnGap is for Consume, which calls it before it goes on past a gap. An
+	// error ends Consume, with the gap uncommitted. If it is nil, the gap is
+	// logged as a warning by the default logger of package slog.
+	OnGap func(context.Context, Gap) error
 }
 
 // Membership is a member's place in its group.
@@ -68,6 +74,9 @@ type PollOptions struct {
 	Limit int
 	// Wait is how long to wait for the first one.
 	Wait time.Duration
+	// Position is that of the last result, to read on before it is committed.
+	// It is ignored in partitions that have changed hands since.
+	Position string
 }
 
 // PollResult holds a member's next messages.
@@ -76,11 +85,28 @@ type PollResult struct {
 	Messages []Record
 	// Next is what to commit once the messages are handled.
 	Next Offsets
+	// Position is opaque, and for the next poll's options.
+	Position string
+	// Gaps come before the messages of their partitions. Next is past them.
+	Gaps []Gap
+}
+
+// Gap is a stretch of a partition that retention removed before a group read it.
+type Gap struct {
+	Topic     string
+	Partition int
+	// From is the first offset that is gone, and To the first after those.
+	From, To int64
+}
+
+// String describes the gap in a sentence.
+func (g Gap) String() string {
+	return fmt.Sprintf("retention removed offsets %d to %d of partition %d of topic %q before the group read them", g.From, g.To-1, g.Partition, g.Topic)
 }
 
 // ResetOptions says where to move a group's offsets.
 type ResetOptions struct {
-	// Topics are those to reset; by default, all with a commit.
+	// Topics are those to reset; by default, all that the group has read.
 	Topics []string
 	// To is [Earliest] or [Latest], unless Since is set.
 	To    int64
@@ -93,6 +119,9 @@ type GroupInfo struct {
 	Generation int64
 	Members    []MemberInfo
 	Partitions []GroupPartition
+	// Missed counts all the messages that retention has removed before the
+	// group committed them. It never falls.
+	Missed int64
 }
 
 // MemberInfo describes a member of a group.
@@ -111,6 +140,8 @@ type GroupPartition struct {
 	Latest    int64
 	// Lag counts the messages that can be read and are not committed.
 	Lag int64
+	// Gap counts those that retention has removed, and that no commit has passed yet.
+	Gap int64
 	// MemberID is that of the member who has the partition, if any.
 	MemberID string
 }

@@ -42,7 +42,7 @@ func (g group) Heartbeat(ctx context.Context, memberID string) (api.Membership, 
 	return fetch[jsonform.Membership](ctx, g.pool, command("FL.GROUP.HEARTBEAT", g.namespace, g.name, memberID))
 }
 
-// Poll is a change: it moves the member's positions, so a repeat would skip messages.
+// Poll is sent as a change, since a cluster in mid-upgrade may have a leader on which a repeat skips messages.
 func (g group) Poll(ctx context.Context, memberID string, options api.PollOptions) (api.PollResult, error) {
 	r := change("FL.GROUP.POLL", g.namespace, g.name, memberID).with(jsonform.FromPollOptions(options))
 	reply, err := g.pool.do(ctx, r.waiting(options.Wait > 0))

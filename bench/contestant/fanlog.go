@@ -172,8 +172,12 @@ func (c *fanlogConn) consumer(ctx context.Context, name string) (Reader, error) 
 func (c *fanlogConn) member(ctx context.Context, topic, name string) (Reader, error) {
 	group := c.broker.Group(name)
 	member, err := group.Join(ctx, api.JoinOptions{Topics: []string{topic}})
+	var position string
 	return func(ctx context.Context, limit int, see func([]byte)) (func() error, error) {
-		polled, err := group.Poll(ctx, member.MemberID, api.PollOptions{Limit: limit, Wait: Patience})
+		polled, err := group.Poll(ctx, member.MemberID, api.PollOptions{Limit: limit, Wait: Patience, Position: position})
+		if err == nil {
+			position = polled.Position
+		}
 		for i := range polled.Messages {
 			see(polled.Messages[i].Value)
 		}

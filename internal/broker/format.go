@@ -22,7 +22,9 @@ import (
 
 // migrations bring the state of the format before to each one.
 var migrations = map[format.Version][]func(*machine){
-	format.V2: {},
+	format.V2: {
+		(*machine).noteGroupsStarts,
+	},
 }
 
 // Format returns the active format.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
 	coordinator "github.com/fanlog/fanlog/internal/group"
 	"github.com/fanlog/fanlog/internal/record"
 	"github.com/fanlog/fanlog/internal/state"
@@ -24,8 +25,8 @@ type groups struct {
 
 // consumerGroup is saved as it changes, under these keys:
 //
-//	namespace  name                  generation
-//	namespace  name  log  partition  next offset, note
+//	namespace  name                  generation, missed
+//	namespace  name  log  partition  next offset, note, counted, uncommitted
 type consumerGroup struct {
 	name  string
 	space *space
@@ -34,6 +35,10 @@ type consumerGroup struct {
 	offsets    map[record.Source]record.Offset
 	// notes holds the text that came with a commit, where there was any.
 	notes map[record.Source]string
+	// missed totals the gaps up to each partition's counted offset. There is one
+	// of those for each partition that is saved, with a commit or without.
+	missed  int64
+	counted map[record.Source]record.Offset
 
 	// The rest is not durable, so no operation's outcome may depend on it.
 	members  *coordinator.Group
@@ -53,6 +58,9 @@ type savedGroup struct {
 	source record.Source
 	number int64
 	note   string
+	// counted is a group's missed messages, or the offset up to which a partition's are among them.
+	counted     int64
+	uncommitted bool
 }
 
 func (s *savedGroup) code(c *codec.Coder) {
@@ -60,6 +68,10 @@ func (s *savedGroup) code(c *codec.Coder) {
 	codec.Uint(c, &s.source.Partition)
 	codec.Int(c, &s.number)
 	codec.String(c, &s.note)
+	codec.Since(c, format.V2, func(c *codec.Coder) {
+		codec.Int(c, &s.counted)
+		codec.Bool(c, &s.uncommitted)
+	})
 }
 
 func (s *space) group(name string) (*consumerGroup, error) {
@@ -73,6 +85,7 @@ func (s *space) enterGroup(name string, generation int64) *consumerGroup {
 	g := &consumerGroup{
 		name: name, space: s, generation: generation,
 		offsets: map[record.Source]record.Offset{}, notes: map[record.Source]string{},
+		counted: map[record.Source]record.Offset{},
 		members: coordinator.New(name, generation),
 	}
 	s.groups.named.Set(name, g)
@@ -91,25 +104,57 @@ func (m *machine) ensureGroup(s *space, name string) *consumerGroup {
 
 func (m *machine) saveGeneration(g *consumerGroup, generation int64) {
 	g.generation = max(g.generation, generation)
-	m.put(groupKey(g.space, g.name), (&savedGroup{number: g.generation}).code)
+	m.saveGroup(g)
 	g.members.Reach(g.generation) // in replay, where no member has made it so
 }
 
+func (m *machine) saveGroup(g *consumerGroup) {
+	m.put(groupKey(g.space, g.name), (&savedGroup{number: g.generation, counted: g.missed}).code)
+}
+
+func (m *machine) savePartition(g *consumerGroup, source record.Source) {
+	next, committed := g.offsets[source]
+	counted := g.counted[source]
+	g.counted[source] = counted // so that it has an entry
+	m.put(g.offsetKey(source), (&savedGroup{source, int64(next), g.notes[source], int64(counted), !committed}).code)
+}
+
 func (m *machine) saveOffset(g *consumerGroup, o groupOffset) {
+	m.countGap(g, o.source)
 	g.setOffset(o)
-	m.put(g.offsetKey(o.source), (&savedGroup{o.source, int64(o.next), o.note}).code)
+	m.savePartition(g, o.source)
 }
 
 func (g *consumerGroup) setOffset(o groupOffset) {
 	g.offsets[o.source] = o.next
-	if delete(g.notes, o.source); o.note != "" {
+	delete(g.notes, o.source)
+	if o.note != "" {
 		g.notes[o.source] = o.note
 	}
 }
 
+// deleteOffset takes a commit away. The group goes on reading the topic while it has others there.
 func (m *machine) deleteOffset(g *consumerGroup, source record.Source) {
+	if _, saved := g.counted[source]; !saved || m.format == format.V1 {
+		m.forgetPartition(g, source)
+		return
+	}
+	m.countGap(g, source)
 	delete(g.offsets, source)
 	delete(g.notes, source)
+	m.savePartition(g, source)
+	for other := range g.offsets {
+		if other.Log == source.Log {
+			return
+		}
+	}
+	m.stopReading(g, m.topics[source.Log])
+}
+
+func (m *machine) forgetPartition(g *consumerGroup, source record.Source) {
+	delete(g.offsets, source)
+	delete(g.notes, source)
+	delete(g.counted, source)
 	m.state.Delete(g.offsetKey(source))
 }
 
@@ -124,8 +169,12 @@ func (m *machine) loadGroups(spaces map[spaceID]*space) {
 		switch {
 		case ok && s != nil && len(rest) == 0:
 			g = s.enterGroup(name, saved.number)
+			g.missed = saved.counted
 		case ok && g != nil && g.space == s && g.name == name:
-			g.setOffset(groupOffset{saved.source, record.Offset(saved.number), saved.note})
+			g.counted[saved.source] = record.Offset(saved.counted)
+			if !saved.uncommitted {
+				g.setOffset(groupOffset{saved.source, record.Offset(saved.number), saved.note})
+			}
 		default:
 			m.reject(key, errors.New("it belongs to no group"))
 		}
@@ -140,7 +189,7 @@ func (m *machine) dropGroups(s *space) {
 }
 
 func (m *machine) deleteGroup(g *consumerGroup) {
-	for source := range g.offsets {
+	for source := range g.counted {
 		m.state.Delete(g.offsetKey(source))
 	}
 	m.state.Delete(groupKey(g.space, g.name))
@@ -151,11 +200,7 @@ func (m *machine) deleteGroup(g *consumerGroup) {
 // forgetTopicInGroups runs in apply just before a topic is deleted.
 func (m *machine) forgetTopicInGroups(t *topic) {
 	for _, g := range t.space.groups.named.Values() {
-		for source := range g.offsets {
-			if source.Log == t.id {
-				m.deleteOffset(g, source)
-			}
-		}
+		m.stopReading(g, t)
 		if g.members.DropTopic(t.name) {
 			g.rebalanced()
 		}
@@ -228,6 +273,10 @@ func (h groupHandle) Info(ctx context.Context) (info api.GroupInfo, err error) {
 	err = h.report(ctx, func(g *consumerGroup) error {
 		info = api.GroupInfo{Name: h.name, Generation: g.members.Generation(), Members: g.members.Members()}
 		info.Partitions = h.b.groupPartitions(g, info.Members)
+		info.Missed = g.missed
+		for _, p := range info.Partitions {
+			info.Missed += p.Gap
+		}
 		return nil
 	})
 	return info, err
@@ -255,9 +304,14 @@ func (m *machine) groupPartitions(g *consumerGroup, members []api.MemberInfo) (p
 			if next, ok := g.offsets[t.source(index)]; ok {
 				committed = int64(next)
 			}
+			var gap int64
+			if committed >= 0 || g.reads(t) { // a peer's topic counts from its first commit
+				gap = m.gap(g, t.source(index))
+			}
 			partitions = append(partitions, api.GroupPartition{
 				Topic: name, Partition: index, Committed: committed, Latest: valid.Latest,
 				Lag:      max(0, valid.Latest-max(committed, valid.Earliest)),
+				Gap:      gap,
 				MemberID: owners[coordinator.Partition{Topic: name, Index: index}],
 			})
 		}
@@ -265,9 +319,10 @@ func (m *machine) groupPartitions(g *consumerGroup, members []api.MemberInfo) (p
 	return partitions
 }
 
+// committedTopics returns those that the group has a place in: by a commit, or by a join.
 func (m *machine) committedTopics(g *consumerGroup) map[string]*topic {
 	topics := map[string]*topic{}
-	for source := range g.offsets {
+	for source := range g.counted {
 		t := m.topics[source.Log]
 		topics[t.name] = t
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
 	"github.com/fanlog/fanlog/internal/consume"
+	"github.com/fanlog/fanlog/internal/format"
 	coordinator "github.com/fanlog/fanlog/internal/group"
 	"github.com/fanlog/fanlog/internal/record"
 )
@@ -39,7 +40,7 @@ func (h groupHandle) Join(ctx context.Context, o api.JoinOptions) (membership ap
 				return g.members.CheckJoin()
 			}
 		}
-		op.plan(s, o)
+		op.plan(s, o, h.b.format)
 		return countPartitions(s, o.Topics, applicant.Topics)
 	})
 	if err == nil {
@@ -108,18 +109,20 @@ func countPartitions(s *space, topics []string, counts map[string]int) error {
 type joinGroupOp struct {
 	space, name string
 	// fromLatest are the topics whose partitions without a commit get one at
-	// their end. Were that left to each member, whatever arrived before a
-	// partition changed hands would be skipped.
+	// their end. Only the join that creates a group has any: later, that
+	// would skip what was published for the group.
 	fromLatest []string
+	// topics are those that the group reads from now on.
+	topics []string
 }
 
-func (op *joinGroupOp) plan(s *space, o api.JoinOptions) {
-	if !o.FromLatest {
-		return
+func (op *joinGroupOp) plan(s *space, o api.JoinOptions, active format.Version) {
+	if _, exists := s.groups.named.Get(op.name); o.FromLatest && !exists {
+		op.fromLatest = slices.Clone(o.Topics)
 	}
-	g, _ := s.group(op.name)
-	// A topic that is being read has begun where its first reader chose.
-	op.fromLatest = slices.DeleteFunc(slices.Clone(o.Topics), func(name string) bool { return g != nil && g.members.Subscribes(name) })
+	if active >= format.V2 {
+		op.topics = slices.Clone(o.Topics)
+	}
 }
 
 func (*joinGroupOp) kind() opKind { return opJoinGroup }
@@ -128,6 +131,7 @@ func (op *joinGroupOp) code(c *codec.Coder) {
 	codec.String(c, &op.space)
 	codec.String(c, &op.name)
 	codec.Slice(c, &op.fromLatest, codec.String)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Slice(c, &op.topics, codec.String) })
 }
 
 func (op *joinGroupOp) apply(m *machine) error {
@@ -135,10 +139,14 @@ func (op *joinGroupOp) apply(m *machine) error {
 	if s == nil {
 		return errNamespaceDeleted
 	}
-	if err := countPartitions(s, op.fromLatest, map[string]int{}); err != nil {
+	if err := countPartitions(s, slices.Concat(op.fromLatest, op.topics), map[string]int{}); err != nil {
 		return err
 	}
 	g := m.ensureGroup(s, op.name)
+	for _, name := range op.topics {
+		t, _ := s.topics.Get(name)
+		m.startReading(g, t)
+	}
 	for _, name := range op.fromLatest {
 		t, _ := s.topics.Get(name)
 		for p := range t.config.Partitions {

@@ -141,7 +141,7 @@ func (h groupHandle) Reset(ctx context.Context, o api.ResetOptions) (api.Offsets
 	return offsets, nil
 }
 
-// partitionsToReset returns those of the named topics, or else of all with a commit.
+// partitionsToReset returns those of the named topics, or else of all that the group has read.
 func (h groupHandle) partitionsToReset(ctx context.Context, names []string) (map[string][]*log.Partition, error) {
 	err := h.visit(ctx, func(g *consumerGroup) error {
 		if len(names) == 0 {

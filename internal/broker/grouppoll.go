@@ -12,10 +12,11 @@ import (
 )
 
 // poll is one call of Poll. It looks at the group under the lock, reads with
-// none held, and takes the lock again to move the member's positions.
+// none held, and takes the lock again to see that the partitions are still the member's.
 type poll struct {
 	groupHandle
 	memberID string
+	reached  map[hold]record.Offset // by the position that the member gave
 	scan     *scan
 	wake     chan struct{}
 	unwatch  []func()
@@ -29,10 +30,11 @@ type poll struct {
 
 // stretch is what a poll reads of one partition.
 type stretch struct {
-	position  coordinator.Position
+	claim     coordinator.Claim
 	partition *log.Partition
-	from, to  record.Offset
-	count     int // of its records
+	// From resume to from is a gap, and from there to to are the records.
+	commit, resume, from, to record.Offset
+	count                    int // of its records
 }
 
 func (h groupHandle) Poll(ctx context.Context, memberID string, o api.PollOptions) (api.PollResult, error) {
@@ -43,7 +45,11 @@ func (h groupHandle) Poll(ctx context.Context, memberID string, o api.PollOption
 	if err != nil {
 		return api.PollResult{}, err
 	}
-	p := &poll{groupHandle: h, memberID: memberID, scan: s, wake: make(chan struct{}, 1)}
+	reached, err := parsePosition(o.Position, memberID)
+	if err != nil {
+		return api.PollResult{}, err
+	}
+	p := &poll{groupHandle: h, memberID: memberID, reached: reached, scan: s, wake: make(chan struct{}, 1)}
 	defer func() {
 		for _, stop := range p.unwatch {
 			stop()
@@ -55,6 +61,7 @@ func (h groupHandle) Poll(ctx context.Context, memberID string, o api.PollOption
 			return api.PollResult{}, h.forMember(err, memberID)
 		}
 		left := time.Until(deadline)
+		// A gap alone does not end the wait, or a member that commits only behind messages would spin.
 		if len(result.Messages) > 0 || left <= 0 {
 			return result, nil
 		}
@@ -73,7 +80,7 @@ func (p *poll) try(ctx context.Context) (api.PollResult, error) {
 	}
 	unreadable := p.read()
 	if len(p.scan.records) > 0 || unreadable != nil {
-		if err := p.visit(ctx, p.advance); err != nil {
+		if err := p.visit(ctx, p.serve); err != nil {
 			return api.PollResult{}, err
 		}
 	}
@@ -81,13 +88,25 @@ func (p *poll) try(ctx context.Context) (api.PollResult, error) {
 	if len(p.scan.records) == 0 && unreadable != nil {
 		return api.PollResult{}, unreadable
 	}
+	return p.result(), nil
+}
+
+func (p *poll) result() api.PollResult {
 	result := api.PollResult{Membership: p.membership, Messages: p.scan.records, Next: api.Offsets{}}
+	reached := position{memberID: p.memberID}
 	for _, s := range p.stretches {
-		if s.count > 0 || s.position.Next != coordinator.Unread {
-			setOffset(result.Next, s.position.Topic, s.position.Index, s.to)
+		if s.from > s.resume {
+			result.Gaps = append(result.Gaps, api.Gap{Topic: s.claim.Topic, Partition: s.claim.Index, From: int64(s.resume), To: int64(s.from)})
+		}
+		if s.to > 0 && s.to <= s.partition.End() { // a peer may have committed past the end
+			setOffset(result.Next, s.claim.Topic, s.claim.Index, s.to)
+		}
+		if s.to > s.commit {
+			reached.places = append(reached.places, heldOffset{hold{s.partition.Source(), s.claim.Since}, s.to})
 		}
 	}
-	return result, nil
+	result.Position = reached.text()
+	return result
 }
 
 // look is the heartbeat, and finds where each of the member's partitions stands.
@@ -105,13 +124,14 @@ func (p *poll) look(g *consumerGroup) (err error) {
 		}
 	}
 	p.stretches = p.stretches[:0]
-	for _, position := range g.members.Positions(p.memberID) {
-		t, _ := g.space.topics.Get(position.Topic)
-		source, from := t.source(position.Index), record.Offset(position.Next)
-		if position.Next == coordinator.Unread {
-			from = g.offsets[source]
-		}
-		p.stretches = append(p.stretches, stretch{position: position, partition: p.b.logs.Partition(source), from: from, to: from})
+	for _, claim := range g.members.Claims(p.memberID) {
+		t, _ := g.space.topics.Get(claim.Topic)
+		source := t.source(claim.Index)
+		s := stretch{claim: claim, partition: p.b.logs.Partition(source), commit: p.b.resumeAt(g, source)}
+		s.resume = max(s.commit, p.reached[hold{source, claim.Since}])
+		s.from = max(s.resume, s.partition.Start())
+		s.to = s.from
+		p.stretches = append(p.stretches, s)
 	}
 	return nil
 }
@@ -120,7 +140,7 @@ func (p *poll) look(g *consumerGroup) (err error) {
 func (p *poll) read() (unreadable error) {
 	waiting := 0
 	for _, s := range p.stretches {
-		waiting += max(0, int(s.partition.End()-max(s.from, s.partition.Start())))
+		waiting += max(0, int(s.partition.End()-s.from))
 	}
 	if waiting <= 0 {
 		return nil
@@ -129,8 +149,11 @@ func (p *poll) read() (unreadable error) {
 	for i := range p.stretches {
 		s, before := &p.stretches[i], len(p.scan.records)
 		to, err := p.scan.read(s.partition, s.from)
-		if s.count = len(p.scan.records) - before; s.count > 0 {
+		s.count = len(p.scan.records) - before
+		if s.count > 0 {
 			s.to = to
+		} else if s.from < s.partition.Start() {
+			nudge(p.wake) // retention has passed it since the look
 		}
 		if err != nil {
 			unreadable = err
@@ -139,15 +162,15 @@ func (p *poll) read() (unreadable error) {
 	return unreadable
 }
 
-// advance moves the positions, and drops what the member has meanwhile lost the right to.
-func (p *poll) advance(g *consumerGroup) error {
+// serve drops what the member has meanwhile lost the right to.
+func (p *poll) serve(g *consumerGroup) error {
 	if err := g.members.Check(p.memberID); err != nil {
 		return err
 	}
 	at := 0
 	for i := range p.stretches {
 		s := &p.stretches[i]
-		if s.count > 0 && !g.members.Advance(p.memberID, s.position, int64(s.to)) {
+		if s.count > 0 && !g.members.Serve(p.memberID, s.claim) {
 			p.scan.records = slices.Delete(p.scan.records, at, at+s.count)
 			s.count, s.to = 0, s.from
 			nudge(p.wake)

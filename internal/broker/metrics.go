@@ -58,7 +58,7 @@ type TopicMetrics struct {
 type GroupMetrics struct {
 	Namespace, Name string
 	Members         int
-	Lag             int64
+	Lag, Missed     int64
 }
 
 // Metrics reads the broker, with up to limit each of queues, topics and groups.
@@ -136,7 +136,7 @@ func (m *Metrics) readGroups(ctx context.Context, n namespace, limit int) error 
 		} else if err != nil {
 			return err
 		}
-		group := GroupMetrics{Namespace: n.name, Name: name, Members: len(info.Members)}
+		group := GroupMetrics{Namespace: n.name, Name: name, Members: len(info.Members), Missed: info.Missed}
 		for _, p := range info.Partitions {
 			group.Lag += p.Lag
 		}

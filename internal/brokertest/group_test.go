@@ -45,7 +45,7 @@ func TestJoinAnswersAtOnceAndFencesTheOthers(t *testing.T) {
 		b.refused(g.Commit(ctx, first.MemberID, first.Generation, api.Offsets{"t": {0: 2, 1: 2}}), api.ErrInvalid, "partition 1")
 		b.want("offsets", must(g.Offsets(ctx)), api.Offsets{"t": {1: 1}})
 		b.want("the second goes on from the commit", poll(g, second), "d")
-		b.want("the first keeps its position", poll(g, first), "")
+		b.want("the first has no commit to go on from", poll(g, first), "a c")
 		b.want("partitions", must(g.Info(ctx)).Partitions, []api.GroupPartition{
 			{Topic: "t", Partition: 0, Committed: -1, Latest: 2, Lag: 2, MemberID: first.MemberID},
 			{Topic: "t", Partition: 1, Committed: 1, Latest: 2, Lag: 1, MemberID: second.MemberID},
@@ -59,6 +59,7 @@ func TestWaitingPollWakesForAMessageANewPartitionOrADeath(t *testing.T) {
 		topic := b.topic("t", api.TopicConfig{Partitions: 2})
 		g := b.Group("g")
 		alive, dead := join(g, "t"), join(g, "t")
+		var position string
 		for partition, c := range []struct {
 			before func()
 			wait   time.Duration
@@ -67,15 +68,18 @@ func TestWaitingPollWakesForAMessageANewPartitionOrADeath(t *testing.T) {
 			{func() {}, 30 * time.Second},
 			{func() { check(alterTopic(topic, func(c *api.TopicConfig) { c.Partitions = 3 })) }, 0},
 		} {
-			polling := later(func() (api.PollResult, error) { return g.Poll(ctx, alive.MemberID, api.PollOptions{Wait: time.Hour}) })
+			options := api.PollOptions{Wait: time.Hour, Position: position}
+			polling := later(func() (api.PollResult, error) { return g.Poll(ctx, alive.MemberID, options) })
 			began := time.Now()
 			c.before()
 			b.publish(api.Message{Topic: "t", Partition: &partition})
-			b.want("next", must(polling()).Next["t"][partition], int64(1))
+			result := must(polling())
+			position = result.Position
+			b.want("next", result.Next["t"][partition], int64(1))
 			b.want("waited", time.Since(began), c.wait)
 		}
 		b.refused(errorOf(g.Heartbeat(ctx, dead.MemberID)), api.ErrUnknownMember, "join")
-		must(g.Poll(ctx, alive.MemberID, api.PollOptions{Wait: 2 * time.Minute}))
+		must(g.Poll(ctx, alive.MemberID, api.PollOptions{Wait: 2 * time.Minute, Position: position}))
 		b.want("members after a wait longer than a session", len(must(g.Info(ctx)).Members), 1)
 	})
 }
@@ -86,8 +90,10 @@ func TestBusyPartitionStarvesNoOther(t *testing.T) {
 		b.send("t", "a", "x", "b", "y", "c", "z")
 		g := b.Group("g")
 		m := join(g, "t")
+		var result api.PollResult
 		for _, want := range []string{"a b", "x y", "c z"} {
-			b.want("polled", values(must(g.Poll(ctx, m.MemberID, api.PollOptions{Limit: 2})).Messages), want)
+			result = must(g.Poll(ctx, m.MemberID, api.PollOptions{Limit: 2, Position: result.Position}))
+			b.want("polled", values(result.Messages), want)
 		}
 	})
 }
@@ -123,17 +129,70 @@ func TestFromLatestIsFixedAtTheFirstJoin(t *testing.T) {
 	})
 }
 
-func TestGroupThatRetentionHasPassedGoesOnFromTheEarliest(t *testing.T) {
+func TestFromLatestSkipsNothingAfterTheGroupsBirth(t *testing.T) {
+	eachDurable(t, func(b *rig) {
+		topic := b.topic("t", api.TopicConfig{Partitions: 1})
+		b.topic("again", api.TopicConfig{Partitions: 1})
+		b.topic("added", api.TopicConfig{Partitions: 1})
+		b.send("t", "old")
+		must(b.Group("g").Join(ctx, api.JoinOptions{Topics: []string{"t", "again"}, FromLatest: true}))
+		join(b.Group("uncommitted"), "t")
+		check(alterTopic(topic, func(c *api.TopicConfig) { c.Partitions = 2 }))
+		check(b.DeleteTopic(ctx, "again", api.DeleteTopicOptions{}))
+		b.topic("again", api.TopicConfig{Partitions: 1})
+		b.publish(api.Message{Topic: "t", Partition: new(1), Value: []byte("a")})
+		b.send("again", "b")
+		b.send("added", "c")
+		b.restart(0)
+
+		options := api.JoinOptions{Topics: []string{"t", "again", "added"}, FromLatest: true}
+		for name, c := range map[string]struct {
+			lags   []int64
+			polled string
+		}{"g": {[]int64{0, 1}, "a b c"}, "uncommitted": {[]int64{1, 1}, "a b c old"}} {
+			g := b.Group(name)
+			b.want("lag", lags(g), c.lags)
+			b.want("polled", poll(g, must(g.Join(ctx, options))), c.polled)
+		}
+	})
+}
+
+func TestPollWhoseAnswerIsLostSkipsNothing(t *testing.T) {
 	each(t, func(b *rig) {
-		b.topic("t", api.TopicConfig{Partitions: 1, Retention: time.Minute})
+		b.topic("t", api.TopicConfig{Partitions: 1})
 		b.send("t", "a", "b", "c")
 		g := b.Group("g")
-		m := must(g.Join(ctx, api.JoinOptions{Topics: []string{"t"}, SessionTimeout: time.Hour}))
-		check(g.Commit(ctx, m.MemberID, m.Generation, must(g.Poll(ctx, m.MemberID, api.PollOptions{Limit: 1})).Next))
-		pass(3 * time.Minute)
-		b.send("t", "d")
-		b.want("lag", lags(g), []int64{1})
-		b.want("polled", poll(g, m), "d")
+		m := join(g, "t")
+		from := func(position, want string) api.PollResult {
+			result := must(g.Poll(ctx, m.MemberID, api.PollOptions{Limit: 1, Position: position}))
+			b.want("polled", values(result.Messages), want)
+			return result
+		}
+		from("", "a")
+		first := from("", "a")
+		from(first.Position, "b")
+		second := from(first.Position, "b")
+		check(g.Commit(ctx, m.MemberID, m.Generation, second.Next))
+		from("", "c")
+		from(first.Position, "c")
+		b.refused(errorOf(g.Poll(ctx, m.MemberID, api.PollOptions{Position: `{"t":{"0":1}}`})), api.ErrInvalid, "position")
+
+		check(g.Leave(ctx, m.MemberID))
+		check(b.DeleteGroup(ctx, "g"))
+		m = join(g, "t")
+		from(second.Position, "a")
+	})
+}
+
+func TestPositionIsVoidOnceItsPartitionHasChangedHands(t *testing.T) {
+	each(t, func(b *rig) {
+		b.topic("t", api.TopicConfig{Partitions: 2})
+		b.send("t", "stays", "moves")
+		g := b.Group("g")
+		m := join(g, "t")
+		position := must(g.Poll(ctx, m.MemberID, api.PollOptions{})).Position
+		check(g.Leave(ctx, join(g, "t").MemberID))
+		b.want("polled", values(must(g.Poll(ctx, m.MemberID, api.PollOptions{Position: position})).Messages), "moves")
 	})
 }
 

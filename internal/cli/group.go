@@ -36,9 +36,9 @@ func groupListCommand() *cobra.Command {
 			return err
 		}
 		return s.show(jsonform.GroupList{Groups: names}, func(t *table) {
-			t.row("NAME", "MEMBERS", "LAG")
+			t.row("NAME", "MEMBERS", "LAG", "MISSED")
 			for _, g := range groups {
-				t.row(g.Name, len(g.Members), g.Lag)
+				t.row(g.Name, len(g.Members), g.Lag, g.Missed)
 			}
 		})
 	})
@@ -48,6 +48,8 @@ func groupShowCommand() *cobra.Command {
 	return command("show GROUP", `Show a group's members, and its lag in each partition.
 
 Lag that is far higher in one partition than in the rest is the sign of a hot key.
+"missed" counts all that retention has removed before the group committed it, and
+GAP what of that the group has yet to pass.
 
   fanlog group show reports`, func(s *session, args []string) error {
 		g, err := s.group(args[0])
@@ -58,18 +60,19 @@ Lag that is far higher in one partition than in the rest is the sign of a hot ke
 			t.row("name", g.Name)
 			t.row("generation", g.Generation)
 			t.row("lag", g.Lag)
+			t.row("missed", g.Missed)
 			t.row("members", len(g.Members))
 			for _, m := range g.Members {
 				t.row("member", m.MemberID, m.ClientID)
 			}
 			t.row()
-			t.row("TOPIC", "PARTITION", "COMMITTED", "LATEST", "LAG", "MEMBER")
+			t.row("TOPIC", "PARTITION", "COMMITTED", "LATEST", "LAG", "GAP", "MEMBER")
 			for _, p := range g.Partitions {
 				committed := ""
 				if p.Committed != nil {
 					committed = strconv.FormatInt(*p.Committed, 10)
 				}
-				t.row(p.Topic, p.Partition, committed, p.Latest, p.Lag, p.MemberID)
+				t.row(p.Topic, p.Partition, committed, p.Latest, p.Lag, p.Gap, p.MemberID)
 			}
 		})
 	})
@@ -93,7 +96,12 @@ or twice to share the partitions.
 		ctx, stop := context.WithCancel(s.ctx)
 		defer stop()
 		printed := 0
-		return consume.Group(ctx, s.client.Group(args[0]), options.API(), func(_ context.Context, r api.Record) error {
+		join := options.API()
+		join.OnGap = func(_ context.Context, gap api.Gap) error {
+			note("warning: %v", gap)
+			return nil
+		}
+		return consume.Group(ctx, s.client.Group(args[0]), join, func(_ context.Context, r api.Record) error {
 			if printed++; printed == limit {
 				stop()
 			}
@@ -101,7 +109,7 @@ or twice to share the partitions.
 		})
 	})
 	cmd.Annotations = printsValues
-	cmd.Flags().BoolVar(&options.FromLatest, "from-latest", false, "start a partition that has no commit at its end")
+	cmd.Flags().BoolVar(&options.FromLatest, "from-latest", false, "if the group is new, start at the ends of the topics")
 	aText.flag(cmd, &options.ClientID, "client-id", `a label for "fanlog group show"`)
 	aDuration.flag(cmd, &options.SessionTimeout, "session-timeout", "how long the group waits for this member if it dies (30s)")
 	aNumber.flag(cmd, &limit, "limit", "exit after so many messages")
@@ -112,7 +120,7 @@ func groupResetCommand() *cobra.Command {
 	var options jsonform.ResetOptions
 	cmd := command("reset GROUP [TOPIC...]", `Move the offsets of a group that has no members.
 
-Without topics, it moves those of every topic that has a commit.
+Without topics, it moves those of every topic that the group has read.
 
   fanlog group reset reports --to earliest
   fanlog group reset reports orders --since 2h`, func(s *session, args []string) error {

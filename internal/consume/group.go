@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -15,12 +16,18 @@ const pollLimit = 2000
 
 // Group implements [api.Group.Consume].
 //
-// The broker moves a member's read positions when it answers a poll, whether or
-// not the answer arrives. So after any poll that fails, the consumer leaves and
-// joins as a new member, which starts from what has been committed.
+// Each poll carries the position of the one before, so that commits can follow behind.
+// After any poll that fails, the consumer leaves and joins as a new member, which starts
+// from what has been committed: members outlive neither a restart nor a failover.
 func Group(ctx context.Context, g api.Group, options api.JoinOptions, handle func(context.Context, api.Record) error) error {
 	if handle == nil {
 		return errNoHandler
+	}
+	if options.OnGap == nil {
+		options.OnGap = func(ctx context.Context, gap api.Gap) error {
+			slog.WarnContext(ctx, "a consumer group has missed messages", "group", g.Name(), "gap", gap.String())
+			return nil
+		}
 	}
 	var backoff lease.Backoff
 	for ctx.Err() == nil {
@@ -65,9 +72,10 @@ func (m *member) consume(ctx context.Context, handle func(context.Context, api.R
 			err = fatal{uncommitted}
 		}
 	}()
+	poll := api.PollOptions{Limit: pollLimit} // the first does not wait, so that a gap is told at once
 	for ctx.Err() == nil {
 		m.polling.Store(true)
-		result, err := m.group.Poll(ctx, m.id, api.PollOptions{Limit: pollLimit, Wait: min(m.session/3, 20*time.Second)})
+		result, err := m.group.Poll(ctx, m.id, poll)
 		m.polling.Store(false)
 		if ctx.Err() != nil {
 			return nil
@@ -76,6 +84,7 @@ func (m *member) consume(ctx context.Context, handle func(context.Context, api.R
 			return err
 		}
 		m.polled = true
+		poll.Position, poll.Wait = result.Position, min(m.session/3, 20*time.Second)
 		if err := m.handleAll(ctx, result, handle); err != nil {
 			return fatal{err}
 		}
@@ -89,6 +98,9 @@ func (m *member) handleAll(ctx context.Context, result api.PollResult, handle fu
 	// These shares stay in use to the end: one that is lost and won back
 	// meanwhile starts again from its commit, and not from the middle of this poll.
 	shares := m.adopt(result.Membership)
+	if err := m.passGaps(result.Gaps, shares); err != nil {
+		return err
+	}
 	var current *share
 	for i := range result.Messages {
 		record := &result.Messages[i]
@@ -107,8 +119,24 @@ func (m *member) handleAll(ctx context.Context, result api.PollResult, handle fu
 			return fmt.Errorf("topic %q, partition %d, offset %d: %w", current.topic, record.Partition, record.Offset, err)
 		}
 	}
-	if len(result.Messages) > 0 {
+	if len(result.Messages)+len(result.Gaps) > 0 {
 		m.commitSoon()
+	}
+	return nil
+}
+
+// passGaps tells of each gap, and then counts it as handled.
+func (m *member) passGaps(gaps []api.Gap, shares map[partition]*share) error {
+	for _, gap := range gaps {
+		s := shares[partition{gap.Topic, gap.Partition}]
+		if s == nil || s.ctx.Err() != nil {
+			continue
+		}
+		if err := call(s.ctx, m.onGap, &gap); err == nil {
+			s.next.Store(gap.To)
+		} else if s.ctx.Err() == nil {
+			return fmt.Errorf("%v: %w", gap, err)
+		}
 	}
 	return nil
 }

@@ -24,6 +24,7 @@ type member struct {
 	group   api.Group
 	id      string
 	session time.Duration
+	onGap   func(context.Context, api.Gap) error
 	values  context.Context // the caller's, but never ends
 	handled chan struct{}   // asks for a commit
 	polling atomic.Bool     // a poll, which is a heartbeat too, is in progress
@@ -70,6 +71,7 @@ func join(ctx context.Context, g api.Group, options api.JoinOptions) (*member, e
 		group:   g,
 		id:      membership.MemberID,
 		session: cmp.Or(options.SessionTimeout, 30*time.Second),
+		onGap:   options.OnGap,
 		values:  values,
 		handled: make(chan struct{}, 1),
 	}

@@ -177,7 +177,7 @@ func (g *Group) subscribe(m *member, topics []string) {
 	for _, topic := range topics {
 		g.partitions[topic] = 0
 	}
-	m.claims = slices.DeleteFunc(m.claims, func(c Position) bool { return !m.subscribes(c.Topic) })
+	m.claims = slices.DeleteFunc(m.claims, func(c Claim) bool { return !m.subscribes(c.Topic) })
 	g.pruneTopics()
 }
 
@@ -242,7 +242,7 @@ func (m *member) take(s Share) {
 	m.share, m.claims = s.Opaque, nil
 	for _, topic := range m.topics {
 		for _, index := range slices.Compact(slices.Sorted(slices.Values(s.Assignment[topic]))) {
-			m.claims = append(m.claims, Position{Partition: Partition{topic, index}})
+			m.claims = append(m.claims, Claim{Partition: Partition{topic, index}})
 		}
 	}
 }

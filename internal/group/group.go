@@ -8,8 +8,8 @@
 //   - Each partition of a subscribed topic has exactly one member, who subscribes to it.
 //   - A commit passes only from a member that has been told of the current
 //     generation, and only for its own partitions.
-//   - A member's read position in a partition lasts no longer than its hold on
-//     it, so a partition that changes hands starts again from its commit.
+//   - A partition that changes hands gets a new [Claim], even if it comes back,
+//     so that its reader knows to start again from its commit.
 //
 // Those hold where the group deals the partitions. Its members can instead be
 // peers, who deal among themselves (barrier.go): they have the same sessions and
@@ -52,10 +52,10 @@ type member struct {
 	topics   []string // sorted
 	session  time.Duration
 	deadline time.Time
-	told     int64      // the newest generation that it has been told of
-	claims   []Position // sorted by partition
-	turn     int        // the claim that its next poll starts with
-	*peer               // nil unless it is one
+	told     int64   // the newest generation that it has been told of
+	claims   []Claim // sorted by partition
+	turn     int     // the claim that its next poll starts with
+	*peer            // nil unless it is one
 }
 
 // New returns a group without members, whose generations follow the given one.
@@ -247,7 +247,7 @@ func (g *Group) remove(gone func(*member) bool) bool {
 	return true
 }
 
-// rebalance starts a generation. A claim that stays with its member keeps its position.
+// rebalance starts a generation. A partition that stays with its member keeps its claim.
 func (g *Group) rebalance() {
 	g.generation++
 	hands := make([]*hand, len(g.members))
@@ -256,10 +256,10 @@ func (g *Group) rebalance() {
 	}
 	assign(hands, g.partitions)
 	for i, m := range g.members {
-		claims := make([]Position, 0, hands[i].load)
+		claims := make([]Claim, 0, hands[i].load)
 		for _, topic := range m.topics {
 			for _, index := range hands[i].held[topic] {
-				c := Position{Partition: Partition{topic, index}, Next: Unread, since: g.generation}
+				c := Claim{Partition{topic, index}, g.generation}
 				if kept := m.claim(c.Partition); kept != nil {
 					c = *kept
 				}

@@ -70,21 +70,17 @@ func TestSilentMemberExpiresAtItsDeadline(t *testing.T) {
 	}
 }
 
-func TestPositionLastsAsLongAsTheHoldOnItsPartition(t *testing.T) {
+func TestClaimEndsWhenItsPartitionChangesHands(t *testing.T) {
 	g := New("g", 0)
 	join(g, "a", map[string]int{"t": 2})
-	start := g.Positions("a")
-	if !g.Advance("a", start[0], 10) || g.Advance("a", start[0], 10) {
-		t.Fatal("of two polls from one position, exactly the first should count")
-	}
+	start := g.Claims("a")
 	join(g, "b", map[string]int{"t": 2})
 	wantError(t, g.Leave("b"), nil)
-	if g.Advance("a", start[1], 20) {
-		t.Error("a read from before the partition changed hands was counted")
+	if !g.Serve("a", start[0]) || g.Serve("a", start[1]) {
+		t.Error("only the partition that stayed should be served by its old claim")
 	}
-	got := g.Positions("a")
-	if got[0].Index != 1 || got[0].Next != Unread || got[1].Next != 10 {
-		t.Errorf("got %+v, want partition 1 unread and then partition 0 at 10", got)
+	if got := g.Claims("a"); got[0].Index != 1 || got[1] != start[0] {
+		t.Errorf("got %+v, want partition 1 and then the first claim on partition 0", got)
 	}
 }
 

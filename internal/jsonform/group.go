@@ -11,7 +11,7 @@ type JoinOptions struct {
 	Topics         []string `json:"topics"`
 	ClientID       string   `json:"client_id,omitempty"`
 	SessionTimeout Duration `json:"session_timeout,omitempty" doc:"How long the member may be silent (30s)."`
-	FromLatest     bool     `json:"from_latest,omitempty" doc:"Starts a partition without a commit at its end."`
+	FromLatest     bool     `json:"from_latest,omitempty" doc:"If this join creates the group, it starts at the ends of the topics."`
 }
 
 // FromJoinOptions returns the shape of o.
@@ -57,16 +57,19 @@ func fromAssignment(assignment map[string][]int) map[string][]int {
 
 // PollOptions is the shape of [api.PollOptions].
 type PollOptions struct {
-	Limit int      `json:"limit,omitempty"`
-	Wait  Duration `json:"wait,omitempty"`
+	Limit    int      `json:"limit,omitempty"`
+	Wait     Duration `json:"wait,omitempty"`
+	Position string   `json:"position,omitempty" doc:"That of the last answer, to read on before it is committed. Without it, a poll resumes from the commit."`
 }
 
 // FromPollOptions returns the shape of o.
-func FromPollOptions(o api.PollOptions) PollOptions { return PollOptions{o.Limit, Duration(o.Wait)} }
+func FromPollOptions(o api.PollOptions) PollOptions {
+	return PollOptions{o.Limit, Duration(o.Wait), o.Position}
+}
 
 // API returns the options.
 func (o PollOptions) API() api.PollOptions {
-	return api.PollOptions{Limit: o.Limit, Wait: time.Duration(o.Wait)}
+	return api.PollOptions{Limit: o.Limit, Wait: time.Duration(o.Wait), Position: o.Position}
 }
 
 // PollResult is the shape of [api.PollResult].
@@ -74,16 +77,31 @@ type PollResult struct {
 	Membership
 	Messages []Record    `json:"messages"`
 	Next     api.Offsets `json:"next_offsets" doc:"What to commit once the messages are handled."`
+	Position string      `json:"position" doc:"Opaque, and for the next poll."`
+	Gaps     []Gap       `json:"gaps,omitempty" doc:"What retention removed before the group read it."`
+}
+
+// Gap is the shape of [api.Gap].
+type Gap struct {
+	Topic     string `json:"topic"`
+	Partition int    `json:"partition"`
+	From      int64  `json:"from" doc:"The first offset that is gone."`
+	To        int64  `json:"to" doc:"The first offset after those."`
 }
 
 // FromPollResult returns the shape of r.
 func FromPollResult(r api.PollResult) PollResult {
-	return PollResult{FromMembership(r.Membership), each(r.Messages, FromRecord), FromOffsets(r.Next).Offsets}
+	gaps := each(r.Gaps, func(g api.Gap) Gap { return Gap(g) })
+	return PollResult{FromMembership(r.Membership), each(r.Messages, FromRecord), FromOffsets(r.Next).Offsets, r.Position, gaps}
 }
 
 // API returns the result.
 func (r PollResult) API() api.PollResult {
-	return api.PollResult{Membership: r.Membership.API(), Messages: each(r.Messages, Record.API), Next: r.Next}
+	result := api.PollResult{Membership: r.Membership.API(), Messages: each(r.Messages, Record.API), Next: r.Next, Position: r.Position}
+	for _, gap := range r.Gaps {
+		result.Gaps = append(result.Gaps, api.Gap(gap))
+	}
+	return result
 }
 
 // Commit asks to store a group's offsets.
@@ -111,7 +129,7 @@ func (o Offsets) API() api.Offsets { return o.Offsets }
 
 // ResetOptions is the shape of [api.ResetOptions].
 type ResetOptions struct {
-	Topics []string `json:"topics,omitempty" doc:"By default, all with a commit."`
+	Topics []string `json:"topics,omitempty" doc:"By default, all that the group has read."`
 	To     Offset   `json:"to,omitempty" doc:"earliest or latest."`
 	Since  Moment   `json:"since,omitzero"`
 }
@@ -131,6 +149,7 @@ type GroupInfo struct {
 	Name       string           `json:"name"`
 	Generation int64            `json:"generation"`
 	Lag        int64            `json:"lag" doc:"The sum over the partitions."`
+	Missed     int64            `json:"missed" doc:"All the messages that retention has removed before the group committed them."`
 	Members    []MemberInfo     `json:"members"`
 	Partitions []GroupPartition `json:"partitions"`
 }
@@ -149,17 +168,18 @@ type GroupPartition struct {
 	Committed *int64 `json:"committed,omitempty" doc:"Absent if there is no commit."`
 	Latest    int64  `json:"latest"`
 	Lag       int64  `json:"lag"`
+	Gap       int64  `json:"gap" doc:"Messages that retention has removed, and that no commit has passed yet."`
 	MemberID  string `json:"member_id,omitempty"`
 }
 
 // FromGroupInfo returns the shape of info.
 func FromGroupInfo(info api.GroupInfo) GroupInfo {
-	out := GroupInfo{Name: info.Name, Generation: info.Generation}
+	out := GroupInfo{Name: info.Name, Generation: info.Generation, Missed: info.Missed}
 	out.Members = each(info.Members, func(m api.MemberInfo) MemberInfo {
 		return MemberInfo{m.MemberID, m.ClientID, fromAssignment(m.Assignment)}
 	})
 	out.Partitions = each(info.Partitions, func(p api.GroupPartition) GroupPartition {
-		return GroupPartition{p.Topic, p.Partition, present(p.Committed), p.Latest, p.Lag, p.MemberID}
+		return GroupPartition{p.Topic, p.Partition, present(p.Committed), p.Latest, p.Lag, p.Gap, p.MemberID}
 	})
 	for _, p := range info.Partitions {
 		out.Lag += p.Lag
@@ -170,12 +190,12 @@ func FromGroupInfo(info api.GroupInfo) GroupInfo {
 // API returns the description.
 func (i GroupInfo) API() api.GroupInfo {
 	return api.GroupInfo{
-		Name: i.Name, Generation: i.Generation,
+		Name: i.Name, Generation: i.Generation, Missed: i.Missed,
 		Members: each(i.Members, func(m MemberInfo) api.MemberInfo { return api.MemberInfo(m) }),
 		Partitions: each(i.Partitions, func(p GroupPartition) api.GroupPartition {
 			return api.GroupPartition{
 				Topic: p.Topic, Partition: p.Partition, Committed: orAbsent(p.Committed),
-				Latest: p.Latest, Lag: p.Lag, MemberID: p.MemberID,
+				Latest: p.Latest, Lag: p.Lag, Gap: p.Gap, MemberID: p.MemberID,
 			}
 		}),
 	}

@@ -31,7 +31,7 @@ func (g group) Heartbeat(ctx context.Context, memberID string) (api.Membership, 
 }
 
 func (g group) Poll(ctx context.Context, memberID string, options api.PollOptions) (api.PollResult, error) {
-	query := Query{}.Set("member_id", memberID).Set("limit", options.Limit).Set("wait", options.Wait)
+	query := Query{}.Set("member_id", memberID).Set("limit", options.Limit).Set("wait", options.Wait).Set("position", options.Position)
 	request := Get(query, "groups", g.name, "poll").Waiting(options.Wait)
 	request.consuming = true
 	result, err := Call[jsonform.PollResult](ctx, g.client, request)

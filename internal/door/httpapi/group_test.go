@@ -14,8 +14,10 @@ func TestGroupSharesCommitsAndResets(t *testing.T) {
 	first := c.do("POST /groups/g/join", `{"client_id": "a", "topics": ["t"]}`).is(200, `{"assignment": {"t": [0, 1]}}`)
 	member := fmt.Sprintf(`"member_id": %q, "generation": %s`, first.get("member_id"), first.get("generation"))
 
-	c.do("GET /groups/g/poll?wait=10s&member_id="+first.get("member_id"), "").
-		is(200, `{"messages": [{"value": "v"}], "next_offsets": {"t": {"1": 1}}, `+member+`}`)
+	poll := "GET /groups/g/poll?member_id=" + first.get("member_id")
+	lost := c.do(poll+"&wait=10s", "").is(200, `{"messages": [{"value": "v"}]}`)
+	c.do(poll, "").is(200, `{"messages": [{"value": "v"}], "next_offsets": {"t": {"1": 1}}, `+member+`}`)
+	c.do(poll+"&position="+lost.get("position"), "").is(200, `{"messages": [], "next_offsets": {"t": {"1": 1}}}`)
 	c.do("GET /groups/g", "").is(200, `{"lag": 1, "members": [{"client_id": "a"}], "partitions": [{"lag": 0}, {"lag": 1, "committed": null}]}`)
 	commit := `{"offsets": {"t": {"1": 1}}, ` + member + `}`
 	c.do("POST /groups/g/offsets", commit).is(200, `{}`)

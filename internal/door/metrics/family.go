@@ -49,6 +49,7 @@ var (
 	topicBytes    = gauge("topic_stored_bytes", "Size of the log, with what queues pin past retention.", "ns", "topic")
 
 	groupLag     = gauge("group_lag_messages", "Messages that can be read and are not committed.", "ns", "group")
+	groupMissed  = counter("group_missed_messages", "Messages that retention removed before the group committed them.", "ns", "group")
 	groupMembers = gauge("group_members", "Members of a consumer group.", "ns", "group")
 )
 

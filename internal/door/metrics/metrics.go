@@ -69,6 +69,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, g := range m.Groups {
 		s.send(groupLag, float64(g.Lag), g.Namespace, g.Name)
+		s.send(groupMissed, float64(g.Missed), g.Namespace, g.Name)
 		s.send(groupMembers, float64(g.Members), g.Namespace, g.Name)
 	}
 }

@@ -10,6 +10,7 @@ const columns = [
   ['Group', 'fill', (group) => rowLink(link(['groups', group.name]), group.name)],
   ['Topics', 'fill muted minor', (group) => [...new Set(group.partitions.map((partition) => partition.topic))].join(', ')],
   ['Members', 'number', (group) => amount(group.members.length)],
+  ['Missed', 'number', (group) => amount(group.missed)],
   ['Lag', 'number', (group) => amount(group.lag)],
 ];
 

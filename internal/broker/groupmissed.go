@@ -1,0 +1,97 @@
+package broker
+
+import (
+	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/record"
+)
+
+// A group misses the messages that retention removes before it has committed them. Retention
+// does not look at groups: a gap is the distance from a commit to its partition's start, and
+// it is added to the group's total when the commit moves or goes.
+//
+//	   commit       start           end
+//	─────┼─── gap ────┼───── lag ────┤
+
+// commit returns the group's commit in a partition. A negative one, which Kafka's
+// clients may store, is none.
+func (g *consumerGroup) commit(source record.Source) (next record.Offset, ok bool) {
+	next, ok = g.offsets[source]
+	return next, ok && next >= 0
+}
+
+// resumeAt returns where the group goes on in a partition, which may be before its start.
+func (m *machine) resumeAt(g *consumerGroup, source record.Source) record.Offset {
+	if next, ok := g.commit(source); ok {
+		return next
+	}
+	if m.format == format.V1 { // which does not know since when a group has read a topic
+		return m.logs.Partition(source).Start()
+	}
+	return g.counted[source]
+}
+
+// gap counts the messages of a partition that the group has missed, and that its total lacks.
+func (m *machine) gap(g *consumerGroup, source record.Source) int64 {
+	return int64(max(0, m.logs.Partition(source).Start()-max(m.resumeAt(g, source), g.counted[source])))
+}
+
+// startReading notes where a topic starts when a group first reads it: what went
+// before was never the group's to miss. Later partitions are its own from offset 0.
+func (m *machine) startReading(g *consumerGroup, t *topic) {
+	if !g.reads(t) {
+		m.noteStarts(g, t)
+	}
+}
+
+func (g *consumerGroup) reads(t *topic) bool {
+	_, entered := g.counted[t.source(0)]
+	return entered
+}
+
+func (m *machine) noteStarts(g *consumerGroup, t *topic) {
+	for index := range t.config.Partitions {
+		source := t.source(index)
+		if _, committed := g.commit(source); !committed {
+			g.counted[source] = m.logs.Partition(source).Start()
+			m.savePartition(g, source)
+		}
+	}
+}
+
+// countGap runs before a commit changes. The caller saves the partition.
+func (m *machine) countGap(g *consumerGroup, source record.Source) {
+	if m.format == format.V1 {
+		return
+	}
+	m.startReading(g, m.topics[source.Log])
+	if gap := m.gap(g, source); gap > 0 {
+		g.missed += gap
+		m.saveGroup(g)
+	}
+	g.counted[source] = m.logs.Partition(source).Start()
+}
+
+// stopReading forgets all that a group knows of a topic, but for what it has missed.
+func (m *machine) stopReading(g *consumerGroup, t *topic) {
+	if g.reads(t) {
+		for index := range t.config.Partitions {
+			m.countGap(g, t.source(index))
+		}
+	}
+	for source := range g.counted {
+		if source.Log == t.id {
+			m.forgetPartition(g, source)
+		}
+	}
+}
+
+// noteGroupsStarts is the migration to format 2.
+func (m *machine) noteGroupsStarts() {
+	for _, s := range m.spaces {
+		for _, g := range s.groups.named.Values() {
+			for _, t := range m.committedTopics(g) {
+				m.noteStarts(g, t)
+			}
+		}
+	}
+}
