@@ -65,6 +65,7 @@ type (
 const (
 	ConcernDisk       = api.ConcernDisk
 	ConcernFull       = api.ConcernFull
+	ConcernAbandoned  = api.ConcernAbandoned
 	ConcernFailed     = api.ConcernFailed
 	ConcernOverdue    = api.ConcernOverdue
 	ConcernPaused     = api.ConcernPaused

@@ -50,6 +50,7 @@ type ConcernKind string
 const (
 	ConcernDisk       ConcernKind = "disk"       // less than four times the reserve is free
 	ConcernFull       ConcernKind = "full"       // a queue that rejects is at nine tenths of a limit
+	ConcernAbandoned  ConcernKind = "abandoned"  // an MQTT session or share fills while its clients stay away
 	ConcernFailed     ConcernKind = "failed"     // messages are out of attempts
 	ConcernOverdue    ConcernKind = "overdue"    // leases have run out
 	ConcernPaused     ConcernKind = "paused"     // messages wait in a paused queue

@@ -104,12 +104,11 @@ type Config struct {
 	adjust func(*broker.Options)
 }
 
-// SessionDefaults bound the queues of MQTT sessions and shared subscriptions, so
-// that one which has been abandoned cannot refuse publishes for all.
+// SessionDefaults are the settings of MQTT's sessions and shared subscriptions.
 type SessionDefaults struct {
-	// Expiry is the longest that a session outlives its connection (7 days).
+	// Expiry, unless zero, is the longest that one outlives its last connection.
 	Expiry time.Duration
-	// MaxMessages (100,000, or [api.None]) and Overflow (drop_oldest) are as for any queue.
+	// MaxMessages (none) and Overflow (reject) are as for any queue.
 	MaxMessages int64
 	Overflow    api.Overflow
 }

@@ -19,7 +19,7 @@ const (
 
 // byUrgency has the least pressing first.
 var byUrgency = []api.ConcernKind{
-	api.ConcernBehind, api.ConcernUnconsumed, api.ConcernPaused, api.ConcernOverdue, api.ConcernFailed, api.ConcernFull,
+	api.ConcernBehind, api.ConcernUnconsumed, api.ConcernPaused, api.ConcernOverdue, api.ConcernFailed, api.ConcernAbandoned, api.ConcernFull,
 }
 
 // attention picks what most needs looking at, from any number of queues.
@@ -58,6 +58,8 @@ func (a *attention) consider(r *reading) {
 	note(api.ConcernFailed, r.counts.Failed)
 	note(api.ConcernOverdue, r.counts.Delayed)
 	switch {
+	case r.absence.abandoned:
+		note(api.ConcernAbandoned, r.unfinished())
 	case r.paused:
 		note(api.ConcernPaused, r.counts.Pending)
 	case r.consumers == 0:
@@ -92,6 +94,8 @@ func (a *attention) list(ofServer []api.Concern) (list []api.Concern, count int)
 
 func (c *concern) detail() string {
 	switch c.kind {
+	case api.ConcernAbandoned:
+		return fmt.Sprintf("%d messages wait, and when it is full it refuses publishes; %s", c.messages, c.queue.absence.advice(c.queue.name))
 	case api.ConcernFull:
 		return fmt.Sprintf("%.0f%% full, and at its limit it refuses publishes: consume or purge it, or raise max_bytes or max_messages", 100*c.queue.fill)
 	case api.ConcernFailed:
@@ -104,6 +108,9 @@ func (c *concern) detail() string {
 	case api.ConcernPaused:
 		return fmt.Sprintf("paused, with %d pending: resume it", c.messages)
 	case api.ConcernUnconsumed:
+		if c.queue.absence.offline {
+			return fmt.Sprintf("%d pending, and %s", c.messages, c.queue.absence.advice(c.queue.name))
+		}
 		return fmt.Sprintf("%d pending, and no consumer: start one, or delete the queue", c.messages)
 	}
 	return fmt.Sprintf("%d pending, the oldest published %v ago: add consumers", c.messages, c.age.Round(time.Second))

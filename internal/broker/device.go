@@ -2,13 +2,12 @@ package broker
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/record"
 )
 
@@ -30,8 +29,12 @@ type device struct {
 	// visit numbers the connection that has the session, and is zero if none does.
 	visit  uint64
 	leftAt record.Time
-	expiry time.Duration // from leftAt
+	expiry time.Duration // from leftAt, as the client has asked
 	will   *Will
+	// limit, unless zero, is the operator's cap on expiry. It counts from limitedAt
+	// at the earliest.
+	limit     time.Duration
+	limitedAt record.Time
 
 	subscriptions []Subscription
 	// offers are the searches for retained messages that are under way, in order.
@@ -54,6 +57,10 @@ func (d *device) code(c *codec.Coder) {
 	codec.Slice(c, &d.offers, codeOffer)
 	codec.Slice(c, &d.received, codec.Uint)
 	codec.Slice(c, &d.releasing, codec.Uint)
+	codec.Since(c, format.V2, func(c *codec.Coder) {
+		codec.Int(c, &d.limit)
+		codec.Int(c, &d.limitedAt)
+	})
 }
 
 // codeOptional codes a field that may be nil.
@@ -75,30 +82,47 @@ func (d *device) endsAt() record.Time {
 	if d.visit != 0 {
 		return 0
 	}
-	return d.leftAt.Add(d.expiry)
+	if d.limit == 0 {
+		return d.leftAt.Add(d.expiry)
+	}
+	return min(d.leftAt.Add(d.expiry), max(d.leftAt, d.limitedAt).Add(d.limit))
 }
 
-// deviceTime returns when a session next needs the janitor, or zero.
+// causeOfExpiry is for the log.
+func (d *device) causeOfExpiry() string {
+	if d.endsAt() < d.leftAt.Add(d.expiry) {
+		return "its client was away for longer than defaults.session.expiry, " + d.limit.String()
+	}
+	return "it has expired, as its client asked, after " + d.expiry.String()
+}
+
+// isMQTT reports whether the queue is a session or a shared subscription.
+func (box *mailbox) isMQTT() bool {
+	return box.device != nil || strings.HasPrefix(box.name, SharePrefix)
+}
+
+// deviceTime returns when a queue of MQTT's next needs the janitor, or zero.
 func (box *mailbox) deviceTime() record.Time {
 	d := box.device
 	switch {
+	case box.Exceeds(box.qos0Bound()), d != nil && box.takesOffers():
+		return 1 // which has always passed
 	case d == nil:
 		return 0
-	case box.takesOffers():
-		return 1 // which has always passed
 	}
 	return cmp.Or(d.willAt(), d.endsAt())
 }
 
-// tendDevice is a session's part of a tick. One that has expired waits for its
+// tendDevice is MQTT's part of a tick. A session that has expired waits for its
 // will to be published.
 func (m *machine) tendDevice(box *mailbox) {
+	box.Shed(box.qos0Bound())
 	d := box.device
 	if d == nil {
 		return
 	}
 	if at := d.endsAt(); at != 0 && at <= m.now && d.will == nil {
-		m.deleteMailbox(box)
+		m.expireMailbox(box, d.causeOfExpiry())
 		return
 	}
 	m.makeOffers(box)
@@ -123,6 +147,10 @@ func (m *machine) disconnectAll() {
 			for member, ok := box.Leaseholder(); ok; member, ok = box.Leaseholder() {
 				box.Leave(m.now, member)
 			}
+			if box.share.connected {
+				box.share.connected, box.share.leftAt = false, m.now
+				m.amend(box)
+			}
 			m.touch(box)
 		}
 	}
@@ -132,39 +160,3 @@ func withPrefix(s *space, prefix string) []*mailbox {
 	boxes, _ := onPage(&s.queues, api.Page{Prefix: prefix}) // only a limit can be refused
 	return boxes
 }
-
-// SessionDefaults bound the queues of MQTT clients, so that one which has been
-// abandoned cannot refuse publishes for all.
-type SessionDefaults struct {
-	// Expiry is the longest that a session outlives its connection (7 days).
-	Expiry time.Duration
-	// MaxMessages (100,000, or [api.None]) and Overflow (drop_oldest) are as for any queue.
-	MaxMessages int64
-	Overflow    api.Overflow
-}
-
-func (o *Options) resolveSessionDefaults() error {
-	d := &o.SessionDefaults
-	d.Expiry = min(cmp.Or(d.Expiry, 7*24*time.Hour), forever).Truncate(time.Second)
-	d.MaxMessages = cmp.Or(d.MaxMessages, 100_000)
-	d.Overflow = cmp.Or(d.Overflow, api.OverflowDropOldest)
-	if d.Expiry < time.Second {
-		return api.ErrInvalid.Withf("the session defaults: expiry must be at least 1s")
-	}
-	if _, err := o.sessionQueue(nil, api.None); err != nil {
-		return fmt.Errorf("the session defaults: %w", err)
-	}
-	return nil
-}
-
-// sessionQueue returns the settings of a queue for MQTT clients.
-func (o *Options) sessionQueue(filters []string, expiresAfter time.Duration) (api.QueueConfig, error) {
-	return queue.Resolve(api.QueueConfig{
-		Filters: filters, Syntax: api.SyntaxMQTT,
-		Lease: forever, MaxAttempts: api.None, KeepCompleted: api.None, ExpiresAfter: expiresAfter,
-		MaxMessages: o.SessionDefaults.MaxMessages, MaxBytes: o.QueueDefaults.MaxBytes, Overflow: o.SessionDefaults.Overflow,
-	}, queue.Defaults)
-}
-
-// SessionDefaults returns those in force.
-func (b *Broker) SessionDefaults() SessionDefaults { return b.options.SessionDefaults }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/queue"
 )
 
@@ -93,7 +94,8 @@ func (s *Session) ConnectDevice(ctx context.Context, namespace string, o DeviceO
 func (s *Session) planConnect(ctx context.Context, namespace string, o DeviceOptions) (op *connectOp, needed bool, err error) {
 	g := s.Namespace(namespace)
 	op = &connectOp{user: g.who.user, anyone: g.who.status().unchecked(), DeviceOptions: o}
-	op.name, op.Expiry = DevicePrefix+g.who.client, min(o.Expiry, s.b.options.SessionDefaults.Expiry)
+	op.name = DevicePrefix + g.who.client
+	op.Expiry, op.limit = s.b.sessionExpiry(o.Expiry)
 	if err := g.MayEnter(); err != nil {
 		return nil, false, err
 	}
@@ -121,6 +123,7 @@ type connectOp struct {
 	// anyone reports that the broker asks for no login, and so knows no owners.
 	anyone bool
 	DeviceOptions
+	limit time.Duration // the operator's cap on Expiry, or zero
 
 	visit      visit // zero if no session is stored now
 	resumption Resumption
@@ -136,6 +139,7 @@ func (op *connectOp) code(c *codec.Coder) {
 	codec.Bool(c, &op.Clean)
 	codec.Int(c, &op.Expiry)
 	codeOptional(c, &op.Will, (*Will).code)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Int(c, &op.limit) })
 }
 
 // find returns the session that the client id has, if any, from the catalog. One
@@ -168,8 +172,9 @@ func (op *connectOp) apply(m *machine) error {
 			op.due = box.dueWill()
 			return errStale
 		}
-		if op.resumption.Present = !ends; ends {
-			m.deleteMailbox(box)
+		op.resumption.Present = !ends
+		if ends {
+			op.endSession(m, box)
 		}
 	}
 	if !op.resumption.Present {
@@ -184,7 +189,8 @@ func (op *connectOp) apply(m *machine) error {
 	}
 	m.serial++
 	d := box.device
-	if d.visit, d.expiry, d.will = m.serial, op.Expiry, nil; op.Will != nil {
+	d.visit, d.expiry, d.limit, d.will = m.serial, op.Expiry, op.limit, nil
+	if op.Will != nil {
 		d.will = &Will{op.Will.Message, op.Will.Delay, d.visit}
 	}
 	m.changeDevice(box)
@@ -195,12 +201,27 @@ func (op *connectOp) apply(m *machine) error {
 	return nil
 }
 
+// endSession deletes a session that is not to be resumed.
+func (op *connectOp) endSession(m *machine, box *mailbox) {
+	switch {
+	case !op.owns(box.device):
+		m.expireMailbox(box, "a user has connected with its client id, and it was made without a login or by a user since deleted")
+	case !op.Clean:
+		m.expireMailbox(box, box.device.causeOfExpiry())
+	case box.Unfinished() > 0:
+		m.expireMailbox(box, "its client has asked for a clean session")
+	default:
+		m.deleteMailbox(box)
+	}
+}
+
 // Disconnect lets go of the session, which expires so long after. Its will is
 // published in due course if it is kept. If the session has gone, and its will
 // with it, gone reports so.
 func (d *Device) Disconnect(expiry time.Duration, keepWill bool) (gone bool, err error) {
 	b := d.session.b
-	err = b.do(context.Background(), &disconnectOp{d.visit, min(expiry, b.options.SessionDefaults.Expiry), keepWill})
+	expiry, _ = b.sessionExpiry(expiry)
+	err = b.do(context.Background(), &disconnectOp{d.visit, expiry, keepWill})
 	if errors.Is(err, api.ErrNotFound) {
 		return true, nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
 	"github.com/fanlog/fanlog/internal/envelope"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/queue"
 )
 
@@ -37,13 +38,20 @@ func (d *Device) Pull(ctx context.Context, limit int, each func(*api.Delivery)) 
 	return d.guard.pullForMQTT(ctx, deviceConsumer, limit, each)
 }
 
-// Pending counts the messages that wait to be pulled.
-func (d *Device) Pending(ctx context.Context) (count int64, err error) {
+// Room returns how many messages, up to most, the session should take from a shared
+// subscription: none while its own wait, and no more than its queue's limits allow.
+func (d *Device) Room(ctx context.Context, most int) (room int, err error) {
 	err = d.guard.q.view(d.session.b.Provisional(ctx), func(box *mailbox) error {
-		count = box.Counts().Pending
+		if box.Counts().Pending > 0 || (box.Config.Overflow == api.OverflowReject && !box.Fits(1, 0)) {
+			return nil
+		}
+		room = most
+		if limit := box.Config.MaxMessages; limit > 0 {
+			room = int(max(1, min(int64(most), limit-box.Load().Messages)))
+		}
 		return nil
 	})
-	return count, err
+	return room, err
 }
 
 // pullForMQTT goes by the rights to messages alone, and not to the queue.
@@ -158,20 +166,23 @@ func without[T Ticket | uint16](list, sorted []T) []T {
 // Publish is [Session.PublishEach] for QoS 2. The packet id of each message that
 // is accepted is stored in the same step, unless it is 0.
 func (d *Device) Publish(ctx context.Context, messages []api.Message, ids []uint16) *Outcomes {
+	if d.session.mayStop(messages) {
+		return (&pipeline{ctx: ctx, session: d.session, guard: d.guard.g, messages: messages, device: d, ids: ids}).publish()
+	}
 	o := &Outcomes{who: d.guard.g.who}
-	o.batch, o.op = d.propose(ctx, messages, ids)
+	o.batch, o.op = d.propose(ctx, messages, ids, StopNever)
 	return o.decide(len(messages), func(i int) *Pending {
-		single, _ := d.propose(ctx, messages[i:i+1], ids[i:i+1])
+		single, _ := d.propose(ctx, messages[i:i+1], ids[i:i+1], StopNever)
 		return single
 	})
 }
 
-func (d *Device) propose(ctx context.Context, messages []api.Message, ids []uint16) (*Pending, *publishEachOp) {
+func (d *Device) propose(ctx context.Context, messages []api.Message, ids []uint16, stop StopRule) (*Pending, *publishEachOp) {
 	g := d.guard.g
 	if err := g.MayPublish(messages...); err != nil {
 		return &Pending{err: err}, nil
 	}
-	op := &receiveOp{visit: d.visit, ids: slices.Clone(ids)}
+	op := &receiveOp{publishEachOp: publishEachOp{stop: stop}, visit: d.visit, ids: slices.Clone(ids)}
 	draft, err := g.n.draft(ctx, messages)
 	if err == nil {
 		op.publishOp, err = draft.encode(Producer{})
@@ -197,6 +208,7 @@ func (op *receiveOp) code(c *codec.Coder) {
 	codeOptional(c, &op.publishOp, (*publishOp).code)
 	op.visit.code(c)
 	codec.Slice(c, &op.ids, codec.Uint)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Uint(c, &op.stop) })
 }
 
 func (op *receiveOp) apply(m *machine) error {

@@ -212,7 +212,7 @@ func (m *machine) makeOffers(box *mailbox) {
 	for steps := 0; steps < offerSteps && box.takesOffers(); steps++ {
 		room := int64(searchSeeks)
 		if limit := box.Config.MaxMessages; limit > 0 {
-			room = min(room, limit-box.Unfinished())
+			room = min(room, limit-box.Load().Messages)
 		}
 		if m.makeOffer(box, &d.offers[0], int(room)); d.offers[0].search.Done {
 			d.offers = slices.Delete(d.offers, 0, 1)

@@ -52,7 +52,7 @@ func (d *device) willAt() record.Time {
 	if d.will == nil || d.visit != 0 {
 		return 0
 	}
-	return d.leftAt.Add(min(d.will.Delay, d.expiry))
+	return min(d.leftAt.Add(d.will.Delay), d.endsAt())
 }
 
 // dueWill is all that it takes to publish a will, with no lock held.

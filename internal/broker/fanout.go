@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/envelope"
 	"github.com/fanlog/fanlog/internal/queue"
 	"github.com/fanlog/fanlog/internal/record"
 )
@@ -15,7 +16,7 @@ import (
 type fanout struct {
 	groups []group
 	// targets holds the groups' lists of queues, end to end.
-	targets []*mailbox
+	targets []target
 	// demanding are the queues whose demand is not zero.
 	demanding []*mailbox
 
@@ -23,6 +24,14 @@ type fanout struct {
 	topic       string
 	matches     []*mailbox
 	conditional bool
+	qos0        bool // of the message that was routed last
+}
+
+// target is a queue that gets a group.
+type target struct {
+	*mailbox
+	// qos0 reports that it takes the group whether or not it is full.
+	qos0 bool
 }
 
 // group is consecutive messages of one part that go to the same queues.
@@ -66,7 +75,7 @@ func (f *fanout) plan(m *machine, s *space, op *publishOp, slots []slot) error {
 		}
 		op.parts[slot.part].block.Record(int(slot.index), &r)
 		slot.direct = r.Queue != ""
-		from, to, err := f.route(s, &r)
+		from, to, err := f.route(m, s, &r)
 		if err != nil {
 			return inBatch(err, place, op.count)
 		}
@@ -78,8 +87,11 @@ func (f *fanout) plan(m *machine, s *space, op *publishOp, slots []slot) error {
 	for i := range f.groups {
 		g := &f.groups[i]
 		for _, box := range f.targets[g.from:g.to] {
+			if box.qos0 {
+				continue
+			}
 			if box.demand.count == 0 {
-				f.demanding = append(f.demanding, box)
+				f.demanding = append(f.demanding, box.mailbox)
 			}
 			box.demand.count += int64(g.count)
 			box.demand.bytes += int64(g.bytes)
@@ -94,12 +106,14 @@ func (f *fanout) plan(m *machine, s *space, op *publishOp, slots []slot) error {
 }
 
 // route finds a message's queues, and returns where they are in targets.
-func (f *fanout) route(s *space, r *record.Record) (from, to int, err error) {
+func (f *fanout) route(m *machine, s *space, r *record.Record) (from, to int, err error) {
 	var last group
 	if len(f.groups) > 0 {
 		last = f.groups[len(f.groups)-1]
 	}
 	from = len(f.targets)
+	wasQoS0 := f.qos0
+	f.qos0 = envelope.QoS(r.Envelope) == 0
 	switch {
 	case r.Queue != "":
 		box, err := s.mailbox(r.Queue)
@@ -109,8 +123,8 @@ func (f *fanout) route(s *space, r *record.Record) (from, to int, err error) {
 		if box.Config.Kind == api.KindEndpoint {
 			return 0, 0, api.ErrInvalid.Withf("%q is an endpoint, which cannot be published to by name: publish to a topic that its filter matches", r.Queue)
 		}
-		f.targets, f.topic = append(f.targets, box), ""
-	case r.Topic == f.topic && !f.conditional:
+		f.targets, f.topic = append(f.targets, target{box, m.isQoS0(box, r)}), ""
+	case r.Topic == f.topic && !f.conditional && f.qos0 == wasQoS0:
 		if len(f.matches) == 0 {
 			return 0, 0, nil
 		}
@@ -122,7 +136,7 @@ func (f *fanout) route(s *space, r *record.Record) (from, to int, err error) {
 		}
 		for _, box := range f.matches {
 			if !f.conditional || box.selector.Admits(r.Headers, r.From) {
-				f.targets = append(f.targets, box)
+				f.targets = append(f.targets, target{box, m.isQoS0(box, r)})
 			}
 		}
 	}
@@ -161,7 +175,7 @@ func (f *fanout) checkRequired(op *publishOp, slots []slot, required []int) erro
 			return inBatch(api.ErrNotStored.Withf("no queue or created topic wants the message, and require_stored is set: create one first"), place, op.count)
 		}
 		targets := f.targets[groups[0].from:groups[0].to]
-		if !slices.ContainsFunc(targets, func(box *mailbox) bool { return box.Keeps(box.demand.count, box.demand.bytes) }) {
+		if !slices.ContainsFunc(targets, func(box target) bool { return box.qos0 || box.Keeps(box.demand.count, box.demand.bytes) }) {
 			return inBatch(api.ErrNotStored.Withf("queue %q is full and would drop the message, and require_stored is set: consume or purge it, or raise its limits", targets[0].name), place, op.count)
 		}
 	}
@@ -169,7 +183,7 @@ func (f *fanout) checkRequired(op *publishOp, slots []slot, required []int) erro
 }
 
 func queueFull(box *mailbox, arriving int64) error {
-	if limit := box.Config.MaxMessages; limit > 0 && box.Unfinished()+arriving > limit {
+	if limit := box.Config.MaxMessages; limit > 0 && box.Load().Messages+arriving > limit {
 		return api.ErrQueueFull.Withf("queue %q is full (%d messages): consume or purge it, or raise max_messages", box.name, limit)
 	}
 	return api.ErrQueueFull.Withf("queue %q is full (%s): consume or purge it, or raise max_bytes", box.name, sizeText(box.Config.MaxBytes))
@@ -186,14 +200,19 @@ func (f *fanout) deliver(m *machine, op *publishOp, results []api.PublishResult)
 		}
 		tookAll := 0
 		for _, box := range f.targets[g.from:g.to] {
+			run.Expendable = box.qos0
 			if box.Config.Order == api.OrderKey {
-				addByKey(m.now, box, g, p.block, run, results)
+				addByKey(m.now, box.mailbox, g, p.block, run, results)
 			} else if took := box.Add(m.now, run, g.due); took == g.count {
 				tookAll++
 			} else {
 				for i := range took {
 					results[i].Queues++
 				}
+			}
+			if box.qos0 {
+				box.Shed(box.qos0Bound())
+				m.touch(box.mailbox)
 			}
 		}
 		for i := range results {

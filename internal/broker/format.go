@@ -24,6 +24,7 @@ import (
 var migrations = map[format.Version][]func(*machine){
 	format.V2: {
 		(*machine).noteGroupsStarts,
+		(*machine).liftSessionDefaults,
 	},
 }
 

@@ -28,7 +28,9 @@ const (
 func (b *Broker) runJanitor() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
+	defer func() { b.logDeletions(b.clock.now()) }()
 	var lastRound record.Time
+	capped := false
 	for {
 		select {
 		case <-b.running.Done():
@@ -41,10 +43,18 @@ func (b *Broker) runJanitor() {
 		}
 		received(b.wakeJanitor) // this look serves it too
 		now := b.clock.now()
-		err := b.tick(now)
+		var err error
+		if !capped {
+			err = b.capSessions()
+			capped = err == nil
+		}
+		if capped { // or a session could end by a cap that has been lifted
+			err = b.tick(now)
+		}
 		if between(lastRound, now) >= roundInterval {
 			lastRound, err = now, errors.Join(err, b.makeRound(now))
 		}
+		b.logDeletions(now)
 		sleep := b.planSleep(now, lastRound)
 		if err != nil && b.running.Err() == nil {
 			b.logger.Warn("cannot run the timers; trying again", "error", err)
@@ -87,6 +97,7 @@ func (b *Broker) planSleep(woke, lastRound record.Time) time.Duration {
 // attend follows up on what operations have changed: it serves the consumers
 // that wait, and sets the timers. Nothing here is durable.
 func (b *Broker) attend() {
+	b.deletions.takeUpFresh()
 	for _, box := range b.touched {
 		box.touched = false
 		b.dispatch(box)
@@ -155,7 +166,7 @@ func (op *tickOp) code(c *codec.Coder) {
 func (op *tickOp) apply(m *machine) error {
 	for _, id := range op.unused {
 		if box := m.named(id); box != nil {
-			m.deleteMailbox(box)
+			m.expireMailbox(box, "it has had no consumer for its expires_after, "+box.Config.ExpiresAfter.String())
 		}
 	}
 	steps := m.queues.Meter()

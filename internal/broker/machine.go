@@ -46,6 +46,8 @@ type machine struct {
 	posts   posts
 	timers  timers
 	fanout  fanout
+
+	deletions deletions
 	// undecodable is the first saved value that made no sense.
 	undecodable error
 }
@@ -94,6 +96,7 @@ func newMachine(saved *state.Store) *machine {
 // its call. An error means that the state cannot be trusted any more.
 func (m *machine) applyEntry(e *entry) error {
 	m.now, m.applied = max(m.now, e.time), e.index
+	m.deletions.forgetFresh()
 	if e.link != (link{}) {
 		if !e.link.follows(m.link) {
 			for _, c := range e.calls {

@@ -3,6 +3,7 @@ package broker
 import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/queue"
 	"github.com/fanlog/fanlog/internal/record"
 	"github.com/fanlog/fanlog/internal/route"
@@ -19,6 +20,7 @@ type mailbox struct {
 	selector     *route.Selector // catalog
 	seniority    seniority       // catalog
 	device       *device         // catalog; nil unless it is an MQTT session
+	share        shareState      // zero unless it is a shared subscription
 	// backfill is the history that it has yet to be given.
 	backfill []span
 
@@ -115,6 +117,7 @@ type savedMailbox struct {
 	backfill  []span
 	seniority seniority
 	device    *device
+	share     shareState
 }
 
 func (s *savedMailbox) code(c *codec.Coder) {
@@ -124,12 +127,13 @@ func (s *savedMailbox) code(c *codec.Coder) {
 	codec.Slice(c, &s.backfill, codeSpan)
 	codec.Nested(c, s.seniority.code)
 	codeOptional(c, &s.device, (*device).code)
+	codec.Since(c, format.V2, s.share.code)
 }
 
 func mailboxKey(id queue.ID) state.Key { return state.QueueConfigs.Key().Uint64(uint64(id)) }
 
 func (m *machine) saveMailbox(box *mailbox) {
-	saved := savedMailbox{name: box.name, config: box.Whole(), backfill: box.backfill, seniority: box.seniority, device: box.device}
+	saved := savedMailbox{name: box.name, config: box.Whole(), backfill: box.backfill, seniority: box.seniority, device: box.device, share: box.share}
 	if box.space != nil {
 		saved.space = box.space.id()
 	}
@@ -155,6 +159,7 @@ func (m *machine) loadMailboxes(spaces map[spaceID]*space) {
 			backfill:  saved.backfill,
 			seniority: saved.seniority,
 			device:    saved.device,
+			share:     saved.share,
 		}
 		if box.space != nil {
 			m.attach(box)

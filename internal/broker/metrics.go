@@ -14,6 +14,7 @@ type Metrics struct {
 	// Refused counts the messages that a full queue or disk, or any other fault
 	// after their checks, has turned away.
 	Refused int64
+	Deleted Deleted
 	// Publishes times stored publishes from proposal to answer, and Syncs the
 	// journal's syncs that calls wait for.
 	Publishes, Syncs Latencies
@@ -45,6 +46,8 @@ type QueueMetrics struct {
 	OldestPendingAge time.Duration
 	// Fill is the used share of the nearer limit, if the queue rejects when full.
 	Fill float64
+	// Abandoned reports an MQTT session or share that fills while its clients stay away.
+	Abandoned bool
 }
 
 // TopicMetrics is a reading of one created topic.
@@ -70,6 +73,7 @@ func (b *Broker) Metrics(ctx context.Context, limit int) (m Metrics, err error) 
 		return m, err
 	}
 	m.Refused, m.Publishes, m.Syncs = b.meters.refused.Load(), b.meters.publishes.read(), b.meters.syncs.read()
+	m.Deleted = b.deleted()
 	if m.ServerStatus, err = b.serverStatus(); err != nil {
 		return m, err
 	}
@@ -109,7 +113,7 @@ func (m *Metrics) readQueues(ctx context.Context, b *Broker, namespaces []string
 		if err != nil {
 			return err
 		}
-		m.Queues = append(m.Queues, QueueMetrics{q.namespace, q.name, q.paused, q.consumers, q.bytes, q.counts, age, q.fill})
+		m.Queues = append(m.Queues, QueueMetrics{q.namespace, q.name, q.paused, q.consumers, q.bytes, q.counts, age, q.fill, q.absence.abandoned})
 	}
 	return nil
 }

@@ -66,6 +66,9 @@ const (
 	opReceiveFromDevice
 	opPublishWill
 	opEndShare
+	opPublishPipeline
+	opCapSessions
+	opAttendShare
 
 	lastOfFormat1 = opEndShare
 )
@@ -124,6 +127,9 @@ var operations = map[opKind]func() operation{
 	opReceiveFromDevice: blank[receiveOp],
 	opPublishWill:       blank[willOp],
 	opEndShare:          blank[endShareOp],
+	opPublishPipeline:   blankPipeline,
+	opCapSessions:       blank[capSessionsOp],
+	opAttendShare:       blank[attendShareOp],
 }
 
 func blank[T any, P interface {

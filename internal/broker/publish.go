@@ -78,6 +78,7 @@ func (b *Broker) proposePublish(ctx context.Context, op operation, publish *publ
 	c.applied = func(err error) {
 		b.notePublish(publish, proposed, err)
 		if err == nil {
+			b.warnOfRefusal(publish.space.name, publish.refusal)
 			b.announce(publish)
 		}
 		if session != nil {

@@ -9,9 +9,13 @@ import (
 )
 
 // PublishEach has the effect of one Publish for each message, in order, so that
-// a refusal fails no neighbour. While none is refused it costs what one batch does.
+// a refusal fails no neighbour, unless by [Session.StopAt]. While none is refused it
+// costs what one batch does.
 func (s *Session) PublishEach(ctx context.Context, namespace string, messages []api.Message) *Outcomes {
 	g := s.Namespace(namespace)
+	if s.mayStop(messages) {
+		return (&pipeline{ctx: ctx, session: s, guard: g, messages: messages}).publish()
+	}
 	o := &Outcomes{who: g.who}
 	if err := g.MayPublish(messages...); err != nil {
 		o.batch = &Pending{err: err}
@@ -77,7 +81,8 @@ func (o *Outcomes) Of(place int) (*api.PublishResult, error) {
 // message at a time. Doing so here keeps its messages ahead of later proposals.
 type publishEachOp struct {
 	*publishOp
-	refusals []error // of each of the singles
+	stop     StopRule // coded by the operations that have one
+	refusals []error  // of each of the singles
 }
 
 func blankPublishEach() operation { return &publishEachOp{publishOp: &publishOp{}} }
@@ -90,10 +95,26 @@ func (op *publishEachOp) apply(m *machine) error {
 		return err
 	}
 	op.singles, op.refusals = op.split(), make([]error, op.count)
+	op.refusal = err
+	stopped := false
 	for place, single := range op.singles {
+		if stopped {
+			op.refusals[place] = errStopped
+			continue
+		}
 		op.refusals[place] = single.apply(m)
+		stopped = op.refusals[place] != nil && op.stop.stopsAt(single.firstEnvelope())
 	}
 	return nil
+}
+
+// firstEnvelope is for an operation that has been applied.
+func (op *publishOp) firstEnvelope() api.Envelope {
+	var r record.Record
+	if block := op.parts[0].block; block != nil && block.Len() > 0 {
+		block.Record(0, &r)
+	}
+	return r.Envelope
 }
 
 // split makes an operation of each message, once the parts are decoded.

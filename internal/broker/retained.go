@@ -138,6 +138,8 @@ func (m *machine) forgetRetained() {
 				continue
 			}
 			path = bytes.TrimPrefix(first, state.Retained.Key())
+		} else {
+			m.deletions.freshCounts.Retained++
 		}
 		m.dropRetained(path)
 	}

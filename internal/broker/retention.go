@@ -70,7 +70,9 @@ func (op *retainOp) code(c *codec.Coder) { codec.Slice(c, &op.starts, queue.Code
 func (op *retainOp) apply(m *machine) error {
 	for _, start := range op.starts {
 		if p := m.readable(start.Source); p != nil {
+			before := p.Start()
 			p.SetStart(start.Offset)
+			m.deletions.freshCounts.PastRetention += int64(p.Start() - before)
 		}
 	}
 	return nil

@@ -21,6 +21,7 @@ type Session struct {
 	// inFlight counts the publishes that subscriptions have yet to get. While
 	// there are any, one that could skip the journal would overtake them.
 	inFlight atomic.Int32
+	stop     StopRule
 
 	tied map[tie]struct{} // under the broker's ties.mu
 }

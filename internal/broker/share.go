@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/record"
 )
 
 // SharePrefix starts the filter of a shared subscription, and its queue's name.
@@ -37,6 +40,25 @@ type members struct {
 	// lasting reports that a backlog is wanted: the queue was there before its
 	// members, or one of them has asked for more than QoS 0.
 	lasting bool
+	// assured reports the second of those.
+	assured bool
+}
+
+// shareState is what the queue of a shared subscription stores of its members.
+type shareState struct {
+	connected bool
+	// qos0 reports that none has ever asked for more.
+	qos0   bool
+	leftAt record.Time
+	// limit is the operator's cap on expiry, which it was last given as expires_after.
+	limit time.Duration
+}
+
+func (s *shareState) code(c *codec.Coder) {
+	codec.Bool(c, &s.connected)
+	codec.Bool(c, &s.qos0)
+	codec.Int(c, &s.leftAt)
+	codec.Int(c, &s.limit)
 }
 
 // shareName names the queue of a shared subscription: after its filter, if that can be a name.
@@ -80,6 +102,10 @@ func (s *Session) JoinShare(ctx context.Context, namespace, filter string, qos u
 		group = &members{lasting: existed}
 		b.shares.joined[share.key()] = group
 	}
+	if group.count == 0 || !existed || (qos > 0 && !group.assured) {
+		group.assured = group.assured || qos > 0
+		share.attend(&attendShareOp{connected: true, assured: group.assured, created: !existed, limit: op.config.ExpiresAfter})
+	}
 	group.count, group.lasting = group.count+1, group.lasting || qos > 0
 	return share, nil
 }
@@ -102,10 +128,56 @@ func (s *Share) Leave(unsubscribed bool) error {
 	if group.count--; group.count > 0 {
 		return nil
 	}
-	if delete(b.shares.joined, s.key()); group.lasting && !unsubscribed {
+	delete(b.shares.joined, s.key())
+	s.attend(&attendShareOp{})
+	if group.lasting && !unsubscribed {
 		return nil
 	}
 	return b.do(ctx, &endShareOp{s.key(), s.guard.q.name})
+}
+
+// attend does not wait, since whatever is published later follows it in the journal.
+func (s *Share) attend(op *attendShareOp) {
+	if b := s.session.b; b.Format() > format.V1 {
+		op.queue = queueName{s.guard.g.n.name, s.guard.q.name}
+		b.propose(op)
+	}
+}
+
+// attendShareOp notes a change in who is connected to a shared subscription.
+type attendShareOp struct {
+	queue queueName
+	// connected reports that a member is, and assured that one has QoS 1 or 2.
+	connected, assured bool
+	// created reports that the queue has just been made, under limit.
+	created bool
+	limit   time.Duration
+}
+
+func (*attendShareOp) kind() opKind { return opAttendShare }
+
+func (op *attendShareOp) code(c *codec.Coder) {
+	codec.String(c, &op.queue.space)
+	codec.String(c, &op.queue.name)
+	codec.Bool(c, &op.connected)
+	codec.Bool(c, &op.assured)
+	codec.Bool(c, &op.created)
+	codec.Int(c, &op.limit)
+}
+
+func (op *attendShareOp) apply(m *machine) error {
+	box, ok := m.space(op.queue.space).queues.Get(op.queue.name)
+	if !ok {
+		return nil
+	}
+	s := &box.share
+	if op.created {
+		s.qos0, s.limit = true, op.limit
+	}
+	s.connected, s.qos0, s.leftAt = op.connected, s.qos0 && !op.assured, m.now
+	m.amend(box)
+	m.touch(box)
+	return nil
 }
 
 // Pull waits for the member's turn, and takes its part of what is pending, up to limit.
@@ -164,7 +236,7 @@ func (op *endShareOp) code(c *codec.Coder) {
 
 func (op *endShareOp) apply(m *machine) error {
 	if box, ok := m.space(op.subscription.space).queues.Get(op.queue); ok && m.sharers[op.subscription] == 0 {
-		m.deleteMailbox(box)
+		m.expireMailbox(box, "its last member has unsubscribed, or had QoS 0 and has gone")
 	}
 	return nil
 }

@@ -29,6 +29,7 @@ type publishOp struct {
 	slots   []slot // nil if nothing was published
 	// singles were applied in its place, if it is part of a [publishEachOp].
 	singles []*publishOp
+	refusal error // of the whole, which led to singles
 }
 
 // part is the messages of a publish that go to one partition.

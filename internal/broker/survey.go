@@ -18,7 +18,8 @@ type reading struct {
 	bytes     int64
 	counts    api.Counts
 	// fill is the used share of the nearer limit, if the queue rejects when full.
-	fill float64
+	fill    float64
+	absence absence
 }
 
 func (r *reading) unfinished() int64 { return r.counts.Unfinished() }
@@ -33,7 +34,7 @@ func (n namespace) survey(ctx context.Context, visit func(*reading)) error {
 			now := n.b.clock.now()
 			s.queues.Ascend(after, func(name string, box *mailbox) bool {
 				if name != after {
-					batch = append(batch, reading{box, name, box.Paused(), box.countConsumers(now), box.Bytes(), box.Counts(), box.fill()})
+					batch = append(batch, reading{box, name, box.Paused(), box.countConsumers(now), box.Bytes(), box.Counts(), box.fill(), box.absence(now)})
 				}
 				return len(batch) < describeBatch
 			})
@@ -54,10 +55,10 @@ func (box *mailbox) fill() (share float64) {
 		return 0
 	}
 	if c.MaxBytes > 0 {
-		share = float64(box.Bytes()) / float64(c.MaxBytes)
+		share = float64(box.Load().Bytes) / float64(c.MaxBytes)
 	}
 	if c.MaxMessages > 0 {
-		share = max(share, float64(box.Unfinished())/float64(c.MaxMessages))
+		share = max(share, float64(box.Load().Messages)/float64(c.MaxMessages))
 	}
 	return share
 }

@@ -173,6 +173,7 @@ func Rebuild(saved *state.Store, id ID, config api.QueueConfig, stored Stored) e
 	}
 	Erase(saved, id)
 	h.sizes, h.bytes, h.holds, h.leases, h.firstDue, h.nextExpiry = [shelfCount]int64{}, 0, nil, leases{}, 0, 0
+	h.expendables = nil
 	s := NewStore(saved, uncounted{})
 	q := &Queue{id: id, store: s, head: h}
 	q.adopt(&config)

@@ -12,7 +12,7 @@ func (q *Queue) complete(now record.Time, run Run) {
 		return
 	}
 	q.note(&run, stateCompleted, now, "")
-	run.Key, run.Expires = 0, 0
+	run.Key, run.Expires, run.Expendable = 0, 0, false
 	q.shelf(completed).insert(uint64(q.completed), run)
 	q.trimCompleted()
 }

@@ -47,6 +47,7 @@ func (q *Queue) acquire(run *Run) {
 	q.holds[i].all += int64(run.Count)
 	q.holds[i].unfinished += int64(run.Count)
 	q.bytes += int64(run.Bytes)
+	q.countExpendable(run, +1)
 	q.store.pins.Pin(run.Source, run.Offset, int(run.Count))
 }
 
@@ -55,6 +56,7 @@ func (q *Queue) finish(run *Run, wasBlocked bool) {
 	q.leaveLine(run, wasBlocked)
 	q.holds[q.holdIndex(run.Source.Log)].unfinished -= int64(run.Count)
 	q.bytes -= int64(run.Bytes)
+	q.countExpendable(run, -1)
 }
 
 // forget gives up the references of a finished run.

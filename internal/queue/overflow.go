@@ -3,7 +3,10 @@ package queue
 import "github.com/fanlog/fanlog/api"
 
 // Fits reports whether so many more messages stay within the queue's limits.
-func (q *Queue) Fits(count, bytes int64) bool { return q.within(q.Unfinished()+count, q.bytes+bytes) }
+func (q *Queue) Fits(count, bytes int64) bool {
+	load := q.Load()
+	return q.within(load.Messages+count, load.Bytes+bytes)
+}
 
 // Keeps reports whether the queue would hold on to all of so many more
 // messages, if need be by dropping older ones.
@@ -11,7 +14,7 @@ func (q *Queue) Keeps(count, bytes int64) bool {
 	if q.Config.Overflow != api.OverflowDropOldest {
 		return q.Fits(count, bytes)
 	}
-	return q.within(q.leases.active+q.leases.delayed+count, q.leases.bytes+bytes)
+	return q.Fits(count, bytes) || q.within(q.leases.active+q.leases.delayed+count, q.leases.bytes+bytes)
 }
 
 func (q *Queue) within(count, bytes int64) bool {
@@ -23,7 +26,7 @@ func (q *Queue) within(count, bytes int64) bool {
 func (q *Queue) makeRoom(run *Run) int32 {
 	c := q.Config
 	switch {
-	case c.Overflow == api.OverflowReject || q.Fits(int64(run.Count), int64(run.Bytes)):
+	case c.Overflow == api.OverflowReject || run.Expendable || q.Fits(int64(run.Count), int64(run.Bytes)):
 		return run.Count
 	case c.Overflow == api.OverflowDropOldest:
 		// A message that can never fit must not push out those that do.
@@ -32,12 +35,12 @@ func (q *Queue) makeRoom(run *Run) int32 {
 		}
 		return 0
 	}
-	n := int64(run.Count)
+	n, load := int64(run.Count), q.Load()
 	if c.MaxMessages > 0 {
-		n = min(n, c.MaxMessages-q.Unfinished())
+		n = min(n, c.MaxMessages-load.Messages)
 	}
 	if c.MaxBytes > 0 && run.Bytes > 0 {
-		n = min(n, min(c.MaxBytes-q.bytes, int64(run.Bytes))*int64(run.Count)/int64(run.Bytes))
+		n = min(n, min(c.MaxBytes-load.Bytes, int64(run.Bytes))*int64(run.Count)/int64(run.Bytes))
 	}
 	return int32(max(n, 0))
 }
@@ -53,14 +56,14 @@ func (q *Queue) overflowing() bool {
 func (q *Queue) dropExcess() {
 	for steps := 0; steps < stepRuns && q.overflowing(); steps++ {
 		from, run := q.oldest()
-		n := int64(1)
+		var excess Load
 		if limit := q.Config.MaxMessages; limit > 0 {
-			n = max(n, q.Unfinished()-limit)
+			excess.Messages = q.Load().Messages - limit
 		}
-		if limit := q.Config.MaxBytes; limit > 0 && run.Bytes > 0 {
-			n = max(n, min(q.bytes-limit, int64(run.Bytes))*int64(run.Count)/int64(run.Bytes))
+		if limit := q.Config.MaxBytes; limit > 0 {
+			excess.Bytes = q.Load().Bytes - limit
 		}
-		q.discard(from, run.first(), int32(min(n, int64(run.Count))), &q.dropped)
+		q.discard(from, run.first(), run.covering(excess), &q.dropped)
 	}
 }
 

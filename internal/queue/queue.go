@@ -56,6 +56,8 @@ type head struct {
 	bytes int64             // of the unfinished messages
 	holds []hold
 
+	expendables *expendables // nil while it has none
+
 	received, completed      int64
 	expired, dropped, purged int64
 

@@ -25,6 +25,8 @@ type Run struct {
 	Key      KeyHash
 	Expires  record.Time
 	Priority uint8
+	// Expendable keeps them out of the queue's limits: see [Queue.Shed].
+	Expendable bool
 
 	inLine   bool // it has a place in its key's line
 	Attempts int32
@@ -77,7 +79,7 @@ func (r *Run) Extend(next *Run) bool {
 }
 
 func (r *Run) sameStanding(other *Run) bool {
-	return r.Priority == other.Priority && r.inLine == other.inLine &&
+	return r.Priority == other.Priority && r.inLine == other.inLine && r.Expendable == other.Expendable &&
 		r.Attempts == other.Attempts && r.History == other.History
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/internal/codec"
+	version "github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/record"
 )
 
@@ -87,6 +88,7 @@ func (r *Run) codeStanding(c *codec.Coder) {
 	codec.Bool(c, &r.inLine)
 	codec.Int(c, &r.Attempts)
 	codec.String(c, &r.History)
+	codec.Since(c, version.V2, func(c *codec.Coder) { codec.Bool(c, &r.Expendable) })
 }
 
 func (rc *RunCoder) tag(r *Run) uint8 {

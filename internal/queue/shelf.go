@@ -54,6 +54,9 @@ func (s shelf) front() *Run { return s.seek(place{}) }
 // insert shelves a run under rank.
 func (s shelf) insert(rank uint64, run Run) {
 	run.rank = rank
+	if run.Expendable {
+		s.q.expendables.noteShelved(s.id, run.first())
+	}
 	p := s.page(run.first())
 	for p.high.before(run.last()) {
 		s.insert(rank, run.cut(int32(p.high.seq-run.seq)+1))

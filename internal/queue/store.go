@@ -5,6 +5,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
+	version "github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/record"
 	"github.com/fanlog/fanlog/internal/state"
 )
@@ -174,4 +175,5 @@ func (h *head) code(c *codec.Coder) {
 	codec.Int(c, &h.nextExpiry)
 	codec.Int(c, &h.calmUntil)
 	codec.Slice(c, &h.chores, func(c *codec.Coder, s *Sweep) { codec.Nested(c, s.Code) })
+	codec.Since(c, version.V2, func(c *codec.Coder) { codeExpendables(c, &h.expendables) })
 }

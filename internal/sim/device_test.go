@@ -104,7 +104,6 @@ func (w *world) connect(d device, clean bool) (r reply) {
 	if !present {
 		c := core.Defaults
 		c.Syntax, c.Lease, c.MaxAttempts, c.KeepCompleted = api.SyntaxMQTT, 100*365*24*time.Hour, api.None, api.None
-		c.MaxMessages, c.Overflow = 100_000, api.OverflowDropOldest
 		sp.queues, q = without(sp.queues, q), &queue{name: sessionQueue, config: c}
 		sp.queues = append(sp.queues, q)
 	}
@@ -149,6 +148,7 @@ func (s *simulation) disconnectDevice() {
 func (s *simulation) subscribeDevice(known *queue) {
 	change := broker.SubscriptionChange{Remove: s.oneIn(4)}
 	change.Filter = pick(s, "#", "a/#", "x/#", "a/abc")
+	change.QoS = 1 // the model has no bound for QoS 0
 	// Behind a long backlog, retained messages would wait for later ticks.
 	change.SendRetained = !change.Remove && len(known.entries) < 200
 	s.logf("the device subscribes %+v", change)

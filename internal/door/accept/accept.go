@@ -19,6 +19,7 @@ const pause = 100 * time.Millisecond
 type Loop struct {
 	// Serving ends when Shutdown begins, and Alive when it runs out of time.
 	Serving, Alive context.Context
+	Clients        *ClientLog
 
 	protocol     string
 	logger       *slog.Logger
@@ -31,7 +32,7 @@ type Loop struct {
 
 // New returns a loop that calls serve for each socket, on a goroutine of its own.
 func New(protocol string, logger *slog.Logger, serve func(net.Conn)) *Loop {
-	l := &Loop{protocol: protocol, logger: logger, serve: serve}
+	l := &Loop{Clients: NewClientLog(protocol, logger), protocol: protocol, logger: logger, serve: serve}
 	l.Alive, l.abort = context.WithCancel(context.Background())
 	l.Serving, l.drain = context.WithCancel(l.Alive)
 	return l

@@ -33,6 +33,9 @@ var (
 	connections     = gauge("connections", "Connected clients.")
 	omitted         = gauge("omitted_objects", "Queues, topics and groups that have no series of their own.", "kind")
 
+	deletedQueues   = counter("auto_deleted_queues", "Queues, MQTT sessions and shared subscriptions that the broker has deleted by itself.", "kind")
+	deletedMessages = counter("auto_deleted_messages", "Messages that went with those, or past their retention.", "reason")
+
 	namespaceQueues = gauge("namespace_queues", "Queues.", "ns")
 	namespaceCounts = countsOf("namespace", "ns")
 
@@ -43,6 +46,7 @@ var (
 	queueAge       = gauge("queue_oldest_pending_age_seconds", "Time since the oldest pending message was published.", "ns", "queue")
 	queueConsumers = gauge("queue_consumers", "Consumers that wait, or were heard within a lease.", "ns", "queue")
 	queuePaused    = gauge("queue_paused", "1 if the queue is paused.", "ns", "queue")
+	queueAbandoned = gauge("queue_abandoned", "1 for an MQTT session or shared subscription that fills while its clients stay away.", "ns", "queue")
 
 	topicAppended = counter("topic_appended_messages", "Messages ever stored in a created topic.", "ns", "topic")
 	topicMessages = gauge("topic_messages", "Messages within retention.", "ns", "topic")

@@ -32,6 +32,12 @@ func (s scrape) server(m *broker.Metrics) {
 	s.send(omitted, float64(m.Omitted.Queues), "queue")
 	s.send(omitted, float64(m.Omitted.Topics), "topic")
 	s.send(omitted, float64(m.Omitted.Groups), "group")
+	s.send(deletedQueues, float64(m.Deleted.Sessions), "session")
+	s.send(deletedQueues, float64(m.Deleted.Shares), "share")
+	s.send(deletedQueues, float64(m.Deleted.Queues), "queue")
+	s.send(deletedMessages, float64(m.Deleted.Unfinished), "with_queue")
+	s.send(deletedMessages, float64(m.Deleted.PastRetention), "retention")
+	s.send(deletedMessages, float64(m.Deleted.Retained), "retained_expiry")
 	s.latencies(publishSeconds, m.Publishes)
 	s.latencies(syncSeconds, m.Syncs)
 	if !m.Memory {
@@ -61,6 +67,7 @@ func (s scrape) queue(q *broker.QueueMetrics) {
 	s.send(queueFill, q.Fill, labels...)
 	s.send(queueAge, q.OldestPendingAge.Seconds(), labels...)
 	s.send(queueConsumers, float64(q.Consumers), labels...)
+	s.send(queueAbandoned, oneIf(q.Abandoned), labels...)
 	s.send(queuePaused, oneIf(q.Paused), labels...)
 }
 

@@ -42,8 +42,12 @@ type conn struct {
 	// These are set by the CONNECT, before any feed starts.
 	peer     packet.Peer
 	clientID string
-	session  *broker.Session
-	device   *broker.Device // nil unless the session is stored
+	remote   string
+	// bridge reports another broker, which has no subscription options to ask that it
+	// not be sent its own messages, and that RETAIN be passed on.
+	bridge  bool
+	session *broker.Session
+	device  *broker.Device // nil unless the session is stored
 
 	// The reading goroutine owns these.
 	in        input
@@ -90,6 +94,7 @@ var (
 func (c *conn) serve(from origin) {
 	defer context.AfterFunc(c.server.Serving, func() { c.end(errShuttingDown) })()
 	c.watchdog = time.AfterFunc(access.LoginTime, func() { c.end(errSilent) })
+	c.remote = from.remote
 	leave, err := c.connect(from)
 	for err == nil {
 		err = c.readPacket()
@@ -102,7 +107,7 @@ func (c *conn) serve(from origin) {
 	c.end(err)
 	c.stopFeeds()
 	if fault := c.faultOf(err); fault != nil {
-		c.server.Logger.Debug("closing an MQTT connection", "remote", from.remote, "client", c.clientID, "error", err)
+		c.logEnd(fault)
 		c.refuse(fault)
 	}
 	c.mu.Lock()
@@ -113,6 +118,18 @@ func (c *conn) serve(from origin) {
 	c.server.release(c)
 	c.in.release()
 	c.linger()
+}
+
+// logEnd leaves out of the operator's sight what happens to healthy clients too.
+func (c *conn) logEnd(fault *packet.Fault) {
+	switch {
+	case !c.accepted:
+		c.server.Clients.Refused(c.remote, c.clientID, fault)
+	case fault.Reason == packet.ShuttingDown || fault.Reason == packet.KeepAliveTimeout:
+		c.server.Logger.Debug("closed a connection", "door", "MQTT", "remote", c.remote, "client", c.clientID, "cause", fault)
+	default:
+		c.server.Clients.Closed(c.remote, c.clientID, fault)
+	}
 }
 
 // end tells the connection to end. It is safe at any time, and does not block.

@@ -36,6 +36,11 @@ func (c *conn) connect(from origin) (leave func(), err error) {
 		return leave, err
 	}
 	c.session = id.NewSession()
+	if c.peer.Version == packet.V5 {
+		c.session.StopAt(broker.StopAtQoS0)
+	} else {
+		c.session.StopAt(broker.StopAlways)
+	}
 	resumed, err := c.openSession(&request)
 	if err != nil {
 		return leave, err
@@ -70,10 +75,13 @@ func (c *conn) readConnect() (request packet.Connect, err error) {
 		return request, packet.ProtocolError.Withf("the first packet is %v, and not CONNECT", f.Type)
 	}
 	request, err = packet.ParseConnect(f)
-	switch c.peer = request.Peer; {
+	c.peer, c.clientID, c.bridge = request.Peer, request.ClientID, request.Bridge && request.Version != packet.V5
+	switch {
 	case err != nil:
 	case request.Authenticates:
 		err = packet.BadAuthenticationMethod.Withf("enhanced authentication is not supported: give a user name and password, a token or a client certificate")
+	case request.ClientID == "" && request.Version == packet.V31:
+		err = packet.ClientIDNotValid.Withf("MQTT 3.1 needs a client id: give one, or use 3.1.1")
 	case request.ClientID == "" && !request.CleanStart && request.Version == packet.V311:
 		err = packet.ClientIDNotValid.Withf("a session that is kept needs a client id")
 	}
@@ -96,8 +104,8 @@ func (c *conn) negotiate(request *packet.Connect) packet.Connack {
 	c.keepAlive += c.keepAlive / 2
 
 	c.expiry = seconds(request.SessionExpiry)
-	if limit := c.server.broker.SessionDefaults().Expiry; c.expiry > limit {
-		c.expiry, ack.SessionExpiry = limit, uint32(limit/time.Second)
+	if limit := c.server.broker.SessionDefaults().Expiry; limit > 0 && c.expiry > limit {
+		ack.SessionExpiry = uint32(limit / time.Second)
 	}
 	c.window.size = min(int(request.ReceiveMaximum), maxWindow)
 	c.window.maxAliases = min(int(request.AliasMaximum), maxAliases)
@@ -198,6 +206,6 @@ func (c *conn) closeSession() {
 	}
 	c.session.Close(true)
 	if err != nil {
-		c.server.Logger.Warn("cannot end an MQTT session, or publish its will", "client", c.clientID, "error", err)
+		c.server.Clients.Note("cannot end an MQTT session, or publish its will", c.remote, c.clientID, err)
 	}
 }

@@ -20,7 +20,7 @@ func TestBadConnectsAreRefused(t *testing.T) {
 		}{
 			{pingreq, -1, -1},
 			{parts{0x10, "HTTP", level, 2, u16(0), props{}, "d"}, -1, -1},
-			{parts{0x10, "MQIsdp", 3, 2, u16(0), "d"}, 1, 1},
+			{parts{0x10, "MQIsdp", 4, 2, u16(0), "d"}, 1, 1},
 			{parts{0x10, "MQTT", 6, 2, u16(0), "d"}, 1, 1},
 			{parts{0x11, start(2)}, -1, 0x81},
 			{parts{0x10, start(3)}, -1, 0x81},
@@ -98,7 +98,7 @@ func TestBadPacketsEndTheirConnectionAlone(t *testing.T) {
 
 func TestConnackTellsWhatTheServerHasDecided(t *testing.T) {
 	inVersions(t, func(r *rig) {
-		r.door.MaxKeepAlive = time.Minute
+		r.door.MaxKeepAlive, r.options.SessionDefaults.Expiry = time.Minute, 7*24*time.Hour
 		r.restart()
 		limits := parts{0x21, u16(receiveMaximum), 0x22, u16(maxAliases), 0x27, u32(r.server.maxPacket)}
 		r.dial().hello(hello{id: "a", keepAlive: 60}).expect(parts{0x20, 0, 0, props{limits}})

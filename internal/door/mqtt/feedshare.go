@@ -39,12 +39,14 @@ func (c *conn) feedFromShare(ctx context.Context, s *subscription) error {
 
 // awaitTurn waits until the member can take messages, and returns how many.
 func (c *conn) awaitTurn(ctx context.Context, s *subscription) (int, error) {
+	most := maxSharePull
 	for c.device != nil && s.QoS == 2 {
-		pending, err := c.device.Pending(ctx)
+		room, err := c.device.Room(ctx, most)
 		if err != nil {
 			return 0, err
 		}
-		if pending == 0 {
+		if room > 0 {
+			most = room
 			break
 		}
 		time.Sleep(backlogPause)
@@ -52,7 +54,7 @@ func (c *conn) awaitTurn(ctx context.Context, s *subscription) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.awaitRoom(ctx, 0)
-	return min(c.window.size-len(c.window.flights), maxSharePull), ctx.Err()
+	return min(c.window.size-len(c.window.flights), most), ctx.Err()
 }
 
 // sendShared sends what a member has pulled. At QoS 2 a message must stay with

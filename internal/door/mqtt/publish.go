@@ -176,9 +176,9 @@ func (c *conn) commit() error {
 	return brokenFlow
 }
 
-// answerMessages returns the first refusal that has no packet to go in, and so
-// ends the connection.
-func (c *conn) answerMessages(b *batch, outcomes *broker.Outcomes) (fatal error) {
+// answerMessages stops at a refusal that has no packet to go in, and so ends the
+// connection. Nothing after it has been published.
+func (c *conn) answerMessages(b *batch, outcomes *broker.Outcomes) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, ack := range b.owed {
@@ -189,10 +189,7 @@ func (c *conn) answerMessages(b *batch, outcomes *broker.Outcomes) (fatal error)
 			}
 			reason, ok := refusalOf(err)
 			if !ok || ack.Type == 0 || c.peer.Version != packet.V5 {
-				if fatal == nil {
-					fatal = err
-				}
-				continue
+				return err
 			}
 			ack.Reason, text = reason, err.Error()
 		}
@@ -200,5 +197,5 @@ func (c *conn) answerMessages(b *batch, outcomes *broker.Outcomes) (fatal error)
 			c.out.add(c.peer.AppendAck(c.out.bytes(), ack, text))
 		}
 	}
-	return fatal
+	return nil
 }

@@ -59,10 +59,6 @@ func TestARefusalIsNeverASuccessAndFailsNoNeighbour(t *testing.T) {
 		r.publish("full", "x")
 		p.send(publish(qos1, "roomy", 1, "a"), publish(qos2, "full", 2, "b"), publish(qos2, "roomy", 3, "c"))
 		r.wantCounts("roomy", api.Counts{Pending: 2})
-		if r.version == 4 {
-			p.expect(puback(1), pubrec(3)).expectEnd(0)
-			return
-		}
 		got := p.take()
 		if len(got) != 3 || !bytes.HasPrefix(bodyOf(got[1]), []byte{0, 2, 0x97}) || !bytes.Contains(got[1], []byte(`"full" is full`)) {
 			r.t.Fatalf("got %q", got)
@@ -71,7 +67,7 @@ func TestARefusalIsNeverASuccessAndFailsNoNeighbour(t *testing.T) {
 		r.wantCounts("roomy", api.Counts{Pending: 3})
 		p.send(publish(qos0, "full", 0, "d")).expectEnd(0x97)
 		r.connect(hello{id: "terse", props: props{0x17, 0}}, false).send(publish(qos1, "full", 1, "e")).expect(parts{0x40, u16(1), 0x97})
-	})
+	}, 5)
 }
 
 func TestPipelinedPublishesShareACommit(t *testing.T) {

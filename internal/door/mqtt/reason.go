@@ -40,8 +40,8 @@ func (c *conn) faultOf(err error) *packet.Fault {
 		case packet.ShuttingDown, packet.AdministrativeAction, packet.Unspecified: // a CONNACK has one code for these
 			return &packet.Fault{Reason: packet.ServerUnavailable, Text: fault.Text}
 		case packet.PayloadInvalid, packet.ImplementationSpecific:
-			if c.peer.Version == packet.V311 {
-				return &packet.Fault{Reason: packet.NotAuthorized}
+			if c.peer.Version != packet.V5 {
+				return &packet.Fault{Reason: packet.NotAuthorized, Text: fault.Text}
 			}
 		}
 	}

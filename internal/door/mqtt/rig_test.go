@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -20,6 +22,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
@@ -76,6 +79,48 @@ func (r *rig) start() {
 		ok(r.server.Shutdown(context.Background()))
 		b.Close()
 	}
+}
+
+// logBook is a log that a test can read.
+type logBook struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *logBook) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+// count counts the lines that have all of the parts.
+func (l *logBook) count(parts ...string) (n int) {
+	synctest.Wait()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for line := range strings.Lines(l.text.String()) {
+		if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(line, part) }) {
+			n++
+		}
+	}
+	return n
+}
+
+// logged restarts the broker with a log.
+func (r *rig) logged() *logBook {
+	book := new(logBook)
+	r.options.Logger = slog.New(slog.NewTextHandler(book, nil))
+	r.door.Logger = r.options.Logger
+	r.restart()
+	return book
+}
+
+// inFormat1 starts afresh, as the release of that format.
+func (r *rig) inFormat1(defaults broker.SessionDefaults) {
+	r.stop()
+	r.disk, r.options.State = disk.NewSim(1), state.NewMemory(func() error { return r.disk.Step() })
+	r.options.Format, r.options.SessionDefaults = format.V1, defaults
+	r.start()
 }
 
 func (r *rig) restart() {
@@ -240,7 +285,7 @@ func (p *peer) expect(packets ...parts) *peer {
 func (p *peer) expectEnd(reason byte) {
 	p.t.Helper()
 	got := p.closes()
-	if p.version == 4 && len(got) == 0 {
+	if p.version < 5 && len(got) == 0 {
 		return
 	}
 	if len(got) != 1 || got[0][0] != 0xE0 || bodyOf(got[0])[0] != reason {
@@ -268,7 +313,7 @@ func (p *peer) isClosed() bool {
 // expectRefusal checks the CONNACK's code in the peer's version. None is -1.
 func (p *peer) expectRefusal(v4, v5 int) {
 	p.t.Helper()
-	got, want := p.closes(), map[byte]int{4: v4, 5: v5}[p.version]
+	got, want := p.closes(), map[byte]int{3: v4, 4: v4, 5: v5}[p.version]
 	if want < 0 && len(got) == 0 {
 		return
 	}
@@ -296,6 +341,7 @@ type hello struct {
 	will           parts // its properties, topic and payload
 	flags          int
 	user, password string
+	bridge         bool
 }
 
 func (p *peer) hello(h hello) *peer {
@@ -311,7 +357,14 @@ func (p *peer) hello(h hello) *peer {
 	if h.user != "" {
 		h.flags, tail = h.flags|0xC0, append(tail, h.user, h.password)
 	}
-	return p.send(parts{0x10, "MQTT", int(p.version), h.flags, h.keepAlive, h.props, tail})
+	name, level := "MQTT", int(p.version)
+	if level == 3 {
+		name = "MQIsdp"
+	}
+	if h.bridge {
+		level |= 0x80
+	}
+	return p.send(parts{0x10, name, level, h.flags, h.keepAlive, h.props, tail})
 }
 
 // connect checks the CONNACK, and leaves what follows it to be expected.

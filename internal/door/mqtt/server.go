@@ -1,4 +1,4 @@
-// Package mqtt is the door for MQTT 3.1.1 and 5.0 clients; docs/mqtt.md lists
+// Package mqtt is the door for MQTT 3.1, 3.1.1 and 5.0 clients; docs/mqtt.md lists
 // the choices that the standards leave open.
 //
 // # Guarantees
@@ -6,7 +6,7 @@
 //   - PUBACK, PUBREC, PUBCOMP and SUBACK mean on disk, wherever anything is
 //     stored. A refusal is a reason code or a close, never a success.
 //   - All that one read of the socket brings shares one commit, and a refusal
-//     fails no neighbour.
+//     fails no neighbour. After one that closes the connection, nothing is published.
 //   - What a connection buffers is bounded, and a client that stops reading
 //     delays nobody else.
 //   - A client id has one connection. The next begins once that has let go.
@@ -17,6 +17,7 @@ package mqtt
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"net"
 	"sync"
@@ -66,7 +67,7 @@ func (s *Server) serveSocket(socket net.Conn) {
 	defer socket.Close()
 	certificate, secure, err := access.Peer(s.Serving, socket)
 	if err != nil {
-		s.Logger.Info("closing an MQTT connection", "remote", socket.RemoteAddr(), "error", err)
+		s.Clients.Refused(socket.RemoteAddr().String(), "", fmt.Errorf("the TLS handshake failed: %w", err))
 		return
 	}
 	newConn(s, socket).serve(origin{socket.RemoteAddr().String(), certificate, secure})

@@ -172,9 +172,9 @@ func TestASessionExpiresOnlyWhileItIsOffline(t *testing.T) {
 	})
 }
 
-func TestAnAbandonedSessionDropsItsOldestAndRefusesNobody(t *testing.T) {
+func TestASessionDropsItsOldestIfTheOperatorSaysSo(t *testing.T) {
 	inVersions(t, func(r *rig) {
-		r.options.SessionDefaults.MaxMessages = 2
+		r.options.SessionDefaults.MaxMessages, r.options.SessionDefaults.Overflow = 2, api.OverflowDropOldest
 		r.restart()
 		r.connect(kept, false).subscribe("t", 1).drop()
 		for i := range 5 {

@@ -80,7 +80,7 @@ func (c *conn) refusalOfFilter(err error) (packet.Reason, error) {
 	switch {
 	case errors.Is(err, errTooManyFilters):
 		return packet.QuotaExceeded, nil
-	case errors.Is(err, api.ErrInvalid) && c.peer.Version == packet.V311, !ok:
+	case errors.Is(err, api.ErrInvalid) && c.peer.Version != packet.V5, !ok:
 		return reason, err // version 3.1.1 counts a filter that is not valid as a broken protocol
 	case reason == packet.ImplementationSpecific:
 		return packet.FilterInvalid, nil
@@ -94,6 +94,9 @@ func (c *conn) add(r packet.Request, id uint32, a *amendment) error {
 		return errTooManyFilters
 	}
 	s := broker.Subscription{Filter: r.Filter, QoS: r.QoS, NoLocal: r.NoLocal, RetainAsPublished: r.RetainAsPublished, ID: id}
+	if c.bridge {
+		s.NoLocal, s.RetainAsPublished = !s.Shared(), true
+	}
 	if err := c.open(s, a); err != nil {
 		return err
 	}
@@ -184,6 +187,7 @@ func (c *conn) restore(subscriptions []broker.Subscription) error {
 	var a amendment
 	for _, s := range slices.DeleteFunc(subscriptions, func(s broker.Subscription) bool { return s.Ended() }) {
 		if err := c.open(s, &a); errors.Is(err, api.ErrForbidden) || errors.Is(err, api.ErrTooLarge) {
+			c.server.Clients.Note("deleted a subscription", c.remote, c.clientID, err)
 			a.changes = append(a.changes, broker.SubscriptionChange{Subscription: s, Remove: true})
 		} else if err != nil {
 			return err

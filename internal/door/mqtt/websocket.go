@@ -15,6 +15,9 @@ import (
 // webSocketChunk is the most that one read of a WebSocket brings.
 const webSocketChunk = 16 << 10
 
+// subprotocols are the standard's, and those that clients from before it ask for.
+var subprotocols = []string{"mqtt", "mqttv3.1", "mqttv3.1.1"}
+
 // ServeHTTP serves MQTT over a WebSocket. Its caller must have judged the
 // request's Origin and Host.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -24,8 +27,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
-	upgraded, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{"mqtt"}, InsecureSkipVerify: true})
+	upgraded, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: subprotocols, InsecureSkipVerify: true})
 	if err != nil {
+		s.Clients.Refused(r.RemoteAddr, r.UserAgent(), err)
 		return // Accept has answered
 	}
 	messages := websocket.NetConn(s.Alive, upgraded, websocket.MessageBinary)

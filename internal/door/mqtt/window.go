@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"context"
+	"errors"
 	"math"
 	"strings"
 
@@ -113,6 +114,10 @@ func (c *conn) send(ctx context.Context, d *packet.Delivery, f flight) sending {
 		c.giveUp(f, `its topic has "+" or "#", which MQTT cannot carry`)
 		return givenUp
 	}
+	if !packet.Carries(d.Topic) {
+		c.giveUp(f, "its topic has a control character or a non-character, or is not UTF-8, which MQTT cannot carry")
+		return givenUp
+	}
 	if !c.encode(d) {
 		c.giveUp(f, "it is larger than the client's maximum packet size")
 		return givenUp
@@ -168,11 +173,14 @@ func (w *window) rememberAlias(topic string, alias uint16) {
 	w.aliases[strings.Clone(topic)] = alias
 }
 
-// giveUp leaves a message that came from a queue there, as failed.
+// giveUp leaves a message that came from a queue there, as failed. Any other
+// leaves a line in the log.
 func (c *conn) giveUp(f flight, why string) {
 	if f.share != nil {
 		f.share.GiveUp(why, f.receipt)
 	} else if c.device != nil {
 		c.device.GiveUp(why, f.receipt)
+	} else {
+		c.server.Clients.Note("left out a message", c.remote, c.clientID, errors.New(why))
 	}
 }

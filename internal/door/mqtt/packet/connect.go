@@ -23,7 +23,15 @@ type Connect struct {
 	AliasMaximum   uint16
 	// Authenticates reports a request for enhanced authentication.
 	Authenticates bool
+	// Bridge reports another broker, which says so by Mosquitto's flag on the level.
+	Bridge bool
 }
+
+// levelBridge is the flag on the protocol level.
+const levelBridge = 0x80
+
+// protocolNames has the name that goes with each level.
+var protocolNames = map[Version]string{V31: "MQIsdp", V311: "MQTT", V5: "MQTT"}
 
 const (
 	connectReserved   = 1 << 0
@@ -41,18 +49,20 @@ func ParseConnect(f Frame) (Connect, error) {
 	c := Connect{Peer: Peer{Version: V311, MaxSize: MaxSize}, ReceiveMaximum: math.MaxUint16}
 	f.body = bytes.Clone(f.body)
 	r := reader{data: f.body, of: f.Type}
-	name, level := r.text(), Version(r.byte())
+	name, flagged := r.text(), r.byte()
+	level := Version(flagged &^ levelBridge)
 	switch {
 	case r.fault != nil || (name != "MQTT" && name != "MQIsdp"):
 		return c, Malformed.Withf("the CONNECT packet does not name the protocol MQTT")
-	case name != "MQTT" || (level != V311 && level != V5):
-		return c, UnsupportedVersion.Withf("protocol level %d is not supported: use MQTT 3.1.1 or 5", level)
+	case name != protocolNames[level]:
+		c.ClientID = r.guessClientID(level)
+		return c, UnsupportedVersion.Withf("level %d of the protocol %s is not supported: use MQTT 3.1, 3.1.1 or 5", level, name)
 	}
-	f.body, c.Version = r.data, level
+	f.body, c.Version, c.Bridge = r.data, level, flagged&levelBridge != 0
 	r = f.open(level)
 	flags := r.connectFlags()
 	c.CleanStart, c.KeepAlive = flags&connectCleanStart != 0, uint16(r.number(2))
-	if level == V311 && !c.CleanStart {
+	if level != V5 && !c.CleanStart {
 		c.SessionExpiry = math.MaxUint32
 	}
 	seen := r.properties(ofConnect, c.set)
@@ -62,18 +72,30 @@ func ParseConnect(f Frame) (Connect, error) {
 	if c.ClientID = strings.Clone(r.text()); flags&connectWill != 0 {
 		c.readWill(&r, flags)
 	}
-	if flags&connectUser != 0 {
+	// In version 3.1 the packet's length prevails over these two flags.
+	if flags&connectUser != 0 && (level != V31 || r.more()) {
 		c.User = strings.Clone(r.text())
 	}
-	if flags&connectPassword != 0 {
+	if flags&connectPassword != 0 && (level != V31 || r.more()) {
 		c.Password = string(r.binary())
 	}
 	return c, r.finish()
 }
 
+// guessClientID reads on as the nearest version would, to name a client in the log.
+func (r *reader) guessClientID(level Version) string {
+	r.take(3) // the flags and the keep-alive
+	if level >= V5 {
+		r.take(r.varint())
+	}
+	return r.text()
+}
+
 func (r *reader) connectFlags() byte {
 	flags := r.byte()
 	switch {
+	case r.version == V31 && (flags&connectWill == 0 || flags&connectWillQoS != connectWillQoS):
+		// It ignores the flags that it has no use for.
 	case flags&connectReserved != 0:
 		r.fail(Malformed, "its reserved flag is set") // [MQTT-3.1.2-3]
 	case flags&connectWillQoS == connectWillQoS:
@@ -110,7 +132,8 @@ func (c *Connect) readWill(r *reader, flags byte) {
 	}
 }
 
-// Connack is a CONNACK that accepts. Version 3.1.1 is told only SessionPresent.
+// Connack is a CONNACK that accepts. Version 3.1.1 is told only SessionPresent,
+// and 3.1 nothing.
 type Connack struct {
 	SessionPresent               bool
 	ReceiveMaximum, AliasMaximum uint16
@@ -124,7 +147,7 @@ type Connack struct {
 // AppendConnack appends a CONNACK that accepts.
 func (p Peer) AppendConnack(dst []byte, c Connack) []byte {
 	body := []byte{0, byte(Success)}
-	if c.SessionPresent {
+	if c.SessionPresent && p.Version != V31 {
 		body[0] = 1
 	}
 	if p.Version == V5 {

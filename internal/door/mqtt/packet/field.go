@@ -2,9 +2,6 @@ package packet
 
 import (
 	"encoding/binary"
-	"math"
-	"strings"
-	"unicode/utf8"
 	"unsafe"
 )
 
@@ -87,16 +84,6 @@ func (r *reader) text() string {
 		return ""
 	}
 	return text
-}
-
-// isText reports whether s can be a string of the protocol.
-func isText(s string) bool {
-	return len(s) <= math.MaxUint16 && strings.IndexByte(s, 0) < 0 && utf8.ValidString(s)
-}
-
-// HasWildcard reports whether a topic has a character that MQTT keeps for filters.
-func HasWildcard(topic string) bool {
-	return strings.IndexByte(topic, '+') >= 0 || strings.IndexByte(topic, '#') >= 0
 }
 
 func appendField[T string | []byte](dst []byte, field T) []byte {

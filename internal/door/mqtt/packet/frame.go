@@ -1,4 +1,4 @@
-// Package packet is the server's side of the wire format of MQTT 3.1.1 and 5.0:
+// Package packet is the server's side of the wire format of MQTT 3.1, 3.1.1 and 5.0:
 // it parses what clients send, and encodes what they are sent. It does no I/O.
 //
 // Every error is a [Fault], with the reason code that the standard gives it.
@@ -11,6 +11,7 @@ type Version uint8
 
 // The versions.
 const (
+	V31  Version = 3
 	V311 Version = 4
 	V5   Version = 5
 )
@@ -99,7 +100,8 @@ func Cut(data []byte, limit int) (f Frame, size int, err error) {
 // open checks the fixed header, and returns a reader of the body.
 func (f Frame) open(v Version) reader {
 	r := reader{data: f.body, version: v, of: f.Type}
-	if f.Type != TypePublish && f.flags != f.Type.flags() {
+	// Version 3.1 reserves no flags, and sets DUP on whatever it sends again.
+	if f.Type != TypePublish && f.flags != f.Type.flags() && v != V31 {
 		r.fail(Malformed, "its reserved flags are wrong") // [MQTT-2.1.3-1]
 	}
 	if f.padded && v == V5 {

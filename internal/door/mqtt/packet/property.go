@@ -59,7 +59,17 @@ func (r *reader) properties(allowed propertySet, visit func(property)) (seen pro
 	}
 	list := r.take(r.varint())
 	rest := r.data
-	for r.data = list; r.more(); {
+	r.data = list
+	seen = r.eachProperty(allowed, visit)
+	if r.fault == nil {
+		r.data = rest
+	}
+	return seen
+}
+
+// eachProperty reads properties to the end of the data.
+func (r *reader) eachProperty(allowed propertySet, visit func(property)) (seen propertySet) {
+	for r.more() {
 		start := r.data
 		p := property{id: r.byte()}
 		if p.id != propUser && !allowed.has(p.id) {
@@ -73,7 +83,6 @@ func (r *reader) properties(allowed propertySet, visit func(property)) (seen pro
 		seen, p.encoded = seen|1<<p.id, start[:len(start)-len(r.data)]
 		visit(p)
 	}
-	r.data = rest
 	return seen
 }
 

@@ -59,7 +59,9 @@ func (r *reader) messageProperties(m *Message, allowed propertySet, other func(p
 	})
 	var users []byte
 	if nameless {
-		users = appendHeaders(nil, m.Headers)
+		for _, h := range m.Headers {
+			users = appendUserProperty(users, h)
+		}
 		m.Headers = slices.DeleteFunc(m.Headers, func(h api.Header) bool { return h.Key == "" })
 	}
 	if expiry != nil || users != nil || rest != nil {
@@ -67,14 +69,18 @@ func (r *reader) messageProperties(m *Message, allowed propertySet, other func(p
 	}
 }
 
-// appendHeaders leaves out those that are not text, which MQTT cannot carry.
+// appendHeaders leaves out those that MQTT cannot carry.
 func appendHeaders(dst []byte, headers api.Headers) []byte {
 	for _, h := range headers {
-		if isText(h.Key) && isText(h.Value) {
-			dst = appendField(appendField(append(dst, propUser), h.Key), h.Value)
+		if Carries(h.Key) && Carries(h.Value) {
+			dst = appendUserProperty(dst, h)
 		}
 	}
 	return dst
+}
+
+func appendUserProperty(dst []byte, h api.Header) []byte {
+	return appendField(appendField(append(dst, propUser), h.Key), h.Value)
 }
 
 // Publish is a PUBLISH from a client. Its topic is empty only if it has an alias.
@@ -93,7 +99,7 @@ const (
 func ParsePublish(v Version, f Frame, p *Publish) error {
 	r := f.open(v)
 	*p = Publish{Message: Message{QoS: f.flags >> 1 & 3, Retain: f.flags&flagRetain != 0}}
-	if p.QoS == 3 || (p.QoS == 0 && f.flags&flagDup != 0) {
+	if p.QoS == 3 || (p.QoS == 0 && f.flags&flagDup != 0 && v != V31) {
 		r.fail(Malformed, "it has QoS 3, or DUP with QoS 0") // [MQTT-3.3.1-4] [MQTT-3.3.1-2]
 	}
 	if p.Topic = r.text(); p.QoS > 0 {
@@ -171,7 +177,10 @@ func (d *Delivery) appendProperties(dst []byte) []byte {
 		left := max(int64(seconds)-int64(max(d.Waited, 0)/time.Second), 0)
 		dst, rest = binary.BigEndian.AppendUint32(append(dst, propMessageExpiry), uint32(left)), rest[expiryBytes:]
 	}
-	if dst = append(dst, rest...); rest == "" || rest[0] != propUser {
+	if rest != "" {
+		dst = append(dst, carried(rest)...)
+	}
+	if rest == "" || rest[0] != propUser {
 		dst = appendHeaders(dst, d.Headers)
 	}
 	if d.Alias != 0 {

@@ -72,7 +72,7 @@ const maxExplanation = 1024
 // explain returns the property that gives a reason string, or nil if that would
 // not fit beside so many other bytes of a body. [MQTT-3.4.2-2]
 func (p Peer) explain(text string, others int) []byte {
-	if text == "" || len(text) > maxExplanation || !isText(text) {
+	if text == "" || len(text) > maxExplanation || !Carries(text) {
 		return nil
 	}
 	property := appendField([]byte{propReasonString}, text)

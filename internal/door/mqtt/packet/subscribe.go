@@ -67,7 +67,7 @@ func (r *reader) options(into *Request) {
 	b := r.byte()
 	into.QoS, into.NoLocal, into.RetainAsPublished, into.RetainHandling = b&3, b&4 != 0, b&8 != 0, RetainHandling(b>>4&3)
 	switch {
-	case b>>6 != 0 || (r.version == V311 && b>>2 != 0):
+	case b>>6 != 0 || (r.version != V5 && b>>2 != 0):
 		r.fail(Malformed, "a reserved option is set") // [MQTT-3.8.3-5]
 	case into.QoS == 3 || into.RetainHandling > RetainNever:
 		r.fail(ProtocolError, "it asks for QoS 3 or retain handling 3")

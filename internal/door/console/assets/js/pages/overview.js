@@ -72,6 +72,7 @@ function charts(samples, server) {
 const concerns = {
   disk: { tone: 'danger', label: 'disk' },
   full: { tone: 'danger', label: 'nearly full' },
+  abandoned: { tone: 'warning', label: 'abandoned', state: 'pending' },
   failed: { tone: 'danger', label: 'failed', state: 'failed' },
   overdue: { tone: 'warning', label: 'overdue', state: 'delayed' },
   paused: { tone: 'warning', label: 'paused', state: 'pending' },
