@@ -181,7 +181,7 @@ type PurgeOptions struct {
 	DryRun bool
 }
 
-// ReplayOptions is a span of the broker's time.
+// ReplayOptions is a span of messages' timestamps, without Until itself.
 type ReplayOptions struct {
 	Since time.Time
 	// Until is not included; if zero, it is now.

@@ -87,7 +87,7 @@ type ReadOptions struct {
 	Partition int
 	// Offset is the first to read, or [Earliest] or [Latest].
 	Offset int64
-	// Since, unless zero, starts at that time of the broker's instead.
+	// Since, unless zero, starts instead at the first message whose Timestamp is that or later.
 	Since time.Time
 	// Limit is the most messages to return, up to [MaxPull]; 0 means 100.
 	Limit int

@@ -29,7 +29,7 @@ func codeSpan(c *codec.Coder, s *span) {
 }
 
 // spansSince returns what the created topics that filters could match have
-// stored from a time on.
+// stored, from their first messages with a timestamp of since or later.
 func (n namespace) spansSince(ctx context.Context, filters []string, since time.Time) ([]span, error) {
 	var sources []record.Source
 	err := n.lookup(ctx, func(s *space) error {
@@ -47,7 +47,7 @@ func (n namespace) spansSince(ctx context.Context, filters []string, since time.
 	for _, source := range sources {
 		if p := n.b.logs.Partition(source); p != nil && err == nil {
 			s := span{source: source}
-			s.next, err = p.OffsetAt(record.TimeOf(since))
+			s.next, _, err = p.SeekTimestamp(record.TimeOf(since))
 			s.end = p.End()
 			spans = append(spans, s)
 		}

@@ -76,13 +76,14 @@ func (p Partition) outOfRange(offset int64) error {
 		offset, p.log.Source().Partition, p.topic.name, valid.Earliest, valid.Latest)
 }
 
-// OffsetAt returns the first offset that the broker stored at t or later, or else the next one.
-func (p Partition) OffsetAt(t time.Time) (int64, error) {
-	offset, err := p.log.OffsetAt(record.TimeOf(t))
+// OffsetAt returns the first message whose timestamp is t or later: its offset, and that
+// timestamp, which is zero if there is none.
+func (p Partition) OffsetAt(t time.Time) (offset int64, timestamp time.Time, err error) {
+	found, at, err := p.log.SeekTimestamp(record.TimeOf(t))
 	if errors.Is(err, errGone) {
 		err = noTopic(p.topic.name)
 	}
-	return int64(offset), err
+	return int64(found), at.Time(), err
 }
 
 // Watch has wake, which holds one token, nudged until stop whenever the topic gains

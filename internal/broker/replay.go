@@ -39,11 +39,12 @@ func (q queueHandle) Replay(ctx context.Context, o api.ReplayOptions) (int64, er
 	if err != nil {
 		return 0, err
 	}
+	r.since, r.until = record.TimeOf(o.Since), record.TimeOf(o.Until)
 	spans, err := q.spansSince(ctx, filters, o.Since)
 	for i := 0; i < len(spans) && err == nil && !o.Until.IsZero(); i++ {
 		if p := q.b.logs.Partition(spans[i].source); p != nil {
 			var until record.Offset
-			until, err = p.OffsetAt(record.TimeOf(o.Until))
+			until, err = p.EndOfTimestamps(r.since, r.until)
 			spans[i].end = min(spans[i].end, until)
 		}
 	}
@@ -89,6 +90,12 @@ type replayer struct {
 	selector  *route.Selector
 	keyed     bool
 	isHistory bool
+	// since and until, unless zero, bound the timestamps of the messages.
+	since, until record.Time
+}
+
+func (r *replayer) covers(timestamp record.Time) bool {
+	return (r.since == 0 || timestamp >= r.since) && (r.until == 0 || timestamp < r.until)
 }
 
 func newReplayer(b *Broker, box *mailbox) replayer {
@@ -122,7 +129,7 @@ func (r *replayer) gather(h *history, op *injectOp) error {
 		if head.block.Record(head.index, &m); m.Topic != topic {
 			topic, matches = m.Topic, r.selector.MatchesTopic(m.Topic)
 		}
-		if matches && r.selector.Admits(m.Headers, m.From) {
+		if matches && r.covers(head.block.Timestamp(head.index)) && r.selector.Admits(m.Headers, m.From) {
 			t := timingOf(&m, head.block.Time, now, ahead)
 			run := injected{Run: queue.Run{Source: head.source, Offset: m.Offset, Count: 1, Bytes: uint32(m.Size()), Expires: t.expires, Priority: t.priority}}
 			if t.due > now {

@@ -86,7 +86,8 @@ func (h topicHandle) startOf(p *log.Partition, o api.ReadOptions) (record.Offset
 	valid := offsetRange(p)
 	switch {
 	case !o.Since.IsZero():
-		return p.OffsetAt(record.TimeOf(o.Since))
+		offset, _, err := p.SeekTimestamp(record.TimeOf(o.Since))
+		return offset, err
 	case o.Offset == api.Earliest:
 		return record.Offset(valid.Earliest), nil
 	case o.Offset == api.Latest:

@@ -58,6 +58,10 @@ func (p *Partition) Append(b *record.Block) {
 	}
 	s := p.store
 	size := s.buffers.storedSize(b)
+	var z zone
+	if !b.Hidden {
+		z = zoneOf(b.Base, b)
+	}
 
 	p.mu.Lock()
 	seg := p.active()
@@ -66,6 +70,9 @@ func (p *Partition) Append(b *record.Block) {
 		p.segments = append(p.segments, seg)
 	}
 	seg.buffered = append(seg.buffered, bufferedBlock{b, seg.size})
+	if !b.Hidden {
+		seg.timestamps.add(z, seg.size, size)
+	}
 	seg.size += size
 	seg.end, seg.lastTime = b.End(), b.Time
 	seg.sealed = seg.size >= s.segmentBytes

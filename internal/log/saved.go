@@ -11,7 +11,7 @@ import (
 //
 //	Partitions                       highest log id
 //	Partitions log partition         flags  start  end  folder
-//	Segments   log partition base    flags  end  size  pins  first time  last time  secret  edition
+//	Segments   log partition base    flags  end  size  pins  first time  last time  secret  edition  [zoneMap]
 const (
 	savedDeleted = 1 << iota // and the files may still be there
 	savedSealed
@@ -86,16 +86,17 @@ func (seg *segment) encode() []byte {
 	}
 	seg.partition.mu.RLock()
 	defer seg.partition.mu.RUnlock()
-	return encodeNumbers(flags, int64(seg.end), seg.size, seg.pins,
-		int64(seg.firstTime), int64(seg.lastTime), int64(seg.secret), int64(seg.edition))
+	return seg.timestamps.encode(encodeNumbers(flags, int64(seg.end), seg.size, seg.pins,
+		int64(seg.firstTime), int64(seg.lastTime), int64(seg.secret), int64(seg.edition)))
 }
 
 func (p *Partition) decodeSegment(key, value []byte) (*segment, bool) {
 	base := record.Offset(binary.BigEndian.Uint64(key[partitionKeySize:]))
 	seg := &segment{partition: p, stem: segmentStem(p.folder, base), base: base, hasFiles: true}
 	var flags, secret, edition int64
-	_, ok := decodeNumbers(value, &flags, (*int64)(&seg.end), &seg.size, &seg.pins,
+	zones, ok := decodeNumbers(value, &flags, (*int64)(&seg.end), &seg.size, &seg.pins,
 		(*int64)(&seg.firstTime), (*int64)(&seg.lastTime), &secret, &edition)
+	seg.timestamps = decodeZones(zones, seg.end)
 	seg.gone.Store(flags&savedDeleted != 0)
 	seg.sealed = flags&savedSealed != 0
 	seg.secret, seg.edition = uint32(secret), uint32(edition)

@@ -18,8 +18,9 @@ type segment struct {
 	firstTime record.Time
 	secret    uint32 // see salt
 
-	shape // guarded by partition.mu
-	gone  atomic.Bool
+	shape              // guarded by partition.mu
+	timestamps zoneMap // likewise; a hidden log has none
+	gone       atomic.Bool
 	// reading is held by readers, and exclusively to replace or remove the
 	// files. It is taken before partition.mu.
 	reading sync.RWMutex

@@ -22,7 +22,11 @@ func (sp *space) history(q *queue, since, until time.Time) (found []stored) {
 		}
 		for _, p := range t.partitions {
 			for _, s := range p.messages[*p.start:] {
-				if !s.at.Before(since) && (until.IsZero() || s.at.Before(until)) {
+				at := s.at
+				if !s.Timestamp.IsZero() {
+					at = s.Timestamp
+				}
+				if !at.Before(since) && (until.IsZero() || at.Before(until)) {
 					found = append(found, s)
 				}
 			}

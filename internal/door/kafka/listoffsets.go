@@ -6,8 +6,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/door/kafka/batch"
-	"github.com/fanlog/fanlog/internal/record"
 )
 
 func (c *conn) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsResponse) {
@@ -25,8 +23,7 @@ func (c *conn) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsR
 	}
 }
 
-// findOffset searches by the broker's time, which is what logs have an index of. If
-// nothing is that new, the offset stays -1.
+// findOffset leaves the offset at -1 if no record is as new as a time.
 func (c *conn) findOffset(topic string, millis int64, answer *kmsg.ListOffsetsResponseTopicPartition) error {
 	p, err := c.broker().Partition(c.ctx, topic, int(answer.Partition))
 	switch {
@@ -41,15 +38,9 @@ func (c *conn) findOffset(topic string, millis int64, answer *kmsg.ListOffsetsRe
 	case millis < 0:
 		return errUnsupported
 	}
-	offset, err := p.OffsetAt(time.UnixMilli(millis))
-	if err != nil {
-		return err
-	}
-	block, err := p.Block(offset)
-	if block != nil {
-		var r record.Record
-		block.Record(block.Find(record.Offset(offset)), &r)
-		answer.Offset, answer.Timestamp = offset, batch.Millis(&r, block)
+	offset, timestamp, err := p.OffsetAt(time.UnixMilli(millis))
+	if err == nil && !timestamp.IsZero() {
+		answer.Offset, answer.Timestamp = offset, timestamp.UnixMilli()
 	}
 	return err
 }

@@ -21,7 +21,7 @@ func Append(dst []byte, block *record.Block, from int64, log string, limit int, 
 	i := first
 	for ; i < block.Len(); i++ {
 		block.Record(i, &r)
-		millis := Millis(&r, block)
+		millis := timestampOf(&r, block)
 		if i == first {
 			baseTime, maxTime = millis, millis
 			dst = append(dst, make([]byte, headerSize)...)
@@ -46,8 +46,8 @@ func Append(dst []byte, block *record.Block, from int64, log string, limit int, 
 	return dst, int64(block.Offset(i-1)) + 1
 }
 
-// Millis returns a record's timestamp as Kafka has it: the producer's, or else the broker's.
-func Millis(r *record.Record, block *record.Block) int64 {
+// timestampOf returns a record's timestamp as Kafka has it: the producer's, or else the broker's.
+func timestampOf(r *record.Record, block *record.Block) int64 {
 	if r.Timestamp == 0 {
 		return int64(block.Time) / 1000
 	}
