@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
@@ -24,6 +25,7 @@ type Batch struct {
 // Append is Publish for a client that has chosen the partition, and so is refused
 // if there is none. It sets the messages' Partition. Only the first of its results
 // is sure to be there: a repeat has no other, and in that one just the place.
+// A message that is past a limit is an [api.ErrInvalid], unless it is alone and too large.
 func (s *Session) Append(ctx context.Context, namespace string, b Batch) *Pending {
 	g := s.Namespace(namespace)
 	op, err := g.planAppend(ctx, b)
@@ -57,6 +59,9 @@ func (g Guard) planAppend(ctx context.Context, b Batch) (*appendOp, error) {
 		return nil, err
 	}
 	d, err := g.n.draft(ctx, b.Messages)
+	if errors.Is(err, api.ErrTooLarge) && !g.n.b.isOversizedBatch(b.Messages) {
+		return nil, api.ErrInvalid.Withf("%v", err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +71,21 @@ func (g Guard) planAppend(ctx context.Context, b Batch) (*appendOp, error) {
 		op.sequenced, op.sequence, op.user = true, *b.Sequence, g.n.user
 	}
 	return op, err
+}
+
+// isOversizedBatch reports whether a batch that is past a limit can be called too large. Kafka's
+// clients answer that by splitting a batch of several, and sending the parts. So if one of several
+// messages is at fault, they would send it with the same neighbours for ever.
+func (b *Broker) isOversizedBatch(messages []api.Message) bool {
+	if len(messages) == 1 {
+		return max(len(messages[0].Key), len(messages[0].Value)) > b.options.Limits.ValueBytes
+	}
+	for i := range messages {
+		if _, err := b.checkMessages(messages[i : i+1]); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // appendOp is a publish with one part, which must go to that very partition.
