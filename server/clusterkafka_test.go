@@ -29,6 +29,11 @@ func TestKafkaClientsFollowAFailover(t *testing.T) {
 	if _, err := exec.LookPath("kcat"); err == nil || os.Getenv("CI") == "true" {
 		users["kcat"] = useKcat
 	}
+	if exec.Command(systemPython, "-c", "import kafka").Run() == nil || os.Getenv("CI") == "true" {
+		users["python"] = useKafkaPython
+	} else {
+		t.Log("kafka-python is left out: install python3-kafka")
+	}
 	ids := []string{"a", "b", "c"}
 	c := planNodes(t, ids...)
 	for _, config := range c.configs {
@@ -153,6 +158,29 @@ func useKcat(t *testing.T, seeds []string, topic string, heard func(string)) fun
 	return func(value string) error {
 		// It reads a block at a time, and skips empty lines.
 		_, err := io.WriteString(in, fmt.Sprintln(value)+strings.Repeat("\n", 4096))
+		return err
+	}
+}
+
+// systemPython is the one that the system's packages are for.
+const systemPython = "/usr/bin/python3"
+
+// useKafkaPython has a client that never goes back to its seeds.
+func useKafkaPython(t *testing.T, seeds []string, topic string, heard func(string)) func(string) error {
+	client := exec.CommandContext(t.Context(), systemPython, "testdata/kafka_python.py", strings.Join(seeds, ","), topic)
+	client.Stderr = t.Output()
+	in, inErr := client.StdinPipe()
+	out, outErr := client.StdoutPipe()
+	succeed(t, errors.Join(inErr, outErr, client.Start()))
+	var reading sync.WaitGroup
+	t.Cleanup(func() { reading.Wait(); _ = client.Wait() }) // it was killed
+	reading.Go(func() {
+		for lines := bufio.NewScanner(out); lines.Scan(); {
+			heard(lines.Text())
+		}
+	})
+	return func(value string) error {
+		_, err := fmt.Fprintln(in, value)
 		return err
 	}
 }

@@ -114,7 +114,7 @@ func (n *node) lead(b *broker.Broker) error {
 		}
 		n.declared = true
 	}
-	s := newService(b, n.config, b.Done(), n.Ready)
+	s := newService(b, n.config, b.Done(), n.Ready, n.kafkaNodes)
 	n.service.Store(s)
 	n.services.Go(func() {
 		<-b.Done()

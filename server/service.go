@@ -19,8 +19,9 @@ type service struct {
 	loops  map[string]*accept.Loop // of the other doors, by name
 }
 
-// newService is told when long polls should end, and what else /readyz should ask.
-func newService(b *broker.Broker, config Config, draining <-chan struct{}, ready func() error) *service {
+// newService is told when long polls should end and, in a cluster, what else /readyz should ask
+// and which nodes Kafka's clients can use.
+func newService(b *broker.Broker, config Config, draining <-chan struct{}, ready func() error, nodes func() []kafka.Node) *service {
 	advertise, _ := kafka.ParseAddress(config.KafkaAdvertise) // check has refused a bad one
 	devices := mqtt.New(b, mqtt.Options{MaxKeepAlive: config.MQTTMaxKeepAlive, Logger: config.Logger})
 	options := httpOptions(b, config, draining, ready)
@@ -30,7 +31,7 @@ func newService(b *broker.Broker, config Config, draining <-chan struct{}, ready
 	return &service{broker: b, http: httpapi.New(b, options), loops: map[string]*accept.Loop{
 		"resp":  resp.New(b, resp.Options{Logger: config.Logger}).Loop,
 		"mqtt":  devices.Loop,
-		"kafka": kafka.New(b, kafka.Options{Advertise: advertise, Logger: config.Logger}).Loop,
+		"kafka": kafka.New(b, kafka.Options{Advertise: advertise, Node: config.Node, Nodes: nodes, Logger: config.Logger}).Loop,
 	}}
 }
 

@@ -16,6 +16,8 @@ type Origin struct {
 	Certificate string `json:"certificate,omitempty"`
 	// Owner marks the program that runs the node, which may do everything.
 	Owner bool `json:"owner,omitempty"`
+	// Node has passed it on. Its greeting tells that.
+	Node string `json:"-"`
 	// Advertise is where that node tells Kafka's clients to connect.
 	Advertise string `json:"advertise,omitempty"`
 }

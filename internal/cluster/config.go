@@ -29,6 +29,8 @@ type Config struct {
 	// Broker needs a Dir or a Disk, and a Logger.
 	Broker  broker.Options
 	Version string
+	// Kafka is the address of its Kafka door, for [Node.KafkaDoors]. It is empty if that is shut.
+	Kafka string
 
 	// Lead is given each broker that is about to serve. It serves until it is done.
 	// An error stops the node, unless the broker is done by then.

@@ -46,6 +46,8 @@ type greeting struct {
 	Version  string            `json:"version"`
 	Node     string            `json:"node"`
 	Instance string            `json:"instance"`
+	// Kafka is its [Config.Kafka].
+	Kafka string `json:"kafka,omitempty"`
 	// Cluster is empty until it belongs to one. HasData is only set until then.
 	Cluster string        `json:"cluster,omitempty"`
 	HasData bool          `json:"has_data,omitempty"`
@@ -105,7 +107,7 @@ func refuse(err error) *refusal {
 }
 
 func (n *Node) greeting() greeting {
-	g := greeting{Formats: [2]format.Version{format.Oldest, n.config.newestFormat()}, Version: n.config.Version, Node: n.config.ID, Instance: n.instance}
+	g := greeting{Formats: [2]format.Version{format.Oldest, n.config.newestFormat()}, Version: n.config.Version, Node: n.config.ID, Instance: n.instance, Kafka: n.config.Kafka}
 	m := n.member.Load()
 	if m == nil {
 		g.HasData, g.Format = n.ownFormat != 0, formatTag*int(max(n.ownFormat, format.Oldest))

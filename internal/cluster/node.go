@@ -60,6 +60,7 @@ type Node struct {
 	agreedFormat format.Version
 	reigns       reigns
 	trouble      trouble
+	kafka        kafkaAddresses
 
 	// running ends when the node begins to stop, with any fault as its cause. Alive
 	// ends once it has handed over the lead, and takes all connections with it.

@@ -23,6 +23,7 @@ type position struct {
 	copying bool
 	// It still accepted this term when it got a request that was sent in this round.
 	term, round uint64
+	assented    time.Time
 }
 
 func (p *progress) of(id raft.ServerID) position {
@@ -48,6 +49,7 @@ func (p *progress) note(id raft.ServerID, has uint64, copying bool) {
 
 func (p *progress) noteAssent(id raft.ServerID, term, round uint64) {
 	p.change(id, func(at *position) {
+		at.assented = time.Now()
 		if term > at.term || (term == at.term && round > at.round) {
 			at.term, at.round = term, round
 		}

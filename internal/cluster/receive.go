@@ -43,9 +43,10 @@ func (n *Node) admit(mine, theirs greeting) (func(net.Conn), error) {
 	} else if m == nil || theirs.Cluster == "" {
 		return nil, api.ErrUnavailable.Withf("node %q has not joined the cluster of node %q yet", mine.Node, theirs.Node)
 	}
+	n.kafka.note(theirs)
 	switch theirs.Purpose {
 	case toVisit:
-		return n.admitVisitor(theirs.Visitor)
+		return n.admitVisitor(theirs.Node, theirs.Visitor)
 	case toElect:
 		if m.recovering() {
 			return nil, errRecovering(mine.Node)

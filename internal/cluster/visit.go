@@ -75,10 +75,11 @@ func (n *Node) visit(ctx context.Context, r *reign, v Visitor) (net.Conn, error)
 // Reign ends when the leader changes. Connections from before should then be left.
 func (n *Node) Reign() context.Context { return n.reigns.current().lasting }
 
-func (n *Node) admitVisitor(v *Visitor) (func(net.Conn), error) {
+func (n *Node) admitVisitor(via string, v *Visitor) (func(net.Conn), error) {
 	if v == nil || n.serving.Load() == nil {
 		return nil, errNotLeader
 	}
+	v.Node = via
 	serve, err := n.config.Admit(*v)
 	if err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 func (c *conn) createPartitions(req *kmsg.CreatePartitionsRequest, resp *kmsg.CreatePartitionsResponse) {
 	for _, t := range req.Topics {
 		err := c.alterTopic(t.Topic, req.ValidateOnly, func(config *api.TopicConfig) error {
-			if slices.ContainsFunc(t.Assignment, func(a kmsg.CreatePartitionsRequestTopicAssignment) bool { return !slices.Equal(a.Replicas, replicas) }) {
+			if slices.ContainsFunc(t.Assignment, func(a kmsg.CreatePartitionsRequestTopicAssignment) bool { return !c.brokers().includes(a.Replicas) }) {
 				return errPlacement
 			}
 			if int(t.Count) <= config.Partitions {

@@ -11,7 +11,7 @@ import (
 
 var (
 	errReplication = errors.New("each node keeps one copy of every partition: ask for a replication factor from 1 to the number of nodes, or -1")
-	errPlacement   = errors.New("this broker is node 0, and there is no other: leave out the replica assignment")
+	errPlacement   = errors.New("the replica assignment names no broker, or an unknown one: leave it out, since each node keeps every partition")
 )
 
 var partitionCodes = topicCodes.but(codes{
@@ -32,7 +32,7 @@ func (c *conn) createTopics(req *kmsg.CreateTopicsRequest, resp *kmsg.CreateTopi
 		} else if config, err := c.createTopic(t, req.ValidateOnly); err != nil {
 			answer.ErrorCode, answer.ErrorMessage = partitionCodes.explain(err)
 		} else {
-			answer.NumPartitions, answer.ReplicationFactor = int32(config.Partitions), 1
+			answer.NumPartitions, answer.ReplicationFactor = int32(config.Partitions), int16(len(c.brokers().all))
 			for _, s := range c.describeSettings(config) {
 				answer.Configs = append(answer.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: s.Name, Value: s.Value, ReadOnly: s.ReadOnly, Source: int8(s.Source)})
 			}
@@ -47,7 +47,7 @@ func (c *conn) createTopic(t kmsg.CreateTopicsRequestTopic, onlyCheck bool) (con
 	case t.ReplicationFactor != byDefault && (t.ReplicationFactor < 1 || !c.hasNodes(int(t.ReplicationFactor))):
 		return config, errReplication
 	case slices.ContainsFunc(t.ReplicaAssignment, func(a kmsg.CreateTopicsRequestTopicReplicaAssignment) bool {
-		return !slices.Equal(a.Replicas, replicas)
+		return !c.brokers().includes(a.Replicas)
 	}):
 		return config, errPlacement
 	case t.NumPartitions == 0:

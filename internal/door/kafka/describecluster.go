@@ -5,7 +5,9 @@ import (
 )
 
 func (c *conn) describeCluster(_ *kmsg.DescribeClusterRequest, resp *kmsg.DescribeClusterResponse) {
-	host, port := c.advertised()
-	resp.Brokers = []kmsg.DescribeClusterResponseBroker{{NodeID: nodeID, Host: host, Port: port}}
-	resp.ClusterID, resp.ControllerID = clusterID, nodeID
+	b := c.brokers()
+	for _, e := range b.all {
+		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: e.id, Host: e.host, Port: e.port})
+	}
+	resp.ClusterID, resp.ControllerID = clusterID, b.leader.id
 }

@@ -13,8 +13,9 @@ func (c *conn) findCoordinator(req *kmsg.FindCoordinatorRequest, resp *kmsg.Find
 	} else {
 		resp.ErrorCode, resp.ErrorMessage = groupCodes.explain(c.broker().MayUseGroup(c.ctx, req.CoordinatorKey))
 	}
-	if resp.NodeID, resp.Port = -1, -1; resp.ErrorCode == 0 {
-		resp.NodeID = nodeID
-		resp.Host, resp.Port = c.advertised()
+	coordinator := endpoint{id: -1, port: -1}
+	if resp.ErrorCode == 0 {
+		coordinator = c.brokers().leader
 	}
+	resp.NodeID, resp.Host, resp.Port = coordinator.id, coordinator.host, coordinator.port
 }

@@ -10,7 +10,11 @@ import (
 	"github.com/fanlog/fanlog/api"
 )
 
+// listGroups lists none but on the coordinator, as in Kafka: clients ask every broker, and join the lists.
 func (c *conn) listGroups(req *kmsg.ListGroupsRequest, resp *kmsg.ListGroupsResponse) {
+	if !c.brokers().reachedCoordinator() {
+		return
+	}
 	names, err := c.broker().Groups(c.ctx, api.Page{})
 	resp.ErrorCode = groupCodes.of(err)
 	for _, name := range names {

@@ -1,41 +1,28 @@
 package kafka
 
 import (
-	"cmp"
-	"net/netip"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/access"
 )
 
-// The cluster that clients see has one broker, which has always led every partition.
 const (
-	clusterID   = "fanlog"
-	nodeID      = 0
+	clusterID = "fanlog"
+	// leaderEpoch never changes, since a client is never shown a record that a later leader lacks.
 	leaderEpoch = 0
 )
-
-var replicas = []int32{nodeID}
-
-// advertised returns where this client should connect.
-func (c *conn) advertised() (host string, port int32) {
-	reached, _ := netip.ParseAddrPort(c.socket.LocalAddr().String()) // other listeners than TCP's need Advertise
-	a := c.server.advertise
-	if origin, passedOn := access.OriginOf(c.socket); passedOn {
-		a, _ = ParseAddress(origin.Advertise) // its node has checked it
-	}
-	return cmp.Or(a.Host, reached.Addr().Unmap().String()), int32(cmp.Or(a.Port, reached.Port()))
-}
 
 // metadata creates no topic, even if it is asked to: that would start storing
 // everything under a name that may only be mistyped.
 func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) {
-	host, port := c.advertised()
-	resp.Brokers = []kmsg.MetadataResponseBroker{{NodeID: nodeID, Host: host, Port: port}}
-	resp.ClusterID, resp.ControllerID = new(clusterID), nodeID
+	b := c.brokers()
+	for _, e := range b.all {
+		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: e.id, Host: e.host, Port: e.port})
+	}
+	resp.ClusterID, resp.ControllerID = new(clusterID), b.leader.id
+	replicas := b.replicas()
 
 	var names []string
 	for _, t := range req.Topics {
@@ -53,19 +40,20 @@ func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 	seen := make(map[string]bool, len(names))
 	for _, name := range names {
 		if !seen[name] {
-			resp.Topics, seen[name] = append(resp.Topics, c.describeTopic(name)), true
+			resp.Topics, seen[name] = append(resp.Topics, c.describeTopic(name, replicas)), true
 		}
 	}
 }
 
-func (c *conn) describeTopic(name string) kmsg.MetadataResponseTopic {
+// describeTopic is given the leader as the first of the replicas.
+func (c *conn) describeTopic(name string, replicas []int32) kmsg.MetadataResponseTopic {
 	config, err := c.broker().TopicConfig(c.ctx, name)
 	t := kmsg.NewMetadataResponseTopic()
 	t.Topic, t.ErrorCode = &name, topicCodes.of(err)
 	t.Partitions = slices.Grow(t.Partitions, config.Partitions)
 	for i := range int32(config.Partitions) {
 		t.Partitions = append(t.Partitions, kmsg.MetadataResponseTopicPartition{
-			Partition: i, Leader: nodeID, LeaderEpoch: leaderEpoch, Replicas: replicas, ISR: replicas,
+			Partition: i, Leader: replicas[0], LeaderEpoch: leaderEpoch, Replicas: replicas, ISR: replicas,
 		})
 	}
 	return t

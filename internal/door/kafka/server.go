@@ -1,5 +1,5 @@
-// Package kafka is the door for Kafka's clients. To them the broker is a cluster
-// of one, whose topics are the created ones; docs/kafka.md lists the requests.
+// Package kafka is the door for Kafka's clients. To them each node is a broker, and
+// the topics are the created ones; docs/kafka.md lists the requests.
 //
 // # Guarantees
 //
@@ -29,6 +29,9 @@ type Options struct {
 	// Advertise is where clients are told to connect. For what it leaves out, each
 	// is told the address that it has reached.
 	Advertise Address
+	// In a cluster, Node is the name of this one, and Nodes lists those that clients can use.
+	Node  string
+	Nodes func() []Node
 	// Logger hears of connections that are cut off. Nil is silent.
 	Logger *slog.Logger
 }
@@ -64,12 +67,14 @@ type Server struct {
 	*accept.Loop
 	broker    *broker.Broker
 	advertise Address
+	node      string
+	nodes     func() []Node
 	log       *slog.Logger
 }
 
 // New returns a server for b, which it never closes.
 func New(b *broker.Broker, options Options) *Server {
-	s := &Server{broker: b, advertise: options.Advertise, log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
+	s := &Server{broker: b, advertise: options.Advertise, node: options.Node, nodes: options.Nodes, log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
 	s.Loop = accept.New("Kafka", s.log, func(socket net.Conn) { newConn(s, socket).serve() })
 	return s
 }

@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// absentTime is how long a leader goes on telling Kafka's clients of a silent node. It
+// is Kafka's own default, broker.session.timeout.ms.
+const absentTime = 9 * time.Second
+
+// KafkaDoor is where a member serves Kafka's clients.
+type KafkaDoor struct {
+	Node string
+	// Address is its [Config.Kafka], and RaftHost the host at which this node calls it.
+	Address, RaftHost string
+}
+
+// kafkaAddresses are what the nodes' last greetings have said.
+type kafkaAddresses struct {
+	mu     sync.Mutex
+	byNode map[string]kafkaAddress
+}
+
+type kafkaAddress struct {
+	text  string
+	heard time.Time
+}
+
+func (a *kafkaAddresses) note(g greeting) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.byNode == nil {
+		a.byNode = map[string]kafkaAddress{}
+	}
+	a.byNode[g.Node] = kafkaAddress{g.Kafka, time.Now()}
+}
+
+func (a *kafkaAddresses) of(node string) kafkaAddress {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.byNode[node]
+}
+
+// KafkaDoors is for a leader. It returns the doors of the members that it hears from,
+// and its own, by id. It asks nobody.
+func (n *Node) KafkaDoors() (doors []KafkaDoor) {
+	m, addresses := n.member.Load(), n.addresses()
+	recent := func(t time.Time) bool { return time.Since(t) < absentTime }
+	for _, id := range slices.Sorted(maps.Keys(addresses)) {
+		known := n.kafka.of(id)
+		if id == n.config.ID {
+			known = kafkaAddress{n.config.Kafka, time.Now()}
+		}
+		// A new leader may have yet to hear from a node that is well.
+		present := recent(known.heard) || recent(n.reigns.current().since) || (m != nil && recent(m.transport.progress.of(raft.ServerID(id)).assented))
+		if known.text != "" && present {
+			host, _, _ := net.SplitHostPort(addresses[id]) // it has been checked
+			doors = append(doors, KafkaDoor{id, known.text, host})
+		}
+	}
+	return doors
+}

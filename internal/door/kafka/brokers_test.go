@@ -1,0 +1,21 @@
+package kafka
+
+import (
+	"fmt"
+	"net/netip"
+	"testing"
+)
+
+func TestAClientIsSentToTheLeaderWhereItCanGetThere(t *testing.T) {
+	for name, c := range map[string]struct{ leaderHost, raftNetwork, reached, want string }{
+		"advertised":          {"a.example.com", "10.0.0.", "192.0.2.2:9092", "a.example.com:9091"},
+		"one network":         {"", "10.0.0.", "10.0.0.2:9092", "10.0.0.1:9091"},
+		"a network of nodes":  {"", "10.0.0.", "192.0.2.2:9092", "192.0.2.2:9092"},
+		"all on this machine": {"", "127.0.0.", "192.0.2.2:9092", "192.0.2.2:9091"},
+	} {
+		nodes := []Node{{"a", Address{c.leaderHost, 9091}, c.raftNetwork + "1"}, {"b", Address{"", 9092}, c.raftNetwork + "2"}}
+		b := describeBrokers(nodes, "a", "b", Address{}, netip.MustParseAddrPort(c.reached))
+		same(t, name, fmt.Sprint(b.leader.host, ":", b.leader.port), c.want)
+		same(t, name+": brokers", len(b.all), 2)
+	}
+}
