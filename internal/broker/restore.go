@@ -149,6 +149,11 @@ func claimFolder(dir string) (undo func() error, err error) {
 	if _, err := disk.NewOS(dir); err != nil {
 		return nil, err
 	}
+	journal := filepath.Join(dir, journalDir)
+	if err := os.Mkdir(journal, 0o700); err != nil {
+		return nil, err
+	}
+	disk.InheritOwner(journal, dir)
 	return func() (err error) {
 		for _, name := range []string{formatFile, stateFile, draftStateFile, logsDir, journalDir} {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))
@@ -157,7 +162,7 @@ func claimFolder(dir string) (undo func() error, err error) {
 			err = errors.Join(err, os.Remove(dir))
 		}
 		return err
-	}, os.Mkdir(filepath.Join(dir, journalDir), 0o700)
+	}, nil
 }
 
 func restoreInto(dir, name string, r io.Reader) (report RestoreReport, err error) {

@@ -93,6 +93,9 @@ func (d osDisk) open(name string, flag int) (File, error) {
 	if err != nil {
 		return nil, markFull(err)
 	}
+	if flag&os.O_CREATE != 0 {
+		InheritOwner(path, d.root)
+	}
 	return osFile{f}, nil
 }
 
@@ -133,7 +136,13 @@ func (d osDisk) MkdirAll(dir string) error {
 	if err != nil {
 		return err
 	}
-	return markFull(os.MkdirAll(path, folderMode))
+	if err := os.MkdirAll(path, folderMode); err != nil {
+		return markFull(err)
+	}
+	for ; path != d.root; path = filepath.Dir(path) {
+		InheritOwner(path, d.root)
+	}
+	return nil
 }
 
 func (d osDisk) List(dir string) ([]string, error) {

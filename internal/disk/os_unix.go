@@ -5,6 +5,7 @@ package disk
 import (
 	"errors"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,12 +25,28 @@ func syncFolder(path string) error {
 	return f.Sync()
 }
 
+// InheritOwner gives a new file or folder the owner of the data folder, if root has
+// made it. Otherwise a service could not open what a repair leaves it.
+func InheritOwner(path, dataFolder string) {
+	if os.Geteuid() != 0 {
+		return
+	}
+	info, err := os.Stat(dataFolder)
+	if err != nil {
+		return
+	}
+	if owner, ok := info.Sys().(*syscall.Stat_t); ok && owner.Uid != 0 {
+		// Where this is refused, as on a file system without owners, the file is still usable.
+		_ = os.Lchown(path, int(owner.Uid), int(owner.Gid))
+	}
+}
+
 func freeBytes(path string) (int64, error) {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(path, &stat); err != nil {
 		return 0, err
 	}
-	return int64(stat.Bavail) * int64(stat.Bsize), nil //nolint:unconvert // The types differ between systems.
+	return int64(stat.Bavail) * blockSize(&stat), nil //nolint:unconvert // The types differ between systems.
 }
 
 func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }

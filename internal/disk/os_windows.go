@@ -50,6 +50,9 @@ func syncFolder(path string) error {
 	return f.Sync()
 }
 
+// InheritOwner does nothing, since on Windows a new file inherits its folder's access rules.
+func InheritOwner(_, _ string) {}
+
 func freeBytes(path string) (int64, error) {
 	name, err := windows.UTF16PtrFromString(path)
 	if err != nil {

@@ -12,6 +12,8 @@ import (
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/fanlog/fanlog/internal/disk"
 )
 
 const (
@@ -98,6 +100,7 @@ func createBolt(path string) error {
 		return err
 	}
 	defer os.Remove(draft.Name())
+	disk.InheritOwner(draft.Name(), filepath.Dir(path))
 	if err := errors.Join(draft.Close(), formatBolt(draft.Name())); err != nil {
 		return err
 	}
