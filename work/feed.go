@@ -244,7 +244,13 @@ func (b *taskBuffer[T]) run(stint, int) {
 	job := Job[T]{label: w.labelFor(task.ID())}
 
 	err := errGoexit
-	defer func() { task.Settle(err) }()
+	defer func() {
+		if ended := job.Context().Err(); ended != nil && errors.Is(err, ended) {
+			task.Release() // the worker's shutdown is no fault of the task
+			return
+		}
+		task.Settle(err)
+	}()
 	defer func() { err = w.conclude(job.ID(), err, recover()) }()
 	data, failure := task.Data()
 	if failure == nil {

@@ -33,6 +33,21 @@ func TestTasksAreSettledByTheirOutcome(t *testing.T) {
 	})
 }
 
+func TestTaskThatEndsWithTheWorkersContextIsGivenBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		box := newMailbox(7)
+		w := work.NewErrWorker(func(j work.Job[int]) error {
+			cancel()
+			return j.Context().Err()
+		}, work.WithContext(ctx))
+		w.WithSource(box)
+		w.WaitUntilStopped()
+		sequence(t, "settled", box.settled)
+		sequence(t, "waiting", box.waiting, 7)
+	})
+}
+
 func TestWorkerTakesNoMoreThanItHasRoomFor(t *testing.T) {
 	for _, tc := range []struct {
 		option work.SourceConfigFunc

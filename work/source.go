@@ -47,6 +47,7 @@ type Task[T any] interface {
 	// exactly as it was returned, or a *PanicError.
 	Settle(outcome error)
 
-	// Release gives back a task that was not started.
+	// Release gives back a task that was not started, or whose handler returned the
+	// error of the worker's context after that had ended.
 	Release()
 }

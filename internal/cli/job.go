@@ -53,11 +53,12 @@ func runJob(ctx context.Context, argv []string, queue string, d api.Delivery) er
 	cmd.Env = slices.Concat(inherited, variables)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(d.Value), &out, io.MultiWriter(&stderr, &errOut)
 	cmd.WaitDelay = time.Second // for what it leaves running with its pipes open
-	isolate(cmd)
-	if err := cmd.Start(); err != nil {
+	untether, err := startTethered(cmd)
+	if err != nil {
 		return cmp.Or(context.Cause(ctx), cannotStart(argv[0], err))
 	}
 	err = cmd.Wait()
+	untether()
 	if lost := cmp.Or(out.err, errOut.err); lost != nil {
 		return workerFault{fmt.Errorf("cannot pass on the command's output: %w", lost)}
 	}

@@ -37,7 +37,8 @@ renewed for as long as the command runs.
 The command gets FANLOG_MESSAGE_ID, _QUEUE, _TOPIC, _ATTEMPT and _TIMESTAMP, and
 if the message has them _KEY, _HEADERS (JSON), _FROM, _PARTITION and _OFFSET.
 
-Ctrl-C or SIGTERM lets running commands finish; a second one kills them.
+Ctrl-C or SIGTERM lets running commands finish; a second one kills them. One that
+fails meanwhile costs its message no attempt. No command outlives the worker.
 
   fanlog work billing -- ./charge.sh
   fanlog work images --concurrency 4 --timeout 5m -- python3 resize.py
@@ -73,13 +74,18 @@ func (w *work) run(s *session, args []string) error {
 	defer unwatch()
 
 	note("working on queue %q", name)
-	err := consume.Queue(working, sparingQueue{queue}, func(leased context.Context, d api.Delivery) error {
+	err := consume.Queue(working, queue, func(leased context.Context, d api.Delivery) error {
 		ctx, cancel := w.bound(leased, killed)
 		defer cancel()
 		err := runJob(ctx, argv, name, d)
 		if _, ok := errors.AsType[workerFault](err); ok {
 			stop(err)
-			return errSpared
+			return working.Err()
+		}
+		// Whatever stops the worker may have signalled the command too, which can then exit as it likes.
+		if err != nil && !api.IsFinal(err) && !errors.Is(err, errTimeout) && (consume.CutShort(working, err) || working.Err() != nil) {
+			note("message %s goes back with no attempt spent, as the worker is stopping: %s", d.ID, clip(err.Error()))
+			return working.Err()
 		}
 		if err != nil {
 			note("message %s failed attempt %d: %s", d.ID, d.Attempt, clip(err.Error()))
@@ -92,6 +98,8 @@ func (w *work) run(s *session, args []string) error {
 	return cmp.Or(err, context.Cause(killed))
 }
 
+var errTimeout = errors.New("killed after the --timeout")
+
 // bound returns the context of one command, which ends with its lease, its
 // timeout, or the order to kill.
 func (w *work) bound(leased, killed context.Context) (context.Context, func()) {
@@ -99,7 +107,7 @@ func (w *work) bound(leased, killed context.Context) (context.Context, func()) {
 	unhook := context.AfterFunc(killed, func() { cancel(context.Cause(killed)) })
 	expire := func() {}
 	if w.timeout > 0 {
-		ctx, expire = context.WithTimeoutCause(ctx, time.Duration(w.timeout), fmt.Errorf("killed after the --timeout of %v", w.timeout))
+		ctx, expire = context.WithTimeoutCause(ctx, time.Duration(w.timeout), fmt.Errorf("%w of %v", errTimeout, w.timeout))
 	}
 	return ctx, func() {
 		unhook()
@@ -140,18 +148,4 @@ func warnOfFaults() func(error) {
 			note("warning: %v", err)
 		}
 	}
-}
-
-// errSpared is the outcome of a message that met a workerFault.
-var errSpared = errors.New("the worker could not go on")
-
-// sparingQueue releases the messages that end in errSpared, since the fault
-// is the worker's and must not cost them an attempt.
-type sparingQueue struct{ api.Queue }
-
-func (q sparingQueue) Fail(ctx context.Context, failure api.Failure, receipts ...api.Receipt) error {
-	if failure.Error == errSpared.Error() {
-		return q.Release(ctx, receipts...)
-	}
-	return q.Queue.Fail(ctx, failure, receipts...)
 }

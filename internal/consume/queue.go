@@ -48,6 +48,7 @@ func Queue(ctx context.Context, q api.Queue, handle api.Handler, options ...api.
 	c := &queueConsumer{
 		keeper:  api.Source(q, options...).(interface{ Keeper() *keeper }).Keeper(),
 		handle:  handle,
+		running: ctx,
 		values:  context.WithoutCancel(ctx),
 		backlog: newBacklog(newWindow(config.Concurrency, config.Prefetch)),
 	}
@@ -69,6 +70,7 @@ var errNoHandler = api.ErrInvalid.Withf("the handler is nil: pass a function to 
 type queueConsumer struct {
 	keeper  *keeper
 	handle  api.Handler
+	running context.Context // the caller's
 	values  context.Context // the caller's, but never ends
 	backlog *backlog
 	workers sync.WaitGroup
@@ -118,7 +120,7 @@ func (c *queueConsumer) work() {
 	for current = c.backlog.take(); current != nil; current = c.backlog.take() {
 		for began := time.Since(start); current != nil; {
 			if current.Start(&cancel) {
-				current.Settle(call(ctx, c.handle, current.Message))
+				c.settle(current, call(ctx, c.handle, current.Message))
 			}
 			if current.Lost() != nil {
 				return
@@ -127,6 +129,14 @@ func (c *queueConsumer) work() {
 			current, began = c.backlog.exchange(ended-began), ended
 		}
 	}
+}
+
+func (c *queueConsumer) settle(l *loan, outcome error) {
+	if outcome != nil && !api.IsFinal(outcome) && CutShort(c.running, outcome) {
+		l.Release()
+		return
+	}
+	l.Settle(outcome)
 }
 
 var errGoexit = errors.New("the handler's goroutine exited")
