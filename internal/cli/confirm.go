@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/loss"
 )
 
 // confirming gives a command the flag that [session.confirm] reads.
@@ -26,11 +29,11 @@ func (s *session) confirm(format string, args ...any) error {
 	if s.flagIsOn("yes") {
 		return nil
 	}
-	loss := fmt.Sprintf(format, args...)
-	if !isTerminal(os.Stdin) || !isTerminal(os.Stderr) {
-		return fmt.Errorf("%s: pass --yes to go ahead", loss)
+	lost := fmt.Sprintf(format, args...)
+	if !canAsk() {
+		return fmt.Errorf("%s: pass --yes to go ahead", lost)
 	}
-	fmt.Fprintf(os.Stderr, "%s. Go ahead? [y/N] ", escape(loss))
+	fmt.Fprintf(os.Stderr, "%s. Go ahead? [y/N] ", escape(lost))
 	line, err := bufio.NewReader(interruptible(s.ctx, os.Stdin)).ReadString('\n')
 	if err != nil {
 		fmt.Fprintln(os.Stderr)
@@ -41,6 +44,37 @@ func (s *session) confirm(format string, args ...any) error {
 	return nil
 }
 
+// confirmQueueChange asks if new settings would discard a queue's messages.
+func (s *session) confirmQueueChange(name string, change jsonform.QueueConfig) error {
+	info, err := s.client.Queue(name).Info(s.ctx)
+	to := info.Config
+	if err := cmp.Or(err, change.Apply(&to)); err != nil {
+		return err
+	}
+	return s.confirmAny(loss.OfQueue(info, to))
+}
+
+// confirmTopicChange asks if new settings would discard a topic's messages.
+func (s *session) confirmTopicChange(name string, change jsonform.TopicConfig) error {
+	described, err := s.topic(name)
+	if err != nil {
+		return err
+	}
+	info, err := described.API()
+	to := info.Config
+	if err := cmp.Or(err, change.Apply(&to)); err != nil {
+		return err
+	}
+	return s.confirmAny(loss.OfTopic(info, to))
+}
+
+func (s *session) confirmAny(lost string) error {
+	if lost == "" {
+		return nil
+	}
+	return s.confirm("%s", lost)
+}
+
 // removeWithCare deletes a queue or a topic, and asks first if it has messages.
 // The broker judges that, so that none can arrive between a look and the deletion.
 func (s *session) removeWithCare(query remote.Query, noun, name string, contents func() (string, error)) error {
@@ -48,11 +82,11 @@ func (s *session) removeWithCare(query remote.Query, noun, name string, contents
 	if err := s.remove(request, noun, name); !errors.Is(err, api.ErrNotEmpty) {
 		return err
 	}
-	loss, err := contents()
+	lost, err := contents()
 	if err != nil {
 		return err
 	}
-	if err := s.confirm("deleting %s %q discards %s", noun, name, loss); err != nil {
+	if err := s.confirm("deleting %s %q discards %s", noun, name, lost); err != nil {
 		return err
 	}
 	delete(request.Query, "if_empty")

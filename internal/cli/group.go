@@ -128,6 +128,12 @@ Without topics, it moves those of every topic that the group has read.
 			return usagef("say where to, with one of --to earliest, --to latest and --since TIME")
 		}
 		options.Topics = args[1:]
+		// No message is deleted, and another reset undoes it, so a script is not held up.
+		if g, err := s.group(args[0]); err == nil && g.Lag > 0 && options.To != api.Earliest && canAsk() {
+			if err := s.confirm("group %q has %s to read, which a reset may skip", g.Name, count(g.Lag, "message")); err != nil {
+				return err
+			}
+		}
 		moved, err := call[jsonform.Offsets](s, remote.Post(options, "groups", args[0], "offsets", "reset"))
 		if err != nil {
 			return err
@@ -144,7 +150,7 @@ Without topics, it moves those of every topic that the group has read.
 	ends := map[string]jsonform.Offset{"earliest": api.Earliest, "latest": api.Latest}
 	oneOf("earliest", "latest").add(cmd, "to", "an end of each partition", func(end string) { options.To = ends[end] })
 	aMoment.flag(cmd, &options.Since, "since", "a time, or a duration ago")
-	return cmd
+	return confirming(cmd)
 }
 
 func groupDeleteCommand() *cobra.Command {

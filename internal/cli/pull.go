@@ -34,11 +34,16 @@ only after it has been printed. A queue with nothing to give is no error.
 	cmd.Flags().BoolVar(&p.complete, "complete", false, "complete the messages once they are printed")
 	aPositive.flag(cmd, &p.options.Limit, "limit", "the most messages to take (default 1)")
 	aDuration.flag(cmd, &p.options.Wait, "wait,w", "how long to wait for the first one")
-	aText.flag(cmd, &p.options.Filter, "filter", "set an endpoint's filter first; a change discards its backlog")
-	return cmd
+	aText.flag(cmd, &p.options.Filter, "filter", "set an endpoint's filter first; asks if that discards a backlog")
+	return confirming(cmd)
 }
 
 func (p *pull) run(s *session, args []string) error {
+	if p.options.Filter != "" {
+		if err := s.confirmQueueChange(args[0], jsonform.QueueConfig{Filters: []string{p.options.Filter}}); err != nil {
+			return err
+		}
+	}
 	queue := s.client.Queue(args[0])
 	p.options.Consumer = "pull-" + strings.ToLower(rand.Text()[:10])
 	deliveries, err := p.take(s, queue)

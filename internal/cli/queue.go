@@ -2,12 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
@@ -63,7 +61,7 @@ func queueAlterCommand() *cobra.Command {
 	cmd := command("alter QUEUE [FILTER...]", `Change the settings that are given, and keep the rest and the backlog.
 
 Filters replace those that the queue has; --filter '' removes them all, and
---header '' the header conditions. A new filter discards an endpoint's backlog.
+--header '' the header conditions. If messages would go, it asks first.
 
   fanlog queue alter billing --lease 2m --max-attempts 10
   fanlog queue alter billing 'orders/#' 'refunds/#'`, func(s *session, args []string) error {
@@ -74,17 +72,11 @@ Filters replace those that the queue has; --filter '' removes them all, and
 		if isZero(config) {
 			return usagef("nothing to change: give filters, or a setting such as --lease 1m")
 		}
-		info, err := s.queue(args[0])
-		if err != nil {
+		if err := s.confirmQueueChange(args[0], config); err != nil {
 			return err
 		}
-		refiltered := config.Filters != nil && !slices.Equal(config.Filters, info.Filters)
-		if n := unfinished(info.Counts); n > 0 && refiltered && valueOr(info.Kind, "") == string(api.KindEndpoint) {
-			if err := s.confirm("a new filter discards the %s of endpoint %q", count(n, "unfinished message"), info.Name); err != nil {
-				return err
-			}
-		}
-		if info, err = call[jsonform.QueueInfo](s, remote.Patch(config, "queues", args[0])); err != nil {
+		info, err := call[jsonform.QueueInfo](s, remote.Patch(config, "queues", args[0]))
+		if err != nil {
 			return err
 		}
 		return s.say(info, "altered queue %q", info.Name)

@@ -35,6 +35,7 @@ func queuePurgeCommand() *cobra.Command {
 	cmd := command("purge QUEUE [ID...]", `Remove messages from a queue, for good.
 
 This is also how to cancel a scheduled message. "fanlog queue peek" lists the ids.
+At a terminal, --all asks first.
 
   fanlog queue purge billing --all --state failed
   fanlog queue purge billing --all --dry-run`, func(s *session, args []string) (err error) {
@@ -44,12 +45,28 @@ This is also how to cancel a scheduled message. "fanlog queue peek" lists the id
 		if len(options.IDs) == 0 && !options.All {
 			return usagef("say which messages to purge: give their ids, or --all")
 		}
+		if err := s.confirmPurge(args[0], options); err != nil {
+			return err
+		}
 		return s.changeBacklog(remote.Post(options, "queues", args[0], "purge"), options.DryRun, "purged", "would purge")
 	})
 	cmd.Flags().BoolVar(&options.All, "all", false, "every unfinished message, or every one in --state")
 	aState.flag(cmd, &options.State, "state", "only that state")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only count them")
-	return cmd
+	return confirming(cmd)
+}
+
+// confirmPurge asks only a person. In a script, --all is itself the flag that accepts the loss.
+func (s *session) confirmPurge(name string, options jsonform.PurgeOptions) error {
+	if !options.All || options.DryRun || !canAsk() {
+		return nil
+	}
+	options.DryRun = true
+	found, err := call[jsonform.Count](s, remote.Post(options, "queues", name, "purge").Waiting(longOperation))
+	if err != nil || found.Count == 0 {
+		return err
+	}
+	return s.confirm("purging queue %q discards %s", name, count(found.Count, "message"))
 }
 
 func queueReplayCommand() *cobra.Command {
@@ -63,11 +80,20 @@ A time is written 2026-01-31T08:00:00Z, as a date (UTC), or as a duration ago.
 		if options.Since.IsZero() {
 			return usagef("say where to start, as with --since 2h")
 		}
+		info, err := s.queue(args[0])
+		if err != nil {
+			return err
+		}
+		if n := unfinished(info.Counts); n > 0 && valueOr(info.Overflow, "") == string(api.OverflowDropOldest) {
+			if err := s.confirm("queue %q drops its oldest when full, so a replay may discard its %s", info.Name, count(n, "unfinished message")); err != nil {
+				return err
+			}
+		}
 		return s.changeBacklog(remote.Post(options, "queues", args[0], "replay"), false, "replayed", "")
 	})
 	aMoment.flag(cmd, &options.Since, "since", "the start")
 	aMoment.flag(cmd, &options.Until, "until", "the end (default now)")
-	return cmd
+	return confirming(cmd)
 }
 
 func parseIDs(texts []string, all bool) (ids []api.ID, err error) {

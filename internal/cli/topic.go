@@ -53,12 +53,15 @@ func topicAlterCommand() *cobra.Command {
 	cmd := command("alter TOPIC", `Change the settings that are given, and keep the rest.
 
 More partitions move keys: a key's new messages may be read before its old ones.
-A shorter retention removes what is past it.
+If a shorter retention would discard messages, it asks first.
 
   fanlog topic alter orders --partitions 12
   fanlog topic alter orders --retention 30d --compression zstd`, func(s *session, args []string) error {
 		if isZero(config) {
 			return usagef("nothing to change: give a setting, such as --retention 30d")
+		}
+		if err := s.confirmTopicChange(args[0], config); err != nil {
+			return err
 		}
 		info, err := call[jsonform.TopicInfo](s, remote.Patch(config, "topics", args[0]))
 		if err != nil {
@@ -70,7 +73,7 @@ A shorter retention removes what is past it.
 		return s.say(info, "altered topic %q", info.Name)
 	})
 	addTopicFlags(cmd, &config)
-	return cmd
+	return confirming(cmd)
 }
 
 func topicListCommand() *cobra.Command {
