@@ -36,8 +36,8 @@ type Broker interface {
 
 	// CreateQueue makes a queue, or fails with [ErrExists].
 	CreateQueue(ctx context.Context, name string, config QueueConfig) (Queue, error)
-	// EnsureQueue makes a queue unless it exists. It never changes one: other
-	// settings than those asked for are an [ErrConfigMismatch].
+	// EnsureQueue makes a queue unless it exists. It never changes one: a setting
+	// that is given, and differs, is an [ErrConfigMismatch]. Zero fields are not compared.
 	EnsureQueue(ctx context.Context, name string, config QueueConfig) (Queue, error)
 	// Queue opens an existing queue, or fails with [ErrNotFound].
 	Queue(ctx context.Context, name string) (Queue, error)

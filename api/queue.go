@@ -29,7 +29,9 @@ type Queue interface {
 	// Consume runs handle for each message, renewing leases meanwhile. A nil
 	// result completes the message; an error or a panic fails the attempt.
 	// When ctx ends it lets running handlers finish, settles them, releases
-	// what it had not started, and returns nil.
+	// what it had not started, and returns nil. A handler that then fails with
+	// the error of ctx, or because a signal has ended its child process, has its
+	// message released too.
 	Consume(ctx context.Context, handle Handler, options ...ConsumeOption) error
 
 	// Pull leases the next messages, or none if the wait runs out.
@@ -85,7 +87,9 @@ type QueueInfo struct {
 	// Consumers counts those that are waiting, or were heard within a lease.
 	Consumers int
 	// PinnedBytes is the size of the unfinished messages.
-	PinnedBytes      int64
+	PinnedBytes int64
+	// OldestPendingAge counts from when the message was due: at its publish, after
+	// its delay or back-off, or at its retry or replay.
 	OldestPendingAge time.Duration
 	Counts           Counts
 }

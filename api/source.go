@@ -82,9 +82,15 @@ func forWorker(err error) error {
 	return err
 }
 
+// flushWait is how long a worker waits for a broker that is away to take its
+// outcomes. They are still sent if it comes back later.
+const flushWait = time.Minute
+
 // Flush also leaves the queue if the worker has stopped taking and holds
 // nothing, so that an exclusive queue passes on at once.
 func (s *source[T]) Flush(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, flushWait, ErrUnavailable.Withf("the broker did not settle the last messages within %v", flushWait))
+	defer cancel()
 	if err := s.keeper.Flush(ctx); err != nil {
 		return err
 	}
@@ -125,7 +131,7 @@ type consumer struct {
 
 func (c consumer) Terms(ctx context.Context) (lease.Terms, error) {
 	info, err := c.queue.Info(ctx)
-	return lease.Terms{Lease: info.Config.Lease, Grace: max(info.Config.Grace, 0)}, err
+	return lease.Terms{Lease: info.Config.Lease}, err
 }
 
 func (c consumer) Pull(ctx context.Context, limit int, wait time.Duration) ([]Delivery, error) {

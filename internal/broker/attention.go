@@ -113,5 +113,5 @@ func (c *concern) detail() string {
 		}
 		return fmt.Sprintf("%d pending, and no consumer: start one, or delete the queue", c.messages)
 	}
-	return fmt.Sprintf("%d pending, the oldest published %v ago: add consumers", c.messages, c.age.Round(time.Second))
+	return fmt.Sprintf("%d pending, the oldest due %v ago: add consumers", c.messages, c.age.Round(time.Second))
 }

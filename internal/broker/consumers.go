@@ -80,7 +80,7 @@ func (box *mailbox) countConsumers(now record.Time) int {
 
 // unusedAt returns when the queue expires if no consumer comes, or zero for never.
 func (box *mailbox) unusedAt() record.Time {
-	if box.Config.ExpiresAfter == 0 || box.space == nil || (box.consumers != nil && len(box.consumers.waiting) > 0) {
+	if box.Config.ExpiresAfter == 0 || box.space == nil || box.HasLeases() || (box.consumers != nil && len(box.consumers.waiting) > 0) {
 		return 0
 	}
 	return box.lastUsed.Add(box.Config.ExpiresAfter)
@@ -88,9 +88,10 @@ func (box *mailbox) unusedAt() record.Time {
 
 // dispatch proposes a pull for each waiter whose turn has come.
 func (b *Broker) dispatch(box *mailbox) {
-	if box.lastUsed == 0 {
+	if box.lastUsed == 0 || (box.hadLeases && !box.HasLeases()) {
 		box.lastUsed = b.clock.now()
 	}
+	box.hadLeases = box.HasLeases()
 	cs := box.consumers
 	if cs == nil || len(cs.waiting) == 0 {
 		return

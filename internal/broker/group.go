@@ -310,8 +310,8 @@ func (m *machine) groupPartitions(g *consumerGroup, members []api.MemberInfo) (p
 			}
 			partitions = append(partitions, api.GroupPartition{
 				Topic: name, Partition: index, Committed: committed, Latest: valid.Latest,
-				Lag:      max(0, valid.Latest-max(committed, valid.Earliest)),
 				Gap:      gap,
+				Lag:      m.logs.Partition(t.source(index)).Count(record.Offset(committed)),
 				MemberID: owners[coordinator.Partition{Topic: name, Index: index}],
 			})
 		}

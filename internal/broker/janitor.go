@@ -6,6 +6,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/queue"
 	"github.com/fanlog/fanlog/internal/record"
 )
@@ -31,6 +32,7 @@ func (b *Broker) runJanitor() {
 	defer func() { b.logDeletions(b.clock.now()) }()
 	var lastRound record.Time
 	capped := false
+	wakeBy := time.Now().Add(maxSleep)
 	for {
 		select {
 		case <-b.running.Done():
@@ -38,18 +40,19 @@ func (b *Broker) runJanitor() {
 		case <-b.wakeJanitor:
 		case <-timer.C:
 		}
+		late := time.Since(wakeBy)
 		if !b.awaitPace(Janitor) {
 			return
 		}
 		received(b.wakeJanitor) // this look serves it too
+		err := b.excuseStall(late)
 		now := b.clock.now()
-		var err error
 		if !capped {
-			err = b.capSessions()
-			capped = err == nil
+			capErr := b.capSessions()
+			capped, err = capErr == nil, errors.Join(err, capErr)
 		}
 		if capped { // or a session could end by a cap that has been lifted
-			err = b.tick(now)
+			err = errors.Join(err, b.tick(now))
 		}
 		if between(lastRound, now) >= roundInterval {
 			lastRound, err = now, errors.Join(err, b.makeRound(now))
@@ -60,6 +63,7 @@ func (b *Broker) runJanitor() {
 			b.logger.Warn("cannot run the timers; trying again", "error", err)
 			sleep = roundInterval
 		}
+		wakeBy = time.Now().Add(max(sleep, 0))
 		timer.Reset(sleep)
 	}
 }
@@ -165,7 +169,8 @@ func (op *tickOp) code(c *codec.Coder) {
 
 func (op *tickOp) apply(m *machine) error {
 	for _, id := range op.unused {
-		if box := m.named(id); box != nil {
+		// A pull may have come between the janitor's look and this entry.
+		if box := m.named(id); box != nil && (m.format == format.V1 || !box.HasLeases()) {
 			m.expireMailbox(box, "it has had no consumer for its expires_after, "+box.Config.ExpiresAfter.String())
 		}
 	}

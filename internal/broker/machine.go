@@ -24,6 +24,8 @@ type machine struct {
 	logs   *log.Store
 	queues *queue.Store
 	meta
+	// before is what now was when the entry that is being applied began.
+	before record.Time
 
 	spaces    map[string]*space // catalog
 	mailboxes map[queue.ID]*mailbox
@@ -95,6 +97,7 @@ func newMachine(saved *state.Store) *machine {
 // applyEntry applies each of an entry's operations, and notes its refusal in
 // its call. An error means that the state cannot be trusted any more.
 func (m *machine) applyEntry(e *entry) error {
+	m.before = m.now
 	m.now, m.applied = max(m.now, e.time), e.index
 	m.deletions.forgetFresh()
 	if e.link != (link{}) {
@@ -107,6 +110,7 @@ func (m *machine) applyEntry(e *entry) error {
 		m.link = e.link
 	}
 	for _, c := range e.calls {
+		m.queues.Format = m.format
 		c.err = c.op.apply(m)
 		m.queues.Trim()
 	}

@@ -29,6 +29,7 @@ type mailbox struct {
 	lastUsed  record.Time // zero until the next attend
 	timer     timer
 	touched   bool
+	hadLeases bool // at the last attend; a queue is in use until its last lease ends
 	demand    demand
 }
 
@@ -80,6 +81,7 @@ func (m *machine) attach(box *mailbox) {
 
 func (m *machine) deleteMailbox(box *mailbox) {
 	m.countSharers(box, -1)
+	m.keepTotals(box)
 	m.editCatalog(func() {
 		box.space.queues.Delete(box.name)
 		box.space.routes.Remove(box.selector, box)

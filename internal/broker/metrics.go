@@ -29,7 +29,7 @@ type Metrics struct {
 	Omitted struct{ Queues, Topics, Groups int }
 }
 
-// NamespaceMetrics sums up a namespace's queues.
+// NamespaceMetrics sums up a namespace's queues. Its totals include the deleted ones.
 type NamespaceMetrics struct {
 	Name   string
 	Queues int
@@ -94,10 +94,7 @@ func (m *Metrics) readQueues(ctx context.Context, b *Broker, namespaces []string
 	}
 	longest := ranking[*placed]{limit: limit}
 	for _, name := range namespaces {
-		sum := NamespaceMetrics{Name: name}
-		err := b.namespace(name).survey(ctx, func(r *reading) {
-			sum.Queues++
-			addCounts(&sum.Counts, &r.counts)
+		sum, err := b.namespace(name).sumQueues(ctx, func(r *reading) {
 			if longest.admits(r.unfinished()) {
 				longest.offer(r.unfinished(), &placed{name, *r})
 			}
@@ -116,6 +113,32 @@ func (m *Metrics) readQueues(ctx context.Context, b *Broker, namespaces []string
 		m.Queues = append(m.Queues, QueueMetrics{q.namespace, q.name, q.paused, q.consumers, q.bytes, q.counts, age, q.fill, q.absence.abandoned})
 	}
 	return nil
+}
+
+// sumQueues shows visit each queue that it adds up.
+func (n namespace) sumQueues(ctx context.Context, visit func(*reading)) (NamespaceMetrics, error) {
+	sum := NamespaceMetrics{Name: n.name}
+	var summed *space
+	err := n.view(ctx, func(s *space) error {
+		summed, sum.Counts = s, s.deleted.counts()
+		return nil
+	})
+	if err != nil || summed == &nowhere {
+		return sum, err
+	}
+	err = n.survey(ctx, func(r *reading) {
+		sum.Queues++
+		addCounts(&sum.Counts, &r.counts)
+		visit(r)
+	})
+	if err != nil {
+		return sum, err
+	}
+	err = n.b.view(ctx, func() error {
+		summed.keepRising(&sum.Counts)
+		return nil
+	})
+	return sum, err
 }
 
 func (m *Metrics) readTopics(ctx context.Context, n namespace, limit int) error {

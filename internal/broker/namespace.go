@@ -9,6 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/record"
 	"github.com/fanlog/fanlog/internal/route"
 	"github.com/fanlog/fanlog/internal/state"
@@ -100,6 +101,10 @@ type space struct {
 	topics  btree.Map[string, *topic]
 	groups  groups
 	schemas registry
+
+	// These are under the machine's lock.
+	deleted  totals // of the queues that have been deleted
+	reported totals // by the last metrics; not durable
 }
 
 // nowhere stands for each namespace that does not exist. It is never written.
@@ -141,10 +146,17 @@ func (m *machine) ensureSpace(ref spaceRef) (*space, error) {
 	m.lastLog++
 	s.hidden = &topic{id: m.lastLog, space: s}
 	m.openTopic(s.hidden, api.TopicConfig{Partitions: 1})
-	m.put(spaceKey(s.id()), func(c *codec.Coder) { codec.String(c, &s.name) })
+	m.saveSpace(s)
 	m.editCatalog(func() { m.spaces[s.name] = s })
 	return s, nil
 }
+
+func (s *space) code(c *codec.Coder) {
+	codec.String(c, &s.name)
+	codec.Since(c, format.V2, s.deleted.code)
+}
+
+func (m *machine) saveSpace(s *space) { m.put(spaceKey(s.id()), s.code) }
 
 func spaceKey(id spaceID) state.Key { return state.Namespaces.Key().Uint64(uint64(id)) }
 
@@ -152,7 +164,7 @@ func (m *machine) loadSpaces() map[spaceID]*space {
 	byID := map[spaceID]*space{}
 	for key, value := range m.state.Scan(state.Namespaces.Key(), state.Namespaces.Key()) {
 		s := &space{}
-		m.decode(key, value, func(c *codec.Coder) { codec.String(c, &s.name) })
+		m.decode(key, value, s.code)
 		m.spaces[s.name], byID[spaceID(keyNumber(key))] = s, s
 	}
 	return byID

@@ -69,6 +69,7 @@ const (
 	opPublishPipeline
 	opCapSessions
 	opAttendShare
+	opRenewLeases
 
 	lastOfFormat1 = opEndShare
 )
@@ -130,6 +131,7 @@ var operations = map[opKind]func() operation{
 	opPublishPipeline:   blankPipeline,
 	opCapSessions:       blank[capSessionsOp],
 	opAttendShare:       blank[attendShareOp],
+	opRenewLeases:       blank[renewLeasesOp],
 }
 
 func blank[T any, P interface {

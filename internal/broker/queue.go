@@ -99,11 +99,10 @@ func (n namespace) Queues(ctx context.Context, page api.Page) ([]api.QueueInfo, 
 // description is a queue's info, less what takes reading a log.
 type description struct {
 	api.QueueInfo
-	oldest queue.Ref
+	oldest queue.Oldest
 }
 
 func (b *Broker) describe(box *mailbox) description {
-	oldest, _ := box.OldestPending()
 	return description{api.QueueInfo{
 		Name:        box.name,
 		Config:      queue.Clone(box.Whole()),
@@ -111,15 +110,19 @@ func (b *Broker) describe(box *mailbox) description {
 		Consumers:   box.countConsumers(b.clock.now()),
 		PinnedBytes: box.Bytes(),
 		Counts:      box.Counts(),
-	}, oldest}
+	}, box.OldestPending()}
 }
 
 func (b *Broker) withAge(d description) api.QueueInfo {
-	if d.Counts.Pending > 0 {
+	due := d.oldest.Due
+	if d.oldest.Published != nil {
 		// A message that has gone meanwhile, or is damaged, has no age to tell.
-		if block, _, err := b.reader().find(d.oldest); err == nil {
-			d.OldestPendingAge = between(block.Time, b.clock.now())
+		if block, _, err := b.reader().find(*d.oldest.Published); err == nil {
+			due = earliest(due, block.Time)
 		}
+	}
+	if due != 0 {
+		d.OldestPendingAge = between(due, b.clock.now())
 	}
 	return d.QueueInfo
 }

@@ -40,6 +40,9 @@ func (q queueHandle) Alter(ctx context.Context, change func(*api.QueueConfig) er
 	}
 }
 
+// QueueDefaults returns the settings that a queue gets unless it is given others.
+func (b *Broker) QueueDefaults() api.QueueConfig { return b.options.QueueDefaults }
+
 // keepOff returns defaults that do not turn on what a queue has turned off.
 func keepOff(defaults api.QueueConfig, current *api.QueueConfig) api.QueueConfig {
 	if current.MaxActive == 0 {

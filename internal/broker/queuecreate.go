@@ -34,7 +34,7 @@ func (n namespace) EnsureQueue(ctx context.Context, name string, config api.Queu
 			if err != nil {
 				return err
 			}
-			return mismatch("queue", name, queue.Differences(new(box.Whole()), &op.config))
+			return mismatch("queue", name, queue.Contradicted(box.Whole(), config))
 		})
 		if errors.Is(err, api.ErrNotFound) {
 			err = n.createQueue(ctx, op)

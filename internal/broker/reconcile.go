@@ -26,9 +26,9 @@ type reconciler struct {
 func (x *examination) reconcile() error {
 	r := reconciler{x, map[spaceID]string{}, map[record.LogID]*savedTopic{}, map[queue.ID]*savedMailbox{}}
 	for key, value := range r.scan(state.Namespaces) {
-		var name string
-		r.decode(key, value, func(c *codec.Coder) { codec.String(c, &name) })
-		r.namespaces[spaceID(keyNumber(key))] = name
+		var s space
+		r.decode(key, value, s.code)
+		r.namespaces[spaceID(keyNumber(key))] = s.name
 	}
 	for key, value := range r.scan(state.Topics) {
 		t := new(savedTopic)

@@ -167,6 +167,7 @@ func (op *startOp) apply(m *machine) error {
 	m.raiseFormat(op.format)
 	m.epoch++
 	m.disconnectAll()
+	m.resumeQueues()
 	if m.incarnation == 0 {
 		m.incarnation = op.incarnation
 	}

@@ -241,6 +241,10 @@ func (x *examination) skipLost() error {
 		for i := 0; i < t.config.Partitions && t.name != ""; i++ {
 			x.logs.Partition(t.source(i)).Skip(leap)
 		}
+		if t.name != "" && x.format >= format.V2 {
+			t.skipped += leap * int64(t.config.Partitions)
+			x.saveTopic(t)
+		}
 	}
 	x.did("moved ids and receipts on, and each partition's next offset by %d, so that none is used again", leap)
 	return nil

@@ -78,11 +78,13 @@ func (n namespace) topicUsage(ctx context.Context, name string) (usage api.Usage
 	t, config, err := topicHandle{n, name}.find(ctx)
 	for i := 0; err == nil && i < config.Partitions; i++ {
 		if p := n.b.logs.Partition(t.source(i)); p != nil {
-			offsets := offsetRange(p)
-			usage.Messages += offsets.Latest - offsets.Earliest
+			usage.Messages += p.Count(0)
 			usage.Bytes += p.Size()
-			appended += offsets.Latest
+			appended += int64(p.End())
 		}
+	}
+	if appended > 0 {
+		appended -= t.skipped
 	}
 	return usage, appended
 }

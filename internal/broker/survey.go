@@ -71,8 +71,7 @@ func (b *Broker) oldestPendingAge(ctx context.Context, r *reading) (time.Duratio
 	var d description
 	err := b.view(ctx, func() error {
 		if r.box.space != nil {
-			d.Counts = r.box.Counts()
-			d.oldest, _ = r.box.OldestPending()
+			d.oldest = r.box.OldestPending()
 		}
 		return nil
 	})

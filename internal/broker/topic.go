@@ -7,6 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/log"
 	"github.com/fanlog/fanlog/internal/record"
 	"github.com/fanlog/fanlog/internal/state"
@@ -20,6 +21,8 @@ type topic struct {
 	name   string
 	space  *space          // catalog
 	config api.TopicConfig // catalog
+	// skipped counts the offsets that repairs have left unused. No broker changes it.
+	skipped int64
 
 	// The rest is not durable, and safe for concurrent use.
 	turns    atomic.Uint64 // of the round robin
@@ -88,21 +91,23 @@ func (m *machine) enterTopic(t *topic) {
 }
 
 type savedTopic struct {
-	space  spaceID // zero if it is deleted
-	name   string
-	config api.TopicConfig
+	space   spaceID // zero if it is deleted
+	name    string
+	config  api.TopicConfig
+	skipped int64
 }
 
 func (s *savedTopic) code(c *codec.Coder) {
 	codec.Uint(c, &s.space)
 	codec.String(c, &s.name)
 	codeTopicConfig(c, &s.config)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Int(c, &s.skipped) })
 }
 
 func topicKey(id record.LogID) state.Key { return state.Topics.Key().Uint64(uint64(id)) }
 
 func (m *machine) saveTopic(t *topic) {
-	saved := savedTopic{name: t.name, config: t.config}
+	saved := savedTopic{name: t.name, config: t.config, skipped: t.skipped}
 	if t.space != nil {
 		saved.space = t.space.id()
 	}
@@ -113,7 +118,7 @@ func (m *machine) loadTopics(spaces map[spaceID]*space) {
 	for key, value := range m.state.Scan(state.Topics.Key(), state.Topics.Key()) {
 		var saved savedTopic
 		if m.decode(key, value, saved.code) {
-			m.enterTopic(&topic{id: record.LogID(keyNumber(key)), name: saved.name, space: spaces[saved.space], config: saved.config})
+			m.enterTopic(&topic{id: record.LogID(keyNumber(key)), name: saved.name, space: spaces[saved.space], config: saved.config, skipped: saved.skipped})
 		}
 	}
 	for id, s := range spaces {

@@ -55,13 +55,15 @@ func codeTopicConfig(c *codec.Coder, t *api.TopicConfig) {
 	})
 }
 
-func topicDifferences(a, b api.TopicConfig) (names []string) {
+// topicDifferences names the settings of a topic that differ from those given. One
+// that is zero is not given.
+func topicDifferences(current, given api.TopicConfig) (names []string) {
 	for name, same := range map[string]bool{
-		"partitions":      a.Partitions == b.Partitions,
-		"retention":       a.Retention == b.Retention,
-		"retention_bytes": a.RetentionBytes == b.RetentionBytes,
-		"key_level":       a.KeyLevel == b.KeyLevel,
-		"compression":     a.Compression == b.Compression,
+		"partitions":      current.Partitions == cmp.Or(given.Partitions, current.Partitions),
+		"retention":       current.Retention == cmp.Or(given.Retention, current.Retention),
+		"retention_bytes": current.RetentionBytes == cmp.Or(given.RetentionBytes, current.RetentionBytes),
+		"key_level":       current.KeyLevel == cmp.Or(given.KeyLevel, current.KeyLevel),
+		"compression":     current.Compression == cmp.Or(given.Compression, current.Compression),
 	} {
 		if !same {
 			names = append(names, name)
@@ -105,7 +107,7 @@ func (n namespace) EnsureTopic(ctx context.Context, name string, config api.Topi
 	for h := (topicHandle{n, name}); ; {
 		_, current, err := h.find(ctx)
 		if err == nil {
-			err = mismatch("topic", name, topicDifferences(current, op.config))
+			err = mismatch("topic", name, topicDifferences(current, config))
 		} else if errors.Is(err, api.ErrNotFound) {
 			err = n.b.do(ctx, op)
 		}

@@ -146,6 +146,7 @@ func (s *scan) full() bool {
 func (s *scan) read(p *log.Partition, next record.Offset) (record.Offset, error) {
 	var r api.Record
 	for !s.full() && next >= p.Start() {
+		end := p.End()
 		block, err := p.Read(next)
 		switch {
 		case errors.Is(err, errGone) && next < p.Start():
@@ -154,8 +155,10 @@ func (s *scan) read(p *log.Partition, next record.Offset) (record.Offset, error)
 			return next, api.ErrNotFound.Withf("the topic was deleted while it was being read")
 		case err != nil && len(s.records) == 0:
 			return next, err
-		case block == nil:
+		case err != nil:
 			return next, nil
+		case block == nil:
+			return max(next, end), nil // past any offsets that a repair has skipped
 		}
 		if s.records == nil && s.selector == nil {
 			s.records = make([]api.Record, 0, min(s.limit, int(p.End()-next)))

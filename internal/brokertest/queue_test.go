@@ -64,6 +64,27 @@ func TestEnsureQueueNeverReconfigures(t *testing.T) {
 	})
 }
 
+func TestEnsureComparesOnlyWhatIsGiven(t *testing.T) {
+	each(t, func(b *rig) {
+		b.queue("q", api.QueueConfig{
+			MatchHeaders: api.HeaderMatch{"k": {"v"}}, Order: api.OrderKey, OnFailure: api.OnFailureSkip,
+			Lease: time.Hour, TTL: time.Hour, Backoff: api.Backoff{Initial: time.Minute, Max: time.Hour},
+		})
+		for _, given := range []api.QueueConfig{{}, {Filters: []string{"q"}}, {Order: api.OrderKey, MaxMessages: api.None}, {Backoff: api.Backoff{Max: time.Hour}}} {
+			must(b.EnsureQueue(ctx, "q", given))
+		}
+		for name, given := range map[string]api.QueueConfig{
+			"filters": {Filters: []string{"other"}}, "ttl": {TTL: api.None}, "lease": {Lease: 30 * time.Second}, "order": {Order: api.OrderNone},
+		} {
+			b.refused(errorOf(b.EnsureQueue(ctx, "q", given)), api.ErrConfigMismatch, "differs in "+name+":")
+		}
+		b.topic("t", api.TopicConfig{Partitions: 6, Retention: api.None})
+		must(b.EnsureTopic(ctx, "t", api.TopicConfig{}))
+		must(b.EnsureTopic(ctx, "t", api.TopicConfig{Partitions: 6}))
+		b.refused(errorOf(b.EnsureTopic(ctx, "t", api.TopicConfig{Retention: time.Hour})), api.ErrConfigMismatch, "differs in retention:")
+	})
+}
+
 func TestChangingFiltersKeepsTheBacklog(t *testing.T) {
 	each(t, func(b *rig) {
 		q := b.queue("q", api.QueueConfig{Filters: []string{"old"}})

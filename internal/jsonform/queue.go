@@ -2,6 +2,8 @@ package jsonform
 
 import (
 	"cmp"
+	"reflect"
+	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -92,6 +94,16 @@ func (c QueueConfig) Apply(to *api.QueueConfig) error {
 	applyOrNone(&to.ExpiresAfter, c.ExpiresAfter)
 	applyOrNone(&to.KeepCompleted, c.KeepCompleted)
 	return nil
+}
+
+// Gives reports whether the setting with that name in JSON is given.
+func (c QueueConfig) Gives(name string) bool {
+	for field, value := range reflect.ValueOf(c).Fields() {
+		if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); tag == name {
+			return !value.IsZero()
+		}
+	}
+	return false
 }
 
 // QueueInfo is the shape of [api.QueueInfo]. Its settings lie beside its name.

@@ -41,7 +41,7 @@ type Queue[M any, R comparable] interface {
 
 // Terms are the settings of a queue that pace its consumers.
 type Terms struct {
-	Lease, Grace time.Duration
+	Lease time.Duration
 }
 
 // Failure is a failed attempt. Equal ones are sent in one call.

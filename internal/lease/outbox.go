@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 )
 
 // maxCalls is how many calls of one batch are in flight together. Failures that
@@ -73,7 +72,7 @@ func (k *Keeper[M, R]) awaitSender(ctx context.Context) error {
 	case <-last.sent:
 		return nil
 	case <-ctx.Done():
-		return ctx.Err()
+		return context.Cause(ctx)
 	}
 }
 
@@ -105,12 +104,9 @@ func (k *Keeper[M, R]) send(batch *outbox[R]) {
 	calls.Wait()
 }
 
-// deliver repeats a settle for as long as its receipts can still be good.
+// deliver repeats a settle until the queue answers. No outage is too long, since
+// the broker's downtime does not count against a lease.
 func (k *Keeper[M, R]) deliver(verb string, settle settleFunc[R], receipts []R) {
-	k.mu.Lock()
-	terms := k.renewal.terms
-	k.mu.Unlock()
-	began := time.Now()
 	var backoff Backoff
 	for {
 		ctx, cancel := context.WithTimeout(k.background, callTimeout)
@@ -125,7 +121,7 @@ func (k *Keeper[M, R]) deliver(verb string, settle settleFunc[R], receipts []R) 
 			k.report(err)
 			return
 		}
-		if !timedOut && !k.queue.Transient(err) || time.Since(began) > terms.Lease+terms.Grace {
+		if !timedOut && !k.queue.Transient(err) {
 			k.giveUp(err)
 			return
 		}

@@ -1,14 +1,13 @@
 // Package loss tells whether a change of settings would discard stored messages, so
 // that whoever makes it can ask first.
 //
-// Each function takes a description of what is there, and its settings with the change
-// applied. It returns a clause that names the loss, or "" if there is none.
+// [OfQueue] and [OfTopic] take a description of what is there, and its settings with the change
+// applied. They return a clause that names the loss, or "" if there is none.
 package loss
 
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/fanlog/fanlog/api"
 )
@@ -52,7 +51,7 @@ func OfTopic(t api.TopicInfo, to api.TopicConfig) string {
 }
 
 // Lowers reports whether a limit becomes stricter. Zero and [api.None] are no limit.
-func Lowers[T int64 | time.Duration](from, to T) bool { return to > 0 && (from <= 0 || to < from) }
+func Lowers[T ~int64](from, to T) bool { return to > 0 && (from <= 0 || to < from) }
 
 func count(n int64, noun string) string {
 	if n == 1 {

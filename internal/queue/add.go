@@ -16,7 +16,7 @@ func (q *Queue) Add(now record.Time, run Run, due record.Time) int {
 
 // AddAgain is like Add, for a run that the queue may have already.
 func (q *Queue) AddAgain(now record.Time, run Run, due record.Time) int {
-	added := q.Add(now, run, due)
+	added := q.Add(now, q.pendingSince(now, run), due)
 	q.hasCopies = !q.Empty()
 	return added
 }
@@ -35,7 +35,7 @@ func (q *Queue) StartFilling() {
 func (q *Queue) AddHistory(now record.Time, run Run, due record.Time) int {
 	run.seq = q.nextHistorySeq
 	q.nextHistorySeq += Seq(run.Count)
-	return q.admit(now, run, due)
+	return q.admit(now, q.pendingSince(now, run), due)
 }
 
 // StopFilling says that the history is complete.

@@ -12,7 +12,7 @@ func (q *Queue) complete(now record.Time, run Run) {
 		return
 	}
 	q.note(&run, stateCompleted, now, "")
-	run.Key, run.Expires, run.Expendable = 0, 0, false
+	run.Key, run.Expires, run.Expendable, run.since = 0, 0, false, 0
 	q.shelf(completed).insert(uint64(q.completed), run)
 	q.trimCompleted()
 }

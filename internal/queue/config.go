@@ -170,6 +170,21 @@ func Differences(a, b *api.QueueConfig) []string {
 	return names
 }
 
+// Contradicted names the settings of a queue that differ from those given. One that
+// is zero, or empty, is not given.
+func Contradicted(current, given api.QueueConfig) []string {
+	wanted, _ := Resolve(given, current) // settings that clash with the queue's also differ from them
+	if len(given.Filters) == 0 {
+		wanted.Filters = current.Filters
+	}
+	if len(given.MatchHeaders) == 0 {
+		wanted.MatchHeaders = current.MatchHeaders
+	}
+	wanted.ExcludeFrom = cmp.Or(given.ExcludeFrom, current.ExcludeFrom)
+	wanted.OnFailure = cmp.Or(given.OnFailure, current.OnFailure)
+	return Differences(&current, &wanted)
+}
+
 func sameSet(a, b []string) bool {
 	set := func(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
 	return slices.Equal(a, b) || slices.Equal(set(a), set(b))

@@ -33,7 +33,7 @@ func (q *Queue) failAttempt(now record.Time, run Run, f Failure) {
 		q.schedule(run, now.Add(wait))
 	} else {
 		q.note(&run, statePending, now, f.Error)
-		q.offer(run)
+		q.offer(q.pendingSince(now, run))
 	}
 }
 
@@ -53,5 +53,5 @@ func backoff(b api.Backoff, attempts int32) time.Duration {
 func (q *Queue) retry(now record.Time, run Run) {
 	run.Attempts = 0
 	q.note(&run, statePending, now, "")
-	q.offer(run)
+	q.offer(q.pendingSince(now, run))
 }

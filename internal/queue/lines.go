@@ -16,7 +16,7 @@ type lines struct{ paged[place] }
 
 const priorityBits = 4
 
-var lineFormat = format[place]{
+var lineFormat = layout[place]{
 	last:      func(p *place) place { return *p },
 	footprint: func(p *place) int { return int(unsafe.Sizeof(*p)) },
 	code:      codePlaces,

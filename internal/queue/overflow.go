@@ -90,11 +90,3 @@ func (q *Queue) oldestPending() (from shelfID, oldest *Run) {
 	}
 	return from, oldest
 }
-
-// OldestPending returns the pending message that arrived first.
-func (q *Queue) OldestPending() (Ref, bool) {
-	if _, run := q.oldestPending(); run != nil {
-		return Ref{run.Source, run.Offset}, true
-	}
-	return Ref{}, false
-}

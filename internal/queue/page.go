@@ -23,11 +23,11 @@ const maxGrowingPages = 1024
 type paged[T any] struct {
 	q  *Queue
 	id shelfID
-	*format[T]
+	*layout[T]
 }
 
-// format is what paging needs to know of a kind of item.
-type format[T any] struct {
+// layout is what paging needs to know of a kind of item.
+type layout[T any] struct {
 	last      func(*T) place
 	footprint func(*T) int // in memory
 	code      func(*codec.Coder, *[]T)

@@ -31,6 +31,8 @@ type Run struct {
 	inLine   bool // it has a place in its key's line
 	Attempts int32
 	History  History
+	// since is when it became pending, or zero if that was at its publish.
+	since record.Time
 }
 
 // MaxRunBytes bounds the size of a run of several messages.
@@ -80,7 +82,7 @@ func (r *Run) Extend(next *Run) bool {
 
 func (r *Run) sameStanding(other *Run) bool {
 	return r.Priority == other.Priority && r.inLine == other.inLine && r.Expendable == other.Expendable &&
-		r.Attempts == other.Attempts && r.History == other.History
+		r.Attempts == other.Attempts && r.History == other.History && r.since == other.since
 }
 
 // place is where a message sorts on its shelf.

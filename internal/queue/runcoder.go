@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/internal/codec"
-	version "github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/record"
 )
 
@@ -88,7 +88,10 @@ func (r *Run) codeStanding(c *codec.Coder) {
 	codec.Bool(c, &r.inLine)
 	codec.Int(c, &r.Attempts)
 	codec.String(c, &r.History)
-	codec.Since(c, version.V2, func(c *codec.Coder) { codec.Bool(c, &r.Expendable) })
+	codec.Since(c, format.V2, func(c *codec.Coder) {
+		codec.Bool(c, &r.Expendable)
+		codec.Int(c, &r.since)
+	})
 }
 
 func (rc *RunCoder) tag(r *Run) uint8 {

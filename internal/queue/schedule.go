@@ -17,7 +17,7 @@ func (q *Queue) offerDue(now record.Time) {
 		if run == nil {
 			q.firstDue = 0
 		} else if q.firstDue = record.Time(run.rank); q.firstDue <= now {
-			q.offer(s.remove(run.first(), run.Count))
+			q.offer(q.pendingSince(q.firstDue, s.remove(run.first(), run.Count)))
 		}
 	}
 }

@@ -22,7 +22,7 @@ const (
 // shelf is a list of runs sorted by place.
 type shelf struct{ paged[Run] }
 
-var runFormat = format[Run]{
+var runFormat = layout[Run]{
 	last:      (*Run).last,
 	footprint: func(r *Run) int { return int(unsafe.Sizeof(*r)) + len(r.History) },
 	code:      codeRuns,

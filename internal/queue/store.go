@@ -5,7 +5,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
-	version "github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/record"
 	"github.com/fanlog/fanlog/internal/state"
 )
@@ -22,6 +22,8 @@ type Pins interface {
 type Store struct {
 	// MemoryLimit is how many bytes of pages [Store.Trim] lets stay in memory.
 	MemoryLimit int
+	// Format is the active one. Nothing newer is stored.
+	Format format.Version
 
 	state   *state.Store
 	pins    Pins
@@ -41,7 +43,7 @@ type Store struct {
 
 // NewStore returns the queues' view of a state store.
 func NewStore(s *state.Store, pins Pins) *Store {
-	return &Store{MemoryLimit: 32 << 20, state: s, pins: pins}
+	return &Store{MemoryLimit: 32 << 20, Format: format.Newest, state: s, pins: pins}
 }
 
 // Open returns the queue with that id as it was saved, or else a new one.
@@ -175,5 +177,5 @@ func (h *head) code(c *codec.Coder) {
 	codec.Int(c, &h.nextExpiry)
 	codec.Int(c, &h.calmUntil)
 	codec.Slice(c, &h.chores, func(c *codec.Coder, s *Sweep) { codec.Nested(c, s.Code) })
-	codec.Since(c, version.V2, func(c *codec.Coder) { codeExpendables(c, &h.expendables) })
+	codec.Since(c, format.V2, func(c *codec.Coder) { codeExpendables(c, &h.expendables) })
 }

@@ -154,6 +154,7 @@ func (s *simulation) start() {
 	s.copied, s.device = 0, device{}
 	for _, w := range s.worlds {
 		w.restart(now)
+		s.postponeLeases(w)
 	}
 	for i := range s.producers {
 		s.producers[i].heard, s.producers[i].skipped = false, false

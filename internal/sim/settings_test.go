@@ -47,6 +47,7 @@ func (s *simulation) callQueue(space, name string, do func(context.Context, api.
 		return do(ctx, q)
 	}, func(w *world) reply {
 		if q := w.space(space).queue(name); q != nil {
+			q.noteLeases(w.now)
 			return expect(w, q)
 		}
 		return refusal(api.ErrNotFound)

@@ -36,7 +36,7 @@ func (w *world) anyDue() bool {
 }
 
 func (q *queue) unused(now time.Time) bool {
-	return q.session.expired(now) || (q.config.ExpiresAfter > 0 && !q.lastUsed.Add(q.config.ExpiresAfter).After(now))
+	return q.session.expired(now) || (q.config.ExpiresAfter > 0 && len(q.leases()) == 0 && !q.lastUsed.Add(q.config.ExpiresAfter).After(now))
 }
 
 func (e *entry) due(now time.Time) bool {
@@ -62,6 +62,7 @@ func (q *queue) trimCompleted() {
 }
 
 func (q *queue) tick(now time.Time) {
+	q.noteLeases(now)
 	for _, e := range q.leases() {
 		if e.state == api.StateActive && e.due(now) {
 			e.enter(api.StateDelayed, "")

@@ -3,10 +3,13 @@ package httpapi
 import (
 	"errors"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/loss"
 )
 
 var queueRoutes = []route{
@@ -71,7 +74,7 @@ func putQueue(c *call, settings jsonform.QueueReplacement) (out jsonform.QueueIn
 	case c.r.Header.Get("If-None-Match") == "*":
 		return out, detailedError{error: err, status: http.StatusPreconditionFailed}
 	}
-	return onQueue(replaceSettings)(c, config)
+	return onQueue(replaceSettings)(c, settings.QueueConfig)
 }
 
 // checkUnchanged refuses a PUT that asks for more than a change of settings.
@@ -92,10 +95,17 @@ func checkUnchanged(c *call, in jsonform.QueueReplacement) error {
 	return nil
 }
 
-func replaceSettings(c *call, q api.Queue, config api.QueueConfig) (out jsonform.QueueInfo, err error) {
-	// The PUT that created the queue must be safe to repeat.
-	config.Since = time.Time{}
-	if err := q.Alter(c.ctx, func(current *api.QueueConfig) error { *current = config; return nil }); err != nil {
+func replaceSettings(c *call, q api.Queue, settings jsonform.QueueConfig) (out jsonform.QueueInfo, err error) {
+	err = q.Alter(c.ctx, func(config *api.QueueConfig) (err error) {
+		if lost := slices.DeleteFunc(loss.Reset(*config, c.door.broker.QueueDefaults()), settings.Gives); len(lost) > 0 {
+			return api.ErrInvalid.Withf(`a PUT replaces all settings, and this one would reset %s of queue %q: use PATCH to change only some, or give each of those ("filters": [] erases the filters)`,
+				strings.Join(lost, ", "), q.Name())
+		}
+		*config, err = settings.API()
+		config.Since = time.Time{} // the PUT that created the queue must be safe to repeat
+		return err
+	})
+	if err != nil {
 		return out, err
 	}
 	return showQueue(c, q, nothing{})

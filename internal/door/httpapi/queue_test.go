@@ -17,14 +17,39 @@ func TestPutReplacesSettingsAndPatchChangesSome(t *testing.T) {
 
 	c.do("PATCH /queues/q", `{"grace": "0s"}`).is(200, `{"filters": ["a"], "lease": "1m30s", "grace": "0s", "max_attempts": 0}`)
 	c.do("PUT /queues/q", `{}`, "If-None-Match: *").refused(412, "exists", `"q"`)
-	c.do("PUT /queues/q", `{"ttl": "7d"}`).
-		is(200, `{"filters": [], "lease": "30s", "grace": "30s", "max_attempts": 5, "ttl": "7d", "counts": {"pending": 1}}`)
+	c.do("PUT /queues/q", `{"lease": "2m"}`).refused(400, "invalid", `reset filters of queue "q": use PATCH`)
+	c.do("POST /publish/a", "kept too").is(200, `{"queues": 1}`)
+	c.do("PUT /queues/q", `{"filters": [], "ttl": "7d"}`).
+		is(200, `{"filters": [], "lease": "30s", "grace": "30s", "max_attempts": 5, "ttl": "7d", "counts": {"pending": 2}}`)
 
 	c.do("PATCH /queues/q", `{"since": "1h"}`).refused(400, "invalid", "/replay")
 	c.do("PATCH /queues/q", `{"lease": "0s"}`).refused(400, "invalid", "lease cannot be 0")
 	c.do("PATCH /queues/q", `{"order": "random"}`).refused(400, "invalid", "random")
 	c.do("DELETE /queues/q", "").is(200, `{}`)
 	c.do("PATCH /queues/q", `{}`).refused(404, "not_found", `"q"`)
+}
+
+func TestPutErasesOrLowersOnlyWhatItNames(t *testing.T) {
+	c := serve(t, httpapi.Options{})
+	for name, values := range map[string][2]string{
+		"syntax":        {`"smf"`, `"auto"`},
+		"match_headers": {`{"k": "v"}`, `{}`},
+		"exclude_from":  {`"me"`, `""`},
+		"kind":          {`"endpoint"`, `"queue"`},
+		"access":        {`"exclusive"`, `"shared"`},
+		"order":         {`"key"`, `"none"`},
+		"max_active":    {`3`, `0`},
+		"max_messages":  {`3`, `0`},
+		"max_bytes":     {`0`, `"1GiB"`},
+		"overflow":      {`"drop_newest"`, `"reject"`},
+		"ttl":           {`"1h"`, `0`},
+		"expires_after": {`"1h"`, `0`},
+	} {
+		before := c.do("PUT /queues/"+name, fmt.Sprintf(`{%q: %s}`, name, values[0])).is(201, `{}`).body
+		c.do("PUT /queues/"+name, `{"lease": "2m"}`).refused(400, "invalid", "reset "+name+" of")
+		c.do("GET /queues/"+name, "").is(200, before)
+		c.do("PUT /queues/"+name, fmt.Sprintf(`{%q: %s, "lease": "2m"}`, name, values[1])).is(200, `{"lease": "2m"}`)
+	}
 }
 
 func TestDescriptionCanBePutBack(t *testing.T) {

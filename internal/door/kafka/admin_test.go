@@ -39,6 +39,9 @@ func TestTopicsAreCreatedAlteredAndDeleted(t *testing.T) {
 
 	ok(must(admin.AlterTopicConfigsState(d.ctx, []kadm.AlterConfig{{Name: "retention.ms", Value: new("-1")}}, "users"))[0].Err)
 	same(t, "replaced", d.config("users"), api.TopicConfig{Partitions: 5, Retention: api.None, RetentionBytes: api.None, Compression: api.CompressionNone})
+	shortened := must(admin.AlterTopicConfigsState(d.ctx, []kadm.AlterConfig{{Name: "compression.type", Value: new("lz4")}}, "users"))[0]
+	same(t, "retention left out", shortened.Err, error(kerr.InvalidConfig))
+	same(t, "retention kept", d.config("users").Retention, api.None)
 	must(admin.DeleteTopic(d.ctx, "users"))
 	same(t, "topics", must(d.Topics(d.ctx, api.Page{})), []string{"orders"})
 }

@@ -91,7 +91,11 @@ func (f *fetching) pass() {
 
 func (f *fetching) gather(r *read, p broker.Partition) error {
 	for f.bytes == 0 || f.bytes < f.limit {
+		end := p.Range().Latest
 		block, err := p.Block(r.next)
+		if block == nil && err == nil && r.next < end && r.found == nil {
+			r.answer.RecordBatches = emptyBatch(end - 1)
+		}
 		if block == nil {
 			return err
 		}

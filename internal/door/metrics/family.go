@@ -43,7 +43,7 @@ var (
 	queueBlocked   = gauge("queue_blocked_messages", "Pending messages that wait behind their key.", "ns", "queue")
 	queueBytes     = gauge("queue_pinned_bytes", "Size of the unfinished messages.", "ns", "queue")
 	queueFill      = gauge("queue_fill_ratio", "Used share of the nearer limit, for a queue that rejects when full.", "ns", "queue")
-	queueAge       = gauge("queue_oldest_pending_age_seconds", "Time since the oldest pending message was published.", "ns", "queue")
+	queueAge       = gauge("queue_oldest_pending_age_seconds", "Time since the oldest pending message was due.", "ns", "queue")
 	queueConsumers = gauge("queue_consumers", "Consumers that wait, or were heard within a lease.", "ns", "queue")
 	queuePaused    = gauge("queue_paused", "1 if the queue is paused.", "ns", "queue")
 	queueAbandoned = gauge("queue_abandoned", "1 for an MQTT session or shared subscription that fills while its clients stay away.", "ns", "queue")
