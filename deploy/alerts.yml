@@ -52,6 +52,15 @@ groups:
         annotations:
           summary: "Queue {{ $labels.queue }} is near the limit at which it refuses publishes."
 
+      - alert: FanlogSessionAbandoned
+        expr: fanlog_queue_abandoned == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.queue }} fills while its MQTT clients stay away, and refuses publishes once it is full.
+            If none will come back, end it with: fanlog queue delete '{{ reReplaceAll "'" "'\\''" $labels.queue }}'
+
       - alert: FanlogQueueStuck
         expr: >-
           fanlog_queue_oldest_pending_age_seconds > 300

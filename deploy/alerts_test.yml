@@ -143,3 +143,18 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, state: unreachable, severity: warning}
             exp_annotations: {summary: "The leader a cannot reach 1 of its nodes."}
+
+  - name: an abandoned MQTT session
+    interval: 1m
+    input_series:
+      - {series: 'fanlog_queue_abandoned{ns="default", queue="mqtt:d1"}', values: 1x30}
+      - {series: 'fanlog_queue_abandoned{ns="default", queue="mqtt:d2"}', values: 0x30}
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: FanlogSessionAbandoned
+        exp_alerts:
+          - exp_labels: {ns: default, queue: "mqtt:d1", severity: warning}
+            exp_annotations:
+              summary: >-
+                mqtt:d1 fills while its MQTT clients stay away, and refuses publishes once it is full.
+                If none will come back, end it with: fanlog queue delete 'mqtt:d1'

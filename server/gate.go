@@ -66,7 +66,7 @@ func (l *gatedListener) turnAway(conn net.Conn) {
 	defer conn.Close()
 	reason := fmt.Sprintf("the server has its limit of %d connections: close some, or raise limits.connections", l.gate.limit)
 	if now, last := time.Now().Unix(), l.gate.warnedAt.Load(); now-last >= 60 && l.gate.warnedAt.CompareAndSwap(last, now) {
-		l.gate.logger.Warn("turning clients away", "reason", reason)
+		l.gate.logger.Warn("turning clients away", "remote", conn.RemoteAddr(), "reason", reason)
 	}
 	// A new socket has room for a line, and a request comes with it, so this barely holds up the next client.
 	if l.refusal != nil && conn.SetReadDeadline(time.Now().Add(10*time.Millisecond)) == nil && conn.SetWriteDeadline(time.Now().Add(partingTime)) == nil {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -140,13 +139,9 @@ func TestPahoOfVersion5MissesNothingWhileOffline(t *testing.T) {
 }
 
 func TestMosquittoClients(t *testing.T) {
-	if _, err := exec.LookPath("mosquitto_sub"); err != nil && os.Getenv("CI") == "true" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip("install mosquitto-clients")
-	}
+	findProgram(t, "mosquitto_sub")
 	host, port, _ := net.SplitHostPort(startMQTT(t).MQTTAddr())
-	for _, version := range []string{"mqttv311", "mqttv5"} {
+	for _, version := range []string{"mqttv31", "mqttv311", "mqttv5"} {
 		for _, qos := range []string{"0", "1", "2"} {
 			name := version + "-" + qos
 			run := func(program string, arguments ...string) string {

@@ -153,7 +153,7 @@ func (n *node) front(door string) *accept.Loop {
 		if s := n.service.Load(); s != nil {
 			s.loops[door].Take(socket)
 		} else {
-			n.relay(loop.Serving, door, socket)
+			n.relay(loop.Serving, door, socket, loop.Clients)
 		}
 	})
 	return loop

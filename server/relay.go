@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/fanlog/fanlog/internal/access"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/clientlog"
 	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/door/mqtt"
 )
@@ -19,17 +21,18 @@ import (
 const partingTime = time.Second
 
 // relay joins a client to the leader's door, byte for byte, until either hangs up.
-func (n *node) relay(serving context.Context, door string, socket net.Conn) {
+func (n *node) relay(serving context.Context, door string, socket net.Conn, clients *clientlog.Log) {
 	defer socket.Close()
 	origin := originOf(socket.RemoteAddr().String(), socket.LocalAddr())
 	origin.Advertise = n.config.KafkaAdvertise
 	var err error
 	if origin.Certificate, origin.Secure, err = access.Peer(serving, socket); err != nil {
-		n.config.Logger.Debug("a TLS handshake failed", "door", door, "client", socket.RemoteAddr(), "error", err)
+		clients.Refused(socket.RemoteAddr().String(), "", fmt.Errorf("the TLS handshake failed: %w", err))
 		return
 	}
 	leader, err := n.Visit(serving, cluster.Visitor{Door: door, Auth: broker.Auth(n.config.Auth), Origin: origin})
 	if err != nil {
+		clients.Refused(socket.RemoteAddr().String(), "", err)
 		turnAway(socket, door, err)
 		return
 	}

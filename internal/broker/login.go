@@ -8,6 +8,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
+	"github.com/fanlog/fanlog/internal/clientlog"
 )
 
 // Auth says whether clients of the doors must log in.
@@ -25,7 +26,8 @@ const (
 
 // gate is what a broker keeps, beside its accounts, to hold clients to them.
 type gate struct {
-	verifier *access.Verifier
+	verifier     *access.Verifier
+	failedLogins *clientlog.Log
 	// owner is the program that has opened the broker, which may do everything.
 	owner, anonymous *Identity
 	permits          permits
@@ -34,6 +36,7 @@ type gate struct {
 
 func (b *Broker) openGate() {
 	b.verifier, b.owner, b.anonymous = access.NewVerifier(), &Identity{b: b}, &Identity{b: b}
+	b.failedLogins = clientlog.New("", b.logger)
 	b.workers.Go(b.runReviewer)
 }
 
@@ -81,7 +84,7 @@ func (b *Broker) Login(ctx context.Context, c Credentials) (*Identity, error) {
 	case c.Client == "":
 		id = b.anonymous
 	}
-	if errors.Is(err, access.ErrWrongLogin) {
+	if errors.Is(err, access.ErrWrongLogin) && b.failedLogins.Admits(c.Remote, id.user) {
 		// The name is given only if it is a user's, since it may be a password in the wrong place.
 		b.logger.Info("a login has failed", "client", c.Remote, "user", id.user)
 	}

@@ -10,6 +10,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/fanlog/fanlog/internal/clientlog"
 )
 
 // pause follows a failure to accept that may pass, as running out of files does.
@@ -19,7 +21,7 @@ const pause = 100 * time.Millisecond
 type Loop struct {
 	// Serving ends when Shutdown begins, and Alive when it runs out of time.
 	Serving, Alive context.Context
-	Clients        *ClientLog
+	Clients        *clientlog.Log
 
 	protocol     string
 	logger       *slog.Logger
@@ -32,7 +34,7 @@ type Loop struct {
 
 // New returns a loop that calls serve for each socket, on a goroutine of its own.
 func New(protocol string, logger *slog.Logger, serve func(net.Conn)) *Loop {
-	l := &Loop{Clients: NewClientLog(protocol, logger), protocol: protocol, logger: logger, serve: serve}
+	l := &Loop{Clients: clientlog.New(protocol, logger), protocol: protocol, logger: logger, serve: serve}
 	l.Alive, l.abort = context.WithCancel(context.Background())
 	l.Serving, l.drain = context.WithCancel(l.Alive)
 	return l

@@ -19,6 +19,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/clientlog"
 	"github.com/fanlog/fanlog/internal/door/console"
 	"github.com/fanlog/fanlog/internal/door/metrics"
 )
@@ -49,6 +50,7 @@ type door struct {
 	Options
 	broker  *broker.Broker
 	guard   guard
+	clients *clientlog.Log
 	routes  []route
 	openAPI func() ([]byte, error)
 	metrics http.Handler
@@ -68,6 +70,7 @@ func New(b *broker.Broker, o Options) http.Handler {
 		statusRoutes, backupRoutes, clusterRoutes, serverRoutes)
 	return &door{
 		Options: o, broker: b, guard: newGuard(o.CORSOrigins), routes: routes, metrics: metrics.Handler(b, o.Logger),
+		clients: clientlog.New("HTTP", o.Logger),
 		openAPI: sync.OnceValues(func() ([]byte, error) { return describe(routes) }),
 	}
 }
@@ -88,7 +91,7 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (d *door) dispatch(c *call) error {
 	if err := d.guard.admit(c.w.Header(), c.r); err != nil {
-		return err
+		return c.logRefusal(err)
 	}
 	if isPreflight(c.r) {
 		c.w.WriteHeader(http.StatusNoContent)
@@ -104,7 +107,7 @@ func (d *door) dispatch(c *call) error {
 		return err
 	}
 	if err := c.login(); err != nil {
-		return err
+		return c.logRefusal(err)
 	}
 	return c.route.serve(c)
 }
@@ -115,7 +118,7 @@ func (d *door) upgrade(c *call) error {
 	write := *c.r
 	write.Method = http.MethodPost
 	if err := d.guard.admit(http.Header{}, &write); err != nil {
-		return err
+		return c.logRefusal(err)
 	}
 	d.MQTT.ServeHTTP(c.w, c.r)
 	return nil

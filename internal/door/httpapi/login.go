@@ -28,6 +28,12 @@ func (c *call) login() (err error) {
 	return err
 }
 
+// logRefusal tells of a client that is not let in, and returns the cause.
+func (c *call) logRefusal(cause error) error {
+	c.door.clients.Refused(c.r.RemoteAddr, c.r.UserAgent(), cause)
+	return cause
+}
+
 func credentials(r *http.Request) broker.Credentials {
 	c := broker.Credentials{Remote: r.RemoteAddr, Certificate: access.PeerName(r.TLS)}
 	header := r.Header.Get("Authorization")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -19,6 +20,8 @@ const (
 	// lingerTime is how long a connection that is cut off is still read, at most.
 	lingerTime = 200 * time.Millisecond
 )
+
+var errNoLoginInTime = errors.New("no login came in time")
 
 // conn is one client. One goroutine reads its requests and runs them, and owns
 // every field. Another writes the replies that wait for a commit, and sees only
@@ -79,7 +82,9 @@ func (c *conn) serve() {
 		err = context.Cause(c.ctx)
 	}
 	if _, refused := errors.AsType[*api.Error](err); refused {
-		c.server.log.Info("closing a Kafka connection", "client", c.socket.RemoteAddr(), "error", err)
+		c.server.Clients.Closed(c.remote(), c.clientID, err)
+	} else if errors.Is(err, os.ErrDeadlineExceeded) && c.session.Identity().Err() != nil {
+		c.server.Clients.Refused(c.remote(), c.clientID, errNoLoginInTime)
 	}
 	c.linger()
 }

@@ -100,6 +100,7 @@ func (c *conn) serveRequest() error {
 		return err
 	}
 	if !known || h.version < handler.oldest || h.version > handler.newest {
+		c.server.Clients.Note("refused a request", c.remote(), c.clientID, h.unsupported())
 		return c.refuse(h, request, h.unsupported())
 	}
 	if handler.now != nil && h.key != kmsg.ApiVersions {
@@ -110,6 +111,7 @@ func (c *conn) serveRequest() error {
 		}
 	}
 	if err := c.session.Identity().Err(); err != nil && !precedesLogin(h.key) {
+		c.server.Clients.Refused(c.remote(), c.clientID, err)
 		return c.refuse(h, request, c.server.broker.ConfirmRefusal(err))
 	}
 	if handler.later != nil {

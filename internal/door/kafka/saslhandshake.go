@@ -21,6 +21,7 @@ func (c *conn) saslHandshake(req *kmsg.SASLHandshakeRequest, resp *kmsg.SASLHand
 		resp.ErrorCode = illegalSASLState
 	case req.Mechanism != "PLAIN":
 		resp.ErrorCode = unsupportedSASLMechanism
+		c.server.Clients.Refused(c.remote(), c.clientID, errUnsupported.Withf("the SASL mechanism %.64q is not supported: use PLAIN", req.Mechanism))
 	case req.Version == 0:
 		c.login = awaitsBareToken
 	default:

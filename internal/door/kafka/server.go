@@ -69,12 +69,12 @@ type Server struct {
 	advertise Address
 	node      string
 	nodes     func() []Node
-	log       *slog.Logger
 }
 
 // New returns a server for b, which it never closes.
 func New(b *broker.Broker, options Options) *Server {
-	s := &Server{broker: b, advertise: options.Advertise, node: options.Node, nodes: options.Nodes, log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
-	s.Loop = accept.New("Kafka", s.log, func(socket net.Conn) { newConn(s, socket).serve() })
+	s := &Server{broker: b, advertise: options.Advertise, node: options.Node, nodes: options.Nodes}
+	logger := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	s.Loop = accept.New("Kafka", logger, func(socket net.Conn) { newConn(s, socket).serve() })
 	return s
 }

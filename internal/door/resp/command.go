@@ -67,6 +67,7 @@ func (c *conn) dispatch(words [][]byte) error {
 		return fmt.Errorf("unknown command '%.64s'", strings.ToLower(string(name)))
 	}
 	if c.refusal != nil && !cmd.beforeLogin {
+		c.logRefusal(c.refusal)
 		return c.refusal
 	}
 	if given < cmd.required || given > cmd.required && !cmd.hasOptions {

@@ -83,7 +83,7 @@ func (c *conn) serve() {
 	writer.Go(func() { c.out.run(c.server.Alive) })
 
 	if err := c.runCommands(); errors.Is(err, wire.ErrProtocol) || errors.Is(err, api.ErrTooLarge) || err == budget.ErrExhausted { //nolint:errorlint // its code is shared
-		c.server.log.Info("closing a RESP connection", "client", c.socket.RemoteAddr(), "error", err)
+		c.server.Clients.Closed(c.socket.RemoteAddr().String(), c.name, err)
 		c.reply().Error(err)
 	}
 	c.depart()

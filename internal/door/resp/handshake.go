@@ -33,7 +33,12 @@ func (c *conn) hello(a *arguments) error {
 	if a.more() {
 		version = a.int()
 	}
-	admit := func() error { return c.refusal }
+	admit := func() error {
+		if c.refusal != nil {
+			c.logRefusal(c.refusal)
+		}
+		return c.refusal
+	}
 	for a.more() {
 		switch string(a.keyword()) {
 		case "AUTH":
@@ -50,6 +55,7 @@ func (c *conn) hello(a *arguments) error {
 		return err
 	}
 	if version != 2 && version != 3 {
+		c.logRefusal(errNoProtocol)
 		return errNoProtocol
 	}
 	if err := admit(); err != nil {

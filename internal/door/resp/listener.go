@@ -53,7 +53,7 @@ func startListener(c *conn) *listener {
 	l.stop = stop
 	l.pushing.Go(func() {
 		if err := l.push(ctx); ctx.Err() == nil {
-			l.server.log.Info("closing a RESP connection", "client", c.socket.RemoteAddr(), "error", err)
+			l.server.Clients.Closed(c.socket.RemoteAddr().String(), "", err)
 			c.socket.Close()
 		}
 	})

@@ -2,6 +2,7 @@ package resp
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -26,9 +27,12 @@ var errNoLoginInTime = errors.New("no login came in time")
 // admit lets the client in at once, if its certificate or the broker's settings will do.
 func (c *conn) admit() (err error) {
 	c.in = wire.NewReader(c, access.LoginBytes)
-	c.deadline = time.AfterFunc(c.server.loginTime, func() { c.end(errNoLoginInTime) })
+	c.deadline = time.AfterFunc(c.server.loginTime, func() {
+		c.server.Clients.Refused(c.socket.RemoteAddr().String(), "", errNoLoginInTime)
+		c.end(errNoLoginInTime)
+	})
 	if c.certificate, c.secure, err = access.Peer(c.serving, c.socket); err != nil {
-		c.server.log.Debug("a TLS handshake failed", "door", "resp", "client", c.socket.RemoteAddr(), "error", err)
+		c.logRefusal(fmt.Errorf("the TLS handshake failed: %w", err))
 		return err
 	}
 	c.refusal = c.become(broker.Credentials{})
@@ -39,10 +43,17 @@ func (c *conn) admit() (err error) {
 // The connection then stays who it was.
 func (c *conn) logIn(user, password string) error {
 	err := c.become(broker.Credentials{User: user, Password: password})
+	if err != nil {
+		c.logRefusal(err)
+	}
 	if errors.Is(err, api.ErrUnauthenticated) {
 		return &api.Error{Code: wire.WrongPassword, Message: err.Error()}
 	}
 	return err
+}
+
+func (c *conn) logRefusal(cause error) {
+	c.server.Clients.Refused(c.socket.RemoteAddr().String(), c.name, cause)
 }
 
 func (c *conn) become(credentials broker.Credentials) error {

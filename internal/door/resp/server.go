@@ -14,6 +14,7 @@
 package resp
 
 import (
+	"cmp"
 	"log/slog"
 	"net"
 	"sync"
@@ -36,7 +37,6 @@ type Options struct {
 type Server struct {
 	*accept.Loop
 	broker    *broker.Broker
-	log       *slog.Logger
 	loginTime time.Duration
 	started   time.Time
 	heartbeat time.Duration // between a consumer's counts
@@ -50,11 +50,8 @@ type Server struct {
 
 // New returns a server for b, which it never closes.
 func New(b *broker.Broker, options Options) *Server {
-	s := &Server{broker: b, log: options.Logger, started: time.Now(), heartbeat: heartbeatInterval, loginTime: access.LoginTime}
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
-	}
-	s.Loop = accept.New("RESP", s.log, s.serveSocket)
+	s := &Server{broker: b, started: time.Now(), heartbeat: heartbeatInterval, loginTime: access.LoginTime}
+	s.Loop = accept.New("RESP", cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), s.serveSocket)
 	return s
 }
 

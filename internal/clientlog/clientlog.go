@@ -1,10 +1,14 @@
-package accept
+// Package clientlog tells of the clients that a door refuses or cuts off, and lets
+// none of them flood the log. A line is not repeated within a minute, and the next
+// line that is written counts those that were left out.
+package clientlog
 
 import (
 	"context"
 	"fmt"
 	"log/slog"
 	"net"
+	"regexp"
 	"sync"
 	"time"
 )
@@ -16,10 +20,8 @@ const (
 	maxLinesAHost = 60
 )
 
-// ClientLog tells of the clients that a door refuses or cuts off, and lets none of
-// them flood the log. A line is not repeated within a minute, and the next line
-// that is written counts those that were left out.
-type ClientLog struct {
+// Log is safe for concurrent use.
+type Log struct {
 	door   string
 	logger *slog.Logger
 
@@ -30,30 +32,29 @@ type ClientLog struct {
 	leftOut int
 }
 
+// addresses are left out of a cause, where they would make each line a new one.
+var addresses = regexp.MustCompile(`\S+:\d+->\S+:\d+`)
+
 type line struct{ message, host, name, cause string }
 
-// NewClientLog returns the log of one door.
-func NewClientLog(door string, logger *slog.Logger) *ClientLog {
-	return &ClientLog{door: door, logger: logger}
+// New returns the log of one door.
+func New(door string, logger *slog.Logger) *Log {
+	return &Log{door: door, logger: logger}
 }
 
 // Refused logs a client that was not let in. Name is what it calls itself, if anything.
-func (l *ClientLog) Refused(remote, name string, cause error) {
+func (l *Log) Refused(remote, name string, cause error) {
 	l.Note("refused a connection", remote, name, cause)
 }
 
 // Closed logs a client that was cut off.
-func (l *ClientLog) Closed(remote, name string, cause error) {
+func (l *Log) Closed(remote, name string, cause error) {
 	l.Note("closed a connection", remote, name, cause)
 }
 
 // Note logs anything else that a client can make happen at will.
-func (l *ClientLog) Note(message, remote, name string, cause error) {
-	host, _, err := net.SplitHostPort(remote)
-	if err != nil {
-		host = remote
-	}
-	entry := line{message, host, fmt.Sprintf("%.256s", name), fmt.Sprintf("%.1024s", cause.Error())}
+func (l *Log) Note(message, remote, name string, cause error) {
+	entry := line{message, hostOf(remote), fmt.Sprintf("%.256s", name), fmt.Sprintf("%.1024s", addresses.ReplaceAllString(cause.Error(), "socket"))}
 	leftOut, ok := l.admit(entry)
 	if !ok {
 		return
@@ -65,7 +66,20 @@ func (l *ClientLog) Note(message, remote, name string, cause error) {
 	l.logger.LogAttrs(context.Background(), slog.LevelInfo, message, attrs...)
 }
 
-func (l *ClientLog) admit(entry line) (leftOut int, ok bool) {
+// Admits reports whether a caller may write a line of its own about a client.
+func (l *Log) Admits(remote, name string) bool {
+	_, ok := l.admit(line{host: hostOf(remote), name: name})
+	return ok
+}
+
+func hostOf(remote string) string {
+	if host, _, err := net.SplitHostPort(remote); err == nil {
+		return host
+	}
+	return remote
+}
+
+func (l *Log) admit(entry line) (leftOut int, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if now := time.Now(); now.Sub(l.since) >= logWindow {
