@@ -52,6 +52,8 @@ func (s *simulation) call(space string, do func(context.Context, api.Broker) rep
 	default:
 		s.agree(&got, expect)
 	}
+	s.tally[schemaViolation] += int(bit(errors.Is(got.err, api.ErrSchemaViolation)))
+	s.serveWaiters()
 	if len(s.worlds) > 1 {
 		s.check(true)
 	}

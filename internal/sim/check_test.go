@@ -18,6 +18,7 @@ import (
 type view struct {
 	api.Broker
 	*client
+	whole    *broker.Broker
 	session  *broker.Session
 	ctx      context.Context
 	now      time.Time
@@ -28,9 +29,10 @@ type view struct {
 // check drops the worlds that the broker contradicts. If the broker has stopped
 // it starts another, and reports that.
 func (s *simulation) check(thorough bool) (revived bool) {
+	s.checkWaiters()
 	if !s.stopped() {
 		s.advance()
-		v := view{s.broker.Namespace(""), &s.client, s.broker.NewSession(), context.Background(), s.worlds[0].now, thorough || len(s.worlds) > 1, pick(s, 0, 0, 7)}
+		v := view{s.broker.Namespace(""), &s.client, s.broker, s.broker.NewSession(), context.Background(), s.worlds[0].now, thorough || len(s.worlds) > 1, pick(s, 0, 0, 7)}
 		var agreeing []*world
 		var errs []error
 		for _, w := range s.worlds {
@@ -66,9 +68,12 @@ func (w *world) check(v view) error {
 		if !v.thorough {
 			continue
 		}
-		if err := cmp.Or(v.checkGroups(sp), v.checkRetained(sp)); err != nil {
+		if err := cmp.Or(v.checkGroups(sp), v.checkRetained(sp), v.checkSchemas(&sp.schemas)); err != nil {
 			return fmt.Errorf("in %s: %w", sp.name, err)
 		}
+	}
+	if v.thorough {
+		return v.checkAccounts(&w.accounts)
 	}
 	return nil
 }

@@ -82,6 +82,7 @@ func (s *simulation) isFull(err error) bool {
 func (s *simulation) stop() (err error) {
 	s.await(func(context.Context) { err = s.broker.Close() }, broker.Janitor, broker.Backfiller, broker.Checkpointer)
 	s.broker = nil
+	s.dismissWaiters()
 	return err
 }
 
@@ -155,6 +156,9 @@ func (s *simulation) start() {
 	for _, w := range s.worlds {
 		w.restart(now)
 		s.postponeLeases(w)
+	}
+	for _, t := range s.tokens {
+		t.held = nil
 	}
 	for i := range s.producers {
 		s.producers[i].heard, s.producers[i].skipped = false, false

@@ -54,7 +54,13 @@ func (s *simulation) await(call func(context.Context), jobs ...broker.Job) {
 	}
 }
 
+// sleep goes a moment at a time while pulls wait, since their timers need no job.
 func (s *simulation) sleep(d time.Duration) {
+	for ; len(s.waiters) > 0 && d >= moment; d -= moment {
+		time.Sleep(moment)
+		synctest.Wait()
+		s.serveWaiters()
+	}
 	time.Sleep(d)
 	synctest.Wait()
 }
@@ -94,9 +100,11 @@ func (s *simulation) runJob(job broker.Job, work func(*world)) {
 		for _, w := range s.worlds {
 			work(w)
 		}
+		s.serveWaiters()
 		return
 	}
 	s.fork(work, whole)
+	s.serveWaiters()
 	s.check(true)
 }
 
@@ -129,6 +137,7 @@ func (s *simulation) advance() {
 	for _, w := range s.worlds {
 		w.now, w.ahead = now, now.Sub(wall)
 	}
+	s.reserveTurns()
 }
 
 func (s *simulation) passTime() {

@@ -3,19 +3,20 @@ package sim
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 )
 
-// message is never changed, and its value starts with its number.
+// message is never changed, and its value is a JSON string that starts with its number.
 type message struct {
 	api.Message
 	number int
+	user   string // who has published it
 	// key is the one that it is stored with, and size counts that.
 	key  []byte
 	size int64
@@ -62,8 +63,7 @@ func (s *simulation) newMessagesLike(name string, newEnvelope func(*space) api.M
 		if t := sp.storing(&m); t != nil && m.Key == nil && t.config.KeyLevel > 0 {
 			made.key = []byte(m.Topic[len(t.name)+1:])
 		}
-		made.Value = bytes.Repeat([]byte{byte(made.number)}, size-len(made.key)-2*len(m.Headers))
-		binary.BigEndian.PutUint32(made.Value, uint32(made.number))
+		made.Value = newValue(made.number, size-len(made.key)-2*len(m.Headers))
 		batch[i] = made
 	}
 	return batch
@@ -106,17 +106,26 @@ func envelopes(batch []*message) []api.Message {
 	return messages
 }
 
+const numberDigits = 6
+
+func newValue(number, size int) []byte {
+	filling := bytes.Repeat([]byte{'a' + byte(number%26)}, size-numberDigits-len(`""`))
+	return fmt.Appendf(nil, `"%0*d%s"`, numberDigits, number, filling)
+}
+
+// numberOf is 0 for a value that has none.
 func numberOf(r *api.Record) int {
-	if len(r.Value) < 4 {
-		return -1
+	if len(r.Value) <= numberDigits {
+		return 0
 	}
-	return int(binary.BigEndian.Uint32(r.Value))
+	number, _ := strconv.Atoi(string(r.Value[1:][:numberDigits]))
+	return number
 }
 
 // verify compares a record with the message that it should be.
 func (c *client) verify(m *message, r *api.Record) error {
 	if !bytes.Equal(r.Value, m.Value) || !bytes.Equal(r.Key, m.key) || r.Topic != cmp.Or(m.Topic, "direct:"+m.Queue) ||
-		r.From != m.From || !slices.Equal(r.Headers, m.Headers) || (!m.Timestamp.IsZero() && !r.Timestamp.Equal(m.Timestamp)) {
+		r.From != m.From || r.User != m.user || !slices.Equal(r.Headers, m.Headers) || (!m.Timestamp.IsZero() && !r.Timestamp.Equal(m.Timestamp)) {
 		return fmt.Errorf("found #%d (%s key=%s) in the place of %v", numberOf(r), r.Topic, r.Key, m)
 	}
 	return c.identify(m, r.ID)

@@ -53,14 +53,20 @@ func (s *simulation) publish() {
 		s.send(i)
 		return
 	}
+	s.publishWith(space, batch)
+}
+
+func (s *simulation) publishWith(space string, batch []*message) {
 	s.call(space, func(ctx context.Context, b api.Broker) reply {
 		return published(b.PublishBatch(ctx, envelopes(batch)))
-	}, func(w *world) reply {
-		if !w.space(space).wants(batch) {
-			return replyOf(unstored(batch), nil)
-		}
-		return replyOf(w.publish(space, batch))
-	})
+	}, func(w *world) reply { return w.publishIfWanted(space, batch) })
+}
+
+func (w *world) publishIfWanted(space string, batch []*message) reply {
+	if !w.space(space).wants(batch) {
+		return replyOf(unstored(batch), nil)
+	}
+	return replyOf(w.publish(space, batch))
 }
 
 func (s *simulation) resend() {
@@ -71,8 +77,8 @@ func (s *simulation) resend() {
 	}
 }
 
-// forgetResends follows changes of topics, after which a batch would be placed
-// in ways that it was not made for.
+// forgetResends follows changes of topics and schemas, after which a batch would be
+// placed or judged in ways that it was not made for.
 func (s *simulation) forgetResends() {
 	for i := range s.producers {
 		s.producers[i].batch = nil
@@ -136,9 +142,9 @@ func unstored(batch []*message) []result {
 	return slices.Repeat([]result{{partition: -1, offset: -1}}, len(batch))
 }
 
-// wants reports whether a batch has to go through the journal.
+// wants reports whether a batch has to go through the journal, or is refused before that.
 func (sp *space) wants(batch []*message) bool {
-	return slices.ContainsFunc(batch, func(m *message) bool {
+	return sp.violated(batch) || slices.ContainsFunc(batch, func(m *message) bool {
 		return m.Queue != "" || m.DedupID != "" || m.RequireStored || m.Retain || sp.storing(&m.Message) != nil ||
 			slices.ContainsFunc(sp.queues, func(q *queue) bool { return q.attracts(m) })
 	})
@@ -146,6 +152,9 @@ func (sp *space) wants(batch []*message) bool {
 
 func (w *world) publish(space string, batch []*message) ([]result, error) {
 	sp := w.space(space)
+	if sp.violated(batch) {
+		return nil, api.ErrSchemaViolation
+	}
 	var fresh, required []*message
 	for _, m := range batch {
 		first := slices.IndexFunc(fresh, func(earlier *message) bool { return earlier.scopedID() == m.scopedID() && sp.wouldStore(earlier) })

@@ -23,6 +23,8 @@ type consumers struct {
 	heard [len(consumerNames)]time.Time
 	owner string
 	owned bool
+	// waiting is never changed in place.
+	waiting []*waiter
 }
 
 func (cs *consumers) heardFrom(name string) *time.Time {
@@ -88,13 +90,8 @@ func (s *simulation) pullWith(space, name string, o api.PullOptions) {
 	s.logf("pull from %s %+v, as deliveries from %d", name, o, firstTurn)
 	s.callQueue(space, name, func(ctx context.Context, q api.Queue) reply {
 		deliveries, err := q.Pull(ctx, o)
-		r := refusal(err)
-		for i, d := range deliveries {
-			s.deliveries = append(s.deliveries, delivery{space, name, firstTurn + i, d.Receipt})
-			r.ids = append(r.ids, d.ID)
-			r.numbers = append(r.numbers, int64(numberOf(&d.Record)), int64(d.Attempt), d.LeaseExpiresAt.UnixMicro())
-		}
-		return r
+		s.keepDeliveries(space, name, firstTurn, deliveries)
+		return pulled(deliveries, err)
 	}, func(w *world, q *queue) reply {
 		if o.Filter != "" && q.config.Kind != api.KindEndpoint {
 			return refusal(api.ErrInvalid)
@@ -105,6 +102,21 @@ func (s *simulation) pullWith(space, name string, o api.PullOptions) {
 		}
 		return q.pull(w, o, firstTurn)
 	})
+}
+
+func (c *client) keepDeliveries(space, name string, firstTurn int, deliveries []api.Delivery) {
+	for i, d := range deliveries {
+		c.deliveries = append(c.deliveries, delivery{space, name, firstTurn + i, d.Receipt})
+	}
+}
+
+func pulled(deliveries []api.Delivery, err error) reply {
+	r := refusal(err)
+	for _, d := range deliveries {
+		r.ids = append(r.ids, d.ID)
+		r.numbers = append(r.numbers, int64(numberOf(&d.Record)), int64(d.Attempt), d.LeaseExpiresAt.UnixMicro())
+	}
+	return r
 }
 
 func (q *queue) pull(w *world, o api.PullOptions, firstTurn int) (r reply) {

@@ -56,6 +56,8 @@ func (w *world) appendInSequence(sent sequenced) reply {
 	switch last := w.lane; {
 	case w.space(api.DefaultNamespace).topic(laneTopic) == nil:
 		return refusal(api.ErrNotFound)
+	case w.space(api.DefaultNamespace).violated(sent.batch):
+		return refusal(api.ErrSchemaViolation)
 	case sent.first == last.first && count == last.count:
 		return reply{numbers: []int64{1, last.offset}}
 	case sent.first != last.first+last.count:

@@ -77,6 +77,9 @@ func (s *simulation) settleWith(space, name string, st *settlement) {
 }
 
 func (q *queue) settle(w *world, space string, st *settlement) (r reply) {
+	if w.space(space).violated(st.batch) {
+		return refusal(api.ErrSchemaViolation)
+	}
 	var held []*entry
 	var lost, repeated []int64
 	leases := q.leases()

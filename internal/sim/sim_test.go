@@ -26,6 +26,8 @@ func TestMain(m *testing.M) {
 	// A run leaves nothing behind, so collect only when the heap is this large.
 	debug.SetGCPercent(-1)
 	debug.SetMemoryLimit(256 << 20)
+	// One goroutine runs at a time, so more threads only cost hand-overs.
+	runtime.GOMAXPROCS(1)
 	m.Run()
 }
 
@@ -52,8 +54,6 @@ func TestSeeds(t *testing.T) {
 		}
 		return
 	}
-	// One goroutine runs at a time, so more threads only cost hand-overs.
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	var total tally
 	for n, failures := *first, 0; n < *first+*seeds && failures < 5; n++ {
 		s := play(t, scenario{seed: n})

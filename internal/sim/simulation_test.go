@@ -64,6 +64,10 @@ type client struct {
 	sequenced  sequenced
 	device     device
 	visits     int
+	waiters    []*waiter
+	tokens     []*token
+	labels     int
+	logins     int
 }
 
 // action is something that can happen next.
@@ -78,6 +82,9 @@ var actions = []action{
 	{6, (*simulation).appendInSequence},
 	{22, (*simulation).pull},
 	{22, (*simulation).settle},
+	{3, (*simulation).waitForMessages},
+	{4, (*simulation).changeSchemas},
+	{12, (*simulation).changeAccounts},
 	{2, (*simulation).leave},
 	{16, (*simulation).useDevice},
 	{3, (*simulation).createQueue},

@@ -22,12 +22,16 @@ const (
 	checkpointSaved
 	rewriteDone
 	repeatedBatch
+	servedWaiter
+	schemaViolation
+	forbiddenPublish
 	eventCount
 )
 
 var eventNames = [eventCount]string{
 	"power cuts", "kills", "cuts in recovery", "cuts in a checkpoint", "cuts in a rewrite",
 	"failed syncs", "refusals by a full disk", "unknown outcomes", "checkpoints", "rewrites", "repeated batches",
+	"waiting pulls served", "schema violations", "forbidden publishes",
 }
 
 // tally counts events.

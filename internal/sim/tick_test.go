@@ -22,6 +22,7 @@ func (w *world) tick() {
 				q.tick(w.now)
 			}
 		}
+		w.serveWaiters()
 	}
 }
 

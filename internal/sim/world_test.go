@@ -18,6 +18,11 @@ type world struct {
 	past []*world
 	// inDoubt is set during a change that may not have been finished.
 	inDoubt bool
+
+	// served are the answers that waiting pulls have yet to be seen with, and freeTurn the
+	// first turn of the next.
+	served   []served
+	freeTurn int
 }
 
 // model is a broker as one would first write it: lists, searched from end to end.
@@ -25,6 +30,7 @@ type model struct {
 	spaces    []*space
 	producers [2]answer
 	lane      lane
+	accounts  accounts
 	// serial numbers stored messages and created topics.
 	serial int
 }
@@ -35,9 +41,12 @@ type space struct {
 	topics   []*topic
 	dedup    map[string]memo
 	retained map[string]retained
+	schemas  registry
 }
 
-func newWorld() *world { return &world{model: model{spaces: []*space{{name: api.DefaultNamespace}}}} }
+func newWorld() *world {
+	return &world{model: model{spaces: []*space{{name: api.DefaultNamespace}}, accounts: accounts{map[string]string{}, map[string]user{}}}}
+}
 
 // promise precedes each change that is synced before it is answered.
 func (w *world) promise() {
@@ -58,7 +67,9 @@ func (w *world) clone() *world {
 		sp.queues = cloneEach(sp.queues, (*queue).detach)
 		sp.topics = cloneEach(sp.topics, (*topic).detach)
 		sp.dedup, sp.retained = maps.Clone(sp.dedup), maps.Clone(sp.retained)
+		sp.schemas.subjects = maps.Clone(sp.schemas.subjects)
 	})
+	c.accounts = accounts{maps.Clone(w.accounts.roles), maps.Clone(w.accounts.users)}
 	return &c
 }
 
@@ -113,7 +124,7 @@ func (w *world) allQueues(yield func(*space, *queue) bool) {
 
 // restart forgets what is not durable.
 func (w *world) restart(now time.Time) {
-	w.now = now
+	w.now, w.served = now, nil
 	for _, q := range w.allQueues {
 		q.consumers, q.lastUsed, q.session.visit = consumers{}, now, 0
 	}
