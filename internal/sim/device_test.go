@@ -17,7 +17,9 @@ const sessionQueue = "mqtt:d"
 type session struct {
 	// visit is that of the connection that has it, or 0.
 	visit               int
+	leftAt              time.Time
 	ends                time.Time // zero for later than any run lasts
+	will                *will
 	tickets             int
 	received, releasing []int64
 }
@@ -29,6 +31,7 @@ type device struct {
 	*broker.Device
 	space string
 	visit int
+	will  *will
 	out   []api.Receipt
 }
 
@@ -69,8 +72,9 @@ func (s *simulation) useDevice() {
 func (s *simulation) connectDevice() {
 	s.visits++
 	d := device{space: pick(s, s.spaces...), visit: s.visits}
-	o := broker.DeviceOptions{Clean: s.oneIn(6), Expiry: 7 * 24 * time.Hour}
-	s.logf("the device connects, clean: %v", o.Clean)
+	d.will = s.newWill(d.space)
+	o := broker.DeviceOptions{Clean: s.oneIn(6), Expiry: 7 * 24 * time.Hour, Will: d.will.forBroker()}
+	s.logf("the device connects, clean: %v, with a will: %v", o.Clean, o.Will != nil)
 	s.call(d.space, func(ctx context.Context, _ api.Broker) (r reply) {
 		id, err := s.broker.Login(ctx, broker.Credentials{Client: "d"})
 		var resumed broker.Resumption
@@ -96,18 +100,25 @@ func widen[T uint16 | broker.Ticket](numbers []T) (wide []int64) {
 	return wide
 }
 
+// mqttConfig has the settings of a session or a shared subscription.
+func mqttConfig(filters ...string) api.QueueConfig {
+	c := core.Defaults
+	c.Syntax, c.Lease, c.MaxAttempts, c.KeepCompleted = api.SyntaxMQTT, 100*365*24*time.Hour, api.None, api.None
+	c.Filters = filters
+	return c
+}
+
 func (w *world) connect(d device, clean bool) (r reply) {
+	w.publishWillBeforeConnect(d.space, clean)
 	w.promise()
 	sp := w.ensureSpace(d.space)
 	q := sp.queue(sessionQueue)
 	present := q != nil && !clean && !q.session.expired(w.now)
 	if !present {
-		c := core.Defaults
-		c.Syntax, c.Lease, c.MaxAttempts, c.KeepCompleted = api.SyntaxMQTT, 100*365*24*time.Hour, api.None, api.None
-		sp.queues, q = without(sp.queues, q), &queue{name: sessionQueue, config: c}
+		sp.queues, q = without(sp.queues, q), &queue{name: sessionQueue, config: mqttConfig()}
 		sp.queues = append(sp.queues, q)
 	}
-	q.session.visit, q.session.ends = d.visit, time.Time{}
+	q.session.visit, q.session.ends, q.session.will = d.visit, time.Time{}, d.will
 	r.numbers = slices.Concat([]int64{bit(present)}, q.session.received, []int64{-1}, q.session.releasing)
 	for _, e := range q.leases() {
 		r.deliver(e)
@@ -128,15 +139,19 @@ func (s *simulation) callDevice(do func(context.Context, *device) reply, expect 
 
 func (s *simulation) disconnectDevice() {
 	expiry := pick(s, 0, 2*time.Second, time.Minute, time.Minute)
-	s.logf("the device leaves for up to %v", expiry)
+	keepWill := !s.oneIn(3)
+	s.logf("the device leaves for up to %v, keeping its will: %v", expiry, keepWill)
 	s.callDevice(func(_ context.Context, d *device) reply {
-		_, err := d.Disconnect(expiry, false)
+		_, err := d.Disconnect(expiry, keepWill)
 		return refusal(err)
 	}, func(w *world, q *queue) reply {
 		w.promise()
-		q.session.visit, q.session.ends = 0, w.now.Add(expiry)
+		q.session.visit, q.session.leftAt, q.session.ends = 0, w.now, w.now.Add(expiry)
+		if !keepWill {
+			q.session.will = nil
+		}
 		for sp, other := range w.allQueues {
-			if other == q && expiry == 0 {
+			if other == q && expiry == 0 && q.session.will == nil {
 				sp.queues = without(sp.queues, q)
 			}
 		}

@@ -32,6 +32,9 @@ func (s *simulation) failSync() {
 }
 
 func (s *simulation) fillDisk() {
+	if s.worlds[0].sessionWithWill() != nil {
+		return // see newWill
+	}
 	free := int64(s.IntN(pick(s, 1, 500, 5000)))
 	s.logf("the disk has %d bytes left", free)
 	s.tight = true
@@ -152,7 +155,7 @@ func (s *simulation) start() {
 	}
 	s.forgetPasts()
 	now := s.broker.Now()
-	s.copied, s.device = 0, device{}
+	s.copied, s.device, s.members = 0, device{}, map[string]*broker.Share{}
 	for _, w := range s.worlds {
 		w.restart(now)
 		s.postponeLeases(w)

@@ -14,7 +14,7 @@ var queueNames = []string{"q1", "q2", "q3"}
 
 // queueIn names a queue, which now and then does not exist.
 func (s *simulation) queueIn(sp *space) string {
-	queues := without(slices.Clone(sp.queues), sp.queue(sessionQueue)) // which is its device's alone
+	queues := without(without(slices.Clone(sp.queues), sp.queue(sessionQueue)), sp.queue(shareQueue)) // which are MQTT's alone
 	if len(queues) == 0 || s.oneIn(30) {
 		return pick(s, queueNames...)
 	}

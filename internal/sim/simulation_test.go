@@ -64,6 +64,7 @@ type client struct {
 	sequenced  sequenced
 	device     device
 	visits     int
+	members    map[string]*broker.Share
 	waiters    []*waiter
 	tokens     []*token
 	labels     int
@@ -87,6 +88,7 @@ var actions = []action{
 	{12, (*simulation).changeAccounts},
 	{2, (*simulation).leave},
 	{16, (*simulation).useDevice},
+	{10, (*simulation).useShare},
 	{3, (*simulation).createQueue},
 	{5, (*simulation).alterQueue},
 	{1, (*simulation).pauseQueue},
@@ -153,6 +155,7 @@ func (s *simulation) run() {
 		s.proceed()
 	}
 	s.logf("the end")
+	s.tally[dueWill] = s.worlds[0].wills
 	s.compareWithReplay()
 }
 

@@ -25,13 +25,15 @@ const (
 	servedWaiter
 	schemaViolation
 	forbiddenPublish
+	dueWill
+	sharedDelivery
 	eventCount
 )
 
 var eventNames = [eventCount]string{
 	"power cuts", "kills", "cuts in recovery", "cuts in a checkpoint", "cuts in a rewrite",
 	"failed syncs", "refusals by a full disk", "unknown outcomes", "checkpoints", "rewrites", "repeated batches",
-	"waiting pulls served", "schema violations", "forbidden publishes",
+	"waiting pulls served", "schema violations", "forbidden publishes", "wills", "shared deliveries",
 }
 
 // tally counts events.

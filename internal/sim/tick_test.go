@@ -14,8 +14,12 @@ type chore struct{ topic int }
 // tick does all that is due, one journal entry's worth at a time.
 func (w *world) tick() {
 	for w.anyDue() {
+		session := w.publishDueWill()
 		w.risk()
 		for sp, q := range w.allQueues {
+			if q == session {
+				continue
+			}
 			if q.unused(w.now) {
 				sp.queues = without(sp.queues, q)
 			} else {
@@ -28,7 +32,7 @@ func (w *world) tick() {
 
 func (w *world) anyDue() bool {
 	for _, q := range w.allQueues {
-		if q.unused(w.now) || len(q.chores) > 0 || q.overflowing() || len(q.excessCompleted()) > 0 ||
+		if q.unused(w.now) || q.session.willIsDue(w.now) || len(q.chores) > 0 || q.overflowing() || len(q.excessCompleted()) > 0 ||
 			slices.ContainsFunc(q.entries, func(e *entry) bool { return e.due(w.now) || e.expired(w.now) }) {
 			return true
 		}

@@ -34,7 +34,7 @@ type served struct {
 // time, since a pull would fall between the steps of a longer call as the scheduler likes.
 var whileWaiting = []func(*simulation){
 	(*simulation).publishToWaiters, (*simulation).publishToWaiters, (*simulation).publishToWaiters,
-	(*simulation).publish, (*simulation).settle, (*simulation).settle, (*simulation).leave,
+	(*simulation).publish, (*simulation).settle, (*simulation).settle, (*simulation).leaveWhileWaiting,
 	(*simulation).pauseQueue, (*simulation).passSecond, (*simulation).passSecond,
 	(*simulation).cancelWaiter, (*simulation).disturbWaiters,
 }
@@ -101,6 +101,12 @@ func (s *simulation) publishToWaiters() {
 	})
 	s.logf("publish %v", batch)
 	s.publishWith(p.space, batch)
+}
+
+// leaveWhileWaiting looks at once, since a consumer that has left counts again only if it is seen to wait.
+func (s *simulation) leaveWhileWaiting() {
+	s.leave()
+	s.check(false)
 }
 
 func (s *simulation) passSecond() { s.sleep(time.Second) }

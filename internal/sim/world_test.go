@@ -23,6 +23,8 @@ type world struct {
 	// first turn of the next.
 	served   []served
 	freeTurn int
+	// wills counts those that have fallen due.
+	wills int
 }
 
 // model is a broker as one would first write it: lists, searched from end to end.
@@ -125,7 +127,11 @@ func (w *world) allQueues(yield func(*space, *queue) bool) {
 // restart forgets what is not durable.
 func (w *world) restart(now time.Time) {
 	w.now, w.served = now, nil
+	w.returnSharedLeases()
 	for _, q := range w.allQueues {
+		if q.session.visit != 0 {
+			q.session.leftAt = now
+		}
 		q.consumers, q.lastUsed, q.session.visit = consumers{}, now, 0
 	}
 }
