@@ -203,6 +203,12 @@ func (c *cluster) useKafka(ctx context.Context, name string) error {
 	return kadm.NewClient(kafka).CommitAllOffsets(ctx, name, offsets)
 }
 
-// expectNewFeatures requires that what needs the new format works, or else that it is refused with the remedy.
-func (c *cluster) expectNewFeatures(work bool) {
+// expectMeaningsOf tells the active format by what one dedup id on two topics does.
+func (c *cluster) expectMeaningsOf(format int) {
+	id := fmt.Sprint("order-", c.now())
+	results, err := c.admin.PublishBatch(c.t.Context(), []api.Message{{Topic: "events/created", DedupID: id}, {Topic: "events/paid", DedupID: id}})
+	must(c.t, err)
+	if results[1].Duplicate != (format == 1) {
+		c.t.Errorf("in format %d, an id that another topic has had gives %+v", format, results[1])
+	}
 }

@@ -41,7 +41,7 @@ func upgradeCluster(t *testing.T, old string) {
 	u.restartWith(a, "", (*node).terminate)
 	u.serveBy(b)
 	u.serveBy(a)
-	u.expectNewFeatures(false)
+	u.expectMeaningsOf(1)
 	u.restartWith(a, "", (*node).kill)
 	u.compareInFormat(1)
 
@@ -66,7 +66,7 @@ func upgradeCluster(t *testing.T, old string) {
 	u.transferTo(a)
 	c.terminate()
 	u.doEverything()
-	u.expectNewFeatures(false)
+	u.expectMeaningsOf(1)
 
 	u.note("the last node is upgraded")
 	u.restartWith(c, "", (*node).kill)
@@ -75,7 +75,7 @@ func upgradeCluster(t *testing.T, old string) {
 	}
 	u.restartWith(u.leader(), "", (*node).kill)
 	u.serveBy(c)
-	u.expectNewFeatures(true)
+	u.expectMeaningsOf(2)
 	u.load.audit()
 	u.compareInFormat(2)
 	u.expectOldProgramRefused(c)
