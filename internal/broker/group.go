@@ -301,7 +301,7 @@ func (m *machine) groupPartitions(g *consumerGroup, members []api.MemberInfo) (p
 		for index := range t.config.Partitions {
 			valid := offsetRange(m.logs.Partition(t.source(index)))
 			committed := int64(-1)
-			if next, ok := g.offsets[t.source(index)]; ok {
+			if next, ok := g.commit(t.source(index)); ok {
 				committed = int64(next)
 			}
 			var gap int64
@@ -311,7 +311,7 @@ func (m *machine) groupPartitions(g *consumerGroup, members []api.MemberInfo) (p
 			partitions = append(partitions, api.GroupPartition{
 				Topic: name, Partition: index, Committed: committed, Latest: valid.Latest,
 				Gap:      gap,
-				Lag:      m.logs.Partition(t.source(index)).Count(record.Offset(committed)),
+				Lag:      m.logs.Partition(t.source(index)).Count(m.readFrom(g, t.source(index))),
 				MemberID: owners[coordinator.Partition{Topic: name, Index: index}],
 			})
 		}

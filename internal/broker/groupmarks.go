@@ -20,7 +20,7 @@ const maxNoteBytes = 4096
 // Mark is a group's commit in one partition.
 type Mark struct {
 	coordinator.Partition
-	// Next may lie past the partition's end.
+	// Next may be any number, as in Kafka. For other readers a negative one is no commit.
 	Next int64
 	// Note is the consumer's own, and lasts until the next commit.
 	Note string
@@ -96,11 +96,7 @@ func (p PeerGroup) checkMarks(ctx context.Context, marks []Mark) error {
 }
 
 func (m *Mark) checkValue() bool {
-	switch {
-	case m.Err != nil:
-	case m.Next < 0:
-		m.Err = api.ErrOffsetOutOfRange.Withf("offset %d cannot be committed: it must not be negative", m.Next)
-	case len(m.Note) > maxNoteBytes:
+	if m.Err == nil && len(m.Note) > maxNoteBytes {
 		m.Err = api.ErrTooLarge.Withf("the commit's metadata has %d bytes, past the limit of %d: send less", len(m.Note), maxNoteBytes)
 	}
 	return m.Err == nil

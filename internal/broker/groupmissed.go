@@ -30,6 +30,16 @@ func (m *machine) resumeAt(g *consumerGroup, source record.Source) record.Offset
 	return g.counted[source]
 }
 
+// readFrom is resumeAt for a reader. A commit past the end, which Kafka's clients may store,
+// says nothing of what was read, and waiting for it would skip what comes before.
+func (m *machine) readFrom(g *consumerGroup, source record.Source) record.Offset {
+	p, next := m.logs.Partition(source), m.resumeAt(g, source)
+	if next > p.End() {
+		return p.Start()
+	}
+	return next
+}
+
 // gap counts the messages of a partition that the group has missed, and that its total lacks.
 func (m *machine) gap(g *consumerGroup, source record.Source) int64 {
 	return int64(max(0, m.logs.Partition(source).Start()-max(m.resumeAt(g, source), g.counted[source])))

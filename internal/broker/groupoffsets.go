@@ -47,7 +47,9 @@ func (h groupHandle) Offsets(ctx context.Context) (api.Offsets, error) {
 	offsets := api.Offsets{}
 	err := h.visit(ctx, func(g *consumerGroup) error {
 		for source, next := range g.offsets {
-			setOffset(offsets, h.b.topics[source.Log].name, int(source.Partition), next)
+			if next >= 0 {
+				setOffset(offsets, h.b.topics[source.Log].name, int(source.Partition), next)
+			}
 		}
 		return nil
 	})

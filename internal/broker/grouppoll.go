@@ -98,7 +98,7 @@ func (p *poll) result() api.PollResult {
 		if s.from > s.resume {
 			result.Gaps = append(result.Gaps, api.Gap{Topic: s.claim.Topic, Partition: s.claim.Index, From: int64(s.resume), To: int64(s.from)})
 		}
-		if s.to > 0 && s.to <= s.partition.End() { // a peer may have committed past the end
+		if s.to > 0 {
 			setOffset(result.Next, s.claim.Topic, s.claim.Index, s.to)
 		}
 		if s.to > s.commit {
@@ -127,7 +127,7 @@ func (p *poll) look(g *consumerGroup) (err error) {
 	for _, claim := range g.members.Claims(p.memberID) {
 		t, _ := g.space.topics.Get(claim.Topic)
 		source := t.source(claim.Index)
-		s := stretch{claim: claim, partition: p.b.logs.Partition(source), commit: p.b.resumeAt(g, source)}
+		s := stretch{claim: claim, partition: p.b.logs.Partition(source), commit: p.b.readFrom(g, source)}
 		s.resume = max(s.commit, p.reached[hold{source, claim.Since}])
 		s.from = max(s.resume, s.partition.Start())
 		s.to = s.from
