@@ -26,7 +26,7 @@ func kafkaAddress(advertise, listening string) string {
 func (n *node) kafkaNodes() (nodes []kafka.Node) {
 	for _, door := range n.KafkaDoors() {
 		if address, ok := kafka.ParseAddress(door.Address); ok {
-			nodes = append(nodes, kafka.Node{Name: door.Node, Address: address, RaftHost: door.RaftHost})
+			nodes = append(nodes, kafka.Node{Name: door.Node, Address: address, RaftHost: door.RaftHost, RaftIP: door.RaftIP})
 		}
 	}
 	return nodes

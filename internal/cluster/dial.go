@@ -71,7 +71,7 @@ func (n *Node) call(ctx context.Context, id string, p purpose, v *Visitor) (net.
 		conn.Close()
 		return nil, err
 	}
-	n.kafka.note(theirs)
+	n.kafka.note(theirs, conn.RemoteAddr())
 	return conn, nil
 }
 

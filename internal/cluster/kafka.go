@@ -3,6 +3,7 @@ package cluster
 import (
 	"maps"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +20,8 @@ type KafkaDoor struct {
 	Node string
 	// Address is its [Config.Kafka], and RaftHost the host at which this node calls it.
 	Address, RaftHost string
+	// RaftIP is what its last connection with this node came from, or went to.
+	RaftIP netip.Addr
 }
 
 // kafkaAddresses are what the nodes' last greetings have said.
@@ -28,17 +31,19 @@ type kafkaAddresses struct {
 }
 
 type kafkaAddress struct {
-	text  string
-	heard time.Time
+	text   string
+	raftIP netip.Addr
+	heard  time.Time
 }
 
-func (a *kafkaAddresses) note(g greeting) {
+func (a *kafkaAddresses) note(g greeting, from net.Addr) {
+	remote, _ := netip.ParseAddrPort(from.String()) // none, unless it is TCP's
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.byNode == nil {
 		a.byNode = map[string]kafkaAddress{}
 	}
-	a.byNode[g.Node] = kafkaAddress{g.Kafka, time.Now()}
+	a.byNode[g.Node] = kafkaAddress{g.Kafka, remote.Addr().Unmap(), time.Now()}
 }
 
 func (a *kafkaAddresses) of(node string) kafkaAddress {
@@ -55,13 +60,13 @@ func (n *Node) KafkaDoors() (doors []KafkaDoor) {
 	for _, id := range slices.Sorted(maps.Keys(addresses)) {
 		known := n.kafka.of(id)
 		if id == n.config.ID {
-			known = kafkaAddress{n.config.Kafka, time.Now()}
+			known = kafkaAddress{text: n.config.Kafka, heard: time.Now()}
 		}
 		// A new leader may have yet to hear from a node that is well.
 		present := recent(known.heard) || recent(n.reigns.current().since) || (m != nil && recent(m.transport.progress.of(raft.ServerID(id)).assented))
 		if known.text != "" && present {
 			host, _, _ := net.SplitHostPort(addresses[id]) // it has been checked
-			doors = append(doors, KafkaDoor{id, known.text, host})
+			doors = append(doors, KafkaDoor{id, known.text, host, known.raftIP})
 		}
 	}
 	return doors

@@ -29,6 +29,8 @@ func (n *Node) receive(socket net.Conn) {
 		mine = n.report()
 	} else if serve, err = n.admit(mine, theirs); err != nil {
 		mine.Refusal = refuse(err)
+	} else {
+		n.kafka.note(theirs, socket.RemoteAddr())
 	}
 	if mine.write(conn) == nil && serve != nil && socket.SetDeadline(time.Time{}) == nil {
 		serve(conn)
@@ -43,7 +45,6 @@ func (n *Node) admit(mine, theirs greeting) (func(net.Conn), error) {
 	} else if m == nil || theirs.Cluster == "" {
 		return nil, api.ErrUnavailable.Withf("node %q has not joined the cluster of node %q yet", mine.Node, theirs.Node)
 	}
-	n.kafka.note(theirs)
 	switch theirs.Purpose {
 	case toVisit:
 		return n.admitVisitor(theirs.Node, theirs.Visitor)

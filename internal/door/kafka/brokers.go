@@ -13,9 +13,10 @@ import (
 type Node struct {
 	Name string
 	// Address has a port. Without a host, the node listens on all of its addresses, of
-	// which the other nodes use RaftHost.
+	// which the other nodes use RaftHost. That may be a name, for RaftIP.
 	Address  Address
 	RaftHost string
+	RaftIP   netip.Addr
 }
 
 // endpoint is a node as a client is told of it.
@@ -61,7 +62,7 @@ func describeBrokers(nodes []Node, leader, via string, advertise Address, local 
 	reached := endpoint{brokerID(via), cmp.Or(advertise.Host, host), int32(cmp.Or(advertise.Port, local.Port()))}
 	b := brokers{all: []endpoint{reached}, leader: reached, reached: reached}
 	// A client that has come by another network than the nodes' own may have no way into that.
-	onRaftNetwork := slices.ContainsFunc(nodes, func(n Node) bool { return n.Name == via && n.RaftHost == host })
+	onRaftNetwork := slices.ContainsFunc(nodes, func(n Node) bool { return n.Name == via && n.RaftIP == local.Addr().Unmap() })
 	for _, n := range nodes {
 		if n.Name == via {
 			continue

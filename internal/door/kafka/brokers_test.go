@@ -13,7 +13,10 @@ func TestAClientIsSentToTheLeaderWhereItCanGetThere(t *testing.T) {
 		"a network of nodes":  {"", "10.0.0.", "192.0.2.2:9092", "192.0.2.2:9092"},
 		"all on this machine": {"", "127.0.0.", "192.0.2.2:9092", "192.0.2.2:9091"},
 	} {
-		nodes := []Node{{"a", Address{c.leaderHost, 9091}, c.raftNetwork + "1"}, {"b", Address{"", 9092}, c.raftNetwork + "2"}}
+		nodes := []Node{
+			{Name: "a", Address: Address{c.leaderHost, 9091}, RaftHost: c.raftNetwork + "1"},
+			{Name: "b", Address: Address{"", 9092}, RaftHost: "b.internal", RaftIP: netip.MustParseAddr(c.raftNetwork + "2")},
+		}
 		b := describeBrokers(nodes, "a", "b", Address{}, netip.MustParseAddrPort(c.reached))
 		same(t, name, fmt.Sprint(b.leader.host, ":", b.leader.port), c.want)
 		same(t, name+": brokers", len(b.all), 2)
