@@ -43,8 +43,9 @@ type QueueConfig struct {
 	// (1000). It may be [None].
 	KeepCompleted int
 
-	// Since starts a new queue with what created topics have stored from that
-	// time on. It counts at creation only, and is not reported afterwards.
+	// Since starts a new queue with the created topics' messages whose timestamps
+	// are from that time on. It counts at creation only, and is not
+	// reported afterwards.
 	Since time.Time
 }
 

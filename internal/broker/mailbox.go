@@ -21,8 +21,9 @@ type mailbox struct {
 	seniority    seniority       // catalog
 	device       *device         // catalog; nil unless it is an MQTT session
 	share        shareState      // zero unless it is a shared subscription
-	// backfill is the history that it has yet to be given.
+	// backfill is the history that it has yet to be given, but for the timestamps before since.
 	backfill []span
+	since    record.Time
 
 	// The rest is not durable.
 	consumers *consumers  // nil until somebody pulls
@@ -120,6 +121,7 @@ type savedMailbox struct {
 	seniority seniority
 	device    *device
 	share     shareState
+	since     record.Time
 }
 
 func (s *savedMailbox) code(c *codec.Coder) {
@@ -129,13 +131,16 @@ func (s *savedMailbox) code(c *codec.Coder) {
 	codec.Slice(c, &s.backfill, codeSpan)
 	codec.Nested(c, s.seniority.code)
 	codeOptional(c, &s.device, (*device).code)
-	codec.Since(c, format.V2, s.share.code)
+	codec.Since(c, format.V2, func(c *codec.Coder) {
+		s.share.code(c)
+		codec.Int(c, &s.since)
+	})
 }
 
 func mailboxKey(id queue.ID) state.Key { return state.QueueConfigs.Key().Uint64(uint64(id)) }
 
 func (m *machine) saveMailbox(box *mailbox) {
-	saved := savedMailbox{name: box.name, config: box.Whole(), backfill: box.backfill, seniority: box.seniority, device: box.device, share: box.share}
+	saved := savedMailbox{name: box.name, config: box.Whole(), backfill: box.backfill, seniority: box.seniority, device: box.device, share: box.share, since: box.since}
 	if box.space != nil {
 		saved.space = box.space.id()
 	}
@@ -159,6 +164,7 @@ func (m *machine) loadMailboxes(spaces map[spaceID]*space) {
 			space:     spaces[saved.space],
 			selector:  selector,
 			backfill:  saved.backfill,
+			since:     saved.since,
 			seniority: saved.seniority,
 			device:    saved.device,
 			share:     saved.share,

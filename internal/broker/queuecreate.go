@@ -8,7 +8,9 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/record"
 	"github.com/fanlog/fanlog/internal/route"
 )
 
@@ -87,6 +89,9 @@ func (n namespace) createQueue(ctx context.Context, op *createQueueOp) (err erro
 	if op.history, err = n.spansSince(ctx, op.config.Filters, since); err != nil {
 		return err
 	}
+	if n.b.Format() >= format.V2 { // before, the history is all from its first message on
+		op.since = record.TimeOf(since)
+	}
 	// The history is added whether or not the caller waits for it.
 	filled := make(chan struct{})
 	c := newCall(op)
@@ -117,6 +122,8 @@ type createQueueOp struct {
 	// history says where the queue's history starts. It ends where apply finds
 	// each partition's end, and live traffic takes over.
 	history []span
+	// since leaves the messages with older timestamps out of it.
+	since record.Time
 
 	device  *device // for a [connectOp] to set
 	created *mailbox
@@ -129,6 +136,7 @@ func (op *createQueueOp) code(c *codec.Coder) {
 	codec.String(c, &op.name)
 	queue.CodeConfig(c, &op.config)
 	codec.Slice(c, &op.history, codeSpan)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Int(c, &op.since) })
 }
 
 func (op *createQueueOp) apply(m *machine) error {
@@ -154,6 +162,7 @@ func (op *createQueueOp) apply(m *machine) error {
 		}
 	}
 	if len(box.backfill) > 0 {
+		box.since = op.since
 		box.StartFilling()
 	}
 	m.attach(box)

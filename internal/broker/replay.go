@@ -70,8 +70,9 @@ func (b *Broker) backfill(box *mailbox) {
 	for b.awaitPace(Backfiller) {
 		b.mu.Lock()
 		r, spans := newReplayer(b, box), box.backfill
+		r.isHistory, r.since = true, box.since
 		b.mu.Unlock()
-		if r.isHistory = true; spans == nil {
+		if spans == nil {
 			return
 		}
 		if _, err := r.run(b.running, spans); err != nil && !errors.Is(err, api.ErrNotFound) && b.running.Err() == nil {
