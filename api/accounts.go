@@ -77,7 +77,11 @@ type RoleConfig struct {
 	// Queues names those that may be created, consumed, managed and published
 	// to by name (none).
 	Queues []string
-	// Groups names the consumer groups that may be used (all).
+	// QueueLimits lets it give a queue that rejects lower limits than the broker's
+	// defaults. Once full, such a queue refuses everybody's publishes that match it.
+	QueueLimits bool
+	// Groups names the consumer groups that may be used, and as "$share/NAME" the
+	// shared subscriptions (none).
 	Groups []string
 	// Namespaces names those that may be entered (the default one).
 	Namespaces []string

@@ -2,6 +2,7 @@ package access
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -26,7 +27,8 @@ func (v values) cut(text string) (value, rest string, ok bool) {
 }
 
 func checkNames(field string, patterns []string) error {
-	if len(patterns) > maxEntries {
+	// An upgrade adds AllShares to lists that may be full.
+	if extra := patterns[min(len(patterns), maxEntries):]; len(extra) > 0 && !slices.Equal(extra, []string{AllShares}) {
 		return fmt.Errorf(`%s lists %d names, past the limit of %d: cover several with a "*"`, field, len(patterns), maxEntries)
 	}
 	for _, pattern := range patterns {

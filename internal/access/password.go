@@ -84,9 +84,9 @@ func (h Hash) Check() error {
 	return nil
 }
 
-// matches reports whether h is the hash of the password. The empty hash matches
+// Matches reports whether h is the hash of the password. The empty hash matches
 // none, and takes as long as any other to say so.
-func (h Hash) matches(password string) bool {
+func (h Hash) Matches(password string) bool {
 	a, isArgon := h.parseArgon()
 	if h == "" {
 		a = newArgonHash()

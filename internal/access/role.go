@@ -36,7 +36,7 @@ var Admin = &Role{name: api.AdminRole, config: api.RoleConfig{Admin: true}}
 func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 	r = &Role{name: name, config: cloneRole(c)}
 	if c.Admin {
-		if isSet(c.Publish) || isSet(c.Subscribe) || len(c.Queues)+len(c.Groups)+len(c.Namespaces) > 0 {
+		if isSet(c.Publish) || isSet(c.Subscribe) || c.QueueLimits || len(c.Queues)+len(c.Groups)+len(c.Namespaces) > 0 {
 			return nil, api.ErrInvalid.Withf("role %q is an admin, which may do everything, so its other settings would limit nothing: leave out either admin or them", name)
 		}
 		return r, nil
@@ -46,9 +46,6 @@ func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 	}
 	if r.subscribe, err = compileRule(&r.config.Subscribe); err != nil {
 		return nil, api.ErrInvalid.Withf("the subscribe rule of role %q: %v", name, err)
-	}
-	if len(c.Groups) == 0 {
-		r.config.Groups = []string{"*"}
 	}
 	if len(c.Namespaces) == 0 {
 		r.config.Namespaces = []string{api.DefaultNamespace}
@@ -108,12 +105,41 @@ func (r *Rights) Enter(namespace string) error {
 // sessionPrefix starts the name of the queue that is an MQTT client's session.
 const sessionPrefix = "mqtt:"
 
-// UseQueue checks a queue's name. A client may always use its own MQTT session.
+// sharePrefix starts the name of a shared subscription's group, and of its queue.
+const sharePrefix = "$share/"
+
+// AllShares, among a role's groups, covers every shared subscription.
+const AllShares = sharePrefix + "*"
+
+// UseQueue checks a queue's name. A client may always use its own MQTT session. The
+// queue of a shared subscription also takes the right to its group.
 func (r *Rights) UseQueue(name string) error {
 	if client, ok := strings.CutPrefix(name, sessionPrefix); ok && client != "" && client == r.who.client {
 		return nil
 	}
-	return r.checkName("queue", r.config.Queues, name)
+	if err := r.checkName("queue", r.config.Queues, name); err != nil {
+		return err
+	}
+	return r.JoinShare(name)
+}
+
+// JoinShare checks the group of a subscription, if it is a shared one: "$share/NAME/FILTER".
+func (r *Rights) JoinShare(subscription string) error {
+	rest, shared := strings.CutPrefix(subscription, sharePrefix)
+	if !shared {
+		return nil
+	}
+	name, _, _ := strings.Cut(rest, "/")
+	return r.UseGroup(sharePrefix + name)
+}
+
+// LimitQueue checks that the client may make a queue refuse publishes sooner than is usual.
+func (r *Rights) LimitQueue(name string) error {
+	if r.IsAdmin() || r.config.QueueLimits {
+		return nil
+	}
+	return api.ErrForbidden.Withf("with max_messages or max_bytes below the broker's defaults, queue %.256q would refuse others' publishes once it is full, and role %q "+
+		"may not lower them or have such a queue match more: set overflow to drop_oldest or drop_newest, or have an admin give the role queue_limits", name, r.name)
 }
 
 // UseGroup checks a consumer group's name.

@@ -83,7 +83,7 @@ func (v *Verifier) Verify(ctx context.Context, remote, user, password string, st
 		if !v.byHost.try(attempt{host: a.host}, time.Now(), false) || (!counted && !v.byUser.try(a, time.Now(), false)) {
 			return errThrottled
 		}
-		if _, right := stored.recall(&guess); right || stored.Hash.matches(password) {
+		if _, right := stored.recall(&guess); right || stored.Hash.Matches(password) {
 			stored.known.Store(new(guess))
 			return nil
 		}

@@ -38,11 +38,11 @@ func TestAHashMatchesItsPasswordAlone(t *testing.T) {
 		t.Error("two hashes of one password are the same")
 	}
 	for _, h := range []Hash{ours, quickHash(t, "password").Hash} {
-		if err := h.Check(); err != nil || !h.matches("password") || h.matches("Password") || h.matches("") {
+		if err := h.Check(); err != nil || !h.Matches("password") || h.Matches("Password") || h.Matches("") {
 			t.Errorf("%s: %v, or the wrong passwords match", h, err)
 		}
 	}
-	if Hash("").matches("") {
+	if Hash("").Matches("") {
 		t.Error("a user without a password can log in with none")
 	}
 }

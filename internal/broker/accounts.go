@@ -20,6 +20,8 @@ type accounts struct {
 	users  btree.Map[string, *user]
 	roles  btree.Map[string, *access.Role]
 	tokens map[access.Digest]*user
+	// hadUsers stays set once there has been a user or an anonymous role. Apply never reads it.
+	hadUsers bool
 
 	// version counts the changes, so that an identity sees at a glance that it is current.
 	version atomic.Uint64
@@ -30,12 +32,14 @@ type accounts struct {
 func (m *machine) editAccounts(edit func(*accounts)) {
 	m.editCatalog(func() {
 		edit(&m.accounts)
+		m.accounts.hadUsers = m.accounts.hadUsers || !m.accounts.isEmpty()
 		m.accounts.version.Add(1)
 	})
+	m.saveHadUsers()
 	nudge(m.accounts.changed)
 }
 
-// isEmpty reports whether nothing has been said yet of who may connect.
+// isEmpty reports whether nothing is said of who may connect.
 func (a *accounts) isEmpty() bool {
 	_, anonymous := a.roles.Get(api.AnonymousRole)
 	return a.users.Len() == 0 && !anonymous
@@ -53,7 +57,7 @@ func (m *machine) loadAccounts() {
 		if !m.decode(key, value, saved.code) {
 			return
 		}
-		role, err := access.CompileRole(saved.name, saved.config)
+		role, err := m.compileRole(saved.name, saved.config)
 		if err != nil {
 			m.reject(key, err)
 			return
@@ -65,6 +69,7 @@ func (m *machine) loadAccounts() {
 			a.enter(u)
 		}
 	}
+	a.hadUsers = !a.isEmpty() || m.hasSavedHadUsers()
 }
 
 // accountsHandle is the API's handle on the accounts, for one caller.
@@ -92,11 +97,11 @@ func (h accountsHandle) change(ctx context.Context, op operation) error {
 	if err := h.admit(); err != nil {
 		return err
 	}
-	err := h.b.do(ctx, op)
-	if err == nil {
-		h.b.review()
+	if err := h.b.do(ctx, op); err != nil {
+		return err
 	}
-	return err
+	h.b.review()
+	return h.b.writeAuthFile()
 }
 
 func (h accountsHandle) WhoAmI(ctx context.Context) (api.User, error) {

@@ -135,7 +135,10 @@ func (b *Broker) serveFromNow(v format.Version) error {
 	if err := b.begin(v); err != nil {
 		return err
 	}
-	b.workers.Go(b.runJanitor)
+	if err := b.completeHadUsers(); err != nil {
+		return err
+	}
+	b.workers.Go(b.runJanitorOnceConfigured)
 	b.resumeBackfills()
 	return nil
 }

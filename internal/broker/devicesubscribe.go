@@ -80,14 +80,16 @@ func (s *Session) MQTTFilter(namespace, filter string) (Channel, error) {
 }
 
 func (g Guard) checkMQTTFilter(filter string) (c Channel, err error) {
+	var share string
 	if rest, shared := strings.CutPrefix(filter, SharePrefix); shared {
 		var group string
+		share = filter
 		if group, filter, _ = strings.Cut(rest, "/"); group == "" || filter == "" || strings.ContainsAny(group, "+#") || len(group) > g.n.b.options.Limits.NameBytes {
 			return c, api.ErrInvalid.Withf(`a shared subscription needs a group's name without wildcards, and a filter, as in "$share/workers/jobs/#"`)
 		}
 	}
-	c = Channel{guard: g, spec: route.Spec{Filters: []string{filter}, Syntax: api.SyntaxMQTT}}
-	if err := cmp.Or(c.spec.Check(g.n.b.options.Limits), g.MaySubscribe(c.spec.Filters, c.spec.Syntax)); err != nil {
+	c = Channel{guard: g, share: share, spec: route.Spec{Filters: []string{filter}, Syntax: api.SyntaxMQTT}}
+	if err := cmp.Or(c.spec.Check(g.n.b.options.Limits), c.judge()); err != nil {
 		return c, err
 	}
 	c.selector, err = route.Compile(c.spec)
@@ -96,7 +98,16 @@ func (g Guard) checkMQTTFilter(filter string) (c Channel, err error) {
 
 // Permit is [Guard.WhileSubscribed] for a channel that a queue listens to.
 func (c Channel) Permit(end func(error)) (release func(), err error) {
-	return c.guard.WhileSubscribed(c.spec.Filters, c.spec.Syntax, end)
+	return c.guard.who.permit(c.judge, end)
+}
+
+// judge checks the channel's filter, and its group if it is shared.
+func (c Channel) judge() error {
+	rights, err := c.guard.enter()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(rights.JoinShare(c.share), c.guard.MaySubscribe(c.spec.Filters, c.spec.Syntax))
 }
 
 type subscribeOp struct {

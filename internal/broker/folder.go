@@ -20,6 +20,7 @@ import (
 //	journal/   every change since that checkpoint
 //	BALLAST    no data: room for consumers' work, should the disk fill up
 //	logs/      the messages
+//	AUTH       there once the broker has had users
 const (
 	stateFile   = "state.db"
 	formatFile  = "FORMAT"

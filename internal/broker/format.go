@@ -25,6 +25,7 @@ var migrations = map[format.Version][]func(*machine){
 	format.V2: {
 		(*machine).noteGroupsStarts,
 		(*machine).liftSessionDefaults,
+		(*machine).migrateAccounts,
 	},
 }
 

@@ -26,7 +26,7 @@ type tenancy struct {
 
 var ownTopics = api.Rule{Except: []string{"$user/#", "shared/$user/#"}}
 
-var tenant = api.RoleConfig{Publish: ownTopics, Subscribe: ownTopics, Queues: []string{"$user*"}}
+var tenant = api.RoleConfig{Publish: ownTopics, Subscribe: ownTopics, Queues: []string{"$user*"}, Groups: []string{"g"}}
 
 func withTenants(t *testing.T, test func(tenancy)) {
 	synctest.Test(t, func(t *testing.T) {

@@ -38,6 +38,14 @@ func (g Guard) MayUseQueue(ctx context.Context, name string) error {
 
 // mayConfigure checks a queue as it is, and as it would be.
 func (g Guard) mayConfigure(ctx context.Context, name string, c *api.QueueConfig) error {
+	if err := g.mayFilter(ctx, name, c); err != nil {
+		return err
+	}
+	return g.mayLimit(ctx, name, func(to *api.QueueConfig) { *to = *c })
+}
+
+// mayFilter checks a queue as it is, and the filters that it would have.
+func (g Guard) mayFilter(ctx context.Context, name string, c *api.QueueConfig) error {
 	if err := g.MayUseQueue(ctx, name); err != nil {
 		return err
 	}
@@ -139,6 +147,12 @@ func (q queueGuard) RemoveFilter(ctx context.Context, filter string) error {
 	if err := q.check(ctx); err != nil {
 		return err
 	}
+	err := q.g.mayLimit(ctx, q.q.name, func(to *api.QueueConfig) {
+		to.Filters = slices.DeleteFunc(to.Filters, func(f string) bool { return f == filter })
+	})
+	if err != nil {
+		return err
+	}
 	return q.q.RemoveFilter(ctx, filter)
 }
 
@@ -204,7 +218,15 @@ func (q queueGuard) mayHave(ctx context.Context, filter string) error {
 		config.Syntax = box.Config.Syntax
 		return nil
 	})
-	return cmp.Or(q.g.mayConfigure(ctx, q.q.name, &config), err)
+	if err := cmp.Or(q.g.mayFilter(ctx, q.q.name, &config), err); err != nil {
+		return err
+	}
+	return q.g.mayLimit(ctx, q.q.name, func(to *api.QueueConfig) {
+		if to.Kind == api.KindEndpoint {
+			to.Filters = nil
+		}
+		to.Filters = append(to.Filters, filter)
+	})
 }
 
 // shows reports whether the client may read one of the queue's messages: by

@@ -31,6 +31,8 @@ type status struct {
 	err     error
 	// open marks the admin that anyone is until the broker has accounts.
 	open bool
+	// noUsers marks the refusal that everyone gets once it has lost them all.
+	noUsers bool
 }
 
 // unchecked reports whether a client may do everything without a login.
@@ -59,8 +61,10 @@ func (id *Identity) status() *status {
 		}
 	case id == id.b.owner || auth == AuthOff:
 		s.grant = everything
-	case auth == AuthOnceSetUp && a.isEmpty():
+	case auth == AuthOnceSetUp && !a.hadUsers:
 		s.grant, s.open = everything, true
+	case a.isEmpty():
+		s.err, s.noUsers = errNoUsers, true
 	}
 	if s.grant == nil && s.err == nil {
 		if role, exists := a.roles.Get(roleName); exists {

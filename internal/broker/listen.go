@@ -15,6 +15,8 @@ type Channel struct {
 	spec     route.Spec
 	selector *route.Selector
 	tag      string
+	// share is the whole filter of a shared subscription, or empty.
+	share string
 }
 
 // Channel checks one topic, or with glob one of Redis's patterns.

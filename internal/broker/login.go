@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
@@ -16,7 +17,7 @@ type Auth string
 
 // The modes of Auth.
 const (
-	// AuthOnceSetUp lets anyone do anything, until there is a user or an anonymous role.
+	// AuthOnceSetUp lets anyone do anything, until there has been a user or an anonymous role.
 	AuthOnceSetUp Auth = ""
 	// AuthRequired holds every client to a role.
 	AuthRequired Auth = "required"
@@ -32,11 +33,13 @@ type gate struct {
 	owner, anonymous *Identity
 	permits          permits
 	connections      connections
+	writingAuthFile  sync.Mutex
 }
 
 func (b *Broker) openGate() {
 	b.verifier, b.owner, b.anonymous = access.NewVerifier(), &Identity{b: b}, &Identity{b: b}
 	b.failedLogins = clientlog.New("", b.logger)
+	b.readAuthFile()
 	b.workers.Go(b.runReviewer)
 }
 
@@ -72,6 +75,8 @@ func (b *Broker) Login(ctx context.Context, c Credentials) (*Identity, error) {
 	id, err := &Identity{b: b, client: strings.Clone(c.Client)}, error(nil)
 	switch {
 	case b.anonymous.status().unchecked():
+	case b.IsLockedOut():
+		err = errNoUsers
 	case c.Token != "":
 		if !id.takeToken(c.Token, "") {
 			err = b.verifier.Fail(c.Remote, "")

@@ -70,6 +70,8 @@ const (
 	opCapSessions
 	opAttendShare
 	opRenewLeases
+	opHadUsers
+	opSetDeclared
 
 	lastOfFormat1 = opEndShare
 )
@@ -117,6 +119,8 @@ var operations = map[opKind]func() operation{
 	opSetUsers:          blank[setUsersOp],
 	opDeleteUser:        blank[deleteUserOp],
 	opCreateToken:       blank[createTokenOp],
+	opHadUsers:          blank[hadUsersOp],
+	opSetDeclared:       blank[setDeclaredOp],
 	opRevokeToken:       blank[revokeTokenOp],
 	opAppend:            blankAppend,
 	opProducerID:        blank[producerIDOp],

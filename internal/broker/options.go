@@ -32,6 +32,11 @@ type Options struct {
 	SessionDefaults SessionDefaults
 	// Auth applies to an [Identity], never to [Broker.Namespace].
 	Auth Auth
+	// RefuseFirstUser, unless nil, is why the broker must not begin to take logins.
+	RefuseFirstUser error
+	// Configured, unless nil, is closed once the settings of topics and queues are up
+	// to date. Until then no timer runs, so nothing expires by the old ones.
+	Configured <-chan struct{}
 	// Cluster is nil unless the broker is a node of one.
 	Cluster api.Cluster
 	// Logger is silent by default.

@@ -28,7 +28,7 @@ func (q queueHandle) Alter(ctx context.Context, change func(*api.QueueConfig) er
 		if !op.to.Since.IsZero() {
 			return api.ErrInvalid.Withf("since counts only when a queue is created, and %q exists: replay into it instead", q.name)
 		}
-		if op.to, err = q.b.resolveQueue(op.to, keepOff(q.b.options.QueueDefaults, &op.from)); err != nil {
+		if op.to, err = q.b.ResolveQueue(op.from, op.to); err != nil {
 			return err
 		}
 		if err := checkNewPrefixes(&op.from, &op.to); err != nil {

@@ -133,8 +133,10 @@ func (x *examination) reopen() (err error) {
 	if err := x.loadCatalog(); err != nil {
 		return err
 	}
-	if x.inexact && x.accounts.isEmpty() {
-		x.did("the state now has no users: if it had, anyone can connect until they are declared again, unless the broker is started with --auth required")
+	if x.inexact {
+		if err := x.keepClosed(); err != nil {
+			return err
+		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(x.topics)) {
 		x.topics[id].createPartitions(x.logs, x.topics[id].config.Partitions)

@@ -6,6 +6,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/route"
 	"github.com/fanlog/fanlog/internal/state"
 )
@@ -64,7 +65,19 @@ func (h accountsHandle) SetRole(ctx context.Context, name string, config api.Rol
 			return err
 		}
 	}
-	return h.change(ctx, &setRoleOp{name, role.Describe().RoleConfig})
+	config = role.Describe().RoleConfig
+	if h.b.Format() == format.V1 {
+		config = storedInFormat1(config)
+	}
+	return h.change(ctx, &setRoleOp{name, config})
+}
+
+// compileRole reads a stored role by the active format.
+func (m *machine) compileRole(name string, config api.RoleConfig) (*access.Role, error) {
+	if m.format == format.V1 {
+		config = spellOutFormat1(config)
+	}
+	return access.CompileRole(name, config)
 }
 
 var (
@@ -91,12 +104,13 @@ func (op *setRoleOp) code(c *codec.Coder) {
 	codec.Slice(c, &op.config.Queues, codec.String)
 	codec.Slice(c, &op.config.Groups, codec.String)
 	codec.Slice(c, &op.config.Namespaces, codec.String)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Bool(c, &op.config.QueueLimits) })
 }
 
 func roleKey(name string) state.Key { return state.Roles.Key().Text(name) }
 
 func (op *setRoleOp) apply(m *machine) error {
-	role, err := access.CompileRole(op.name, op.config)
+	role, err := m.compileRole(op.name, op.config)
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 const SharePrefix = "$share/"
 
 // Share is one connection's membership of a shared subscription, whose messages
-// wait in one queue for all members. The right to its filter is the right to it.
+// wait in one queue for all members.
 type Share struct {
 	session  *Session
 	guard    queueGuard

@@ -153,17 +153,12 @@ func (h topicHandle) Alter(ctx context.Context, change func(*api.TopicConfig) er
 		if err != nil {
 			return err
 		}
-		to, defaults, limits := from, h.b.options.TopicDefaults, h.b.options.Limits
+		to := from
 		if err := change(&to); err != nil {
 			return err
 		}
-		defaults.KeyLevel = 0
-		limits.Partitions = max(limits.Partitions, from.Partitions)
-		if to, err = resolveTopic(to, defaults, limits); err != nil {
+		if to, err = h.b.ResolveTopic(h.name, from, to); err != nil {
 			return err
-		}
-		if to.Partitions < from.Partitions {
-			return api.ErrInvalid.Withf("topic %q has %d partitions, and cannot shrink to %d: create a new topic for fewer", h.name, from.Partitions, to.Partitions)
 		}
 		if err := h.b.do(ctx, &alterTopicOp{h.namespace.name, h.name, from, to}); !isStale(err) {
 			return err

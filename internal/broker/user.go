@@ -52,6 +52,9 @@ func (h accountsHandle) setUsers(ctx context.Context, op *setUsersOp) error {
 	if err := h.b.checkUsers(op.users); err != nil || len(op.users) == 0 {
 		return err
 	}
+	if refusal := h.b.options.RefuseFirstUser; refusal != nil && !h.b.HasUsers() {
+		return refusal
+	}
 	open := h.who.status().open
 	err := h.lookup(ctx, func(a *accounts) error {
 		if err := op.check(a); err != nil || !open {

@@ -18,7 +18,7 @@ func roleCommand() *cobra.Command {
 
 // roleFlags holds the settings of a role. A list that is nil was not given.
 type roleFlags struct {
-	admin                      bool
+	admin, queueLimits         bool
 	publish, subscribe         ruleFlags
 	queues, groups, namespaces []string
 }
@@ -32,7 +32,8 @@ func (f *roleFlags) add(cmd *cobra.Command) {
 	aText.list(cmd, &f.subscribe.only, "subscribe", "a filter: it may read these topics only")
 	aText.list(cmd, &f.subscribe.except, "subscribe-except", "a filter: it may read all topics but these")
 	aText.list(cmd, &f.queues, "queues", "a name or pattern of the queues that it may use, by default none")
-	aText.list(cmd, &f.groups, "groups", "a name or pattern of the groups that it may use, by default all")
+	cmd.Flags().BoolVar(&f.queueLimits, "queue-limits", false, "let it lower the limits of a queue that rejects, which refuses publishes once it is full")
+	aText.list(cmd, &f.groups, "groups", "a name or pattern of the groups that it may use, with $share/NAME for a shared subscription, by default none")
 	aText.list(cmd, &f.namespaces, "namespaces", "a name or pattern of the namespaces that it may enter, by default the default one")
 }
 
@@ -43,6 +44,7 @@ func (f *roleFlags) apply(cmd *cobra.Command, c *jsonform.RoleConfig) error {
 	f.publish.apply(&c.Publish)
 	f.subscribe.apply(&c.Subscribe)
 	override(&c.Queues, notEmpty(f.queues), f.queues != nil)
+	override(&c.QueueLimits, f.queueLimits, cmd.Flags().Changed("queue-limits"))
 	override(&c.Groups, notEmpty(f.groups), f.groups != nil)
 	override(&c.Namespaces, notEmpty(f.namespaces), f.namespaces != nil)
 	return cmp.Or(notBoth(cmd, "publish", "publish-except"), notBoth(cmd, "subscribe", "subscribe-except"))
@@ -69,7 +71,7 @@ In a filter, a level $user stands for the user's name. The role named anonymous
 applies to clients that do not log in.
 
   fanlog role create device --publish 'devices/$user/#' --subscribe 'commands/$user/#'
-  fanlog role create worker --subscribe 'orders/#' --queues 'billing-*'
+  fanlog role create worker --subscribe 'orders/#' --queues 'billing-*' --groups billing
   fanlog role create auditor --subscribe-except 'hr/#'`, func(s *session, args []string) error {
 		role := jsonform.Role{Name: args[0]}
 		if err := cmp.Or(checkText(role.Name), flags.apply(s.cmd, &role.RoleConfig)); err != nil {
@@ -93,7 +95,7 @@ Each flag replaces that setting, and the others stay. Give '' to allow nothing.
 
   fanlog role alter worker --subscribe 'orders/#' --subscribe 'refunds/#'
   fanlog role alter device --publish ''`, func(s *session, args []string) error {
-		if isZero(flags) && !s.cmd.Flags().Changed("admin") {
+		if isZero(flags) && !s.cmd.Flags().Changed("admin") && !s.cmd.Flags().Changed("queue-limits") {
 			return usagef("there is nothing to change: give a setting, such as --publish")
 		}
 		role, err := call[jsonform.Role](s, remote.Get(nil, "roles", args[0]))
@@ -118,9 +120,17 @@ func roleTable(t *table, roles ...jsonform.Role) {
 		if r.Admin {
 			t.row(r.Name+" (admin)", "all", "all", "*", "*", "*")
 		} else {
-			t.row(r.Name, ruleText(r.Publish), ruleText(r.Subscribe), strings.Join(r.Queues, " "), strings.Join(r.Groups, " "), strings.Join(r.Namespaces, " "))
+			t.row(r.Name, ruleText(r.Publish), ruleText(r.Subscribe), queuesText(r), strings.Join(r.Groups, " "), strings.Join(r.Namespaces, " "))
 		}
 	}
+}
+
+func queuesText(r jsonform.Role) string {
+	names := strings.Join(r.Queues, " ")
+	if r.QueueLimits {
+		return names + " (and their limits)"
+	}
+	return names
 }
 
 func ruleText(r jsonform.Rule) string {

@@ -15,24 +15,25 @@ type Rule struct {
 
 // RoleConfig is the shape of [api.RoleConfig].
 type RoleConfig struct {
-	Admin      bool     `json:"admin,omitempty"`
-	Publish    Rule     `json:"publish,omitzero"`
-	Subscribe  Rule     `json:"subscribe,omitzero"`
-	Queues     []string `json:"queues,omitempty" doc:"Names, in which * is any text. None by default."`
-	Groups     []string `json:"groups,omitempty" doc:"All by default."`
-	Namespaces []string `json:"namespaces,omitempty" doc:"The default one by default."`
+	Admin       bool     `json:"admin,omitempty"`
+	Publish     Rule     `json:"publish,omitzero"`
+	Subscribe   Rule     `json:"subscribe,omitzero"`
+	Queues      []string `json:"queues,omitempty" doc:"Names, in which * is any text. None by default."`
+	QueueLimits bool     `json:"queue_limits,omitempty" doc:"It may lower the limits of a queue that rejects."`
+	Groups      []string `json:"groups,omitempty" doc:"Consumer groups, and shared subscriptions as $share/NAME. None by default."`
+	Namespaces  []string `json:"namespaces,omitempty" doc:"The default one by default."`
 }
 
 // FromRoleConfig returns the shape of c.
 func FromRoleConfig(c api.RoleConfig) RoleConfig {
-	return RoleConfig{c.Admin, Rule(c.Publish), Rule(c.Subscribe), c.Queues, c.Groups, c.Namespaces}
+	return RoleConfig{c.Admin, Rule(c.Publish), Rule(c.Subscribe), c.Queues, c.QueueLimits, c.Groups, c.Namespaces}
 }
 
 // API returns the settings.
 func (c RoleConfig) API() api.RoleConfig {
 	return api.RoleConfig{
 		Admin: c.Admin, Publish: api.Rule(c.Publish), Subscribe: api.Rule(c.Subscribe),
-		Queues: c.Queues, Groups: c.Groups, Namespaces: c.Namespaces,
+		Queues: c.Queues, QueueLimits: c.QueueLimits, Groups: c.Groups, Namespaces: c.Namespaces,
 	}
 }
 

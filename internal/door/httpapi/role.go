@@ -53,10 +53,13 @@ func putRole(c *call, in roleSettings) (jsonform.Role, error) {
 	return storeRole(c, role)
 }
 
-// storeRole works out its answer, since the change may take the caller's own rights.
+// storeRole works out its answer if the change has taken the caller's own rights.
 func storeRole(c *call, in jsonform.Role) (jsonform.Role, error) {
 	if err := c.broker.Accounts().SetRole(c.ctx, in.Name, in.RoleConfig.API()); err != nil {
 		return in, err
+	}
+	if stored, err := c.broker.Accounts().Role(c.ctx, in.Name); err == nil {
+		return jsonform.FromRole(stored), nil
 	}
 	role, err := access.CompileRole(in.Name, in.RoleConfig.API())
 	if err != nil {
