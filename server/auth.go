@@ -2,11 +2,9 @@ package server
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"net"
 	"net/netip"
 	"os"
@@ -18,7 +16,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 )
 
-// Auth says whether clients must log in. By default they must once there is a
+// Auth says whether clients must log in. By default they must once there has been a
 // user or an anonymous role, and always if a door is open beyond this machine.
 type Auth string
 
@@ -55,7 +53,8 @@ func (d *door) exposed(bind string) string {
 // secure settles Auth for the doors that are to open. Where it is plain that
 // nobody could log in, it refuses before anything listens.
 func (c *Config) secure(doors []*door) error {
-	if c.Auth == AuthRequired {
+	asksForLogins := c.Auth == AuthRequired
+	if asksForLogins {
 		c.needsUsers = "--auth required needs users"
 	}
 	for _, d := range doors {
@@ -75,12 +74,14 @@ func (c *Config) secure(doors []*door) error {
 	if _, err := os.Stat(cmp.Or(c.Data, DefaultData)); c.needsUsers != "" && !c.inCluster() && (c.Memory || errors.Is(err, fs.ErrNotExist)) {
 		return c.noUsers()
 	}
-	return nil
+	return c.requireTLS(doors, asksForLogins)
 }
+
+func (c *Config) declaresUsers() bool { return len(c.Users) > 0 || c.AdminPassword != "" }
 
 func (c *Config) declaresAccounts() bool {
 	_, anonymous := c.Roles[api.AnonymousRole]
-	return anonymous || len(c.Users) > 0
+	return anonymous || c.declaresUsers()
 }
 
 func (c *Config) noUsers() error {
@@ -88,27 +89,12 @@ func (c *Config) noUsers() error {
 		`or serve on loopback first and run "fanlog user create admin --role admin". To let anyone do anything, pass --auth off`, c.needsUsers)
 }
 
-// declareAccounts makes the roles and users as the config has them.
-func declareAccounts(ctx context.Context, b *broker.Broker, config Config) error {
-	accounts := b.Namespace("").Accounts()
-	if config.needsUsers != "" {
-		users, err := accounts.Users(ctx, api.Page{Limit: 1})
-		if err != nil {
-			return err
-		}
-		if len(users) == 0 && b.Anonymous().Err() != nil {
-			return config.noUsers()
-		}
+// checkAccounts holds the config against the users that a broker has stored.
+func (c *Config) checkAccounts(b *broker.Broker) error {
+	if c.needsUsers != "" && b.IsLockedOut() {
+		return c.noUsers()
 	}
-	for _, name := range slices.Sorted(maps.Keys(config.Roles)) {
-		if err := accounts.SetRole(ctx, name, config.Roles[name]); err != nil {
-			return fmt.Errorf("the configuration's roles: %w", err)
-		}
-	}
-	if err := accounts.SetUsers(ctx, config.Users...); err != nil {
-		return fmt.Errorf("the configuration's users: %w", err)
-	}
-	return nil
+	return c.checkLogins(b)
 }
 
 // withoutPasswords checks users, and returns them in a form that takes no hashing.

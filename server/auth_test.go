@@ -62,12 +62,12 @@ func TestADoorBeyondLoopbackNeedsUsersOrAuthOff(t *testing.T) {
 	if open.Close(); !strings.Contains(log.String(), "may do anything") {
 		t.Errorf("there is no warning in %s", &log)
 	}
-	_, err = Start(ctx, onlyRESP(Config{Data: data}, outward{listen(t)}))
-	expectError(t, err, api.ErrInvalid, "--resp 192.0.2.1:9001 can be reached from other machines")
+	_, err = Start(ctx, onlyRESP(Config{Data: data, TLS: TLSOff}, outward{listen(t)}))
+	expectError(t, err, api.ErrInvalid, "--resp 192.0.2.1:9001 can be reached from other machines, so it needs users")
 
 	start(ctx, t, onlyRESP(Config{Data: data, Users: []api.UserConfig{{Name: "ana", Role: api.AdminRole}}}, listen(t))).Close()
 	l := listen(t)
-	s := start(ctx, t, onlyRESP(Config{Data: data}, outward{l}))
+	s := start(ctx, t, onlyRESP(Config{Data: data, TLS: TLSOff}, outward{l}))
 	// Losing its last user must not open it up.
 	expectError(t, s.Broker().Accounts().DeleteUser(ctx, "ana"), nil, "")
 	_, err = client.Dial(ctx, l.Addr().String())
@@ -103,16 +103,13 @@ func loadText(t *testing.T, text string) (Config, error) {
 	return LoadConfig(path)
 }
 
-func TestTheManualsUsersCanLogInAndTheFileWinsAtEachStart(t *testing.T) {
+func TestTheManualsUsersCanLogIn(t *testing.T) {
 	manual, err := os.ReadFile("../docs/security.md")
 	expectError(t, err, nil, "")
 	file, err := loadText(t, string(regexp.MustCompile("(?s)```yaml(.*?)```").FindSubmatch(manual)[1]))
 	expectError(t, err, nil, "")
 	ctx, config := t.Context(), Config{Data: t.TempDir(), Roles: file.Roles, Users: file.Users}
 
-	first := start(ctx, t, onlyRESP(config, listen(t)))
-	expectError(t, first.Broker().Accounts().SetRole(ctx, "device", api.RoleConfig{Admin: true}), nil, "")
-	first.Close()
 	s := start(ctx, t, onlyRESP(config, listen(t)))
 	for address, want := range map[string]error{"d1:s3cret@": nil, "": api.ErrForbidden} {
 		b, err := client.Dial(ctx, address+s.RESPAddr())

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/access"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/declare"
 	"github.com/fanlog/fanlog/internal/door/httpapi"
 	"github.com/fanlog/fanlog/internal/door/kafka"
 )
@@ -36,6 +38,9 @@ func check(ctx context.Context, config Config) error {
 			return fmt.Errorf("--cors-origin: %w", err)
 		}
 	}
+	if err := access.CheckUser(api.UserConfig{Name: declare.AdminName, Password: config.AdminPassword}); err != nil {
+		return err
+	}
 	if config.Memory || len(config.Topics)+len(config.Queues)+len(config.Roles)+len(config.Users) == 0 {
 		return nil
 	}
@@ -43,7 +48,7 @@ func check(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	config.Users = users
+	config.Users, config.AdminPassword = users, ""
 	config.Data, config.Memory, config.Logger = "", true, slog.New(slog.DiscardHandler)
 	rehearsal, err := openBroker(ctx, config)
 	if err != nil {
@@ -60,7 +65,7 @@ func (c Config) brokerOptions() broker.Options {
 		Dir: c.Data, Memory: c.Memory, Sync: c.Sync, MinFree: c.MinFree, DedupWindow: c.DedupWindow,
 		Limits: c.Limits, QueueDefaults: c.QueueDefaults, TopicDefaults: c.TopicDefaults,
 		SessionDefaults: broker.SessionDefaults(c.SessionDefaults),
-		Auth:            broker.Auth(c.Auth), Logger: c.Logger,
+		Auth:            broker.Auth(c.Auth), RefuseFirstUser: c.unsafeLogins, Logger: c.Logger,
 	}
 	if c.adjust != nil {
 		c.adjust(&options)
@@ -69,47 +74,16 @@ func (c Config) brokerOptions() broker.Options {
 }
 
 func openBroker(ctx context.Context, config Config) (*broker.Broker, error) {
-	b, err := broker.Open(config.brokerOptions())
+	options, configured := config.brokerOptions(), make(chan struct{})
+	options.Configured = configured
+	b, err := broker.Open(options)
 	if err != nil {
 		return nil, err
 	}
 	// A stop that is asked for now is heeded once the server runs, as a clean one.
-	if err := declare(context.WithoutCancel(ctx), b, config); err != nil {
+	if err := config.declareTo(context.WithoutCancel(ctx), b); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
+	close(configured)
 	return b, nil
-}
-
-// declare creates what is missing: topics first, which a queue's since reads.
-func declare(ctx context.Context, b *broker.Broker, config Config) error {
-	if err := declareAccounts(ctx, b, config); err != nil {
-		return err
-	}
-	judge := func(kind, namespace, name string, line int, err error) error {
-		switch {
-		case errors.Is(err, api.ErrConfigMismatch):
-			config.Logger.Warn("the configuration differs from what exists, and is not applied",
-				"namespace", namespace, kind, name, "difference", err)
-		case err != nil && line > 0:
-			return fmt.Errorf("line %d of the configuration, %s %.200q: %w", line, kind, name, err)
-		case err != nil:
-			return fmt.Errorf("the configuration's %s %.200q: %w", kind, name, err)
-		}
-		return nil
-	}
-	for _, topic := range config.Topics {
-		namespace := cmp.Or(topic.Namespace, api.DefaultNamespace)
-		_, err := b.Namespace(namespace).EnsureTopic(ctx, topic.Name, topic.Config)
-		if err := judge("topic", namespace, topic.Name, topic.line, err); err != nil {
-			return err
-		}
-	}
-	for _, queue := range config.Queues {
-		namespace := cmp.Or(queue.Namespace, api.DefaultNamespace)
-		_, err := b.Namespace(namespace).EnsureQueue(ctx, queue.Name, queue.Config)
-		if err := judge("queue", namespace, queue.Name, queue.line, err); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -287,6 +287,7 @@ func TestAClientKeepsItsIdentityAndRightsThroughAFollower(t *testing.T) {
 func TestAFollowerPassesNobodyToALeaderThatAsksForNoLogin(t *testing.T) {
 	c := planNodes(t, "a", "b")
 	c.configs["a"].Auth, c.configs["b"].Auth = AuthOff, AuthRequired
+	c.configs["b"].TLS = TLSOff
 	c.configs["b"].Users = []api.UserConfig{{Name: "ana", Role: api.AdminRole}}
 	c.start("a", "b")
 	eventually(t, "a leads", func() bool {

@@ -60,11 +60,19 @@ type Config struct {
 	MQTTMaxKeepAlive time.Duration
 
 	Auth Auth
-	// Roles and Users are created or changed at start to be as they are here.
-	// Each user's role must be among these, or be [api.AdminRole]. Others that
-	// exist are left alone.
+	// Roles, Users, Topics and Queues are declared. The broker remembers them, and a
+	// start applies what has changed in them since the last: a user or a role that is no
+	// longer listed is deleted. What was changed by other means is left alone. If all
+	// four are nil, and the config is not a file's, nothing changes.
+	//
+	// Each user's role must be among these, or be [api.AdminRole].
 	Roles map[string]api.RoleConfig
 	Users []api.UserConfig
+	// AdminPassword, unless empty, makes an admin named "admin", in place of any in Users.
+	// It is applied when it is new, and when the broker has no admin.
+	AdminPassword string
+	// TLS may allow logins that no TLS protects.
+	TLS TLS
 	// TLSCert and TLSKey are PEM files that put TLS on every door. With
 	// TLSClientCA, a client may log in by a certificate from one of those
 	// authorities, as the user that it names. All are read again when they change.
@@ -90,16 +98,23 @@ type Config struct {
 	TopicDefaults   api.TopicConfig
 	QueueDefaults   api.QueueConfig
 	SessionDefaults SessionDefaults
-	// Topics and Queues are created at start if they are missing. One that
-	// exists with other settings is logged, and left as it is.
+	// Topics and Queues are declared, like Roles. One that is no longer listed is kept.
 	Topics []Topic
 	Queues []Queue
+	// ConfirmDiscard names those whose changed settings may discard messages, which else
+	// stops the start. Outside the default namespace, a name is NAMESPACE/NAME.
+	ConfirmDiscard []string
 
 	// Logger gets what an operator should know. Without it, nothing is logged.
 	Logger *slog.Logger
 
 	// needsUsers, unless empty, is why the data folder must already hold some.
 	needsUsers string
+	// unsafeLogins, unless nil, is why the broker must have no users.
+	unsafeLogins error
+	fromFile     bool
+	// unexpanded has the file's passwords that are written with a variable, by user.
+	unexpanded map[string]string
 	// adjust lets tests give the broker a disk that fails.
 	adjust func(*broker.Options)
 }
@@ -113,7 +128,7 @@ type SessionDefaults struct {
 	Overflow    api.Overflow
 }
 
-// Topic is a topic to create at start.
+// Topic is a declared topic.
 type Topic struct {
 	// Namespace may be empty, for the default one.
 	Namespace, Name string
@@ -122,7 +137,7 @@ type Topic struct {
 	line int // of the file, if it is from one
 }
 
-// Queue is a queue to create at start.
+// Queue is a declared queue.
 type Queue struct {
 	// Namespace may be empty, for the default one.
 	Namespace, Name string

@@ -12,8 +12,8 @@ import (
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
-// LoadConfig reads a YAML configuration file. What the file leaves out stays
-// zero. An error names the file and the line, and suggests a remedy.
+// LoadConfig reads a YAML configuration file, and expands ${NAME} and ~ in it.
+// What the file leaves out stays zero. An error names the file and the line, and suggests a remedy.
 func LoadConfig(path string) (Config, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -23,13 +23,15 @@ func LoadConfig(path string) (Config, error) {
 	if err := decodeYAML(data, &f); err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
 	}
-	return f.config(), nil
+	config := f.config()
+	config.fromFile, config.unexpanded = true, unexpandedPasswords(data)
+	return config, nil
 }
 
 // file is the shape of the configuration file. Its tags say json because the
 // settings in it are those of the HTTP door.
 type file struct {
-	Data             string            `json:"data"`
+	Data             filePath          `json:"data"`
 	Memory           bool              `json:"memory"`
 	Sync             syncInterval      `json:"sync"`
 	MinFree          minFree           `json:"min_free"`
@@ -42,15 +44,16 @@ type file struct {
 	KafkaAdvertise   string            `json:"kafka_advertise"`
 	CORSOrigins      []string          `json:"cors_origins"`
 	Auth             Auth              `json:"auth"`
-	TLSCert          string            `json:"tls_cert"`
-	TLSKey           string            `json:"tls_key"`
-	TLSClientCA      string            `json:"tls_client_ca"`
+	TLS              TLS               `json:"tls"`
+	TLSCert          filePath          `json:"tls_cert"`
+	TLSKey           filePath          `json:"tls_key"`
+	TLSClientCA      filePath          `json:"tls_client_ca"`
 	Node             string            `json:"node"`
 	Raft             string            `json:"raft"`
 	Peers            filePeers         `json:"peers"`
-	RaftCert         string            `json:"raft_cert"`
-	RaftKey          string            `json:"raft_key"`
-	RaftCA           string            `json:"raft_ca"`
+	RaftCert         filePath          `json:"raft_cert"`
+	RaftKey          filePath          `json:"raft_key"`
+	RaftCA           filePath          `json:"raft_ca"`
 	Roles            fileRoles         `json:"roles"`
 	Users            fileUsers         `json:"users"`
 	DedupWindow      jsonform.Duration `json:"dedup_window"`
@@ -63,12 +66,14 @@ type file struct {
 func (f file) config() Config {
 	l := f.Limits
 	return Config{
-		Data: f.Data, Memory: f.Memory, Sync: time.Duration(f.Sync), MinFree: int64(f.MinFree),
+		Data: string(f.Data), Memory: f.Memory, Sync: time.Duration(f.Sync), MinFree: int64(f.MinFree),
 		Bind: f.Bind, HTTP: f.HTTP, RESP: f.RESP, CORSOrigins: f.CORSOrigins,
-		Auth: f.Auth, Roles: f.Roles, Users: f.Users, TLSCert: f.TLSCert, TLSKey: f.TLSKey, TLSClientCA: f.TLSClientCA,
+		Auth: f.Auth, Roles: f.Roles, Users: f.Users,
+		TLS: f.TLS, TLSCert: string(f.TLSCert), TLSKey: string(f.TLSKey), TLSClientCA: string(f.TLSClientCA),
 		Kafka: f.Kafka, KafkaAdvertise: f.KafkaAdvertise,
 		MQTT: f.MQTT, MQTTMaxKeepAlive: time.Duration(f.MQTTMaxKeepAlive), SessionDefaults: f.Defaults.Session.config(),
-		Node: f.Node, Raft: f.Raft, Peers: f.Peers, RaftCert: f.RaftCert, RaftKey: f.RaftKey, RaftCA: f.RaftCA,
+		Node: f.Node, Raft: f.Raft, Peers: f.Peers,
+		RaftCert: string(f.RaftCert), RaftKey: string(f.RaftKey), RaftCA: string(f.RaftCA),
 		DedupWindow: time.Duration(f.DedupWindow),
 		Limits: api.Limits{
 			ValueBytes: int(l.ValueBytes), RequestBytes: int(l.RequestBytes), TopicBytes: int(l.TopicBytes),

@@ -39,7 +39,8 @@ queues:
 `
 
 var sampleConfig = Config{
-	Data: "/var/lib/fanlog", Sync: time.Second, MinFree: api.None, Bind: "0.0.0.0", HTTP: "8081", RESP: Off,
+	fromFile: true,
+	Data:     "/var/lib/fanlog", Sync: time.Second, MinFree: api.None, Bind: "0.0.0.0", HTTP: "8081", RESP: Off,
 	CORSOrigins: []string{"https://app.example"}, DedupWindow: 24 * time.Hour,
 	Limits:        api.Limits{ValueBytes: 1 << 20, Partitions: 64},
 	TopicDefaults: api.TopicConfig{Partitions: 3, Retention: 168 * time.Hour, RetentionBytes: 10 << 30},
@@ -101,7 +102,7 @@ func TestFileReadsAlikeHoweverItIsSaved(t *testing.T) {
 
 func TestEmptyFileMeansTheDefaults(t *testing.T) {
 	for _, text := range []string{"", "\ufeff", "\r\n", "# nothing\n", "---\n", "{}", "topics:\nqueues: []\ndefaults:\nsync: always\n"} {
-		if got, err := load(t, text); err != nil || !reflect.DeepEqual(got, Config{}) {
+		if got, err := load(t, text); err != nil || !reflect.DeepEqual(got, Config{fromFile: true}) {
 			t.Errorf("%q: got %+v, %v", text, got, err)
 		}
 	}

@@ -28,9 +28,9 @@ type node struct {
 	started chan struct{}
 
 	// service is nil unless the node leads.
-	service  atomic.Pointer[service]
-	services sync.WaitGroup
-	declared bool // by lead alone
+	service   atomic.Pointer[service]
+	services  sync.WaitGroup
+	declaring declaring
 	// visitors are the HTTP connections that other nodes pass on.
 	visitors *handoverListener
 	http     *http.Server
@@ -84,6 +84,8 @@ func version() string {
 func startNode(config Config, c cluster.Config, listen string) (_ *node, err error) {
 	n := &node{config: config, started: make(chan struct{}), visitors: newHandoverListener()}
 	c.Broker = config.brokerOptions() // whose Auth is settled only now
+	configured := make(chan struct{})
+	c.Broker.Configured, n.declaring.configured = configured, sync.OnceFunc(func() { close(configured) })
 	if c.Listener = config.RaftListener; c.Listener == nil {
 		if c.Listener, err = net.Listen("tcp", listen); err != nil {
 			return nil, fmt.Errorf("cannot listen on %s for --raft (%w): free that address, or pass another", listen, withoutAddress(err))
@@ -94,6 +96,9 @@ func startNode(config Config, c cluster.Config, listen string) (_ *node, err err
 		return nil, err
 	}
 	close(n.started)
+	if err := config.checkLogins(n.Broker()); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
 	n.owner, err = client.Dial(context.Background(), "leader", client.ConnectLater(), client.Dialer(n.visitAsOwner))
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
@@ -108,11 +113,8 @@ func (n *node) visitAsOwner(ctx context.Context, _, _ string) (net.Conn, error) 
 // lead opens doors to a broker, until that is done.
 func (n *node) lead(b *broker.Broker) error {
 	<-n.started
-	if !n.declared {
-		if err := declare(context.Background(), b, n.config); err != nil {
-			return err
-		}
-		n.declared = true
+	if err := n.declareAsLeader(b); err != nil {
+		return err
 	}
 	s := newService(b, n.config, b.Done(), n.Ready, n.kafkaNodes)
 	n.service.Store(s)
@@ -138,6 +140,8 @@ func (n *node) admit(v cluster.Visitor) (func(net.Conn), error) {
 		return nil, api.ErrUnavailable.Withf("node %q is not the leader", n.config.Node)
 	case s.broker.IsLaxerThan(v.Auth):
 		return nil, api.ErrForbidden.Withf("this node asks for logins, but its leader %q would let anyone in: give all nodes the same --auth and users", n.config.Node)
+	case v.Door == declareDoor:
+		return func(conn net.Conn) { n.serveDeclaration(s.broker, conn) }, nil
 	case v.Door == "http":
 		return n.visitors.hand, nil
 	case s.loops[v.Door] == nil:

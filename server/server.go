@@ -2,12 +2,12 @@
 // any program. It takes no signals, and never prints or exits.
 //
 // A start that is refused for an address or a setting leaves the data folder
-// alone. Once [Start] has returned, every door answers and the declared topics
-// and queues exist. A shutdown ends long polls and subscriptions at once, lets
+// alone. Once [Start] has returned, every door answers and what the config declares
+// is applied. A shutdown ends long polls and subscriptions at once, lets
 // other requests finish, and then closes the broker.
 //
 // A node of a cluster is started before there can be a leader. Its doors say so
-// until there is one, and what it declares is created when it first leads.
+// until there is one, and what it declares is applied as soon as there is.
 package server
 
 import (
@@ -115,7 +115,7 @@ func (s *Server) open(ctx context.Context, config *Config) (err error) {
 			return err
 		}
 		if address := d.exposed(config.Bind); address != "" && certificates == nil && config.Auth != AuthOff {
-			s.logger.Warn("passwords and messages cross the network unencrypted: set --tls-cert and --tls-key", "door", d.name, "address", address)
+			s.logger.Warn("this door is reached over the network without TLS", "door", d.name, "address", address)
 		}
 		refusal := refusals[d.name]
 		if certificates != nil {
@@ -160,6 +160,13 @@ func (s *Server) run(caller, running context.Context) {
 		doors.Go(func() {
 			err := d.server.Serve(d.listener)
 			s.stop(fmt.Errorf("the %s door stopped: %w", d.name, cmp.Or(err, net.ErrClosed)))
+		})
+	}
+	if s.node != nil {
+		doors.Go(func() {
+			if err := s.node.declareAsFollower(running); err != nil {
+				s.stop(err)
+			}
 		})
 	}
 	select {

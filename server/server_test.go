@@ -154,7 +154,7 @@ func TestDataFolderServesOneServer(t *testing.T) {
 	}
 }
 
-func TestDeclarationsAreCreatedButNeverChanged(t *testing.T) {
+func TestDeclarationsAreCreatedAndChanged(t *testing.T) {
 	var log bytes.Buffer
 	config := Config{
 		Data: t.TempDir(), HTTP: Off, RESP: Off, MQTT: Off, Kafka: Off, Logger: warningsTo(&log),
@@ -170,15 +170,17 @@ func TestDeclarationsAreCreatedButNeverChanged(t *testing.T) {
 
 	config.Topics[0].Config.Partitions, config.Queues[0].Config.Filters = 6, []string{"b"}
 	s := start(t.Context(), t, config)
-	if result, err := s.Broker().Namespace("eu").Publish(t.Context(), api.Message{Topic: "a"}); err != nil || result.Queues != 1 {
-		t.Errorf("the old filter got %+v, %v", result, err)
+	if result, err := s.Broker().Namespace("eu").Publish(t.Context(), api.Message{Topic: "b"}); err != nil || result.Queues != 1 {
+		t.Errorf("the new filter got %+v, %v", result, err)
 	}
-	if _, err := s.Broker().EnsureTopic(t.Context(), "users", api.TopicConfig{Partitions: 5}); err != nil {
+	if _, err := s.Broker().EnsureTopic(t.Context(), "users", api.TopicConfig{Partitions: 6}); err != nil {
 		t.Error(err)
 	}
-	if err := s.Close(); err != nil || !strings.Contains(log.String(), "topic=users") || !strings.Contains(log.String(), "queue=billing") {
+	if err := s.Close(); err != nil || log.Len() > 0 {
 		t.Errorf("got %v, and the log %s", err, &log)
 	}
+	config.Topics[0].Config.Partitions = 2
+	expectError(t, Run(t.Context(), config), api.ErrInvalid, "cannot shrink")
 }
 
 func TestShutdownEndsStreamsAndFinishesRequests(t *testing.T) {

@@ -26,6 +26,7 @@ func decodeYAML(data []byte, into any) error {
 	if err != nil {
 		return err
 	}
+	text, restore := hideBraces(text)
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for found := false; ; {
 		var document yaml.Node
@@ -42,6 +43,9 @@ func decodeYAML(data []byte, into any) error {
 			return faultAt(root, `a second document begins here: remove the "---" before it`)
 		}
 		found = true
+		if err := expandNodes(root, restore); err != nil {
+			return err
+		}
 		if err := decodeNode(root, into); err != nil {
 			return err
 		}

@@ -70,6 +70,7 @@ FANLOG_SERVER, and print tables, or JSON with -o json.`
 		addSessionFlags(cmd)
 		root.AddCommand(cmd)
 	}
+	expandFlags(root)
 	// Left to itself, cobra answers an unknown shell with its help and status 0.
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {

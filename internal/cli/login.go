@@ -38,10 +38,13 @@ func login(cmd *cobra.Command, client *remote.Client) error {
 	if flags.Changed("token") {
 		return client.UseToken(cmd.Flag("token").Value.String())
 	}
-	user, password, err := cmd.Flag("user").Value.String(), os.Getenv("FANLOG_PASSWORD"), error(nil)
+	user := cmd.Flag("user").Value.String()
+	password, err := secretVariable("FANLOG_PASSWORD")
 	switch {
 	case !flags.Changed("user"):
 		return nil
+	case err != nil:
+		return fmt.Errorf("FANLOG_PASSWORD: %w", err)
 	case password != "":
 	case !canAsk():
 		return usagef("--user needs a password: set FANLOG_PASSWORD, or use a token")

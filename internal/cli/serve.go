@@ -1,16 +1,15 @@
 package cli
 
 import (
+	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/jsonform"
 	"github.com/fanlog/fanlog/server"
 )
@@ -70,7 +69,10 @@ Each flag has a variable: FANLOG_DATA, FANLOG_LOG_LEVEL and so on. Flags beat
 variables, which beat the file. An address is host:port, a port, or "off". With
 port 0 the system picks one, and the line "fanlog is ready" tells which.
 
-FANLOG_ADMIN_PASSWORD makes an admin named admin, with that password.`,
+In each, ${NAME} stands for that variable, and in a path ~ for the home folder.
+
+FANLOG_ADMIN_PASSWORD makes an admin named admin, with that password, when it is
+new or the broker has no admin.`,
 		Example: `  fanlog serve
   fanlog serve --demo
   fanlog serve --memory --http 8081 --resp off
@@ -113,6 +115,9 @@ func (s *serve) addFlags(cmd *cobra.Command) {
 	flags.StringSliceVar(&s.given.CORSOrigins, "cors-origin", nil, "the `origin` of a web page that may use the HTTP door (repeatable)")
 	oneOf(server.AuthRequired, server.AuthOff).flag(cmd, &s.given.Auth, "auth",
 		"whether clients log in (default: once there are users, and always beyond loopback)")
+	oneOf(server.TLSRequired, server.TLSOff).flag(cmd, &s.given.TLS, "tls",
+		"whether logins need TLS beyond loopback, and between nodes (default required)")
+	flags.StringSliceVar(&s.given.ConfirmDiscard, "confirm-discard", nil, "the `name` of a topic or queue whose changed settings in the file may discard messages (repeatable)")
 	kind[map[string]string]{name: "nodes", parse: jsonform.ParsePeers}.flag(cmd, &s.given.Peers, "peers",
 		"where the nodes reach each other, as ID=ADDRESS,ID=ADDRESS,ID=ADDRESS")
 	oneOf("debug", "info", "warn", "error").flag(cmd, &s.logLevel, "log-level", "the least level to log (default info)")
@@ -121,7 +126,7 @@ func (s *serve) addFlags(cmd *cobra.Command) {
 
 // config lays the flags over the variables, and both over the file.
 func (s *serve) config(flags *pflag.FlagSet) (config server.Config, err error) {
-	names := []string{"sync", "config", "min-free", "cors-origin", "auth", "peers", "log-level", "log-format"}
+	names := []string{"sync", "config", "min-free", "cors-origin", "auth", "tls", "confirm-discard", "peers", "log-level", "log-format"}
 	for _, f := range textFlags {
 		names = append(names, f.name)
 	}
@@ -160,11 +165,13 @@ func (s *serve) config(flags *pflag.FlagSet) (config server.Config, err error) {
 	override(&config.CORSOrigins, s.given.CORSOrigins, flags.Changed("cors-origin"))
 	override(&config.Auth, s.given.Auth, flags.Changed("auth"))
 	override(&config.Peers, s.given.Peers, flags.Changed("peers"))
-	// A secret from a file may bring the file's line end.
-	if password := strings.TrimRight(os.Getenv("FANLOG_ADMIN_PASSWORD"), "\r\n"); password != "" {
-		config.Users = slices.DeleteFunc(config.Users, func(u api.UserConfig) bool { return u.Name == "admin" })
-		config.Users = append(config.Users, api.UserConfig{Name: "admin", Role: api.AdminRole, Password: password})
+	override(&config.TLS, s.given.TLS, flags.Changed("tls"))
+	config.ConfirmDiscard = s.given.ConfirmDiscard
+	password, err := secretVariable("FANLOG_ADMIN_PASSWORD")
+	if err != nil {
+		return config, fmt.Errorf("FANLOG_ADMIN_PASSWORD: %w", err)
 	}
+	config.AdminPassword = strings.TrimRight(password, "\r\n") // a secret from a file may bring the file's line end
 	config.Logger, err = s.logger()
 	return config, err
 }

@@ -24,7 +24,7 @@ func (r *rig) withUsers() (ann, bob hello) {
 }
 
 func (r *rig) allow(filters ...string) {
-	ok(r.Accounts().SetRole(r.ctx, "device", api.RoleConfig{Publish: api.Rule{Except: filters}, Subscribe: api.Rule{Except: filters}}))
+	ok(r.Accounts().SetRole(r.ctx, "device", api.RoleConfig{Publish: api.Rule{Except: filters}, Subscribe: api.Rule{Except: filters}, Groups: []string{"$share/g"}}))
 }
 
 // attempt is one way to use a type of packet on ann's topics.

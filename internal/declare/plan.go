@@ -1,0 +1,240 @@
+package declare
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fanlog/fanlog/api"
+)
+
+// Report says, in words without secrets, what a plan does and what it leaves.
+type Report struct {
+	// Changes are made by the plan.
+	Changes []string
+	// Warnings are what the configuration newly says in vain, or no longer says.
+	Warnings []string
+	// Differences have been made by other means, or were warned of before.
+	Differences []string
+}
+
+// Plan is changes that have been checked against a broker, and not yet made.
+type Plan struct {
+	Report
+	broker Broker
+	steps  []func(context.Context) error
+	// before, during and after are the broker's memory.
+	before, during, after []byte
+}
+
+// Apply makes the changes, and has the broker remember the declaration. No other plan
+// may be applied between the making of this one and its end.
+func (p *Plan) Apply(ctx context.Context) error {
+	if len(p.steps) == 0 && bytes.Equal(p.before, p.after) {
+		return nil
+	}
+	if len(p.steps) > 0 {
+		if err := p.broker.SetDeclared(ctx, p.during); err != nil {
+			return err
+		}
+	}
+	for _, step := range p.steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return p.broker.SetDeclared(ctx, p.after)
+}
+
+// planner makes one plan.
+type planner struct {
+	*Plan
+	Declaration
+	memory memory
+	// last is what the source said before, or nil. Said is what it says now.
+	last, said record
+	// applied names the settings that the steps change.
+	applied map[item][]string
+	// losses are what the steps would discard from the items in unconfirmed.
+	losses, unconfirmed []string
+}
+
+// NewPlan works out what a declaration changes, or why it cannot be applied. It changes nothing.
+func NewPlan(ctx context.Context, b Broker, d Declaration) (*Plan, error) {
+	stored, err := b.Declared(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := &planner{Plan: &Plan{broker: b}, Declaration: d, said: record{}, applied: map[item][]string{}}
+	if p.memory, err = decodeMemory(stored); err != nil {
+		return nil, err
+	}
+	p.before = p.memory.encode()
+	if p.last = p.memory.Sources[d.Source]; p.last == nil {
+		p.last = p.memory.Sources[""] // a cluster may have begun as a broker on its own
+	}
+	adminHash, err := p.planAccounts(ctx)
+	if err == nil && d.Lists != nil {
+		err = p.planLists(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.planMemory(adminHash)
+	return p.Plan, nil
+}
+
+func (p *planner) planLists(ctx context.Context) error {
+	// Topics come first, since a queue's since reads them.
+	for _, topic := range p.Lists.Topics {
+		if err := p.planTopic(ctx, topic); err != nil {
+			return topic.blame(topicKind, err)
+		}
+	}
+	for _, queue := range p.Lists.Queues {
+		if err := p.planQueue(ctx, queue); err != nil {
+			return queue.blame(queueKind, err)
+		}
+	}
+	for _, it := range slices.Concat(p.removed(topicKind), p.removed(queueKind)) {
+		p.warn("%s is no longer in the configuration, and is kept with its messages: delete it if it is not needed", it)
+	}
+	if len(p.losses) > 0 {
+		return api.ErrInvalid.Withf("the configuration has changed in a way that discards messages, so nothing is applied: %s. Change it back, or confirm it by starting once with --confirm-discard %q",
+			strings.Join(p.losses, "; "), strings.Join(p.unconfirmed, ","))
+	}
+	return nil
+}
+
+func (p *planner) planMemory(adminHash string) {
+	m := p.memory
+	if p.Lists != nil {
+		m.Sources[p.Source] = p.said
+	}
+	during := memory{Sources: maps.Clone(m.Sources), Latest: maps.Clone(m.Latest), AdminPasswords: m.AdminPasswords}
+	if p.Lists != nil {
+		doubted := maps.Clone(p.said)
+		for it, names := range p.applied {
+			unknown := settings{}
+			for _, name := range names {
+				unknown[name] = inDoubt
+			}
+			doubted[it], during.Latest[it] = doubted[it].with(unknown, names), during.Latest[it].with(unknown, names)
+		}
+		during.Sources[p.Source] = doubted
+	}
+	p.during = during.encode()
+	if adminHash == "" {
+		delete(m.AdminPasswords, p.Source)
+	} else {
+		m.AdminPasswords[p.Source] = adminHash
+	}
+	p.after = m.encode()
+}
+
+// isFirst reports that nothing is remembered of the source, so it is not known what has changed.
+func (p *planner) isFirst() bool { return p.last == nil }
+
+// say notes what the source says of an item, which is nil if it no longer lists it. It
+// returns the settings that the source has changed, less those that another changed first.
+func (p *planner) say(it item, given settings) (changed []string) {
+	var now settings
+	if given != nil {
+		now = given.with(settings{listed: "true"}, []string{listed})
+		p.said[it] = now
+	}
+	latest, known := p.memory.Latest[it]
+	if known && p.isFirst() {
+		return nil
+	}
+	changed = slices.DeleteFunc(p.last[it].differences(now), func(name string) bool { return known && latest[name] == now[name] })
+	p.memory.Latest[it] = latest.with(now, changed)
+	return changed
+}
+
+// removed returns the items of a kind that the source is the first to have stopped listing.
+func (p *planner) removed(of kind) (items []item) {
+	for _, it := range slices.Sorted(maps.Keys(p.last)) {
+		if k, _, _ := it.parts(); k == of && p.said[it] == nil && slices.Contains(p.say(it, nil), listed) {
+			items = append(items, it)
+		}
+	}
+	return items
+}
+
+// creates reports whether an item that does not exist is to be made.
+func (p *planner) creates(it item, wanted bool) bool {
+	if !wanted {
+		p.warn("%s is in the configuration, but has been deleted, and stays so: create it, or change or remove its entry", it)
+		return false
+	}
+	p.applied[it] = p.said[it].names()
+	p.Changes = append(p.Changes, fmt.Sprintf("%s is created", it))
+	return true
+}
+
+func (p *planner) deletes(it item) {
+	p.applied[it] = []string{listed}
+	p.Changes = append(p.Changes, fmt.Sprintf("%s is deleted", it))
+}
+
+// alters reports whether an item's settings change, and notes how.
+func (p *planner) alters(it item, from, to settings) bool {
+	names := from.differences(to)
+	for _, name := range names {
+		change := fmt.Sprintf("%s: %s changes from %s to %s", it, name, from.show(name), to.show(name))
+		if name == passwordSetting {
+			change = fmt.Sprintf("%s: the password changes", it)
+		}
+		p.applied[it], p.Changes = append(p.applied[it], name), append(p.Changes, change)
+	}
+	return len(names) > 0
+}
+
+// compare reports each setting that will still not be as the source wants it.
+func (p *planner) compare(it item, will, wanted settings) {
+	for _, name := range will.differences(wanted) {
+		text := fmt.Sprintf("%s: %s is %s, and not %s as in the configuration", it, name, will.show(name), wanted.show(name))
+		if name == passwordSetting {
+			text = fmt.Sprintf("%s: the password is not that of the configuration", it)
+		}
+		if p.isFirst() {
+			p.warn(`%s; nothing tells which is newer, so it stays until the configuration or "fanlog %s" changes it`, text, it.command())
+		} else {
+			p.Differences = append(p.Differences, text)
+		}
+	}
+}
+
+// command is what changes such an item by hand.
+func (it item) command() string {
+	k, _, _ := it.parts()
+	return string(k) + " alter"
+}
+
+func (p *planner) warn(format string, args ...any) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+}
+
+// discards notes a loss of messages, unless it is empty or confirmed.
+func (p *planner) discards(it item, loss string) {
+	if loss != "" && !slices.Contains(p.ConfirmDiscard, it.fullName()) {
+		p.losses, p.unconfirmed = append(p.losses, loss), append(p.unconfirmed, it.fullName())
+	}
+}
+
+func (p *planner) step(do func(context.Context) error) { p.steps = append(p.steps, do) }
+
+func (e Entry) item(k kind) item { return itemOf(k, cmp.Or(e.Namespace, api.DefaultNamespace), e.Name) }
+
+func unless(harmless, err error) error {
+	if errors.Is(err, harmless) {
+		return nil
+	}
+	return err
+}
