@@ -25,7 +25,7 @@ func (g Guard) mayLimit(ctx context.Context, name string, change func(*api.Queue
 		return nil
 	}
 	var from *api.QueueConfig
-	err = g.n.lookup(ctx, func(s *space) error {
+	err = g.n.lookup(g.n.b.Provisional(ctx), func(s *space) error {
 		if box, ok := s.queues.Get(name); ok {
 			from = new(box.Whole())
 		}

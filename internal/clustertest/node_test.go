@@ -72,7 +72,7 @@ func (n *node) command(ctx context.Context, peers string) *exec.Cmd {
 		args = append(args, "--node", n.id, "--peers", peers, "--raft", "127.0.0.1:0")
 	}
 	process := exec.CommandContext(ctx, cmp.Or(n.program, self), append(args, n.flags...)...)
-	process.Env = []string{asNode + "=1", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + n.t.TempDir()}
+	process.Env = []string{asNode + "=1", "FANLOG_TLS=off", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + n.t.TempDir()}
 	return process
 }
 
