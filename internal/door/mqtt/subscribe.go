@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
+	"github.com/fanlog/fanlog/internal/route"
 )
 
 // subscription is what a connection holds for one filter.
@@ -74,12 +75,17 @@ func (c *conn) subscribe(f packet.Frame) error {
 
 var errTooManyFilters = errors.New("the client has reached the limit on filters: cover several with a wildcard, or raise the limit")
 
+// reservedPrefixError refuses a filter that is valid MQTT, and so ends no connection.
+type reservedPrefixError struct{ error }
+
 // refusalOfFilter returns the reason code for one filter, or else why the connection ends.
 func (c *conn) refusalOfFilter(err error) (packet.Reason, error) {
 	reason, ok := refusalOf(err)
 	switch {
 	case errors.Is(err, errTooManyFilters):
 		return packet.QuotaExceeded, nil
+	case errors.As(err, new(reservedPrefixError)):
+		return packet.FilterInvalid, nil
 	case errors.Is(err, api.ErrInvalid) && c.peer.Version != packet.V5, !ok:
 		return reason, err // version 3.1.1 counts a filter that is not valid as a broken protocol
 	case reason == packet.ImplementationSpecific:
@@ -94,6 +100,9 @@ func (c *conn) add(r packet.Request, id uint32, a *amendment) error {
 		return errTooManyFilters
 	}
 	s := broker.Subscription{Filter: r.Filter, QoS: r.QoS, NoLocal: r.NoLocal, RetainAsPublished: r.RetainAsPublished, ID: id}
+	if err := route.CheckPrefixes(api.SyntaxMQTT, r.Filter); err != nil && !existed && !s.Shared() {
+		return reservedPrefixError{err}
+	}
 	if c.bridge {
 		s.NoLocal, s.RetainAsPublished = !s.Shared(), true
 	}

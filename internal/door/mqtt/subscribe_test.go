@@ -43,6 +43,17 @@ func TestUnsubscribingRefusesAFilterThatIsNotValid(t *testing.T) {
 	})
 }
 
+func TestAnotherBrokersPrefixIsRefusedAndTheConnectionGoesOn(t *testing.T) {
+	inVersions(t, func(r *rig) {
+		p, refusal := r.connect(hello{id: "d", props: props{0x17, 0}}, false), 0x80
+		if r.version == 5 {
+			refusal = 0x8F
+		}
+		p.send(parts{0x82, u16(1), props{}, "$queue/t", 0, "t", 0})
+		p.expect(parts{0x90, u16(1), props{}, refusal, 0})
+	})
+}
+
 func TestEachFilterHasItsOwnAnswer(t *testing.T) {
 	inVersions(t, func(r *rig) {
 		r.options.Limits.Filters = 5
