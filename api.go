@@ -66,6 +66,7 @@ const (
 	ConcernDisk       = api.ConcernDisk
 	ConcernFull       = api.ConcernFull
 	ConcernAbandoned  = api.ConcernAbandoned
+	ConcernMissed     = api.ConcernMissed
 	ConcernFailed     = api.ConcernFailed
 	ConcernOverdue    = api.ConcernOverdue
 	ConcernPaused     = api.ConcernPaused

@@ -35,8 +35,8 @@ type Usage struct {
 // Concern is something that a person should look at.
 type Concern struct {
 	Kind ConcernKind
-	// Queue is empty if the concern is about the disk.
-	Queue string
+	// Queue and Group are both empty if the concern is about the disk.
+	Queue, Group string
 	// Messages counts those that are affected.
 	Messages int64
 	// Detail says in a sentence what is wrong and what to do.
@@ -51,6 +51,7 @@ const (
 	ConcernDisk       ConcernKind = "disk"       // less than four times the reserve is free
 	ConcernFull       ConcernKind = "full"       // a queue that rejects is at nine tenths of a limit
 	ConcernAbandoned  ConcernKind = "abandoned"  // an MQTT session or share fills while its clients stay away
+	ConcernMissed     ConcernKind = "missed"     // retention has passed a group's commit
 	ConcernFailed     ConcernKind = "failed"     // messages are out of attempts
 	ConcernOverdue    ConcernKind = "overdue"    // leases have run out
 	ConcernPaused     ConcernKind = "paused"     // messages wait in a paused queue

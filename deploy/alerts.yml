@@ -92,6 +92,12 @@ groups:
         annotations:
           summary: "Group {{ $labels.group }} is far behind, and its lag grows."
 
+      - alert: FanlogGroupMissedMessages
+        expr: increase(fanlog_group_missed_messages_total[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Retention is removing messages that group {{ $labels.group }} has not committed."
+
       - alert: FanlogSlowDisk
         expr: histogram_quantile(0.99, rate(fanlog_fsync_duration_seconds_bucket[5m])) > 0.25
         for: 10m

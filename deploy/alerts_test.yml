@@ -104,6 +104,18 @@ tests:
           - exp_labels: {group: a, severity: warning}
             exp_annotations: {summary: "Group a is far behind, and its lag grows."}
 
+  - name: a group that retention passes, beside one that it passed long ago
+    interval: 1m
+    input_series:
+      - {series: 'fanlog_group_missed_messages_total{group="a"}', values: 0+10x30}
+      - {series: 'fanlog_group_missed_messages_total{group="b"}', values: 50x30}
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: FanlogGroupMissedMessages
+        exp_alerts:
+          - exp_labels: {group: a, severity: critical}
+            exp_annotations: {summary: "Retention is removing messages that group a has not committed."}
+
   - name: slow syncs
     interval: 1m
     input_series:

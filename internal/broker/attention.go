@@ -19,7 +19,7 @@ const (
 
 // byUrgency has the least pressing first.
 var byUrgency = []api.ConcernKind{
-	api.ConcernBehind, api.ConcernUnconsumed, api.ConcernPaused, api.ConcernOverdue, api.ConcernFailed, api.ConcernAbandoned, api.ConcernFull,
+	api.ConcernBehind, api.ConcernUnconsumed, api.ConcernPaused, api.ConcernOverdue, api.ConcernFailed, api.ConcernMissed, api.ConcernAbandoned, api.ConcernFull,
 }
 
 // attention picks what most needs looking at, from any number of queues.
@@ -35,6 +35,7 @@ type concern struct {
 	messages int64
 	queue    reading
 	age      time.Duration
+	group    string // in place of a queue
 }
 
 func newAttention() *attention {
@@ -76,7 +77,7 @@ func (a *attention) considerAges(ctx context.Context, b *Broker) error {
 			return err
 		}
 		if age >= longWait {
-			a.add(concern{api.ConcernBehind, r.counts.Pending, r, age})
+			a.add(concern{kind: api.ConcernBehind, messages: r.counts.Pending, queue: r, age: age})
 		}
 	}
 	return nil
@@ -87,7 +88,7 @@ func (a *attention) list(ofServer []api.Concern) (list []api.Concern, count int)
 	list = ofServer
 	count = a.count + len(list)
 	for _, c := range a.pressing.items {
-		list = append(list, api.Concern{Kind: c.kind, Queue: c.queue.name, Messages: c.messages, Detail: c.detail()})
+		list = append(list, api.Concern{Kind: c.kind, Queue: c.queue.name, Group: c.group, Messages: c.messages, Detail: c.detail()})
 	}
 	return list[:min(len(list), maxConcerns)], count
 }
@@ -98,6 +99,8 @@ func (c *concern) detail() string {
 		return fmt.Sprintf("%d messages wait, and when it is full it refuses publishes; %s", c.messages, c.queue.absence.advice(c.queue.name))
 	case api.ConcernFull:
 		return fmt.Sprintf("%.0f%% full, and at its limit it refuses publishes: consume or purge it, or raise max_bytes or max_messages", 100*c.queue.fill)
+	case api.ConcernMissed:
+		return fmt.Sprintf("retention removed %d messages before the group committed them: run its members and lengthen retention, or reset or delete the group", c.messages)
 	case api.ConcernFailed:
 		if blocked := c.queue.counts.Blocked; blocked > 0 {
 			return fmt.Sprintf("%d failed, and %d blocked behind their keys: read the errors, then retry or purge", c.messages, blocked)

@@ -123,7 +123,10 @@ func (h *history) load(head *historyHead) (more bool, err error) {
 			head.next = head.block.Offset(head.index)
 			return head.next < head.end, nil
 		}
-		head.next = max(head.next, head.partition.Start())
+		if start := head.partition.Start(); head.next < start {
+			h.b.logger.Warn("retention has removed messages before a replay reached them", "from", head.next, "to", min(start, head.end))
+			head.next = start
+		}
 		head.block, err = head.partition.Read(head.next)
 		if after, damaged := skipDamage(err); damaged {
 			h.b.logger.Error("damaged messages are left out of a replay", "error", err)

@@ -41,6 +41,9 @@ func (g Guard) Status(ctx context.Context) (api.Status, error) {
 		err = attention.considerAges(ctx, g.n.b)
 	}
 	if err == nil {
+		err = g.groupConcerns(ctx, attention)
+	}
+	if err == nil {
 		s.LargestTopics, err = g.largestTopics(ctx)
 	}
 	var ofServer []api.Concern

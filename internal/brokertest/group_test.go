@@ -1,6 +1,7 @@
 package brokertest
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -168,6 +169,9 @@ func TestPollWhoseAnswerIsLostSkipsNothing(t *testing.T) {
 			b.want("polled", values(result.Messages), want)
 			return result
 		}
+		cancelled, cancel := context.WithCancel(ctx)
+		cancel()
+		_, _ = g.Poll(cancelled, m.MemberID, api.PollOptions{}) // whether or not it gets through
 		from("", "a")
 		first := from("", "a")
 		from(first.Position, "b")

@@ -39,6 +39,8 @@ func TestGroupThatRetentionHasPassedIsToldAndCounted(t *testing.T) {
 		}
 		b.want("missed, and the gaps", counts(), []int64{4, 2, 1, 1})
 		b.want("lag", lags(g), []int64{1, 0, 0})
+		concern := must(b.Status(ctx)).Attention[0]
+		b.want("concern", concern, api.Concern{Kind: api.ConcernMissed, Group: "g", Messages: 4, Detail: concern.Detail})
 		m = join(g, "t")
 		result := must(g.Poll(ctx, m.MemberID, api.PollOptions{}))
 		b.want("polled", values(result.Messages), "d")
@@ -46,6 +48,7 @@ func TestGroupThatRetentionHasPassedIsToldAndCounted(t *testing.T) {
 		b.want("gaps past the position", len(must(g.Poll(ctx, m.MemberID, api.PollOptions{Position: result.Position})).Gaps), 0)
 		check(g.Commit(ctx, m.MemberID, m.Generation, result.Next))
 		b.want("after the commit", counts(), []int64{4, 0, 0, 0})
+		b.want("concerns", must(b.Status(ctx)).Concerns, 0)
 
 		to(0, "e")
 		pass(3 * time.Minute)

@@ -57,7 +57,11 @@ func showAttention(t *table, s jsonform.Status) {
 	}
 	t.row("NEEDS ATTENTION", "WHY")
 	for _, concern := range s.Attention {
-		t.row(cmp.Or(concern.Queue, "the disk"), concern.Detail)
+		subject := cmp.Or(concern.Queue, "the disk")
+		if concern.Group != "" {
+			subject = "group " + concern.Group
+		}
+		t.row(subject, concern.Detail)
 	}
 	if more := s.Concerns - len(s.Attention); more > 0 {
 		t.row(fmt.Sprintf("and %d more", more))

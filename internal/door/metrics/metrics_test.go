@@ -85,6 +85,19 @@ func used(t *testing.T) (series, log string) {
 	return series, logged.String()
 }
 
+func TestMetricsCountWhatAGroupHasMissed(t *testing.T) {
+	b := must(broker.Open(broker.Options{Memory: true}))
+	defer b.Close()
+	ctx, n := t.Context(), b.NewSession().Namespace("eu")
+	must(n.CreateTopic(ctx, "orders", api.TopicConfig{Partitions: 1}))
+	must(n.Group("reports").Join(ctx, api.JoinOptions{Topics: []string{"orders"}}))
+	must(n.PublishBatch(ctx, []api.Message{{Topic: "orders"}, {Topic: "orders"}, {Topic: "orders"}}))
+	must(n.Expire(ctx, "orders", 0, 2))
+	if want := `fanlog_group_missed_messages_total{group="reports",ns="eu"} 2`; !strings.Contains(scrape(b), "\n"+want+"\n") {
+		t.Errorf("there is no %s", want)
+	}
+}
+
 func TestMetricsTellWhatHappened(t *testing.T) {
 	series, log := used(t)
 	const queue = `ns="eu",queue="a \"b\\"`

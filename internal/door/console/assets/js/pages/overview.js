@@ -73,6 +73,7 @@ const concerns = {
   disk: { tone: 'danger', label: 'disk' },
   full: { tone: 'danger', label: 'nearly full' },
   abandoned: { tone: 'warning', label: 'abandoned', state: 'pending' },
+  missed: { tone: 'danger', label: 'missed' },
   failed: { tone: 'danger', label: 'failed', state: 'failed' },
   overdue: { tone: 'warning', label: 'overdue', state: 'delayed' },
   paused: { tone: 'warning', label: 'paused', state: 'pending' },
@@ -81,9 +82,10 @@ const concerns = {
 };
 
 function attention(status) {
-  const item = ({ kind, queue, detail }) => {
+  const item = ({ kind, queue, group, detail }) => {
     const { tone, label, state } = concerns[kind];
-    const title = queue ? h('a', { href: link(['queues', queue], { state }) }, queue) : 'The data folder';
+    const href = group ? link(['groups', group]) : queue && link(['queues', queue], { state });
+    const title = href ? h('a', { href }, group ?? queue) : 'The data folder';
     return { label: badge(tone, label), title, text: capital(detail) };
   };
   if (status.concerns > 0) {
