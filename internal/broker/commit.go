@@ -93,6 +93,19 @@ func (b *Broker) finish(e *entry, err error) {
 }
 
 func (b *Broker) applyWritten(e *entry) error {
+	before := b.Format()
+	if err := b.applyAndFlush(e); err != nil || b.Format() == before {
+		return err
+	}
+	b.keeping.Lock()
+	defer b.keeping.Unlock()
+	if err := b.markFolder(b.Format()); !errors.Is(err, disk.ErrFull) {
+		return err
+	}
+	return nil // the next checkpoint tries again
+}
+
+func (b *Broker) applyAndFlush(e *entry) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	// Raft keeps some entries to itself, so only a broker on its own knows the next index.
@@ -100,9 +113,6 @@ func (b *Broker) applyWritten(e *entry) error {
 		return cmp.Or(b.Err(), b.damage()) // the broker has stopped, or is about to
 	}
 	if err := b.applyEntry(e); err != nil {
-		return err
-	}
-	if err := b.markFolder(b.format); err != nil && !errors.Is(err, disk.ErrFull) {
 		return err
 	}
 	if b.following {
