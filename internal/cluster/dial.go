@@ -72,7 +72,7 @@ func (n *Node) call(ctx context.Context, id string, p purpose, v *Visitor) (net.
 		return nil, err
 	}
 	n.kafka.note(theirs, conn.RemoteAddr())
-	return conn, nil
+	return n.instances.bind(n.alive, conn, theirs), nil
 }
 
 // greet exchanges greetings with the node that should be at an address.

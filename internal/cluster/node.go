@@ -59,6 +59,7 @@ type Node struct {
 	// agreedFormat passes from a tenure to the next what [Node.agreeOnFormat] has found.
 	agreedFormat format.Version
 	reigns       reigns
+	instances    instances
 	trouble      trouble
 	kafka        kafkaAddresses
 

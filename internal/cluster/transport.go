@@ -184,12 +184,10 @@ func (*streams) ServerAddr(id raft.ServerID) (raft.ServerAddress, error) {
 }
 
 func (s *streams) Dial(id raft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	socket, err := s.node.call(s.node.alive, string(id), s.purpose, nil)
+	conn, err := s.node.call(s.node.alive, string(id), s.purpose, nil)
 	if err != nil {
 		return nil, err
 	}
-	forget := context.AfterFunc(s.node.alive, func() { socket.Close() })
-	var conn net.Conn = &closingConn{socket, func() { forget() }}
 	if s.purpose == toCopy {
 		conn = stallingConn{conn, copySendStall}
 	}
