@@ -1,0 +1,114 @@
+package clustersim
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/pprof"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+var (
+	seeds     = flag.Uint64("seeds", 0, "how many seeds to run (36, or 8 with -short)")
+	firstSeed = flag.Uint64("seed", 1, "the first of those seeds")
+)
+
+// frozenTime is the real time after which a run whose virtual time stands still is given up.
+const frozenTime = 20 * time.Second
+
+func TestMain(m *testing.M) {
+	os.Setenv("GODEBUG", os.Getenv("GODEBUG")+",tracebacklabels=1")
+	// Raft gives each connection half a megabyte, and little of anything stays.
+	debug.SetGCPercent(1000)
+	m.Run()
+}
+
+func TestSeeds(t *testing.T) {
+	count := *seeds
+	switch {
+	case count > 0:
+	case testing.Short():
+		count = 8
+	default:
+		count = 36
+	}
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			play(t, seed, drawSettings(rand.New(rand.NewPCG(seed, seed))), func(w *world) {
+				w.stumble()
+				w.form()
+				w.startClients()
+				w.storm()
+			})
+		})
+	}
+}
+
+// play runs a script beside other tests, and then the final checks.
+func play(t *testing.T, seed uint64, s settings, script func(*world)) {
+	t.Parallel()
+	file, err := os.CreateTemp("", fmt.Sprintf("fanlog-seed-%d-*.log", seed))
+	if err != nil {
+		t.Fatal(err)
+	}
+	h := &history{file: file}
+	// The label leads from the stack of a goroutine that panics to its history.
+	pprof.Do(t.Context(), pprof.Labels("history", file.Name()), func(context.Context) { err = simulate(t, h, seed, s, script) })
+	if err := errors.Join(err, h.err, file.Close()); err != nil {
+		t.Fatalf("%s\nseed %d: %v\nThe whole history is in %s", h.excerpt(), seed, err, file.Name())
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		t.Error(err)
+	}
+}
+
+func simulate(t *testing.T, h *history, seed uint64, s settings, script func(*world)) (failure error) {
+	var seconds atomic.Int64
+	defer watchClock(&seconds, h.file.Name())()
+	ended := false
+	defer func() {
+		// Raft never answers some futures once it is shut down, and what waits for those is left behind.
+		if cause := recover(); cause != nil && (!ended || !strings.Contains(fmt.Sprint(cause), "blocked goroutines remain")) {
+			panic(cause)
+		}
+	}()
+	synctest.Test(t, func(t *testing.T) {
+		go func() {
+			for sleep(t.Context(), time.Second) {
+				seconds.Add(1)
+			}
+		}()
+		w := newWorld(h, seed, s)
+		script(w)
+		w.finish()
+		failure, ended = w.shutDown(), true
+	})
+	return failure
+}
+
+// watchClock ends the program, with all stacks, if a run's virtual seconds stop growing.
+func watchClock(seconds *atomic.Int64, history string) (stop func()) {
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		for last := int64(-1); sleep(ctx, frozenTime); last = seconds.Load() {
+			if seconds.Load() == last {
+				panic(fmt.Sprintf("virtual time stands still in %s: a goroutine spins, or waits for a sync.Mutex\n%s", history, stacks()))
+			}
+		}
+	}()
+	return stop
+}
+
+func stacks() []byte {
+	all := make([]byte, 8<<20)
+	return all[:runtime.Stack(all, true)]
+}
