@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/fanlog/fanlog/internal/disk"
 )
@@ -139,4 +141,40 @@ func TestWriteFileIsAtomicAndDurable(t *testing.T) {
 			return
 		}
 	}
+}
+
+func TestARenameBetweenFoldersIsLostWholeOrNotAtAll(t *testing.T) {
+	d := disk.NewSim(1)
+	check(disk.MakeDurableFolder(d, "x"))
+	check(disk.WriteFile(d, "f", nil))
+	check(d.Rename("f", "x/g"))
+	both := func(d disk.Disk) string { return names(d) + names(disk.Sub(d, "x")) }
+	if got := outcomes(d.Restart(), both); !slices.Equal(got, []string{"fx", "xg"}) {
+		t.Errorf("outcomes are %q", got)
+	}
+}
+
+func TestASyncTakesItsTimeUnlessThePowerFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, start := disk.NewSim(1), time.Now()
+		f := must(d.Create("f"))
+		d.SetSyncTime(disk.Forever)
+		time.AfterFunc(time.Hour, func() { d.SetSyncTime(time.Second) })
+		if err := errors.Join(f.Sync(), d.SyncDir(".")); err != nil || time.Since(start) != time.Hour+time.Second {
+			t.Errorf("a hung and a slow sync took %v, %v", time.Since(start), err)
+		}
+		d.SetSyncTime(disk.Forever)
+		time.AfterFunc(time.Hour, d.Cut)
+		if err := f.Sync(); !errors.Is(err, disk.ErrPowerCut) {
+			t.Errorf("a hung sync returned %v after a power cut", err)
+		}
+	})
+}
+
+func TestAFlippedBitOutlastsAPowerCut(t *testing.T) {
+	d := disk.NewSim(1)
+	check(disk.WriteFile(d, "f", []byte("abc")))
+	check(d.FlipBit("f", 8+5))
+	wantFile(t, d, "f", "aBc")
+	wantFile(t, d.Reboot(), "f", "aBc")
 }
