@@ -42,7 +42,7 @@ func (m *machine) readFrom(g *consumerGroup, source record.Source) record.Offset
 
 // gap counts the messages of a partition that the group has missed, and that its total lacks.
 func (m *machine) gap(g *consumerGroup, source record.Source) int64 {
-	return int64(max(0, m.logs.Partition(source).Start()-max(m.resumeAt(g, source), g.counted[source])))
+	return m.topics[source.Log].countStored(source, max(m.resumeAt(g, source), g.counted[source]), m.logs.Partition(source).Start())
 }
 
 // startReading notes where a topic starts when a group first reads it: what went

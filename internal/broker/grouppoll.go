@@ -31,6 +31,7 @@ type poll struct {
 // stretch is what a poll reads of one partition.
 type stretch struct {
 	claim     coordinator.Claim
+	topic     *topic
 	partition *log.Partition
 	// From resume to from is a gap, and from there to to are the records.
 	commit, resume, from, to record.Offset
@@ -95,7 +96,7 @@ func (p *poll) result() api.PollResult {
 	result := api.PollResult{Membership: p.membership, Messages: p.scan.records, Next: api.Offsets{}}
 	reached := position{memberID: p.memberID}
 	for _, s := range p.stretches {
-		if s.from > s.resume {
+		if s.topic.countStored(s.partition.Source(), s.resume, s.from) > 0 {
 			result.Gaps = append(result.Gaps, api.Gap{Topic: s.claim.Topic, Partition: s.claim.Index, From: int64(s.resume), To: int64(s.from)})
 		}
 		if s.to > 0 {
@@ -127,7 +128,7 @@ func (p *poll) look(g *consumerGroup) (err error) {
 	for _, claim := range g.members.Claims(p.memberID) {
 		t, _ := g.space.topics.Get(claim.Topic)
 		source := t.source(claim.Index)
-		s := stretch{claim: claim, partition: p.b.logs.Partition(source), commit: p.b.readFrom(g, source)}
+		s := stretch{claim: claim, topic: t, partition: p.b.logs.Partition(source), commit: p.b.readFrom(g, source)}
 		s.resume = max(s.commit, p.reached[hold{source, claim.Since}])
 		s.from = max(s.resume, s.partition.Start())
 		s.to = s.from

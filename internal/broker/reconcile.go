@@ -62,6 +62,11 @@ func (r reconciler) misfit(format string, args ...any) {
 	r.found("%s: %s", r.disk.Path(stateFile), fmt.Sprintf(format, args...))
 }
 
+type fullName struct {
+	space spaceID
+	name  string
+}
+
 // newestFirst suits names: of two that have the same one, the older was deleted.
 func newestFirst[ID ~uint32 | ~uint64, V any](byID map[ID]V) []ID {
 	ids := slices.Sorted(maps.Keys(byID))
@@ -70,10 +75,10 @@ func newestFirst[ID ~uint32 | ~uint64, V any](byID map[ID]V) []ID {
 }
 
 func (r reconciler) reconcileTopics(logs map[record.LogID]log.Summary) {
-	taken := map[savedTopic]bool{}
+	taken := map[fullName]bool{}
 	for _, id := range newestFirst(r.named) {
 		t, l := r.named[id], logs[id]
-		name := savedTopic{space: t.space, name: t.name}
+		name := fullName{t.space, t.name}
 		switch {
 		case l.Dropped:
 			r.misfit("topic %q is listed, but its log %d has been deleted", t.name, id)
@@ -133,10 +138,6 @@ func (r reconciler) reconcileNamespaces(logs map[record.LogID]log.Summary) {
 }
 
 func (r reconciler) reconcileQueues() {
-	type fullName struct {
-		space spaceID
-		name  string
-	}
 	taken := map[fullName]bool{}
 	for _, id := range newestFirst(r.boxes) {
 		box := r.boxes[id]

@@ -241,12 +241,13 @@ func (x *examination) skipLost() error {
 	x.renew()
 	for _, t := range x.topics {
 		for i := 0; i < t.config.Partitions && t.name != ""; i++ {
-			x.logs.Partition(t.source(i)).Skip(leap)
+			p := x.logs.Partition(t.source(i))
+			if x.format >= format.V2 {
+				t.skipped = append(t.skipped, span{p.Source(), p.End(), p.End() + leap})
+			}
+			p.Skip(leap)
 		}
-		if t.name != "" && x.format >= format.V2 {
-			t.skipped += leap * int64(t.config.Partitions)
-			x.saveTopic(t)
-		}
+		x.saveTopic(t)
 	}
 	x.did("moved ids and receipts on, and each partition's next offset by %d, so that none is used again", leap)
 	return nil

@@ -83,11 +83,8 @@ func (n namespace) topicUsage(ctx context.Context, name string) (usage api.Usage
 		if p := n.b.logs.Partition(t.source(i)); p != nil {
 			usage.Messages += p.Count(0)
 			usage.Bytes += p.Size()
-			appended += int64(p.End())
+			appended += t.countStored(p.Source(), 0, p.End())
 		}
-	}
-	if appended > 0 {
-		appended -= t.skipped
 	}
 	return usage, appended
 }

@@ -21,8 +21,8 @@ type topic struct {
 	name   string
 	space  *space          // catalog
 	config api.TopicConfig // catalog
-	// skipped counts the offsets that repairs have left unused. No broker changes it.
-	skipped int64
+	// skipped are the offsets that repairs have left unused. No broker changes them.
+	skipped []span
 
 	// The rest is not durable, and safe for concurrent use.
 	turns    atomic.Uint64 // of the round robin
@@ -42,6 +42,17 @@ func (s *space) topic(name string) (*topic, error) {
 
 func (t *topic) source(partition int) record.Source {
 	return record.Source{Log: t.id, Partition: uint32(partition)}
+}
+
+// countStored returns how many messages a partition has ever had from one offset up to another.
+func (t *topic) countStored(source record.Source, from, to record.Offset) int64 {
+	count := max(0, to-from)
+	for _, s := range t.skipped {
+		if s.source == source {
+			count -= max(0, min(to, s.end)-max(from, s.next))
+		}
+	}
+	return int64(count)
 }
 
 // checkPartition refuses a partition that the topic lacks, with that code.
@@ -94,14 +105,14 @@ type savedTopic struct {
 	space   spaceID // zero if it is deleted
 	name    string
 	config  api.TopicConfig
-	skipped int64
+	skipped []span
 }
 
 func (s *savedTopic) code(c *codec.Coder) {
 	codec.Uint(c, &s.space)
 	codec.String(c, &s.name)
 	codeTopicConfig(c, &s.config)
-	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Int(c, &s.skipped) })
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Slice(c, &s.skipped, codeSpan) })
 }
 
 func topicKey(id record.LogID) state.Key { return state.Topics.Key().Uint64(uint64(id)) }
