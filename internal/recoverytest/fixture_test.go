@@ -66,7 +66,7 @@ type shop struct {
 
 func newShop(t *testing.T) *shop {
 	s := &shop{values: map[api.ID]string{}, ends: map[int]int64{}, receipts: map[api.Receipt]bool{}}
-	// The bubble's clock is far in the past, so leases and delays have run out by now.
+	// The bubble's clock is far in the past, so delays have run out by now.
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		core := open(dir)
@@ -170,6 +170,7 @@ func (s *shop) exhaust(t *testing.T, dir string) holdings {
 
 func drain(q api.Queue) (all []api.Delivery) {
 	ok(q.Resume(ctx))
+	ok(q.Leave(ctx, "")) // the leases have waited for their consumer
 	must(q.Retry(ctx, api.RetryOptions{All: true}))
 	for c := must(q.Info(ctx)).Counts; c.Pending+c.Scheduled+c.Active+c.Delayed > 0; c = must(q.Info(ctx)).Counts {
 		deliveries := must(q.Pull(ctx, api.PullOptions{Limit: 1000, Wait: 10 * time.Second}))

@@ -20,6 +20,7 @@ const (
 // fetching is one fetch. Each pass adds to what the ones before have found.
 type fetching struct {
 	*conn
+	version      int16
 	reads        []read
 	bytes, limit int
 	// urgent says that more waiting is no use: something is refused, or does not fit.
@@ -43,7 +44,7 @@ func (c *conn) fetch(req *kmsg.FetchRequest, resp *kmsg.FetchResponse) {
 		resp.ErrorCode = fetchSessionIDNotFound
 		return
 	}
-	f := &fetching{conn: c, limit: min(int(req.MaxBytes), maxFetchBytes), wake: make(chan struct{}, 1), unwatch: map[string]func(){}}
+	f := &fetching{conn: c, version: req.Version, limit: min(int(req.MaxBytes), maxFetchBytes), wake: make(chan struct{}, 1), unwatch: map[string]func(){}}
 	defer f.stopWatching()
 	resp.Topics = make([]kmsg.FetchResponseTopic, len(req.Topics))
 	for i, t := range req.Topics {
@@ -93,7 +94,7 @@ func (f *fetching) gather(r *read, p broker.Partition) error {
 	for f.bytes == 0 || f.bytes < f.limit {
 		end := p.Range().Latest
 		block, err := p.Block(r.next)
-		if block == nil && err == nil && r.next < end && r.found == nil {
+		if block == nil && err == nil && r.next < end && r.found == nil && f.version >= emptyBatchVersion {
 			r.answer.RecordBatches = emptyBatch(end - 1)
 		}
 		if block == nil {

@@ -7,6 +7,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// emptyBatchVersion is the first of Fetch whose clients can read an empty batch. One
+// that is older, such as kafka-python 2.0, fails on it, and so waits for the next record.
+const emptyBatchVersion = 5
+
 // emptyBatch has no record, and moves a consumer past an offset. That is how Kafka
 // leads its clients over the offsets that compaction has emptied, and how this door
 // leads them over those that a repair has skipped.

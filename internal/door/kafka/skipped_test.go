@@ -25,4 +25,8 @@ func TestConsumerReachesTheEndAfterARepairHasSkippedOffsets(t *testing.T) {
 	ok(fetched.Err)
 	same(t, "records", len(fetched.Records), 0)
 	same(t, "next offset and end", []int64{next, p.HighWatermark}, []int64{1<<32 + 1, 1<<32 + 1})
+
+	old := fetchFrom("orders", 1)
+	old.Version = 4
+	same(t, "bytes for an old client", len(ask[*kmsg.FetchResponse](d.connect(), old).Topics[0].Partitions[0].RecordBatches), 0)
 }
