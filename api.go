@@ -63,6 +63,7 @@ type (
 
 // The kinds of concern, the most pressing first.
 const (
+	ConcernDamage     = api.ConcernDamage
 	ConcernDisk       = api.ConcernDisk
 	ConcernFull       = api.ConcernFull
 	ConcernAbandoned  = api.ConcernAbandoned

@@ -48,6 +48,7 @@ type ConcernKind string
 
 // The kinds of concern, the most pressing first.
 const (
+	ConcernDamage     ConcernKind = "damage"     // stored messages are damaged, and not mended
 	ConcernDisk       ConcernKind = "disk"       // less than four times the reserve is free
 	ConcernFull       ConcernKind = "full"       // a queue that rejects is at nine tenths of a limit
 	ConcernAbandoned  ConcernKind = "abandoned"  // an MQTT session or share fills while its clients stay away

@@ -64,6 +64,8 @@ type Broker struct {
 	wakeJanitor, wakeCheckpointer chan struct{}
 	// unsaved counts the bytes of the entries since the last checkpoint began.
 	unsaved atomic.Int64
+	// scrubbed counts the scrub's whole passes.
+	scrubbed atomic.Int64
 	// keeping is held for a checkpoint or a rewrite, and taken before the machine's locks.
 	keeping lock.Mutex
 
@@ -110,6 +112,7 @@ func OpenPaced(options Options, pace func(Job)) (*Broker, error) {
 		return nil, errors.Join(err, b.Close())
 	}
 	b.workers.Go(b.runCheckpointer)
+	b.workers.Go(b.runScrubber)
 	return b, nil
 }
 

@@ -112,7 +112,7 @@ func (br *browser) add(e *queue.Entry) error {
 	switch {
 	case errors.Is(err, errGone):
 		return nil
-	case errors.Is(err, api.ErrDamaged):
+	case isUnreadable(err):
 		// It is listed without its bytes, so that it can be found and purged.
 		m.Record = api.Record{ID: record.NewID(br.incarnation, e.Source, e.Offset), Partition: -1, Offset: -1}
 	case err != nil:

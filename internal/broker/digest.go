@@ -24,13 +24,20 @@ import (
 // checkpoints, rewrote segments or was restarted.
 type Digest [sha256.Size]byte
 
-// Digest reads every message that is still kept, and apply waits meanwhile.
-func (b *Broker) Digest(ctx context.Context) (d Digest, err error) {
-	err = b.view(ctx, func() error {
-		d, err = b.digest()
-		return err
+// Digest also reads every message that is still kept. It fails if one is deleted meanwhile.
+func (b *Broker) Digest(ctx context.Context) (Digest, error) {
+	var view digestView
+	err := b.view(ctx, func() error {
+		view = b.takeDigestView()
+		return nil
 	})
-	return d, err
+	if view.state != nil {
+		defer view.state.Close()
+	}
+	if err != nil {
+		return Digest{}, err
+	}
+	return view.sum(ctx, b.reader())
 }
 
 // Entries returns the journal's entries from an index on, or from the oldest that
@@ -69,13 +76,44 @@ func DigestOf(entries [][]byte) (Digest, error) {
 	if err != nil {
 		return Digest{}, fmt.Errorf("replaying entry %d: %w", m.applied+1, err)
 	}
-	return m.digest()
+	view := m.takeDigestView()
+	defer view.state.Close()
+	return view.sum(context.Background(), &reader{logs: m.logs})
 }
 
-func (m *machine) digest() (Digest, error) {
-	d := digester{sum: sha256.New(), reader: reader{logs: m.logs}}
+// digestView is the machine at one moment, to be summed with no lock held.
+type digestView struct {
+	index      journal.Index
+	state      *state.Snapshot
+	partitions []partitionView
+}
+
+type partitionView struct {
+	source     record.Source
+	start, end record.Offset
+	pinned     int64
+}
+
+// takeDigestView costs about as much as freezing a checkpoint, and reads no file.
+func (m *machine) takeDigestView() digestView {
 	m.save()
-	for key, value := range m.state.Scan(nil, nil) {
+	v := digestView{index: m.applied, state: m.state.LiveSnapshot()}
+	for _, id := range slices.Sorted(maps.Keys(m.topics)) {
+		for i := range m.topics[id].config.Partitions {
+			p := m.logs.Partition(m.topics[id].source(i))
+			v.partitions = append(v.partitions, partitionView{p.Source(), p.Start(), p.End(), p.Pinned()})
+		}
+	}
+	return v
+}
+
+// sum reads the messages too, if it is given a reader.
+func (v digestView) sum(ctx context.Context, messages *reader) (Digest, error) {
+	d := digester{sum: sha256.New(), reader: messages}
+	for key, value := range v.state.Scan(nil, nil) {
+		if err := ctx.Err(); err != nil {
+			return Digest{}, err
+		}
 		// These two are about files, and change at checkpoints.
 		if table := state.Table(key[0]); table != state.Partitions && table != state.Segments {
 			d.add(func(c *codec.Coder) {
@@ -84,35 +122,33 @@ func (m *machine) digest() (Digest, error) {
 			})
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(m.topics)) {
-		for i := range m.topics[id].config.Partitions {
-			d.addPartition(m.logs.Partition(m.topics[id].source(i)))
-		}
+	for _, p := range v.partitions {
+		d.add(func(c *codec.Coder) {
+			codec.Int(c, &p.start)
+			codec.Int(c, &p.end)
+			codec.Int(c, &p.pinned)
+		})
 	}
-	err := queue.References(m.state, d.addRecords)
+	err := v.state.Err()
+	if messages != nil {
+		for _, p := range v.partitions {
+			d.addRecords(p.source, p.start, int(p.end-p.start))
+		}
+		err = queue.References(v.state, d.addRecords)
+	}
 	return Digest(d.sum.Sum(nil)), errors.Join(err, d.err)
 }
 
 type digester struct {
 	sum           hash.Hash
 	scratch, body []byte
-	reader        reader
+	reader        *reader
 	err           error
 }
 
 func (d *digester) add(code func(*codec.Coder)) {
 	d.scratch = codec.Encode(d.scratch[:0], code)
 	d.sum.Write(d.scratch)
-}
-
-func (d *digester) addPartition(p *log.Partition) {
-	start, end, pinned := p.Start(), p.End(), p.Pinned()
-	d.add(func(c *codec.Coder) {
-		codec.Int(c, &start)
-		codec.Int(c, &end)
-		codec.Int(c, &pinned)
-	})
-	d.addRecords(p.Source(), start, int(end-start))
 }
 
 func (d *digester) addRecords(source record.Source, offset record.Offset, count int) {

@@ -45,11 +45,14 @@ func (m *machine) raiseFormat(to format.Version) {
 	}
 }
 
-// codeFormat leaves out the first format, which had no such field.
-func codeFormat(c *codec.Coder, v *format.Version) {
+// codeFormat leaves out the first format, which had no such field, nor the numbers after it.
+func codeFormat(c *codec.Coder, v *format.Version, after ...*uint64) {
 	codec.Since(c, format.V2, func(c *codec.Coder) {
 		if c.Reading() || *v > format.V1 {
 			codec.Uint(c, v)
+			for _, n := range after {
+				codec.Uint(c, n)
+			}
 		}
 	})
 	if c.Reading() {

@@ -45,6 +45,7 @@ type machine struct {
 	touched []*mailbox
 	// amended are those whose filters or sessions have changed since they were saved.
 	amended map[*mailbox]struct{}
+	digests digests
 	posts   posts
 	timers  timers
 	fanout  fanout
@@ -66,6 +67,7 @@ type meta struct {
 	serial    uint64
 	link      link           // of the last entry that counted
 	format    format.Version // catalog; the active one
+	appended  uint64         // see sumAppended
 }
 
 func (m *meta) code(c *codec.Coder) {
@@ -77,7 +79,7 @@ func (m *meta) code(c *codec.Coder) {
 	codec.Uint(c, &m.lastLog)
 	codec.Uint(c, &m.serial)
 	m.link.code(c)
-	codeFormat(c, &m.format)
+	codeFormat(c, &m.format, &m.appended)
 }
 
 func newMachine(saved *state.Store) *machine {

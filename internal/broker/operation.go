@@ -72,6 +72,7 @@ const (
 	opRenewLeases
 	opHadUsers
 	opSetDeclared
+	opDigest
 
 	lastOfFormat1 = opEndShare
 )
@@ -136,6 +137,7 @@ var operations = map[opKind]func() operation{
 	opCapSessions:       blank[capSessionsOp],
 	opAttendShare:       blank[attendShareOp],
 	opRenewLeases:       blank[renewLeasesOp],
+	opDigest:            blank[digestOp],
 }
 
 func blank[T any, P interface {

@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/log"
 	"github.com/fanlog/fanlog/internal/queue"
 	"github.com/fanlog/fanlog/internal/state"
 )
@@ -39,6 +40,8 @@ type Options struct {
 	Configured <-chan struct{}
 	// Cluster is nil unless the broker is a node of one.
 	Cluster api.Cluster
+	// Replicas are where such a node fetches the blocks that are damaged in its own logs.
+	Replicas log.Replicas
 	// Logger is silent by default.
 	Logger *slog.Logger
 

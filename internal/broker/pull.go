@@ -9,6 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/log"
 	"github.com/fanlog/fanlog/internal/queue"
 	"github.com/fanlog/fanlog/internal/record"
 )
@@ -149,11 +150,12 @@ func (b *Broker) withdraw(op *pullOp) {
 }
 
 // handOut reads the messages of a pull. One that cannot be read is not served:
-// it fails for good if it is damaged, and else goes back.
+// it fails for good if it is damaged and there is no whole copy, and else goes back.
 func (b *Broker) handOut(op *pullOp, deliver func(*Parcel)) (delivered int, err error) {
 	r := b.reader()
 	p := Parcel{First: api.Delivery{LeaseExpiresAt: op.deadline.Time()}}
-	var unread []queue.Grant
+	var unread, lost []queue.Grant
+	var damage error
 	for _, g := range op.grants {
 		for p.First.Attempt = int(g.Attempt); g.Count > 0; g.Skip(p.Count) {
 			block, i, fault := r.find(g.Ref)
@@ -163,12 +165,14 @@ func (b *Broker) handOut(op *pullOp, deliver func(*Parcel)) (delivered int, err 
 				p.First.Receipt = queue.Receipt(op.queue, op.epoch, g.Ticket)
 				deliver(&p)
 				delivered += p.Count
+			} else if errors.Is(fault, api.ErrDamaged) {
+				lost, damage = append(lost, queue.Grant{Count: 1, Ticket: g.Ticket}), fault
 			} else if !errors.Is(fault, errGone) { // purged since it was pulled
 				unread, err = append(unread, queue.Grant{Count: 1, Ticket: g.Ticket}), fault
 			}
 		}
 	}
-	if err == nil {
+	if err == nil && damage == nil {
 		return delivered, nil
 	}
 	if b.replica != nil && b.running.Err() != nil {
@@ -178,13 +182,16 @@ func (b *Broker) handOut(op *pullOp, deliver func(*Parcel)) (delivered int, err 
 		}
 		return 0, outcomeUnknown(errors.New("this node has stopped leading the cluster"))
 	}
-	b.logger.Error("cannot read messages of a queue", "messages", len(unread), "error", err)
-	settlement := queue.Settlement{Verb: queue.Release}
-	if errors.Is(err, api.ErrDamaged) {
-		settlement = queue.Settlement{Verb: queue.Fail, Failure: api.Failure{Error: queue.ClipNote(err.Error()), Final: true}}
-		err = nil
+	if damage != nil {
+		b.logger.Error("damaged messages of a queue have failed", "messages", len(lost), "error", damage)
+		failure := api.Failure{Error: queue.ClipNote(damage.Error()), Final: true}
+		err = errors.Join(err, b.settleGrants(op, lost, queue.Settlement{Verb: queue.Fail, Failure: failure}))
 	}
-	if err = errors.Join(err, b.settleGrants(op, unread, settlement)); delivered > 0 {
+	if len(unread) > 0 && !errors.Is(err, log.ErrMending) { // which the mender logs, and only once
+		b.logger.Error("cannot read messages of a queue", "messages", len(unread), "error", err)
+	}
+	err = errors.Join(err, b.settleGrants(op, unread, queue.Settlement{Verb: queue.Release}))
+	if delivered > 0 {
 		return delivered, nil
 	}
 	return 0, err

@@ -49,7 +49,7 @@ func (b *Broker) load(d disk.Disk) (err error) {
 	if err != nil {
 		return err
 	}
-	b.logs, err = log.Open(d, b.state, log.Options{SegmentBytes: b.options.SegmentBytes, SyncInOrder: b.pace != nil, Logger: b.logger})
+	b.logs, err = log.Open(d, b.state, log.Options{SegmentBytes: b.options.SegmentBytes, SyncInOrder: b.pace != nil, Replicas: b.replicas(), Logger: b.logger})
 	if err != nil {
 		return err
 	}

@@ -41,6 +41,9 @@ type Replica struct {
 		grown chan struct{} // closed and replaced with each new index
 	}
 
+	digested    chan struct{}
+	comparisons [ComparisonCount]atomic.Int64
+
 	// sound ends with the first fault of any of its brokers as its cause.
 	sound context.Context
 	fail  context.CancelCauseFunc
@@ -59,7 +62,7 @@ func OpenReplica(options Options, covered journal.Index) (_ *Replica, err error)
 	}
 	r := &Replica{options: options, watch: watchDisk(options.Logger)}
 	r.sound, r.fail = context.WithCancelCause(context.Background())
-	r.saved.grown = make(chan struct{})
+	r.saved.grown, r.digested = make(chan struct{}), make(chan struct{}, 1)
 	if r.disk, err = options.Folder(); err != nil {
 		return nil, err
 	}
@@ -97,6 +100,7 @@ func (r *Replica) open() error {
 	if err := b.recover(); err != nil {
 		return err
 	}
+	b.digests.views = make(chan digestView, 1)
 	b.openGate()
 	r.broker.Store(b)
 	r.applied.Store(uint64(b.applied))
@@ -108,6 +112,11 @@ func (r *Replica) open() error {
 func (b *Broker) follow() {
 	b.room.keepBallast()
 	b.workers.Go(b.runCheckpointer)
+	b.workers.Go(b.runScrubber)
+	b.workers.Go(b.runDigester)
+	if b.replicas() != nil {
+		b.workers.Go(b.runMender)
+	}
 	if b.unsaved.Load() > 0 {
 		nudge(b.wakeCheckpointer)
 	}

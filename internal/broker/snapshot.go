@@ -59,6 +59,9 @@ type Snapshot struct {
 
 // Snapshot takes a checkpoint, which holds all that has been acknowledged.
 func (b *Broker) Snapshot(ctx context.Context) (*Snapshot, error) {
+	if err := b.checkWhole(ctx); err != nil {
+		return nil, err
+	}
 	s := &Snapshot{b: b}
 	saved, err := s.capture(ctx)
 	if err == nil {
@@ -118,8 +121,8 @@ func (s *Snapshot) Index() journal.Index { return s.header.Index }
 // Size is the length of the stream.
 func (s *Snapshot) Size() int64 { return s.header.Size }
 
-// Send writes the stream. A damaged block stops it, so that a stream which is
-// whole can be restored.
+// Send writes the stream. A damaged block that no replica can replace stops it, so
+// that a stream which is whole can be restored.
 func (s *Snapshot) Send(ctx context.Context, to io.Writer) error {
 	sum := newSnapshotSum()
 	w := io.MultiWriter(meter{ctx: ctx}, sum, to)
@@ -129,7 +132,7 @@ func (s *Snapshot) Send(ctx context.Context, to io.Writer) error {
 	if _, err := io.Copy(w, io.NewSectionReader(s.spool, 0, s.header.StateSize)); err != nil {
 		return err
 	}
-	if err := s.loan.Send(w); err != nil {
+	if err := s.loan.Send(ctx, w); err != nil {
 		return fmt.Errorf("the backup is incomplete: %w", err)
 	}
 	_, err := to.Write(sum.Sum(nil))

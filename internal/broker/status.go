@@ -50,7 +50,7 @@ func (g Guard) Status(ctx context.Context) (api.Status, error) {
 	if err == nil && admin {
 		s.Server = new(api.ServerStatus)
 		*s.Server, err = g.n.b.serverStatus()
-		ofServer = g.n.b.room.concerns(s.Server.FreeBytes)
+		ofServer = append(g.n.b.DamageConcerns(), g.n.b.room.concerns(s.Server.FreeBytes)...)
 	}
 	if err != nil {
 		return api.Status{}, err

@@ -153,6 +153,7 @@ func (m *machine) appendPart(s *space, p *part) {
 	stamp.Producer, stamp.ProducerEpoch, stamp.Sequence = p.origin.Producer, p.origin.Epoch, p.origin.First
 	p.block = p.block.Restamp(stamp)
 	partition.Append(p.block)
+	m.sumAppended(p.source, p.block)
 	if p.topic == nil {
 		partition.SetStart(partition.End()) // only queues keep it
 	} else {

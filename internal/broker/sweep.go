@@ -78,7 +78,7 @@ func (b *Broker) refsOf(ids []api.ID) []queue.Ref {
 	for _, id := range ids {
 		incarnation, source, offset := record.SplitID(id)
 		ref := queue.Ref{Source: source, Offset: offset}
-		if block, _, err := r.find(ref); (err == nil && block.Incarnation == incarnation) || errors.Is(err, api.ErrDamaged) {
+		if block, _, err := r.find(ref); (err == nil && block.Incarnation == incarnation) || isUnreadable(err) {
 			refs = append(refs, ref)
 		}
 	}

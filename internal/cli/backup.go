@@ -92,9 +92,19 @@ func download(s *session, to io.Writer) (size int64, err error) {
 	defer t.bar.clear()
 	err = broker.VerifyBackup("what the server sent", io.TeeReader(body, io.MultiWriter(to, &t)))
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = fmt.Errorf("the server broke off the backup after %d bytes: its log says why", t.done)
+		err = fmt.Errorf("the server broke off the backup after %d bytes: %w", t.done, whyBrokenOff(s))
 	}
 	return t.done, err
+}
+
+// whyBrokenOff begins another backup, which a server refuses for any damage that it has met.
+func whyBrokenOff(s *session) error {
+	body, _, err := s.client.Backup(s.ctx)
+	if err != nil {
+		return err
+	}
+	body.Close()
+	return errors.New("its log says why, and it is ready to try again")
 }
 
 // tally counts the bytes written to it, and shows them.

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 )
@@ -30,6 +31,8 @@ const (
 	toAsk purpose = "ask"
 	// toVisit carries a client's bytes.
 	toVisit purpose = "visit"
+	// toFetch carries blocks to a node whose own are damaged. Nodes of format 1 refuse it.
+	toFetch purpose = "fetch"
 	// The rest carry Raft's requests.
 	toAppend purpose = "append"
 	toBeat   purpose = "beat"
@@ -70,6 +73,8 @@ type greeting struct {
 	Unfit      bool     `json:"unfit,omitempty"`
 	Problem    string   `json:"problem,omitempty"`
 	Disk       *diskUse `json:"disk,omitempty"`
+	// Digests are its newest, the newest first.
+	Digests []broker.IndexedDigest `json:"digests,omitempty"`
 	// Nodes of format 1 go by these: that the cluster has committed something, and how far
 	// the journal must come before the node votes.
 	Established bool          `json:"established,omitempty"`
@@ -138,6 +143,7 @@ func (n *Node) report() greeting {
 	g.Founding = f.founder && f.snapshot.term == foundingTerm && g.Last == f.snapshot.index
 	g.Established = f.snapshot.term > foundingTerm || g.Applied > f.snapshot.index
 	g.Recovering, g.Unfit, g.Disk = m.recovering(), n.unfit(m) != nil, m.diskUse()
+	g.Digests, g.Problem = m.replica.Digests(), n.dataWarning(m)
 	if warning := n.warning(m, g.Disk); warning != nil {
 		g.Problem = warning.Error()
 	}

@@ -61,6 +61,7 @@ type Node struct {
 	reigns       reigns
 	instances    instances
 	trouble      trouble
+	dispute      atomic.Pointer[dispute] // nil unless the last digests have left one
 	kafka        kafkaAddresses
 
 	// running ends when the node begins to stop, with any fault as its cause. Alive
@@ -77,7 +78,7 @@ type Node struct {
 // config's listener, also if it fails.
 func Start(config Config) (*Node, error) {
 	n := &Node{config: config, logger: config.Broker.Logger, instance: rand.Text(), stopped: make(chan struct{})}
-	n.config.Broker.Cluster = n
+	n.config.Broker.Cluster, n.config.Broker.Replicas = n, replicas{n}
 	if config.Dial == nil {
 		n.config.Dial = new(net.Dialer).DialContext
 	}
@@ -135,6 +136,7 @@ func (n *Node) run() {
 		defer context.AfterFunc(m.replica.Sound(), func() { n.stop(context.Cause(m.replica.Sound())) })()
 		n.workers.Go(func() { n.watchPeers(m) })
 		n.workers.Go(func() { n.takeSnapshots(m) })
+		n.workers.Go(func() { n.compareDigests(m) })
 		n.stop(n.supervise(m))
 	}
 	n.reigns.close()

@@ -48,6 +48,8 @@ func (n *Node) admit(mine, theirs greeting) (func(net.Conn), error) {
 	switch theirs.Purpose {
 	case toVisit:
 		return n.admitVisitor(theirs.Node, theirs.Visitor)
+	case toFetch:
+		return func(conn net.Conn) { n.serveFetch(m, conn) }, nil
 	case toElect:
 		if m.recovering() {
 			return nil, errRecovering(mine.Node)

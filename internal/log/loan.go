@@ -1,6 +1,7 @@
 package log
 
 import (
+	"context"
 	"errors"
 	"io"
 	"maps"
@@ -91,8 +92,8 @@ func (l *Loan) Size() (size int64) {
 }
 
 // Send writes the .log files, end to end. It verifies each block, and stops at
-// the first that is damaged.
-func (l *Loan) Send(w io.Writer) error {
+// the first that is damaged, unless a replica has the very same.
+func (l *Loan) Send(ctx context.Context, w io.Writer) error {
 	out := gatherer{write: func(p []byte, _ int64) error {
 		_, err := w.Write(p)
 		return err
@@ -100,9 +101,10 @@ func (l *Loan) Send(w io.Writer) error {
 	for ; len(l.segments) > 0; l.segments = l.segments[1:] {
 		seg := l.segments[0]
 		out.position = 0
-		for b, err := range (view{seg.shape, seg, l.store}).blocks() {
+		v := view{seg.shape, seg, l.store}
+		for e, err := range v.walk(v.firstMark(), v.writtenEnd()) {
 			if err == nil {
-				err = out.add(seg, b)
+				err = l.sendExtent(ctx, seg, e, &out)
 			}
 			if err != nil {
 				return err
@@ -115,6 +117,34 @@ func (l *Loan) Send(w io.Writer) error {
 			return err
 		}
 		l.store.loans.add(seg, -1)
+	}
+	return nil
+}
+
+func (l *Loan) sendExtent(ctx context.Context, seg *segment, e extent, out *gatherer) error {
+	if b := e.decode(); b != nil {
+		return out.add(seg, b)
+	}
+	s := l.store
+	if p := s.Partition(seg.partition.source); p != nil {
+		p.mu.RLock()
+		live := p.segmentOf(seg.base)
+		p.mu.RUnlock()
+		if live != nil {
+			s.noteDamage(live, e)
+		}
+	}
+	var got fetched
+	if s.replicas != nil {
+		got = newFetcher(s.replicas, seg).fetch(ctx, e, seg.edition)
+	}
+	if !got.exact {
+		return DamageLeft{DamageError{seg.file(), e.offset, e.end}, got.obstacle}.Err()
+	}
+	for _, b := range got.blocks {
+		if err := out.add(seg, b); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package log
 
 import (
+	"context"
 	"errors"
 	"sort"
 
@@ -9,9 +10,35 @@ import (
 
 // Read returns the verified block that holds o, even below the start, or nil if o
 // is at the end or past it. For a record that has been deleted it returns a later
-// block, a block with a gap there, or [ErrGone]. For a damaged one it returns a
-// [*DamageError]. It passes over the holes that a repair has left.
+// block, a block with a gap there, or [ErrGone]. It passes over the holes that a
+// repair has left.
+//
+// For a damaged record it waits until the replicas have been asked, so the caller must
+// hold no lock. If that does not mend it, it returns [ErrMending] while one of them may
+// have a copy, and otherwise a [*DamageError].
 func (p *Partition) Read(o record.Offset) (*record.Block, error) {
+	const maxWaits = 3
+	for waits := 0; ; waits++ {
+		b, err := p.readStored(o)
+		if err == nil || p.store.replicas == nil {
+			return b, err
+		}
+		damage, damaged := errors.AsType[*DamageError](err)
+		if !damaged {
+			return nil, err
+		}
+		if waits == maxWaits {
+			return nil, DamageLeft{*damage, errNotTried}.Err()
+		}
+		left, isRecent := p.store.damaged.recentlyLeft(damage.File, o)
+		if isRecent {
+			return nil, left.Err()
+		}
+		p.store.damaged.awaitAttempt(context.Background(), damage.File)
+	}
+}
+
+func (p *Partition) readStored(o record.Offset) (*record.Block, error) {
 	b, err := p.readSegment(o)
 	for errors.Is(err, ErrGone) && o >= p.Start() && !p.dropped.Load() {
 		o = p.afterHole(o)

@@ -16,7 +16,8 @@ import (
 
 // Open returns the logs as of the checkpoint in saved. It cuts off and removes
 // what came later, but changes nothing until it has found every saved segment in
-// full. It reads a segment's blocks only to replace a missing index.
+// full. With [Options.Replicas], what a segment lacks is damage to be mended instead.
+// It reads a segment's blocks only to replace a missing index.
 func Open(d disk.Disk, saved state.Reader, o Options) (*Store, error) {
 	r := recovery{Store: newStore(d, o), known: map[record.Source]*Partition{}, touched: map[string]bool{}}
 	if err := r.run(saved); err != nil {
@@ -32,6 +33,7 @@ type recovery struct {
 	known    map[record.Source]*Partition // dropped ones too
 	segments []*segment
 	overlong []*segment
+	short    []*segment      // or missing
 	touched  map[string]bool // folders to sync
 }
 
@@ -56,6 +58,11 @@ func (r *recovery) run(saved state.Reader) error {
 
 	for _, seg := range r.overlong {
 		if err := r.files.use(seg.stem+logSuffix, mustExist, func(f disk.File) error { return f.Truncate(seg.size) }); err != nil {
+			return err
+		}
+	}
+	for _, seg := range r.short {
+		if err := r.lengthen(seg); err != nil {
 			return err
 		}
 	}
@@ -122,15 +129,11 @@ func (r *recovery) measure(seg *segment) error {
 		size, err = f.Size()
 		return err
 	})
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return api.ErrDamaged.Withf("%s is missing, with offsets %d to %d: %s", r.disk.Path(name), seg.base, seg.end-1, remedy)
-	case err != nil || size == want:
+	missing := errors.Is(err, fs.ErrNotExist)
+	if !missing && (err != nil || size == want) {
 		return err
-	case size > want && seg.edition == 0:
-		r.overlong = append(r.overlong, seg)
-		return nil
-	case size < want && size >= trailerSize && seg.spent():
+	}
+	if size >= trailerSize && seg.sealed {
 		trailer := make([]byte, trailerSize)
 		if err := r.files.read(name, trailer, size-trailerSize); err != nil {
 			return err
@@ -143,7 +146,33 @@ func (r *recovery) measure(seg *segment) error {
 			return nil
 		}
 	}
-	return api.ErrDamaged.Withf("%s has %d bytes and should have %d: %s", r.disk.Path(name), size, want, remedy)
+	switch {
+	case size > want && seg.edition == 0:
+		r.overlong = append(r.overlong, seg)
+	case size <= want && r.replicas != nil:
+		r.short = append(r.short, seg)
+	case missing:
+		return api.ErrDamaged.Withf("%s is missing, with offsets %d to %d: %s", r.disk.Path(name), seg.base, seg.end-1, remedy)
+	default:
+		return api.ErrDamaged.Withf("%s has %d bytes and should have %d: %s", r.disk.Path(name), size, want, remedy)
+	}
+	return nil
+}
+
+// lengthen fills up a short or missing file with zeros, and lists those as damage.
+func (r *recovery) lengthen(seg *segment) error {
+	if err := disk.MakeDurableFolder(r.disk, seg.partition.folder); err != nil {
+		return err
+	}
+	r.touched[seg.partition.folder] = true
+	if err := r.files.use(seg.stem+logSuffix, orCreate, func(f disk.File) error { return f.Truncate(seg.fileSize()) }); err != nil {
+		return err
+	}
+	damaged, _, err := seg.findDamage()
+	for _, e := range damaged {
+		r.noteDamage(seg, e)
+	}
+	return errors.Join(err, view{seg.shape, seg, r.Store}.restoreTrailer())
 }
 
 // sweep removes what was made after the checkpoint, which replay will make again.

@@ -13,7 +13,7 @@ import (
 )
 
 // A rewritten .log file ends in a trailer. It tells recovery, which may still
-// hold the old length, that the file is short on purpose.
+// hold the old length, that the file has another on purpose.
 //
 //	edition:4  checksum:4    CRC-32C of the edition, salted like a header
 const trailerSize = 8
@@ -191,6 +191,7 @@ func (r *Rewrite) swap(d *draft) (swapped bool, err error) {
 	v := view{seg.shape, seg, s}
 	p.mu.Unlock()
 	s.cache.purge(p, seg.base, seg.end)
+	p.oldest.Store(nil)
 
 	return true, errors.Join(s.files.remove(seg.stem+offsetsSuffix), s.files.remove(seg.stem+timesSuffix), v.writeSlots(d.slots))
 }

@@ -109,6 +109,8 @@ func (v view) writtenEnd() mark {
 	return mark{v.end, v.size, v.lastTime}
 }
 
+// damage lists a damaged extent, and returns its error.
 func (v view) damage(e extent) error {
-	return &DamageError{File: v.store.disk.Path(v.segment.stem + logSuffix), From: e.offset, To: e.end}
+	v.store.noteDamage(v.segment, e)
+	return &DamageError{File: v.segment.file(), From: e.offset, To: e.end}
 }

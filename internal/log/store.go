@@ -8,15 +8,16 @@
 //
 // A record is kept while it is at or after its partition's start, or pinned.
 // Bad bytes are never served, never hide the blocks after them, and never cause
-// a deletion. Indexes are rebuilt when they are found wanting. Buffers, cached
-// blocks and open files are bounded, and memory grows by segments, not records.
+// a deletion. Where there are [Replicas], they are mended from those. Indexes are
+// rebuilt when they are found wanting. Buffers, cached blocks and open files are
+// bounded, and memory grows by segments, not records.
 //
 // There are three kinds of caller:
 //
 //   - The writer makes one call at a time: Create, Drop, Append, Pin, Unpin,
 //     SetStart, Flush, Tidy and Freeze. It reads no file.
-//   - The keeper finishes a [Checkpoint] or runs a [Rewrite], one at a time,
-//     beside the writer but never beside Freeze.
+//   - The keeper finishes a [Checkpoint] or runs a [Rewrite] or a [Rebuild], one
+//     at a time, beside the writer but never beside Freeze.
 //   - Readers call everything else, from any goroutine.
 package log
 
@@ -42,7 +43,9 @@ type Options struct {
 	OpenFiles int
 	// SyncInOrder syncs one file at a time, so that a simulation can be repeated.
 	SyncInOrder bool
-	// Logger hears of repairs.
+	// Replicas, unless nil, are where damaged blocks are fetched: see [Store.RunMender].
+	Replicas Replicas
+	// Logger hears of damage and repairs.
 	Logger *slog.Logger
 }
 
@@ -54,6 +57,8 @@ type Store struct {
 	syncInOrder  bool
 	files        *fileCache
 	cache        blockCache
+	replicas     Replicas
+	damaged      damageList
 
 	// partitions is changed by the writer, which reads it without the lock.
 	partitions struct {
@@ -82,9 +87,11 @@ func newStore(d disk.Disk, o Options) *Store {
 		segmentBytes: cmp.Or(max(o.SegmentBytes, 0), 64<<20),
 		syncInOrder:  o.SyncInOrder,
 		files:        newFileCache(d, cmp.Or(max(o.OpenFiles, 0), 128)),
+		replicas:     o.Replicas,
 		unsynced:     newSyncList(),
 		deletions:    map[string]*deletion{},
 	}
+	s.damaged.init()
 	s.cache.limit = cmp.Or(max(o.CacheBytes, 0), 64<<20)
 	s.partitions.bySource = map[record.Source]*Partition{}
 	s.spent.candidates = map[*segment]*candidate{}

@@ -72,7 +72,7 @@ func (s *Survey) fit(seg *segment, f *findings) error {
 		edition, rewritten = seg.parseTrailer(trailer, f.length-trailerSize)
 	}
 	switch {
-	case rewritten && (s.adopt || seg.spent()):
+	case rewritten && (s.adopt || seg.sealed):
 		seg.size, seg.edition = f.length-trailerSize, edition
 	case seg.edition != 0:
 		f.damaged = true

@@ -2,7 +2,10 @@ package log
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"iter"
+	"syscall"
 
 	"github.com/fanlog/fanlog/internal/record"
 )
@@ -58,10 +61,20 @@ func (w *walker) bytes(position, n int64) []byte {
 	if position < w.windowAt || position+min(n, left) > w.windowAt+int64(len(w.window)) {
 		w.window, w.windowAt = make([]byte, min(max(n, readAhead), left)), position
 		if w.err == nil {
-			w.err = w.store.files.read(w.segment.stem+logSuffix, w.window, position)
+			w.err = w.readWindow()
 		}
 	}
 	return w.window[position-w.windowAt:]
+}
+
+// readWindow takes a missing file or a bad sector for damage, if that can be mended.
+func (w *walker) readWindow() error {
+	err := w.store.files.read(w.segment.stem+logSuffix, w.window, w.windowAt)
+	if w.store.replicas != nil && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EIO)) {
+		clear(w.window)
+		return nil
+	}
+	return err
 }
 
 // header reads the header at a position, if it is sound and fits between the

@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// Snapshot is a Reader of one committed checkpoint, for one goroutine at a time.
+// Snapshot is a Reader of the contents at one moment, for one goroutine at a time.
 //
 // It holds no backend transaction, since an open one keeps bbolt from remapping
 // its growing file. Instead a merge hands it the old values of the keys that it
@@ -19,7 +19,9 @@ type Snapshot struct {
 	// mutex would let a tight loop of reads keep the merge waiting.
 	mu      sync.RWMutex
 	overlay *layer // nil once closed
-	finder  finder
+	// dirty and frozen are the changes that were not committed, if it has those.
+	dirty, frozen *layer
+	finder        finder
 }
 
 // Snapshot returns a view of the last committed checkpoint. Close it after use.
@@ -27,6 +29,20 @@ func (s *Store) Snapshot() *Snapshot {
 	s.snapshots.Lock()
 	defer s.snapshots.Unlock()
 	snapshot := &Snapshot{store: s, overlay: s.last.Load().overlay.clone(), finder: newFinder(s)}
+	s.snapshots.open[snapshot] = struct{}{}
+	return snapshot
+}
+
+// LiveSnapshot returns a view of the present contents, committed or not. It takes
+// constant time, and must not run beside Put, Delete or Freeze. Close it after use.
+func (s *Store) LiveSnapshot() *Snapshot {
+	s.snapshots.Lock()
+	defer s.snapshots.Unlock()
+	last := s.last.Load()
+	snapshot := &Snapshot{store: s, dirty: s.dirty.clone(), overlay: last.overlay.clone(), finder: newFinder(s)}
+	if s.frozen != nil && s.frozen.serial > last.serial {
+		snapshot.frozen = s.frozen.changes
+	}
 	s.snapshots.open[snapshot] = struct{}{}
 	return snapshot
 }
@@ -75,7 +91,7 @@ func (s *Snapshot) layers() stack {
 	if s.overlay == nil {
 		panic("state: read of a closed Snapshot")
 	}
-	return stack{s.overlay}
+	return stack{s.dirty, s.frozen, s.overlay}
 }
 
 // preserve copies into the overlay what the snapshot now sees at these keys.

@@ -31,6 +31,7 @@ func backup(c *call, _ nothing) (string, error) {
 	if err := snapshot.Send(ctx, patientWriter{c}); err != nil {
 		// The status has gone out, so only a body that is cut short can tell.
 		c.door.Logger.Warn("a backup was cut short", "client", c.r.RemoteAddr, "error", err)
+		_ = c.control.Flush() // or a client that has been sent little would see no answer at all
 		panic(http.ErrAbortHandler)
 	}
 	return "", nil

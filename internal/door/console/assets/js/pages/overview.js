@@ -70,6 +70,7 @@ function charts(samples, server) {
 }
 
 const concerns = {
+  damage: { tone: 'danger', label: 'damage' },
   disk: { tone: 'danger', label: 'disk' },
   full: { tone: 'danger', label: 'nearly full' },
   abandoned: { tone: 'warning', label: 'abandoned', state: 'pending' },

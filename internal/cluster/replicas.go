@@ -1,0 +1,69 @@
+package cluster
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/log"
+)
+
+// After the greetings of toFetch the caller sends a range, and is sent its blocks.
+//
+//	| log:4 | partition:4 | from:8 | to:8 |      big-endian
+
+// fetchStall is how long either side of a fetch waits for the other.
+const fetchStall = 5 * time.Second
+
+// replicas are the other members, as [log.Replicas].
+type replicas struct{ node *Node }
+
+func (r replicas) Others() []string {
+	others := r.node.addresses()
+	delete(others, r.node.config.ID)
+	return slices.Sorted(maps.Keys(others))
+}
+
+func (r replicas) Fetch(ctx context.Context, id string, blocks log.Range) (io.ReadCloser, error) {
+	socket, err := r.node.call(ctx, id, toFetch, nil)
+	if err != nil {
+		return nil, r.explain(ctx, id, err)
+	}
+	forget := context.AfterFunc(ctx, func() { socket.Close() })
+	conn := stallingConn{&closingConn{socket, func() { forget() }}, fetchStall}
+	if err := binary.Write(conn, binary.BigEndian, blocks); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// explain says what to do about a node that has refused because it does not know toFetch.
+func (r replicas) explain(ctx context.Context, id string, err error) error {
+	if _, refused := errors.AsType[*api.Error](err); !refused {
+		return err
+	}
+	if a := r.node.ask(ctx, id, r.node.addresses()[id]); a.err == nil && a.isOfFormat1() {
+		return fmt.Errorf("it runs fanlog %.40q, which cannot send blocks: upgrade it", a.Version)
+	}
+	return err
+}
+
+func (n *Node) serveFetch(m *member, socket net.Conn) {
+	conn := stallingConn{socket, fetchStall}
+	var blocks log.Range
+	err := binary.Read(conn, binary.BigEndian, &blocks)
+	if err == nil {
+		err = m.replica.SendRange(conn, blocks)
+	}
+	if err != nil {
+		n.logger.Warn("cannot send blocks to a node that mends its own", "address", socket.RemoteAddr(), "error", err)
+	}
+}
