@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
 )
 
 // awaitRoom lets a leader fail, so that another can lead. A follower waits, because
@@ -47,6 +48,9 @@ func (n *Node) watchPeers(m *member) {
 		if !m.logs.full.Load() {
 			m.shortage.clear()
 		}
+		if m.raft.Load().State() == raft.Leader && n.serving.Load() == nil {
+			n.probeDisk(m)
+		}
 		if leader := n.reigns.current().leader; leader != "" {
 			n.trouble.clear()
 			if m.recovering() {
@@ -68,6 +72,13 @@ func (n *Node) watchPeers(m *member) {
 			}
 		}
 	}
+}
+
+// probeDisk is for a leader that is between two brokers. It writes no entry meanwhile, so
+// nothing else would show that its disk hangs.
+func (n *Node) probeDisk(m *member) {
+	err := m.replica.Watch().Do(broker.HangTime, func() error { return n.disk.SyncDir(".") })
+	_ = m.logs.judge(err) // which stops the node, unless the disk is only full
 }
 
 // strangeAddresses are the peers that are not members, as far as this node knows.

@@ -13,8 +13,15 @@ func (t *transport) Consumer() <-chan raft.RPC { return t.requests }
 
 // SetHeartbeatHandler keeps Raft's short cut for the heartbeats that change nothing. It runs
 // beside Raft's main loop, where a new term could stamp a deposed leader's entry with it.
+//
+// A node that can store nothing refuses them. Or else it could keep a leader in office that
+// reaches too few others to commit, while those could elect one that can.
 func (t *transport) SetHeartbeatHandler(shortCut func(raft.RPC)) {
 	t.Transport.SetHeartbeatHandler(func(rpc raft.RPC) {
+		if t.member.replica.Watch().Hangs() || t.member.logs.full.Load() {
+			rpc.Respond(nil, errBusy)
+			return
+		}
 		r := t.member.raft.Load()
 		if beat, ok := rpc.Command.(*raft.AppendEntriesRequest); ok && r != nil && r.State() == raft.Follower && r.CurrentTerm() == beat.Term {
 			shortCut(rpc)
