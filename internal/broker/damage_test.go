@@ -85,6 +85,9 @@ func TestSpoiledIndexesAreRebuilt(t *testing.T) {
 			}
 			r.wantLog(0, 100)
 			r.want("the queue", r.drain(r.queue()), upTo(0, 100))
+			// The index of the broker's times is for retention, which asks about the oldest block.
+			must(r.broker.Owner().Namespace("").Expire(r.ctx, "orders", 0, 99))
+			must(r.topic().Info(r.ctx))
 			if !bytes.Equal(must(os.ReadFile(f.only(pattern))), sound) || !f.log.has("rebuilt") {
 				t.Errorf("%s was %s, and is not rebuilt", pattern, how)
 			}
