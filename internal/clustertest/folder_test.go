@@ -16,7 +16,7 @@ dedup_window: 1h
 topics:
   - {name: orders, partitions: 2, retention: 7d}
   - {name: longer, retention: 1h}
-  - {name: shorter, retention: 30d}
+  - {name: packed, compression: lz4}
 queues:
   - {name: billing, filters: ["orders/#"], lease: 1h}
   - {name: audit, filters: ["orders/#"], max_messages: 1000}
@@ -51,7 +51,7 @@ users:
 // changesSinceTheFile are made by an admin, and the file knows nothing of them.
 var changesSinceTheFile = []webCall{
 	{http.MethodPatch, "/topics/longer", object{"retention": "30d"}},
-	{http.MethodPatch, "/topics/shorter", object{"retention": "1d"}},
+	{http.MethodPatch, "/topics/packed", object{"config": object{"compression": "zstd"}}},
 	{http.MethodPatch, "/queues/audit", object{"max_messages": 5000, "filters": []string{"orders/#", "longer/#"}}},
 	{http.MethodPut, "/queues/unlisted", object{"filters": []string{"orders/#"}}},
 	{http.MethodPut, "/roles/widened", object{"subscribe": object{"default": "allow"}, "queues": []string{"*"}}},
@@ -136,7 +136,7 @@ func (c *cluster) fill() (deduplicated []api.Message, commands []string) {
 		}
 		return err
 	}))
-	for i, topic := range []string{"orders/created", "orders/paid", "longer", "shorter"} {
+	for i, topic := range []string{"orders/created", "orders/paid", "longer", "packed"} {
 		deduplicated = append(deduplicated, api.Message{Topic: topic, Key: []byte("k"), Value: []byte(topic), DedupID: fmt.Sprint("id-", i)})
 	}
 	deduplicated = append(deduplicated, api.Message{Queue: "unlisted", DedupID: "direct"})
