@@ -3,6 +3,7 @@ package broker
 import (
 	"bytes"
 	"context"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
@@ -68,10 +69,15 @@ func (b *Broker) ResolveTopic(name string, from, to api.TopicConfig) (api.TopicC
 // runJanitorOnceConfigured lets nothing expire by settings that are about to change.
 func (b *Broker) runJanitorOnceConfigured() {
 	if configured := b.options.Configured; configured != nil {
+		began := time.Now()
 		select {
 		case <-configured:
 		case <-b.Done():
 			return
+		}
+		// No door was open meanwhile, so no consumer could renew a lease.
+		if err := b.excuseStall(time.Since(began)); err != nil && b.running.Err() == nil {
+			b.logger.Warn("cannot renew the leases after a slow start", "error", err)
 		}
 	}
 	b.runJanitor()
