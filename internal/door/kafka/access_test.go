@@ -112,7 +112,7 @@ func openGuardedDoor(t *testing.T) (*door, map[string]string) {
 	only := func(filter string) api.Rule { return api.Rule{Except: []string{filter}} }
 	ok(d.Accounts().SetRole(d.ctx, "stranger", api.RoleConfig{Publish: only("other/#"), Subscribe: only("other/#"), Groups: []string{"other"}}))
 	ok(d.Accounts().SetRole(d.ctx, "limited", api.RoleConfig{Publish: only("orders/#"), Subscribe: only("orders/#"), Groups: []string{"billing"}}))
-	ok(d.Accounts().SetRole(d.ctx, "european", api.RoleConfig{Publish: only("orders/eu"), Subscribe: only("orders/eu")}))
+	ok(d.Accounts().SetRole(d.ctx, "european", api.RoleConfig{Publish: only("orders/eu"), Subscribe: only("orders/eu"), Groups: []string{"*"}}))
 	for _, name := range []string{"stranger", "limited", "european", "admin"} {
 		ok(d.Accounts().CreateUsers(d.ctx, api.UserConfig{Name: name, Role: name}))
 		tokens[name] = must(d.Accounts().CreateToken(d.ctx, name, "")).Secret
