@@ -178,9 +178,15 @@ func TestMessagesWaitForTheOnlyWholeCopy(t *testing.T) {
 	}
 
 	c.start("c")
+	delivered := 0
 	eventually(t, "they are delivered", func() bool {
-		pulled, _ := pullAll(t, b, "orders")
-		return pulled == storedCount
+		// A pull during which the block is mended gets only some.
+		pulled, err := pullAll(t, b, "orders")
+		if pulled > 0 || err != nil {
+			t.Logf("a pull gives %d messages, %v", pulled, err)
+		}
+		delivered += pulled
+		return delivered == storedCount
 	})
 }
 
