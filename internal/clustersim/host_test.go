@@ -234,6 +234,10 @@ func (w *world) hear(p *process, r slog.Record) {
 	if r.Level < slog.LevelInfo {
 		return
 	}
+	if strings.Contains(text, "digest differs") {
+		// It will copy the data again, which would hide that from the last comparison.
+		w.failf("node %s has applied the same entries to another state: %s", p.host.id, text)
+	}
 	if text == "the cluster has a leader leader="+p.host.id {
 		w.elected.Store(p.host)
 		offer(w.elections, p.host)

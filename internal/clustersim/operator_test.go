@@ -58,7 +58,7 @@ func (w *world) replace(r *rand.Rand, old *host, removeFirst bool) {
 	if len(w.voters) > 1 || !slices.Contains(w.members, old) {
 		return
 	}
-	before, newcomer := w.voters[0], w.addHost(old.old)
+	before, newcomer := w.voters[0], w.addHost(false)
 	rest := withoutOne(slices.Clone(before), old)
 	after := append(slices.Clone(rest), newcomer)
 	steps := []func(){func() { w.add(r, newcomer) }, func() { w.remove(r, old) }}
