@@ -217,10 +217,6 @@ func (m *machine) branchOff(d disk.Disk) (report RestoreReport, err error) {
 			box.SetPaused(true)
 			report.Queues++
 		}
-		// Its consumers are the original's. An MQTT session resends what it has in flight.
-		if box.device == nil {
-			box.ReleaseAll(m.now)
-		}
 	}
 	report.AsOf = m.now.Time()
 	m.renew()

@@ -24,17 +24,6 @@ func (q *Queue) Renew(now record.Time) {
 	})
 }
 
-// ReleaseAll ends every lease, at no cost in attempts.
-func (q *Queue) ReleaseAll(now record.Time) {
-	for i := range q.leases.list {
-		if l := &q.leases.list[i]; l.state != stateNone {
-			q.release(now, q.leases.close(l))
-		}
-	}
-	q.leases.tidy()
-	q.touch()
-}
-
 func (q *Queue) moveDeadlines(to func(*lease) record.Time) {
 	ls := &q.leases
 	ls.deadline = 0
