@@ -66,7 +66,7 @@ func tellStory(t *testing.T) *story {
 	})))
 	for _, chapter := range []func(){s.addAccounts, s.addSchemas, s.addTopics, s.addKafka, s.addJobs, s.addOtherQueues, s.addGroups, s.addDevices} {
 		chapter()
-		pass(3 * time.Second)
+		pass(lastPause)
 	}
 	s.Now = time.Now().UTC()
 	return s
