@@ -101,7 +101,10 @@ func (h accountsHandle) change(ctx context.Context, op operation) error {
 		return err
 	}
 	h.b.review()
-	return h.b.writeAuthFile()
+	if err := h.b.writeAuthFile(); err != nil {
+		return outcomeUnknown(err) // any other error would say that nothing has changed
+	}
+	return nil
 }
 
 func (h accountsHandle) WhoAmI(ctx context.Context) (api.User, error) {
