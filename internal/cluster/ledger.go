@@ -26,6 +26,8 @@ type ledger struct {
 	watch *disk.Watch // the replica's, once that is open
 	// broken is why a term could not be saved. Nothing may be promised after that.
 	broken atomic.Pointer[error]
+	// voteTerm is that of the vote which Raft is about to store. It belongs to Raft's main loop.
+	voteTerm uint64
 }
 
 // termKey is Raft's name for its term.
@@ -157,9 +159,11 @@ func (l *ledger) get(key []byte) value {
 	return value{}
 }
 
-func (l *ledger) set(v value) error {
+func (l *ledger) set(values ...value) error {
 	return l.change(func(f *facts) {
-		f.values = append(slices.DeleteFunc(f.values, func(old value) bool { return old.key == v.key }), v)
+		for _, v := range values {
+			f.values = append(slices.DeleteFunc(f.values, func(old value) bool { return old.key == v.key }), v)
+		}
 	})
 }
 

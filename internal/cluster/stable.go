@@ -9,9 +9,27 @@ type stableStore struct {
 	fail func(error)
 }
 
+// Raft stores a vote as its term and then its candidate, and acts only after both.
+const (
+	voteTermKey      = "LastVoteTerm"
+	voteCandidateKey = "LastVoteCand"
+)
+
+// Set saves a vote in one write. With two, slow disks make elections run out of time.
+func (s stableStore) Set(key, text []byte) error {
+	if string(key) != voteCandidateKey {
+		return s.ledger.Set(key, text)
+	}
+	return s.set(value{key: voteTermKey, number: s.voteTerm}, value{key: voteCandidateKey, text: string(text)})
+}
+
 // SetUint64 hides a failure to save the term, for which Raft would panic. A node
 // that can store no vote and no entry promises nothing in that term.
 func (s stableStore) SetUint64(key []byte, number uint64) error {
+	if string(key) == voteTermKey && s.broken.Load() == nil {
+		s.voteTerm = number
+		return nil
+	}
 	if string(key) != termKey {
 		return s.ledger.SetUint64(key, number)
 	}

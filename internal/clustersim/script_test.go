@@ -222,3 +222,16 @@ func TestWritesResumeIfTheLeadersDiskHangsAsTheFormatRises(t *testing.T) {
 		w.expectWrites()
 	})
 }
+
+func TestSlowDisksElectALeaderThatNeedsEveryVote(t *testing.T) {
+	s := scriptSettings(4, 8<<10)
+	s.latency = 10 * time.Millisecond
+	play(t, 0, s, func(w *world) {
+		w.form()
+		for _, h := range w.currentMembers() {
+			w.slowDisk(h, soundSyncTime, untilTheEnd)
+		}
+		w.slowDisk(w.elected.Load(), disk.Forever, untilTheEnd)
+		w.expectWrites()
+	})
+}
