@@ -351,13 +351,13 @@ func TestVariablesAndHomeAreExpandedButNeverParsed(t *testing.T) {
 	const hostile = `x", role: admin} # ${OTHER} “a”` + "\n- b"
 	home := t.TempDir()
 	t.Chdir(t.TempDir())
-	for name, value := range map[string]string{"HOME": home, "USERPROFILE": home, "P": hostile, "N": "null", "DAYS": "30"} {
+	for name, value := range map[string]string{"HOME": home, "USERPROFILE": home, "P": hostile, "N": "null", "DAYS": "30", "EMPTY": ""} {
 		t.Setenv(name, value)
 	}
 	config, err := loadText(t, `# ${UNSET}
 data: ~/fanlog
 tls_key: "~"
-topics: [{name: t, retention: ${DAYS}d}]
+topics: [{name: t, retention: ${DAYS}d${EMPTY}}]
 roles: {${N}: {queues: [$user-${N}, ~x]}}
 users:
 - {name: a, role: ${N}, password: ${P}}
@@ -374,9 +374,13 @@ users:
 	succeed(t, os.MkdirAll("~/old", 0o700))
 	for text, want := range map[string]string{
 		"users:\n- {name: a, role: admin, password: ${UNSET}}": "line 2: the variable UNSET is not set",
-		"data: ${DATA:-x}": `line 1: a "${" is not followed`,
-		"data: ~ana/data":  `only "~/"`,
-		"data: ~/old":      "move it there",
+		"data: ${DATA:-x}":   `line 1: a "${" is not followed`,
+		"data: ~ana/data":    `only "~/"`,
+		"data: ${EMPTY}":     "line 1: the variable EMPTY is empty",
+		"auth: ${EMPTY}":     "line 1: the variable EMPTY is empty",
+		"data: $HOME/fanlog": "line 1: a variable needs braces",
+		"users:\n- {name: a, role: admin, password: $P}": "line 2: this password names a variable without braces",
+		"data: ~/old": "move it there",
 	} {
 		_, err := loadText(t, text)
 		expectError(t, err, api.ErrInvalid, want)

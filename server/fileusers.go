@@ -5,6 +5,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
+	"github.com/fanlog/fanlog/internal/expand"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -63,6 +64,9 @@ func readUser(node *yaml.Node) (api.UserConfig, error) {
 		if value := resolve(node.Content[i+1]); isNull(value) || value.Value == "" {
 			return api.UserConfig{}, faultAt(node.Content[i], "this value is empty: put quotes around it if it starts with # or &, or leave its key out")
 		}
+	}
+	if expand.LacksBraces(form.Password) {
+		return api.UserConfig{}, faultAt(node, "this password names a variable without braces: write ${NAME}, or give password_hash if that text is the password")
 	}
 	if form.Role == "" {
 		return api.UserConfig{}, faultAt(node, "this user has no role: give one, such as %q", api.AdminRole)

@@ -17,7 +17,11 @@ var Reference = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
 
 var special = regexp.MustCompile(`\$\$\{|` + Reference.String() + `|\$\{`)
 
+// unbraced matches $NAME, with the name as its group.
+var unbraced = regexp.MustCompile(`^\$([A-Za-z_][A-Za-z0-9_]*)$`)
+
 // Variables replaces each ${NAME} by that variable, and each $${ by ${.
+// It refuses to leave nothing, which would pass for a setting that was left out.
 func Variables(text string) (expanded string, err error) {
 	expanded = special.ReplaceAllStringFunc(text, func(match string) string {
 		switch match {
@@ -34,16 +38,30 @@ func Variables(text string) (expanded string, err error) {
 		}
 		return value
 	})
+	if err == nil && expanded == "" && text != "" {
+		return "", api.ErrInvalid.Withf(`the variable %.100s is empty: give it a value, or leave this setting out`, Reference.FindStringSubmatch(text)[1])
+	}
 	return expanded, err
 }
 
+// LacksBraces reports whether a text is $NAME, for a variable that is set.
+func LacksBraces(text string) bool {
+	match := unbraced.FindStringSubmatch(text)
+	return match != nil && os.Getenv(match[1]) != ""
+}
+
 // Home replaces a ~ at the start of a path by the home folder.
+// It refuses a new path that starts like $HOME/, which would make a folder of that name.
 func Home(path string) (string, error) {
+	_, absent := os.Lstat(path)
+	first, _, _ := strings.Cut(filepath.ToSlash(path), "/")
+	if absent != nil && LacksBraces(first) {
+		return "", api.ErrInvalid.Withf(`a variable needs braces: write ${NAME}, or "./" before a name that starts with "$"`)
+	}
 	rest, found := strings.CutPrefix(path, "~")
 	if !found {
 		return path, nil
 	}
-	_, absent := os.Lstat(path)
 	home, err := os.UserHomeDir()
 	switch {
 	case rest != "" && !os.IsPathSeparator(rest[0]):
