@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/fanlog/fanlog/api"
 )
 
@@ -55,6 +57,21 @@ func TestEveryDoorLogsARefusedClientOnce(t *testing.T) {
 	}
 	if got := count("a login has failed.*ana"); got != 1 {
 		t.Errorf("the log has %d failed logins", got)
+	}
+}
+
+func TestTheCauseOfARefusedKafkaBatchIsLogged(t *testing.T) {
+	logger, count := logFile(t)
+	s := start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: "off", MQTT: "off", Kafka: "0", Logger: logger, Topics: []Topic{{Name: "orders"}}})
+	producer, err := kgo.NewClient(kgo.SeedBrokers(s.KafkaAddr()), kgo.ClientID("shop"))
+	succeed(t, err)
+	defer producer.Close()
+	record := &kgo.Record{Topic: "orders", Headers: []kgo.RecordHeader{{Key: "big", Value: make([]byte, 70_000)}}}
+	if producer.ProduceSync(t.Context(), record).FirstErr() == nil {
+		t.Fatal("headers past the limit were accepted")
+	}
+	if got := count(`refused a batch" door=Kafka .*client=shop cause=.*header_bytes`); got != 1 {
+		t.Errorf("the log has %d lines with the cause", got)
 	}
 }
 

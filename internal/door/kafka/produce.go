@@ -45,16 +45,21 @@ func (c *conn) produce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) pro
 	if decoder.Footprint() <= pooledBytes {
 		decoders.Put(decoder)
 	}
-	silent := req.Acks == 0
+	silent, client := req.Acks == 0, c.clientID
 	a.keep = func() kmsg.Response {
-		if c.await(a); !silent {
-			return resp
-		}
-		if a.refusal != nil {
+		c.await(a)
+		switch {
+		case a.refusal != nil && silent:
 			// Closing is the only way to tell it, and has it look at the topic again.
 			c.end(api.ErrInvalid.Withf("a batch that was sent with acks=0 is lost: %v", a.refusal))
+		case a.refusal != nil:
+			// Before version 8 the answer has no room for the cause, and few clients show it.
+			c.server.Clients.Note("refused a batch", c.remote(), client, a.refusal)
 		}
-		return nil
+		if silent {
+			return nil
+		}
+		return resp
 	}
 	return a.promise
 }
