@@ -2,7 +2,9 @@ package hub
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -93,14 +95,26 @@ func (h *Hub) Take(ctx context.Context, id string, wait time.Duration) ([]Messag
 	return messages, unlessMissing(err)
 }
 
+// consumerNames gives each running takeSome a name of its own. They are used again, since
+// the broker counts each name as a consumer for the length of a lease.
+var consumerNames = sync.Pool{New: func() any { return new("take-" + rand.Text()) }}
+
 // takeSome appends as many messages as one pull gives.
 func takeSome(ctx context.Context, inbox api.Queue, wait time.Duration, messages []Message) ([]Message, error) {
 	var deliveries []api.Delivery
 	end := time.Now().Add(wait)
-	// What a lost pull had leased comes back when its lease runs out.
+	consumer := consumerNames.Get().(*string)
+	defer consumerNames.Put(consumer)
+	repeated := false
 	err := repeating(ctx, func() (err error) {
-		deliveries, err = inbox.Pull(ctx, api.PullOptions{Limit: api.MaxPull, Wait: wait})
-		wait = max(time.Until(end), 0)
+		if repeated {
+			// What the lost pull has leased goes back first, or newer messages would pass it.
+			if err := inbox.Leave(ctx, *consumer); err != nil {
+				return err
+			}
+		}
+		deliveries, err = inbox.Pull(ctx, api.PullOptions{Limit: api.MaxPull, Wait: wait, Consumer: *consumer})
+		wait, repeated = max(time.Until(end), 0), true
 		return err
 	})
 	if len(deliveries) == 0 {

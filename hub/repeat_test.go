@@ -1,6 +1,7 @@
 package hub_test
 
 import (
+	"cmp"
 	"context"
 	"testing"
 	"time"
@@ -16,8 +17,10 @@ func TestCallsThatAreCutOffAreMadeAgain(t *testing.T) {
 	r.subscribe("a", "ana")
 	r.ok(h.Subscribe(ctx, "b", "ana"))
 	r.say("b", "hello")
+	r.say("b", "again")
 	messages, err := h.Take(ctx, "ana", time.Minute)
-	if r.ok(err); len(messages) != 1 {
+	r.ok(err)
+	if len(messages) != 2 || string(messages[0].Value) != "hello" {
 		t.Fatalf("took %+v", messages)
 	}
 }
@@ -58,7 +61,9 @@ func (q flakyQueue) AddFilter(ctx context.Context, filter string) error {
 
 func (q flakyQueue) Pull(ctx context.Context, options api.PullOptions) ([]api.Delivery, error) {
 	if q.fails() {
-		return nil, api.ErrOutcomeUnknown
+		options.Limit, options.Wait = 1, 0
+		_, err := q.Queue.Pull(ctx, options) // whose answer is lost
+		return nil, cmp.Or[error](err, api.ErrOutcomeUnknown)
 	}
 	return q.Queue.Pull(ctx, options)
 }
