@@ -43,10 +43,11 @@ linters:
         # Codecs, pure logic and the disk.
         base:
           list-mode: lax
-          files: ["**/internal/disk/*.go", "**/internal/record/*.go", "**/internal/envelope/*.go", "**/internal/route/*.go", "**/internal/schema/*.go", "**/internal/group/*.go", "**/internal/jsonform/*.go", "**/internal/wire/*.go", "**/internal/budget/*.go", "**/internal/pemfile/*.go", "!$test"]
+          files: ["**/internal/disk/*.go", "**/internal/record/*.go", "**/internal/envelope/*.go", "**/internal/route/*.go", "**/internal/schema/*.go", "**/internal/group/*.go", "**/internal/jsonform/*.go", "**/internal/wire/*.go", "**/internal/budget/*.go", "**/internal/pemfile/*.go", "**/internal/setting/*.go", "!$test"]
           deny: [{pkg: github.com/fanlog/fanlog, desc: "imports point down: see docs/architecture.md"}]
           allow:
             - github.com/fanlog/fanlog/internal/budget
+            - github.com/fanlog/fanlog/internal/setting
             - github.com/fanlog/fanlog/api
         # Storage knows nothing of queues or routing.
         storage:
@@ -75,6 +76,7 @@ linters:
             - github.com/fanlog/fanlog/internal/lease
             - github.com/fanlog/fanlog/internal/record
             - github.com/fanlog/fanlog/internal/route
+            - github.com/fanlog/fanlog/internal/setting
             - github.com/fanlog/fanlog/internal/state
         # These link no storage.
         client:

@@ -176,8 +176,8 @@ func (d *queueDefaults) readNode(node *yaml.Node) error {
 // topicSettings adds two spellings that read better in a file.
 type topicSettings struct {
 	jsonform.TopicConfig
-	Retention   retention        `json:"retention"`
-	Compression *api.Compression `json:"compression"`
+	Retention   retention `json:"retention"`
+	Compression *string   `json:"compression"`
 }
 
 func (s topicSettings) Apply(to *api.TopicConfig) error {

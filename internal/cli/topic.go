@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/setting"
 )
 
 func topicCommand() *cobra.Command {
@@ -21,12 +22,9 @@ func (s *session) topic(name string) (jsonform.TopicInfo, error) {
 }
 
 func addTopicFlags(cmd *cobra.Command, c *jsonform.TopicConfig) {
-	aPositive.setting(cmd, &c.Partitions, "partitions", "how many partitions (3); they can grow, but never shrink")
-	aDuration.setting(cmd, &c.Retention, "retention", "how long messages can be read (7d; 0 for ever)")
-	aSize.setting(cmd, &c.RetentionBytes, "retention-bytes", "how much of each partition can be read (0, for no limit)")
-	aNumber.setting(cmd, &c.KeyLevel, "key-level", "key a message that has no key by this level of its topic, from 1")
-	oneOf(api.CompressionNone, api.CompressionLZ4, api.CompressionZstd, api.CompressionSnappy, api.CompressionGzip).
-		setting(cmd, &c.Config.Compression, "compression", "how new messages are stored")
+	for i, slot := range c.Slots() {
+		addSettingFlag(cmd, &setting.Topic[i], slot)
+	}
 }
 
 func topicCreateCommand() *cobra.Command {
@@ -108,11 +106,9 @@ func topicShowCommand() *cobra.Command {
 		return s.show(info, func(t *table) {
 			t.row("name", info.Name)
 			t.row("stored", count(info.TotalMessages, "message")+", "+roughSize(info.TotalSizeBytes))
-			t.row("partitions", len(info.PartitionOffsets))
-			t.row("retention", valueOr(info.Retention, "for ever"))
-			t.row("retention-bytes", valueOr(info.RetentionBytes, "no limit"))
-			t.row("key-level", valueOr(info.KeyLevel, ""))
-			t.row("compression", valueOr(info.Config.Compression, "none"))
+			for i, slot := range info.Slots() {
+				showSetting(t, &setting.Topic[i], slot)
+			}
 			t.row()
 			t.row("PARTITION", "EARLIEST", "LATEST", "MESSAGES", "SIZE")
 			for i := range len(info.PartitionOffsets) {

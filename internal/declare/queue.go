@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/jsonform"
 	"github.com/fanlog/fanlog/internal/loss"
+	"github.com/fanlog/fanlog/internal/setting"
 )
 
 // queueSettings is for a queue that exists, so it has the limits that are off too.
@@ -66,7 +67,7 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 	}
 
 	changed = slices.DeleteFunc(changed, func(name string) bool {
-		return name == listed || (p.isFirst() && !queueKeepsMore(name, info.Config, wanted))
+		return name == listed || (p.isFirst() && !loss.KeepsMore(setting.Queue, name, info.Config, wanted))
 	})
 	change := func(c *api.QueueConfig) (err error) {
 		*c, err = queueConfig(queueSettings(*c).with(given, changed))
@@ -89,10 +90,4 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 	}
 	p.compare(it, will, will.with(given, given.names()))
 	return nil
-}
-
-// queueKeepsMore reports whether a setting that is given keeps messages for longer.
-func queueKeepsMore(setting string, from, to api.QueueConfig) bool {
-	return (setting == "ttl" && loss.Lowers(to.TTL, from.TTL)) ||
-		(setting == "expires_after" && loss.Lowers(to.ExpiresAfter, from.ExpiresAfter))
 }

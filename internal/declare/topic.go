@@ -8,6 +8,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/jsonform"
 	"github.com/fanlog/fanlog/internal/loss"
+	"github.com/fanlog/fanlog/internal/setting"
 )
 
 func topicSettings(c api.TopicConfig) settings { return settingsOf(jsonform.FromTopicConfig(c)) }
@@ -50,7 +51,7 @@ func (p *planner) planTopic(ctx context.Context, t Topic) error {
 	}
 
 	changed = slices.DeleteFunc(changed, func(name string) bool {
-		return name == listed || (p.isFirst() && !topicKeepsMore(name, info.Config, wanted))
+		return name == listed || (p.isFirst() && !loss.KeepsMore(setting.Topic, name, info.Config, wanted))
 	})
 	change := func(c *api.TopicConfig) (err error) {
 		*c, err = topicConfig(topicSettings(*c).with(given, changed))
@@ -70,10 +71,4 @@ func (p *planner) planTopic(ctx context.Context, t Topic) error {
 	}
 	p.compare(it, will, will.with(given, given.names()))
 	return nil
-}
-
-// topicKeepsMore reports whether a setting that is given keeps messages for longer.
-func topicKeepsMore(setting string, from, to api.TopicConfig) bool {
-	return (setting == "retention" && loss.Lowers(to.Retention, from.Retention)) ||
-		(setting == "retention_bytes" && loss.Lowers(to.RetentionBytes, from.RetentionBytes))
 }

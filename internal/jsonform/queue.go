@@ -1,57 +1,19 @@
 package jsonform
 
 import (
-	"cmp"
 	"reflect"
 	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/setting"
 )
-
-// QueueConfig is the shape of [api.QueueConfig]. A nil field is not given.
-type QueueConfig struct {
-	Filters       []string       `json:"filters,omitzero" doc:"The topic patterns that the queue attracts."`
-	Syntax        *api.Syntax    `json:"syntax,omitempty" enum:"auto,smf,mqtt,prefix,exact" doc:"Which characters of a filter are wildcards (auto)."`
-	MatchHeaders  HeaderMatch    `json:"match_headers,omitzero" doc:"Each header named here must have one of the values given for it."`
-	ExcludeFrom   *string        `json:"exclude_from,omitempty" doc:"Leaves out the messages that have this from."`
-	Kind          *api.Kind      `json:"kind,omitempty" enum:"queue,endpoint" doc:"An endpoint has one filter, and empties when that changes (queue)."`
-	Access        *api.Access    `json:"access,omitempty" enum:"shared,exclusive" doc:"Consumers take turns, or the first gets all (shared)."`
-	Order         *api.Order     `json:"order,omitempty" enum:"none,key" doc:"By key, one message of a key is out at a time (none)."`
-	OnFailure     *api.OnFailure `json:"on_failure,omitempty" enum:"block,skip" doc:"What a failed message does to its key, under order by key (block)."`
-	Lease         *Duration      `json:"lease,omitempty" doc:"How long a pulled message stays active (30s)."`
-	Grace         *Duration      `json:"grace,omitempty" doc:"How long after its lease a message can still be settled (30s)."`
-	MaxAttempts   *int           `json:"max_attempts,omitempty" doc:"How often a message is tried (5); 0 means no limit."`
-	Backoff       Backoff        `json:"backoff,omitzero"`
-	MaxActive     *int           `json:"max_active,omitempty" doc:"The most messages out at once; 0 means no limit."`
-	MaxMessages   *int64         `json:"max_messages,omitempty" doc:"The most unfinished messages; 0 means no limit."`
-	MaxBytes      *Size          `json:"max_bytes,omitempty" doc:"The most unfinished bytes (10GiB); 0 means no limit."`
-	Overflow      *api.Overflow  `json:"overflow,omitempty" enum:"reject,drop_oldest,drop_newest" doc:"What a full queue does with a new message (reject)."`
-	TTL           *Duration      `json:"ttl,omitempty" doc:"How long a message may wait, once due; 0 means for ever."`
-	ExpiresAfter  *Duration      `json:"expires_after,omitempty" doc:"Deletes the queue after so long without a consumer; 0 means never."`
-	KeepCompleted *int           `json:"keep_completed,omitempty" doc:"How many completed messages stay to be looked at (1000)."`
-	Since         Moment         `json:"since,omitzero" doc:"At creation only: start with matching history from this time on."`
-}
-
-// Backoff is the shape of [api.Backoff].
-type Backoff struct {
-	Initial *Duration `json:"initial,omitempty" doc:"The first wait between attempts, which then doubles (1s)."`
-	Max     *Duration `json:"max,omitempty" doc:"The longest wait between attempts (5m)."`
-}
 
 // FromQueueConfig returns the shape of c, without the settings that are zero.
 func FromQueueConfig(c api.QueueConfig) QueueConfig {
-	return QueueConfig{
-		Filters: c.Filters, Syntax: setting(c.Syntax), MatchHeaders: FromHeaderMatch(c.MatchHeaders),
-		ExcludeFrom: setting(c.ExcludeFrom),
-		Kind:        setting(c.Kind), Access: setting(c.Access), Order: setting(c.Order), OnFailure: setting(c.OnFailure),
-		Lease: setting(Duration(c.Lease)), Grace: settingOrNone(Duration(c.Grace)),
-		MaxAttempts: settingOrNone(c.MaxAttempts),
-		Backoff:     Backoff{settingOrNone(Duration(c.Backoff.Initial)), setting(Duration(c.Backoff.Max))},
-		MaxActive:   settingOrNone(c.MaxActive), MaxMessages: settingOrNone(c.MaxMessages), MaxBytes: settingOrNone(Size(c.MaxBytes)),
-		Overflow: setting(c.Overflow), TTL: settingOrNone(Duration(c.TTL)), ExpiresAfter: settingOrNone(Duration(c.ExpiresAfter)),
-		KeepCompleted: settingOrNone(c.KeepCompleted), Since: FromTime(c.Since),
-	}
+	shape := QueueConfig{Filters: c.Filters, MatchHeaders: FromHeaderMatch(c.MatchHeaders), Since: FromTime(c.Since)}
+	fillSlots(shape.Slots(), setting.Queue, &c)
+	return shape
 }
 
 // API returns the settings, with those not given left to the broker.
@@ -63,9 +25,6 @@ func (c QueueConfig) API() (api.QueueConfig, error) {
 
 // Apply changes only the settings that are given. It suits [api.Queue.Alter].
 func (c QueueConfig) Apply(to *api.QueueConfig) error {
-	if err := cmp.Or(notZero("lease", c.Lease), notZero("backoff.max", c.Backoff.Max)); err != nil {
-		return err
-	}
 	if c.Filters != nil {
 		to.Filters = append([]string(nil), c.Filters...)
 	}
@@ -75,25 +34,7 @@ func (c QueueConfig) Apply(to *api.QueueConfig) error {
 	if !c.Since.IsZero() {
 		to.Since = c.Since.Time()
 	}
-	apply(&to.Syntax, c.Syntax)
-	apply(&to.ExcludeFrom, c.ExcludeFrom)
-	apply(&to.Kind, c.Kind)
-	apply(&to.Access, c.Access)
-	apply(&to.Order, c.Order)
-	apply(&to.OnFailure, c.OnFailure)
-	applyNumber(&to.Lease, c.Lease)
-	applyOrNone(&to.Grace, c.Grace)
-	applyOrNone(&to.MaxAttempts, c.MaxAttempts)
-	applyOrNone(&to.Backoff.Initial, c.Backoff.Initial)
-	applyNumber(&to.Backoff.Max, c.Backoff.Max)
-	applyOrNone(&to.MaxActive, c.MaxActive)
-	applyOrNone(&to.MaxMessages, c.MaxMessages)
-	applyOrNone(&to.MaxBytes, c.MaxBytes)
-	apply(&to.Overflow, c.Overflow)
-	applyOrNone(&to.TTL, c.TTL)
-	applyOrNone(&to.ExpiresAfter, c.ExpiresAfter)
-	applyOrNone(&to.KeepCompleted, c.KeepCompleted)
-	return nil
+	return applySlots(c.Slots(), setting.Queue, to)
 }
 
 // Gives reports whether the setting with that name in JSON is given.
@@ -152,11 +93,13 @@ type Counts struct {
 
 // FromQueueInfo returns the shape of info, which shows the limits that are off too.
 func FromQueueInfo(info api.QueueInfo) QueueInfo {
-	c := info.Config
-	config := FromQueueConfig(c)
-	config.Filters = List(c.Filters)
-	config.MaxActive, config.MaxMessages = &c.MaxActive, &c.MaxMessages
-	config.TTL, config.ExpiresAfter = new(Duration(c.TTL)), new(Duration(c.ExpiresAfter))
+	config := FromQueueConfig(info.Config)
+	config.Filters = List(config.Filters)
+	for i, slot := range config.Slots() {
+		if r := &setting.Queue[i]; r.OffIsZero() {
+			slot.Set(r.Get(&info.Config))
+		}
+	}
 	return QueueInfo{
 		Name: info.Name, QueueConfig: config, Paused: info.Paused, Consumers: info.Consumers,
 		PinnedBytes: info.PinnedBytes, OldestPendingAge: Duration(info.OldestPendingAge), Counts: Counts(info.Counts),
@@ -166,11 +109,12 @@ func FromQueueInfo(info api.QueueInfo) QueueInfo {
 // API returns the description.
 func (i QueueInfo) API() (api.QueueInfo, error) {
 	config, err := i.QueueConfig.API()
-	// A broker reports these as 0 when they are off, not as None.
-	apply(&config.MaxActive, i.MaxActive)
-	apply(&config.MaxMessages, i.MaxMessages)
-	applyNumber(&config.TTL, i.TTL)
-	applyNumber(&config.ExpiresAfter, i.ExpiresAfter)
+	for n, slot := range i.Slots() {
+		if r := &setting.Queue[n]; r.OffIsZero() {
+			value, _ := slot.Get() // a broker reports 0 for off, and not None
+			r.Set(&config, value)
+		}
+	}
 	return api.QueueInfo{
 		Name: i.Name, Config: config, Paused: i.Paused, Consumers: i.Consumers, PinnedBytes: i.PinnedBytes,
 		OldestPendingAge: time.Duration(i.OldestPendingAge), Counts: api.Counts(i.Counts),

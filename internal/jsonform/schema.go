@@ -93,7 +93,11 @@ func (c SchemaConfig) Apply(to *api.SchemaConfig) error {
 	if c.CompatibilityLevel != "" && !strings.EqualFold(mode, c.CompatibilityLevel) {
 		return api.ErrInvalid.Withf("compatibility (%.64q) and compatibilityLevel (%.64q) differ: keep one", mode, c.CompatibilityLevel)
 	}
-	apply(&to.Compatibility, setting(api.Compatibility(strings.ToLower(mode))))
-	apply(&to.Validate, c.Validate)
+	if mode != "" {
+		to.Compatibility = api.Compatibility(strings.ToLower(mode))
+	}
+	if c.Validate != nil {
+		to.Validate = *c.Validate
+	}
 	return nil
 }

@@ -6,32 +6,13 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/setting"
 )
 
-// TopicConfig is the shape of [api.TopicConfig]. A nil field is not given.
-// Two settings have two spellings, which must agree if both are given.
-type TopicConfig struct {
-	Partitions     *int         `json:"partitions,omitempty" doc:"They can grow, but never shrink (3)."`
-	NumPartitions  *int         `json:"num_partitions,omitempty" doc:"Another name for partitions." writeOnly:"true"`
-	Retention      *Duration    `json:"retention,omitempty" doc:"How long messages can be read (7d); 0 means for ever."`
-	RetentionHours *float64     `json:"retention_hours,omitempty" doc:"The retention, in hours."`
-	RetentionBytes *Size        `json:"retention_bytes,omitempty" doc:"Of each partition; 0 means no limit."`
-	KeyLevel       *int         `json:"key_level,omitempty" doc:"The level of its topic, from 1, that keys a message without a key."`
-	Config         TopicStorage `json:"config,omitzero"`
-}
-
-// TopicStorage says how a topic's messages are stored.
-type TopicStorage struct {
-	Compression *api.Compression `json:"compression,omitempty" enum:"none,lz4,zstd,snappy,gzip"`
-}
-
 // FromTopicConfig returns the shape of c, without the settings that are zero.
-func FromTopicConfig(c api.TopicConfig) TopicConfig {
-	return TopicConfig{
-		Partitions: setting(c.Partitions), Retention: settingOrNone(Duration(c.Retention)),
-		RetentionBytes: settingOrNone(Size(c.RetentionBytes)), KeyLevel: setting(c.KeyLevel),
-		Config: TopicStorage{setting(c.Compression)},
-	}
+func FromTopicConfig(c api.TopicConfig) (shape TopicConfig) {
+	fillSlots(shape.Slots(), setting.Topic, &c)
+	return shape
 }
 
 // API returns the settings, with those not given left to the broker.
@@ -42,21 +23,17 @@ func (c TopicConfig) API() (api.TopicConfig, error) {
 }
 
 // Apply changes only the settings that are given. It suits [api.Topic.Alter].
+// Two settings have two spellings, which must agree if both are given.
 func (c TopicConfig) Apply(to *api.TopicConfig) error {
 	if c.Partitions != nil && c.NumPartitions != nil && *c.Partitions != *c.NumPartitions {
 		return api.ErrInvalid.Withf("partitions (%d) and num_partitions (%d) differ: keep one", *c.Partitions, *c.NumPartitions)
 	}
-	partitions := cmp.Or(c.Partitions, c.NumPartitions)
 	retention, err := c.retention()
-	if err := cmp.Or(err, notZero("partitions", partitions)); err != nil {
+	if err != nil {
 		return err
 	}
-	apply(&to.Partitions, partitions)
-	applyOrNone(&to.Retention, retention)
-	applyOrNone(&to.RetentionBytes, c.RetentionBytes)
-	apply(&to.KeyLevel, c.KeyLevel)
-	apply(&to.Compression, c.Config.Compression)
-	return nil
+	c.Partitions, c.Retention = cmp.Or(c.Partitions, c.NumPartitions), retention
+	return applySlots(c.Slots(), setting.Topic, to)
 }
 
 func (c TopicConfig) retention() (*Duration, error) {

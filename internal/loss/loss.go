@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/setting"
 )
 
 // OfQueue tells what new settings would cost a queue's unfinished messages.
@@ -48,6 +49,12 @@ func OfTopic(t api.TopicInfo, to api.TopicConfig) string {
 		return fmt.Sprintf("a retention of %s for each partition discards the oldest of the %s of topic %q", count(to.RetentionBytes, "byte"), count(held, "message"), t.Name)
 	}
 	return ""
+}
+
+// KeepsMore reports whether a setting, named as in JSON, changes so as to keep messages for longer.
+func KeepsMore[C any](table setting.Table[C], path string, from, to C) bool {
+	r := table.Find(path)
+	return r != nil && r.Deletes && Lowers(r.Get(&to).Number, r.Get(&from).Number)
 }
 
 // Lowers reports whether a limit becomes stricter. Zero and [api.None] are no limit.

@@ -176,7 +176,7 @@ func Rebuild(saved *state.Store, id ID, config api.QueueConfig, stored Stored) e
 	h.expendables = nil
 	s := NewStore(saved, uncounted{})
 	q := &Queue{id: id, store: s, head: h}
-	q.adopt(&config)
+	q.adopt(config)
 
 	slices.SortStableFunc(runs, func(a, b shelved) int { return cmp.Compare(a.seq, b.seq) })
 	var next Seq

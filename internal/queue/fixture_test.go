@@ -7,6 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/setting"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
@@ -39,7 +40,7 @@ func (p pinCounts) Unpin(source record.Source, offset record.Offset, count int) 
 
 func newFixture(t testing.TB, config api.QueueConfig) *fixture {
 	t.Helper()
-	config, err := Resolve(config, Defaults)
+	config, err := setting.ResolveQueue(config, setting.Queue.Defaults())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -28,8 +28,9 @@ type ID uint64
 
 // Queue is the state of one queue's messages.
 type Queue struct {
-	// Config has been through [Resolve]. Change it with [Queue.Configure].
-	Config *Settings
+	// Config is resolved, and lacks the filters and header conditions. Queues share one copy,
+	// which saves each a fifth of its memory, so change it only with [Queue.Configure].
+	Config *api.QueueConfig
 	// Filters and matchHeaders are only kept here, for the broker to route by.
 	Filters      []string
 	matchHeaders api.HeaderMatch
@@ -79,7 +80,7 @@ func (q *Queue) Configure(config api.QueueConfig) {
 	if q.Config.OnFailure == api.OnFailureBlock && config.OnFailure == api.OnFailureSkip {
 		q.addChore(Sweep{Action: unblock, States: States(api.StateFailed)})
 	}
-	q.adopt(&config)
+	q.adopt(config)
 	q.touch()
 }
 

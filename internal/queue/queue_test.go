@@ -13,6 +13,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/setting"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
@@ -128,7 +129,7 @@ func TestContradictionsNameBothSettings(t *testing.T) {
 		"overflow max_bytes":          {Overflow: api.OverflowDropOldest, MaxBytes: api.None},
 		"since filters":               {Since: time.Unix(1, 0)},
 	} {
-		_, err := Resolve(config, Defaults)
+		_, err := setting.ResolveQueue(config, setting.Queue.Defaults())
 		for name := range strings.FieldsSeq(names) {
 			if err == nil || !strings.Contains(err.Error(), name) {
 				t.Errorf("%q does not name %s", err, name)

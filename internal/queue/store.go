@@ -33,7 +33,7 @@ type Store struct {
 	work    int
 	err     error
 
-	settings map[Settings]*Settings // see share
+	configs map[string]*api.QueueConfig // see share
 
 	lastEvent struct { // see addEvent
 		before, with History
@@ -49,7 +49,7 @@ func NewStore(s *state.Store, pins Pins) *Store {
 // Open returns the queue with that id as it was saved, or else a new one.
 func (s *Store) Open(id ID, config api.QueueConfig) *Queue {
 	q := &Queue{id: id, store: s}
-	q.adopt(&config)
+	q.adopt(config)
 	if encoded, ok := s.state.Get(headKey(id)); ok {
 		s.decode(id, encoded, q.head.code)
 	}

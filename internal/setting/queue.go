@@ -1,0 +1,123 @@
+package setting
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+)
+
+type queue = api.QueueConfig
+
+// Queue has the settings of a queue. Since is not among them, as it counts at creation only.
+var Queue = Table[queue]{{
+	Name: "filters", Help: "the topic patterns that the queue attracts", Guarded: true,
+	Field: list(func(a, b *queue) bool { return sameSet(a.Filters, b.Filters) }),
+}, {
+	Name: "syntax", Help: "which characters of a filter are wildcards", Guarded: true, Unchecked: true,
+	Field: text(func(c *queue) *api.Syntax { return &c.Syntax }, api.SyntaxAuto, api.SyntaxSMF, api.SyntaxMQTT, api.SyntaxPrefix, api.SyntaxExact),
+}, {
+	Name: "match_headers", Help: "each header named here must have one of the values given for it", Guarded: true,
+	Field: list(func(a, b *queue) bool { return maps.EqualFunc(a.MatchHeaders, b.MatchHeaders, sameSet) }),
+}, {
+	Name: "exclude_from", Help: "leave out the messages that are from this sender", Guarded: true,
+	Field: text(func(c *queue) *string { return &c.ExcludeFrom }),
+}, {
+	Name: "kind", Help: "an endpoint has one filter, and empties when it changes", Guarded: true,
+	Field: text(func(c *queue) *api.Kind { return &c.Kind }, api.KindQueue, api.KindEndpoint),
+}, {
+	Name: "access", Help: "consumers take turns, or the first gets all", Guarded: true,
+	Field: text(func(c *queue) *api.Access { return &c.Access }, api.AccessShared, api.AccessExclusive),
+}, {
+	Name: "order", Help: "by key, one message of a key is out at a time", Guarded: true,
+	Field: text(func(c *queue) *api.Order { return &c.Order }, api.OrderNone, api.OrderKey),
+}, {
+	Name: "on_failure", Help: "what a failed message does to its key",
+	Field: text(func(c *queue) *api.OnFailure { return &c.OnFailure }, api.OnFailureBlock, api.OnFailureSkip),
+}, {
+	Name: "lease", Help: "how long a pulled message stays active", Least: int64(time.Millisecond),
+	Field: number(Duration, func(c *queue) *time.Duration { return &c.Lease }, 30*time.Second),
+}, {
+	Name: "grace", Help: "how long after its lease a message can still be settled", Off: "none",
+	Field: number(Duration, func(c *queue) *time.Duration { return &c.Grace }, 30*time.Second),
+}, {
+	Name: "max_attempts", Help: "how often a message is tried", Off: "no limit",
+	Field: number(Count, func(c *queue) *int { return &c.MaxAttempts }, 5),
+}, {
+	Name: "backoff.initial", Help: "the first wait between attempts, which then doubles", Off: "none",
+	Field: number(Duration, func(c *queue) *time.Duration { return &c.Backoff.Initial }, time.Second),
+}, {
+	Name: "backoff.max", Help: "the longest wait between attempts", Least: int64(time.Microsecond),
+	Field: number(Duration, func(c *queue) *time.Duration { return &c.Backoff.Max }, 5*time.Minute),
+}, {
+	Name: "max_active", Help: "the most messages out at once", Off: "no limit", Guarded: true,
+	Field: number(Count, func(c *queue) *int { return &c.MaxActive }, 0),
+}, {
+	Name: "max_messages", Help: "the most unfinished messages", Off: "no limit", Guarded: true,
+	Field: number(Count, func(c *queue) *int64 { return &c.MaxMessages }, 0),
+}, {
+	Name: "max_bytes", Help: "the most unfinished bytes", Off: "no limit", Guarded: true,
+	Field: number(Size, func(c *queue) *int64 { return &c.MaxBytes }, 10<<30),
+}, {
+	Name: "overflow", Help: "what to do when full", Guarded: true,
+	Field: text(func(c *queue) *api.Overflow { return &c.Overflow }, api.OverflowReject, api.OverflowDropOldest, api.OverflowDropNewest),
+}, {
+	Name: "ttl", Help: "the limit on how long a message may wait, once due", Off: "none", Guarded: true, Deletes: true,
+	Field: number(Duration, func(c *queue) *time.Duration { return &c.TTL }, 0),
+}, {
+	Name: "expires_after", Help: "delete the queue after so long without a consumer", Off: "never", Guarded: true, Deletes: true,
+	Field: number(Duration, func(c *queue) *time.Duration { return &c.ExpiresAfter }, 0),
+}, {
+	Name: "keep_completed", Help: "how many completed messages stay to be looked at", Off: "none",
+	Field: number(Count, func(c *queue) *int { return &c.KeepCompleted }, 1000),
+}}
+
+// ResolveQueue fills in a queue's settings from resolved defaults, and checks all but its
+// filters and their syntax. The result shares no memory with c.
+func ResolveQueue(c, defaults api.QueueConfig) (api.QueueConfig, error) {
+	c = CloneQueue(c)
+	if cmp.Or(c.Order, defaults.Order) != api.OrderKey {
+		defaults.OnFailure = api.OnFailureBlock
+	}
+	// A default gives way to the half of the back-off that was named.
+	defaults.Backoff.Max = max(defaults.Backoff.Max, c.Backoff.Initial)
+	if c.Backoff.Max > 0 {
+		defaults.Backoff.Initial = min(defaults.Backoff.Initial, c.Backoff.Max)
+	}
+	Queue.fill(&c, &defaults)
+	return c, cmp.Or(Queue.check(&c), checkTogether(&c))
+}
+
+func checkTogether(c *api.QueueConfig) error {
+	switch {
+	case c.Kind == api.KindEndpoint && len(c.Filters) > 1:
+		return api.ErrInvalid.Withf(`kind "endpoint" takes one filter, but filters has %d: give one, or use kind "queue"`, len(c.Filters))
+	case c.OnFailure == api.OnFailureSkip && c.Order != api.OrderKey:
+		return api.ErrInvalid.Withf(`on_failure "skip" has no meaning with order %q: set order to "key", or on_failure to "block"`, c.Order)
+	case c.Backoff.Initial > c.Backoff.Max:
+		return api.ErrInvalid.Withf("backoff.initial (%v) is more than backoff.max (%v): lower one or raise the other", c.Backoff.Initial, c.Backoff.Max)
+	case c.Overflow != api.OverflowReject && c.MaxMessages <= 0 && c.MaxBytes <= 0:
+		return api.ErrInvalid.Withf("overflow %q needs a limit, but max_messages and max_bytes are both off: set one", c.Overflow)
+	case !c.Since.IsZero() && len(c.Filters) == 0:
+		return api.ErrInvalid.Withf("since asks for history, but filters is empty, so none can match: add a filter, or leave out since")
+	}
+	return nil
+}
+
+// CloneQueue returns settings that share no memory with c.
+func CloneQueue(c api.QueueConfig) api.QueueConfig {
+	c.Filters = slices.Clone(c.Filters)
+	c.MatchHeaders = maps.Clone(c.MatchHeaders)
+	for name, values := range c.MatchHeaders {
+		c.MatchHeaders[name] = slices.Clone(values)
+	}
+	return c
+}
+
+// sameSet reports whether two lists differ only in order and repeats.
+func sameSet(a, b []string) bool {
+	set := func(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
+	return slices.Equal(a, b) || slices.Equal(set(a), set(b))
+}

@@ -1,0 +1,41 @@
+package setting
+
+import (
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+)
+
+type topic = api.TopicConfig
+
+// Topic has the settings of a created topic.
+var Topic = Table[topic]{{
+	Name: "partitions", Help: "how many partitions; they can grow, but never shrink", Least: 1,
+	Field: number(Count, func(c *topic) *int { return &c.Partitions }, 3),
+}, {
+	Name: "retention", Help: "how long messages can be read", Off: "for ever", Deletes: true,
+	Field: number(Duration, func(c *topic) *time.Duration { return &c.Retention }, 7*24*time.Hour),
+}, {
+	Name: "retention_bytes", Help: "how much of each partition can be read", Off: "no limit", Deletes: true,
+	Field: number(Size, func(c *topic) *int64 { return &c.RetentionBytes }, api.None),
+}, {
+	Name: "key_level", Help: "key a message that has no key by this level of its topic, from 1",
+	Field: number(Count, func(c *topic) *int { return &c.KeyLevel }, 0),
+}, {
+	Name: "compression", Within: "config", Help: "how new messages are stored",
+	Field: text(func(c *topic) *api.Compression { return &c.Compression },
+		api.CompressionNone, api.CompressionLZ4, api.CompressionZstd, api.CompressionSnappy, api.CompressionGzip),
+}}
+
+// ResolveTopic fills in a topic's settings from resolved defaults, and checks them.
+func ResolveTopic(c, defaults api.TopicConfig, limits api.Limits) (api.TopicConfig, error) {
+	defaults.Partitions = min(defaults.Partitions, limits.Partitions)
+	Topic.fill(&c, &defaults)
+	switch {
+	case c.Partitions > limits.Partitions:
+		return c, api.ErrTooLarge.Withf("partitions cannot be %d, which is past the limit of %d: ask for fewer, or raise the limit", c.Partitions, limits.Partitions)
+	case c.KeyLevel < 0 || c.KeyLevel > limits.TopicLevels:
+		return c, api.ErrInvalid.Withf("key_level cannot be %d: it counts a topic's levels, from 1 to %d", c.KeyLevel, limits.TopicLevels)
+	}
+	return c, Topic.check(&c)
+}
