@@ -7,7 +7,6 @@ import (
 	"path"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/record"
@@ -105,24 +104,4 @@ func findFolders(d disk.Disk) ([]foundFolder, error) {
 		}
 	}
 	return found, nil
-}
-
-// HasData reports whether the disk holds any segment.
-func HasData(d disk.Disk) (bool, error) {
-	folders, err := findFolders(d)
-	if err != nil {
-		return false, err
-	}
-	for _, folder := range folders {
-		names, err := list(d, folder.name)
-		if err != nil {
-			return false, err
-		}
-		for _, name := range names {
-			if _, ok := parseSegmentFile(name); ok && strings.HasSuffix(name, logSuffix) {
-				return true, nil
-			}
-		}
-	}
-	return false, nil
 }

@@ -3,6 +3,7 @@ package log
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -40,7 +41,7 @@ func TestAnIdleLogShrinksToNothingAndKeepsItsEnd(t *testing.T) {
 		t.Error("Tidy still asks for a checkpoint")
 	}
 	f.reopen()
-	if has, _ := HasData(f.disk); has || f.Partition(orders).End() != 100 {
+	if !slices.Equal(f.tree(), []string{"logs/orders@7/0"}) || f.Partition(orders).End() != 100 {
 		t.Fatalf("left %v, ending at %d", f.tree(), f.Partition(orders).End())
 	}
 	f.wantReadable(f.fill(1, 1, 10), 100, 101)

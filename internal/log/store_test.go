@@ -21,8 +21,8 @@ func TestBlocksAreReadBackFromRealFiles(t *testing.T) {
 	f := newFixture(t, d, Options{})
 	p := f.fill(3, 2, 10)
 	f.wantReadable(p, 0, 6)
-	if has, err := HasData(d); has || err != nil {
-		t.Fatalf("HasData before any write = %v, %v", has, err)
+	if files := f.tree(); len(files) > 0 {
+		t.Fatalf("files before any write = %v", files)
 	}
 	f.fill(1, 1, 3*gatherBytes)
 	f.fill(3, 1, 10)
@@ -40,9 +40,6 @@ func TestBlocksAreReadBackFromRealFiles(t *testing.T) {
 	}
 	if size := len(f.contents(firstSegment + logSuffix)); int64(size) != p.Bytes() {
 		t.Errorf("the file has %d bytes and the partition %d", size, p.Bytes())
-	}
-	if has, err := HasData(d); !has || err != nil {
-		t.Errorf("HasData = %v, %v", has, err)
 	}
 	f.reopen()
 	f.close()

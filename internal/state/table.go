@@ -58,18 +58,13 @@ func (k Key) Uint64(n uint64) Key { return binary.BigEndian.AppendUint64(k.fork(
 // Text adds a string of any bytes, with 00 written as 00 FF, and then 00 01.
 func (k Key) Text(s string) Key { return appendText(k.fork(), s) }
 
-// TextPrefix returns the prefix of the keys whose next Text starts with s.
-func (k Key) TextPrefix(s string) Key { return appendEscaped(k.fork(), s) }
-
 func (k Key) fork() Key { return append(make(Key, 0, shortKey), k...) }
 
 // appendText stays out of line so that Text inlines and its key can be on the stack.
 //
 //go:noinline
-func appendText(k Key, s string) Key { return append(appendEscaped(k, s), 0x00, 0x01) }
-
-func appendEscaped(k Key, s string) Key {
-	return append(k, strings.ReplaceAll(s, "\x00", "\x00\xff")...)
+func appendText(k Key, s string) Key {
+	return append(append(k, strings.ReplaceAll(s, "\x00", "\x00\xff")...), 0x00, 0x01)
 }
 
 // CutText reads the Text field at the start of fields, and returns what follows.

@@ -3,7 +3,6 @@ package state
 import (
 	"bytes"
 	"cmp"
-	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -19,8 +18,7 @@ func TestKeysSortAndNestAsTheirFieldsDo(t *testing.T) {
 		if bytes.Compare(k1, k2) != cmp.Or(cmp.Compare(s1, s2), cmp.Compare(n1, n2)) {
 			t.Fatalf("%x and %x are out of order", k1, k2)
 		}
-		if bytes.HasPrefix(k1, base.Text(s2)) != (s1 == s2) ||
-			bytes.HasPrefix(k1, base.TextPrefix(s2)) != strings.HasPrefix(s1, s2) {
+		if bytes.HasPrefix(k1, base.Text(s2)) != (s1 == s2) {
 			t.Fatalf("%x nests wrongly under %q", k1, s2)
 		}
 		if got, rest, ok := CutText(k1[len(base):]); !ok || got != s1 || len(rest) != 8 {
