@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/backoff"
 	"github.com/fanlog/fanlog/internal/wire"
 )
 
@@ -112,14 +113,14 @@ func (d *dialer) race(parent context.Context, patient bool, report func(error)) 
 
 // keepTrying sends the outcome of each attempt, and marks the last.
 func (n *node) keepTrying(ctx context.Context, patient bool, attempts chan<- attempt) {
-	for pause := (backoff{}); ; {
+	for pause := backoff.ForConnecting(); ; {
 		c, err := n.dial(ctx)
 		last := err == nil || !patient
 		attempts <- attempt{n, c, err, last}
 		if last {
 			return
 		}
-		if !pause.wait(ctx) {
+		if !pause.Wait(ctx) {
 			attempts <- attempt{node: n, last: true}
 			return
 		}

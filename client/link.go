@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/backoff"
 	"github.com/fanlog/fanlog/internal/wire"
 )
 
@@ -27,22 +28,22 @@ type link struct {
 
 // run keeps the pipeline connected until ctx ends.
 func (p *pipeline) run(ctx context.Context, l *link) {
-	var pause backoff
+	pause := backoff.ForConnecting()
 	if l == nil {
 		l = p.reconnect(ctx, &pause)
 	}
 	for l != nil {
 		since := time.Now()
 		if answered := p.serve(l); answered || time.Since(since) > time.Second {
-			pause = backoff{}
+			pause.Reset()
 		}
 		p.onBreak()
 		l = p.reconnect(ctx, &pause)
 	}
 }
 
-func (p *pipeline) reconnect(ctx context.Context, pause *backoff) *link {
-	for pause.wait(ctx) {
+func (p *pipeline) reconnect(ctx context.Context, pause *backoff.Pauses) *link {
+	for pause.Wait(ctx) {
 		c, err := p.dialer.dialPatiently(ctx, p.noteFault)
 		if err == nil {
 			if err = p.tieAgain(ctx, c); err == nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/backoff"
 	"github.com/fanlog/fanlog/internal/wire"
 )
 
@@ -85,7 +86,7 @@ func (p *pool) doEntered(ctx context.Context, r *request) (wire.Reply, error) {
 			return wire.Reply{}, p.dialer.unavailable(ended(ctx))
 		}
 	}
-	for pause, first := (backoff{}), true; ; first = false {
+	for pause, first := backoff.ForConnecting(), true; ; first = false {
 		c, err := p.borrow(ctx, deadline)
 		if err != nil {
 			return wire.Reply{}, err
@@ -99,7 +100,7 @@ func (p *pool) doEntered(ctx context.Context, r *request) (wire.Reply, error) {
 		}
 		switch {
 		case err == nil:
-			if !r.triesAgainAfter(reply.Err()) || time.Now().After(deadline) || !pause.wait(ctx) {
+			if !r.triesAgainAfter(reply.Err()) || time.Now().After(deadline) || !pause.Wait(ctx) {
 				return reply, refusal(ctx, reply)
 			}
 			continue
@@ -108,7 +109,7 @@ func (p *pool) doEntered(ctx context.Context, r *request) (wire.Reply, error) {
 		case ctx.Err() != nil || time.Now().After(deadline):
 			return wire.Reply{}, p.dialer.unavailable(err)
 		}
-		pause.wait(ctx)
+		pause.Wait(ctx)
 	}
 }
 

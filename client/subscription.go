@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/backoff"
 	"github.com/fanlog/fanlog/internal/jsonform"
 	"github.com/fanlog/fanlog/internal/live"
 	"github.com/fanlog/fanlog/internal/wire"
@@ -64,7 +65,7 @@ func (r remote) Subscribe(ctx context.Context, config api.SubscribeConfig) (api.
 // connect returns a connection that has subscribed.
 func (s *subscription) connect(ctx context.Context) (*conn, error) {
 	deadline := time.Now().Add(s.pool.dialer.retryFor)
-	for pause := (backoff{}); ; pause.wait(ctx) {
+	for pause := backoff.ForConnecting(); ; pause.Wait(ctx) {
 		c, err := s.pool.borrow(ctx, deadline)
 		if err != nil {
 			return nil, err
@@ -84,11 +85,11 @@ func (s *subscription) connect(ctx context.Context) (*conn, error) {
 func (s *subscription) run(ctx context.Context, c *conn) error {
 	for {
 		err := s.receive(ctx, c)
-		for pause := (backoff{}); err != nil; c, err = s.connect(ctx) {
+		for pause := backoff.ForConnecting(); err != nil; c, err = s.connect(ctx) {
 			if !errors.Is(err, api.ErrUnavailable) && ctx.Err() == nil {
 				return err
 			}
-			if !pause.wait(ctx) {
+			if !pause.Wait(ctx) {
 				return errClosed
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/fanlog/fanlog/internal/backoff"
 )
 
 // A node is asked for a sign of life at every beat, and given up after so many
@@ -53,11 +55,11 @@ func (n *node) runWatchdog(ctx context.Context, setUp time.Duration) {
 	prober.Go(func() {
 		// A connection that is closed or refused is no silence: the others may
 		// still be getting their last answers, and will find out for themselves.
-		for n.probe(ctx, answered); sleep(ctx, beat); n.probe(ctx, answered) {
+		for n.probe(ctx, answered); backoff.Sleep(ctx, beat); n.probe(ctx, answered) {
 			connecting()
 		}
 	})
-	for sleep(ctx, beat) {
+	for backoff.Sleep(ctx, beat) {
 		if beatsLeft.Add(-1) <= 0 {
 			n.dropAll(ctx)
 		}
@@ -74,7 +76,7 @@ func (n *node) probe(ctx context.Context, answered func()) {
 	defer c.close()
 	defer context.AfterFunc(ctx, c.drop)()
 	for {
-		if answered(); !sleep(ctx, beat) {
+		if answered(); !backoff.Sleep(ctx, beat) {
 			return
 		}
 		if _, err := c.exchange(pingRequest); err != nil {

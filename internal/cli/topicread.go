@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/backoff"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/jsonform"
-	"github.com/fanlog/fanlog/internal/lease"
 )
 
 const (
@@ -135,10 +135,10 @@ func (r *read) readPartition(ctx context.Context, info jsonform.TopicInfo, parti
 		query.Set("wait", readWait)
 	}
 	request := remote.Get(query, "topics", r.topic, "partitions", strconv.Itoa(partition), "messages").Waiting(readWait)
-	var backoff lease.Backoff
+	pause := backoff.ForCalls()
 	for {
 		page, err := remote.Call[jsonform.ReadPage](ctx, r.s.client, request)
-		if r.follow && errors.Is(err, api.ErrUnavailable) && backoff.Wait(ctx) {
+		if r.follow && errors.Is(err, api.ErrUnavailable) && pause.Wait(ctx) {
 			continue
 		}
 		if err := cmp.Or(err, r.print(page.Messages)); err != nil {
@@ -147,7 +147,7 @@ func (r *read) readPartition(ctx context.Context, info jsonform.TopicInfo, parti
 		if !r.follow && page.NextOffset >= stored.Latest {
 			return nil
 		}
-		backoff = lease.Backoff{}
+		pause.Reset()
 		delete(query, "since")
 		query.Set("offset", &page.NextOffset)
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/lease"
+	"github.com/fanlog/fanlog/internal/backoff"
 )
 
 // pollLimit is the most messages in one poll.
@@ -29,14 +29,14 @@ func Group(ctx context.Context, g api.Group, options api.JoinOptions, handle fun
 			return nil
 		}
 	}
-	var backoff lease.Backoff
+	pause := backoff.ForCalls()
 	for ctx.Err() == nil {
 		m, err := join(ctx, g, options)
 		if err == nil {
 			options.FromLatest = false // the first join has fixed where to start
 			err = m.consume(ctx, handle)
 			if m.polled {
-				backoff = lease.Backoff{}
+				pause.Reset()
 			}
 		}
 		if failed, ok := errors.AsType[fatal](err); ok {
@@ -49,7 +49,7 @@ func Group(ctx context.Context, g api.Group, options api.JoinOptions, handle fun
 		if errors.Is(err, api.ErrDamaged) || !api.IsTransient(err) && !errors.Is(err, api.ErrUnknownMember) {
 			return err
 		}
-		backoff.Wait(ctx)
+		pause.Wait(ctx)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/lease"
+	"github.com/fanlog/fanlog/internal/backoff"
 )
 
 // beat is how often a busy member commits and asks for its share. It bounds
@@ -222,9 +222,9 @@ func (m *member) leave() error {
 
 // persist repeats a call through transient errors, until ctx ends.
 func persist(ctx context.Context, try func(context.Context) error) error {
-	var backoff lease.Backoff
+	pause := backoff.ForCalls()
 	for {
-		if err := try(ctx); !api.IsTransient(err) || !backoff.Wait(ctx) {
+		if err := try(ctx); !api.IsTransient(err) || !pause.Wait(ctx) {
 			return err
 		}
 	}

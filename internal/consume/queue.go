@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/backoff"
 	"github.com/fanlog/fanlog/internal/lease"
 )
 
@@ -78,7 +79,7 @@ type queueConsumer struct {
 
 // fetch keeps the handlers supplied until ctx ends or the queue refuses for good.
 func (c *queueConsumer) fetch(ctx context.Context) error {
-	var backoff lease.Backoff
+	pause := backoff.ForCalls()
 	for {
 		room := c.backlog.awaitRoom(ctx)
 		if room == 0 {
@@ -92,10 +93,10 @@ func (c *queueConsumer) fetch(ctx context.Context) error {
 		c.backlog.add(loans)
 		switch {
 		case err == nil:
-			backoff = lease.Backoff{}
+			pause.Reset()
 		case api.IsTransient(err):
 			c.keeper.Report(fmt.Errorf("could not pull: %w", err))
-			backoff.Wait(ctx)
+			pause.Wait(ctx)
 		default:
 			return err
 		}

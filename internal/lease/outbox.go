@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+
+	"github.com/fanlog/fanlog/internal/backoff"
 )
 
 // maxCalls is how many calls of one batch are in flight together. Failures that
@@ -107,7 +109,7 @@ func (k *Keeper[M, R]) send(batch *outbox[R]) {
 // deliver repeats a settle until the queue answers. No outage is too long, since
 // the broker's downtime does not count against a lease.
 func (k *Keeper[M, R]) deliver(verb string, settle settleFunc[R], receipts []R) {
-	var backoff Backoff
+	pause := backoff.ForCalls()
 	for {
 		ctx, cancel := context.WithTimeout(k.background, callTimeout)
 		err := settle(ctx, receipts)
@@ -126,7 +128,7 @@ func (k *Keeper[M, R]) deliver(verb string, settle settleFunc[R], receipts []R) 
 			return
 		}
 		k.report(err)
-		if !backoff.Wait(k.background) {
+		if !pause.Wait(k.background) {
 			return
 		}
 	}

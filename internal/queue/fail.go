@@ -1,9 +1,8 @@
 package queue
 
 import (
-	"time"
-
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/backoff"
 	"github.com/fanlog/fanlog/internal/record"
 )
 
@@ -26,7 +25,7 @@ func (q *Queue) failAttempt(now record.Time, run Run, f Failure) {
 	}
 	wait := f.RetryAfter
 	if wait == 0 {
-		wait = backoff(q.Config.Backoff, run.Attempts)
+		wait = backoff.After(int(run.Attempts), q.Config.Backoff.Initial, q.Config.Backoff.Max)
 	}
 	if wait > 0 {
 		q.note(&run, stateScheduled, now, f.Error)
@@ -35,18 +34,6 @@ func (q *Queue) failAttempt(now record.Time, run Run, f Failure) {
 		q.note(&run, statePending, now, f.Error)
 		q.offer(q.pendingSince(now, run))
 	}
-}
-
-// backoff returns the wait after so many attempts.
-func backoff(b api.Backoff, attempts int32) time.Duration {
-	wait := b.Initial
-	for ; attempts > 1 && wait > 0 && wait < b.Max; attempts-- {
-		if wait > b.Max/2 {
-			return b.Max
-		}
-		wait *= 2
-	}
-	return wait
 }
 
 // retry makes a run from the failed shelf pending.

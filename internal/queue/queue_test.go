@@ -112,15 +112,6 @@ func TestHistoryKeepsItsLatestEvents(t *testing.T) {
 	}
 }
 
-func TestBackoffDoublesUpToItsMax(t *testing.T) {
-	b := api.Backoff{Initial: time.Second, Max: 5 * time.Minute}
-	for attempts, want := range map[int32]time.Duration{1: time.Second, 2: 2 * time.Second, 9: 256 * time.Second, 10: b.Max, math.MaxInt32: b.Max} {
-		if got := backoff(b, attempts); got != want {
-			t.Errorf("after %d attempts: got %v, want %v", attempts, got, want)
-		}
-	}
-}
-
 func TestContradictionsNameBothSettings(t *testing.T) {
 	for names, config := range map[string]api.QueueConfig{
 		"kind filters":                {Kind: api.KindEndpoint, Filters: []string{"a", "b"}},
