@@ -30,8 +30,8 @@ linters:
         # The standard library alone.
         leaves:
           list-mode: strict
-          files: ["${base-path}/work/*.go", "**/internal/lease/*.go", "**/internal/format/*.go", "**/internal/codec/*.go", "**/internal/lock/*.go", "!$test"]
-          allow: [$gostd, github.com/fanlog/fanlog/internal/format]
+          files: ["${base-path}/work/*.go", "**/internal/backoff/*.go", "**/internal/lease/*.go", "**/internal/format/*.go", "**/internal/codec/*.go", "**/internal/lock/*.go", "!$test"]
+          allow: [$gostd, github.com/fanlog/fanlog/internal/backoff, github.com/fanlog/fanlog/internal/format]
         # What every layer shares.
         api:
           list-mode: lax
@@ -43,11 +43,12 @@ linters:
         # Codecs, pure logic and the disk.
         base:
           list-mode: lax
-          files: ["**/internal/disk/*.go", "**/internal/record/*.go", "**/internal/envelope/*.go", "**/internal/route/*.go", "**/internal/schema/*.go", "**/internal/group/*.go", "**/internal/jsonform/*.go", "**/internal/wire/*.go", "**/internal/budget/*.go", "**/internal/pemfile/*.go", "**/internal/setting/*.go", "!$test"]
+          files: ["**/internal/disk/*.go", "**/internal/record/*.go", "**/internal/envelope/*.go", "**/internal/route/*.go", "**/internal/schema/*.go", "**/internal/group/*.go", "**/internal/jsonform/*.go", "**/internal/wire/*.go", "**/internal/budget/*.go", "**/internal/pemfile/*.go", "**/internal/setting/*.go", "**/internal/usertext/*.go", "!$test"]
           deny: [{pkg: github.com/fanlog/fanlog, desc: "imports point down: see docs/architecture.md"}]
           allow:
             - github.com/fanlog/fanlog/internal/budget
             - github.com/fanlog/fanlog/internal/setting
+            - github.com/fanlog/fanlog/internal/usertext
             - github.com/fanlog/fanlog/api
         # Storage knows nothing of queues or routing.
         storage:
@@ -70,6 +71,7 @@ linters:
           allow:
             - github.com/fanlog/fanlog/api
             - github.com/fanlog/fanlog/work
+            - github.com/fanlog/fanlog/internal/backoff
             - github.com/fanlog/fanlog/internal/budget
             - github.com/fanlog/fanlog/internal/codec
             - github.com/fanlog/fanlog/internal/format
@@ -86,9 +88,11 @@ linters:
           allow:
             - github.com/fanlog/fanlog/api
             - github.com/fanlog/fanlog/work
+            - github.com/fanlog/fanlog/internal/backoff
             - github.com/fanlog/fanlog/internal/consume
             - github.com/fanlog/fanlog/internal/jsonform
             - github.com/fanlog/fanlog/internal/live
+            - github.com/fanlog/fanlog/internal/usertext
             - github.com/fanlog/fanlog/internal/wire
         # The broker knows no door.
         broker:

@@ -76,16 +76,15 @@ func inUTF16(order binary.AppendByteOrder, text string) string {
 func TestFileReadsAlikeHoweverItIsSaved(t *testing.T) {
 	crlf := strings.ReplaceAll(sampleFile, "\n", "\r\n")
 	for name, text := range map[string]string{
-		"clean":               sampleFile,
-		"BOM":                 "\ufeff" + sampleFile,
-		"CRLF":                crlf,
-		"CR":                  strings.ReplaceAll(sampleFile, "\n", "\r"),
-		"UTF-16LE":            inUTF16(binary.LittleEndian, "\ufeff"+crlf),
-		"UTF-16BE":            inUTF16(binary.BigEndian, "\ufeff"+sampleFile),
-		"UTF-16 without mark": inUTF16(binary.LittleEndian, crlf),
-		"blank lines":         "\n\n" + strings.ReplaceAll(sampleFile, "\n", " \n\t\n"),
-		"no last newline":     strings.TrimSpace(sampleFile),
-		"document marks":      "---\n" + sampleFile + "---\n",
+		"clean":           sampleFile,
+		"BOM":             "\ufeff" + sampleFile,
+		"CRLF":            crlf,
+		"CR":              strings.ReplaceAll(sampleFile, "\n", "\r"),
+		"UTF-16LE":        inUTF16(binary.LittleEndian, "\ufeff"+crlf),
+		"UTF-16BE":        inUTF16(binary.BigEndian, "\ufeff"+sampleFile),
+		"blank lines":     "\n\n" + strings.ReplaceAll(sampleFile, "\n", " \n\t\n"),
+		"no last newline": strings.TrimSpace(sampleFile),
+		"document marks":  "---\n" + sampleFile + "---\n",
 	} {
 		got, err := load(t, text)
 		for i := range got.Topics {
@@ -117,6 +116,7 @@ func TestFaultsInTheFileNameTheLine(t *testing.T) {
 		"defaults:\n  queue: {lease: 30}":            `line 2: "30" is not a duration`,
 		"defaults:\n  queue: {lease: 0s}":            "line 2: lease cannot be 0",
 		"data: d\nhttp:\u00a0a\nresp: b":             "line 2: this line has a no-break space",
+		"h\x00t\x00t\x00p\x00:\x00":                  "line 1: this is not UTF-8",
 		"```yaml\nhttp: a\n```":                      "line 1: this line is a Markdown fence",
 		"queues:\n- name: q\n  filters: [“a/b”]":     "line 3: this value has curly quotes",
 		"Queues: []":                        `line 1: unknown key "Queues": did you mean "queues"?`,

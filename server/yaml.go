@@ -1,21 +1,18 @@
 package server
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
 	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/usertext"
 )
 
 // decodeYAML reads one document into a struct with json tags. The type of each
@@ -52,30 +49,13 @@ func decodeYAML(data []byte, into any) error {
 	}
 }
 
-var (
-	lineEnd   = regexp.MustCompile(`\r\n?`)
-	blankLine = regexp.MustCompile(`(?m)^[ \t]+$`)
-)
+var blankLine = regexp.MustCompile(`(?m)^[ \t]+$`)
 
-// toUTF8 undoes what editors do: UTF-16, a byte order mark, other line ends,
-// and tabs left on empty lines.
+// toUTF8 also drops the tabs that editors leave on empty lines, which YAML forbids.
 func toUTF8(data []byte) (string, error) {
-	text := string(data)
-	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		// Without a mark, UTF-16 shows in its first character, which is ASCII.
-		if len(data) >= 2 && len(data)%2 == 0 && (order.Uint16(data) == '\ufeff' || order.Uint16(data) < utf8.RuneSelf) {
-			units := make([]uint16, len(data)/2)
-			if err := binary.Read(bytes.NewReader(data), order, units); err != nil {
-				return "", err
-			}
-			text = string(utf16.Decode(units))
-		}
-	}
-	text = lineEnd.ReplaceAllString(strings.TrimLeft(text, "\ufeff"), "\n")
-	for i, line := range strings.Split(text, "\n") {
-		if !utf8.ValidString(line) {
-			return "", api.ErrInvalid.Withf("line %d: this is not UTF-8: save the file as UTF-8", i+1)
-		}
+	text, badLine := usertext.File(data)
+	if badLine > 0 {
+		return "", api.ErrInvalid.Withf("line %d: this is not UTF-8: save the file as UTF-8", badLine)
 	}
 	return blankLine.ReplaceAllString(text, ""), nil
 }

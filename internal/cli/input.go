@@ -9,10 +9,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
+	"github.com/fanlog/fanlog/internal/usertext"
 )
 
 const (
@@ -21,8 +19,6 @@ const (
 	maxValue = 256 << 20
 	// readSize is the most input to take in at once.
 	readSize = 256 << 10
-
-	byteOrderMark = "\ufeff"
 )
 
 var errTooLarge = fmt.Errorf("the input has over %s for one message: split it, or send where to find it", roughSize(maxValue))
@@ -68,42 +64,24 @@ func readValue(r io.Reader) ([]byte, error) {
 	return value, err
 }
 
-// asUTF8 decodes UTF-16, which shows in a byte order mark or in a first
-// character that is ASCII. Other bytes pass unchanged.
-func asUTF8(source io.Reader) io.Reader {
-	r := bufio.NewReaderSize(source, readSize)
-	start, _ := r.Peek(2) // the next read meets the error again
-	switch {
-	case len(start) < 2:
-	case string(start) == "\xff\xfe", start[1] == 0 && 0 < start[0] && start[0] < utf8.RuneSelf:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(r)
-	case string(start) == "\xfe\xff", start[0] == 0 && 0 < start[1] && start[1] < utf8.RuneSelf:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Reader(r)
-	}
-	return r
-}
-
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\n"+byteOrderMark, "\n")
-
 // readText reads a whole file as an editor saved it, and keeps each line's number.
 func readText(source io.Reader) (string, error) {
-	data, err := readValue(asUTF8(source))
+	data, err := readValue(source)
 	if err != nil {
 		return "", err
 	}
-	text := lineEnds.Replace(strings.TrimRight(strings.TrimLeft(string(data), byteOrderMark), "\x1a\x00"))
-	for i, line := range strings.Split(text, "\n") {
-		if !utf8.ValidString(line) {
-			return "", fmt.Errorf("line %d is not UTF-8: save the file as UTF-8", i+1)
-		}
+	text, badLine := usertext.File(data)
+	if badLine > 0 {
+		return "", fmt.Errorf("line %d is not UTF-8: save the file as UTF-8", badLine)
 	}
 	return text, nil
 }
 
 // eachLine passes on the lines of a text that are not blank, with their numbers
-// and without their ends or byte order marks. A line is valid during the call.
+// and without their ends. A line is valid during the call.
 func eachLine(source io.Reader, handle func(number int, line []byte) error) error {
-	scanner := bufio.NewScanner(asUTF8(source))
+	// The decoder reads little at a time, and a source may send a batch at each read.
+	scanner := bufio.NewScanner(usertext.NewReader(bufio.NewReaderSize(source, readSize)))
 	scanner.Buffer(make([]byte, readSize), maxValue)
 	scanner.Split(splitAfterLineEnd)
 	number, afterCR := 0, false
@@ -114,7 +92,7 @@ func eachLine(source io.Reader, handle func(number int, line []byte) error) erro
 			number++
 		}
 		afterCR = line[len(line)-1] == '\r'
-		line = bytes.TrimPrefix(bytes.TrimRight(line, "\r\n"), []byte(byteOrderMark))
+		line = bytes.TrimRight(line, "\r\n")
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}

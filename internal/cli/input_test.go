@@ -24,8 +24,8 @@ func numberedLines(r io.Reader) (lines []string, err error) {
 func TestLinesReadAlikeHoweverTheFileWasSaved(t *testing.T) {
 	encodings := []encoding.Encoding{
 		unicode.UTF8, unicode.UTF8BOM,
-		unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
-		unicode.UTF16(unicode.BigEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	}
 	want := []string{"1 one", "4  twö 😀 ", "5 three"}
 	for _, saved := range encodings {

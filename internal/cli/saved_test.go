@@ -12,6 +12,8 @@ import (
 	"github.com/fanlog/fanlog/server"
 )
 
+const byteOrderMark = "\ufeff"
+
 // savedAs returns a text in each of the ways that editors save one.
 func savedAs(t *testing.T, text string) map[string]string {
 	crlf := strings.ReplaceAll(text, "\n", "\r\n")

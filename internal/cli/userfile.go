@@ -20,10 +20,8 @@ type listedUser struct {
 	place string
 }
 
-var (
-	commentLine = regexp.MustCompile(`(?m)^(#|//) .*$`)
-	fenceLine   = regexp.MustCompile("(?m)^```(csv|json)?$") // as pasted from Markdown
-)
+// notAName would else become a user, where no password is needed.
+var notAName = regexp.MustCompile("^(# |// |```)")
 
 // readUsers reads CSV or JSON. Its errors quote no value but a name, since a
 // cell that has slipped may be a password.
@@ -32,9 +30,8 @@ func readUsers(input io.Reader) (users []listedUser, err error) {
 	if err != nil {
 		return nil, err
 	}
-	text = fenceLine.ReplaceAllString(text, "")
-	if start := strings.TrimSpace(commentLine.ReplaceAllString(text, "")); strings.HasPrefix(start, "[") || strings.HasPrefix(start, "{") {
-		users, err = readJSONUsers(commentLine.ReplaceAllString(text, ""))
+	if start := strings.TrimSpace(text); strings.HasPrefix(start, "[") || strings.HasPrefix(start, "{") {
+		users, err = readJSONUsers(text)
 	} else {
 		users, err = readTable(text)
 	}
@@ -145,14 +142,10 @@ func readTable(text string) ([]listedUser, error) {
 			if err := h.check(number); err != nil {
 				return nil, err
 			}
-			// In any other column, such a line may be a password.
-			if h.columns[0] == nameColumn {
-				rest = commentLine.ReplaceAllString(rest, "")
-			}
 			return h.readRows(strings.Repeat("\n", number) + rest)
 		}
 	}
-	return nil, errors.New("no line has a column titled name: start the file with a header such as name,role,password")
+	return nil, errors.New("line 1 starts no JSON, and no line has a column titled name: start the file with a header such as name,role,password")
 }
 
 func (h *header) readRows(text string) (users []listedUser, err error) {
@@ -176,6 +169,10 @@ func (h *header) readRows(text string) (users []listedUser, err error) {
 }
 
 func (h *header) readRow(cells []string, u *jsonform.UserConfig) error {
+	// In the password's column, such text may be meant.
+	if h.columns[0] != passwordColumn && notAName.MatchString(cells[0]) {
+		return errors.New("is a comment or a Markdown fence, which CSV does not have: remove it")
+	}
 	for i, cell := range cells {
 		trimmed := strings.TrimSpace(cell)
 		switch {

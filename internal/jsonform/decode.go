@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/usertext"
 )
 
 // Decode reads JSON that a person may have written into the value that into
@@ -20,7 +21,7 @@ import (
 //
 // Answers of a broker, which may be newer, are for [json.Unmarshal] instead.
 func Decode(data []byte, into any) error {
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
+	data = bytes.TrimSpace(usertext.Decode(data))
 	if len(data) == 0 {
 		return nil
 	}

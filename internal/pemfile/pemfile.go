@@ -8,8 +8,7 @@ import (
 	"fmt"
 	"os"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/fanlog/fanlog/internal/usertext"
 )
 
 // KeyPair reads a certificate, with any chain after it, and its private key.
@@ -47,6 +46,5 @@ func read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: check the path and its permissions", err)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return text, err
+	return usertext.Decode(data), nil
 }

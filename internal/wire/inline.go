@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/hex"
 	"strings"
+
+	"github.com/fanlog/fanlog/internal/usertext"
 )
 
 const (
@@ -19,7 +21,7 @@ func (r *Reader) readInline(first byte) error {
 	if err != nil {
 		return err
 	}
-	line = bytes.TrimPrefix(line, []byte("\ufeff"))
+	line = usertext.Decode(line)
 	if isHTTP(line) {
 		return malformed("this port speaks RESP, not HTTP: use the broker's HTTP address")
 	}

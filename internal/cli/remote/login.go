@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/usertext"
 )
 
 // UsePassword logs in as a user.
@@ -17,7 +18,7 @@ func (c *Client) UsePassword(user, password string) {
 // UseToken logs in with a token.
 func (c *Client) UseToken(token string) error {
 	// One that comes from a file may bring the file's mark and line end.
-	token = strings.TrimSpace(strings.TrimPrefix(token, "\ufeff"))
+	token = strings.TrimSpace(string(usertext.Decode([]byte(token))))
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return api.ErrInvalid.Withf(`--token is not a token: give the one word that "fanlog user token create" printed`)
 	}

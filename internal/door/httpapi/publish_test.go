@@ -32,7 +32,9 @@ func TestLinesArePublishedAllOrNone(t *testing.T) {
 	c.do("POST /publish-lines/t?dedup_id=d&dedup_from=2&results=true", "b\nc").
 		is(200, `{"count": 2, "duplicates": 1, "results": [{"duplicate": true}, {"queues": 1}]}`)
 	c.do("POST /queues/q/pull", `{"limit": 9}`).is(200, `{"messages": [{"value": "a", "key": "k"}, {"value": " b ", "key": "k"}, {"value": "c"}]}`)
-	c.do("POST /publish-lines/t", "\xff\xfea\x00").refused(400, "invalid", "UTF-16")
+	c.do("PUT /queues/wide", `{"filters": ["w"]}`).is(201, `{}`)
+	c.do("POST /publish-lines/w", "\xff\xfea\x00\n\x00\xe9\x00").is(200, `{"count": 2}`)
+	c.do("POST /queues/wide/pull", `{"limit": 9}`).is(200, `{"messages": [{"value": "a"}, {"value": "é"}]}`)
 	c.do("POST /publish-lines/t", strings.Repeat("a\n", 250_001)).refused(413, "too_large", "lines")
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/usertext"
 )
 
 type linesQuery struct {
@@ -25,7 +26,7 @@ func publishLines(c *call, q linesQuery) (out jsonform.LinesResult, err error) {
 	if err != nil {
 		return out, err
 	}
-	messages, err := splitLines(body, shared)
+	messages, err := splitLines(usertext.Decode(body), shared)
 	if err != nil {
 		return out, err
 	}
@@ -38,15 +39,12 @@ func publishLines(c *call, q linesQuery) (out jsonform.LinesResult, err error) {
 
 // splitLines gives a copy of m for each line that is not blank.
 func splitLines(body []byte, m api.Message) ([]api.Message, error) {
-	if bytes.HasPrefix(body, []byte("\xff\xfe")) || bytes.HasPrefix(body, []byte("\xfe\xff")) {
-		return nil, api.ErrInvalid.Withf(`the lines are in UTF-16: save them as UTF-8, or send them with "fanlog pub --lines"`)
-	}
 	lines := bytes.Count(bytes.TrimSuffix(body, []byte("\n")), []byte("\n")) + 1
 	if lines > jsonform.MaxItems {
 		return nil, api.ErrTooLarge.Withf("the body has more than %d lines: send it in parts", jsonform.MaxItems)
 	}
 	messages := make([]api.Message, 0, lines)
-	for line := range bytes.Lines(bytes.TrimPrefix(body, []byte("\ufeff"))) {
+	for line := range bytes.Lines(body) {
 		if m.Value = bytes.TrimRight(line, "\r\n"); len(bytes.TrimSpace(line)) > 0 {
 			messages = append(messages, m)
 		}
