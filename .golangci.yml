@@ -83,15 +83,17 @@ linters:
         # These link no storage.
         client:
           list-mode: lax
-          files: ["${base-path}/client/*.go", "${base-path}/hub/*.go", "**/internal/cli/remote/*.go", "**/internal/demo/*.go", "**/internal/load/*.go", "!$test"]
+          files: ["**/internal/admin/*.go", "${base-path}/client/*.go", "${base-path}/hub/*.go", "**/internal/cli/remote/*.go", "**/internal/demo/*.go", "**/internal/load/*.go", "!$test"]
           deny: [{pkg: github.com/fanlog/fanlog, desc: "imports point down: see docs/architecture.md"}]
           allow:
             - github.com/fanlog/fanlog/api
             - github.com/fanlog/fanlog/work
+            - github.com/fanlog/fanlog/internal/admin
             - github.com/fanlog/fanlog/internal/backoff
             - github.com/fanlog/fanlog/internal/consume
             - github.com/fanlog/fanlog/internal/jsonform
             - github.com/fanlog/fanlog/internal/live
+            - github.com/fanlog/fanlog/internal/loss
             - github.com/fanlog/fanlog/internal/usertext
             - github.com/fanlog/fanlog/internal/wire
         # The broker knows no door.

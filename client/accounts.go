@@ -4,65 +4,65 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/admin"
 )
 
-type accounts struct{ pool *pool }
+type accounts struct{ remote }
 
-func (r remote) Accounts() api.Accounts { return accounts{r.pool} }
+func (r remote) Accounts() api.Accounts { return accounts{r} }
 
 func (a accounts) SetRole(ctx context.Context, name string, config api.RoleConfig) error {
-	return a.pool.run(ctx, change("FL.ROLE.SET", name).with(jsonform.FromRoleConfig(config)))
+	return a.run(ctx, admin.SetRole.RESP(config, name))
 }
 
 func (a accounts) Role(ctx context.Context, name string) (api.Role, error) {
-	return fetch[jsonform.Role](ctx, a.pool, command("FL.ROLE.INFO", name))
+	return fetch(ctx, a.remote, admin.ShowRole.RESP(none, name))
 }
 
 func (a accounts) Roles(ctx context.Context, page api.Page) ([]api.Role, error) {
-	return fetch[jsonform.RoleList](ctx, a.pool, command("FL.ROLE.LIST").with(jsonform.FromPage(page)))
+	return fetch(ctx, a.remote, admin.ListRoles.RESP(page))
 }
 
 func (a accounts) DeleteRole(ctx context.Context, name string) error {
-	return a.pool.run(ctx, change("FL.ROLE.DELETE", name))
+	return a.run(ctx, admin.DeleteRole.RESP(none, name))
 }
 
 func (a accounts) CreateUsers(ctx context.Context, users ...api.UserConfig) error {
-	return a.pool.run(ctx, change("FL.USER.CREATE").with(jsonform.FromUserBatch(users)).waiting(true))
+	return a.run(ctx, admin.CreateUsers.RESP(users))
 }
 
 func (a accounts) SetUsers(ctx context.Context, users ...api.UserConfig) error {
-	return a.pool.run(ctx, change("FL.USER.SET").with(jsonform.FromUserBatch(users)).waiting(true))
+	return a.run(ctx, admin.SetUsers.RESP(users))
 }
 
 func (a accounts) User(ctx context.Context, name string) (api.User, error) {
-	return fetch[jsonform.User](ctx, a.pool, command("FL.USER.INFO", name))
+	return fetch(ctx, a.remote, admin.ShowUser.RESP(none, name))
 }
 
 func (a accounts) Users(ctx context.Context, page api.Page) ([]api.User, error) {
-	return fetch[jsonform.UserList](ctx, a.pool, command("FL.USER.LIST").with(jsonform.FromPage(page)))
+	return fetch(ctx, a.remote, admin.ListUsers.RESP(page))
 }
 
 func (a accounts) DeleteUser(ctx context.Context, name string) error {
-	return a.pool.run(ctx, change("FL.USER.DELETE", name))
+	return a.run(ctx, admin.DeleteUser.RESP(none, name))
 }
 
 func (a accounts) CreateToken(ctx context.Context, user, label string) (api.Token, error) {
-	return fetch[jsonform.Token](ctx, a.pool, change("FL.TOKEN.CREATE", user, label))
+	return fetch(ctx, a.remote, admin.CreateToken.RESP(label, user))
 }
 
 func (a accounts) RevokeToken(ctx context.Context, user, id string) error {
-	return a.pool.run(ctx, change("FL.TOKEN.REVOKE", user, id))
+	return a.run(ctx, admin.RevokeToken.RESP(none, user, id))
 }
 
 func (a accounts) Connections(ctx context.Context, page api.Page) ([]api.Connection, error) {
-	return fetch[jsonform.ConnectionList](ctx, a.pool, command("FL.CONNECTION.LIST").with(jsonform.FromPage(page)))
+	return fetch(ctx, a.remote, admin.ListConnections.RESP(page))
 }
 
 func (a accounts) CloseConnection(ctx context.Context, id string) error {
-	return a.pool.run(ctx, change("FL.CONNECTION.CLOSE", id))
+	return a.run(ctx, admin.CloseConnection.RESP(none, id))
 }
 
 func (a accounts) WhoAmI(ctx context.Context) (api.User, error) {
-	return fetch[jsonform.User](ctx, a.pool, command("FL.WHOAMI"))
+	return fetch(ctx, a.remote, admin.WhoAmI.RESP(none))
 }

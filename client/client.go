@@ -37,7 +37,7 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/admin"
 )
 
 // Dial connects to the broker's RESP door at "host:port", or at
@@ -100,17 +100,17 @@ func (r remote) Namespace(name string) api.Broker {
 }
 
 func (r remote) Namespaces(ctx context.Context) ([]string, error) {
-	return r.pool.names(ctx, command("FL.NAMESPACE.LIST"))
+	return fetch(ctx, r, admin.AllNamespaces.RESP(none))
 }
 
 func (r remote) DeleteNamespace(ctx context.Context, name string) error {
-	return r.pool.run(ctx, change("FL.NAMESPACE.DELETE", name))
+	return r.run(ctx, admin.DeleteNamespace.RESP(none, name))
 }
 
 func (r remote) Status(ctx context.Context) (api.Status, error) {
-	return fetch[jsonform.Status](ctx, r.pool, command("FL.STATUS", r.namespace))
+	return fetch(ctx, r, admin.Status.RESP(none))
 }
 
 func (r remote) Why(ctx context.Context, query api.WhyQuery) (api.Explanation, error) {
-	return fetch[jsonform.Explanation](ctx, r.pool, command("FL.WHY", r.namespace).with(jsonform.FromWhyQuery(query)))
+	return fetch(ctx, r, admin.Why.RESP(query))
 }

@@ -4,30 +4,25 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/admin"
 )
 
-type cluster struct{ pool *pool }
+type cluster struct{ remote }
 
-func (r remote) Cluster() api.Cluster { return cluster{r.pool} }
+func (r remote) Cluster() api.Cluster { return cluster{r} }
 
 func (c cluster) Status(ctx context.Context) (api.ClusterStatus, error) {
-	return fetch[jsonform.ClusterStatus](ctx, c.pool, command("FL.CLUSTER.STATUS"))
+	return fetch(ctx, c.remote, admin.ShowCluster.RESP(none))
 }
 
 func (c cluster) Add(ctx context.Context, node, address string) error {
-	return c.change(ctx, "FL.CLUSTER.ADD", node, address)
+	return c.run(ctx, admin.AddNode.RESP(address, node))
 }
 
 func (c cluster) Remove(ctx context.Context, node string) error {
-	return c.change(ctx, "FL.CLUSTER.REMOVE", node)
+	return c.run(ctx, admin.RemoveNode.RESP(none, node))
 }
 
 func (c cluster) TransferLeader(ctx context.Context, node string) error {
-	return c.change(ctx, "FL.CLUSTER.TRANSFER", node)
-}
-
-// change is not repeated, as it may be another node that is unavailable.
-func (c cluster) change(ctx context.Context, words ...string) error {
-	return c.pool.run(ctx, &request{words: words, changes: true, impatient: true})
+	return c.run(ctx, admin.TransferLeader.RESP(node))
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/consume"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
@@ -17,17 +18,17 @@ type group struct {
 func (r remote) Group(name string) api.Group { return group{r, name} }
 
 func (r remote) Groups(ctx context.Context, page api.Page) ([]string, error) {
-	return r.pool.names(ctx, command("FL.GROUP.LIST", r.namespace).with(jsonform.FromPage(page)))
+	return fetch(ctx, r, admin.ListGroups.RESP(page))
 }
 
 func (r remote) DeleteGroup(ctx context.Context, name string) error {
-	return r.pool.run(ctx, change("FL.GROUP.DELETE", r.namespace, name))
+	return r.run(ctx, admin.DeleteGroup.RESP(none, name))
 }
 
 func (g group) Name() string { return g.name }
 
 func (g group) Info(ctx context.Context) (api.GroupInfo, error) {
-	return fetch[jsonform.GroupInfo](ctx, g.pool, command("FL.GROUP.INFO", g.namespace, g.name))
+	return fetch(ctx, g.remote, admin.ShowGroup.RESP(none, g.name))
 }
 
 func (g group) Consume(ctx context.Context, options api.JoinOptions, handle func(context.Context, api.Record) error) error {
@@ -35,16 +36,16 @@ func (g group) Consume(ctx context.Context, options api.JoinOptions, handle func
 }
 
 func (g group) Join(ctx context.Context, options api.JoinOptions) (api.Membership, error) {
-	return fetch[jsonform.Membership](ctx, g.pool, change("FL.GROUP.JOIN", g.namespace, g.name).with(jsonform.FromJoinOptions(options)))
+	return fetch(ctx, g.remote, admin.Join.RESP(options, g.name))
 }
 
 func (g group) Heartbeat(ctx context.Context, memberID string) (api.Membership, error) {
-	return fetch[jsonform.Membership](ctx, g.pool, command("FL.GROUP.HEARTBEAT", g.namespace, g.name, memberID))
+	return fetch(ctx, g.remote, admin.Heartbeat.RESP(memberID, g.name))
 }
 
 // Poll is sent as a change, since a cluster in mid-upgrade may have a leader on which a repeat skips messages.
 func (g group) Poll(ctx context.Context, memberID string, options api.PollOptions) (api.PollResult, error) {
-	r := change("FL.GROUP.POLL", g.namespace, g.name, memberID).with(jsonform.FromPollOptions(options))
+	r := change("FL.GROUP.POLL", g.namespace, g.name, memberID).with(jsonform.From[jsonform.PollOptions](options))
 	reply, err := g.pool.do(ctx, r.waiting(options.Wait > 0))
 	if err != nil {
 		return api.PollResult{}, err
@@ -57,24 +58,24 @@ func (g group) Poll(ctx context.Context, memberID string, options api.PollOption
 	if err := json.Unmarshal(rest.Bytes, &form); err != nil {
 		return api.PollResult{}, unreadable(err)
 	}
-	result := form.API()
+	result, err := jsonform.API[api.PollResult](form)
 	result.Messages = records
-	return result, nil
+	return result, unreadable(err)
 }
 
 func (g group) Commit(ctx context.Context, memberID string, generation int64, offsets api.Offsets) error {
 	commit := jsonform.Commit{MemberID: memberID, Generation: generation, Offsets: offsets}
-	return g.pool.run(ctx, change("FL.GROUP.COMMIT", g.namespace, g.name).with(commit))
+	return g.run(ctx, admin.Commit.RESP(commit, g.name))
 }
 
 func (g group) Leave(ctx context.Context, memberID string) error {
-	return g.pool.run(ctx, change("FL.GROUP.LEAVE", g.namespace, g.name, memberID))
+	return g.run(ctx, admin.LeaveGroup.RESP(memberID, g.name))
 }
 
 func (g group) Offsets(ctx context.Context) (api.Offsets, error) {
-	return fetch[jsonform.Offsets](ctx, g.pool, command("FL.GROUP.OFFSETS", g.namespace, g.name))
+	return fetch(ctx, g.remote, admin.ShowOffsets.RESP(none, g.name))
 }
 
 func (g group) Reset(ctx context.Context, options api.ResetOptions) (api.Offsets, error) {
-	return fetch[jsonform.Offsets](ctx, g.pool, change("FL.GROUP.RESET", g.namespace, g.name).with(jsonform.FromResetOptions(options)))
+	return fetch(ctx, g.remote, admin.ResetOffsets.RESP(options, g.name))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/consume"
 	"github.com/fanlog/fanlog/internal/jsonform"
 	"github.com/fanlog/fanlog/internal/wire"
@@ -61,7 +62,7 @@ func (q queue) giveBack(ctx context.Context, deliveries []api.Delivery) error {
 const releaseTime = 4 * partingTime
 
 func (q queue) Leave(ctx context.Context, consumer string) error {
-	if err := q.pool.run(ctx, change("FL.LEAVE", q.namespace, q.name, consumer)); err != nil {
+	if err := q.run(ctx, admin.LeaveQueue.RESP(consumer, q.name)); err != nil {
 		return err
 	}
 	// The consumer has left either way, and a tie ends with its connection.

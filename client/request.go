@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -67,50 +66,6 @@ func (r *request) encode() []byte {
 	var w wire.Writer
 	w.Strings(r.words...)
 	return w.Buf
-}
-
-// run is for a request that is answered with OK.
-func (p *pool) run(ctx context.Context, r *request) error {
-	_, err := p.do(ctx, r)
-	return err
-}
-
-// names is for a request that is answered with an array of strings.
-func (p *pool) names(ctx context.Context, r *request) ([]string, error) {
-	reply, err := p.do(ctx, r)
-	var names []string
-	for _, item := range reply.Items {
-		names = append(names, string(item.Bytes))
-	}
-	return names, err
-}
-
-// document is for a request that is answered with JSON.
-func document[Form any](ctx context.Context, p *pool, r *request) (form Form, err error) {
-	reply, err := p.do(ctx, r)
-	if err != nil {
-		return form, err
-	}
-	return form, unreadable(json.Unmarshal(reply.Bytes, &form))
-}
-
-// fetch is document for a shape that turns into what the caller wants.
-func fetch[Form interface{ API() Value }, Value any](ctx context.Context, p *pool, r *request) (value Value, err error) {
-	form, err := document[Form](ctx, p, r)
-	if err != nil {
-		return value, err
-	}
-	return form.API(), nil
-}
-
-// fetchChecked is fetch for a shape whose conversion can fail.
-func fetchChecked[Form interface{ API() (Value, error) }, Value any](ctx context.Context, p *pool, r *request) (value Value, err error) {
-	form, err := document[Form](ctx, p, r)
-	if err != nil {
-		return value, err
-	}
-	value, err = form.API()
-	return value, unreadable(err)
 }
 
 // recordsAnd reads a reply of packed records, into buf if that has room, and one more value.

@@ -36,7 +36,7 @@ type lentBatch struct {
 var receiveRequest = command("FL.RECEIVE", "1m").encode()
 
 func (r remote) Subscribe(ctx context.Context, config api.SubscribeConfig) (api.Subscription, error) {
-	request := command("FL.SUBSCRIBE", r.namespace).with(jsonform.FromSubscribeConfig(config))
+	request := command("FL.SUBSCRIBE", r.namespace).with(jsonform.From[jsonform.SubscribeConfig](config))
 	s := &subscription{pool: r.pool, request: request.encode()}
 	if err := cmp.Or(request.err, r.pool.dialer.checkSize(len(s.request))); err != nil {
 		return nil, err

@@ -25,10 +25,14 @@ func (m *fileRoles) readNode(node *yaml.Node) error {
 		if err := decodeNode(p.value, &form); err != nil {
 			return err
 		}
-		if _, err := access.CompileRole(p.key.Value, form.API()); err != nil {
+		config, err := jsonform.API[api.RoleConfig](form)
+		if err == nil {
+			_, err = access.CompileRole(p.key.Value, config)
+		}
+		if err != nil {
 			return atLine(p.key, err)
 		}
-		(*m)[p.key.Value] = form.API()
+		(*m)[p.key.Value] = config
 	}
 	return nil
 }
@@ -71,5 +75,5 @@ func readUser(node *yaml.Node) (api.UserConfig, error) {
 	if form.Role == "" {
 		return api.UserConfig{}, faultAt(node, "this user has no role: give one, such as %q", api.AdminRole)
 	}
-	return form.API(), atLine(node, access.CheckUser(form.API()))
+	return api.UserConfig(form), atLine(node, access.CheckUser(api.UserConfig(form)))
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -14,19 +14,13 @@ func clusterCommand() *cobra.Command {
 		clusterStatusCommand(), clusterAddCommand(), clusterRemoveCommand(), clusterTransferCommand(), clusterDetachCommand())
 }
 
-func (s *session) clusterStatus() (jsonform.ClusterStatus, error) {
-	request := remote.Get(nil, "cluster")
-	request.NeedsNoLeader = true
-	return call[jsonform.ClusterStatus](s, request)
-}
-
 // watchCluster shows the cluster's status to reached, until that says yes or fails.
 func (s *session) watchCluster(reached func(jsonform.ClusterStatus) (bool, error)) (status jsonform.ClusterStatus, _ error) {
 	ticker := time.NewTicker(200 * time.Millisecond)
 	defer ticker.Stop()
 	for {
 		err := s.acrossFailover(s.ctx, func() (err error) {
-			status, err = s.clusterStatus()
+			status, err = call(s, admin.ShowCluster.HTTP(none))
 			return err
 		})
 		if err != nil {

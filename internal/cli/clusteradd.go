@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -33,7 +33,7 @@ func addNode(s *session, args []string) error {
 	if id == "" || address == "" {
 		return usagef("give the node's id and its --raft address: fanlog cluster add ID ADDRESS")
 	}
-	if err := s.client.Do(s.ctx, remote.Put(jsonform.NodeAddress{Address: address}, "cluster", "nodes", id)); err != nil {
+	if err := s.client.Do(s.ctx, admin.AddNode.HTTP(jsonform.NodeAddress{Address: address}, id)); err != nil {
 		return err
 	}
 	if s.flagIsOn("no-wait") {

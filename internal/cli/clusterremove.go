@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 )
 
 func clusterRemoveCommand() *cobra.Command {
@@ -12,9 +12,6 @@ func clusterRemoveCommand() *cobra.Command {
 This is refused if too few of the other nodes are reachable to go on.
 
   fanlog cluster remove c`, func(s *session, args []string) error {
-		if err := s.client.Do(s.ctx, remote.Delete(nil, "cluster", "nodes", args[0])); err != nil {
-			return err
-		}
-		return s.say(struct{}{}, "removed node %q", args[0])
+		return say(s, admin.RemoveNode.HTTP(none, args[0]), "removed node %q", args[0])
 	})
 }

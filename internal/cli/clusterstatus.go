@@ -2,10 +2,12 @@ package cli
 
 import (
 	"fmt"
-	"github.com/spf13/cobra"
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
+
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -17,11 +19,7 @@ APPLIED is the number of a node's last change, and LAG how many it lacks.
 
   fanlog cluster status
   fanlog cluster status --server a:8080,b:8080,c:8080 -o json`, func(s *session, _ []string) error {
-		status, err := s.clusterStatus()
-		if err != nil {
-			return err
-		}
-		return s.show(status, func(t *table) { describeCluster(t, status) })
+		return show(s, admin.ShowCluster.HTTP(none), describeCluster)
 	})
 }
 

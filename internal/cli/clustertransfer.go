@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -27,11 +27,11 @@ func transferLeader(s *session, args []string) error {
 	var before jsonform.ClusterStatus
 	if choice.Node == "" {
 		var err error
-		if before, err = s.clusterStatus(); err != nil {
+		if before, err = call(s, admin.ShowCluster.HTTP(none)); err != nil {
 			return err
 		}
 	}
-	if err := s.client.Do(s.ctx, remote.Post(choice, "cluster", "transfer-leader")); err != nil {
+	if err := s.client.Do(s.ctx, admin.TransferLeader.HTTP(choice)); err != nil {
 		return err
 	}
 	// The node that is asked may not have heard yet, and a script's next command needs it to.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 	"github.com/fanlog/fanlog/internal/loss"
 )
@@ -77,9 +77,8 @@ func (s *session) confirmAny(lost string) error {
 
 // removeWithCare deletes a queue or a topic, and asks first if it has messages.
 // The broker judges that, so that none can arrive between a look and the deletion.
-func (s *session) removeWithCare(query remote.Query, noun, name string, contents func() (string, error)) error {
-	request := remote.Delete(query.Set("if_empty", query["force"] == nil), noun+"s", name)
-	if err := s.remove(request, noun, name); !errors.Is(err, api.ErrNotEmpty) {
+func (s *session) removeWithCare(noun, name string, request func(ifEmpty bool) admin.HTTPRequest[admin.Nothing], contents func() (string, error)) error {
+	if err := s.remove(request(true), noun, name); !errors.Is(err, api.ErrNotEmpty) {
 		return err
 	}
 	lost, err := contents()
@@ -89,6 +88,5 @@ func (s *session) removeWithCare(query remote.Query, noun, name string, contents
 	if err := s.confirm("deleting %s %q discards %s", noun, name, lost); err != nil {
 		return err
 	}
-	delete(request.Query, "if_empty")
-	return s.remove(request, noun, name)
+	return s.remove(request(false), noun, name)
 }

@@ -5,11 +5,12 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/consume"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
@@ -20,22 +21,22 @@ func groupCommand() *cobra.Command {
 }
 
 func (s *session) group(name string) (jsonform.GroupInfo, error) {
-	return call[jsonform.GroupInfo](s, remote.Get(nil, "groups", name))
+	return call(s, admin.ShowGroup.HTTP(none, name))
 }
 
 func groupListCommand() *cobra.Command {
 	return command("list [PREFIX]", `List the groups, with their lag.
 
   fanlog group list`, func(s *session, args []string) error {
-		names, err := s.groups(args...)
+		list, err := listAll(s, admin.ListGroups.HTTP, args...)
 		if err != nil {
 			return err
 		}
-		groups, err := describeEach(s, names, s.group)
+		groups, err := describeEach(s, list.Groups, s.group)
 		if err != nil {
 			return err
 		}
-		return s.show(jsonform.GroupList{Groups: names}, func(t *table) {
+		return s.show(list, func(t *table) {
 			t.row("NAME", "MEMBERS", "LAG", "MISSED")
 			for _, g := range groups {
 				t.row(g.Name, len(g.Members), g.Lag, g.Missed)
@@ -52,11 +53,7 @@ Lag that is far higher in one partition than in the rest is the sign of a hot ke
 GAP what of that the group has yet to pass.
 
   fanlog group show reports`, func(s *session, args []string) error {
-		g, err := s.group(args[0])
-		if err != nil {
-			return err
-		}
-		return s.show(g, func(t *table) {
+		return show(s, admin.ShowGroup.HTTP(none, args[0]), func(t *table, g jsonform.GroupInfo) {
 			t.row("name", g.Name)
 			t.row("generation", g.Generation)
 			t.row("lag", g.Lag)
@@ -79,7 +76,8 @@ GAP what of that the group has yet to pass.
 }
 
 func groupConsumeCommand() *cobra.Command {
-	var options jsonform.JoinOptions
+	var options api.JoinOptions
+	var timeout jsonform.Duration
 	var limit int
 	cmd := command("consume GROUP TOPIC...", `Join a group, print this member's share of the messages, and commit behind them.
 
@@ -88,7 +86,7 @@ or twice to share the partitions.
 
   fanlog group consume reports orders
   fanlog group consume reports orders refunds --from-latest -o json`, func(s *session, args []string) error {
-		options.Topics = args[1:]
+		options.Topics, options.SessionTimeout = args[1:], time.Duration(timeout)
 		// Once it runs, a member waits for a server that is away. At the start, that is likelier a mistake.
 		if _, err := s.topic(args[1]); err != nil {
 			return err
@@ -96,12 +94,11 @@ or twice to share the partitions.
 		ctx, stop := context.WithCancel(s.ctx)
 		defer stop()
 		printed := 0
-		join := options.API()
-		join.OnGap = func(_ context.Context, gap api.Gap) error {
+		options.OnGap = func(_ context.Context, gap api.Gap) error {
 			note("warning: %v", gap)
 			return nil
 		}
-		return consume.Group(ctx, s.client.Group(args[0]), join, func(_ context.Context, r api.Record) error {
+		return consume.Group(ctx, s.client.Group(args[0]), options, func(_ context.Context, r api.Record) error {
 			if printed++; printed == limit {
 				stop()
 			}
@@ -111,7 +108,7 @@ or twice to share the partitions.
 	cmd.Annotations = printsValues
 	cmd.Flags().BoolVar(&options.FromLatest, "from-latest", false, "if the group is new, start at the ends of the topics")
 	aText.flag(cmd, &options.ClientID, "client-id", `a label for "fanlog group show"`)
-	aDuration.flag(cmd, &options.SessionTimeout, "session-timeout", "how long the group waits for this member if it dies (30s)")
+	aDuration.flag(cmd, &timeout, "session-timeout", "how long the group waits for this member if it dies (30s)")
 	aNumber.flag(cmd, &limit, "limit", "exit after so many messages")
 	return cmd
 }
@@ -134,11 +131,7 @@ Without topics, it moves those of every topic that the group has read.
 				return err
 			}
 		}
-		moved, err := call[jsonform.Offsets](s, remote.Post(options, "groups", args[0], "offsets", "reset"))
-		if err != nil {
-			return err
-		}
-		return s.show(moved, func(t *table) {
+		return show(s, admin.ResetOffsets.HTTP(options, args[0]), func(t *table, moved jsonform.Offsets) {
 			t.row("TOPIC", "PARTITION", "COMMITTED")
 			for _, topic := range slices.Sorted(maps.Keys(moved.Offsets)) {
 				for _, partition := range slices.Sorted(maps.Keys(moved.Offsets[topic])) {
@@ -166,6 +159,6 @@ func groupDeleteCommand() *cobra.Command {
 				return err
 			}
 		}
-		return s.remove(remote.Delete(nil, "groups", args[0]), "group", args[0])
+		return s.remove(admin.DeleteGroup.HTTP(none, args[0]), "group", args[0])
 	}))
 }

@@ -10,49 +10,40 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
-// listAll reads every page of a list.
-func listAll[Page, Item any](s *session, route string, prefix []string, open func(Page) (items []Item, next string)) ([]Item, error) {
-	return listWhere(s, route, remote.Query{}.Set("prefix", prefix), open)
-}
+// listCall is the HTTP method of a call that lists.
+type listCall[List any] func(jsonform.Page, ...string) admin.HTTPRequest[List]
 
-func listWhere[Page, Item any](s *session, route string, query remote.Query, open func(Page) (items []Item, next string)) ([]Item, error) {
-	all := []Item{}
-	for {
-		page, err := call[Page](s, remote.Get(query, route))
-		items, next := open(page)
-		if all = append(all, items...); err != nil || next == "" {
-			return all, err
-		}
-		query.Set("cursor", next)
+// listAll reads every page of a list, or of its names that have a prefix.
+func listAll[List any, P jsonform.Paged[List]](s *session, list listCall[List], prefix ...string) (List, error) {
+	page := jsonform.Page{Prefix: strings.Join(prefix, "")}
+	all, err := call(s, list(page))
+	for err == nil && *P(&all).Next() != "" {
+		var more List
+		page.After = *P(&all).Next()
+		more, err = call(s, list(page))
+		jsonform.AppendPage(P(&all), P(&more))
 	}
+	return all, err
 }
 
-func (s *session) queues(prefix ...string) ([]jsonform.QueueInfo, error) {
-	return s.queuesWhere(remote.Query{}.Set("prefix", prefix))
+// showAll is [show] for every page of a list.
+func showAll[List any, P jsonform.Paged[List]](s *session, list listCall[List], prefix []string, fill func(*table, List)) error {
+	all, err := listAll[List, P](s, list, prefix...)
+	if err != nil {
+		return err
+	}
+	return s.show(all, func(t *table) { fill(t, all) })
 }
 
-func (s *session) queuesWhere(query remote.Query) ([]jsonform.QueueInfo, error) {
-	return listWhere(s, "queues", query, func(l jsonform.QueueList) ([]jsonform.QueueInfo, string) { return l.Queues, l.NextCursor })
-}
-
-func (s *session) topics(prefix ...string) ([]string, error) {
-	return listAll(s, "topics", prefix, func(l jsonform.TopicList) ([]string, string) { return l.Topics, l.NextCursor })
-}
-
-func (s *session) groups(prefix ...string) ([]string, error) {
-	return listAll(s, "groups", prefix, func(l jsonform.GroupList) ([]string, string) { return l.Groups, l.NextCursor })
-}
-
-func (s *session) namespaces(prefix ...string) ([]string, error) {
-	return listAll(s, "ns", prefix, func(l jsonform.NamespaceList) ([]string, string) { return l.Namespaces, l.NextCursor })
-}
-
-func (s *session) subjects() ([]string, error) {
-	return call[[]string](s, remote.Get(nil, "schemas", "subjects"))
+// queuesWith lists the queues that have a filter, or with "" all.
+func queuesWith(filter string) listCall[jsonform.QueueList] {
+	return func(page jsonform.Page, _ ...string) admin.HTTPRequest[jsonform.QueueList] {
+		return admin.FindQueues.HTTP(jsonform.QueuePage{Page: page, Filter: filter})
+	}
 }
 
 // describeEach gets what a table shows beside each name, leaving out what has
@@ -88,23 +79,26 @@ func completeArgument(cmd *cobra.Command, args []string, typed string) ([]string
 	var names []string // a prompt is no place for an error, so one leaves this empty
 	switch strings.Trim(wanted[len(args)], "[].") {
 	case "QUEUE":
-		queues, _ := s.queues(typed)
-		for _, queue := range queues {
+		list, _ := listAll(s, queuesWith(""), typed)
+		for _, queue := range list.Queues {
 			names = append(names, queue.Name)
 		}
 	case "TOPIC":
-		names, _ = s.topics(typed)
+		list, _ := listAll(s, admin.ListTopics.HTTP, typed)
+		names = list.Topics
 	case "GROUP":
-		names, _ = s.groups(typed)
+		list, _ := listAll(s, admin.ListGroups.HTTP, typed)
+		names = list.Groups
 	case "NAMESPACE":
-		names, _ = s.namespaces(typed)
+		list, _ := listAll(s, admin.ListNamespaces.HTTP, typed)
+		names = list.Namespaces
 	case "USER":
-		users, _ := s.users(typed)
-		for _, user := range users {
+		list, _ := listAll(s, admin.ListUsers.HTTP, typed)
+		for _, user := range list.Users {
 			names = append(names, user.Name)
 		}
 	case "SUBJECT":
-		names, _ = s.subjects()
+		names, _ = call(s, admin.ListSubjects.HTTP(none))
 	case "FILE", "--":
 		return nil, cobra.ShellCompDirectiveDefault
 	}

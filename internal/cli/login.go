@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/jsonform"
 	"github.com/fanlog/fanlog/internal/pemfile"
@@ -108,10 +109,8 @@ func whoamiCommand() *cobra.Command {
 	return command("whoami", `Tell who the broker takes you for.
 
   fanlog whoami --user ana`, func(s *session, _ []string) error {
-		user, err := call[jsonform.User](s, remote.Get(nil, "whoami"))
-		if err != nil {
-			return err
-		}
-		return s.say(user, "%s, with role %s", cmp.Or(user.Name, "not logged in"), user.Role)
+		return show(s, admin.WhoAmI.HTTP(none), func(t *table, user jsonform.User) {
+			t.say("%s, with role %s", cmp.Or(user.Name, "not logged in"), user.Role)
+		})
 	})
 }

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -20,13 +20,9 @@ func namespaceListCommand() *cobra.Command {
 	return command("list [PREFIX]", `List the namespaces.
 
   fanlog namespace list`, func(s *session, args []string) error {
-		names, err := s.namespaces(args...)
-		if err != nil {
-			return err
-		}
-		return s.show(jsonform.NamespaceList{Namespaces: names}, func(t *table) {
+		return showAll(s, admin.ListNamespaces.HTTP, args, func(t *table, list jsonform.NamespaceList) {
 			t.row("NAME")
-			for _, name := range names {
+			for _, name := range list.Namespaces {
 				t.row(name)
 			}
 		})
@@ -40,6 +36,6 @@ func namespaceDeleteCommand() *cobra.Command {
 		if err := s.confirm("deleting namespace %q discards all of its topics, queues, groups and schemas", args[0]); err != nil {
 			return err
 		}
-		return s.remove(remote.Delete(nil, "ns", args[0]), "namespace", args[0])
+		return s.remove(admin.DeleteNamespace.HTTP(none, args[0]), "namespace", args[0])
 	}))
 }

@@ -64,7 +64,7 @@ func (o *output) json(document any) error {
 
 // say prints a sentence, or for scripts the document.
 func (o *output) say(document any, sentence string, args ...any) error {
-	return o.show(document, func(t *table) { t.row(fmt.Sprintf(sentence, args...)) })
+	return o.show(document, func(t *table) { t.say(sentence, args...) })
 }
 
 // show prints a table, or for scripts the document.
@@ -121,6 +121,9 @@ func messageLine(r jsonform.Record) string {
 
 // table lines up rows. An empty row starts new columns.
 type table struct{ columns *tabwriter.Writer }
+
+// say adds a row that is one sentence.
+func (t *table) say(sentence string, args ...any) { t.row(fmt.Sprintf(sentence, args...)) }
 
 func (t *table) row(cells ...any) {
 	texts := make([]string, len(cells))

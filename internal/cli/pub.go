@@ -103,7 +103,7 @@ func (p *pub) request(route string, body []byte) remote.Request {
 }
 
 func (p *pub) publish(s *session, value []byte) error {
-	result, err := call[jsonform.PublishResult](s, p.request("publish", value))
+	result, err := remote.Call[jsonform.PublishResult](s.ctx, s.client, p.request("publish", value))
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
@@ -18,7 +19,7 @@ func queueCommand() *cobra.Command {
 }
 
 func (s *session) queue(name string) (jsonform.QueueInfo, error) {
-	return call[jsonform.QueueInfo](s, remote.Get(nil, "queues", name))
+	return call(s, admin.ShowQueue.HTTP(none, name))
 }
 
 func unfinished(c jsonform.Counts) int64 {
@@ -40,16 +41,14 @@ excludes. With no filter, it gets only what "fanlog pub --queue" sends it.
 		if err != nil {
 			return err
 		}
-		request := remote.Put(config, "queues", args[0]).Waiting(longOperation)
-		request.OnlyCreate = true
-		info, err := call[jsonform.QueueInfo](s, request)
-		if err != nil {
-			return err
-		}
-		if len(info.Filters) == 0 {
-			return s.say(info, "created queue %q, with no filter", info.Name)
-		}
-		return s.say(info, "created queue %q for %s", info.Name, strings.Join(info.Filters, " "))
+		request := admin.PutQueue.HTTP(jsonform.QueueReplacement{QueueConfig: config}, args[0])
+		return show(s, request, func(t *table, info jsonform.QueueInfo) {
+			if len(info.Filters) == 0 {
+				t.say("created queue %q, with no filter", info.Name)
+			} else {
+				t.say("created queue %q for %s", info.Name, strings.Join(info.Filters, " "))
+			}
+		}, remote.OnlyCreate)
 	})
 	settings.addFlags(cmd)
 	aMoment.flag(cmd, &settings.Since, "since", "start with what created topics have stored since a time, or a duration ago")
@@ -75,11 +74,7 @@ Filters replace those that the queue has; --filter '' removes them all, and
 		if err := s.confirmQueueChange(args[0], config); err != nil {
 			return err
 		}
-		info, err := call[jsonform.QueueInfo](s, remote.Patch(config, "queues", args[0]))
-		if err != nil {
-			return err
-		}
-		return s.say(info, "altered queue %q", info.Name)
+		return say(s, admin.PatchQueue.HTTP(config, args[0]), "altered queue %q", args[0])
 	})
 	settings.addFlags(cmd)
 	return confirming(cmd)
@@ -92,13 +87,9 @@ func queueListCommand() *cobra.Command {
   fanlog queue list
   fanlog queue list jobs- -o json
   fanlog queue list --filter 'orders/#'`, func(s *session, args []string) error {
-		queues, err := s.queuesWhere(remote.Query{}.Set("prefix", args).Set("filter", filter))
-		if err != nil {
-			return err
-		}
-		return s.show(jsonform.QueueList{Queues: queues}, func(t *table) {
+		return showAll(s, queuesWith(filter), args, func(t *table, list jsonform.QueueList) {
 			t.row("NAME", "PENDING", "ACTIVE", "DELAYED", "SCHEDULED", "FAILED", "CONSUMERS", "OLDEST", "FILTERS")
-			for _, q := range queues {
+			for _, q := range list.Queues {
 				if q.Paused {
 					q.Name += " (paused)"
 				}
@@ -117,11 +108,7 @@ func queueShowCommand() *cobra.Command {
 
   fanlog queue show billing
   fanlog queue show billing -o json | jq .counts.pending`, func(s *session, args []string) error {
-		q, err := s.queue(args[0])
-		if err != nil {
-			return err
-		}
-		return s.show(q, func(t *table) {
+		return show(s, admin.ShowQueue.HTTP(none, args[0]), func(t *table, q jsonform.QueueInfo) {
 			c := q.Counts
 			t.row("name", q.Name)
 			t.row("paused", q.Paused)
@@ -142,23 +129,23 @@ func queueShowCommand() *cobra.Command {
 func queuePauseCommand() *cobra.Command {
 	return command("pause QUEUE", `Stop handing out a queue's messages. New ones still arrive.
 
-  fanlog queue pause billing`, switchQueue("pause"))
+  fanlog queue pause billing`, func(s *session, args []string) error {
+		return s.switchQueue(admin.PauseQueue.HTTP(none, args[0]), "paused", args[0])
+	})
 }
 
 func queueResumeCommand() *cobra.Command {
 	return command("resume QUEUE", `Hand out a paused queue's messages again.
 
-  fanlog queue resume billing`, switchQueue("resume"))
+  fanlog queue resume billing`, func(s *session, args []string) error {
+		return s.switchQueue(admin.ResumeQueue.HTTP(none, args[0]), "resumed", args[0])
+	})
 }
 
-func switchQueue(verb string) func(*session, []string) error {
-	return func(s *session, args []string) error {
-		pending, err := call[jsonform.Count](s, remote.Post(nil, "queues", args[0], verb))
-		if err != nil {
-			return err
-		}
-		return s.say(pending, "%sd queue %q, with %s", verb, args[0], count(pending.Count, "pending message"))
-	}
+func (s *session) switchQueue(request admin.HTTPRequest[jsonform.Count], did, name string) error {
+	return show(s, request, func(t *table, pending jsonform.Count) {
+		t.say("%s queue %q, with %s", did, name, count(pending.Count, "pending message"))
+	})
 }
 
 func queueDeleteCommand() *cobra.Command {
@@ -166,7 +153,10 @@ func queueDeleteCommand() *cobra.Command {
 
   fanlog queue delete billing
   fanlog queue delete billing --yes`, func(s *session, args []string) error {
-		return s.removeWithCare(remote.Query{}, "queue", args[0], func() (string, error) {
+		request := func(ifEmpty bool) admin.HTTPRequest[admin.Nothing] {
+			return admin.DeleteQueue.HTTP(jsonform.DeleteQueueOptions{IfEmpty: ifEmpty}, args[0])
+		}
+		return s.removeWithCare("queue", args[0], request, func() (string, error) {
 			info, err := s.queue(args[0])
 			return count(unfinished(info.Counts), "unfinished message"), err
 		})

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -22,7 +22,7 @@ They go back to their old place, with their attempts reset.
 		if len(options.IDs) == 0 && !options.All && options.ErrorContains == "" {
 			return usagef("say which messages to retry: give their ids, --error-contains TEXT or --all")
 		}
-		return s.changeBacklog(remote.Post(options, "queues", args[0], "retry"), options.DryRun, "retried", "would retry")
+		return s.changeBacklog(admin.Retry.HTTP(options, args[0]), options.DryRun, "retried", "would retry")
 	})
 	cmd.Flags().BoolVar(&options.All, "all", false, "every failed message")
 	aText.flag(cmd, &options.ErrorContains, "error-contains", "only those whose error has this text")
@@ -48,7 +48,7 @@ At a terminal, --all asks first.
 		if err := s.confirmPurge(args[0], options); err != nil {
 			return err
 		}
-		return s.changeBacklog(remote.Post(options, "queues", args[0], "purge"), options.DryRun, "purged", "would purge")
+		return s.changeBacklog(admin.Purge.HTTP(options, args[0]), options.DryRun, "purged", "would purge")
 	})
 	cmd.Flags().BoolVar(&options.All, "all", false, "every unfinished message, or every one in --state")
 	aState.flag(cmd, &options.State, "state", "only that state")
@@ -62,7 +62,7 @@ func (s *session) confirmPurge(name string, options jsonform.PurgeOptions) error
 		return nil
 	}
 	options.DryRun = true
-	found, err := call[jsonform.Count](s, remote.Post(options, "queues", name, "purge").Waiting(longOperation))
+	found, err := call(s, admin.Purge.HTTP(options, name))
 	if err != nil || found.Count == 0 {
 		return err
 	}
@@ -89,7 +89,7 @@ A time is written 2026-01-31T08:00:00Z, as a date (UTC), or as a duration ago.
 				return err
 			}
 		}
-		return s.changeBacklog(remote.Post(options, "queues", args[0], "replay"), false, "replayed", "")
+		return s.changeBacklog(admin.Replay.HTTP(options, args[0]), false, "replayed", "")
 	})
 	aMoment.flag(cmd, &options.Since, "since", "the start")
 	aMoment.flag(cmd, &options.Until, "until", "the end (default now)")
@@ -109,13 +109,9 @@ func parseIDs(texts []string, all bool) (ids []api.ID, err error) {
 	return ids, nil
 }
 
-func (s *session) changeBacklog(request remote.Request, dryRun bool, did, would string) error {
-	changed, err := call[jsonform.Count](s, request.Waiting(longOperation))
-	if err != nil {
-		return err
-	}
+func (s *session) changeBacklog(request admin.HTTPRequest[jsonform.Count], dryRun bool, did, would string) error {
 	if dryRun {
 		did = would
 	}
-	return s.say(changed, "%s %s", did, count(changed.Count, "message"))
+	return show(s, request, func(t *table, changed jsonform.Count) { t.say("%s %s", did, count(changed.Count, "message")) })
 }

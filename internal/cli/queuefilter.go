@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -12,25 +12,21 @@ func queueAddFilterCommand() *cobra.Command {
 
 Exclusions, and an endpoint's filter, are set with "fanlog queue alter".
 
-  fanlog queue add-filter billing 'refunds/#'`, amendFilters("add", "queue %q has the filter %s"))
+  fanlog queue add-filter billing 'refunds/#'`, amendFilters(admin.AddFilter.HTTP, "queue %q has the filter %s"))
 }
 
 func queueRemoveFilterCommand() *cobra.Command {
 	return command("remove-filter QUEUE FILTER", `Remove one of a queue's filters, and keep the backlog. A repeat changes nothing.
 
-  fanlog queue remove-filter billing 'refunds/#'`, amendFilters("remove", "queue %q is without the filter %s"))
+  fanlog queue remove-filter billing 'refunds/#'`, amendFilters(admin.RemoveFilter.HTTP, "queue %q is without the filter %s"))
 }
 
-func amendFilters(verb, outcome string) func(*session, []string) error {
+func amendFilters(amend func(jsonform.QueueFilter, ...string) admin.HTTPRequest[admin.Nothing], outcome string) func(*session, []string) error {
 	return func(s *session, args []string) error {
 		name, filter := args[0], args[1]
 		if err := checkText(filter); err != nil {
 			return err
 		}
-		answer, err := call[struct{}](s, remote.Post(jsonform.QueueFilter{Filter: filter}, "queues", name, "filters", verb))
-		if err != nil {
-			return err
-		}
-		return s.say(answer, outcome, name, filter)
+		return say(s, amend(jsonform.QueueFilter{Filter: filter}, name), outcome, name, filter)
 	}
 }

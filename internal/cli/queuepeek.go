@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -58,9 +58,9 @@ func (p *peek) run(s *session, args []string) error {
 func (p *peek) browse(s *session, queue string) (jsonform.BrowsePage, error) {
 	all := jsonform.BrowsePage{Messages: []jsonform.QueuedMessage{}, NextCursor: p.Cursor}
 	for {
-		query := remote.Query{}.Set("state", p.State).SetKey(p.Key).Set("cursor", all.NextCursor).
-			Set("limit", min(p.Limit-len(all.Messages), api.MaxPull))
-		page, err := call[jsonform.BrowsePage](s, remote.Get(query, "queues", queue, "messages"))
+		options := jsonform.From[jsonform.BrowseOptions](p.BrowseOptions)
+		options.Cursor, options.Limit = all.NextCursor, min(p.Limit-len(all.Messages), api.MaxPull)
+		page, err := call(s, admin.Browse.HTTP(options, queue))
 		all.Messages, all.NextCursor = append(all.Messages, page.Messages...), page.NextCursor
 		if err != nil || all.NextCursor == "" || len(all.Messages) >= p.Limit {
 			return all, err

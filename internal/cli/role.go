@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -77,11 +77,7 @@ applies to clients that do not log in.
 		if err := cmp.Or(checkText(role.Name), flags.apply(s.cmd, &role.RoleConfig)); err != nil {
 			return err
 		}
-		role, err := call[jsonform.Role](s, remote.Post(role, "roles"))
-		if err != nil {
-			return err
-		}
-		return s.say(role, "created role %q", role.Name)
+		return say(s, admin.PostRole.HTTP(role), "created role %q", role.Name)
 	})
 	flags.add(cmd)
 	return cmd
@@ -98,17 +94,14 @@ Each flag replaces that setting, and the others stay. Give '' to allow nothing.
 		if isZero(flags) && !s.cmd.Flags().Changed("admin") && !s.cmd.Flags().Changed("queue-limits") {
 			return usagef("there is nothing to change: give a setting, such as --publish")
 		}
-		role, err := call[jsonform.Role](s, remote.Get(nil, "roles", args[0]))
+		role, err := call(s, admin.ShowRole.HTTP(none, args[0]))
 		if err == nil {
 			err = flags.apply(s.cmd, &role.RoleConfig)
-		}
-		if err == nil {
-			role, err = call[jsonform.Role](s, remote.Put(role, "roles", args[0]))
 		}
 		if err != nil {
 			return err
 		}
-		return s.say(role, "changed role %q", role.Name)
+		return say(s, admin.PutRole.HTTP(jsonform.RoleSettings(role), args[0]), "changed role %q", role.Name)
 	})
 	flags.add(cmd)
 	return cmd
@@ -147,11 +140,7 @@ func roleListCommand() *cobra.Command {
 	return command("list [PREFIX]", `List the roles.
 
   fanlog role list`, func(s *session, args []string) error {
-		roles, err := listAll(s, "roles", args, func(l jsonform.RoleList) ([]jsonform.Role, string) { return l.Roles, l.NextCursor })
-		if err != nil {
-			return err
-		}
-		return s.show(jsonform.RoleList{Roles: roles}, func(t *table) { roleTable(t, roles...) })
+		return showAll(s, admin.ListRoles.HTTP, args, func(t *table, list jsonform.RoleList) { roleTable(t, list.Roles...) })
 	})
 }
 
@@ -159,11 +148,7 @@ func roleShowCommand() *cobra.Command {
 	return command("show ROLE", `Show what a role allows.
 
   fanlog role show device`, func(s *session, args []string) error {
-		role, err := call[jsonform.Role](s, remote.Get(nil, "roles", args[0]))
-		if err != nil {
-			return err
-		}
-		return s.show(role, func(t *table) { roleTable(t, role) })
+		return show(s, admin.ShowRole.HTTP(none, args[0]), func(t *table, role jsonform.Role) { roleTable(t, role) })
 	})
 }
 
@@ -174,6 +159,6 @@ func roleDeleteCommand() *cobra.Command {
 		if err := s.confirm("deleting role %q discards its rules", args[0]); err != nil {
 			return err
 		}
-		return s.remove(remote.Delete(nil, "roles", args[0]), "role", args[0])
+		return s.remove(admin.DeleteRole.HTTP(none, args[0]), "role", args[0])
 	}))
 }

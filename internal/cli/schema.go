@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -55,11 +55,9 @@ once "fanlog schema config" has turned that on.
 		if err != nil {
 			return err
 		}
-		schema, err := call[jsonform.Schema](s, remote.Post(body, "schemas", "subjects", args[0], "versions"))
-		if err != nil {
-			return err
-		}
-		return s.say(schema, "registered as version %d of subject %q, with id %d", schema.Version, schema.Subject, schema.ID)
+		return show(s, admin.RegisterSchema.HTTP(body, args[0]), func(t *table, schema jsonform.Schema) {
+			t.say("registered as version %d of subject %q, with id %d", schema.Version, schema.Subject, schema.ID)
+		})
 	})
 }
 
@@ -72,7 +70,7 @@ func schemaCheckCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		check, err := call[jsonform.SchemaCheck](s, remote.Post(body, "schemas", "compatibility", "subjects", args[0], "versions", versionOf(version)))
+		check, err := call(s, admin.CheckSchema.HTTP(body, args[0], versionOf(version)))
 		if err != nil {
 			return err
 		}
@@ -93,22 +91,15 @@ func schemaListCommand() *cobra.Command {
 
   fanlog schema list
   fanlog schema list orders -o json`, func(s *session, args []string) error {
-		versionsOf := func(subject string) ([]int, error) {
-			return call[[]int](s, remote.Get(nil, "schemas", "subjects", subject, "versions"))
-		}
 		if len(args) == 1 {
-			versions, err := versionsOf(args[0])
-			if err != nil {
-				return err
-			}
-			return s.say(versions, "%s", joinNumbers(versions))
+			return show(s, admin.ListVersions.HTTP(none, args[0]), func(t *table, versions []int) { t.row(joinNumbers(versions)) })
 		}
-		subjects, err := s.subjects()
+		subjects, err := call(s, admin.ListSubjects.HTTP(none))
 		if err != nil {
 			return err
 		}
 		rows, err := describeEach(s, subjects, func(subject string) ([2]string, error) {
-			versions, err := versionsOf(subject)
+			versions, err := call(s, admin.ListVersions.HTTP(none, subject))
 			return [2]string{subject, joinNumbers(versions)}, err
 		})
 		if err != nil {
@@ -138,11 +129,11 @@ func schemaShowCommand() *cobra.Command {
 		if err := notBoth(s.cmd, "id", "version"); err != nil {
 			return err
 		}
-		request := remote.Get(nil, "schemas", "ids", strconv.Itoa(id))
+		request := admin.ShowSchema.HTTP(none, strconv.Itoa(id))
 		if id == 0 {
-			request = remote.Get(nil, "schemas", "subjects", args[0], "versions", versionOf(version))
+			request = admin.ShowVersion.HTTP(none, args[0], versionOf(version))
 		}
-		schema, err := call[jsonform.Schema](s, request)
+		schema, err := call(s, request)
 		switch {
 		case err != nil:
 			return err
@@ -167,19 +158,18 @@ old one, and full asks both.
   fanlog schema config orders
   fanlog schema config orders --validate --compatibility full
   fanlog schema config orders --validate=false`, func(s *session, args []string) error {
-		path := append([]string{"schemas", "config"}, args...)
 		if s.cmd.Flags().Changed("validate") {
 			change.Validate = &validate
 		}
-		request := remote.Put(change, path...)
+		read, alter := admin.ShowSchemaConfig, admin.AlterSchemaConfig
+		if len(args) == 0 {
+			read, alter = admin.ShowSchemaDefaults, admin.AlterSchemaDefaults
+		}
+		request := alter.HTTP(change, args...)
 		if isZero(change) {
-			request = remote.Get(nil, path...)
+			request = read.HTTP(none, args...)
 		}
-		config, err := call[jsonform.SchemaConfig](s, request)
-		if err != nil {
-			return err
-		}
-		return s.show(config, func(t *table) {
+		return show(s, request, func(t *table, config jsonform.SchemaConfig) {
 			t.row("compatibility", strings.ToLower(config.Compatibility))
 			t.row("validate", valueOr(config.Validate, "false"))
 		})
@@ -197,20 +187,16 @@ func schemaDeleteCommand() *cobra.Command {
   fanlog schema delete orders --version 1
   fanlog schema delete orders --yes`, func(s *session, args []string) error {
 		if s.cmd.Flags().Changed("version") {
-			deleted, err := call[int](s, remote.Delete(nil, "schemas", "subjects", args[0], "versions", versionOf(version)))
-			if err != nil {
-				return err
-			}
-			return s.say(deleted, "deleted version %d of subject %q", deleted, args[0])
+			return show(s, admin.DeleteAndNameVersion.HTTP(none, args[0], versionOf(version)), func(t *table, deleted int) {
+				t.say("deleted version %d of subject %q", deleted, args[0])
+			})
 		}
 		if err := s.confirm("deleting subject %q discards all of its versions", args[0]); err != nil {
 			return err
 		}
-		deleted, err := call[[]int](s, remote.Delete(nil, "schemas", "subjects", args[0]))
-		if err != nil {
-			return err
-		}
-		return s.say(deleted, "deleted subject %q, with %s", args[0], count(len(deleted), "version"))
+		return show(s, admin.DeleteSubject.HTTP(none, args[0]), func(t *table, deleted []int) {
+			t.say("deleted subject %q, with %s", args[0], count(len(deleted), "version"))
+		})
 	})
 	aVersion.flag(cmd, &version, "version", "only this version, or latest")
 	return confirming(cmd)

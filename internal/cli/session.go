@@ -5,7 +5,6 @@ import (
 	"context"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,9 +12,6 @@ import (
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/server"
 )
-
-// longOperation is how long to wait for a call whose work grows with the backlog.
-const longOperation = 24 * time.Hour
 
 // session is one run of a command that talks to a broker.
 type session struct {
@@ -69,8 +65,6 @@ func command(use, help string, run func(s *session, args []string) error) *cobra
 	}
 }
 
-func call[T any](s *session, r remote.Request) (T, error) { return remote.Call[T](s.ctx, s.client, r) }
-
 // unlessStopped drops the error of a stream that was told to stop, since that
 // is how a stream ends.
 func (s *session) unlessStopped(err error) error {
@@ -78,12 +72,4 @@ func (s *session) unlessStopped(err error) error {
 		return nil
 	}
 	return err
-}
-
-// remove makes a request that deletes something, and says so.
-func (s *session) remove(request remote.Request, noun, name string) error {
-	if err := s.client.Do(s.ctx, request.Waiting(longOperation)); err != nil {
-		return err
-	}
-	return s.say(struct{}{}, "deleted %s %q", noun, name)
 }

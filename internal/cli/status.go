@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -18,11 +18,7 @@ an admin sees the disk.
 
   fanlog status
   fanlog status -o json | jq -e '.concerns == 0'`, func(s *session, _ []string) error {
-		status, err := call[jsonform.Status](s, remote.Get(nil, "status"))
-		if err != nil {
-			return err
-		}
-		return s.show(status, func(t *table) {
+		return show(s, admin.Status.HTTP(none), func(t *table, status jsonform.Status) {
 			showTotals(t, status)
 			showAttention(t, status)
 			showLargest(t, "QUEUE", "PINNED", status.LargestQueues)

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 	"github.com/fanlog/fanlog/internal/setting"
 )
@@ -18,7 +18,7 @@ func topicCommand() *cobra.Command {
 }
 
 func (s *session) topic(name string) (jsonform.TopicInfo, error) {
-	return call[jsonform.TopicInfo](s, remote.Get(nil, "topics", name))
+	return call(s, admin.ShowTopic.HTTP(none, name))
 }
 
 func addTopicFlags(cmd *cobra.Command, c *jsonform.TopicConfig) {
@@ -36,11 +36,9 @@ replay them into queues, or to share them in a consumer group.
 
   fanlog topic create orders --partitions 6
   fanlog topic create metrics --retention 24h --compression lz4 --key-level 2`, func(s *session, args []string) error {
-		info, err := call[jsonform.TopicInfo](s, remote.Post(jsonform.NewTopic{Name: args[0], TopicConfig: config}, "topics"))
-		if err != nil {
-			return err
-		}
-		return s.say(info, "created topic %q with %s", info.Name, count(len(info.PartitionOffsets), "partition"))
+		return show(s, admin.PostTopic.HTTP(jsonform.NewTopic{Name: args[0], TopicConfig: config}), func(t *table, info jsonform.TopicInfo) {
+			t.say("created topic %q with %s", info.Name, count(len(info.PartitionOffsets), "partition"))
+		})
 	})
 	addTopicFlags(cmd, &config)
 	return cmd
@@ -61,7 +59,7 @@ If a shorter retention would discard messages, it asks first.
 		if err := s.confirmTopicChange(args[0], config); err != nil {
 			return err
 		}
-		info, err := call[jsonform.TopicInfo](s, remote.Patch(config, "topics", args[0]))
+		info, err := call(s, admin.PatchTopic.HTTP(jsonform.TopicChange{TopicConfig: config}, args[0]))
 		if err != nil {
 			return err
 		}
@@ -78,15 +76,15 @@ func topicListCommand() *cobra.Command {
 	return command("list [PREFIX]", `List the created topics.
 
   fanlog topic list`, func(s *session, args []string) error {
-		names, err := s.topics(args...)
+		list, err := listAll(s, admin.ListTopics.HTTP, args...)
 		if err != nil {
 			return err
 		}
-		topics, err := describeEach(s, names, s.topic)
+		topics, err := describeEach(s, list.Topics, s.topic)
 		if err != nil {
 			return err
 		}
-		return s.show(jsonform.TopicList{Topics: names}, func(t *table) {
+		return s.show(list, func(t *table) {
 			t.row("NAME", "PARTITIONS", "MESSAGES", "SIZE", "RETENTION")
 			for _, topic := range topics {
 				t.row(topic.Name, len(topic.PartitionOffsets), topic.TotalMessages, roughSize(topic.TotalSizeBytes), valueOr(topic.Retention, "for ever"))
@@ -99,11 +97,7 @@ func topicShowCommand() *cobra.Command {
 	return command("show TOPIC", `Show a topic's settings, and the offsets of its partitions.
 
   fanlog topic show orders`, func(s *session, args []string) error {
-		info, err := s.topic(args[0])
-		if err != nil {
-			return err
-		}
-		return s.show(info, func(t *table) {
+		return show(s, admin.ShowTopic.HTTP(none, args[0]), func(t *table, info jsonform.TopicInfo) {
 			t.row("name", info.Name)
 			t.row("stored", count(info.TotalMessages, "message")+", "+roughSize(info.TotalSizeBytes))
 			for i, slot := range info.Slots() {
@@ -126,7 +120,11 @@ While queues still need its messages, this is refused without --force.
 
   fanlog topic delete orders
   fanlog topic delete orders --yes`, func(s *session, args []string) error {
-		err := s.removeWithCare(remote.Query{}.Set("force", s.flagIsOn("force")), "topic", args[0], func() (string, error) {
+		force := s.flagIsOn("force")
+		request := func(ifEmpty bool) admin.HTTPRequest[admin.Nothing] {
+			return admin.DeleteTopic.HTTP(jsonform.DeleteTopicOptions{Force: force, IfEmpty: ifEmpty && !force}, args[0])
+		}
+		err := s.removeWithCare("topic", args[0], request, func() (string, error) {
 			info, err := s.topic(args[0])
 			return count(info.TotalMessages, "message"), err
 		})

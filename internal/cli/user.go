@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -37,7 +37,7 @@ Once there is a user, every client must log in. So the first must be an admin.
 			err = password.read(s.ctx, &user)
 		}
 		if err == nil {
-			err = s.client.Do(s.ctx, remote.Post(user, "users"))
+			_, err = call(s, admin.PostUsers.HTTP(jsonform.NewUsers{UserConfig: user}))
 		}
 		if err != nil {
 			return err
@@ -69,20 +69,12 @@ func userAlterCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		user, err := call[jsonform.User](s, remote.Patch(change, "users", args[0]))
-		if err != nil {
-			return err
-		}
-		return s.say(user, "changed user %q", user.Name)
+		return say(s, admin.PatchUser.HTTP(change, args[0]), "changed user %q", args[0])
 	})
 	aText.flag(cmd, &change.Role, "role", "its new role")
 	password.add(cmd)
 	cmd.Flags().Bool("ask-password", false, "ask for a new password")
 	return cmd
-}
-
-func (s *session) users(prefix ...string) ([]jsonform.User, error) {
-	return listAll(s, "users", prefix, func(l jsonform.UserList) ([]jsonform.User, string) { return l.Users, l.NextCursor })
 }
 
 func userTable(t *table, users ...jsonform.User) {
@@ -96,11 +88,7 @@ func userListCommand() *cobra.Command {
 	return command("list [PREFIX]", `List the users.
 
   fanlog user list`, func(s *session, args []string) error {
-		users, err := s.users(args...)
-		if err != nil {
-			return err
-		}
-		return s.show(jsonform.UserList{Users: users}, func(t *table) { userTable(t, users...) })
+		return showAll(s, admin.ListUsers.HTTP, args, func(t *table, list jsonform.UserList) { userTable(t, list.Users...) })
 	})
 }
 
@@ -108,11 +96,7 @@ func userShowCommand() *cobra.Command {
 	return command("show USER", `Show a user, and the ids of its tokens.
 
   fanlog user show ana`, func(s *session, args []string) error {
-		user, err := call[jsonform.User](s, remote.Get(nil, "users", args[0]))
-		if err != nil {
-			return err
-		}
-		return s.show(user, func(t *table) {
+		return show(s, admin.ShowUser.HTTP(none, args[0]), func(t *table, user jsonform.User) {
 			if userTable(t, user); len(user.Tokens) > 0 {
 				t.row()
 				t.row("TOKEN", "LABEL", "CREATED")
@@ -131,26 +115,18 @@ func userDeleteCommand() *cobra.Command {
 		if err := s.confirm("deleting user %q discards its password and tokens, and ends its connections", args[0]); err != nil {
 			return err
 		}
-		return s.remove(remote.Delete(nil, "users", args[0]), "user", args[0])
+		return s.remove(admin.DeleteUser.HTTP(none, args[0]), "user", args[0])
 	}))
 }
 
-func (s *session) createToken(user, label string) (jsonform.Token, error) {
-	return call[jsonform.Token](s, remote.Post(jsonform.NewToken{Label: label}, "users", user, "tokens"))
-}
-
 func tokenCreateCommand() *cobra.Command {
-	var label string
+	var options jsonform.NewToken
 	cmd := command("create USER", `Make a token and print it, which is the only time that it is shown.
 
   fanlog user token create billing --label deploy`, func(s *session, args []string) error {
-		token, err := s.createToken(args[0], label)
-		if err != nil {
-			return err
-		}
-		return s.say(token, "%s", token.Secret)
+		return show(s, admin.CreateToken.HTTP(options, args[0]), func(t *table, token jsonform.Token) { t.row(token.Secret) })
 	})
-	aText.flag(cmd, &label, "label", "what it is for")
+	aText.flag(cmd, &options.Label, "label", "what it is for")
 	return cmd
 }
 
@@ -160,9 +136,6 @@ func tokenRevokeCommand() *cobra.Command {
 "fanlog user show" lists the ids.
 
   fanlog user token revoke billing 3f9c01d27ab4`, func(s *session, args []string) error {
-		if err := s.client.Do(s.ctx, remote.Delete(nil, "users", args[0], "tokens", args[1])); err != nil {
-			return err
-		}
-		return s.say(struct{}{}, "revoked the token of user %q", args[0])
+		return say(s, admin.RevokeToken.HTTP(none, args[0], args[1]), "revoked the token of user %q", args[0])
 	})
 }

@@ -7,8 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -62,7 +63,7 @@ func (i *userImport) check(listed []listedUser) (users []jsonform.UserConfig, er
 	places := map[string]string{}
 	for _, u := range listed {
 		u.Role = cmp.Or(u.Role, i.role)
-		switch err = access.CheckUser(u.API()); {
+		switch err = access.CheckUser(api.UserConfig(u.UserConfig)); {
 		case err != nil:
 		case places[u.Name] != "":
 			err = fmt.Errorf("user %q is also at %s: keep one", u.Name, places[u.Name])
@@ -80,12 +81,12 @@ func (i *userImport) check(listed []listedUser) (users []jsonform.UserConfig, er
 }
 
 func (i *userImport) run(s *session, users []jsonform.UserConfig) (err error) {
-	request := remote.Post(jsonform.UserBatch{Users: users}, "users")
+	request := admin.PostUsers.HTTP(jsonform.NewUsers{Users: users})
 	if i.update {
-		request = remote.Put(request.Body, "users")
+		request = admin.SetUsers.HTTP(jsonform.UserBatch{Users: users})
 	}
 	if !i.dryRun {
-		if err := s.client.Do(s.ctx, request.Waiting(longOperation)); err != nil {
+		if _, err := call(s, request); err != nil {
 			return err
 		}
 	}
@@ -93,7 +94,7 @@ func (i *userImport) run(s *session, users []jsonform.UserConfig) (err error) {
 	for _, u := range users {
 		var token jsonform.Token
 		if i.tokens && !i.dryRun {
-			if token, err = s.createToken(u.Name, "imported"); err != nil {
+			if token, err = call(s, admin.CreateToken.HTTP(jsonform.NewToken{Label: "imported"}, u.Name)); err != nil {
 				// Those that were made are still printed, since nothing else can show them.
 				err = fmt.Errorf("all users were stored, but those from %q on have no token: %w", u.Name, err)
 				break

@@ -1,19 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
 // why holds the flags of "fanlog why".
 type why struct {
-	topic, from string
-	key         []byte
-	headers     []string
+	jsonform.WhyParameters
+	key []byte
 }
 
 func whyCommand() *cobra.Command {
@@ -26,26 +26,23 @@ alone is a dry run: where would such a message go now?
   fanlog why "$(fanlog pub orders/eu/created hello -o json | jq -r .id)"
   fanlog why --topic orders/eu/created --key 1
   fanlog why --topic orders/eu/created --header tier:gold`, w.run)
-	aText.flag(cmd, &w.topic, "topic,t", "the message's topic")
+	aText.flag(cmd, &w.Topic, "topic,t", "the message's topic")
 	aKey.flag(cmd, &w.key, "key,k", "the message's key")
-	aHeader.list(cmd, &w.headers, "header,H", "a header, for a dry run")
-	aText.flag(cmd, &w.from, "from", "the publisher's label, for a dry run")
+	aHeader.list(cmd, &w.Headers, "header,H", "a header, for a dry run")
+	aText.flag(cmd, &w.From, "from", "the publisher's label, for a dry run")
 	return cmd
 }
 
 func (w *why) run(s *session, args []string) error {
-	if (len(args) == 0) == (w.topic == "") {
+	if (len(args) == 0) == (w.Topic == "") {
 		return usagef("say which message, with either an id or --topic")
 	}
-	if _, err := parseIDs(args, false); err != nil {
+	ids, err := parseIDs(args, false)
+	if err != nil {
 		return usagef("%w; for a topic, write --topic before it", err)
 	}
-	query := remote.Query{}.Set("id", args).Set("topic", w.topic).SetKey(w.key).Set("header", w.headers).Set("from", w.from)
-	e, err := call[jsonform.Explanation](s, remote.Get(query, "why"))
-	if err != nil {
-		return err
-	}
-	return s.show(e, func(t *table) {
+	w.ID, w.Key = cmp.Or(ids...), jsonform.FromKey(w.key)
+	return show(s, admin.GetWhy.HTTP(w.WhyParameters), func(t *table, e jsonform.Explanation) {
 		if m := e.Message; m != nil {
 			t.row("message", m.ID)
 			t.row("topic", m.Topic)
@@ -53,7 +50,7 @@ func (w *why) run(s *session, args []string) error {
 			t.row("value", clip(string(m.ValueBytes())))
 			t.row("timestamp", m.Timestamp.Format(time.RFC3339))
 		} else {
-			t.row("dry run", w.topic)
+			t.row("dry run", w.Topic)
 		}
 		t.row("created topic", valueOr(&e.Log, "none"))
 		t.row("subscribers now", e.Subscribers)

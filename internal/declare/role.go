@@ -11,7 +11,9 @@ import (
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
-func roleSettings(c api.RoleConfig) settings { return settingsOf(jsonform.FromRoleConfig(c)) }
+func roleSettings(c api.RoleConfig) settings {
+	return settingsOf(jsonform.From[jsonform.RoleConfig](c))
+}
 
 // givenToRole tells an empty list from none, so that writing "groups: []" is a change.
 func givenToRole(c api.RoleConfig) settings {
@@ -30,7 +32,11 @@ func resolveRole(name string, s settings) (api.RoleConfig, error) {
 	if err != nil || f.Admin {
 		return api.RoleConfig{Admin: f.Admin}, err
 	}
-	role, err := access.CompileRole(name, f.API())
+	config, err := jsonform.API[api.RoleConfig](f)
+	if err != nil {
+		return config, err
+	}
+	role, err := access.CompileRole(name, config)
 	if err != nil {
 		return api.RoleConfig{}, err
 	}

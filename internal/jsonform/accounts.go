@@ -24,42 +24,23 @@ type RoleConfig struct {
 	Namespaces  []string `json:"namespaces,omitempty" doc:"The default one by default."`
 }
 
-// FromRoleConfig returns the shape of c.
-func FromRoleConfig(c api.RoleConfig) RoleConfig {
-	return RoleConfig{c.Admin, Rule(c.Publish), Rule(c.Subscribe), c.Queues, c.QueueLimits, c.Groups, c.Namespaces}
-}
-
-// API returns the settings.
-func (c RoleConfig) API() api.RoleConfig {
-	return api.RoleConfig{
-		Admin: c.Admin, Publish: api.Rule(c.Publish), Subscribe: api.Rule(c.Subscribe),
-		Queues: c.Queues, QueueLimits: c.QueueLimits, Groups: c.Groups, Namespaces: c.Namespaces,
-	}
-}
-
 // Role is the shape of [api.Role].
 type Role struct {
 	Name string `json:"name"`
 	RoleConfig
 }
 
-// FromRole returns the shape of r.
-func FromRole(r api.Role) Role { return Role{r.Name, FromRoleConfig(r.RoleConfig)} }
-
-// API returns the role.
-func (r Role) API() api.Role { return api.Role{Name: r.Name, RoleConfig: r.RoleConfig.API()} }
+// RoleSettings may have the name too, so that a [Role] can be edited and sent back.
+type RoleSettings struct {
+	Name string `json:"name,omitempty"`
+	RoleConfig
+}
 
 // RoleList is a page of roles.
 type RoleList struct {
-	Roles      []Role `json:"roles"`
-	NextCursor string `json:"next_cursor,omitempty" doc:"Absent on the last page."`
+	Roles []Role `json:"roles"`
+	Cursor
 }
-
-// FromRoleList returns the shape of roles, as a last page.
-func FromRoleList(roles []api.Role) RoleList { return RoleList{Roles: each(roles, FromRole)} }
-
-// API returns the roles.
-func (l RoleList) API() []api.Role { return each(l.Roles, Role.API) }
 
 // UserConfig is the shape of [api.UserConfig].
 type UserConfig struct {
@@ -69,21 +50,21 @@ type UserConfig struct {
 	PasswordHash string `json:"password_hash,omitempty" doc:"Argon2id or bcrypt, in place of password."`
 }
 
-// API returns the user.
-func (u UserConfig) API() api.UserConfig { return api.UserConfig(u) }
-
 // UserBatch is users that are created or changed together.
 type UserBatch struct {
-	Users []UserConfig `json:"users"`
+	Users []UserConfig `json:"users" missing:"send {\"users\": [...]}"`
 }
 
-// FromUserBatch returns the shape of users.
-func FromUserBatch(users []api.UserConfig) UserBatch {
-	return UserBatch{each(users, func(u api.UserConfig) UserConfig { return UserConfig(u) })}
+// NewUsers is one user to create, or a list of them.
+type NewUsers struct {
+	UserConfig
+	Users []UserConfig `json:"users,omitempty" doc:"In place of the other fields. All are created, or none."`
 }
 
-// API returns the users.
-func (b UserBatch) API() []api.UserConfig { return each(b.Users, UserConfig.API) }
+// UserCount tells how many users were created or changed.
+type UserCount struct {
+	Count int `json:"count"`
+}
 
 // User is the shape of [api.User].
 type User struct {
@@ -93,29 +74,11 @@ type User struct {
 	Tokens      []Token `json:"tokens"`
 }
 
-// FromUser returns the shape of u.
-func FromUser(u api.User) User { return User{u.Name, u.Role, u.HasPassword, each(u.Tokens, FromToken)} }
-
-// API returns the user.
-func (u User) API() api.User {
-	user := api.User{Name: u.Name, Role: u.Role, HasPassword: u.HasPassword}
-	if len(u.Tokens) > 0 {
-		user.Tokens = each(u.Tokens, Token.API)
-	}
-	return user
-}
-
 // UserList is a page of users.
 type UserList struct {
-	Users      []User `json:"users"`
-	NextCursor string `json:"next_cursor,omitempty" doc:"Absent on the last page."`
+	Users []User `json:"users"`
+	Cursor
 }
-
-// FromUserList returns the shape of users, as a last page.
-func FromUserList(users []api.User) UserList { return UserList{Users: each(users, FromUser)} }
-
-// API returns the users.
-func (l UserList) API() []api.User { return each(l.Users, User.API) }
 
 // NewToken asks for a token.
 type NewToken struct {
@@ -129,12 +92,6 @@ type Token struct {
 	Created time.Time `json:"created"`
 	Secret  string    `json:"token,omitempty" doc:"Given once, when the token is made."`
 }
-
-// FromToken returns the shape of t.
-func FromToken(t api.Token) Token { return Token{t.ID, t.Label, t.Created.UTC(), t.Secret} }
-
-// API returns the token.
-func (t Token) API() api.Token { return api.Token(t) }
 
 // Connection is the shape of [api.Connection].
 type Connection struct {
@@ -150,18 +107,5 @@ type Connection struct {
 // ConnectionList is a page of connections.
 type ConnectionList struct {
 	Connections []Connection `json:"connections"`
-	NextCursor  string       `json:"next_cursor,omitempty" doc:"Absent on the last page."`
-}
-
-// FromConnectionList returns the shape of connections, as a last page.
-func FromConnectionList(connections []api.Connection) ConnectionList {
-	return ConnectionList{Connections: each(connections, func(c api.Connection) Connection {
-		c.Since = c.Since.UTC()
-		return Connection(c)
-	})}
-}
-
-// API returns the connections.
-func (l ConnectionList) API() []api.Connection {
-	return each(l.Connections, func(c Connection) api.Connection { return api.Connection(c) })
+	Cursor
 }

@@ -10,12 +10,6 @@ type RetryOptions struct {
 	DryRun        bool     `json:"dry_run,omitempty"`
 }
 
-// FromRetryOptions returns the shape of o.
-func FromRetryOptions(o api.RetryOptions) RetryOptions { return RetryOptions(o) }
-
-// API returns the options.
-func (o RetryOptions) API() api.RetryOptions { return api.RetryOptions(o) }
-
 // PurgeOptions is the shape of [api.PurgeOptions].
 type PurgeOptions struct {
 	IDs    []api.ID  `json:"ids,omitempty"`
@@ -24,26 +18,10 @@ type PurgeOptions struct {
 	DryRun bool      `json:"dry_run,omitempty"`
 }
 
-// FromPurgeOptions returns the shape of o.
-func FromPurgeOptions(o api.PurgeOptions) PurgeOptions { return PurgeOptions(o) }
-
-// API returns the options.
-func (o PurgeOptions) API() api.PurgeOptions { return api.PurgeOptions(o) }
-
 // ReplayOptions is the shape of [api.ReplayOptions].
 type ReplayOptions struct {
-	Since Moment `json:"since,omitzero" required:"true"`
+	Since Moment `json:"since,omitzero" required:"true" missing:"give a time, or how long ago, as in {\"since\": \"2h\"}"`
 	Until Moment `json:"until,omitzero"`
-}
-
-// FromReplayOptions returns the shape of o.
-func FromReplayOptions(o api.ReplayOptions) ReplayOptions {
-	return ReplayOptions{FromTime(o.Since), FromTime(o.Until)}
-}
-
-// API returns the options.
-func (o ReplayOptions) API() api.ReplayOptions {
-	return api.ReplayOptions{Since: o.Since.Time(), Until: o.Until.Time()}
 }
 
 // Count answers a retry, a purge or a replay.

@@ -25,7 +25,8 @@ func FromKey(key []byte) Key {
 // KeyBytes returns the key, or nil if there is none.
 func (k Key) KeyBytes() []byte { return either(k.Key, k.KeyBase64) }
 
-func (k Key) check() error { return notBoth("key", k.Key, k.KeyBase64) }
+// Check refuses a key that is given twice.
+func (k Key) Check() error { return notBoth("key", k.Key, k.KeyBase64) }
 
 // Value is a value as text or, if it is not UTF-8, as base64.
 type Value struct {

@@ -12,6 +12,10 @@ type ClusterStatus struct {
 	Members []ClusterMember `json:"members"`
 }
 
+func (s *ClusterStatus) derive() {
+	s.Nodes = each(s.Members, func(m ClusterMember) string { return m.ID })
+}
+
 // ClusterMember is the shape of [api.ClusterMember].
 type ClusterMember struct {
 	ID           string       `json:"id"`
@@ -25,27 +29,9 @@ type ClusterMember struct {
 	NewestFormat int          `json:"newest_format" doc:"The newest storage format that it can run."`
 }
 
-// FromClusterStatus returns the shape of s.
-func FromClusterStatus(s api.ClusterStatus) ClusterStatus {
-	return ClusterStatus{
-		Node: s.Node, Leader: s.Leader, ID: s.ID, Format: s.Format,
-		Nodes:   each(s.Members, func(m api.ClusterMember) string { return m.ID }),
-		Members: each(s.Members, func(m api.ClusterMember) ClusterMember { return ClusterMember(m) }),
-	}
-}
-
-// API returns the status.
-func (s ClusterStatus) API() api.ClusterStatus {
-	status := api.ClusterStatus{ID: s.ID, Node: s.Node, Leader: s.Leader, Format: s.Format}
-	for _, m := range s.Members {
-		status.Members = append(status.Members, api.ClusterMember(m))
-	}
-	return status
-}
-
 // NodeAddress says where a node is.
 type NodeAddress struct {
-	Address string `json:"address" doc:"The node's --raft address."`
+	Address string `json:"address" doc:"The node's --raft address." missing:"send {\"address\": \"HOST:PORT\"}, the node's --raft address"`
 }
 
 // LeaderChoice says who is to lead.

@@ -56,7 +56,7 @@ func (d Deliveries) API() []api.Delivery { return each(d.Messages, Delivery.API)
 
 // Complete asks to finish messages, and to publish others in the same step.
 type Complete struct {
-	Receipts []api.Receipt `json:"receipts"`
+	Receipts []api.Receipt `json:"receipts" missing:"send {\"receipts\": [...]}"`
 	Publish  []Message     `json:"publish,omitempty" doc:"Published in the same step, which makes it all or nothing."`
 }
 
@@ -65,7 +65,7 @@ func (c Complete) Messages() ([]api.Message, error) { return messagesToAPI("publ
 
 // Fail asks to end attempts, as an [api.Failure] says.
 type Fail struct {
-	Receipts   []api.Receipt `json:"receipts"`
+	Receipts   []api.Receipt `json:"receipts" missing:"send {\"receipts\": [...]}"`
 	Error      string        `json:"error,omitempty"`
 	Final      bool          `json:"final,omitempty" doc:"Fails the messages whatever attempts they have left."`
 	RetryAfter Duration      `json:"retry_after,omitempty" doc:"Replaces the queue's back-off."`
@@ -83,12 +83,12 @@ func (f Fail) Failure() api.Failure {
 
 // Release asks to put messages back.
 type Release struct {
-	Receipts []api.Receipt `json:"receipts"`
+	Receipts []api.Receipt `json:"receipts" missing:"send {\"receipts\": [...]}"`
 }
 
 // Extend asks for longer leases.
 type Extend struct {
-	Receipts []api.Receipt `json:"receipts"`
+	Receipts []api.Receipt `json:"receipts" missing:"send {\"receipts\": [...]}"`
 	Lease    Duration      `json:"lease,omitempty" doc:"Counted from now; by default the queue's lease."`
 }
 

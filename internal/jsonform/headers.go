@@ -102,7 +102,7 @@ func (h *Headers) unmarshalList(data []byte) error {
 		return err
 	}
 	for _, header := range list {
-		if err := cmp.Or(header.Key.check(), header.Value.check()); err != nil {
+		if err := cmp.Or(header.Check(), header.Value.check()); err != nil {
 			return err
 		}
 		*h = append(*h, api.Header{Key: string(header.KeyBytes()), Value: string(header.ValueBytes())})

@@ -2,10 +2,15 @@
 // door, the configuration file, the CLI and the client's admin commands all
 // speak them, so a field has one name everywhere.
 //
-// A shape X is made by FromX and turned back by its API method, and the round
-// trip loses nothing, except that a nil value or list may come back empty and
-// that times come back in UTC. Errors match [api.ErrInvalid]. Only spelling is
-// judged here: whether a name or a number is allowed is the broker's to say.
+// [From] makes a shape and [API] turns it back, by copying the fields that have
+// the same name. A shape of a lone list, text or number holds that in its first
+// field. Shapes that differ more have converters of their own, and so have those
+// of messages, for speed. The round trip loses nothing, except that a nil value or
+// list may come back empty and that times come back in UTC.
+//
+// Errors match [api.ErrInvalid]. Only spelling is judged here: whether a name or a
+// number is allowed is the broker's to say. The tag "missing" marks a field without
+// which an HTTP request is refused, and says what to send.
 //
 // An absent setting means the default, and 0 means [api.None] wherever package
 // api allows that.

@@ -44,16 +44,13 @@ func (m Message) API() (api.Message, error) {
 		Headers: api.Headers(m.Headers), From: m.From, Timestamp: m.Timestamp, Partition: m.Partition,
 		DeliverAt: m.DeliverAt, DeliverAfter: time.Duration(m.DeliverAfter), TTL: time.Duration(m.TTL),
 		Priority: m.Priority, DedupID: m.DedupID, RequireStored: m.RequireStored, Retain: m.Retain,
-	}, cmp.Or(m.Key.check(), m.Value.check())
+	}, cmp.Or(m.Check(), m.Value.check())
 }
 
 // Batch holds messages to publish together.
 type Batch struct {
-	Messages []Message `json:"messages"`
+	Messages []Message `json:"messages" missing:"send {\"messages\": [...]}"`
 }
-
-// FromBatch returns the shape of messages.
-func FromBatch(messages []api.Message) Batch { return Batch{each(messages, FromMessage)} }
 
 // API returns the messages.
 func (b Batch) API() ([]api.Message, error) { return messagesToAPI("messages", b.Messages) }
@@ -133,9 +130,6 @@ type PublishResults struct {
 func FromPublishResults(results []api.PublishResult) PublishResults {
 	return PublishResults{each(results, FromPublishResult)}
 }
-
-// API returns the results.
-func (r PublishResults) API() []api.PublishResult { return each(r.Results, PublishResult.API) }
 
 // Record is the shape of [api.Record].
 type Record struct {

@@ -1,6 +1,6 @@
 package jsonform
 
-import "github.com/fanlog/fanlog/api"
+import "reflect"
 
 // Page is the shape of [api.Page]. A cursor is the last name of the page before.
 type Page struct {
@@ -9,49 +9,53 @@ type Page struct {
 	Limit  int    `json:"limit,omitempty"`
 }
 
-// FromPage returns the shape of p.
-func FromPage(p api.Page) Page { return Page(p) }
+// QueuePage is a [Page] of queues.
+type QueuePage struct {
+	Page
+	Filter string `json:"filter,omitempty" doc:"Only the queues that have exactly this filter."`
+}
 
-// API returns the page.
-func (p Page) API() api.Page { return api.Page(p) }
+// Cursor is the part of a list's shape that says where its next page starts.
+type Cursor struct {
+	NextCursor string `json:"next_cursor,omitempty" doc:"Absent on the last page."`
+}
+
+// Next returns the cursor, to read or to set.
+func (c *Cursor) Next() *string { return &c.NextCursor }
+
+// Paged is a pointer to the shape of a list, which has its items and then a [Cursor].
+type Paged[List any] interface {
+	*List
+	Next() *string
+}
+
+// AppendPage adds the items of the next page to a list, which takes over its cursor.
+func AppendPage[List any, P Paged[List]](list, next P) {
+	items := reflect.ValueOf(list).Elem().Field(0)
+	items.Set(reflect.AppendSlice(items, reflect.ValueOf(next).Elem().Field(0)))
+	*list.Next() = *next.Next()
+}
 
 // QueueList is a page of queues.
 type QueueList struct {
-	Queues     []QueueInfo `json:"queues"`
-	NextCursor string      `json:"next_cursor,omitempty" doc:"Absent on the last page."`
-}
-
-// FromQueueList returns the shape of queues, as a last page.
-func FromQueueList(queues []api.QueueInfo) QueueList {
-	return QueueList{Queues: each(queues, FromQueueInfo)}
-}
-
-// API returns the queues.
-func (l QueueList) API() ([]api.QueueInfo, error) {
-	queues := make([]api.QueueInfo, len(l.Queues))
-	for i, queue := range l.Queues {
-		var err error
-		if queues[i], err = queue.API(); err != nil {
-			return nil, err
-		}
-	}
-	return queues, nil
+	Queues []QueueInfo `json:"queues"`
+	Cursor
 }
 
 // TopicList is a page of the names of created topics.
 type TopicList struct {
-	Topics     []string `json:"topics"`
-	NextCursor string   `json:"next_cursor,omitempty" doc:"Absent on the last page."`
+	Topics []string `json:"topics"`
+	Cursor
 }
 
 // GroupList is a page of the names of groups.
 type GroupList struct {
-	Groups     []string `json:"groups"`
-	NextCursor string   `json:"next_cursor,omitempty" doc:"Absent on the last page."`
+	Groups []string `json:"groups"`
+	Cursor
 }
 
 // NamespaceList is a page of the names of namespaces.
 type NamespaceList struct {
 	Namespaces []string `json:"namespaces"`
-	NextCursor string   `json:"next_cursor,omitempty" doc:"Absent on the last page."`
+	Cursor
 }

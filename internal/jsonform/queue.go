@@ -72,7 +72,7 @@ type QueueReplacement struct {
 
 // QueueFilter is one filter to add to a queue, or to remove from it.
 type QueueFilter struct {
-	Filter string `json:"filter"`
+	Filter string `json:"filter" missing:"give one, such as {\"filter\": \"orders/#\"}"`
 }
 
 // Counts is the shape of [api.Counts].
@@ -125,11 +125,3 @@ func (i QueueInfo) API() (api.QueueInfo, error) {
 type DeleteQueueOptions struct {
 	IfEmpty bool `json:"if_empty,omitempty" doc:"Refuses while the queue has unfinished messages."`
 }
-
-// FromDeleteQueueOptions returns the shape of o.
-func FromDeleteQueueOptions(o api.DeleteQueueOptions) DeleteQueueOptions {
-	return DeleteQueueOptions(o)
-}
-
-// API returns the options.
-func (o DeleteQueueOptions) API() api.DeleteQueueOptions { return api.DeleteQueueOptions(o) }

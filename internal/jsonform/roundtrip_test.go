@@ -15,38 +15,46 @@ import (
 // to package api fails here until it has a shape.
 func TestRoundTripLosesNothing(t *testing.T) {
 	roundTrip(t, FromMessage, Message.API)
-	roundTrip(t, FromBatch, Batch.API)
-	roundTrip(t, FromPublishResults, never(PublishResults.API))
-	roundTrip(t, FromSubscribeConfig, never(SubscribeConfig.API))
+	roundTrip(t, func(messages []api.Message) Batch { return Batch{each(messages, FromMessage)} }, Batch.API)
+	roundTrip(t, FromPublishResult, never(PublishResult.API))
+	mirrors[SubscribeConfig, api.SubscribeConfig](t)
 	roundTrip(t, FromQueueConfig, QueueConfig.API)
-	roundTrip(t, FromQueueList, QueueList.API)
+	mirrors[QueueList, []api.QueueInfo](t)
 	roundTrip(t, FromPullOptions, never(PullOptions.API), func(o *api.PullOptions) { o.Streaming, o.Buffer = false, nil })
 	roundTrip(t, FromDeliveries, never(Deliveries.API))
 	roundTrip(t, func(f api.Failure) Fail { return FromFailure(f) }, never(Fail.Failure))
-	roundTrip(t, FromBrowseOptions, never(BrowseOptions.API))
-	roundTrip(t, FromBrowsePage, never(BrowsePage.API))
-	roundTrip(t, FromRetryOptions, never(RetryOptions.API))
-	roundTrip(t, FromPurgeOptions, never(PurgeOptions.API))
-	roundTrip(t, FromReplayOptions, never(ReplayOptions.API))
+	mirrors[BrowseOptions, api.BrowseOptions](t)
+	mirrors[BrowsePage, api.BrowsePage](t)
+	mirrors[RetryOptions, api.RetryOptions](t)
+	mirrors[PurgeOptions, api.PurgeOptions](t)
+	mirrors[ReplayOptions, api.ReplayOptions](t)
 	roundTrip(t, FromTopicConfig, TopicConfig.API)
 	roundTrip(t, FromTopicInfo, TopicInfo.API)
-	roundTrip(t, FromDeleteQueueOptions, never(DeleteQueueOptions.API))
-	roundTrip(t, FromDeleteTopicOptions, never(DeleteTopicOptions.API))
-	roundTrip(t, FromReadOptions, never(ReadOptions.API))
-	roundTrip(t, FromReadPage, never(ReadPage.API))
-	roundTrip(t, FromPage, never(Page.API))
-	roundTrip(t, FromJoinOptions, never(JoinOptions.API))
-	roundTrip(t, FromPollOptions, never(PollOptions.API))
-	roundTrip(t, FromPollResult, never(PollResult.API))
-	roundTrip(t, FromOffsets, never(Offsets.API))
-	roundTrip(t, FromResetOptions, never(ResetOptions.API))
-	roundTrip(t, FromGroupInfo, never(GroupInfo.API))
-	roundTrip(t, FromSchema, never(Schema.API))
+	mirrors[DeleteQueueOptions, api.DeleteQueueOptions](t)
+	mirrors[DeleteTopicOptions, api.DeleteTopicOptions](t)
+	mirrors[ReadOptions, api.ReadOptions](t)
+	mirrors[ReadPage, api.ReadPage](t)
+	mirrors[Page, api.Page](t)
+	mirrors[JoinOptions, api.JoinOptions](t)
+	mirrors[PollOptions, api.PollOptions](t)
+	mirrors[PollResult, api.PollResult](t)
+	mirrors[Offsets, api.Offsets](t)
+	mirrors[ResetOptions, api.ResetOptions](t)
+	mirrors[GroupInfo, api.GroupInfo](t)
+	mirrors[Schema, api.Schema](t)
 	roundTrip(t, FromSchemaConfig, SchemaConfig.API)
-	roundTrip(t, FromWhyQuery, never(WhyQuery.API))
-	roundTrip(t, FromExplanation, never(Explanation.API))
+	mirrors[WhyQuery, api.WhyQuery](t)
+	mirrors[Explanation, api.Explanation](t)
+	mirrors[RoleList, []api.Role](t)
+	mirrors[UserBatch, []api.UserConfig](t)
+	mirrors[UserList, []api.User](t)
+	mirrors[ConnectionList, []api.Connection](t)
+	mirrors[ClusterStatus, api.ClusterStatus](t)
+	mirrors[Status, api.Status](t)
 	roundTrip(t, func(e api.Error) Problem { return FromError(&e) }, never(func(p Problem) api.Error { return *p.API() }))
 }
+
+func mirrors[Shape, Value any](t *testing.T) { roundTrip(t, From[Shape, Value], API[Value, Shape]) }
 
 func never[Shape, Value any](convert func(Shape) Value) func(Shape) (Value, error) {
 	return func(shape Shape) (Value, error) { return convert(shape), nil }
@@ -98,7 +106,7 @@ func fillByKind(r *rand.Rand, v reflect.Value, name string) {
 	switch v.Kind() {
 	case reflect.Bool:
 		v.SetBool(r.IntN(2) == 0)
-	case reflect.Uint8:
+	case reflect.Uint8, reflect.Uint64:
 		v.SetUint(r.Uint64N(256))
 	case reflect.Int, reflect.Int64:
 		v.SetInt([]int64{0, api.None, api.Earliest, 7, r.Int64N(1 << 30), r.Int64() >> (64 - v.Type().Bits())}[r.IntN(6)])

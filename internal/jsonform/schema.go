@@ -46,23 +46,12 @@ type Schema struct {
 	Schema     string `json:"schema"`
 }
 
-// FromSchema returns the shape of s.
-func FromSchema(s api.Schema) Schema { return Schema{s.ID, s.Subject, s.Version, schemaType, s.Schema} }
-
-// API returns the schema.
-func (s Schema) API() api.Schema {
-	return api.Schema{ID: s.ID, Subject: s.Subject, Version: s.Version, Schema: s.Schema}
-}
+func (s *Schema) derive() { s.SchemaType = schemaType }
 
 // SchemaCheck answers whether a schema is compatible.
 type SchemaCheck struct {
 	IsCompatible bool     `json:"is_compatible"`
 	Messages     []string `json:"messages" doc:"Why it is not."`
-}
-
-// FromSchemaCheck returns the shape of what [api.Schemas.Check] found.
-func FromSchemaCheck(reasons []string) SchemaCheck {
-	return SchemaCheck{len(reasons) == 0, List(reasons)}
 }
 
 // SchemaConfig is the shape of [api.SchemaConfig]. Confluent's registry takes

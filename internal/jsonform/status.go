@@ -49,30 +49,3 @@ type ServerStatus struct {
 	SubscriberDrops int64     `json:"subscriber_drops" doc:"Since the start."`
 	Connections     int       `json:"connections"`
 }
-
-// FromStatus returns the shape of s.
-func FromStatus(s api.Status) Status {
-	usage := func(u api.Usage) Usage { return Usage(u) }
-	return Status{
-		Namespace: s.Namespace, Time: s.Time.UTC(), Queues: s.Queues, Consumers: s.Consumers,
-		Counts: Counts(s.Counts), PinnedBytes: s.PinnedBytes, Concerns: s.Concerns,
-		Attention:     each(s.Attention, func(c api.Concern) Concern { return Concern(c) }),
-		LargestQueues: each(s.LargestQueues, usage), LargestTopics: each(s.LargestTopics, usage),
-		Server: optional(s.Server, func(server api.ServerStatus) ServerStatus {
-			server.Started = server.Started.UTC()
-			return ServerStatus(server)
-		}),
-	}
-}
-
-// API returns the status.
-func (s Status) API() api.Status {
-	usage := func(u Usage) api.Usage { return api.Usage(u) }
-	return api.Status{
-		Namespace: s.Namespace, Time: s.Time, Queues: s.Queues, Consumers: s.Consumers,
-		Counts: api.Counts(s.Counts), PinnedBytes: s.PinnedBytes, Concerns: s.Concerns,
-		Attention:     each(s.Attention, func(c Concern) api.Concern { return api.Concern(c) }),
-		LargestQueues: each(s.LargestQueues, usage), LargestTopics: each(s.LargestTopics, usage),
-		Server: (*api.ServerStatus)(s.Server),
-	}
-}

@@ -11,19 +11,6 @@ type SubscribeConfig struct {
 	BufferBytes  Size        `json:"buffer_bytes,omitempty"`
 }
 
-// FromSubscribeConfig returns the shape of c.
-func FromSubscribeConfig(c api.SubscribeConfig) SubscribeConfig {
-	return SubscribeConfig{c.Filters, c.Syntax, FromHeaderMatch(c.MatchHeaders), c.ExcludeFrom, Size(c.BufferBytes)}
-}
-
-// API returns the settings.
-func (c SubscribeConfig) API() api.SubscribeConfig {
-	return api.SubscribeConfig{
-		Filters: c.Filters, Syntax: c.Syntax, MatchHeaders: c.MatchHeaders.API(),
-		ExcludeFrom: c.ExcludeFrom, BufferBytes: int(c.BufferBytes),
-	}
-}
-
 // Dropped tells a subscriber that it was too slow for some messages.
 type Dropped struct {
 	Dropped int64 `json:"dropped" doc:"The messages dropped since the last such event."`

@@ -115,11 +115,3 @@ type DeleteTopicOptions struct {
 	Force   bool `json:"force,omitempty" doc:"Purges its messages from the queues that still need them."`
 	IfEmpty bool `json:"if_empty,omitempty" doc:"Refuses while the topic has messages to read."`
 }
-
-// FromDeleteTopicOptions returns the shape of o.
-func FromDeleteTopicOptions(o api.DeleteTopicOptions) DeleteTopicOptions {
-	return DeleteTopicOptions(o)
-}
-
-// API returns the options.
-func (o DeleteTopicOptions) API() api.DeleteTopicOptions { return api.DeleteTopicOptions(o) }

@@ -89,10 +89,14 @@ func testRoundTrip[T any](t *testing.T, write func(*Writer, []T), parse func([]b
 	}
 }
 
-func TestMessagesRoundTrip(t *testing.T)   { testRoundTrip(t, (*Writer).Messages, parseMessages) }
-func TestResultsRoundTrip(t *testing.T)    { testRoundTrip(t, (*Writer).Results, parseResults) }
-func TestRecordsRoundTrip(t *testing.T)    { testRoundTrip(t, (*Writer).Records, ParseRecords) }
-func TestDeliveriesRoundTrip(t *testing.T) { testRoundTrip(t, writeDeliveries, ParseDeliveries) }
+func TestMessagesRoundTrip(t *testing.T)               { testRoundTrip(t, (*Writer).Messages, parseMessages) }
+func TestResultsRoundTrip(t *testing.T)                { testRoundTrip(t, (*Writer).Results, parseResults) }
+func parseRecords(packed []byte) ([]api.Record, error) { return ParseRecordsInto(nil, packed) }
+
+func parseDeliveries(packed []byte) ([]api.Delivery, error) { return ParseDeliveriesInto(nil, packed) }
+
+func TestRecordsRoundTrip(t *testing.T)    { testRoundTrip(t, (*Writer).Records, parseRecords) }
+func TestDeliveriesRoundTrip(t *testing.T) { testRoundTrip(t, writeDeliveries, parseDeliveries) }
 func TestReceiptsRoundTrip(t *testing.T)   { testRoundTrip(t, (*Writer).Receipts, parseReceipts) }
 
 func TestMessagesAreLaidOutAsDocumented(t *testing.T) {
@@ -107,7 +111,7 @@ func TestMessagesAreLaidOutAsDocumented(t *testing.T) {
 
 func TestLaterFieldsAreSkippedInRepliesAndRefusedInMessages(t *testing.T) {
 	entry := func(flags uint64) []byte { return append(binary.AppendUvarint([]byte{1}, flags), "\x01v\x03new"...) }
-	if records, err := ParseRecords(entry(recordUnknown << 3)); err != nil || string(records[0].Value) != "v" {
+	if records, err := parseRecords(entry(recordUnknown << 3)); err != nil || string(records[0].Value) != "v" {
 		t.Errorf("got %+v, %v", records, err)
 	}
 	if _, err := parseMessages(entry(messageUnknown)[:6]); !errors.Is(err, api.ErrInvalid) {
@@ -164,7 +168,7 @@ func TestOrdinaryBatchesAreSmallAndAllocateNothingForEachMessage(t *testing.T) {
 		writeDeliveries(&w, deliveries)
 		_, _ = ParseMessages(messages, m)
 		_, _ = ParseReceipts(receipts, r)
-		_, _ = ParseDeliveries(d)
+		_, _ = parseDeliveries(d)
 	})
 	if allocations > 1 {
 		t.Errorf("%v allocations, want only the slice of deliveries", allocations)
@@ -188,7 +192,7 @@ func fuzzBatch[T any](f *testing.F, write func(*Writer, []T), parse func([]byte)
 
 func FuzzMessages(f *testing.F)   { fuzzBatch(f, (*Writer).Messages, parseMessages) }
 func FuzzResults(f *testing.F)    { fuzzBatch(f, (*Writer).Results, parseResults) }
-func FuzzDeliveries(f *testing.F) { fuzzBatch(f, writeDeliveries, ParseDeliveries) }
+func FuzzDeliveries(f *testing.F) { fuzzBatch(f, writeDeliveries, parseDeliveries) }
 func FuzzReceipts(f *testing.F)   { fuzzBatch(f, (*Writer).Receipts, parseReceipts) }
 
 func BenchmarkBatchOf500(b *testing.B) {
@@ -202,7 +206,7 @@ func BenchmarkBatchOf500(b *testing.B) {
 		{"write messages", func() { w.Messages(messages) }},
 		{"parse messages", func() { _, _ = ParseMessages(messages, m) }},
 		{"write deliveries", func() { writeDeliveries(&w, deliveries) }},
-		{"parse deliveries", func() { _, _ = ParseDeliveries(d) }},
+		{"parse deliveries", func() { _, _ = parseDeliveries(d) }},
 		{"write receipts", func() { w.Receipts(receipts) }},
 		{"parse receipts", func() { _, _ = ParseReceipts(receipts, r) }},
 	} {
@@ -240,7 +244,7 @@ func TestBufferKeepsNothingOfEarlierDeliveries(t *testing.T) {
 	var buffer api.PullBuffer
 	for seed := range uint64(50) {
 		packed := pack(t, writeDeliveries, sample[api.Delivery](seed))
-		want, _ := ParseDeliveries(packed)
+		want, _ := parseDeliveries(packed)
 		if got, err := ParseDeliveriesInto(&buffer, packed); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("seed %d: got %v, %v, want %v", seed, got, err, want)
 		}

@@ -154,10 +154,8 @@ func (p *RecordBatch) End() { p.w.endBatch(p.start, p.count) }
 // Discard takes back all that the batch has written, in place of End.
 func (p *RecordBatch) Discard() { p.w.Buf = p.w.Buf[:p.start] }
 
-// ParseRecords reads a packed batch. The records' bytes and strings point into it.
-func ParseRecords(packed []byte) ([]api.Record, error) { return ParseRecordsInto(nil, packed) }
-
-// ParseRecordsInto is [ParseRecords], into buf if that has room.
+// ParseRecordsInto reads a packed batch, into buf if that has room. The records'
+// bytes and strings point into packed.
 func ParseRecordsInto(buf []api.Record, packed []byte) ([]api.Record, error) {
 	u := unpacker{what: "records", data: packed}
 	records, last := resize(buf, u.count(2)), beforeRecords()
@@ -170,12 +168,9 @@ func ParseRecordsInto(buf []api.Record, packed []byte) ([]api.Record, error) {
 	return records, nil
 }
 
-// ParseDeliveries is like [ParseRecords].
-func ParseDeliveries(packed []byte) ([]api.Delivery, error) { return ParseDeliveriesInto(nil, packed) }
-
-// ParseDeliveriesInto uses the buffer's deliveries, unless it is nil. It then
-// expects packed to be overwritten in time, and copies the strings, which must
-// never change.
+// ParseDeliveriesInto is like [ParseRecordsInto], and uses the buffer's deliveries
+// unless it is nil. It then expects packed to be overwritten in time, and copies
+// the strings, which must never change.
 func ParseDeliveriesInto(buffer *api.PullBuffer, packed []byte) ([]api.Delivery, error) {
 	u := unpacker{what: "deliveries", data: packed, borrowed: buffer != nil}
 	if buffer == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -21,28 +22,28 @@ type group struct {
 func (g group) Name() string { return g.name }
 
 func (g group) Join(ctx context.Context, options api.JoinOptions) (api.Membership, error) {
-	m, err := Call[jsonform.Membership](ctx, g.client, Post(jsonform.FromJoinOptions(options), "groups", g.name, "join"))
-	return m.API(), err
+	return fetchValue[api.Membership](ctx, g.client, admin.Join.HTTP(jsonform.From[jsonform.JoinOptions](options), g.name))
 }
 
 func (g group) Heartbeat(ctx context.Context, memberID string) (api.Membership, error) {
-	m, err := Call[jsonform.Membership](ctx, g.client, Post(jsonform.Member{MemberID: memberID}, "groups", g.name, "heartbeat"))
-	return m.API(), err
+	return fetchValue[api.Membership](ctx, g.client, admin.Heartbeat.HTTP(jsonform.Member{MemberID: memberID}, g.name))
 }
 
 func (g group) Poll(ctx context.Context, memberID string, options api.PollOptions) (api.PollResult, error) {
-	query := Query{}.Set("member_id", memberID).Set("limit", options.Limit).Set("wait", options.Wait).Set("position", options.Position)
+	query := queryOf(jsonform.PollQuery{MemberID: memberID, PollOptions: jsonform.From[jsonform.PollOptions](options)})
 	request := Get(query, "groups", g.name, "poll").Waiting(options.Wait)
 	request.consuming = true
 	result, err := Call[jsonform.PollResult](ctx, g.client, request)
-	return result.API(), err
+	if err != nil {
+		return api.PollResult{}, err
+	}
+	return jsonform.API[api.PollResult](result)
 }
 
 func (g group) Commit(ctx context.Context, memberID string, generation int64, offsets api.Offsets) error {
-	commit := jsonform.Commit{MemberID: memberID, Generation: generation, Offsets: offsets}
-	return g.client.Do(ctx, Post(commit, "groups", g.name, "offsets"))
+	return g.client.Do(ctx, admin.Commit.HTTP(jsonform.Commit{MemberID: memberID, Generation: generation, Offsets: offsets}, g.name))
 }
 
 func (g group) Leave(ctx context.Context, memberID string) error {
-	return g.client.Do(ctx, Post(jsonform.Member{MemberID: memberID}, "groups", g.name, "leave"))
+	return g.client.Do(ctx, admin.LeaveGroup.HTTP(jsonform.Member{MemberID: memberID}, g.name))
 }

@@ -14,6 +14,15 @@ import (
 // Query holds a request's parameters.
 type Query url.Values
 
+// queryOf returns a parameter for each field of a shape.
+func queryOf(shape any) Query {
+	q, v := Query{}, reflect.ValueOf(shape)
+	for _, field := range jsonform.Fields(v.Type()) {
+		q.Set(field.Name, v.FieldByIndex(field.Index).Interface())
+	}
+	return q
+}
+
 // Set gives a parameter the text of a value, unless that is its type's zero.
 // A pointer to zero is not.
 func (q Query) Set(name string, value any) Query {
@@ -24,6 +33,8 @@ func (q Query) Set(name string, value any) Query {
 	switch value := reflect.Indirect(v).Interface().(type) {
 	case []string:
 		q[name] = value
+	case []byte:
+		q[name] = []string{base64.StdEncoding.EncodeToString(value)}
 	case time.Time:
 		q[name] = []string{value.Format(time.RFC3339Nano)}
 	default:
@@ -35,7 +46,7 @@ func (q Query) Set(name string, value any) Query {
 // SetKey adds a message's key, unless it is nil.
 func (q Query) SetKey(key []byte) Query {
 	form := jsonform.FromKey(key)
-	return q.Set("key", form.Key).Set("key_base64", base64.StdEncoding.EncodeToString(form.KeyBase64))
+	return q.Set("key", form.Key).Set("key_base64", form.KeyBase64)
 }
 
 // encode writes no space as "+", which the door may read as a wildcard.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -22,11 +23,7 @@ type queue struct {
 func (q queue) Name() string { return q.name }
 
 func (q queue) Info(ctx context.Context) (api.QueueInfo, error) {
-	info, err := Call[jsonform.QueueInfo](ctx, q.client, Get(nil, "queues", q.name))
-	if err != nil {
-		return api.QueueInfo{}, err
-	}
-	return info.API()
+	return fetchValue[api.QueueInfo](ctx, q.client, admin.ShowQueue.HTTP(admin.Nothing{}, q.name))
 }
 
 func (q queue) Pull(ctx context.Context, options api.PullOptions) ([]api.Delivery, error) {
@@ -52,9 +49,10 @@ func (q queue) Extend(ctx context.Context, lease time.Duration, receipts ...api.
 }
 
 func (q queue) Leave(ctx context.Context, consumer string) error {
-	return q.post(ctx, "leave", jsonform.Leave{Consumer: consumer})
+	return q.client.Do(ctx, admin.LeaveQueue.HTTP(jsonform.Leave{Consumer: consumer}, q.name))
 }
 
 func (q queue) post(ctx context.Context, verb string, body any) error {
-	return q.client.Do(ctx, Post(body, "queues", q.name, verb))
+	_, err := Call[admin.Nothing](ctx, q.client, Post(body, "queues", q.name, verb))
+	return err
 }

@@ -96,12 +96,11 @@ type Request struct {
 	Body any
 	// Wait is how long the broker may rightly take to answer.
 	Wait time.Duration
-	// OnlyCreate keeps a PUT from changing what exists.
-	OnlyCreate bool
 	// NeedsNoLeader marks one that a node answers although it is not ready.
 	NeedsNoLeader bool
 
-	consuming bool // a GET that moves the caller's place, so that a repeat would skip messages
+	onlyCreate bool
+	consuming  bool // a GET that moves the caller's place, so that a repeat would skip messages
 }
 
 // Get returns a request that reads a path.
@@ -112,21 +111,6 @@ func Get(query Query, path ...string) Request {
 // Post returns a request that sends a body to a path.
 func Post(body any, path ...string) Request {
 	return Request{Method: http.MethodPost, Path: path, Body: body}
-}
-
-// Put is [Post] with another method.
-func Put(body any, path ...string) Request {
-	return Request{Method: http.MethodPut, Path: path, Body: body}
-}
-
-// Patch is [Post] with another method.
-func Patch(body any, path ...string) Request {
-	return Request{Method: http.MethodPatch, Path: path, Body: body}
-}
-
-// Delete is [Get] with another method.
-func Delete(query Query, path ...string) Request {
-	return Request{Method: http.MethodDelete, Path: path, Query: query}
 }
 
 // Waiting returns r with its Wait set.
@@ -152,12 +136,6 @@ func Call[T any](ctx context.Context, c *Client, r Request) (answer T, err error
 		return answer, c.stranger("a body that fanlog does not send")
 	}
 	return answer, nil
-}
-
-// Do makes a request whose answer says nothing.
-func (c *Client) Do(ctx context.Context, r Request) error {
-	_, err := Call[struct{}](ctx, c, r)
-	return err
 }
 
 // open returns the body of a successful answer.
@@ -229,7 +207,7 @@ func (c *Client) build(ctx context.Context, root string, r Request) (_ *http.Req
 	if c.authorization != "" {
 		request.Header.Set("Authorization", c.authorization)
 	}
-	if r.OnlyCreate {
+	if r.onlyCreate {
 		request.Header.Set("If-None-Match", "*")
 	}
 	if len(body) >= largeBody {

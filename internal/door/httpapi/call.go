@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,8 +40,31 @@ type call struct {
 	received int64
 }
 
-// decode fills in a route's input, and refuses whatever else the request holds.
+// decode reads and checks a route's input.
 func (c *call) decode(into any) error {
+	if err := c.read(into); err != nil {
+		return err
+	}
+	if err := c.route.check(into); err != nil {
+		return cmp.Or(c.findSubject(), err)
+	}
+	return nil
+}
+
+// findSubject fails if the path is under a queue or a topic that is not there,
+// which is the more useful refusal.
+func (c *call) findSubject() (err error) {
+	switch c.route.segments[0] {
+	case "queues":
+		_, err = c.broker.Queue(c.ctx, c.param("queue"))
+	case "topics":
+		_, err = c.broker.Topic(c.ctx, c.param("topic"))
+	}
+	return err
+}
+
+// read fills in a route's input, and refuses whatever else the request holds.
+func (c *call) read(into any) error {
 	if c.route.rawBody {
 		return decodeQuery(c.r.URL.RawQuery, into)
 	}
@@ -178,19 +202,14 @@ func longPoll[Options, Result any](c *call, wait time.Duration, poll func(contex
 	return result, err
 }
 
-// number reads a number from the path.
-func (c *call) number(name string) (int, error) {
-	n, err := strconv.Atoi(c.param(name))
+// number reads a segment of the path as a number.
+func number(what, segment string) (int, error) {
+	if what == "version" && (segment == "latest" || segment == "-1") {
+		return api.Latest, nil
+	}
+	n, err := strconv.Atoi(segment)
 	if err != nil || n < 0 {
-		return 0, api.ErrInvalid.Withf("%.64q is not a valid %s: give its number", c.param(name), name)
+		return 0, api.ErrInvalid.Withf("%.64q is not a valid %s: give its number", segment, what)
 	}
 	return n, nil
-}
-
-// need refuses a request that leaves out a list.
-func need[T any](field string, list []T) error {
-	if list == nil {
-		return api.ErrInvalid.Withf(`%s is missing: send {%[1]q: [...]}`, field)
-	}
-	return nil
 }

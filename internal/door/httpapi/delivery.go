@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -14,7 +13,17 @@ var deliveryRoutes = []route{
 	newRoute("POST /queues/{queue}/fail", "fail", "End attempts in failure", onQueue(fail)),
 	newRoute("POST /queues/{queue}/release", "release", "Put messages back, at no cost in attempts", onQueue(release)),
 	newRoute("POST /queues/{queue}/extend", "extend", "Make leases last longer", onQueue(extend)),
-	newRoute("POST /queues/{queue}/leave", "leaveQueue", "Say that a consumer has gone", onQueue(leaveQueue)),
+}
+
+// onQueue hands a handler the queue that the path names.
+func onQueue[In, Out any](handle func(*call, api.Queue, In) (Out, error)) func(*call, In) (Out, error) {
+	return func(c *call, in In) (out Out, err error) {
+		q, err := c.broker.Queue(c.door.broker.Provisional(c.ctx), c.param("queue"))
+		if err != nil {
+			return out, err
+		}
+		return handle(c, q, in)
+	}
 }
 
 func pull(c *call, q api.Queue, in jsonform.PullOptions) (jsonform.Deliveries, error) {
@@ -25,7 +34,7 @@ func pull(c *call, q api.Queue, in jsonform.PullOptions) (jsonform.Deliveries, e
 
 func complete(c *call, q api.Queue, in jsonform.Complete) (out jsonform.PublishResults, err error) {
 	messages, err := in.Messages()
-	if err := cmp.Or(err, need("receipts", in.Receipts)); err != nil {
+	if err != nil {
 		return out, err
 	}
 	if len(messages) == 0 {
@@ -35,27 +44,14 @@ func complete(c *call, q api.Queue, in jsonform.Complete) (out jsonform.PublishR
 	return jsonform.FromPublishResults(results), err
 }
 
-func fail(c *call, q api.Queue, in jsonform.Fail) (out nothing, err error) {
-	if err := need("receipts", in.Receipts); err != nil {
-		return out, err
-	}
-	return out, q.Fail(c.ctx, in.Failure(), in.Receipts...)
+func fail(c *call, q api.Queue, in jsonform.Fail) (nothing, error) {
+	return nothing{}, q.Fail(c.ctx, in.Failure(), in.Receipts...)
 }
 
-func release(c *call, q api.Queue, in jsonform.Release) (out nothing, err error) {
-	if err := need("receipts", in.Receipts); err != nil {
-		return out, err
-	}
-	return out, q.Release(c.ctx, in.Receipts...)
+func release(c *call, q api.Queue, in jsonform.Release) (nothing, error) {
+	return nothing{}, q.Release(c.ctx, in.Receipts...)
 }
 
-func extend(c *call, q api.Queue, in jsonform.Extend) (out nothing, err error) {
-	if err := need("receipts", in.Receipts); err != nil {
-		return out, err
-	}
-	return out, q.Extend(c.ctx, time.Duration(in.Lease), in.Receipts...)
-}
-
-func leaveQueue(c *call, q api.Queue, in jsonform.Leave) (nothing, error) {
-	return nothing{}, q.Leave(c.ctx, in.Consumer)
+func extend(c *call, q api.Queue, in jsonform.Extend) (nothing, error) {
+	return nothing{}, q.Extend(c.ctx, time.Duration(in.Lease), in.Receipts...)
 }

@@ -5,8 +5,8 @@
 // an unknown field or query parameter is refused by name. A client that stops
 // sending or reading is cut off, and holds up nobody else.
 //
-// Each route is declared once, by the types of its handler, and both its
-// decoding and its OpenAPI description follow from those.
+// Each route is declared once, here or in package admin, and both its decoding
+// and its OpenAPI description follow from its types.
 package httpapi
 
 import (
@@ -46,12 +46,14 @@ type Options struct {
 	Logger       *slog.Logger
 }
 
+var routes = slices.Concat(
+	publishRoutes, subscribeRoutes, deliveryRoutes, topicRoutes, pollRoutes, adminRoutes(), metricsRoutes, backupRoutes, serverRoutes)
+
 type door struct {
 	Options
 	broker  *broker.Broker
 	guard   guard
 	clients *clientlog.Log
-	routes  []route
 	openAPI func() ([]byte, error)
 	metrics http.Handler
 }
@@ -64,12 +66,8 @@ func New(b *broker.Broker, o Options) http.Handler {
 	o.KeepAlive = cmp.Or(o.KeepAlive, 15*time.Second)
 	o.StallTimeout = cmp.Or(o.StallTimeout, 30*time.Second)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	routes := slices.Concat(
-		publishRoutes, subscribeRoutes, queueRoutes, deliveryRoutes, backlogRoutes, whyRoutes,
-		topicRoutes, groupRoutes, schemaRoutes, namespaceRoutes, userRoutes, roleRoutes, connectionRoutes,
-		statusRoutes, backupRoutes, clusterRoutes, serverRoutes)
 	return &door{
-		Options: o, broker: b, guard: newGuard(o.CORSOrigins), routes: routes, metrics: metrics.Handler(b, o.Logger),
+		Options: o, broker: b, guard: newGuard(o.CORSOrigins), metrics: metrics.Handler(b, o.Logger),
 		clients: clientlog.New("HTTP", o.Logger),
 		openAPI: sync.OnceValues(func() ([]byte, error) { return describe(routes) }),
 	}
@@ -103,7 +101,7 @@ func (d *door) dispatch(c *call) error {
 	if console.Serve(c.w, c.r) {
 		return nil
 	}
-	if err := d.find(c); err != nil {
+	if err := c.find(); err != nil {
 		return err
 	}
 	if err := c.login(); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/wire"
 )
 
 // The refusals that are the door's own.
@@ -51,23 +52,25 @@ var statusOfCode = map[string]int{
 	api.ErrDiskFull.Code:           http.StatusInsufficientStorage,
 }
 
-// detailedError adds to a problem what the broker's error does not hold.
-type detailedError struct {
+// statusError has a status in place of that of its code.
+type statusError struct {
 	error
-	status int   // in place of that of the code
-	count  int64 // how far the work had got
+	status int
 }
 
-func (e detailedError) Unwrap() error { return e.error }
+func (e statusError) Unwrap() error { return e.error }
 
 const problemType = "application/problem+json"
 
 // problemOf returns the document for err, and adds the header that goes with it.
 func problemOf(header http.Header, err error) jsonform.Problem {
-	detail, _ := errors.AsType[detailedError](err)
+	detail, _ := errors.AsType[statusError](err)
 	problem := jsonform.FromError(err)
 	problem.Status = cmp.Or(detail.status, statusOfCode[problem.Code], http.StatusInternalServerError)
-	problem.Title, problem.Count = http.StatusText(problem.Status), detail.count
+	problem.Title = http.StatusText(problem.Status)
+	if partial, ok := errors.AsType[*wire.PartialError](err); ok {
+		problem.Count = partial.Count
+	}
 	if problem.Status == http.StatusTooManyRequests || problem.Status == http.StatusServiceUnavailable {
 		header.Set("Retry-After", "1")
 	}

@@ -55,7 +55,7 @@ func publish(c *call, q publishQuery) (out jsonform.PublishResult, err error) {
 
 func publishBatch(c *call, batch jsonform.Batch) (out jsonform.PublishResults, err error) {
 	messages, err := batch.API()
-	if err := cmp.Or(err, need("messages", batch.Messages)); err != nil {
+	if err != nil {
 		return out, err
 	}
 	results, err := c.broker.PublishBatch(c.ctx, c.traced(messages...))

@@ -71,9 +71,3 @@ func unescape(name string, t reflect.Type, raw string) (string, error) {
 func badEscape(text string) error {
 	return api.ErrInvalid.Withf("%.64q has a %% that starts no escape: write it as %%25", text)
 }
-
-// key returns the key of a query, or nil if it has none.
-func key(k jsonform.Key) ([]byte, error) {
-	m, err := jsonform.Message{Key: k}.API()
-	return m.Key, err
-}

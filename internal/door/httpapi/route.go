@@ -6,6 +6,10 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/admin"
+	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
 // route is one method on one path.
@@ -14,6 +18,7 @@ type route struct {
 	segments     []string
 	id, summary  string
 	in, out      reflect.Type
+	needed       []reflect.StructField // of in
 	serve        func(*call) error
 
 	statuses  []int // of success; the first is the usual one
@@ -28,22 +33,17 @@ type route struct {
 }
 
 // nothing is the input or the output of a route that has none.
-type nothing struct{}
+type nothing = admin.Nothing
 
 // newRoute declares a route such as "GET /queues/{queue}". Its input is the
 // query of a GET or a DELETE, and else the JSON body.
 func newRoute[In, Out any](pattern, id, summary string, handle func(*call, In) (Out, error), options ...func(*route)) route {
-	method, path, _ := strings.Cut(pattern, " ")
-	r := route{
-		method: method, path: path, segments: strings.Split(path[1:], "/"), id: id, summary: summary,
-		in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](), statuses: []int{http.StatusOK},
-	}
+	r := bareRoute(pattern, id, summary, reflect.TypeFor[In](), reflect.TypeFor[Out]())
 	r.serve = func(c *call) error {
 		var in In
 		if err := c.decode(&in); err != nil {
 			return err
 		}
-		c.status = c.route.statuses[0]
 		out, err := handle(c, in)
 		if err != nil || c.route.stream || c.route.mediaType != "" {
 			return err
@@ -56,7 +56,15 @@ func newRoute[In, Out any](pattern, id, summary string, handle func(*call, In) (
 	return r
 }
 
-func answers(statuses ...int) func(*route) { return func(r *route) { r.statuses = statuses } }
+// bareRoute returns a route that has yet to be told how to serve.
+func bareRoute(pattern, id, summary string, in, out reflect.Type) route {
+	method, path, _ := strings.Cut(pattern, " ")
+	return route{
+		method: method, path: path, segments: strings.Split(path[1:], "/"), id: id, summary: summary,
+		in: in, out: out, statuses: []int{http.StatusOK},
+		needed: slices.DeleteFunc(jsonform.Fields(in), func(field reflect.StructField) bool { return field.Tag.Get("missing") == "" }),
+	}
+}
 
 func writes(mediaType string) func(*route) { return func(r *route) { r.mediaType = mediaType } }
 
@@ -64,6 +72,19 @@ func rawBody(r *route)   { r.rawBody = true }
 func stream(r *route)    { r.stream = true }
 func consuming(r *route) { r.consuming = true }
 func global(r *route)    { r.global = true }
+
+// check refuses an input that lacks a field, or contradicts itself.
+func (r *route) check(in any) error {
+	for _, field := range r.needed {
+		if reflect.ValueOf(in).Elem().FieldByIndex(field.Index).IsZero() {
+			return api.ErrInvalid.Withf("%s is missing: %s", field.Name, field.Tag.Get("missing"))
+		}
+	}
+	if input, ok := in.(interface{ Check() error }); ok {
+		return input.Check()
+	}
+	return nil
+}
 
 func (r *route) takesJSON() bool {
 	return r.method != http.MethodGet && r.method != http.MethodDelete && !r.rawBody
@@ -78,20 +99,20 @@ func (r *route) methods() []string {
 
 // find gives c its route and its namespace. It stands in for [http.ServeMux],
 // which redirects paths with "//" or "..", and cannot match a name that is "/".
-func (d *door) find(c *call) error {
+func (c *call) find() error {
 	segments, err := splitPath(c.r.URL)
 	if err != nil {
 		return err
 	}
 	c.namespace, segments = cutNamespace(segments)
 	var allowed []string
-	for i := range d.routes {
-		r := &d.routes[i]
+	for i := range routes {
+		r := &routes[i]
 		if !r.matches(segments) {
 			continue
 		}
 		if slices.Contains(r.methods(), c.r.Method) {
-			c.route, c.segments = r, segments
+			c.route, c.segments, c.status = r, segments, r.statuses[0]
 			return nil
 		}
 		allowed = append(allowed, r.methods()...)

@@ -2,8 +2,6 @@ package httpapi
 
 import (
 	"cmp"
-	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
@@ -12,11 +10,6 @@ import (
 )
 
 var topicRoutes = []route{
-	newRoute("GET /topics", "listTopics", "List the created topics", listTopics),
-	newRoute("POST /topics", "createTopic", "Give a topic a partitioned log", createTopic, answers(http.StatusCreated)),
-	newRoute("GET /topics/{topic}", "showTopic", "Describe a topic", onTopic(showTopic)),
-	newRoute("PATCH /topics/{topic}", "alterTopic", "Change some of a topic's settings", onTopic(alterTopic)),
-	newRoute("DELETE /topics/{topic}", "deleteTopic", "Delete a topic and its log", deleteTopic),
 	newRoute("POST /topics/{topic}/messages", "publishToTopic", "Publish messages to a created topic", onTopic(publishToTopic)),
 	newRoute("GET /topics/{topic}/partitions/{partition}/messages", "read", "Read a partition", onTopic(read)),
 }
@@ -30,53 +23,6 @@ func onTopic[In, Out any](handle func(*call, api.Topic, In) (Out, error)) func(*
 		}
 		return handle(c, t, in)
 	}
-}
-
-func listTopics(c *call, page jsonform.Page) (jsonform.TopicList, error) {
-	names, next, err := listNames(c, page, c.broker.Topics)
-	return jsonform.TopicList{Topics: names, NextCursor: next}, err
-}
-
-func createTopic(c *call, in jsonform.NewTopic) (out jsonform.TopicInfo, err error) {
-	config, err := in.API()
-	if err != nil {
-		return out, err
-	}
-	t, err := c.broker.CreateTopic(c.ctx, in.Name, config)
-	if err != nil {
-		return out, err
-	}
-	return showTopic(c, t, nothing{})
-}
-
-func showTopic(c *call, t api.Topic, _ nothing) (jsonform.TopicInfo, error) {
-	info, err := t.Info(c.ctx)
-	return jsonform.FromTopicInfo(info), err
-}
-
-func alterTopic(c *call, t api.Topic, settings jsonform.TopicChange) (out jsonform.TopicInfo, err error) {
-	if settings.Name != "" && settings.Name != t.Name() {
-		return out, api.ErrInvalid.Withf("name is %.200q, but the path has %q: leave out name, since a topic cannot be renamed", settings.Name, t.Name())
-	}
-	var before, after int
-	err = t.Alter(c.ctx, func(config *api.TopicConfig) error {
-		before = config.Partitions
-		err := settings.Apply(config)
-		after = config.Partitions
-		return err
-	})
-	if err != nil {
-		return out, err
-	}
-	out, err = showTopic(c, t, nothing{})
-	if after > before {
-		out.Warning = fmt.Sprintf("with %d partitions in place of %d, keys will move: a key's new messages may be read before its old ones", after, before)
-	}
-	return out, err
-}
-
-func deleteTopic(c *call, in jsonform.DeleteTopicOptions) (nothing, error) {
-	return nothing{}, c.broker.DeleteTopic(c.ctx, c.param("topic"), in.API())
 }
 
 func publishToTopic(c *call, t api.Topic, batch jsonform.Batch) (out jsonform.PublishResults, err error) {
@@ -114,12 +60,12 @@ func read(c *call, t api.Topic, q readQuery) (out jsonform.ReadPage, err error) 
 		}
 		options.Offset = int64(*q.Offset)
 	}
-	if options.Partition, err = c.number("partition"); err != nil {
+	if options.Partition, err = number("partition", c.param("partition")); err != nil {
 		return out, err
 	}
 	if options.MatchHeaders, err = jsonform.ParseHeaderMatch(q.Headers); err != nil {
 		return out, err
 	}
 	page, err := longPoll(c, options.Wait, t.Read, options)
-	return jsonform.FromReadPage(page), err
+	return jsonform.From[jsonform.ReadPage](page), err
 }

@@ -71,9 +71,10 @@ func (a *arguments) option(keyword string) bool {
 	return true
 }
 
-func (a *arguments) int() int {
-	word := a.bytes()
-	n, err := strconv.Atoi(string(word))
+func (a *arguments) int() int { return a.parseInt(a.string()) }
+
+func (a *arguments) parseInt(word string) int {
+	n, err := strconv.Atoi(word)
 	if err != nil {
 		a.fail("%.32q is not a whole number", word)
 	}
@@ -107,10 +108,19 @@ func document[T any](a *arguments) (form T) {
 	return form
 }
 
-// lastDocument is document for a command's last argument.
-func lastDocument[T any](a *arguments) (T, error) {
-	form := document[T](a)
-	return form, a.finish()
+// value is document for a shape, and returns what that stands for.
+func value[Form, Value any](a *arguments) Value {
+	v, err := jsonform.API[Value](document[Form](a))
+	a.check(err)
+	return v
+}
+
+// names answers with an array, unless there is an error, which it returns.
+func (c *conn) names(names []string, err error) error {
+	if err == nil {
+		c.reply().Strings(names...)
+	}
+	return err
 }
 
 // json answers with a document, unless there is an error, which it returns.

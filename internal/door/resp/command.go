@@ -38,9 +38,8 @@ var commands map[string]*command
 func init() {
 	commands = index(
 		handshakeCommands, publishCommands, pullCommands, settleCommands, subscribeCommands,
-		queueCommands, topicCommands, groupCommands, schemaCommands, namespaceCommands,
-		pubsubCommands, consumerCommands, msgCommands, directoryCommands, accountCommands, clusterCommands,
-		transactionCommands,
+		readCommands, swapCommands, adminCommands(),
+		pubsubCommands, consumerCommands, msgCommands, directoryCommands, transactionCommands,
 	)
 }
 

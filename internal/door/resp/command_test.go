@@ -55,7 +55,7 @@ func TestRedisClientPublishesPullsAndSettles(t *testing.T) {
 		do("fl.queue.create", "shop", "billing", `{"filters":["orders/#"],"lease":"1m"}`)
 		do("fl.subscribe", "shop", `{"filters":["done"]}`)
 		do("fl.publish", "shop", packMessages("orders/eu", "a\x00\r\n", "b", "c"))
-		got, err := wire.ParseDeliveries([]byte(do("fl.pull", "shop", "billing", `{"limit":9,"wait":"1s"}`).Val().(string)))
+		got, err := wire.ParseDeliveriesInto(nil, []byte(do("fl.pull", "shop", "billing", `{"limit":9,"wait":"1s"}`).Val().(string)))
 		if err != nil || len(got) != 3 || string(got[0].Value) != "a\x00\r\n" {
 			t.Fatalf("pulled %+v, %v", got, err)
 		}
@@ -71,7 +71,7 @@ func TestRedisClientPublishesPullsAndSettles(t *testing.T) {
 				t.Errorf("%s lacks %s", info, want)
 			}
 		}
-		live, err := wire.ParseRecords([]byte(do("fl.receive", "10s").Val().([]any)[0].(string)))
+		live, err := wire.ParseRecordsInto(nil, []byte(do("fl.receive", "10s").Val().([]any)[0].(string)))
 		if err != nil || len(live) != 1 || live[0].Topic != "done" {
 			t.Errorf("received %+v, %v", live, err)
 		}

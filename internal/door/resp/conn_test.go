@@ -39,7 +39,7 @@ func (p *peer) deliveries() []api.Delivery {
 	p.t.Helper()
 	reply := p.reply()
 	must(p.t, reply.Err())
-	deliveries, err := wire.ParseDeliveries(reply.Bytes)
+	deliveries, err := wire.ParseDeliveriesInto(nil, reply.Bytes)
 	must(p.t, err)
 	return deliveries
 }

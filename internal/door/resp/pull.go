@@ -3,7 +3,6 @@ package resp
 import (
 	"context"
 
-	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/jsonform"
 	"github.com/fanlog/fanlog/internal/wire"
@@ -13,16 +12,14 @@ var pullCommands = []command{
 	{usage: "FL.PULL namespace queue [options]", run: (*conn).pull},
 	{usage: "FL.TIE namespace queue consumer", run: (*conn).tie, pipelined: true},
 	{usage: "FL.UNTIE namespace queue consumer", run: (*conn).untie, pipelined: true},
-	{usage: "FL.LEAVE namespace queue consumer", run: onQueue((*conn).leave)},
 }
 
 func (c *conn) pull(a *arguments) error {
-	namespace, queue := a.string(), a.string()
-	form, err := lastDocument[jsonform.PullOptions](a)
+	namespace, queue, options := a.string(), a.string(), document[jsonform.PullOptions](a).API()
+	err := a.finish()
 	if err != nil {
 		return err
 	}
-	options := form.API()
 	s := newScratch()
 	defer s.recycle()
 	var deliveries wire.RecordBatch
@@ -59,8 +56,4 @@ func (c *conn) tie(a *arguments) error {
 func (c *conn) untie(a *arguments) error {
 	c.session.Untie(a.string(), a.string(), a.string())
 	return c.ok(nil)
-}
-
-func (c *conn) leave(q api.Queue, a *arguments) error {
-	return c.ok(q.Leave(c.ctx(), a.string()))
 }

@@ -21,15 +21,15 @@ var subscribeCommands = []command{
 const receiveBytes = 256 << 10
 
 func (c *conn) subscribe(a *arguments) error {
-	namespace := a.string()
-	config, err := lastDocument[jsonform.SubscribeConfig](a)
+	namespace, config := a.string(), value[jsonform.SubscribeConfig, api.SubscribeConfig](a)
+	err := a.finish()
 	if err != nil {
 		return err
 	}
 	if c.subscription != nil {
 		return api.ErrExists.Withf("this connection has a subscription: send FL.UNSUBSCRIBE first, or use another connection")
 	}
-	c.subscription, err = c.session.Subscribe(namespace, config.API())
+	c.subscription, err = c.session.Subscribe(namespace, config)
 	return c.ok(err)
 }
 

@@ -1,20 +1,10 @@
 package httpapi
 
-import (
-	"time"
+import "time"
 
-	"github.com/fanlog/fanlog/internal/jsonform"
-)
-
-var statusRoutes = []route{
-	newRoute("GET /status", "status", "Sum up the backlog and the disk, and tell what needs attention", status),
+var metricsRoutes = []route{
 	newRoute("GET /metrics", "metrics", "Give the metrics of all namespaces to Prometheus", serveMetrics, global, local, writes("text/plain")),
 	newRoute("GET /debug/pprof/{profile}", "profile", "Profile the process, for go tool pprof", profile, global, local, consuming, writes("application/octet-stream")),
-}
-
-func status(c *call, _ nothing) (jsonform.Status, error) {
-	s, err := c.broker.Status(c.ctx)
-	return jsonform.FromStatus(s), err
 }
 
 func serveMetrics(c *call, _ nothing) (body string, err error) {

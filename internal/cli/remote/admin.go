@@ -1,0 +1,54 @@
+package remote
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/fanlog/fanlog/internal/admin"
+	"github.com/fanlog/fanlog/internal/jsonform"
+)
+
+// longOperation is how long to wait for a call whose work grows with the backlog.
+const longOperation = 24 * time.Hour
+
+// Option changes the request of an administrative call.
+type Option func(*Request)
+
+// Patiently waits for as long as the call takes.
+func Patiently(r *Request) { r.Wait = longOperation }
+
+// OnlyCreate keeps a PUT from changing what exists.
+func OnlyCreate(r *Request) { r.onlyCreate = true }
+
+// Fetch makes an administrative call.
+func Fetch[Out any](ctx context.Context, c *Client, call admin.HTTPRequest[Out], options ...Option) (Out, error) {
+	r := Request{Method: call.Method, Path: call.Path, NeedsNoLeader: call.Is(admin.Local)}
+	if r.Method == http.MethodGet || r.Method == http.MethodDelete {
+		r.Query = queryOf(call.Input)
+	} else {
+		r.Body = call.Input
+	}
+	if call.Is(admin.Slow | admin.InSteps) {
+		Patiently(&r)
+	}
+	for _, option := range options {
+		option(&r)
+	}
+	return Call[Out](ctx, c, r)
+}
+
+// fetchValue is [Fetch], with the answer as package api has it.
+func fetchValue[Value, Out any](ctx context.Context, c *Client, call admin.HTTPRequest[Out]) (value Value, err error) {
+	out, err := Fetch(ctx, c, call)
+	if err != nil {
+		return value, err
+	}
+	return jsonform.API[Value](out)
+}
+
+// Do is [Fetch] for a call whose answer says nothing.
+func (c *Client) Do(ctx context.Context, call admin.HTTPRequest[admin.Nothing], options ...Option) error {
+	_, err := Fetch(ctx, c, call, options...)
+	return err
+}

@@ -1,0 +1,65 @@
+package httpapi
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/access"
+	"github.com/fanlog/fanlog/internal/admin"
+)
+
+// adminRoutes returns a route for each administrative call that has one.
+func adminRoutes() (routes []route) {
+	for _, declaration := range admin.All() {
+		spec := declaration.Describe()
+		if spec.Route == "" {
+			continue
+		}
+		r := bareRoute(spec.Route, spec.ID, spec.Summary, spec.In, spec.Out)
+		r.global, r.local = spec.Is(admin.Global), spec.Is(admin.Local)
+		switch {
+		case spec.Is(admin.Creates):
+			r.statuses = []int{http.StatusCreated}
+		case spec.Is(admin.MayCreate):
+			r.statuses = append(r.statuses, http.StatusCreated)
+		}
+		r.serve = func(c *call) error { return c.administer(declaration, spec) }
+		routes = append(routes, r)
+	}
+	return routes
+}
+
+func (c *call) administer(declaration admin.Declaration, spec admin.Spec) error {
+	request := admin.Request{
+		Ctx: c.ctx, Broker: c.broker, Host: c.door.broker, Number: number, DescribeRole: describeRole,
+		OnlyCreate: spec.Is(admin.MayCreate) && c.r.Header.Get("If-None-Match") == "*",
+	}
+	for i, segment := range c.route.segments {
+		if strings.HasPrefix(segment, "{") {
+			request.Names = append(request.Names, c.segments[i])
+		}
+	}
+	if spec.Is(admin.Secret) {
+		c.w.Header().Set("Cache-Control", "no-store")
+	}
+	out, err := declaration.AnswerHTTP(&request, c.decode)
+	switch {
+	case request.OnlyCreate && errors.Is(err, api.ErrExists):
+		return statusError{err, http.StatusPreconditionFailed}
+	case err != nil:
+		return err
+	case request.Created:
+		c.status = http.StatusCreated
+	}
+	return c.answer("application/json", out)
+}
+
+func describeRole(role api.Role) (api.Role, error) {
+	compiled, err := access.CompileRole(role.Name, role.RoleConfig)
+	if err != nil {
+		return role, err
+	}
+	return compiled.Describe(), nil
+}
