@@ -13,6 +13,7 @@ import (
 	"github.com/fanlog/fanlog/internal/access"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/budget"
+	"github.com/fanlog/fanlog/internal/door/outbox"
 )
 
 const (
@@ -30,7 +31,7 @@ type conn struct {
 	server *Server
 	socket net.Conn
 	in     *bufio.Reader
-	out    *outbox
+	out    *outbox.Outbox
 	// open ends when the connection is being closed, and so does ctx, the running request's.
 	open, ctx context.Context
 	end       context.CancelCauseFunc
@@ -58,7 +59,7 @@ func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, socket: socket, in: bufio.NewReaderSize(socket, readBufferBytes), session: s.broker.Anonymous().NewSession()}
 	c.open, c.end = context.WithCancelCause(s.Serving)
 	c.ctx = c.open
-	c.out, c.account.Pool = newOutbox(socket, c.end), s.broker.Buffers()
+	c.out, c.account.Pool = outbox.New(socket, s.broker.Buffers(), maxOwedBytes, c.end), s.broker.Buffers()
 	return c
 }
 
@@ -72,7 +73,7 @@ func (c *conn) serve() {
 	for err == nil && c.ctx.Err() == nil {
 		err = c.serveRequest()
 	}
-	c.out.close()
+	c.out.Close()
 	c.account.Close()
 	c.session.Close(c.server.Serving.Err() == nil)
 	if c.leave != nil {

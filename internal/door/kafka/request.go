@@ -117,7 +117,7 @@ func (c *conn) serveRequest() error {
 	if handler.later != nil {
 		p := handler.later(c, request)
 		p.correlation = h.correlation
-		c.out.post(p)
+		c.post(&p)
 	} else {
 		c.reply(h, func() kmsg.Response { return handler.now(c, request) })
 	}
@@ -130,7 +130,7 @@ func precedesLogin(key kmsg.Key) bool {
 
 // reply runs respond once the requests before have had their effects.
 func (c *conn) reply(h header, respond func() kmsg.Response) {
-	c.out.settle()
+	c.out.Drain()
 	response, encoded := respond(), borrow()
 	defer encoded.release()
 	encoded.bytes = appendReply(encoded.bytes, h.correlation, response)
@@ -140,6 +140,6 @@ func (c *conn) reply(h header, respond func() kmsg.Response) {
 	if c.borrowed = nil; !c.account.Cover(int64(len(encoded.bytes))) {
 		c.end(budget.ErrExhausted)
 	} else if !c.mute {
-		c.out.write(encoded.bytes)
+		c.out.Send(encoded.bytes)
 	}
 }

@@ -22,7 +22,7 @@ func (c *conn) saslAuthenticate(req *kmsg.SASLAuthenticateRequest, resp *kmsg.SA
 func (c *conn) authenticateBare(token []byte) error {
 	err := c.authenticate(token)
 	if err == nil {
-		c.out.write(make([]byte, 4))
+		c.out.Send(make([]byte, 4))
 	}
 	return err
 }

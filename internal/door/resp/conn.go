@@ -5,13 +5,13 @@ import (
 	"errors"
 	"net"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/budget"
+	"github.com/fanlog/fanlog/internal/door/outbox"
 	"github.com/fanlog/fanlog/internal/live"
 	"github.com/fanlog/fanlog/internal/wire"
 )
@@ -20,6 +20,13 @@ const (
 	// framingBytes is what a frame may have on top of the broker's limit for a
 	// request, so that it is the broker that refuses one near the limit.
 	framingBytes = 64 << 10
+	// postBytes is the weight at which a batch is posted, though more commands wait.
+	postBytes = 256 << 10
+	// outboxBytes is the weight at which posting blocks. It is generous, since
+	// many Redis clients write a whole pipeline before they read.
+	outboxBytes = 16 << 20
+	// pooledBytes is the largest buffer that is used again.
+	pooledBytes = 4 << 20
 	// stallTime is how long a client may be silent in the middle of a command.
 	stallTime = time.Minute
 	// drainTime is how long a client has to take its last replies at shutdown.
@@ -40,7 +47,7 @@ var (
 type conn struct {
 	server  *Server
 	socket  net.Conn
-	out     *outbox
+	out     *outbox.Outbox
 	in      *wire.Reader
 	session *broker.Session
 	admission
@@ -54,7 +61,7 @@ type conn struct {
 	resp3 bool
 
 	args         arguments         // of the running command
-	replies      *batch            // not yet posted to the outbox; may be nil
+	replies      *outbox.Batch     // not yet posted to the outbox; may be nil
 	proposals    []*broker.Pending // that may not have been applied yet
 	readAhead    []byte            // taken from the socket during a wait
 	gathering    *gathering        // not yet proposed; may be nil
@@ -64,7 +71,8 @@ type conn struct {
 }
 
 func newConn(s *Server, socket net.Conn, id int64) *conn {
-	c := &conn{server: s, socket: socket, out: newOutbox(socket, s.broker.Buffers()), session: s.broker.Anonymous().NewSession(), id: id}
+	c := &conn{server: s, socket: socket, session: s.broker.Anonymous().NewSession(), id: id}
+	c.out = outbox.New(socket, s.broker.Buffers(), outboxBytes, func(error) { socket.Close() })
 	c.serving, c.end = context.WithCancelCause(s.Serving)
 	return c
 }
@@ -79,8 +87,6 @@ func (c *conn) serve() {
 		c.interruptRead()
 		_ = c.socket.SetWriteDeadline(time.Now().Add(drainTime)) // fails only once closed
 	})()
-	var writer sync.WaitGroup
-	writer.Go(func() { c.out.run(c.server.Alive) })
 
 	if err := c.runCommands(); errors.Is(err, wire.ErrProtocol) || errors.Is(err, api.ErrTooLarge) || err == budget.ErrExhausted { //nolint:errorlint // its code is shared
 		c.server.Clients.Closed(c.socket.RemoteAddr().String(), c.name, err)
@@ -93,8 +99,7 @@ func (c *conn) serve() {
 	c.awaitProposals()
 	c.session.Close(c.server.Serving.Err() == nil)
 	c.flush()
-	c.out.close()
-	writer.Wait()
+	c.out.Close()
 	c.linger()
 }
 
@@ -120,7 +125,7 @@ func (c *conn) runCommands() error {
 			c.abortTransaction()
 			writeError(c.reply(), c.server.broker.ConfirmRefusal(err))
 		}
-		if c.replies != nil && c.replies.weight() >= postBytes {
+		if c.replies != nil && c.replies.Weight() >= postBytes {
 			c.flush()
 		}
 	}
@@ -154,7 +159,7 @@ func (c *conn) ctx() context.Context { return c.server.Alive }
 // reply returns where the running command writes its reply.
 func (c *conn) reply() *wire.Writer {
 	if c.replies == nil {
-		c.replies = newBatch()
+		c.replies = outbox.NewBatch()
 	}
 	c.replies.RESP3 = c.resp3
 	return &c.replies.Writer
@@ -171,12 +176,12 @@ func (c *conn) ok(err error) error {
 // replyWhenApplied keeps the running command's place among the replies, and
 // lets the next command run. Weight is about what the proposal holds in memory.
 func (c *conn) replyWhenApplied(p *broker.Pending, weight int, write answer) {
-	w := c.reply()
+	w, reply := c.reply(), promise{p, c.ctx(), write}
 	if p.Ready() {
-		writeOutcome(c.ctx(), w, p, write)
+		reply.Keep(w)
 		return
 	}
-	c.replies.reserve(p, weight, write)
+	c.replies.Reserve(reply, weight)
 	if len(c.proposals) == cap(c.proposals) {
 		c.proposals = slices.DeleteFunc(c.proposals, (*broker.Pending).Ready)
 		c.proposals = slices.Grow(c.proposals, len(c.proposals))
@@ -197,7 +202,7 @@ func (c *conn) awaitProposals() {
 func (c *conn) flush() {
 	c.proposeGathered()
 	if c.replies != nil {
-		c.out.post(c.replies)
+		c.out.Post(c.replies)
 		c.replies = nil
 	}
 }

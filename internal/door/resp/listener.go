@@ -8,6 +8,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/door/outbox"
 	"github.com/fanlog/fanlog/internal/live"
 	"github.com/fanlog/fanlog/internal/wire"
 )
@@ -24,7 +25,7 @@ var errFellBehind = errors.New("the subscriber has fallen too far behind")
 type listener struct {
 	server  *Server
 	session *broker.Session
-	out     *outbox
+	out     *outbox.Outbox
 	resp3   bool
 
 	buffer  *live.Buffer
@@ -188,13 +189,13 @@ func (l *listener) forward(_ context.Context, w *wire.Writer) error {
 func (l *listener) post(ctx context.Context, write func(context.Context, *wire.Writer) error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	b := newBatch()
+	b := outbox.NewBatch()
 	b.RESP3 = l.resp3
 	err := write(ctx, &b.Writer)
 	if len(b.Buf) == 0 {
-		b.recycle()
+		b.Recycle()
 	} else {
-		l.out.post(b)
+		l.out.Post(b)
 	}
 	return err
 }

@@ -1,0 +1,139 @@
+// Package outbox writes a connection's replies in order, while its door reads on.
+// A reply may be posted before it is known, so that pipelined requests share a commit.
+//
+// What waits to be written is bounded, and charged to the broker's budget.
+package outbox
+
+import (
+	"io"
+	"sync"
+
+	"github.com/fanlog/fanlog/internal/budget"
+)
+
+// Outbox writes replies in the order in which they are posted. Any goroutine may
+// post, so pushes can go between the replies.
+type Outbox struct {
+	socket io.Writer
+	limit  int
+	fail   func(error)
+	start  sync.Once
+	writer sync.WaitGroup
+
+	mu       sync.Mutex
+	filled   sync.Cond // posted is no longer nil, or isClosed is set
+	emptied  sync.Cond // posted is nil again, or a batch has been written
+	posted   *Batch
+	sending  bool
+	isClosed bool
+	held     int64 // bytes posted and not yet written
+	account  budget.Account
+}
+
+// New returns an outbox in which batches may wait up to a weight of limit. It
+// calls fail, which must end the connection, if the client is to get no more.
+func New(socket io.Writer, pool *budget.Pool, limit int, fail func(error)) *Outbox {
+	o := &Outbox{socket: socket, limit: limit, fail: fail, account: budget.Account{Pool: pool}}
+	o.filled.L, o.emptied.L = &o.mu, &o.mu
+	return o
+}
+
+// Post takes b over. It blocks while too much waits to be written. If the
+// broker has no memory for b even alone, the client is cut off.
+func (o *Outbox) Post(b *Batch) {
+	o.start.Do(func() { o.writer.Go(o.run) })
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	size := int64(len(b.Buf))
+	for (o.posted != nil && o.posted.Weight()+b.Weight() > o.limit) || (o.held > 0 && !o.account.Cover(o.held+size)) {
+		o.emptied.Wait()
+	}
+	o.held += size
+	if !o.account.Cover(o.held) {
+		o.fail(budget.ErrExhausted)
+	}
+	if o.posted == nil {
+		o.posted = b
+		o.filled.Signal()
+	} else {
+		o.posted.absorb(b)
+	}
+}
+
+// Drain returns once all that has been posted is written.
+func (o *Outbox) Drain() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.posted != nil || o.sending {
+		o.emptied.Wait()
+	}
+}
+
+// Close is a last Drain, after which nothing may be posted.
+func (o *Outbox) Close() {
+	o.mu.Lock()
+	o.isClosed = true
+	o.filled.Signal()
+	o.mu.Unlock()
+	o.writer.Wait()
+}
+
+// Send writes at once. It is for a door that has drained the outbox, and alone posts to it.
+func (o *Outbox) Send(reply []byte) {
+	if len(reply) == 0 {
+		return
+	}
+	if _, err := o.socket.Write(reply); err != nil {
+		o.fail(err)
+	}
+}
+
+func (o *Outbox) run() {
+	defer o.account.Close()
+	var sent int
+	for b := o.take(0); b != nil; b = o.take(sent) {
+		o.sendBatch(b)
+		sent = len(b.Buf)
+		b.Recycle()
+	}
+}
+
+// take waits for the next batch, after one of so many bytes has been written.
+func (o *Outbox) take(sent int) *Batch {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.held -= int64(sent)
+	o.sending = false
+	o.account.Shrink(o.held)
+	o.emptied.Broadcast()
+	for o.posted == nil && !o.isClosed {
+		o.filled.Wait()
+	}
+	b := o.posted
+	o.posted, o.sending = nil, b != nil
+	o.emptied.Broadcast()
+	return b
+}
+
+// sendBatch fills in a batch's places. It writes before each wait, so the replies
+// that one commit decides leave in one system call.
+func (o *Outbox) sendBatch(b *Batch) {
+	if len(b.places) == 0 {
+		o.Send(b.Buf)
+		return
+	}
+	ready := NewBatch()
+	defer ready.Recycle()
+	ready.RESP3 = b.RESP3
+	from := 0
+	for _, p := range b.places {
+		ready.Buf, from = append(ready.Buf, b.Buf[from:p.at]...), p.at
+		if !p.Ready() || len(ready.Buf) > pooledBytes/2 {
+			o.Send(ready.Buf)
+			ready.Buf = ready.Buf[:0]
+		}
+		p.Keep(&ready.Writer)
+	}
+	ready.Buf = append(ready.Buf, b.Buf[from:]...)
+	o.Send(ready.Buf)
+}
