@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/wire"
 )
 
@@ -19,14 +18,10 @@ const (
 	heartbeatInterval = 30 * time.Second
 )
 
-// isConsumer tells a consumer from a queue that merely has a channel's name,
-// whose subscribers expect nothing but what is published.
-func isConsumer(g *broker.Glance) bool { return g.Syntax == api.SyntaxMQTT && g.MaxAttempts == 1 }
-
 func (l *listener) writeNotices(ctx context.Context, w *wire.Writer) error {
 	sightings, err := l.lookout.Take(ctx)
 	for _, s := range sightings {
-		if !isConsumer(&s.Glance) {
+		if !isCrimsonConsumer(&s.Glance) {
 			continue
 		}
 		for _, id := range s.IDs {
@@ -53,7 +48,7 @@ func (l *listener) writeHeartbeats(ctx context.Context, w *wire.Writer) error {
 
 // writePendingCount writes nothing for the usual channel, which names no queue.
 func (l *listener) writePendingCount(ctx context.Context, w *wire.Writer, channel string) {
-	if g, err := l.session.Glance(ctx, api.DefaultNamespace, channel); err == nil && isConsumer(&g) {
+	if g, err := l.session.Glance(ctx, api.DefaultNamespace, channel); err == nil && isCrimsonConsumer(&g) {
 		writeNotice(w, channel, "pendingCount:"+strconv.FormatInt(g.Counts.Pending, 10))
 	}
 }
