@@ -27,16 +27,6 @@ type Message struct {
 	Retain        bool      `json:"retain,omitempty" doc:"Keeps it for new MQTT subscribers; an empty value removes what is kept."`
 }
 
-// FromMessage returns the shape of m.
-func FromMessage(m api.Message) Message {
-	return Message{
-		Topic: m.Topic, Queue: m.Queue, Key: FromKey(m.Key), Value: FromValue(m.Value),
-		Headers: Headers(m.Headers), From: m.From, Timestamp: WritableTime(m.Timestamp), Partition: m.Partition,
-		DeliverAt: WritableTime(m.DeliverAt), DeliverAfter: Duration(m.DeliverAfter), TTL: Duration(m.TTL),
-		Priority: m.Priority, DedupID: m.DedupID, RequireStored: m.RequireStored, Retain: m.Retain,
-	}
-}
-
 // API returns the message. It refuses a key or a value that is given twice.
 func (m Message) API() (api.Message, error) {
 	return api.Message{

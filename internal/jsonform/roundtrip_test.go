@@ -14,8 +14,8 @@ import (
 // TestRoundTripLosesNothing fills every field by reflection, so that one added
 // to package api fails here until it has a shape.
 func TestRoundTripLosesNothing(t *testing.T) {
-	roundTrip(t, FromMessage, Message.API)
-	roundTrip(t, func(messages []api.Message) Batch { return Batch{each(messages, FromMessage)} }, Batch.API)
+	roundTrip(t, fromMessage, Message.API)
+	roundTrip(t, func(messages []api.Message) Batch { return Batch{each(messages, fromMessage)} }, Batch.API)
 	roundTrip(t, FromPublishResult, never(PublishResult.API))
 	mirrors[SubscribeConfig, api.SubscribeConfig](t)
 	roundTrip(t, FromQueueConfig, QueueConfig.API)
@@ -52,6 +52,16 @@ func TestRoundTripLosesNothing(t *testing.T) {
 	mirrors[ClusterStatus, api.ClusterStatus](t)
 	mirrors[Status, api.Status](t)
 	roundTrip(t, func(e api.Error) Problem { return FromError(&e) }, never(func(p Problem) api.Error { return *p.API() }))
+}
+
+// fromMessage is what a publisher does, in any language.
+func fromMessage(m api.Message) Message {
+	return Message{
+		Topic: m.Topic, Queue: m.Queue, Key: FromKey(m.Key), Value: FromValue(m.Value),
+		Headers: Headers(m.Headers), From: m.From, Timestamp: WritableTime(m.Timestamp), Partition: m.Partition,
+		DeliverAt: WritableTime(m.DeliverAt), DeliverAfter: Duration(m.DeliverAfter), TTL: Duration(m.TTL),
+		Priority: m.Priority, DedupID: m.DedupID, RequireStored: m.RequireStored, Retain: m.Retain,
+	}
 }
 
 func mirrors[Shape, Value any](t *testing.T) { roundTrip(t, From[Shape, Value], API[Value, Shape]) }
