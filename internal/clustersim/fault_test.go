@@ -1,6 +1,7 @@
 package clustersim
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"path"
@@ -162,6 +163,24 @@ func (w *world) flipBit(r *rand.Rand, h *host, dir string) {
 	name := pick(r, names...)
 	if data, err := disk.ReadFile(h.disk, name); err == nil && len(data) > 0 {
 		w.flip(h, name, r.Int64N(8*int64(len(data))))
+	}
+}
+
+// flipLastEntry damages the end of the journal of a host that is down, if the promise allows.
+func (w *world) flipLastEntry(r *rand.Rand, h *host) {
+	const smallestFrame = 48
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, name := range slices.Backward(filesUnder(h.disk, "journal")) {
+		data, err := disk.ReadFile(h.disk, name)
+		if err != nil || path.Ext(name) != ".journal" || !w.mayLose(h) {
+			continue
+		}
+		// The file's salt starts each frame, and last of all the mark.
+		if mark := bytes.LastIndex(data, data[32:40]); mark > 1024 {
+			w.flip(h, name, 8*int64(mark)-1-r.Int64N(8*smallestFrame))
+		}
+		return
 	}
 }
 

@@ -235,3 +235,25 @@ func TestSlowDisksElectALeaderThatNeedsEveryVote(t *testing.T) {
 		w.expectWrites()
 	})
 }
+
+func TestABitThatFlipsInAFollowersLastEntryLosesNothing(t *testing.T) {
+	for _, powerCut := range []bool{false, true} {
+		t.Run(fmt.Sprint("powerCut=", powerCut), func(t *testing.T) {
+			playScript(t, 64<<20, func(w *world, a, b, c *host) {
+				w.crash(c, false, untilTheEnd)
+				w.mustPublish(1, logTopic, 100)
+				w.crash(a, false, untilTheEnd)
+				w.crash(b, powerCut, untilTheEnd)
+				w.flipLastEntry(w.random("flip"), b)
+				w.locked(func() {
+					if len(b.flipped) == 0 {
+						t.Error("no bit has flipped")
+					}
+					w.start(b)
+					w.start(c)
+				})
+				w.pass(5*time.Second, nil)
+			})
+		})
+	}
+}

@@ -37,6 +37,10 @@ var strikes = []struct {
 	{2, func(s strike) { s.slowDisk(s.target, disk.Forever, 2*s.lasts) }},
 	{2, func(s strike) { s.fillDisk(s.target, pick[int64](s.r, 0, 500, minFree, 3*minFree), 2*s.lasts) }},
 	{2, func(s strike) { s.flipBit(s.r, s.target, pick(s.r, ".", "logs", "journal")) }},
+	{1, func(s strike) {
+		s.crash(s.target, s.coin(), s.lasts)
+		s.flipLastEntry(s.r, s.target)
+	}},
 	{2, func(s strike) { s.partition(true, link{cut: 1}) }},
 	{2, func(s strike) { s.partition(false, pick(s.r, link{cut: 1}, link{barred: 1})) }},
 	{1, func(s strike) {

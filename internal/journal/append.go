@@ -77,9 +77,11 @@ func (j *Journal) undoWrite(at tip, cause error) error {
 	if err := at.segment.file.Truncate(at.end); err != nil {
 		return j.stop(fmt.Errorf("undo a failed write (%s): %w", cause.Error(), err))
 	}
-	j.writer.reset(at.segment.file, at.end, at.end)
+	j.writer.reset(at.segment.file, at.end, at.end, at.last)
 	if err := j.sync(true); err != nil {
 		return err
 	}
+	// The mark is gone, and a new one would need room. The journal is whole without the note.
+	_ = at.segment.writeNote(note{synced: at.last, end: at.end})
 	return fmt.Errorf("append to the journal: %w", cause)
 }

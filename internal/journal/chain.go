@@ -20,7 +20,7 @@ const (
 // segments that this leaves outside the chain. The caller holds j.writing, and
 // j.trimming too if there can be any.
 func (j *Journal) startSegment(next Index, keep bool) (dropped []*segment, err error) {
-	if err := j.Sync(); err != nil {
+	if err := j.sync(false); err != nil {
 		return nil, err
 	}
 	j.mu.Lock()
@@ -80,7 +80,7 @@ func (j *Journal) createSegment(h header) (*segment, error) {
 	if err != nil {
 		return nil, j.stop(errors.Join(err, file.Close()))
 	}
-	j.writer.reset(file, framesStart, length)
+	j.writer.reset(file, framesStart, length, h.first-1)
 	return &segment{header: h, file: file, path: j.disk.Path(name), base: h.first, offsets: []int64{framesStart}}, nil
 }
 

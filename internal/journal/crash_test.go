@@ -70,6 +70,11 @@ func (l *life) operate(j *Journal) error {
 	switch n := l.random.IntN(40); {
 	case n < 18:
 		return l.append(j)
+	case n < 19:
+		if err := l.synced(j.Sync()); err != nil {
+			return err
+		}
+		return l.flipLastEntry(j)
 	case n < 27:
 		return l.synced(j.Sync())
 	case n < 31:
@@ -94,6 +99,23 @@ func (l *life) operate(j *Journal) error {
 		l.disk.FailNextSync()
 	}
 	return nil
+}
+
+// flipLastEntry expects a start to notice a flipped bit in the entry just synced, and mends it.
+func (l *life) flipLastEntry(j *Journal) error {
+	if l.least <= l.applied {
+		return nil
+	}
+	at := must(j.locate(l.least))
+	name, bit := segmentName(at.segment.number), 8*at.start+l.random.Int64N(8*(at.end-at.start))
+	if err := l.disk.FlipBit(name, bit); err != nil {
+		return err
+	}
+	verdict, err := Inspect(l.disk, dir, l.applied, l.options)
+	if err == nil && verdict.Damage == nil {
+		return fmt.Errorf("a flipped bit in entry %d is not noticed", l.least)
+	}
+	return errors.Join(err, l.disk.FlipBit(name, bit))
 }
 
 func (l *life) cutBack(cut func(Index) error, next Index) error {

@@ -54,10 +54,8 @@ func TestAnyFlippedBitInASyncedEntryIsDamage(t *testing.T) {
 	for _, closed := range []bool{true, false} {
 		d := disk.NewMemory()
 		j := grow(must(Open(d, dir, 0, small)), 25)
-		known := Index(24) // Only Close can vouch for the last entry.
 		if closed {
 			check(j.Close())
-			known++
 		}
 		for _, s := range j.segments {
 			name := segmentName(s.number)
@@ -69,7 +67,7 @@ func TestAnyFlippedBitInASyncedEntryIsDamage(t *testing.T) {
 			for at := range headerSize {
 				try(at, "header")
 			}
-			for i := s.first; i < s.next() && i <= known; i++ {
+			for i := s.first; i < s.next(); i++ {
 				start := int(s.offsets[i-s.first])
 				for at := range grownFrame {
 					try(start+at, fmt.Sprintf("entry %d at byte %d", i, start))

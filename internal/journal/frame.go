@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 )
@@ -16,7 +17,8 @@ import (
 // when the frame was written.
 //
 // A mark is a frame with no entry. One follows every write, and is overwritten
-// by the next: it tells old bytes in a recycled file from a torn write.
+// by the next: it tells old bytes in a recycled file from a torn write. It is
+// written again after a sync, to declare the entries before it synced.
 const frameHeaderSize = 48
 
 // MaxEntryBytes is the most data that one entry can hold.
@@ -83,6 +85,13 @@ func parseFrame(b []byte, s salt) (frame, bool) {
 		bodySum:   le.Uint32(b[40:]),
 	}
 	return f, f.length <= MaxEntryBytes
+}
+
+// startsWithMark reports whether b starts with the mark before entry i. It ignores
+// what differs between two writings of that mark, as a power cut may mix them.
+func startsWithMark(b []byte, s salt, i Index) bool {
+	mark := frame{index: i, mark: true}.appendHeader(nil, s)
+	return len(b) >= frameHeaderSize && bytes.Equal(b[:24], mark[:24]) && bytes.Equal(b[32:44], mark[32:44])
 }
 
 // parseEntry decodes b, which must be exactly the frame of entry i.

@@ -9,7 +9,9 @@
 //
 // Bad bytes are never returned. Where the journal or its caller knows that they
 // had been synced they are [ErrDamaged], and nothing is changed. Anywhere else
-// they are the torn tail of a write, which Open sets aside and logs.
+// they are the torn tail of a write, which Open sets aside and logs. The file
+// says that an entry is synced before Sync returns, but that is itself not
+// synced. If a power cut takes it, Open still tells most flipped bits from a tear.
 //
 // Once a sync has failed nobody knows what the disk holds, so every later
 // change fails too, until the journal is opened again.
@@ -130,7 +132,17 @@ func (j *Journal) Bytes() int64 {
 }
 
 // Sync makes all appended entries durable. It does no I/O if they already are.
-func (j *Journal) Sync() error { return j.sync(false) }
+func (j *Journal) Sync() error {
+	if err := j.sync(false); err != nil {
+		return err
+	}
+	j.writing.Lock()
+	defer j.writing.Unlock()
+	if at, err := j.tip(); err == nil {
+		j.writer.declareSynced(at)
+	}
+	return nil
+}
 
 // sync with force set is for changes to the newest file other than entries.
 func (j *Journal) sync(force bool) error {
@@ -168,7 +180,7 @@ func (j *Journal) Close() error {
 }
 
 func (j *Journal) finish() error {
-	if err := j.Sync(); err != nil {
+	if err := j.sync(false); err != nil {
 		return err
 	}
 	dropped, err := j.replaceIfEmpty(framesStart + frameHeaderSize)

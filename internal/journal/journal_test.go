@@ -192,7 +192,8 @@ func TestSteadyLoadNeedsNoNewRoom(t *testing.T) {
 	for range 10 {
 		check(grow(j, 60).TrimFront(j.Last()))
 	}
-	if each := (d.Written() - written) / 600; each > 2*(frameHeaderSize+100) {
+	const markAfterSync = frameHeaderSize
+	if each := (d.Written() - written) / 600; each > 2*(frameHeaderSize+100)+markAfterSync {
 		t.Errorf("wrote %d bytes for each entry", each)
 	}
 }

@@ -40,13 +40,14 @@ func (s *segment) verifyNewest(applied Index) (tail, error) {
 	}
 	frames, declared := findFrames(rest, s.salt)
 	synced := max(applied, s.note.synced, r.synced, declared, s.first-1)
-	if synced >= s.next() {
+	if synced >= s.next() || s.hasFlippedBit(rest) {
 		return tail{}, s.badEntry(s.next(), s.end())
 	}
 
 	var harmless int64
-	if f, ok := parseFrame(rest, s.salt); ok && f.mark {
-		if harmless = frameHeaderSize; frames == 1 {
+	if startsWithMark(rest, s.salt, s.next()) {
+		harmless = frameHeaderSize
+		if _, whole := parseFrame(rest, s.salt); frames == 0 || whole && frames == 1 {
 			harmless = min(max(harmless, s.note.stale-s.end()), int64(len(rest)))
 		}
 	}
@@ -93,7 +94,7 @@ func (j *Journal) mend(t tail) error {
 		return err
 	}
 	j.last, j.synced = s.next()-1, s.next()-1
-	j.writer.reset(s.file, s.end(), s.end())
+	j.writer.reset(s.file, s.end(), s.end(), j.synced)
 	if n := (note{synced: j.last, end: s.end()}); n != s.note {
 		return s.writeNote(n)
 	}

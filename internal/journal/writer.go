@@ -23,14 +23,16 @@ type writer struct {
 	offset  int64 // where the gathered bytes go
 	length  int64 // of the file
 	started int64 // how far writeback has been asked for
+	// declared is the last index that the file says is synced.
+	declared Index
 
 	gathered []byte
 	ends     []int64
 	err      error // the first of the current write
 }
 
-func (w *writer) reset(file disk.File, end, length int64) {
-	w.file, w.offset, w.length, w.started = file, end, length, end
+func (w *writer) reset(file disk.File, end, length int64, declared Index) {
+	w.file, w.offset, w.length, w.started, w.declared = file, end, length, end, declared
 }
 
 // write writes entries and a mark. It returns where each entry ends, in a slice
@@ -50,7 +52,21 @@ func (w *writer) write(at tip, entries []Entry) ([]int64, error) {
 	mark := frame{index: at.last + Index(len(entries)) + 1, synced: at.synced, mark: true}
 	w.gathered = mark.appendHeader(w.gathered, salt)
 	w.flush()
+	w.declared = at.synced
 	return w.ends, w.err
+}
+
+// declareSynced writes the mark again if more has been synced than it says. The
+// next append dirties the same page, so a busy disk gets no more to do.
+func (w *writer) declareSynced(at tip) {
+	if at.synced <= w.declared {
+		return
+	}
+	mark := frame{index: at.last + 1, synced: at.synced, mark: true}
+	// The entries are durable whatever becomes of this write.
+	if _, err := w.file.WriteAt(mark.appendHeader(w.gathered, at.segment.salt), at.end); err == nil {
+		w.declared = at.synced
+	}
 }
 
 func (w *writer) add(part []byte) {
