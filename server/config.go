@@ -101,8 +101,8 @@ type Config struct {
 	// Topics and Queues are declared, like Roles. One that is no longer listed is kept.
 	Topics []Topic
 	Queues []Queue
-	// ConfirmDiscard names those whose changed settings may discard messages, which else
-	// stops the start. Outside the default namespace, a name is NAMESPACE/NAME.
+	// ConfirmDiscard names the changes to them that may discard messages. Any other such
+	// change stops the start, with an error that gives its name.
 	ConfirmDiscard []string
 
 	// Logger gets what an operator should know. Without it, nothing is logged.

@@ -202,16 +202,33 @@ func TestAChangeThatDiscardsMessagesStopsTheStartUntilItIsConfirmed(t *testing.T
 		s.file(before)
 		s.publish("t")
 		s.publish("t")
-		expectError(t, s.tryFile(after), api.ErrInvalid, fmt.Sprintf("--confirm-discard %q", c.name))
-		expectError(t, s.tryFile(after, func(c *Config) { c.ConfirmDiscard = []string{"another"} }), api.ErrInvalid, "")
+		refusal := s.tryFile(after)
+		expectError(t, refusal, api.ErrInvalid, `--confirm-discard "`+c.name+"@")
+		expectError(t, s.tryFile(after, func(config *Config) { config.ConfirmDiscard = []string{c.name} }), api.ErrInvalid, "")
 		s.file("")
 		if _, info := s.queue("q"); info.Counts.Pending != 2 || !hasUser(t, s.Broker, "ana") || hasUser(t, s.Broker, "bob") {
 			t.Errorf("the refused start has changed something: %+v", info)
 		}
-		s.file(after, func(config *Config) { config.ConfirmDiscard = []string{c.name} })
+		s.file(after, confirming(refusal))
 		s.wantLogged(fmt.Sprintf("%q: ", c.name), `user "ana" is deleted`)
 		s.file(after)
 	}
+}
+
+// confirming does as a refused start says.
+func confirming(refusal error) func(*Config) {
+	_, changes, _ := strings.Cut(refusal.Error(), "--confirm-discard ")
+	return func(c *Config) { c.ConfirmDiscard = strings.Split(strings.Trim(changes, `"`), ",") }
+}
+
+func TestAConfirmationThatIsLeftInPlaceFitsNoOtherChange(t *testing.T) {
+	s := newSite(t)
+	s.file("topics: [{name: t, retention: 30d}]")
+	s.publish("t")
+	confirm := confirming(s.tryFile("topics: [{name: t, retention: 7d}]"))
+	s.file("topics: [{name: t, retention: 7d}]", confirm)
+	s.file("topics: [{name: t, retention: 7d}]", confirm)
+	expectError(t, s.tryFile("topics: [{name: t, retention: 1h}]", confirm), api.ErrInvalid, "--confirm-discard")
 }
 
 func TestTheFirstStartAfterFormat1ShortensAndDeletesNothing(t *testing.T) {

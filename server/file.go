@@ -31,7 +31,7 @@ func LoadConfig(path string) (Config, error) {
 // file is the shape of the configuration file. Its tags say json because the
 // settings in it are those of the HTTP door.
 type file struct {
-	Data             filePath          `json:"data"`
+	Data             dataPath          `json:"data"`
 	Memory           bool              `json:"memory"`
 	Sync             syncInterval      `json:"sync"`
 	MinFree          minFree           `json:"min_free"`

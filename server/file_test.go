@@ -168,3 +168,14 @@ func TestTheManualsFileLoads(t *testing.T) {
 		t.Errorf("got %+v, %v", config, err)
 	}
 }
+
+func TestABareTildeIsNoDataFolder(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	var f file
+	expectError(t, decodeYAML([]byte("data: ~"), &f), api.ErrInvalid, "write ~/ for the home folder")
+	succeed(t, decodeYAML([]byte("data: ~/\ntls_cert: ~"), &f))
+	if c := f.config(); c.Data != home || c.TLSCert != "" {
+		t.Errorf("got the folder %q and the certificate %q", c.Data, c.TLSCert)
+	}
+}

@@ -96,6 +96,9 @@ func decodeValue(node *yaml.Node, v reflect.Value) error {
 	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
 		return faultAt(node, "YAML reads %.64s as a tag: put it in quotes", node.Tag)
 	}
+	if isNull(node) && node.Value == "~" && v.Type() == reflect.TypeFor[dataPath]() {
+		return faultAt(node, `YAML reads a bare ~ as nothing: write ~/ for the home folder, or leave this line out for ./data`)
+	}
 	if isNull(node) {
 		return nil
 	}

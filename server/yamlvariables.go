@@ -64,3 +64,8 @@ func (p *filePath) UnmarshalText(text []byte) error {
 	*p = filePath(path)
 	return err
 }
+
+// dataPath is a filePath for which a bare ~ is refused: as YAML's null it would mean ./data.
+type dataPath filePath
+
+func (p *dataPath) UnmarshalText(text []byte) error { return (*filePath)(p).UnmarshalText(text) }

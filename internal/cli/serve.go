@@ -117,7 +117,7 @@ func (s *serve) addFlags(cmd *cobra.Command) {
 		"whether clients log in (default: once there are users, and always beyond loopback)")
 	oneOf(server.TLSRequired, server.TLSOff).flag(cmd, &s.given.TLS, "tls",
 		"whether logins need TLS beyond loopback, and between nodes (default required)")
-	flags.StringSliceVar(&s.given.ConfirmDiscard, "confirm-discard", nil, "the `name` of a topic or queue whose changed settings in the file may discard messages (repeatable)")
+	flags.StringSliceVar(&s.given.ConfirmDiscard, "confirm-discard", nil, "a `change` in the file that may discard messages, as the refused start names it (repeatable)")
 	kind[map[string]string]{name: "nodes", parse: jsonform.ParsePeers}.flag(cmd, &s.given.Peers, "peers",
 		"where the nodes reach each other, as ID=ADDRESS,ID=ADDRESS,ID=ADDRESS")
 	oneOf("debug", "info", "warn", "error").flag(cmd, &s.logLevel, "log-level", "the least level to log (default info)")

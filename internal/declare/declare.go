@@ -29,8 +29,7 @@ type Declaration struct {
 	// AdminPassword, unless empty, is that of the admin named [AdminName]. It beats the
 	// lists, and the user stays when it is gone.
 	AdminPassword string
-	// ConfirmDiscard names the topics and queues that may lose messages, each as
-	// NAME, or outside the default namespace as NAMESPACE/NAME.
+	// ConfirmDiscard names the changes that may discard messages, as their refusal does.
 	ConfirmDiscard []string
 }
 

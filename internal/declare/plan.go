@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -60,7 +61,7 @@ type planner struct {
 	last, said record
 	// applied names the settings that the steps change.
 	applied map[item][]string
-	// losses are what the steps would discard from the items in unconfirmed.
+	// losses are what the changes named in unconfirmed would discard.
 	losses, unconfirmed []string
 }
 
@@ -105,7 +106,7 @@ func (p *planner) planLists(ctx context.Context) error {
 		p.warn("%s is no longer in the configuration, and is kept with its messages: delete it if it is not needed", it)
 	}
 	if len(p.losses) > 0 {
-		return api.ErrInvalid.Withf("the configuration has changed in a way that discards messages, so nothing is applied: %s. Change it back, or confirm it by starting once with --confirm-discard %q",
+		return api.ErrInvalid.Withf("the configuration has changed in a way that discards messages, so nothing is applied: %s. Change it back, or confirm it by starting with --confirm-discard %q",
 			strings.Join(p.losses, "; "), strings.Join(p.unconfirmed, ","))
 	}
 	return nil
@@ -221,11 +222,21 @@ func (p *planner) warn(format string, args ...any) {
 	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
 }
 
-// discards notes a loss of messages, unless it is empty or confirmed.
-func (p *planner) discards(it item, loss string) {
-	if loss != "" && !slices.Contains(p.ConfirmDiscard, it.fullName()) {
-		p.losses, p.unconfirmed = append(p.losses, loss), append(p.unconfirmed, it.fullName())
+// discards notes the loss of messages by a change of settings, unless it is empty or confirmed.
+func (p *planner) discards(it item, from, to settings, loss string) {
+	change := nameChange(it, from, to)
+	if loss != "" && !slices.Contains(p.ConfirmDiscard, change) {
+		p.losses, p.unconfirmed = append(p.losses, loss), append(p.unconfirmed, change)
 	}
+}
+
+// nameChange returns NAME@SUM, so that a confirmation that is left in place fits no other change.
+func nameChange(it item, from, to settings) string {
+	text := []byte(it)
+	for _, name := range from.differences(to) {
+		text = fmt.Appendf(text, " %q %q %q", name, from[name], to[name])
+	}
+	return fmt.Sprintf("%s@%08x", it.fullName(), crc32.ChecksumIEEE(text))
 }
 
 func (p *planner) step(do func(context.Context) error) { p.steps = append(p.steps, do) }

@@ -85,7 +85,7 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 	}
 	will := queueSettings(to)
 	if p.alters(it, queueSettings(info.Config), will) {
-		p.discards(it, loss.OfQueue(info, to))
+		p.discards(it, queueSettings(info.Config), will, loss.OfQueue(info, to))
 		p.step(func(ctx context.Context) error { return q.blame(queueKind, queue.Alter(ctx, change)) })
 	}
 	p.compare(it, will, will.with(given, given.names()))

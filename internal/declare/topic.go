@@ -66,7 +66,7 @@ func (p *planner) planTopic(ctx context.Context, t Topic) error {
 	}
 	will := topicSettings(to)
 	if p.alters(it, topicSettings(info.Config), will) {
-		p.discards(it, loss.OfTopic(info, to))
+		p.discards(it, topicSettings(info.Config), will, loss.OfTopic(info, to))
 		p.step(func(ctx context.Context) error { return t.blame(topicKind, topic.Alter(ctx, change)) })
 	}
 	p.compare(it, will, will.with(given, given.names()))
