@@ -25,8 +25,11 @@ func describeCommand(cmd *cobra.Command) []string {
 		if f.Shorthand != "" {
 			line += " -" + f.Shorthand
 		}
-		if line += " " + f.Value.Type(); f.DefValue != "" {
+		line += " " + f.Value.Type()
+		if f.DefValue != "" {
 			line += fmt.Sprintf(" (%s)", f.DefValue)
+		} else if f.Value.Type() == "stringSlice" {
+			line += " ([])" // an empty list, which a flag that expands variables spells as nothing
 		}
 		lines = append(lines, line)
 	})

@@ -2,6 +2,7 @@ package frozen
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -32,6 +33,7 @@ func TestWriteSampleOfANode(t *testing.T) {
 			must(b.Publish(ctx, api.Message{Topic: "wait for the leader"}))
 			must(b.EnsureQueue(ctx, "q", api.QueueConfig{}))
 			must(b.Publish(ctx, api.Message{Queue: "q", Value: fmt.Append(nil, "term ", term)}))
+			ok(os.MkdirAll(*writeSample, 0o755))
 			pack(dir, filepath.Join(*writeSample, nodeFile))
 		})
 	}

@@ -3,6 +3,7 @@ package frozen
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -49,21 +50,35 @@ func tellStory(t *testing.T) *story {
 
 	// From a restore on, ids have another incarnation.
 	must(broker.Restore(ctx, backup, s.dir, nil))
-	s.begin(must(broker.Open(options(s.dir))))
+	capped := options(s.dir)
+	capped.SessionDefaults.Expiry = 48 * time.Hour // until the next start
+	s.begin(must(broker.Open(capped)))
 	resumeQueues(s.core)
+	ok(must(s.core.NewSession().JoinShare(ctx, "", "$share/capped/idle", 1)).Leave(false))
 	s.ageFiles()
 	snapshot := must(s.core.Snapshot(ctx))
 	s.checkpointed = snapshot.Index()
 	ok(snapshot.Close())
 	ok(s.core.Close())
 
-	allowed := make(chan struct{})
+	// This is how a repair leaves a folder that has lost its users.
+	ok(os.WriteFile(filepath.Join(s.dir, "AUTH"), nil, 0o600))
+
+	allowed, configured := make(chan struct{}), make(chan struct{})
+	slow := options(s.dir)
+	slow.Configured = configured
 	s.allowCheckpoints = sync.OnceFunc(func() { close(allowed) })
-	s.begin(must(broker.OpenPaced(options(s.dir), func(job broker.Job) {
+	s.begin(must(broker.OpenPaced(slow, func(job broker.Job) {
 		if job == broker.Checkpointer {
 			<-allowed
 		}
 	})))
+	// A start that is slow to be configured renews the leases.
+	pass(lastPause)
+	ok(s.core.SetDeclared(ctx, []byte("{}")))
+	close(configured)
+	synctest.Wait()
+	ok(s.core.RequestDigests(ctx))
 	for _, chapter := range []func(){s.addAccounts, s.addSchemas, s.addTopics, s.addKafka, s.addJobs, s.addOtherQueues, s.addGroups, s.addDevices} {
 		chapter()
 		pass(lastPause)
@@ -128,7 +143,7 @@ func (s *story) addAccounts() {
 	ok(a.SetRole(ctx, "device", api.RoleConfig{
 		Publish:   api.Rule{Default: api.Allow, Except: []string{"orders/#"}, Syntax: api.SyntaxMQTT},
 		Subscribe: api.Rule{Except: []string{"commands/$user/#", "status/#", "work/#"}},
-		Queues:    []string{"inbox:$user"}, Groups: []string{"g-*"}, Namespaces: []string{"default", "eu"},
+		Queues:    []string{"inbox:$user"}, Groups: []string{"g-*", "$share/*"}, QueueLimits: true, Namespaces: []string{"default", "eu"},
 	}))
 	ok(a.SetRole(ctx, "ops", api.RoleConfig{Admin: true}))
 	ok(a.SetRole(ctx, "gone", api.RoleConfig{}))
@@ -306,6 +321,9 @@ func (s *story) addDevices() {
 	must(device.Advance(&broker.Progress{Received: sent[1:2]}).Wait(ctx))
 	must(device.Publish(ctx, []api.Message{{Topic: "work/a", Value: []byte("QoS 2")}}, []uint16{300}).Decided.Wait(ctx))
 	must(session.PublishEach(ctx, "", []api.Message{{Topic: "work/b", Value: []byte("QoS 1"), Envelope: envelope.New(1, nil)}}).Decided.Wait(ctx))
+	session.StopAt(broker.StopAlways)
+	pipelined := api.Message{Topic: "work/c", Value: []byte("pipelined"), Envelope: envelope.New(1, nil)}
+	must(session.PublishEach(ctx, "", []api.Message{pipelined, pipelined}).Decided.Wait(ctx))
 	must(device.Disconnect(24*time.Hour, true))
 
 	_, device, _ = connect(s.core, s.Token, "patient", will(time.Hour))
