@@ -58,6 +58,10 @@ func TestOptionsReachTheBroker(t *testing.T) {
 		if _, err := b.Publish(t.Context(), fanlog.Message{Topic: "t", Value: []byte("four")}); !errors.Is(err, fanlog.ErrTooLarge) {
 			t.Errorf("a value past the limit gave %v", err)
 		}
+		// Only a stored message's id is remembered.
+		if _, err := b.CreateTopic(t.Context(), "t", fanlog.TopicConfig{}); err != nil {
+			t.Fatal(err)
+		}
 		for _, duplicate := range []bool{false, true} {
 			result, err := b.Publish(t.Context(), fanlog.Message{Topic: "t", DedupID: "once"})
 			if err != nil || result.Duplicate != duplicate {
