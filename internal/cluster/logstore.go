@@ -140,6 +140,16 @@ func (s *logStore) DeleteRange(from, through uint64) error {
 	return s.judge(s.journal.TrimFront(journal.Index(through)))
 }
 
+// shrink gives back the room of all that need not be kept, without waiting for the next
+// snapshot, which a full disk may never allow. The snapshot's own entry stays.
+func (s *logStore) shrink() {
+	s.trimming.Lock()
+	defer s.trimming.Unlock()
+	first := min(s.keep(), uint64(s.ledger.read().snapshot.index))
+	through := min(journal.Index(max(first, 1)-1), s.journal.Last())
+	_ = s.judge(errors.Join(s.journal.TrimFront(through), s.journal.Shrink())) // which stops the node, unless the disk is only full
+}
+
 // align empties a journal that does not hold the snapshot's own entry, since none
 // of it then leads to that. It reports whether the journal had gone as far.
 func (s *logStore) align() (overtook bool, err error) {

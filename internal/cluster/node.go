@@ -136,6 +136,7 @@ func (n *Node) run() {
 		defer context.AfterFunc(m.replica.Sound(), func() { n.stop(context.Cause(m.replica.Sound())) })()
 		n.workers.Go(func() { n.watchPeers(m) })
 		n.workers.Go(func() { n.takeSnapshots(m) })
+		n.workers.Go(func() { n.makeRoom(m) })
 		n.workers.Go(func() { n.compareDigests(m) })
 		n.stop(n.supervise(m))
 	}

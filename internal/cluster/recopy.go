@@ -120,7 +120,6 @@ func (n *Node) othersHold(last journal.Index, answers map[string]answer) bool {
 
 // discard empties the node, but for its term and vote. A start finishes what a crash cuts short.
 func (n *Node) discard(m *member) error {
-	n.logger.Warn("discarding this node's data, all of which a majority of the others has, to copy theirs")
 	err := m.ledger.change(func(f *facts) { f.catchUp, f.snapshot, f.wrong = unknownIndex, snapshotMark{}, "" })
 	switch {
 	case errors.Is(err, disk.ErrFull) && m.unreadable.Load() == nil:
@@ -128,6 +127,9 @@ func (n *Node) discard(m *member) error {
 	case err != nil:
 		return err
 	}
+	n.logger.Warn("discarding this node's data, all of which a majority of the others has, to copy theirs")
+	m.logs.trimming.Lock()
+	defer m.logs.trimming.Unlock()
 	err = m.replica.Discard()
 	m.logs.recent.clear()
 	m.wrong.Store(nil)
