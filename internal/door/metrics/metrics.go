@@ -8,6 +8,7 @@ package metrics
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 )
 
@@ -44,11 +46,17 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	defer cancel()
 	m, err := c.broker.Metrics(ctx, MaxLabelled)
 	cluster, clusterErr := c.broker.Namespace("").Cluster().Status(ctx)
-	if err := cmp.Or(err, clusterErr); err != nil {
+	// A node is between two brokers after it has led, and for as long as its disk then hangs.
+	between := cluster.Node != "" && errors.Is(err, api.ErrUnavailable)
+	if err := cmp.Or(clusterErr, err); err != nil && !between {
 		out <- prometheus.NewInvalidMetric(published.desc, err)
 		return
 	}
 	s := scrape{out}
+	if between {
+		s.cluster(cluster)
+		return
+	}
 	s.server(&m)
 	s.integrity(c.broker.Integrity(), cluster.Node != "")
 	if cluster.Node != "" {
