@@ -45,6 +45,7 @@ func (n *Node) form() error {
 				return n.enter(f)
 			}
 			plan.awaits = err
+			n.awaitsVoters.Store(&err)
 		case plan.founds:
 			return n.found(commonFormat(mine, answers))
 		}

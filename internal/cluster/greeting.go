@@ -130,6 +130,9 @@ func (n *Node) report() greeting {
 	g.Peers = n.addresses()
 	if m == nil {
 		g.Recovering = g.Cluster != "" // it has joined this moment
+		if n.awaitsVoters.Load() != nil {
+			g.Problem = n.outsider().Error()
+		}
 		return g
 	}
 	for _, s := range n.servers() {

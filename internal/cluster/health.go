@@ -33,11 +33,19 @@ func (n *Node) leaderless() error {
 	case n.running.Err() != nil:
 		return api.ErrUnavailable.Withf("node %q is stopping: use another node", id)
 	case n.member.Load() == nil:
-		return api.ErrUnavailable.Withf("node %q is waiting to form its cluster: start all of its --peers", id)
+		return n.outsider()
 	case !slices.ContainsFunc(n.servers(), func(s raft.Server) bool { return string(s.ID) == id }):
 		return api.ErrUnavailable.Withf(`node %q is not a member of its cluster, or has yet to hear from a leader: if it is new, run "fanlog cluster add"`, id)
 	}
 	return api.ErrUnavailable.Withf("node %q has no quorum, so it knows of no leader: use another node, or bring back a majority", id)
+}
+
+// outsider says why the node is in no cluster yet.
+func (n *Node) outsider() error {
+	if reason := n.awaitsVoters.Load(); reason != nil {
+		return api.ErrUnavailable.Withf("node %q cannot join its cluster yet: %v", n.config.ID, *reason)
+	}
+	return api.ErrUnavailable.Withf("node %q is waiting to form its cluster: start all of its --peers", n.config.ID)
 }
 
 // watchPeers looks for the reason while there is no leader, and stops a node that

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/state"
 )
 
 // member is all that a node has once it belongs to a cluster.
@@ -53,6 +54,9 @@ func (n *Node) join(l *ledger) (err error) {
 	}
 	if err == nil {
 		m.replica, err = broker.OpenReplica(n.config.Broker, f.snapshot.index)
+	}
+	if damage, ok := errors.AsType[*state.DamageError](err); ok { // whose own advice is for a single node
+		err = api.ErrDamaged.Withf("%s is damaged: %s; empty the folder, and the node will copy the cluster's data", damage.File, damage.Cause)
 	}
 	if err != nil {
 		return errors.Join(err, l.close())

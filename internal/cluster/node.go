@@ -63,6 +63,8 @@ type Node struct {
 	trouble      trouble
 	dispute      atomic.Pointer[dispute] // nil unless the last digests have left one
 	kafka        kafkaAddresses
+	// awaitsVoters is why it may not join the cluster that it has found, if it has found one.
+	awaitsVoters atomic.Pointer[error]
 
 	// running ends when the node begins to stop, with any fault as its cause. Alive
 	// ends once it has handed over the lead, and takes all connections with it.
@@ -120,6 +122,9 @@ func (n *Node) rejoin() (err error) {
 	case l.read().node != n.config.ID:
 		return errors.Join(api.ErrInvalid.Withf("%s is the data folder of node %q, not of %q: check --node and --data",
 			n.disk.Path("."), l.read().node, n.config.ID), l.close())
+	}
+	if err := n.noteLostJournal(l); err != nil {
+		return errors.Join(err, l.close())
 	}
 	return n.join(l)
 }

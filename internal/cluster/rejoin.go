@@ -78,7 +78,8 @@ func planJoining(me, cluster string, answers map[string]answer) (facts, error) {
 		}
 	}
 	if heard <= len(voters)-majority(len(voters)) {
-		return facts{}, fmt.Errorf("a node with an empty folder must first hear from more of the voters: bring back %s", strings.Join(silent, " or "))
+		return facts{}, fmt.Errorf(`a node with an empty folder must first hear from more of the voters that have their data: bring back %s, `+
+			`or, if a majority has lost its data, run "fanlog cluster detach" on a survivor`, strings.Join(silent, " or "))
 	}
 	return facts{cluster: cluster, catchUp: unknownIndex, values: []value{{key: termKey, number: term}}}, nil
 }
