@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/internal/admin"
-	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
 
@@ -27,7 +26,7 @@ APPLIED is the number of a node's last change, and LAG how many it lacks.
 // describeFormat names the nodes that an upgrade is waiting for.
 func describeFormat(status jsonform.ClusterStatus) string {
 	if status.Format == 0 { // the first release does not say
-		return fmt.Sprintf("%d, until the upgrade is finished on %s at least", int(format.V1), status.Node)
+		return "1, until the upgrade is finished on " + status.Node + " at least"
 	}
 	var behind []string
 	for _, m := range status.Members {
