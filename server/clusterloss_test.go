@@ -37,3 +37,15 @@ func TestANodeWithADamagedStateIsToldToCopyTheData(t *testing.T) {
 	_, err := Start(t.Context(), config)
 	expectError(t, err, api.ErrDamaged, "empty the folder")
 }
+
+func TestANodeBetweenTwoBrokersGivesItsStatusAndMetrics(t *testing.T) {
+	c := planNodes(t, "a", "b", "c")
+	c.start("a", "b", "c")
+	id := c.follower()
+	c.running[id].node.Broker().Resign() // as a leader's stays while its disk hangs
+	for path, want := range map[string]string{"/cluster": `"leader"`, "/metrics": "fanlog_cluster_has_leader"} {
+		if status, body := c.get(id, path); status != http.StatusOK || !strings.Contains(body, want) {
+			t.Errorf("%s gives %d: %.200s", path, status, body)
+		}
+	}
+}

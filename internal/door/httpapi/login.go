@@ -17,10 +17,15 @@ func public(r *route) { r.public = true }
 // body is read.
 func (c *call) login() (err error) {
 	c.who = c.door.broker.Anonymous()
-	if !c.route.public {
-		c.who, err = c.door.broker.Login(c.door.broker.Provisional(c.ctx), credentials(c.r))
-	} else if c.r.ContentLength != 0 {
+	switch given := credentials(c.r); {
+	case c.route.public && c.r.ContentLength != 0:
 		err = api.ErrInvalid.Withf("%s takes no body: leave it out", c.route.path)
+	case c.route.public:
+	case c.route.local && given == broker.Credentials{Remote: given.Remote}:
+		// A login would fail on a node that is between two brokers, which must still tell how it is.
+		err = c.who.Err()
+	default:
+		c.who, err = c.door.broker.Login(c.door.broker.Provisional(c.ctx), given)
 	}
 	if err == nil {
 		c.broker = c.who.Namespace(c.namespace)
