@@ -77,6 +77,9 @@ applies to clients that do not log in.
 		if err := cmp.Or(checkText(role.Name), flags.apply(s.cmd, &role.RoleConfig)); err != nil {
 			return err
 		}
+		if err := s.checkQueueLimitsInFormat1(role.RoleConfig); err != nil {
+			return err
+		}
 		return say(s, admin.PostRole.HTTP(role), "created role %q", role.Name)
 	})
 	flags.add(cmd)
@@ -99,6 +102,9 @@ Each flag replaces that setting, and the others stay. Give '' to allow nothing.
 			err = flags.apply(s.cmd, &role.RoleConfig)
 		}
 		if err != nil {
+			return err
+		}
+		if err := s.checkQueueLimitsInFormat1(role.RoleConfig); err != nil {
 			return err
 		}
 		return say(s, admin.PutRole.HTTP(jsonform.RoleSettings(role), args[0]), "changed role %q", role.Name)
