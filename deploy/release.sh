@@ -25,7 +25,7 @@ for platform; do
 	version=$(go version -m "$stage"/new/fanlog* | awk '$1 == "mod" { print $3 }')
 	name=fanlog-$version-$GOOS-$GOARCH
 	mv "$stage/new" "$stage/$name"
-	git archive HEAD LICENSE README.md docs examples deploy | tar -x -C "$stage/$name"
+	git archive HEAD LICENSE README.md CHANGELOG.md docs examples deploy | tar -x -C "$stage/$name"
 
 	# The binary holds these modules' code, so their licences go with it.
 	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/fanlog | sort -u |
