@@ -5,7 +5,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/datadir"
+	"github.com/fanlog/fanlog/internal/repair"
 )
 
 // CheckOptions say how to [Check].
@@ -38,7 +39,7 @@ type RestoreReport struct {
 // broker has open, as "fanlog check" does. Damage that it is not told to repair
 // is an [ErrDamaged], which the report spells out.
 func Check(ctx context.Context, dir string, options CheckOptions) (CheckReport, error) {
-	r, err := broker.Check(ctx, dir, broker.CheckOptions{Repair: options.Repair, Progress: options.Progress})
+	r, err := repair.Check(ctx, dir, repair.Options{Repair: options.Repair, Progress: options.Progress})
 	return CheckReport{
 		Damage: r.Damage, Notes: r.Notes, Repairs: r.Repairs, SetAside: r.SetAside,
 		JournalEntries: r.Entries, Queues: r.Queues, Messages: r.Messages,
@@ -53,12 +54,12 @@ func Backup(ctx context.Context, b Broker, to io.Writer) error {
 	if !ok {
 		return ErrInvalid.Withf(`only the broker that Open has returned can be backed up in this way: for a server, use "fanlog backup" or GET /backup`)
 	}
-	return e.core.Backup(ctx, to)
+	return e.core.Shard().Backup(ctx, to)
 }
 
 // Restore makes a new or empty folder the data folder that a backup holds, with
 // its queues paused. It verifies the file first, and a failure leaves nothing behind.
 func Restore(ctx context.Context, file, dir string) (RestoreReport, error) {
-	r, err := broker.Restore(ctx, file, dir, nil)
+	r, err := datadir.Restore(ctx, file, dir, nil)
 	return RestoreReport{AsOf: r.AsOf, Queues: r.Queues}, err
 }

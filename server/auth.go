@@ -23,9 +23,9 @@ type Auth string
 // The settings of Auth besides the default.
 const (
 	// AuthRequired refuses to start without a user or an anonymous role.
-	AuthRequired = Auth(broker.AuthRequired)
+	AuthRequired Auth = "required"
 	// AuthOff lets anyone who can reach a door do anything.
-	AuthOff = Auth(broker.AuthOff)
+	AuthOff Auth = "off"
 )
 
 // UnmarshalText reads "required" or "off".
@@ -91,7 +91,7 @@ func (c *Config) noUsers() error {
 
 // checkAccounts holds the config against the users that a broker has stored.
 func (c *Config) checkAccounts(b *broker.Broker) error {
-	if c.needsUsers != "" && b.IsLockedOut() {
+	if c.needsUsers != "" && b.Auth().IsLockedOut() {
 		return c.noUsers()
 	}
 	return c.checkLogins(b)

@@ -18,5 +18,5 @@ func (s *Server) Backup(ctx context.Context, to io.Writer) (err error) {
 			return err
 		}
 	}
-	return b.Backup(ctx, to)
+	return b.Shard().Backup(ctx, to)
 }

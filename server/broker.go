@@ -12,6 +12,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/declare"
 	"github.com/fanlog/fanlog/internal/door/httpapi"
@@ -65,7 +66,7 @@ func (c Config) brokerOptions() broker.Options {
 		Dir: c.Data, Memory: c.Memory, Sync: c.Sync, MinFree: c.MinFree, DedupWindow: c.DedupWindow,
 		Limits: c.Limits, QueueDefaults: c.QueueDefaults, TopicDefaults: c.TopicDefaults,
 		SessionDefaults: broker.SessionDefaults(c.SessionDefaults),
-		Auth:            broker.Auth(c.Auth), RefuseFirstUser: c.unsafeLogins, Logger: c.Logger,
+		Auth:            auth.Mode(c.Auth), RefuseFirstUser: c.unsafeLogins, Logger: c.Logger,
 	}
 	if c.adjust != nil {
 		c.adjust(&options)

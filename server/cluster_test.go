@@ -20,6 +20,8 @@ import (
 	"github.com/fanlog/fanlog/client"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/cluster"
+	"github.com/fanlog/fanlog/internal/datadir"
+	"github.com/fanlog/fanlog/internal/repair"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
@@ -62,7 +64,7 @@ func TestARollingRestartLosesNothingAndRefusesNothing(t *testing.T) {
 	c.agree()
 	c.stop("a", "b", "c")
 	for id, config := range c.configs {
-		if report, err := broker.Check(t.Context(), config.Data, broker.CheckOptions{}); err != nil || report.Messages != 3 {
+		if report, err := repair.Check(t.Context(), config.Data, repair.Options{}); err != nil || report.Messages != 3 {
 			t.Errorf("the check of %s: %+v, %v", id, report, err)
 		}
 		config.Peers = nil // the members are remembered
@@ -193,7 +195,7 @@ func TestABackupOrADetachedNodeOutlivesItsCluster(t *testing.T) {
 	expectError(t, cluster.Detach(survivor), state.ErrLocked, "")
 	c.stop("a", "b", "c")
 
-	_, err := broker.Check(t.Context(), survivor, broker.CheckOptions{Repair: true})
+	_, err := repair.Check(t.Context(), survivor, repair.Options{Repair: true})
 	expectError(t, err, api.ErrInvalid, "fanlog cluster detach")
 	succeed(t, cluster.Detach(survivor))
 	expectError(t, cluster.Detach(survivor), api.ErrNotFound, "not the data folder of a cluster's node")
@@ -201,7 +203,7 @@ func TestABackupOrADetachedNodeOutlivesItsCluster(t *testing.T) {
 	for _, backup := range []string{direct.String(), relayed} {
 		file, folder := filepath.Join(t.TempDir(), "backup"), t.TempDir()
 		succeed(t, os.WriteFile(file, []byte(backup), 0o600))
-		_, err := broker.Restore(t.Context(), file, folder, nil)
+		_, err := datadir.Restore(t.Context(), file, folder, nil)
 		succeed(t, err)
 		folders = append(folders, folder)
 	}

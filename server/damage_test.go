@@ -13,7 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/datadir"
+	"github.com/fanlog/fanlog/internal/repair"
+	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
@@ -127,10 +129,10 @@ func TestAFlippedByteOnTheLeaderIsMendedForEveryReader(t *testing.T) {
 	want("a replay", int(replayed), err)
 
 	_, backup := c.get("a", "/backup")
-	succeed(t, broker.VerifyBackup("the backup", strings.NewReader(backup)))
+	succeed(t, datadir.VerifyBackup("the backup", strings.NewReader(backup)))
 	c.awaitMetric("a", `damage_left{state="waiting"} 0`)
 	c.stop("a", "b", "c")
-	if report, err := broker.Check(t.Context(), c.configs["a"].Data, broker.CheckOptions{}); err != nil {
+	if report, err := repair.Check(t.Context(), c.configs["a"].Data, repair.Options{}); err != nil {
 		t.Errorf("the folder is not mended: %+v", report)
 	}
 }
@@ -155,7 +157,7 @@ func TestTheScrubMendsAFollower(t *testing.T) {
 	flipByte(t, c.configs["a"].Data, "orders")
 	c.start("a")
 	// A scrape would read the queue's oldest message, and so find the damage itself.
-	eventually(t, "it is mended", func() bool { return c.running["a"].node.Broker().Integrity().Mended > 0 })
+	eventually(t, "it is mended", func() bool { return c.running["a"].node.Broker().Shard().Integrity().Mended > 0 })
 	c.awaitMetric("a", "damage_mended_total 1")
 	if got, err := os.ReadFile(segment); !bytes.Equal(got, sound) {
 		t.Errorf("the segment is not as it was: %v", err)
@@ -236,10 +238,10 @@ func TestWithoutAMajorityOfDigestsNoCopyIsGivenUp(t *testing.T) {
 	addStrayKey(t, c.configs["a"].Data, "a")
 	addStrayKey(t, c.configs["b"].Data, "b")
 	c.start("a", "b", "c")
-	succeed(t, c.running[c.settle()].node.Broker().RequestDigests(t.Context()))
+	succeed(t, c.running[c.settle()].node.Broker().Shard().RequestDigests(t.Context()))
 	for id, s := range c.running {
-		eventually(t, id+" says so", func() bool { return s.node.Broker().Integrity().Comparisons[broker.DigestDisputed] > 0 })
-		if s.node.Broker().Integrity().Comparisons[broker.DigestDifferent] > 0 {
+		eventually(t, id+" says so", func() bool { return s.node.Broker().Shard().Integrity().Comparisons[shard.DigestDisputed] > 0 })
+		if s.node.Broker().Shard().Integrity().Comparisons[shard.DigestDifferent] > 0 {
 			t.Errorf("%s takes itself for wrong", id)
 		}
 	}

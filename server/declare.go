@@ -36,14 +36,14 @@ func (c *Config) declareTo(ctx context.Context, b *broker.Broker) error {
 		return err
 	}
 	logReport(c.Logger, report)
-	if b.IsLockedOut() {
-		c.Logger.Warn("nobody can connect", "reason", b.Anonymous().Err())
+	if b.Auth().IsLockedOut() {
+		c.Logger.Warn("nobody can connect", "reason", b.Auth().Anonymous().Err())
 	}
 	return nil
 }
 
 func applyDeclaration(ctx context.Context, b *broker.Broker, d declare.Declaration) (declare.Report, error) {
-	if b.Format() == format.V1 {
+	if b.Shard().Format() == format.V1 {
 		return declare.ApplyInFormat1(ctx, b, d)
 	}
 	plan, err := declare.NewPlan(ctx, b, d)

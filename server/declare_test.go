@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/format"
 )
@@ -64,7 +65,7 @@ func inFormat1(c *Config) { c.adjust = func(o *broker.Options) { o.Format = form
 
 func (s *site) wantLogin(user, password string, want error) {
 	s.Helper()
-	_, err := s.server.broker.Login(s.Context(), broker.Credentials{User: user, Password: password})
+	_, err := s.server.broker.Login(s.Context(), auth.Credentials{User: user, Password: password})
 	expectError(s.T, err, want, "")
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/declare"
@@ -45,7 +46,7 @@ func (n *node) declareAsLeader(b *broker.Broker) error {
 	d := &n.declaring
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	remembers := b.Format() > format.V1
+	remembers := b.Shard().Format() > format.V1
 	if d.done || (d.doneInFormat1 && !remembers) {
 		return nil
 	}
@@ -66,7 +67,7 @@ func (n *node) declareAsFollower(ctx context.Context) error {
 		if done {
 			return nil
 		}
-		if own := n.Broker(); own != nil && own.Format() > format.V1 && n.service.Load() == nil {
+		if own := n.Broker(); own != nil && own.Shard().Format() > format.V1 && n.service.Load() == nil {
 			if answer, err := n.sendDeclaration(ctx); err == nil {
 				return n.takeAnswer(answer)
 			}
@@ -80,7 +81,7 @@ func (n *node) declareAsFollower(ctx context.Context) error {
 }
 
 func (n *node) sendDeclaration(ctx context.Context) (answer declareAnswer, err error) {
-	leader, err := n.Visit(ctx, cluster.Visitor{Door: declareDoor, Auth: broker.AuthOff})
+	leader, err := n.Visit(ctx, cluster.Visitor{Door: declareDoor, Auth: auth.Off})
 	if err != nil {
 		return answer, err
 	}
@@ -110,7 +111,7 @@ func (n *node) takeAnswer(answer declareAnswer) error {
 func (n *node) serveDeclaration(b *broker.Broker, conn net.Conn) {
 	defer conn.Close()
 	var d declare.Declaration
-	if json.NewDecoder(conn).Decode(&d) != nil || b.Format() == format.V1 {
+	if json.NewDecoder(conn).Decode(&d) != nil || b.Shard().Format() == format.V1 {
 		return
 	}
 	n.declaring.mu.Lock()

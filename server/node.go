@@ -14,6 +14,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/client"
 	"github.com/fanlog/fanlog/internal/access"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/door/accept"
@@ -81,9 +82,10 @@ func version() string {
 	return "(devel)"
 }
 
-func startNode(config Config, c cluster.Config, listen string) (_ *node, err error) {
+func startNode(ctx context.Context, config Config, c cluster.Config, listen string) (_ *node, err error) {
 	n := &node{config: config, started: make(chan struct{}), visitors: newHandoverListener()}
 	c.Broker = config.brokerOptions() // whose Auth is settled only now
+	c.Broker.Adjust(ctx)
 	configured := make(chan struct{})
 	c.Broker.Configured, n.declaring.configured = configured, sync.OnceFunc(func() { close(configured) })
 	if c.Listener = config.RaftListener; c.Listener == nil {
@@ -107,7 +109,7 @@ func startNode(config Config, c cluster.Config, listen string) (_ *node, err err
 }
 
 func (n *node) visitAsOwner(ctx context.Context, _, _ string) (net.Conn, error) {
-	return n.Visit(ctx, cluster.Visitor{Door: "resp", Auth: broker.AuthOff, Origin: access.Origin{Owner: true}})
+	return n.Visit(ctx, cluster.Visitor{Door: "resp", Auth: auth.Off, Origin: access.Origin{Owner: true}})
 }
 
 // lead opens doors to a broker, until that is done.
@@ -138,7 +140,7 @@ func (n *node) admit(v cluster.Visitor) (func(net.Conn), error) {
 	switch {
 	case s == nil:
 		return nil, api.ErrUnavailable.Withf("node %q is not the leader", n.config.Node)
-	case s.broker.IsLaxerThan(v.Auth):
+	case s.broker.Auth().IsLaxerThan(v.Auth):
 		return nil, api.ErrForbidden.Withf("this node asks for logins, but its leader %q would let anyone in: give all nodes the same --auth and users", n.config.Node)
 	case v.Door == declareDoor:
 		return func(conn net.Conn) { n.serveDeclaration(s.broker, conn) }, nil

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // nodes is a cluster in this process.
@@ -88,13 +88,13 @@ func (c *nodes) follower() string {
 func (c *nodes) agree() {
 	c.Helper()
 	eventually(c.T, "the replicas are identical", func() bool {
-		digests := map[broker.Digest]bool{}
+		digests := map[shard.Digest]bool{}
 		for _, s := range c.running {
 			b := s.node.Broker()
 			if b == nil {
 				return false
 			}
-			digest, err := b.Digest(c.Context())
+			digest, err := b.Shard().Digest(c.Context())
 			if digests[digest] = true; err != nil {
 				return false
 			}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/internal/access"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/clientlog"
 	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/door/mqtt"
@@ -30,7 +30,7 @@ func (n *node) relay(serving context.Context, door string, socket net.Conn, clie
 		clients.Refused(socket.RemoteAddr().String(), "", fmt.Errorf("the TLS handshake failed: %w", err))
 		return
 	}
-	leader, err := n.Visit(serving, cluster.Visitor{Door: door, Auth: broker.Auth(n.config.Auth), Origin: origin})
+	leader, err := n.Visit(serving, cluster.Visitor{Door: door, Auth: auth.Mode(n.config.Auth), Origin: origin})
 	if err != nil {
 		clients.Refused(socket.RemoteAddr().String(), "", err)
 		turnAway(socket, door, err)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/door/httpapi"
@@ -98,7 +99,7 @@ func (f *httpFront) proxy() http.Handler {
 }
 
 func (f *httpFront) visit(ctx context.Context, _, _ string) (net.Conn, error) {
-	return f.node.Visit(ctx, cluster.Visitor{Door: "http", Auth: broker.Auth(f.node.config.Auth)})
+	return f.node.Visit(ctx, cluster.Visitor{Door: "http", Auth: auth.Mode(f.node.config.Auth)})
 }
 
 func passOn(r *httputil.ProxyRequest) {

@@ -55,7 +55,7 @@ func (c *Config) requireTLS(doors []*door, asksForLogins bool) error {
 
 // checkLogins refuses a broker's stored users if they cannot log in safely. It may be nil.
 func (c *Config) checkLogins(b *broker.Broker) error {
-	if b != nil && b.HasUsers() {
+	if b != nil && b.Auth().HasUsers() {
 		return c.unsafeLogins
 	}
 	return nil

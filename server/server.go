@@ -80,7 +80,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		s.http.server = s.node.httpFront(running.Done())
 		s.resp.server, s.mqtt.server, s.kafka.server = s.node.front("resp"), s.node.front("mqtt"), s.node.front("kafka")
 	} else {
-		doors := newService(s.broker, config, running.Done(), s.broker.Ready, nil)
+		doors := newService(s.broker, config, running.Done(), s.broker.Shard().Ready, nil)
 		s.http.server = newHTTPServer(doors.http, s.logger)
 		s.resp.server, s.mqtt.server, s.kafka.server = doors.loops["resp"], doors.loops["mqtt"], doors.loops["kafka"]
 	}
@@ -129,7 +129,7 @@ func (s *Server) open(ctx context.Context, config *Config) (err error) {
 	}
 	if config.inCluster() {
 		plan.Kafka = kafkaAddress(config.KafkaAdvertise, s.kafka.addr())
-		s.node, err = startNode(*config, plan, raftAddress)
+		s.node, err = startNode(ctx, *config, plan, raftAddress)
 	} else {
 		s.broker, err = openBroker(ctx, *config)
 	}

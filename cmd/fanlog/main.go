@@ -2,9 +2,10 @@
 package main
 
 import (
+	"context"
 	"os"
 
 	"github.com/fanlog/fanlog/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+func main() { os.Exit(cli.Main(context.Background(), os.Args[1:])) }

@@ -9,7 +9,10 @@ import (
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/auth"
+	"github.com/fanlog/fanlog/internal/datadir"
 	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/repair"
 )
 
 var allTopics = api.Rule{Default: api.Allow}
@@ -30,20 +33,22 @@ func TestGroupsAndSharesTakeAGrant(t *testing.T) {
 	withTenants(t, func(x tenancy) {
 		ctx, role := x.Context(), api.RoleConfig{Subscribe: allTopics, Queues: []string{"*"}}
 		x.is(x.accounts.SetRole(ctx, "tenant", role), nil)
-		session := x.login(Credentials{Certificate: "ana", Client: "c"}).NewSession()
+		ana := x.b.Guard(x.login(auth.Credentials{Certificate: "ana", Client: "c"}), "")
+		share := func(filter string) (Channel, error) { return ana.Channel("jobs", api.SyntaxMQTT, filter) }
 		x.is(x.ana.DeleteGroup(ctx, "g"), api.ErrForbidden)
 		x.is(errorOf(x.ana.Group("g").Reset(ctx, api.ResetOptions{To: api.Latest})), api.ErrForbidden)
-		x.is(errorOf(session.JoinShare(ctx, "", "$share/ana/jobs", 1)), api.ErrForbidden)
+		x.is(errorOf(share("$share/ana/jobs")), api.ErrForbidden)
 
 		role.Groups = []string{"$share/$user", "bob"}
 		x.is(x.accounts.SetRole(ctx, "tenant", role), nil)
-		x.is(errorOf(session.JoinShare(ctx, "", "$share/ana/jobs", 1)), nil)
-		x.is(errorOf(session.JoinShare(ctx, "", "$share/bob/jobs", 1)), api.ErrForbidden)
+		x.is(errorOf(share("$share/ana/jobs")), nil)
+		x.is(errorOf(share("$share/bob/jobs")), api.ErrForbidden)
+		x.is(errorOf(x.owner.CreateQueue(ctx, "$share/ana/jobs", api.QueueConfig{})), nil)
 		x.is(errorOf(x.ana.Queue(ctx, "$share/ana/jobs")), nil)
 		x.is(errorOf(x.bob.Queue(ctx, "$share/ana/jobs")), api.ErrForbidden)
 		x.is(errorOf(x.bob.Publish(ctx, api.Message{Queue: "$share/ana/jobs"})), api.ErrForbidden)
 
-		channel, err := session.MQTTFilter("", "$share/ana/jobs")
+		channel, err := share("$share/ana/jobs")
 		x.is(err, nil)
 		var ended error
 		x.is(errorOf(channel.Permit(func(err error) { ended = err })), nil)
@@ -96,11 +101,11 @@ func TestRolesOfFormat1KeepWhatTheyCouldDo(t *testing.T) {
 	x.is(x.accounts.SetRole(ctx, "worker", api.RoleConfig{Subscribe: allTopics, Queues: []string{"q*"}, Groups: []string{"g"}}), nil)
 	x.is(x.accounts.CreateUsers(ctx, api.UserConfig{Name: "reader", Role: "reader"}, api.UserConfig{Name: "worker", Role: "worker"}), nil)
 	for _, queue := range []string{"q-before", "q-at-the-rise", "q-after"} {
-		worker := x.login(Credentials{Certificate: "worker", Client: "c"})
-		x.is(errorOf(worker.NewSession().MQTTFilter("", "$share/any/t")), nil)
-		x.is(errorOf(worker.Namespace("").CreateQueue(ctx, queue, api.QueueConfig{MaxMessages: 1})), nil)
-		x.is(worker.Namespace("").MayUseGroup(ctx, "other"), api.ErrForbidden)
-		x.is(x.login(Credentials{Certificate: "reader"}).Namespace("").MayUseGroup(ctx, "other"), nil)
+		worker := x.login(auth.Credentials{Certificate: "worker", Client: "c"})
+		x.is(errorOf(x.b.Guard(worker, "").Channel("t", api.SyntaxMQTT, "$share/any/t")), nil)
+		x.is(errorOf(x.b.Guard(worker, "").CreateQueue(ctx, queue, api.QueueConfig{MaxMessages: 1})), nil)
+		x.is(x.b.Guard(worker, "").MayUseGroup(ctx, "other"), api.ErrForbidden)
+		x.is(x.b.Guard(x.login(auth.Credentials{Certificate: "reader"}), "").MayUseGroup(ctx, "other"), nil)
 		x.reopen(dir, Options{})
 	}
 	if role, err := x.accounts.Role(ctx, "worker"); err != nil || !role.QueueLimits || !slices.Equal(role.Groups, []string{"g", "$share/*"}) {
@@ -112,15 +117,15 @@ func TestABrokerThatHasHadUsersStaysClosed(t *testing.T) {
 	for name, mishap := range map[string]func(x *tenancy, dir string){
 		"its last user is deleted": func(x *tenancy, dir string) {
 			x.is(x.accounts.DeleteUser(x.Context(), "ana"), nil)
-			x.is(x.b.Anonymous().Err(), api.ErrUnauthenticated)
+			x.is(x.b.Auth().Anonymous().Err(), api.ErrUnauthenticated)
 		},
 		"its state is lost": func(x *tenancy, dir string) {
 			x.is(x.b.Close(), nil)
-			x.is(os.Remove(filepath.Join(dir, stateFile)), nil)
-			if x.b.Format() == format.V1 { // whose release made no such file
-				x.is(os.Remove(filepath.Join(dir, authFile)), nil)
+			x.is(os.Remove(filepath.Join(dir, datadir.StateFile)), nil)
+			if x.b.Shard().Format() == format.V1 { // whose release made no such file
+				x.is(os.Remove(filepath.Join(dir, datadir.AuthFile)), nil)
 			}
-			x.is(errorOf(Check(x.Context(), dir, CheckOptions{Repair: true})), nil)
+			x.is(errorOf(repair.Check(x.Context(), dir, repair.Options{Repair: true})), nil)
 		},
 	} {
 		for _, v := range []format.Version{format.V1, format.V2} {
@@ -128,7 +133,7 @@ func TestABrokerThatHasHadUsersStaysClosed(t *testing.T) {
 				ctx, dir, x := t.Context(), t.TempDir(), &tenancy{T: t}
 				wantClosed := func() {
 					t.Helper()
-					for _, c := range []Credentials{{}, {User: "ana", Password: "p"}} {
+					for _, c := range []auth.Credentials{{}, {User: "ana", Password: "p"}} {
 						err := errorOf(x.b.Login(ctx, c))
 						if x.is(err, api.ErrUnauthenticated); !strings.Contains(err.Error(), "--auth off") {
 							t.Errorf("the refusal names no way in: %v", err)
@@ -143,11 +148,11 @@ func TestABrokerThatHasHadUsersStaysClosed(t *testing.T) {
 
 				var backup bytes.Buffer
 				file, restored := filepath.Join(t.TempDir(), "backup"), t.TempDir()
-				x.is(x.b.Backup(ctx, &backup), nil)
+				x.is(x.b.Shard().Backup(ctx, &backup), nil)
 				x.is(os.WriteFile(file, backup.Bytes(), 0o600), nil)
-				x.is(errorOf(Restore(ctx, file, restored, nil)), nil)
-				x.reopen(restored, Options{Auth: AuthOff})
-				x.is(x.b.Anonymous().Err(), nil)
+				x.is(errorOf(datadir.Restore(ctx, file, restored, nil)), nil)
+				x.reopen(restored, Options{Auth: auth.Off})
+				x.is(x.b.Auth().Anonymous().Err(), nil)
 				x.reopen(restored, Options{})
 				wantClosed()
 			})
@@ -159,8 +164,8 @@ func TestARepairLeavesOpenABrokerThatNeverHadUsers(t *testing.T) {
 	dir, x := t.TempDir(), &tenancy{T: t}
 	x.reopen(dir, Options{})
 	x.is(x.b.Close(), nil)
-	x.is(os.Remove(filepath.Join(dir, stateFile)), nil)
-	x.is(errorOf(Check(t.Context(), dir, CheckOptions{Repair: true})), nil)
+	x.is(os.Remove(filepath.Join(dir, datadir.StateFile)), nil)
+	x.is(errorOf(repair.Check(t.Context(), dir, repair.Options{Repair: true})), nil)
 	x.reopen(dir, Options{})
-	x.is(x.b.Anonymous().Err(), nil)
+	x.is(x.b.Auth().Anonymous().Err(), nil)
 }

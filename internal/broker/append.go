@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/table/dedup"
 )
 
 // Batch is messages for one partition, which get consecutive offsets.
@@ -19,7 +20,7 @@ type Batch struct {
 	// NullHeaders has an entry, by place, for each message that has any.
 	NullHeaders map[int]record.NullHeaders
 	// Sequence is nil unless the producer is idempotent.
-	Sequence *Sequence
+	Sequence *dedup.Sequence
 }
 
 // Append is Publish for a client that has chosen the partition, and so is refused
@@ -30,14 +31,14 @@ func (s *Session) Append(ctx context.Context, namespace string, b Batch) *Pendin
 	g := s.Namespace(namespace)
 	op, err := g.planAppend(ctx, b)
 	if err != nil {
-		return &Pending{err: s.b.ConfirmRefusal(err)}
+		return &Pending{err: s.b.shard.ConfirmRefusal(err)}
 	}
-	pending := s.b.proposePublish(ctx, op, op.publishOp, s)
+	pending := s.b.proposePublish(ctx, op, &op.PublishOp, s)
 	pending.who = g.who
 	return pending
 }
 
-func (g Guard) planAppend(ctx context.Context, b Batch) (*appendOp, error) {
+func (g Guard) planAppend(ctx context.Context, b Batch) (*machine.AppendOp, error) {
 	if err := g.MayPublish(b.Messages...); err != nil {
 		return nil, err
 	}
@@ -47,18 +48,18 @@ func (g Guard) planAppend(ctx context.Context, b Batch) (*appendOp, error) {
 	for i := range b.Messages {
 		m := &b.Messages[i]
 		if rest, ok := strings.CutPrefix(m.Topic, b.Topic); !ok || (rest != "" && rest[0] != '/') || m.Queue != "" {
-			return nil, inBatch(api.ErrInvalid.Withf("topic %.256q is not stored in %.256q: publish it there", m.Topic, b.Topic), i, len(b.Messages))
+			return nil, machine.InBatch(api.ErrInvalid.Withf("topic %.256q is not stored in %.256q: publish it there", m.Topic, b.Topic), i, len(b.Messages))
 		}
 		m.Partition = &b.Partition
 	}
-	err := g.n.lookup(g.n.b.Provisional(ctx), func(s *space) error {
-		_, err := s.partitioned(b.Topic, b.Partition)
+	err := g.n.lookup(g.n.b.shard.Provisional(ctx), func(s machine.Namespace) error {
+		_, err := s.Partitioned(b.Topic, b.Partition)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	d, err := g.n.draft(ctx, b.Messages)
+	d, err := g.n.prepare(ctx, b.Messages)
 	if errors.Is(err, api.ErrTooLarge) && !g.n.b.isOversizedBatch(b.Messages) {
 		return nil, api.ErrInvalid.Withf("%v", err)
 	}
@@ -66,11 +67,15 @@ func (g Guard) planAppend(ctx context.Context, b Batch) (*appendOp, error) {
 		return nil, err
 	}
 	d.nullHeaders = b.NullHeaders
-	op := &appendOp{}
-	if op.publishOp, err = d.encode(Producer{}); b.Sequence != nil {
-		op.sequenced, op.sequence, op.user = true, *b.Sequence, g.n.user
+	publish, err := d.encode(RequestID{})
+	if err != nil {
+		return nil, err
 	}
-	return op, err
+	op := &machine.AppendOp{PublishOp: *publish}
+	if b.Sequence != nil {
+		op.Sequenced, op.Sequence, op.User = true, *b.Sequence, g.n.user
+	}
+	return op, nil
 }
 
 // isOversizedBatch reports whether a batch that is past a limit can be called too large. Kafka's
@@ -88,47 +93,14 @@ func (b *Broker) isOversizedBatch(messages []api.Message) bool {
 	return true
 }
 
-// appendOp is a publish with one part, which must go to that very partition.
-type appendOp struct {
-	*publishOp
-	sequenced bool
-	sequence  Sequence
-	user      string
-}
-
-func blankAppend() operation { return &appendOp{publishOp: &publishOp{}} }
-
-func (*appendOp) kind() opKind { return opAppend }
-
-func (op *appendOp) code(c *codec.Coder) {
-	codec.Nested(c, op.publishOp.code)
-	codec.Bool(c, &op.sequenced)
-	op.sequence.code(c)
-	codec.String(c, &op.user)
-}
-
-func (op *appendOp) apply(m *machine) error {
-	p := &op.parts[0]
-	if m.readable(p.source) == nil {
-		return api.ErrNotFound.Withf("the topic was deleted during the call")
+// NewProducerID returns a number for [dedup.Sequence] that is never given out again.
+func (g Guard) NewProducerID(ctx context.Context) (uint64, error) {
+	if err := g.MayEnter(); err != nil {
+		return 0, err
 	}
-	if !op.sequenced {
-		return op.publishOp.apply(m)
-	}
-	key := laneKey(op.sequence.Producer, op.user, m.topics[p.source.Log], p.source.Partition)
-	l := m.lane(key)
-	offset, repeat, err := l.admit(op.sequence, op.count, m.now)
+	result, err := g.n.b.shard.Ask(ctx, &machine.ProducerIDOp{})
 	if err != nil {
-		return err
+		return 0, err
 	}
-	if repeat {
-		op.results = []api.PublishResult{{Stored: true, Duplicate: true, Partition: int(p.source.Partition), Offset: int64(offset)}}
-		return nil
-	}
-	p.origin = op.sequence
-	if err := op.publishOp.apply(m); err != nil {
-		return err
-	}
-	m.advanceLane(key, l, op.sequence, op.count, p.block.Base)
-	return nil
+	return uint64(result.Number), nil
 }

@@ -22,7 +22,7 @@ func TestClockJumpLosesNothingAndSticksNoTimer(t *testing.T) {
 func jumpClock(t *testing.T, jump time.Duration, crashes bool) {
 	var skew atomic.Int64
 	wall := func() time.Time { return time.Now().Add(time.Duration(skew.Load())) }
-	m := newMachine(t, broker.Options{Clock: wall})
+	m := newHost(t, broker.Options{Clock: wall})
 	r := m.open()
 	r.createOrders(api.TopicConfig{}, api.QueueConfig{Lease: 10 * time.Second, Grace: 10 * time.Second})
 	schedule := func(n int, at time.Time, after time.Duration) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/auth"
 )
 
 var errAlone = api.ErrInvalid.Withf(`this broker runs alone: to form a cluster, start each node with "fanlog serve --node ID --raft ADDRESS --peers ID=ADDRESS,..."`)
@@ -12,10 +13,10 @@ var errAlone = api.ErrInvalid.Withf(`this broker runs alone: to form a cluster, 
 // machine alone, so it works on a follower, and while a transfer closes the broker.
 type clusterHandle struct {
 	nodes api.Cluster // nil if the broker runs alone
-	who   *Identity
+	who   *auth.Identity
 }
 
-func (n namespace) Cluster() api.Cluster { return clusterHandle{n.b.options.Cluster, n.b.owner} }
+func (n namespace) Cluster() api.Cluster { return clusterHandle{n.b.options.Cluster, n.b.auth.Owner()} }
 
 // Cluster implements [api.Broker].
 func (g Guard) Cluster() api.Cluster { return clusterHandle{g.n.b.options.Cluster, g.who} }

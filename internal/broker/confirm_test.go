@@ -6,8 +6,11 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/group"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 )
 
 // doubter is a consensus that counts confirmations, and fails them once it is deposed.
@@ -29,12 +32,13 @@ func failure[T any](_ T, err error) error { return err }
 func TestADeposedLeaderAnswersNoRead(t *testing.T) {
 	d := &doubter{council: newCouncil(t)}
 	b, ctx, all := must(d.Lead(d)), t.Context(), api.Page{}
-	n, session := b.Owner().Namespace(""), b.NewSession()
+	n, session := b.Guard(b.Auth().Owner(), ""), b.NewSession(b.Auth().Owner())
 	q := must(n.CreateQueue(ctx, "q", api.QueueConfig{Filters: []string{"t"}}))
 	topic := must(n.CreateTopic(ctx, "t", api.TopicConfig{Partitions: 1}))
 	must(n.Group("g").Reset(ctx, api.ResetOptions{Topics: []string{"t"}, To: api.Earliest}))
 	ok(n.Accounts().SetRole(ctx, api.AnonymousRole, api.RoleConfig{}))
-	stranger := b.Anonymous().NewSession()
+	stranger := b.NewSession(b.Auth().Anonymous())
+	client := mqttsession.New(b).Client(session, "", machine.StopNever)
 	outcome := func(p *broker.Pending) error { return failure(p.Wait(ctx)) }
 	one := []api.Message{{Topic: "t"}}
 
@@ -48,7 +52,7 @@ func TestADeposedLeaderAnswersNoRead(t *testing.T) {
 		"queue info":        failure(q.Info(ctx)),
 		"browse":            failure(q.Browse(ctx, api.BrowseOptions{})),
 		"empty pull":        failure(q.Pull(ctx, api.PullOptions{})),
-		"glance":            failure(session.Glance(ctx, "", "q")),
+		"summary":           failure(session.Summary(ctx, "", "q")),
 		"topic":             failure(n.Topic(ctx, "t")),
 		"topics":            failure(n.Topics(ctx, all)),
 		"topic info":        failure(topic.Info(ctx)),
@@ -68,16 +72,16 @@ func TestADeposedLeaderAnswersNoRead(t *testing.T) {
 		"roles":             failure(n.Accounts().Roles(ctx, all)),
 		"who am I":          failure(n.Accounts().WhoAmI(ctx)),
 		"connections":       failure(n.Accounts().Connections(ctx, all)),
-		"login":             failure(b.Login(ctx, broker.Credentials{Token: "new"})),
-		"retained":          failure(session.Retained(ctx, "", &broker.RetainedSearch{Filter: "#"})),
-		"session present":   session.CheckDevice(ctx, "", broker.DeviceOptions{}),
+		"login":             failure(b.Login(ctx, auth.Credentials{Token: "new"})),
+		"retained":          failure(client.Retained(ctx, &mqttsession.RetainedSearch{Filter: "#"})),
+		"session present":   client.CheckSession(ctx, mqttsession.Options{}),
 		"new partition":     failure(n.Publish(ctx, api.Message{Topic: "t", Partition: new(1)})),
 		"append":            outcome(session.Append(ctx, "", broker.Batch{Topic: "new", Messages: []api.Message{{Topic: "new"}}})),
 		"settle":            outcome(session.Settle(ctx, "", "new", broker.Settlement{Verb: broker.Complete})),
 		"mark":              outcome(n.PeerGroup("g").Commit(ctx, group.Peer{}, -1, []broker.Mark{{Partition: group.Partition{Topic: "new"}}})),
-		"forbidden publish": outcome(stranger.Publish(ctx, "", one, broker.Producer{})),
+		"forbidden publish": outcome(stranger.Publish(ctx, "", one, broker.RequestID{})),
 		"forbidden of each": failure(stranger.PublishEach(ctx, "", one).Of(0)),
-		"forbidden filter":  failure(stranger.MQTTFilter("", "t")),
+		"forbidden filter":  failure(mqttsession.New(b).Client(stranger, "", machine.StopNever).Filter("t")),
 	} {
 		if !errors.Is(err, api.ErrUnavailable) {
 			t.Errorf("%s: got %v", name, err)
@@ -91,14 +95,14 @@ func TestADeposedLeaderAnswersNoRead(t *testing.T) {
 func TestOnlyWhatCommitsNothingIsConfirmed(t *testing.T) {
 	d := &doubter{council: newCouncil(t)}
 	b, ctx := must(d.Lead(d)), t.Context()
-	n := b.Owner().Namespace("")
+	n := b.Guard(b.Auth().Owner(), "")
 	q := must(n.CreateQueue(ctx, "q", api.QueueConfig{Filters: []string{"t"}}))
 	topic := must(n.CreateTopic(ctx, "t", api.TopicConfig{Partitions: 1}))
 	member := must(n.Group("g").Join(ctx, api.JoinOptions{Topics: []string{"t"}}))
 
 	d.confirmations = 0
 	must(topic.Publish(ctx, nil, nil))
-	must(b.NewSession().Append(ctx, "", broker.Batch{Topic: "t", Messages: []api.Message{{Topic: "t"}}}).Wait(ctx))
+	must(b.NewSession(b.Auth().Owner()).Append(ctx, "", broker.Batch{Topic: "t", Messages: []api.Message{{Topic: "t"}}}).Wait(ctx))
 	ok(q.Complete(ctx, must(q.Pull(ctx, api.PullOptions{Wait: time.Minute}))[0].Receipt))
 	ok(n.Group("g").Commit(ctx, member.MemberID, member.Generation, api.Offsets{"t": {0: 1}}))
 	if d.confirmations != 0 {

@@ -35,8 +35,8 @@ func fanOut(t *testing.T, queues int) (written int64) {
 		for _, q := range all {
 			for range messages / api.MaxPull {
 				var receipts []api.Receipt
-				session := r.broker.NewSession()
-				ok(session.Pull(r.ctx, "", q.Name(), api.PullOptions{Limit: api.MaxPull}, func(p *broker.Parcel) { receipts = p.AppendReceipts(receipts) }))
+				session := r.broker.NewSession(r.broker.Auth().Owner())
+				ok(session.Pull(r.ctx, "", q.Name(), api.PullOptions{Limit: api.MaxPull}, func(p *broker.DeliveryBatch) { receipts = p.AppendReceipts(receipts) }))
 				ok(q.Complete(r.ctx, receipts...))
 				session.Close(false)
 			}
@@ -97,7 +97,7 @@ func TestOneFailedMessagePinsLittle(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				m := newMachine(t, broker.Options{MinFree: api.None})
+				m := newHost(t, broker.Options{MinFree: api.None})
 				r := m.open()
 				create(r, api.QueueConfig{KeepCompleted: api.None})
 				ok(r.publishBatch(0, 1000, 10_000))

@@ -16,7 +16,7 @@ import (
 
 func TestFailedSyncIsNeverASuccess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newMachine(t, broker.Options{})
+		m := newHost(t, broker.Options{})
 		r := m.open()
 		r.createOrders(api.TopicConfig{}, api.QueueConfig{})
 		r.publishEach(0, 10, 1000)
@@ -44,7 +44,7 @@ func TestFailedSyncIsNeverASuccess(t *testing.T) {
 
 func TestFailedSyncInACheckpointStopsTheBrokerAndLosesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newMachine(t, broker.Options{})
+		m := newHost(t, broker.Options{})
 		r := m.open()
 		r.createOrders(api.TopicConfig{}, api.QueueConfig{})
 		r.publishEach(0, 10, 1000)
@@ -68,7 +68,7 @@ func TestCallThatMeetsAFaultHalfWayIsNotAcknowledged(t *testing.T) {
 		var r *rig
 		var err error
 		publish := onLog(func() { err = r.publishBatch(1, 2, 10) })
-		m := newMachine(t, broker.Options{Logger: slog.New(slog.NewTextHandler(publish, &slog.HandlerOptions{Level: slog.LevelError}))})
+		m := newHost(t, broker.Options{Logger: slog.New(slog.NewTextHandler(publish, &slog.HandlerOptions{Level: slog.LevelError}))})
 		r = m.open()
 		r.createQueue("orders", api.QueueConfig{})
 		r.publishEach(0, 1, 10)
@@ -82,7 +82,7 @@ func TestCallThatMeetsAFaultHalfWayIsNotAcknowledged(t *testing.T) {
 func TestDedupHoldsAcrossAKill(t *testing.T) {
 	for _, beforeKill := range []time.Duration{0, time.Minute} { // in the journal, and in a checkpoint
 		synctest.Test(t, func(t *testing.T) {
-			m := newMachine(t, broker.Options{})
+			m := newHost(t, broker.Options{})
 			r := m.open()
 			r.createOrders(api.TopicConfig{}, api.QueueConfig{})
 			message := numbered(0, 10)
@@ -109,7 +109,7 @@ func TestDeletedTopicNeverComesBack(t *testing.T) {
 
 // recreateTopic crashes at a step, and reports whether all was done before it.
 func recreateTopic(t *testing.T, step int, left func(*disk.Sim) *disk.Sim) (finished bool) {
-	m := newMachine(t, broker.Options{SegmentBytes: 2000})
+	m := newHost(t, broker.Options{SegmentBytes: 2000})
 	r := m.open()
 	r.createOrders(api.TopicConfig{}, api.QueueConfig{})
 	r.publishEach(0, 6, 500)
@@ -139,13 +139,13 @@ func recreateTopic(t *testing.T, step int, left func(*disk.Sim) *disk.Sim) (fini
 
 func TestRecoveredBrokerTakesACheckpointUnasked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newMachine(t, broker.Options{})
+		m := newHost(t, broker.Options{})
 		r := m.open()
 		r.createOrders(api.TopicConfig{}, api.QueueConfig{})
 		r.publishEach(0, 10, 1000)
 		r = m.crash(r, (*disk.Sim).Restart)
 		pass(10 * time.Second)
-		if _, entries, err := r.broker.Entries(1); len(entries) > 0 || err != nil {
+		if _, entries, err := r.broker.Shard().Entries(1); len(entries) > 0 || err != nil {
 			t.Fatalf("the journal keeps %d entries: %v", len(entries), err)
 		}
 	})
@@ -155,7 +155,7 @@ func TestRecoveredBrokerTakesACheckpointUnasked(t *testing.T) {
 // checkpoints and rewrites, when the power fails.
 func TestPowerCutUnderLoadKeepsAllThatWasAcknowledged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newMachine(t, broker.Options{SegmentBytes: 4000, CheckpointBytes: 3000})
+		m := newHost(t, broker.Options{SegmentBytes: 4000, CheckpointBytes: 3000})
 		r := m.open()
 		r.createQueue("orders", api.QueueConfig{KeepCompleted: 3, Lease: time.Second, Grace: api.None})
 		var l ledger

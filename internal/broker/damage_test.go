@@ -86,7 +86,7 @@ func TestSpoiledIndexesAreRebuilt(t *testing.T) {
 			r.wantLog(0, 100)
 			r.want("the queue", r.drain(r.queue()), upTo(0, 100))
 			// The index of the broker's times is for retention, which asks about the oldest block.
-			must(r.broker.Owner().Namespace("").Expire(r.ctx, "orders", 0, 99))
+			must(r.broker.Guard(r.broker.Auth().Owner(), "").Expire(r.ctx, "orders", 0, 99))
 			must(r.topic().Info(r.ctx))
 			if !bytes.Equal(must(os.ReadFile(f.only(pattern))), sound) || !f.log.has("rebuilt") {
 				t.Errorf("%s was %s, and is not rebuilt", pattern, how)
@@ -134,9 +134,9 @@ func TestShortenedSegmentStopsTheStart(t *testing.T) {
 // Every byte before the payload is tried, so the length is among them.
 func TestFlippedBitInABlockCostsThatBlockAlone(t *testing.T) {
 	const name = "logs/orders@2/0/00000000000000000000.log"
-	stored := func() *machine {
+	stored := func() *host {
 		cryptotest.SetGlobalRandom(t, 1) // a header is as long as its random numbers
-		m := newMachine(t, broker.Options{})
+		m := newHost(t, broker.Options{})
 		r := m.open()
 		r.createOrders(api.TopicConfig{}, api.QueueConfig{})
 		r.publishEach(0, 100, 100)

@@ -8,20 +8,21 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 func TestDigestIsThatOfTheJournalAndOfNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		digestAfter := func(value byte, change func(*rig)) broker.Digest {
+		digestAfter := func(value byte, change func(*rig)) shard.Digest {
 			cryptotest.SetGlobalRandom(t, 1)
-			r := newMachine(t, broker.Options{}).open()
+			r := newHost(t, broker.Options{}).open()
 			r.createQueue("orders", api.QueueConfig{})
 			must(r.Publish(r.ctx, api.Message{Topic: "orders", Value: bytes.Repeat([]byte{value}, 10)}))
 			change(r)
-			_, entries, err := r.broker.Entries(1)
+			_, entries, err := r.broker.Shard().Entries(1)
 			ok(err)
-			live := must(r.broker.Digest(r.ctx))
-			if replayed := must(broker.DigestOf(entries)); replayed != live {
+			live := must(r.broker.Shard().Digest(r.ctx))
+			if replayed := must(shard.DigestOf(entries)); replayed != live {
 				t.Fatalf("the broker has %x, and its journal gives %x", live, replayed)
 			}
 			return live

@@ -13,7 +13,7 @@ import (
 
 func TestDedupIDsOfFormat1StopAResendAfterTheUpgrade(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newMachine(t, broker.Options{Format: format.V1})
+		m := newHost(t, broker.Options{Format: format.V1})
 		r := m.open()
 		r.createQueue("orders", api.QueueConfig{})
 		stored, unstored := api.Message{Topic: "orders", DedupID: "a"}, api.Message{Topic: "other", DedupID: "b"}
@@ -33,7 +33,7 @@ func TestDedupIDsOfFormat1StopAResendAfterTheUpgrade(t *testing.T) {
 
 func TestGroupOfFormat1MissesOnlyWhatIsKnownToBeItsOwn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newMachine(t, broker.Options{Format: format.V1})
+		m := newHost(t, broker.Options{Format: format.V1})
 		r := m.open()
 		must(r.CreateTopic(r.ctx, "orders", api.TopicConfig{Partitions: 2, Retention: time.Minute}))
 		options := api.JoinOptions{Topics: []string{"orders"}}

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
 	coordinator "github.com/fanlog/fanlog/internal/group"
-	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // maxNoteBytes bounds the text that comes with a commit.
@@ -33,10 +33,10 @@ func (p PeerGroup) Marks(ctx context.Context) (marks []Mark, err error) {
 	if err := p.check(ctx); err != nil {
 		return nil, err
 	}
-	err = p.h.visit(ctx, func(g *consumerGroup) error {
-		for source, next := range g.offsets {
-			at := coordinator.Partition{Topic: p.h.b.topics[source.Log].name, Index: int(source.Partition)}
-			marks = append(marks, Mark{Partition: at, Next: int64(next), Note: g.notes[source]})
+	err = p.h.visit(ctx, func(_ shard.View, g shard.Group) error {
+		for topic, commit := range g.Commits {
+			at := coordinator.Partition{Topic: topic, Index: int(commit.Source.Partition)}
+			marks = append(marks, Mark{Partition: at, Next: int64(commit.Next), Note: commit.Note})
 		}
 		return nil
 	})
@@ -52,38 +52,37 @@ func (p PeerGroup) Marks(ctx context.Context) (marks []Mark, err error) {
 // that creates the group. It keeps the notes' memory.
 func (p PeerGroup) Commit(ctx context.Context, who coordinator.Peer, generation int64, marks []Mark) *Pending {
 	if err := p.checkMarks(ctx, marks); err != nil {
-		return &Pending{err: p.h.b.ConfirmRefusal(err)}
+		return &Pending{err: p.h.b.shard.ConfirmRefusal(err)}
 	}
-	op, pending := &commitOp{space: p.g.n.name, name: p.h.name}, &Pending{}
-	pending.err = p.h.view(p.h.b.Provisional(ctx), func(s *space) error {
-		g, missing := s.group(p.h.name)
-		if missing != nil {
-			g = &consumerGroup{members: coordinator.New(p.h.name, 0)}
+	op, pending := &machine.CommitOp{Namespace: p.g.n.name, Name: p.h.name}, &Pending{}
+	pending.err = p.h.view(p.h.b.shard.Provisional(ctx), func(v shard.View, s machine.Namespace) error {
+		members := coordinator.New(p.h.name, 0)
+		g, missing := v.Group(s, p.h.name)
+		if missing == nil {
+			members = g.Members
 		}
-		g.expire(p.h.b.clock.now())
-		if err := g.members.AdmitPeer(p.h.b.clock.now().Time(), who, generation); err != nil {
+		if err := members.AdmitPeer(p.h.b.Now(), who, generation); err != nil {
 			return err
 		}
 		for i := range marks {
 			if m := &marks[i]; m.checkValue() {
 				if source, ok := m.find(s); ok {
-					op.offsets = append(op.offsets, groupOffset{source, record.Offset(m.Next), m.Note})
+					op.Offsets = append(op.Offsets, machine.GroupOffset{Source: source, Next: record.Offset(m.Next), Note: m.Note})
 				}
 			}
 		}
-		if len(op.offsets) == 0 {
+		if len(op.Offsets) == 0 {
 			return nil
 		}
 		if missing != nil {
-			p.h.b.proposals.add(newCall(&joinGroupOp{space: op.space, name: op.name}))
+			p.h.b.shard.Propose(&machine.JoinGroupOp{Namespace: op.Namespace, Name: op.Name})
 		}
 		// Under the lock, so that commits reach the journal in the order of their generations.
-		pending.call = newCall(op)
-		p.h.b.proposals.add(pending.call)
+		pending.call = p.h.b.shard.Propose(op)
 		return nil
 	})
 	if pending.call == nil && pending.err == nil { // each mark is refused
-		pending.err = p.h.b.confirm(ctx)
+		pending.err = p.h.b.shard.Leads(ctx)
 	}
 	return pending
 }
@@ -103,11 +102,11 @@ func (m *Mark) checkValue() bool {
 }
 
 // find returns the mark's partition, unless the mark is refused.
-func (m *Mark) find(s *space) (record.Source, bool) {
+func (m *Mark) find(s machine.Namespace) (record.Source, bool) {
 	if m.Err == nil {
-		var t *topic
-		if t, m.Err = s.partitioned(m.Topic, m.Index); m.Err == nil {
-			return t.source(m.Index), true
+		var t machine.Topic
+		if t, m.Err = s.Partitioned(m.Topic, m.Index); m.Err == nil {
+			return t.Source(m.Index), true
 		}
 	}
 	return record.Source{}, false
@@ -118,14 +117,14 @@ func (p PeerGroup) Unmark(ctx context.Context, marks []Mark) error {
 	if err := p.checkMarks(ctx, marks); err != nil {
 		return err
 	}
-	op := &unmarkOp{space: p.g.n.name, name: p.h.name}
-	err := p.h.visit(ctx, func(g *consumerGroup) error {
+	op := &machine.DeleteOffsetsOp{Namespace: p.g.n.name, Name: p.h.name}
+	err := p.h.visit(ctx, func(_ shard.View, g shard.Group) error {
 		for i := range marks {
 			m := &marks[i]
-			if source, ok := m.find(g.space); ok && g.members.Subscribes(m.Topic) {
-				m.Err = api.ErrGroupActive.Withf("members of group %q read topic %q: stop them first", g.name, m.Topic)
+			if source, ok := m.find(g.Namespace()); ok && g.Members.Subscribes(m.Topic) {
+				m.Err = api.ErrGroupActive.Withf("members of group %q read topic %q: stop them first", g.Name(), m.Topic)
 			} else if ok {
-				op.sources = append(op.sources, source)
+				op.Sources = append(op.Sources, source)
 			}
 		}
 		return nil
@@ -133,29 +132,5 @@ func (p PeerGroup) Unmark(ctx context.Context, marks []Mark) error {
 	if err != nil {
 		return err
 	}
-	return p.h.b.do(ctx, op)
-}
-
-type unmarkOp struct {
-	space, name string
-	sources     []record.Source
-}
-
-func (*unmarkOp) kind() opKind { return opUnmark }
-
-func (op *unmarkOp) code(c *codec.Coder) {
-	codec.String(c, &op.space)
-	codec.String(c, &op.name)
-	codec.Slice(c, &op.sources, queue.CodeSource)
-}
-
-func (op *unmarkOp) apply(m *machine) error {
-	g, err := m.space(op.space).group(op.name)
-	if err != nil {
-		return err
-	}
-	for _, source := range op.sources {
-		m.deleteOffset(g, source)
-	}
-	return nil
+	return p.h.b.shard.Do(ctx, op)
 }

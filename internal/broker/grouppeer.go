@@ -7,6 +7,9 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	coordinator "github.com/fanlog/fanlog/internal/group"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/size"
 )
 
 // maxPeerBytes bounds what a group holds of one peer's own bytes, each way.
@@ -38,11 +41,11 @@ func (p PeerGroup) Invite(ctx context.Context, c coordinator.Candidate) (id stri
 		return "", err
 	}
 	id = newMemberID()
-	invite := func(g *consumerGroup) error {
-		return g.members.Invite(p.h.b.clock.now().Time(), id, c.Session, maxMembers)
+	invite := func(_ shard.View, g shard.Group) error {
+		return g.Members.Invite(p.h.b.Now(), id, c.Session, maxMembers)
 	}
 	if err = p.h.visit(ctx, invite); errors.Is(err, api.ErrNotFound) {
-		if err = p.h.b.do(ctx, &joinGroupOp{space: p.g.n.name, name: p.h.name}); err == nil {
+		if err = p.h.b.shard.Do(ctx, &machine.JoinGroupOp{Namespace: p.g.n.name, Name: p.h.name}); err == nil {
 			err = p.h.visit(ctx, invite)
 		}
 	}
@@ -53,15 +56,15 @@ func (p PeerGroup) checkCandidate(ctx context.Context, c coordinator.Candidate) 
 	if err := p.check(ctx, c.Topics...); err != nil {
 		return err
 	}
-	size := len(c.Instance) + len(c.Kind)
+	bytes := len(c.Instance) + len(c.Kind)
 	for _, protocol := range c.Protocols {
-		size += len(protocol.Name) + len(protocol.Metadata) + 1<<10 // which also bounds their number
+		bytes += len(protocol.Name) + len(protocol.Metadata) + 1<<10 // which also bounds their number
 	}
 	switch {
 	case c.Session < minSession || c.Session > maxSession:
 		return ErrSession.Withf("the session timeout cannot be %v: it must be from %v to %v", c.Session, minSession, maxSession)
-	case size > maxPeerBytes:
-		return api.ErrInvalid.Withf("the member describes itself in more than %s: subscribe to fewer topics", sizeText(maxPeerBytes))
+	case bytes > maxPeerBytes:
+		return api.ErrInvalid.Withf("the member describes itself in more than %s: subscribe to fewer topics", size.Text(maxPeerBytes))
 	}
 	return nil
 }
@@ -74,14 +77,14 @@ func (p PeerGroup) Enlist(ctx context.Context, c coordinator.Candidate) (round *
 	}
 	c.Patience = min(c.Patience, maxSession)
 	enlisted := false
-	err = p.await(ctx, c.Peer, func(g *consumerGroup) (done bool, err error) {
+	err = p.await(ctx, c.Peer, func(_ shard.View, g shard.Group) (done bool, err error) {
 		if !enlisted {
-			if err := g.members.Enlist(p.h.b.clock.now().Time(), c); err != nil {
+			if err := g.Members.Enlist(p.h.b.Now(), c); err != nil {
 				return false, err
 			}
 			enlisted = true
 		}
-		round, err = g.members.Round(c.Peer)
+		round, err = g.Members.Round(c.Peer)
 		return round != nil, err
 	})
 	return round, err
@@ -95,11 +98,11 @@ func (p PeerGroup) Sync(ctx context.Context, who coordinator.Peer, generation in
 	}
 	for _, s := range shares {
 		if len(s.Opaque) > maxPeerBytes {
-			return nil, api.ErrInvalid.Withf("a member's assignment is larger than %s: deal it fewer partitions", sizeText(maxPeerBytes))
+			return nil, api.ErrInvalid.Withf("a member's assignment is larger than %s: deal it fewer partitions", size.Text(maxPeerBytes))
 		}
 	}
-	err = p.await(ctx, who, func(g *consumerGroup) (done bool, err error) {
-		share, done, err = g.members.Sync(p.h.b.clock.now().Time(), who, generation, shares)
+	err = p.await(ctx, who, func(_ shard.View, g shard.Group) (done bool, err error) {
+		share, done, err = g.Members.Sync(p.h.b.Now(), who, generation, shares)
 		return done, err
 	})
 	return share, err
@@ -107,16 +110,17 @@ func (p PeerGroup) Sync(ctx context.Context, who coordinator.Peer, generation in
 
 // await tries at each change of the group. It needs no timer, since the janitor
 // lets time pass for every group with members.
-func (p PeerGroup) await(ctx context.Context, who coordinator.Peer, try func(*consumerGroup) (done bool, err error)) error {
+func (p PeerGroup) await(ctx context.Context, who coordinator.Peer, try func(shard.View, shard.Group) (done bool, err error)) error {
 	wake := make(chan struct{}, 1)
 	for {
 		done, unwatch := false, func() {}
-		err := p.h.report(ctx, func(g *consumerGroup) (err error) {
-			phase, generation := g.members.Phase(), g.members.Generation()
-			if done, err = try(g); phase != g.members.Phase() || generation != g.members.Generation() {
-				g.rebalanced()
+		err := p.h.report(ctx, func(v shard.View, g shard.Group) (err error) {
+			phase, generation := g.Members.Phase(), g.Members.Generation()
+			done, err = try(v, g)
+			if phase != g.Members.Phase() || generation != g.Members.Generation() {
+				g.Rebalanced()
 			}
-			unwatch = g.watchers.watch(wake)
+			unwatch = v.WatchGroup(g, wake)
 			return err
 		})
 		if err == nil && !done {
@@ -126,7 +130,8 @@ func (p PeerGroup) await(ctx context.Context, who coordinator.Peer, try func(*co
 			case <-p.h.b.Done():
 			}
 		}
-		if unwatch(); err != nil || done {
+		unwatch()
+		if err != nil || done {
 			return p.h.forMember(err, who.ID)
 		}
 	}
@@ -137,8 +142,8 @@ func (p PeerGroup) Beat(ctx context.Context, who coordinator.Peer, generation in
 	if err := p.check(ctx); err != nil {
 		return err
 	}
-	return p.h.forMember(p.h.visit(ctx, func(g *consumerGroup) error {
-		return g.members.Beat(p.h.b.clock.now().Time(), who, generation)
+	return p.h.forMember(p.h.visit(ctx, func(_ shard.View, g shard.Group) error {
+		return g.Members.Beat(p.h.b.Now(), who, generation)
 	}), who.ID)
 }
 
@@ -147,11 +152,11 @@ func (p PeerGroup) Dismiss(ctx context.Context, who coordinator.Peer) error {
 	if err := p.check(ctx); err != nil {
 		return err
 	}
-	return p.h.forMember(p.h.visit(ctx, func(g *consumerGroup) error {
-		err := g.members.Dismiss(who)
+	return p.h.forMember(p.h.visit(ctx, func(_ shard.View, g shard.Group) error {
+		err := g.Members.Dismiss(who)
 		if err == nil {
-			g.members.Expire(p.h.b.clock.now().Time()) // it may have been the last that a barrier waited for
-			g.rebalanced()
+			g.Members.Expire(p.h.b.Now()) // it may have been the last that a barrier waited for
+			g.Rebalanced()
 		}
 		return err
 	}), cmp.Or(who.ID, who.Instance))
@@ -170,9 +175,9 @@ func (p PeerGroup) Roster(ctx context.Context) (r Roster, err error) {
 	if err := p.check(ctx); err != nil {
 		return r, err
 	}
-	err = p.h.visit(ctx, func(g *consumerGroup) error {
-		r.Phase = g.members.Phase()
-		r.Kind, r.Protocol, r.Members = g.members.Peers()
+	err = p.h.visit(ctx, func(_ shard.View, g shard.Group) error {
+		r.Phase = g.Members.Phase()
+		r.Kind, r.Protocol, r.Members = g.Members.Peers()
 		return nil
 	})
 	return r, err

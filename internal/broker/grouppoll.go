@@ -8,7 +8,9 @@ import (
 	"github.com/fanlog/fanlog/api"
 	coordinator "github.com/fanlog/fanlog/internal/group"
 	"github.com/fanlog/fanlog/internal/log"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // poll is one call of Poll. It looks at the group under the lock, reads with
@@ -31,7 +33,7 @@ type poll struct {
 // stretch is what a poll reads of one partition.
 type stretch struct {
 	claim     coordinator.Claim
-	topic     *topic
+	topic     machine.Topic
 	partition *log.Partition
 	// From resume to from is a gap, and from there to to are the records.
 	commit, resume, from, to record.Offset
@@ -41,7 +43,7 @@ type stretch struct {
 func (h groupHandle) Poll(ctx context.Context, memberID string, o api.PollOptions) (api.PollResult, error) {
 	s, err := h.b.newScan(api.ReadOptions{Limit: o.Limit, Wait: o.Wait})
 	if err == nil {
-		ctx, err = h.b.Confirm(ctx)
+		ctx, err = h.b.shard.Confirm(ctx)
 	}
 	if err != nil {
 		return api.PollResult{}, err
@@ -96,7 +98,7 @@ func (p *poll) result() api.PollResult {
 	result := api.PollResult{Membership: p.membership, Messages: p.scan.records, Next: api.Offsets{}}
 	reached := position{memberID: p.memberID}
 	for _, s := range p.stretches {
-		if s.topic.countStored(s.partition.Source(), s.resume, s.from) > 0 {
+		if s.topic.CountStored(s.partition.Source(), s.resume, s.from) > 0 {
 			result.Gaps = append(result.Gaps, api.Gap{Topic: s.claim.Topic, Partition: s.claim.Index, From: int64(s.resume), To: int64(s.from)})
 		}
 		if s.to > 0 {
@@ -111,24 +113,24 @@ func (p *poll) result() api.PollResult {
 }
 
 // look is the heartbeat, and finds where each of the member's partitions stands.
-func (p *poll) look(g *consumerGroup) (err error) {
-	now := p.b.clock.now().Time()
-	if p.membership, err = g.members.Heartbeat(now, p.memberID); err != nil {
+func (p *poll) look(v shard.View, g shard.Group) (err error) {
+	now := p.b.Now()
+	if p.membership, err = g.Members.Heartbeat(now, p.memberID); err != nil {
 		return err
 	}
-	p.patience = min(g.members.Session(p.memberID)/2, g.members.Deadline().Sub(now))
+	p.patience = min(g.Members.Session(p.memberID)/2, g.Members.Deadline().Sub(now))
 	if p.unwatch == nil {
-		p.unwatch = append(p.unwatch, g.watchers.watch(p.wake))
+		p.unwatch = append(p.unwatch, v.WatchGroup(g, p.wake))
 		for name := range p.membership.Assignment {
-			t, _ := g.space.topics.Get(name) // its deletion removes the member
-			p.unwatch = append(p.unwatch, t.watchers.watch(p.wake))
+			t, _ := g.Namespace().Topic(name) // its deletion removes the member
+			p.unwatch = append(p.unwatch, p.b.shard.WatchTopic(t, p.wake))
 		}
 	}
 	p.stretches = p.stretches[:0]
-	for _, claim := range g.members.Claims(p.memberID) {
-		t, _ := g.space.topics.Get(claim.Topic)
-		source := t.source(claim.Index)
-		s := stretch{claim: claim, topic: t, partition: p.b.logs.Partition(source), commit: p.b.readFrom(g, source)}
+	for _, claim := range g.Members.Claims(p.memberID) {
+		t, _ := g.Namespace().Topic(claim.Topic)
+		source := t.Source(claim.Index)
+		s := stretch{claim: claim, topic: t, partition: p.b.shard.Partition(source), commit: g.ReadFrom(source)}
 		s.resume = max(s.commit, p.reached[hold{source, claim.Since}])
 		s.from = max(s.resume, s.partition.Start())
 		s.to = s.from
@@ -154,7 +156,7 @@ func (p *poll) read() (unreadable error) {
 		if s.count > 0 {
 			s.to = to
 		} else if s.from < s.partition.Start() {
-			nudge(p.wake) // retention has passed it since the look
+			p.lookAgain() // retention has passed it since the look
 		}
 		if err != nil {
 			unreadable = err
@@ -164,19 +166,27 @@ func (p *poll) read() (unreadable error) {
 }
 
 // serve drops what the member has meanwhile lost the right to.
-func (p *poll) serve(g *consumerGroup) error {
-	if err := g.members.Check(p.memberID); err != nil {
+func (p *poll) serve(_ shard.View, g shard.Group) error {
+	if err := g.Members.Check(p.memberID); err != nil {
 		return err
 	}
 	at := 0
 	for i := range p.stretches {
 		s := &p.stretches[i]
-		if s.count > 0 && !g.members.Serve(p.memberID, s.claim) {
+		if s.count > 0 && !g.Members.Serve(p.memberID, s.claim) {
 			p.scan.records = slices.Delete(p.scan.records, at, at+s.count)
 			s.count, s.to = 0, s.from
-			nudge(p.wake)
+			p.lookAgain()
 		}
 		at += s.count
 	}
 	return nil
+}
+
+// lookAgain ends the poll's next wait.
+func (p *poll) lookAgain() {
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
 }

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/live"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/route"
 )
 
@@ -17,26 +19,29 @@ import (
 // The guards embed nothing. A method that is added to the API therefore does not
 // compile until it has been given its check here.
 type Guard struct {
-	who *Identity
+	who *auth.Identity
 	n   namespace
 }
 
 var _ api.Broker = Guard{}
 
-// Namespace returns the client's view of a namespace. Closing it does nothing.
-func (id *Identity) Namespace(name string) Guard {
-	n := id.b.namespace(name)
-	n.user = id.user
-	return Guard{id, n}
+// Guard returns a client's view of a namespace. Closing it does nothing.
+func (b *Broker) Guard(who *auth.Identity, namespace string) Guard {
+	n := b.namespace(namespace)
+	n.user = who.User()
+	return Guard{who, n}
 }
 
+// Name is that of the namespace.
+func (g Guard) Name() string { return g.n.name }
+
 // enter returns the client's rights, if it may be in the namespace at all.
-func (g Guard) enter() (*grant, error) {
-	s := g.who.status()
-	if s.err != nil {
-		return nil, s.err
+func (g Guard) enter() (*auth.Grant, error) {
+	rights, err := g.who.Rights()
+	if err != nil {
+		return nil, err
 	}
-	return s.grant, s.grant.Enter(g.n.name)
+	return rights, rights.Enter(g.n.name)
 }
 
 // MayEnter checks the login and the namespace, as every other check does first.
@@ -61,7 +66,7 @@ func (g Guard) MayPublish(messages ...api.Message) error {
 			passed, err = m.Topic, rights.Publish(m.Topic)
 		}
 		if err != nil {
-			return inBatch(err, i, len(messages))
+			return machine.InBatch(err, i, len(messages))
 		}
 	}
 	return nil
@@ -84,7 +89,7 @@ func (g Guard) MaySubscribe(filters []string, syntax api.Syntax) error {
 // once. It must not block.
 func (g Guard) WhileSubscribed(filters []string, syntax api.Syntax, end func(error)) (release func(), err error) {
 	filters = slices.Clone(filters)
-	return g.who.permit(func() error { return g.MaySubscribe(filters, syntax) }, end)
+	return g.who.Permit(func() error { return g.MaySubscribe(filters, syntax) }, end)
 }
 
 // during runs a call that judge allows. One that waits is cut short if judge
@@ -98,7 +103,7 @@ func (g Guard) during(ctx context.Context, waits bool, judge func() error, call 
 	}
 	judged, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	release, err := g.who.permit(judge, cancel)
+	release, err := g.who.Permit(judge, cancel)
 	if err != nil {
 		return err
 	}
@@ -120,33 +125,37 @@ func (g Guard) Publish(ctx context.Context, m api.Message) (api.PublishResult, e
 
 // PublishBatch implements [api.Broker].
 func (g Guard) PublishBatch(ctx context.Context, messages []api.Message) ([]api.PublishResult, error) {
-	return g.publish(ctx, messages, Producer{}, nil).Wait(ctx)
+	return g.publishBy(ctx, messages, RequestID{}, nil, false, plain).Wait(ctx)
 }
 
-func (g Guard) publish(ctx context.Context, messages []api.Message, p Producer, session *Session) *Pending {
+// CheckPublish tells why a message could not be published as things stand, short of a full queue or disk.
+func (g Guard) CheckPublish(ctx context.Context, m api.Message) error {
+	if err := g.MayPublish(m); err != nil {
+		return g.n.b.shard.ConfirmRefusal(err)
+	}
+	_, err := g.n.prepare(ctx, []api.Message{m})
+	return err
+}
+
+func (g Guard) publishBy(ctx context.Context, messages []api.Message, p RequestID, session *Session, durable bool, carry func(*machine.PublishOp) machine.Op) *Pending {
 	if err := g.MayPublish(messages...); err != nil {
 		return &Pending{err: err}
 	}
-	pending := g.n.publish(ctx, messages, p, session)
+	pending := g.n.publishBy(ctx, messages, p, session, durable, carry)
 	pending.who = g.who
 	return pending
 }
 
 // discreet keeps from a publisher the names of the queues that have refused it.
-func (id *Identity) discreet(err error) error {
+func discreet(id *auth.Identity, err error) error {
 	switch {
-	case id == nil || id.isAdmin():
+	case id == nil || id.IsAdmin():
 	case errors.Is(err, api.ErrQueueFull):
 		return api.ErrQueueFull.Withf("a queue that wants the message is full: try again once it has been consumed, or ask an admin")
 	case errors.Is(err, api.ErrNotStored):
 		return api.ErrNotStored.Withf("no queue or created topic would keep the message, and require_stored is set: try again later, or ask an admin")
 	}
 	return err
-}
-
-func (id *Identity) isAdmin() bool {
-	s := id.status()
-	return s.err == nil && s.grant.IsAdmin()
 }
 
 // Subscribe implements [api.Broker].
@@ -199,8 +208,8 @@ func (g Guard) Why(ctx context.Context, query api.WhyQuery) (api.Explanation, er
 
 // shows reports whether a stored message is the client's to read: by its queue
 // if it was sent to one by name, and else by its topic.
-func (g Guard) shows(ctx context.Context, rights *grant, id api.ID) bool {
-	s, err := g.n.subjectByID(ctx, id)
+func (g Guard) shows(ctx context.Context, rights *auth.Grant, id api.ID) bool {
+	s, err := g.n.b.inspector.Message(ctx, g.n.name, id)
 	if err != nil {
 		return false
 	}
@@ -211,16 +220,16 @@ func (g Guard) shows(ctx context.Context, rights *grant, id api.ID) bool {
 }
 
 // Namespace implements [api.Broker].
-func (g Guard) Namespace(name string) api.Broker { return g.who.Namespace(name) }
+func (g Guard) Namespace(name string) api.Broker { return g.n.b.Guard(g.who, name) }
 
 // Namespaces implements [api.Broker].
 func (g Guard) Namespaces(ctx context.Context) ([]string, error) {
-	s := g.who.status()
-	if s.err != nil {
-		return nil, s.err
+	rights, err := g.who.Rights()
+	if err != nil {
+		return nil, err
 	}
 	names, err := g.n.Namespaces(ctx)
-	return slices.DeleteFunc(names, func(name string) bool { return s.grant.Enter(name) != nil }), err
+	return slices.DeleteFunc(names, func(name string) bool { return rights.Enter(name) != nil }), err
 }
 
 // DeleteNamespace implements [api.Broker].
@@ -245,7 +254,7 @@ func visible[T any](ctx context.Context, g Guard, page api.Page,
 	if err := g.MayEnter(); err != nil {
 		return nil, err
 	}
-	if g.who.isAdmin() || page.Limit < 0 {
+	if g.who.IsAdmin() || page.Limit < 0 {
 		return list(ctx, page)
 	}
 	const step = 1024

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/auth"
 )
 
 // tenancy is a broker whose users, ana and bob, may each use what has their name.
@@ -38,7 +40,7 @@ func withTenants(t *testing.T, test func(tenancy)) {
 		x := tenancy{T: t, b: b, owner: b.Namespace(""), accounts: b.Namespace("").Accounts()}
 		x.is(x.accounts.SetRole(t.Context(), "tenant", tenant), nil)
 		x.is(x.accounts.CreateUsers(t.Context(), api.UserConfig{Name: "ana", Role: "tenant"}, api.UserConfig{Name: "bob", Role: "tenant"}), nil)
-		x.ana, x.bob = x.login(Credentials{Certificate: "ana"}).Namespace(""), x.login(Credentials{Certificate: "bob"}).Namespace("")
+		x.ana, x.bob = x.b.Guard(x.login(auth.Credentials{Certificate: "ana"}), ""), x.b.Guard(x.login(auth.Credentials{Certificate: "bob"}), "")
 		test(x)
 	})
 }
@@ -52,7 +54,7 @@ func (x tenancy) is(got, want error) {
 
 func errorOf[T any](_ T, err error) error { return err }
 
-func (x tenancy) login(c Credentials) *Identity {
+func (x tenancy) login(c auth.Credentials) *auth.Identity {
 	x.Helper()
 	id, err := x.b.Login(x.Context(), c)
 	x.is(err, nil)
@@ -179,9 +181,9 @@ func TestPublishersCannotSuppressOrPoseAsEachOther(t *testing.T) {
 		x.queue(x.ana, "ana")
 		x.is(errorOf(x.ana.Publish(ctx, api.Message{Queue: "ana", Topic: "bob/a"})), api.ErrForbidden)
 		for _, by := range []Guard{x.ana, x.bob, x.bob} {
-			x.publish(by, api.Message{Topic: by.who.user, DedupID: "1", From: "root"})
-			session := by.who.NewSession()
-			x.is(errorOf(session.Publish(ctx, "", []api.Message{{Topic: by.who.user}}, Producer{ID: 1, Sequence: 1, Unanswered: 1}).Wait(ctx)), nil)
+			x.publish(by, api.Message{Topic: by.who.User(), DedupID: "1", From: "root"})
+			session := x.b.NewSession(by.who)
+			x.is(errorOf(session.Publish(ctx, "", []api.Message{{Topic: by.who.User()}}, RequestID{ID: 1, Sequence: 1, Unanswered: 1}).Wait(ctx)), nil)
 		}
 		pulled, err := q.Pull(ctx, api.PullOptions{Limit: 10})
 		x.is(err, nil)
@@ -200,7 +202,7 @@ func TestAFullQueueIsNotNamedToAPublisher(t *testing.T) {
 		ctx, m := x.Context(), api.Message{Topic: "ana/a"}
 		x.is(errorOf(x.owner.CreateQueue(ctx, "wiretap", api.QueueConfig{Filters: []string{"#"}, MaxMessages: 1})), nil)
 		x.publish(x.ana, m)
-		each := x.ana.who.NewSession().PublishEach(ctx, "", []api.Message{m})
+		each := x.b.NewSession(x.ana.who).PublishEach(ctx, "", []api.Message{m})
 		x.is(errorOf(each.Decided.Wait(ctx)), nil)
 		for _, err := range []error{errorOf(x.ana.Publish(ctx, m)), errorOf(each.Of(0))} {
 			if x.is(err, api.ErrQueueFull); strings.Contains(err.Error(), "wiretap") {
@@ -226,11 +228,11 @@ func TestAPageIsFilledFromBehindWhatIsHidden(t *testing.T) {
 
 func TestAClientMayUseItsOwnSessionWithinItsRule(t *testing.T) {
 	withTenants(t, func(x tenancy) {
-		ctx, device := x.Context(), x.login(Credentials{Certificate: "ana", Client: "c1"}).Namespace("")
+		ctx, device := x.Context(), x.b.Guard(x.login(auth.Credentials{Certificate: "ana", Client: "c1"}), "")
 		x.queue(device, "mqtt:c1", "ana/#")
 		x.is(errorOf(device.CreateQueue(ctx, "mqtt:c2", api.QueueConfig{})), api.ErrForbidden)
 		x.is(errorOf(x.ana.Queue(ctx, "mqtt:c1")), api.ErrForbidden)
-		x.is(errorOf(x.login(Credentials{Certificate: "bob", Client: "c1"}).Namespace("").Queue(ctx, "mqtt:c1")), api.ErrForbidden)
+		x.is(errorOf(x.b.Guard(x.login(auth.Credentials{Certificate: "bob", Client: "c1"}), "").Queue(ctx, "mqtt:c1")), api.ErrForbidden)
 	})
 }
 
@@ -268,7 +270,7 @@ func TestAChangeOfRightsEndsJustWhatItForbids(t *testing.T) {
 		x.is(x.accounts.DeleteUser(ctx, "ana"), nil)
 		x.is(errorOf(kept.Next(ctx)), api.ErrUnauthenticated)
 		x.is(x.bob.MayEnter(), nil)
-		if n := len(x.b.permits.open); n != 0 {
+		if n := reflect.ValueOf(x.b.auth).Elem().FieldByName("permits").FieldByName("open").Len(); n != 0 {
 			t.Errorf("%d permits are left", n)
 		}
 	})
@@ -277,13 +279,13 @@ func TestAChangeOfRightsEndsJustWhatItForbids(t *testing.T) {
 func TestTheAnonymousRoleAppliesToThoseWithoutALoginOnly(t *testing.T) {
 	withTenants(t, func(x tenancy) {
 		ctx := x.Context()
-		x.is(errorOf(x.b.Login(ctx, Credentials{})), api.ErrUnauthenticated)
+		x.is(errorOf(x.b.Login(ctx, auth.Credentials{})), api.ErrUnauthenticated)
 		x.is(x.accounts.SetRole(ctx, api.AnonymousRole, api.RoleConfig{Admin: true}), api.ErrInvalid)
 		x.is(x.accounts.SetRole(ctx, api.AnonymousRole, api.RoleConfig{Publish: api.Rule{Except: []string{"public", "$user/#"}}}), nil)
-		guest := x.login(Credentials{}).Namespace("")
+		guest := x.b.Guard(x.login(auth.Credentials{}), "")
 		x.is(guest.MayPublish(api.Message{Topic: "public"}), nil)
 		x.is(guest.MayPublish(api.Message{Topic: "/a"}), api.ErrForbidden)
-		for _, c := range []Credentials{{User: "ana"}, {Password: "p"}, {Token: "t"}, {Certificate: "eve"}, {User: "ana", Certificate: "bob"}} {
+		for _, c := range []auth.Credentials{{User: "ana"}, {Password: "p"}, {Token: "t"}, {Certificate: "eve"}, {User: "ana", Certificate: "bob"}} {
 			x.is(errorOf(x.b.Login(ctx, c)), api.ErrUnauthenticated)
 		}
 		x.is(x.accounts.DeleteRole(ctx, api.AnonymousRole), nil)
@@ -330,11 +332,11 @@ func TestAccountsOutlastARestartAndLeaveNoSecretOnDisk(t *testing.T) {
 	x.is(x.b.Close(), nil)
 
 	open()
-	byPassword, byToken := x.login(Credentials{User: "ana", Password: "correct horse"}), x.login(Credentials{Token: token.Secret})
-	x.is(byPassword.Namespace("").MayPublish(api.Message{Topic: "ana"}), nil)
-	x.is(byToken.Namespace("").MayPublish(api.Message{Topic: "bob"}), api.ErrForbidden)
+	byPassword, byToken := x.login(auth.Credentials{User: "ana", Password: "correct horse"}), x.login(auth.Credentials{Token: token.Secret})
+	x.is(x.b.Guard(byPassword, "").MayPublish(api.Message{Topic: "ana"}), nil)
+	x.is(x.b.Guard(byToken, "").MayPublish(api.Message{Topic: "bob"}), api.ErrForbidden)
 	x.is(x.accounts.SetUsers(ctx, api.UserConfig{Name: "ana", Password: "another"}), nil)
 	x.is(byPassword.Err(), api.ErrUnauthenticated)
-	x.is(errorOf(x.b.Login(ctx, Credentials{User: "ana", Password: "correct horse"})), api.ErrUnauthenticated)
+	x.is(errorOf(x.b.Login(ctx, auth.Credentials{User: "ana", Password: "correct horse"})), api.ErrUnauthenticated)
 	x.is(byToken.Err(), nil)
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/consume"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // MayUseGroup checks a group's name, the logs of some topics, and those of all
@@ -24,19 +26,15 @@ func (g Guard) MayUseGroup(ctx context.Context, name string, topics ...string) e
 			return err
 		}
 	}
-	var read map[string]*topic
-	err = g.n.view(g.n.b.Provisional(ctx), func(s *space) error {
-		if group, ok := s.groups.named.Get(name); ok {
-			read = g.n.b.committedTopics(group)
-			for topic := range s.topics.Scan {
-				if group.members.Subscribes(topic) {
-					read[topic] = nil
-				}
-			}
+	var read []string
+	err = g.n.view(g.n.b.shard.Provisional(ctx), func(v shard.View, s machine.Namespace) error {
+		if group, missing := v.Group(s, name); missing == nil {
+			all, _ := s.Topics(api.Page{}) // only a limit can be refused
+			read = append(group.Topics(), slices.DeleteFunc(all, func(topic string) bool { return !group.Members.Subscribes(topic) })...)
 		}
 		return nil
 	})
-	for topic := range read {
+	for _, topic := range read {
 		if g.MayReadLog(topic) != nil {
 			return api.ErrForbidden.Withf("group %q reads a topic that the subscribe rule of role %q refuses: use a group with another name", name, rights.Name())
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/loss"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/queue"
 )
 
@@ -25,9 +26,9 @@ func (g Guard) mayLimit(ctx context.Context, name string, change func(*api.Queue
 		return nil
 	}
 	var from *api.QueueConfig
-	err = g.n.lookup(g.n.b.Provisional(ctx), func(s *space) error {
-		if box, ok := s.queues.Get(name); ok {
-			from = new(box.Whole())
+	err = g.n.lookup(g.n.b.shard.Provisional(ctx), func(s machine.Namespace) error {
+		if found, err := s.Queue(name); err == nil {
+			from = new(found.Config())
 		}
 		return nil
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/consume"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/route"
 )
 
@@ -21,16 +22,16 @@ func (g Guard) MayUseQueue(ctx context.Context, name string) error {
 		return err
 	}
 	var spec route.Spec
-	err = g.n.lookup(g.n.b.Provisional(ctx), func(s *space) error {
-		if box, ok := s.queues.Get(name); ok {
-			spec = routeSpec(new(box.Whole()))
+	err = g.n.lookup(g.n.b.shard.Provisional(ctx), func(s machine.Namespace) error {
+		if found, err := s.Queue(name); err == nil {
+			spec = machine.RouteSpec(new(found.Config()))
 		}
 		return nil
 	})
 	if err != nil || len(spec.Filters) == 0 {
 		return err
 	}
-	if rights.remember(question{first: &spec.Filters[0], count: len(spec.Filters)}, func() error { return rights.Subscribe(spec.Filters, spec.Syntax) }) != nil {
+	if rights.MayHaveFilters(spec.Filters, spec.Syntax) != nil {
 		return api.ErrForbidden.Withf("queue %q has filters that the subscribe rule of role %q refuses: use another queue, or have an admin change one of the two", name, rights.Name())
 	}
 	return nil
@@ -182,7 +183,7 @@ func (q queueGuard) Pull(ctx context.Context, options api.PullOptions) ([]api.De
 
 // pull judges each message too, since a queue keeps its backlog when its filters
 // change. One that the client may not read goes back to its place unseen.
-func (q queueGuard) pull(ctx context.Context, o api.PullOptions, expect func(int), deliver func(*Parcel)) error {
+func (q queueGuard) pull(ctx context.Context, o api.PullOptions, expect func(int), deliver func(*DeliveryBatch)) error {
 	if o.Filter != "" {
 		if err := q.mayHave(ctx, o.Filter); err != nil {
 			return err
@@ -191,7 +192,7 @@ func (q queueGuard) pull(ctx context.Context, o api.PullOptions, expect func(int
 	var withheld []api.Receipt
 	delivered := false
 	err := q.g.during(ctx, o.Wait > 0, func() error { return q.check(ctx) }, func(ctx context.Context) error {
-		return q.q.pull(ctx, o, expect, func(p *Parcel) {
+		return q.q.pull(ctx, o, expect, func(p *DeliveryBatch) {
 			if q.shows(ctx, &p.First.Record) {
 				delivered = true
 				deliver(p)
@@ -214,8 +215,8 @@ func (q queueGuard) pull(ctx context.Context, o api.PullOptions, expect func(int
 // mayHave checks one filter that the queue is to get.
 func (q queueGuard) mayHave(ctx context.Context, filter string) error {
 	config := api.QueueConfig{Filters: []string{filter}}
-	err := q.q.lookup(ctx, func(box *mailbox) error {
-		config.Syntax = box.Config.Syntax
+	err := q.q.lookup(ctx, func(found machine.Queue) error {
+		config.Syntax = found.Settings().Syntax
 		return nil
 	})
 	if err := cmp.Or(q.g.mayFilter(ctx, q.q.name, &config), err); err != nil {
@@ -232,14 +233,14 @@ func (q queueGuard) mayHave(ctx context.Context, filter string) error {
 // shows reports whether the client may read one of the queue's messages: by
 // its topic, or because it was sent to the queue by name.
 func (q queueGuard) shows(ctx context.Context, r *api.Record) bool {
-	s := q.g.who.status()
-	if s.err != nil {
+	rights, err := q.g.who.Rights()
+	if err != nil {
 		return false
 	}
-	if s.grant.Reads(r.Topic) {
+	if rights.Reads(r.Topic) {
 		return true
 	}
-	stored, err := q.g.n.subjectByID(context.WithoutCancel(ctx), r.ID)
+	stored, err := q.g.n.b.inspector.Message(context.WithoutCancel(ctx), q.g.n.name, r.ID)
 	return err == nil && stored.Queue == q.q.name
 }
 

@@ -16,7 +16,7 @@ func (g Guard) MaySee(topic string) error {
 	if err := g.n.b.checkName("topic", topic); err != nil {
 		return err
 	}
-	return rights.remember(question{topic: topic}, func() error { return rights.See(topic) })
+	return rights.MaySee(topic)
 }
 
 // MayReadLog checks all that a created topic's log can hold.
@@ -28,7 +28,7 @@ func (g Guard) MayReadLog(topic string) error {
 	if err := g.n.b.checkName("topic", topic); err != nil {
 		return err
 	}
-	return rights.remember(question{topic: topic, wholeLog: true}, func() error { return rights.ReadLog(topic) })
+	return rights.MayReadLog(topic)
 }
 
 // CreateTopic implements [api.Broker].
@@ -101,7 +101,7 @@ func (t topicGuard) Publish(ctx context.Context, key, value []byte) (api.Publish
 		return api.PublishResult{}, err
 	}
 	result, err := t.t.Publish(ctx, key, value)
-	return result, t.g.who.discreet(err)
+	return result, discreet(t.g.who, err)
 }
 
 // Read needs the right to the whole log, or else to all that its filters match.

@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
@@ -44,14 +45,14 @@ func TestABrokerIsNotReadyWhileItsDiskHangs(t *testing.T) {
 		pass(time.Minute) // for the checkpoints
 		d.sleepy.Store(true)
 		go r.publishEach(0, 1, 10)
-		pass(broker.HangTime / 2)
-		ok(r.broker.Ready())
-		pass(broker.HangTime)
-		if err := r.broker.Ready(); err == nil || !strings.Contains(err.Error(), "hangs") {
+		pass(shard.HangTime / 2)
+		ok(r.broker.Shard().Ready())
+		pass(shard.HangTime)
+		if err := r.broker.Shard().Ready(); err == nil || !strings.Contains(err.Error(), "hangs") {
 			t.Errorf("while a sync hangs it says %v", err)
 		}
 		pass(time.Minute)
-		ok(r.broker.Ready())
+		ok(r.broker.Shard().Ready())
 		r.want("the queue", r.drain(r.queue()), []int{0})
 	})
 }

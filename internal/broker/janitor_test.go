@@ -34,22 +34,6 @@ func startWithJobs(t *testing.T, o Options, config api.QueueConfig) *Broker {
 	return b
 }
 
-func TestADeletedQueueLeavesNoTimer(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		b := startWithJobs(t, Options{Memory: true}, api.QueueConfig{TTL: time.Hour, KeepCompleted: api.None})
-		defer b.Close()
-		if err := b.Namespace("").DeleteQueue(t.Context(), "jobs", api.DeleteQueueOptions{}); err != nil {
-			t.Fatal(err)
-		}
-		synctest.Wait()
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if at := b.timers.first(); at != 0 {
-			t.Errorf("a timer is set for %v", at.Time())
-		}
-	})
-}
-
 func TestDowntimeDoesNotCountAsDisuse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sim := disk.NewSim(1)

@@ -11,7 +11,7 @@ import (
 
 func TestExtendRevivesAsManyDelayedMessagesAsFit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newMachine(t, broker.Options{}).open()
+		r := newHost(t, broker.Options{}).open()
 		q := r.createQueue("orders", api.QueueConfig{MaxActive: 3, Lease: time.Second})
 		ok(r.publishBatch(0, 4, 10))
 		_, late := r.pull(q, 3)
@@ -27,7 +27,7 @@ func TestExtendRevivesAsManyDelayedMessagesAsFit(t *testing.T) {
 
 func TestLongerLeaseBringsNoSilentConsumerBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newMachine(t, broker.Options{}).open()
+		r := newHost(t, broker.Options{}).open()
 		q := r.createQueue("orders", api.QueueConfig{Access: api.AccessExclusive, Lease: time.Second})
 		must(q.Pull(r.ctx, api.PullOptions{Consumer: "silent"}))
 		pass(time.Minute)

@@ -1,11 +1,13 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/live"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/route"
 )
 
@@ -28,9 +30,10 @@ func (s *Session) Channel(ctx context.Context, namespace, filter string, glob bo
 	}
 	err := c.guard.MaySubscribe(spec.Filters, spec.Syntax)
 	if err == nil {
-		err = c.guard.n.lookup(ctx, func(*space) error { return spec.Check(s.b.options.Limits) })
+		err = c.guard.n.lookup(ctx, func(machine.Namespace) error { return spec.Check(s.b.options.Limits) })
 	}
-	if c.spec = spec; err == nil {
+	c.spec = spec
+	if err == nil {
 		c.selector, err = route.Compile(spec)
 	}
 	return c, err
@@ -50,4 +53,31 @@ func (c Channel) Listen(buffer *live.Buffer) (cancel func()) {
 		stop()
 		release()
 	}
+}
+
+// Channel checks one filter. Share, unless empty, is the shared subscription that it is of.
+func (g Guard) Channel(filter string, syntax api.Syntax, share string) (c Channel, err error) {
+	c = Channel{guard: g, share: share, spec: route.Spec{Filters: []string{filter}, Syntax: syntax}}
+	if err := cmp.Or(c.spec.Check(g.n.b.options.Limits), c.judge()); err != nil {
+		return c, err
+	}
+	c.selector, err = route.Compile(c.spec)
+	return c, err
+}
+
+// Filters returns the one that it matches by.
+func (c Channel) Filters() []string { return c.spec.Filters }
+
+// Permit is [Guard.WhileSubscribed] for a channel that a queue listens to.
+func (c Channel) Permit(end func(error)) (release func(), err error) {
+	return c.guard.who.Permit(c.judge, end)
+}
+
+// judge checks the channel's filter, and its group if it is shared.
+func (c Channel) judge() error {
+	rights, err := c.guard.enter()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(rights.JoinShare(c.share), c.guard.MaySubscribe(c.spec.Filters, c.spec.Syntax))
 }

@@ -5,8 +5,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/tidwall/btree"
-
 	"github.com/fanlog/fanlog/api"
 )
 
@@ -38,24 +36,6 @@ func (b *Broker) checkPlainName(what, name string) error {
 		}
 	}
 	return nil
-}
-
-// onPage returns the values whose names are on a page, in order.
-func onPage[V any](named *btree.Map[string, V], page api.Page) ([]V, error) {
-	if page.Limit < 0 {
-		return nil, api.ErrInvalid.Withf("limit cannot be %d: it must not be negative", page.Limit)
-	}
-	var values []V
-	named.Ascend(max(page.Prefix, page.After), func(name string, value V) bool {
-		if !strings.HasPrefix(name, page.Prefix) {
-			return false
-		}
-		if name != page.After {
-			values = append(values, value)
-		}
-		return page.Limit == 0 || len(values) < page.Limit
-	})
-	return values, nil
 }
 
 // resolveLimit checks how many messages a call asks for.

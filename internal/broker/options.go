@@ -2,15 +2,19 @@ package broker
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/log"
 	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/size"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
@@ -31,8 +35,8 @@ type Options struct {
 	QueueDefaults   api.QueueConfig
 	TopicDefaults   api.TopicConfig
 	SessionDefaults SessionDefaults
-	// Auth applies to an [Identity], never to [Broker.Namespace].
-	Auth Auth
+	// Auth applies to an [auth.Identity], never to [Broker.Namespace].
+	Auth auth.Mode
 	// RefuseFirstUser, unless nil, is why the broker must not begin to take logins.
 	RefuseFirstUser error
 	// Configured, unless nil, is closed once the settings of topics and queues are up
@@ -45,22 +49,25 @@ type Options struct {
 	// Logger is silent by default.
 	Logger *slog.Logger
 
-	// detaching opens a folder alone although it has a [ClusterFile].
-	detaching bool
+	// The rest lets tests reach quickly what takes a real broker long: see [shard.Testing].
+	Disk                          disk.Disk
+	State                         state.Backend
+	Format                        format.Version
+	Clock                         func() time.Time
+	SegmentBytes, CheckpointBytes int64
+	Pace                          func(shard.Job)
+}
 
-	// The rest lets tests reach quickly what takes a real broker long.
-
-	// Disk stands in for the data folder, and State, unless nil, for its state file.
-	Disk  disk.Disk
-	State state.Backend
-	// Format is the newest that the broker runs, as if it were an older release.
-	Format format.Version
-	// Clock stands in for the wall clock.
-	Clock func() time.Time
-	// SegmentBytes is the size of the journal's and the logs' files.
-	SegmentBytes int64
-	// CheckpointBytes is how much journal calls for a checkpoint.
-	CheckpointBytes int64
+// Shard returns the options of the broker's shard.
+func (o *Options) Shard() shard.Options {
+	return shard.Options{
+		Dir: o.Dir, Memory: o.Memory, Sync: o.Sync, MinFree: o.MinFree, SessionCap: o.SessionDefaults.Expiry,
+		Configured: o.Configured, Replicas: o.Replicas, Logger: o.Logger,
+		Testing: shard.Testing{
+			Disk: o.Disk, State: o.State, Format: o.Format, Clock: o.Clock,
+			SegmentBytes: o.SegmentBytes, CheckpointBytes: o.CheckpointBytes, Pace: o.Pace,
+		},
+	}
 }
 
 var defaultLimits = api.Limits{
@@ -88,7 +95,7 @@ func (o *Options) resolve() error {
 	switch {
 	case o.Disk == nil && o.Memory == (o.Dir != ""):
 		return api.ErrInvalid.Withf("a broker needs either a data folder or memory mode: choose one")
-	case o.Auth != AuthOnceSetUp && o.Auth != AuthRequired && o.Auth != AuthOff:
+	case o.Auth != auth.OnceSetUp && o.Auth != auth.Required && o.Auth != auth.Off:
 		return api.ErrInvalid.Withf("auth cannot be %.64q: use required or off, or leave it out", o.Auth)
 	case o.Sync < 0:
 		return api.ErrInvalid.Withf("sync cannot be %v: it must not be negative", o.Sync)
@@ -97,10 +104,9 @@ func (o *Options) resolve() error {
 	case o.MinFree < api.None:
 		return api.ErrInvalid.Withf("min_free cannot be %d: it must not be negative", o.MinFree)
 	}
-	o.MinFree = max(cmp.Or(o.MinFree, 256<<20), 0)
+
 	o.DedupWindow = cmp.Or(o.DedupWindow, 2*time.Minute)
-	o.Format = cmp.Or(o.Format, format.Newest)
-	o.CheckpointBytes = cmp.Or(o.CheckpointBytes, 64<<20)
+
 	if o.Logger == nil {
 		o.Logger = slog.New(slog.DiscardHandler)
 	}
@@ -157,7 +163,21 @@ func resolveLimits(l *api.Limits) error {
 	least := 4 * int64(l.RequestBytes)
 	if l.BufferedBytes = cmp.Or(l.BufferedBytes, max(d.BufferedBytes, least)); l.BufferedBytes < least {
 		return api.ErrInvalid.Withf("the limit buffered_bytes (%s) must be at least four times request_bytes (%s): raise one or lower the other",
-			sizeText(l.BufferedBytes), sizeText(l.RequestBytes))
+			size.Text(l.BufferedBytes), size.Text(l.RequestBytes))
 	}
 	return nil
+}
+
+type adjustKey struct{}
+
+// WithOptions lets a test that runs the whole program reach the options that have no flag.
+func WithOptions(ctx context.Context, adjust func(*Options)) context.Context {
+	return context.WithValue(ctx, adjustKey{}, adjust)
+}
+
+// Adjust makes the change that [WithOptions] was given, if any.
+func (o *Options) Adjust(ctx context.Context) {
+	if adjust, ok := ctx.Value(adjustKey{}).(func(*Options)); ok {
+		adjust(o)
+	}
 }

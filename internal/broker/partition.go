@@ -7,24 +7,18 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/log"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/queue"
 	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // Partition is one partition of a created topic, for a door that encodes straight
 // from its blocks. Access is judged when it is opened, so it is not for keeping.
 type Partition struct {
-	topic *topic
+	topic machine.Topic
 	log   *log.Partition
-}
-
-// partitioned returns a created topic, if it has that partition.
-func (s *space) partitioned(name string, partition int) (*topic, error) {
-	t, err := s.topic(name)
-	if err != nil {
-		return nil, err
-	}
-	return t, t.checkPartition(partition, api.ErrNotFound)
+	shard *shard.Shard
 }
 
 // Partition opens a partition, for a client that may read the whole log.
@@ -32,15 +26,16 @@ func (g Guard) Partition(ctx context.Context, topic string, index int) (p Partit
 	if err := g.MayReadLog(topic); err != nil {
 		return p, err
 	}
-	err = g.n.lookup(ctx, func(s *space) (err error) {
-		p.topic, err = s.partitioned(topic, index)
+	err = g.n.lookup(ctx, func(s machine.Namespace) (err error) {
+		p.topic, err = s.Partitioned(topic, index)
 		return err
 	})
 	if err != nil {
 		return Partition{}, err
 	}
-	if p.log = g.n.b.logs.Partition(p.topic.source(index)); p.log == nil {
-		return Partition{}, noTopic(topic)
+	p.shard, p.log = g.n.b.shard, g.n.b.shard.Partition(p.topic.Source(index))
+	if p.log == nil {
+		return Partition{}, machine.NoTopic(topic)
 	}
 	return p, nil
 }
@@ -54,13 +49,13 @@ func (p Partition) Block(offset int64) (*record.Block, error) {
 		return nil, err
 	}
 	block, err := p.log.Read(record.Offset(offset))
-	if !errors.Is(err, errGone) {
+	if !errors.Is(err, log.ErrGone) {
 		return block, err
 	}
 	if err := p.checkOffset(offset); err != nil {
 		return nil, err
 	}
-	return nil, noTopic(p.topic.name)
+	return nil, machine.NoTopic(p.topic.Name())
 }
 
 func (p Partition) checkOffset(offset int64) error {
@@ -73,22 +68,24 @@ func (p Partition) checkOffset(offset int64) error {
 func (p Partition) outOfRange(offset int64) error {
 	valid := p.Range()
 	return api.ErrOffsetOutOfRange.Withf("offset %d is out of range for partition %d of topic %q: use from %d to %d",
-		offset, p.log.Source().Partition, p.topic.name, valid.Earliest, valid.Latest)
+		offset, p.log.Source().Partition, p.topic.Name(), valid.Earliest, valid.Latest)
 }
 
 // OffsetAt returns the first message whose timestamp is t or later: its offset, and that
 // timestamp, which is zero if there is none.
 func (p Partition) OffsetAt(t time.Time) (offset int64, timestamp time.Time, err error) {
 	found, at, err := p.log.SeekTimestamp(record.TimeOf(t))
-	if errors.Is(err, errGone) {
-		err = noTopic(p.topic.name)
+	if errors.Is(err, log.ErrGone) {
+		err = machine.NoTopic(p.topic.Name())
 	}
 	return int64(found), at.Time(), err
 }
 
 // Watch has wake, which holds one token, nudged until stop whenever the topic gains
 // a message or is deleted. One call serves for all of the topic's partitions.
-func (p Partition) Watch(wake chan<- struct{}) (stop func()) { return p.topic.watchers.watch(wake) }
+func (p Partition) Watch(wake chan<- struct{}) (stop func()) {
+	return p.shard.WatchTopic(p.topic, wake)
+}
 
 // Expire does at once what retention would do later: it hides the messages before
 // an offset, or before [api.Latest], from log readers. Queues keep what they need.
@@ -108,7 +105,7 @@ func (g Guard) Expire(ctx context.Context, topic string, index int, before int64
 	if before < 0 || before > valid.Latest {
 		return 0, p.outOfRange(before)
 	}
-	err = g.n.b.do(ctx, &retainOp{[]queue.Ref{{Source: p.log.Source(), Offset: record.Offset(before)}}})
+	err = g.n.b.shard.Do(ctx, &machine.TruncateOp{Starts: []queue.Ref{{Source: p.log.Source(), Offset: record.Offset(before)}}})
 	return p.Range().Earliest, err
 }
 
@@ -122,7 +119,7 @@ func (g Guard) ResolveTopic(name string, config api.TopicConfig) (api.TopicConfi
 	if err != nil {
 		return config, err
 	}
-	return op.config, nil
+	return op.Config, nil
 }
 
 // TopicConfig is the part of [api.Topic.Info] that costs nothing.

@@ -1,11 +1,14 @@
 package broker
 
 import (
-	"encoding/binary"
 	"strings"
+	"sync/atomic"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/route"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // placement is where a message is to be stored. Its zero value is the hidden log.
@@ -16,32 +19,32 @@ type placement struct {
 	levelKey []byte
 }
 
-// storing returns the created topic that stores the messages of a topic, or nil.
-func (s *space) storing(name string) *topic {
-	if s.topics.Len() == 0 {
-		return nil
-	}
-	first, _, _ := strings.Cut(name, "/")
-	t, _ := s.topics.Get(first)
-	return t
+// placer chooses among the partitions of one topic, during a lookup.
+type placer struct {
+	topic machine.Topic
+	turns *atomic.Uint64 // nil until a message needs the round robin
 }
 
-func (t *topic) place(m *api.Message) (placement, error) {
-	p := placement{source: record.Source{Log: t.id}, compression: t.config.Compression}
-	key, partitions := m.Key, uint32(t.config.Partitions)
-	if key == nil && t.config.KeyLevel > 0 {
-		p.levelKey = level(m.Topic, t.config.KeyLevel)
+func (t *placer) place(s *shard.Shard, m *api.Message) (placement, error) {
+	config := t.topic.Config()
+	p := placement{source: t.topic.Source(0), compression: config.Compression}
+	key, partitions := m.Key, uint32(config.Partitions)
+	if key == nil && config.KeyLevel > 0 {
+		p.levelKey = level(m.Topic, config.KeyLevel)
 		key = p.levelKey
 	}
 	switch {
 	case m.Partition != nil:
-		if err := t.checkPartition(*m.Partition, api.ErrInvalid); err != nil {
+		if err := t.topic.CheckPartition(*m.Partition, api.ErrInvalid); err != nil {
 			return p, err
 		}
 		p.source.Partition = uint32(*m.Partition)
 	case key != nil:
-		p.source.Partition = partitionOf(key, partitions)
+		p.source.Partition = route.PartitionOf(key, partitions)
 	default:
+		if t.turns == nil {
+			t.turns = s.Turns(t.topic)
+		}
 		p.source.Partition = uint32((t.turns.Add(1) - 1) % uint64(partitions))
 	}
 	return p, nil
@@ -55,24 +58,4 @@ func level(topic string, n int) []byte {
 		}
 	}
 	return nil
-}
-
-// partitionOf places a key as Kafka's Java client does.
-func partitionOf(key []byte, partitions uint32) uint32 { return murmur2(key) & 0x7fffffff % partitions }
-
-// murmur2 is the 32-bit MurmurHash2, with Kafka's seed.
-func murmur2(data []byte) uint32 {
-	const seed, multiplier = 0x9747b28c, 0x5bd1e995
-	h := seed ^ uint32(len(data))
-	for ; len(data) >= 4; data = data[4:] {
-		k := binary.LittleEndian.Uint32(data) * multiplier
-		h = h*multiplier ^ (k^k>>24)*multiplier
-	}
-	if len(data) > 0 {
-		var tail [4]byte
-		copy(tail[:], data)
-		h = (h ^ binary.LittleEndian.Uint32(tail[:])) * multiplier
-	}
-	h = (h ^ h>>13) * multiplier
-	return h ^ h>>15
 }

@@ -2,9 +2,11 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
 )
 
 func (n namespace) Publish(ctx context.Context, m api.Message) (api.PublishResult, error) {
@@ -16,32 +18,34 @@ func (n namespace) Publish(ctx context.Context, m api.Message) (api.PublishResul
 }
 
 func (n namespace) PublishBatch(ctx context.Context, messages []api.Message) ([]api.PublishResult, error) {
-	return n.publish(ctx, messages, Producer{}, nil).Wait(ctx)
+	return n.publish(ctx, messages, RequestID{}, nil).Wait(ctx)
 }
 
 // publish proposes messages, through a session if there is one. Those that
 // nothing durable wants go straight to the subscriptions.
-func (n namespace) publish(ctx context.Context, messages []api.Message, p Producer, session *Session) *Pending {
-	return n.publishAs(ctx, messages, p, session, func(op *publishOp) operation { return op })
+func (n namespace) publish(ctx context.Context, messages []api.Message, p RequestID, session *Session) *Pending {
+	return n.publishBy(ctx, messages, p, session, false, plain)
 }
 
-// publishAs is publish, with a say in the operation that carries the messages.
-func (n namespace) publishAs(ctx context.Context, messages []api.Message, p Producer, session *Session, carry func(*publishOp) operation) *Pending {
-	d, err := n.draft(ctx, messages)
+// publishBy is publish, with a say in the operation that carries the messages. A durable
+// one goes through the journal whether or not anything wants them.
+func (n namespace) publishBy(ctx context.Context, messages []api.Message, p RequestID, session *Session, durable bool, carry func(*machine.PublishOp) machine.Op) *Pending {
+	d, err := n.prepare(ctx, messages)
 	if err != nil || len(messages) == 0 {
 		return &Pending{err: err}
 	}
-	skips := !d.wanted && (session == nil || session.inFlight.Load() == 0)
+	skips := !durable && !d.wanted && (session == nil || session.inFlight.Load() == 0)
 	if p.ID != 0 {
 		var delivered bool
-		if skips, delivered = n.b.resends.note(p, skips, n.b.clock.now()); delivered {
-			return &Pending{results: unstoredResults(len(messages))}
+		skips, delivered = n.b.resends.note(p, skips, n.b.shard.Now())
+		if delivered {
+			return &Pending{results: machine.UnstoredResults(len(messages))}
 		}
 	}
 	if skips {
-		results := unstoredResults(len(messages))
+		results := machine.UnstoredResults(len(messages))
 		n.announceUnstored(messages, results)
-		n.b.meters.published.Add(int64(len(messages)))
+		n.b.inspector.Traffic.Published.Add(int64(len(messages)))
 		return &Pending{results: results}
 	}
 	op, err := d.encode(p)
@@ -51,40 +55,62 @@ func (n namespace) publishAs(ctx context.Context, messages []api.Message, p Prod
 	return n.b.proposePublish(ctx, carry(op), op, session)
 }
 
-func unstoredResults(count int) []api.PublishResult {
-	results := make([]api.PublishResult, count)
-	for i := range results {
-		results[i].Partition, results[i].Offset = -1, -1
-	}
-	return results
-}
+// proposePublish proposes op, which is publish or carries it, once there is room.
+func plain(op *machine.PublishOp) machine.Op { return op }
 
 // proposePublish proposes op, which is publish or carries it, once there is room.
-func (b *Broker) proposePublish(ctx context.Context, op operation, publish *publishOp, session *Session) *Pending {
-	c, proposed := newCall(op), time.Now()
-	for _, part := range publish.parts {
-		c.bytes += max(len(part.body), part.block.Footprint())
+func (b *Broker) proposePublish(ctx context.Context, op machine.Op, publish *machine.PublishOp, session *Session) *Pending {
+	bytes, proposed := 0, time.Now()
+	for _, part := range publish.Parts {
+		bytes += max(len(part.Body), part.Block.Footprint())
 	}
-	if err := b.room.claim(c.bytes); err != nil {
-		b.notePublish(publish, proposed, err)
-		return &Pending{err: err}
-	}
-	if err := b.proposals.reserve(ctx, c.bytes); err != nil {
-		return &Pending{err: err}
-	}
-	if session != nil {
-		session.inFlight.Add(1)
-	}
-	c.applied = func(err error) {
-		b.notePublish(publish, proposed, err)
-		if err == nil {
-			b.warnOfRefusal(publish.space.name, publish.refusal)
-			b.announce(publish)
-		}
-		if session != nil {
-			session.inFlight.Add(-1)
+	session.countInFlight(+1)
+	call, err := b.shard.ProposeMessages(ctx, op, bytes, func(result *machine.Result) {
+		b.notePublish(publish, result, proposed)
+		session.countInFlight(-1)
+	})
+	if err != nil {
+		session.countInFlight(-1)
+		if ctx.Err() == nil {
+			b.noteRefusal(publish.Namespace.Name, publish.Count, err)
 		}
 	}
-	b.proposals.add(c)
-	return &Pending{call: c, publish: publish}
+	return &Pending{call: call, err: err}
+}
+
+// notePublish counts a publish that has been through the journal, and hands it to subscriptions.
+func (b *Broker) notePublish(op *machine.PublishOp, result *machine.Result, proposed time.Time) {
+	if result.Err != nil {
+		b.noteRefusal(op.Namespace.Name, op.Count, result.Err)
+		return
+	}
+	b.inspector.Traffic.Publishes.Note(time.Since(proposed))
+	published, refused := result.Published, 0
+	if published == nil { // a settle that was repeated, or a will that has gone
+		return
+	}
+	for _, refusal := range published.Refusals {
+		if refusal != nil {
+			refused++
+		}
+	}
+	b.noteRefusal(op.Namespace.Name, refused, published.Refusal)
+	b.inspector.Traffic.Published.Add(int64(len(published.Results) - refused))
+	b.announce(op.Namespace.Name, published)
+}
+
+// noteRefusal logs, once a minute, one that only an operator can cure.
+func (b *Broker) noteRefusal(namespace string, messages int, err error) {
+	if err == nil {
+		return
+	}
+	b.inspector.Traffic.Refused.Add(int64(messages))
+	if !errors.Is(err, api.ErrQueueFull) && !errors.Is(err, api.ErrDiskFull) {
+		return
+	}
+	minute := time.Now().Unix() / 60
+	last := b.warned.Swap(minute)
+	if last != minute {
+		b.options.Logger.Warn("publishes are being refused", "namespace", namespace, "error", err)
+	}
 }

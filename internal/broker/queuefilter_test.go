@@ -21,7 +21,7 @@ func TestStoredFilterWithAReservedPrefixStillOpens(t *testing.T) {
 	check(err)
 	op, err := b.namespace("").planQueue("q", config)
 	check(err)
-	check(errors.Join(b.do(ctx, op), b.Close())) // as the first release proposed it
+	check(errors.Join(b.shard.Do(ctx, op), b.Close())) // as the first release proposed it
 
 	b, err = Open(Options{Dir: dir})
 	check(err)

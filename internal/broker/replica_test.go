@@ -105,7 +105,7 @@ func snapshotOf(t *testing.T, count int) (stream []byte, dir string) {
 	c := newCouncil(t)
 	r, _ := c.leadWith(t, count)
 	var all bytes.Buffer
-	ok(r.broker.Backup(r.ctx, &all))
+	ok(r.broker.Shard().Backup(r.ctx, &all))
 	ok(c.Close())
 	return all.Bytes(), c.dir
 }

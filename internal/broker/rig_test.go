@@ -132,28 +132,28 @@ func (r *rig) wantLog(from, to int) {
 	r.want("the log", must(r.read(api.Earliest)), upTo(from, to))
 }
 
-// machine is a simulated disk and the state that lies on it.
-type machine struct {
+// host is a simulated disk and the state that lies on it.
+type host struct {
 	t       *testing.T
 	disk    *disk.Sim
 	options broker.Options
 }
 
-func newMachine(t *testing.T, options broker.Options) *machine {
+func newHost(t *testing.T, options broker.Options) *host {
 	options.MinFree = cmp.Or(options.MinFree, 64<<10) // for a small ballast
-	m := &machine{t: t, disk: disk.NewSim(1), options: options}
+	m := &host{t: t, disk: disk.NewSim(1), options: options}
 	m.options.State = state.NewMemory(func() error { return m.disk.Step() })
 	return m
 }
 
-func (m *machine) open() *rig {
+func (m *host) open() *rig {
 	m.options.Disk = m.disk
 	return newRig(m.t, must(broker.Open(m.options)))
 }
 
 // crash ends a broker, and starts another on what is left: [disk.Sim.Restart] or
 // [disk.Sim.Reboot].
-func (m *machine) crash(r *rig, left func(*disk.Sim) *disk.Sim) *rig {
+func (m *host) crash(r *rig, left func(*disk.Sim) *disk.Sim) *rig {
 	m.disk.Cut()
 	r.broker.Close()
 	m.disk = left(m.disk)

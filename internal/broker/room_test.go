@@ -60,7 +60,7 @@ func TestFullDiskRefusesPublishesAndServesConsumers(t *testing.T) {
 	for name, left := range map[string]func(*disk.Sim) *disk.Sim{"kill": (*disk.Sim).Restart, "power cut": (*disk.Sim).Reboot} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				m := newMachine(t, broker.Options{MinFree: 1 << 20})
+				m := newHost(t, broker.Options{MinFree: 1 << 20})
 				m.disk.SetCapacity(8 << 20)
 				rideOutFullDisk(m.open(), func(r *rig) *rig { return m.crash(r, left) })
 			})
@@ -70,7 +70,7 @@ func TestFullDiskRefusesPublishesAndServesConsumers(t *testing.T) {
 
 func TestPublishingResumesWhenAnotherProgramGivesRoomBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newMachine(t, broker.Options{MinFree: 1 << 20})
+		m := newHost(t, broker.Options{MinFree: 1 << 20})
 		r := m.open()
 		r.createOrders(api.TopicConfig{}, api.QueueConfig{})
 		r.publishEach(0, 10, 100)
@@ -89,7 +89,7 @@ func TestPublishingResumesWhenAnotherProgramGivesRoomBack(t *testing.T) {
 
 func TestDiskThatOthersFillToTheLastByteStillServesConsumers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newMachine(t, broker.Options{MinFree: 4 << 20})
+		m := newHost(t, broker.Options{MinFree: 4 << 20})
 		r := m.open()
 		r.createQueue("orders", api.QueueConfig{KeepCompleted: api.None})
 		ok(r.publishBatch(0, 500, 10_000))

@@ -14,7 +14,7 @@ import (
 func TestTheScrubFindsDamageBeforeAReaderAndRestsLongerAndLonger(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const name = "logs/orders@2/0/00000000000000000000.log"
-		m := newMachine(t, broker.Options{})
+		m := newHost(t, broker.Options{})
 		r := m.open()
 		r.createOrders(api.TopicConfig{}, api.QueueConfig{})
 		r.publishEach(0, 100, 100)
@@ -29,7 +29,7 @@ func TestTheScrubFindsDamageBeforeAReaderAndRestsLongerAndLonger(t *testing.T) {
 
 		must(file.WriteAt(segment[at:at+1], int64(at)))
 		pass(24 * time.Hour)
-		if got := r.broker.Integrity(); got.Found != 1 || len(got.Left) > 0 || got.Scrubs < 24 || got.Scrubs > 40 {
+		if got := r.broker.Shard().Integrity(); got.Found != 1 || len(got.Left) > 0 || got.Scrubs < 24 || got.Scrubs > 40 {
 			t.Errorf("a day after the byte was put back, the broker has %+v", got)
 		}
 	})

@@ -5,7 +5,9 @@ import (
 	"sync/atomic"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/live"
+	"github.com/fanlog/fanlog/internal/machine"
 )
 
 // Session is one connection's way into the broker. Its calls return once they
@@ -15,40 +17,50 @@ import (
 // Publishes keep their order as long as they come from one goroutine.
 type Session struct {
 	b   *Broker
-	who atomic.Pointer[Identity]
+	who atomic.Pointer[auth.Identity]
 	// producer is the last id that the client gave, and what stands for it.
 	producer atomic.Pointer[producerAlias]
 	// inFlight counts the publishes that subscriptions have yet to get. While
 	// there are any, one that could skip the journal would overtake them.
 	inFlight atomic.Int32
-	stop     StopRule
 
-	tied map[tie]struct{} // under the broker's ties.mu
+	bound map[consumerBinding]struct{} // under the broker's bindings.mu
 }
 
-// NewSession returns a session with no limit on access: a door uses
-// [Identity.NewSession].
-func (b *Broker) NewSession() *Session { return b.owner.NewSession() }
-
-// NewSession returns a session, which its door must close.
-func (id *Identity) NewSession() *Session {
-	s := &Session{b: id.b}
-	s.who.Store(id)
+// NewSession returns a client's session, which its door must close.
+func (b *Broker) NewSession(who *auth.Identity) *Session {
+	s := &Session{b: b}
+	s.who.Store(who)
 	return s
 }
 
 // Identity returns who the session's calls are judged as.
-func (s *Session) Identity() *Identity { return s.who.Load() }
+func (s *Session) Identity() *auth.Identity { return s.who.Load() }
+
+// countInFlight does nothing without a session.
+func (s *Session) countInFlight(change int32) {
+	if s != nil {
+		s.inFlight.Add(change)
+	}
+}
+
+// confirm is [shard.Shard.ConfirmRefusal] for a call that may not have been proposed.
+func (s *Session) confirm(p *Pending) *Pending {
+	if p.err != nil {
+		p.err = s.b.shard.ConfirmRefusal(p.err)
+	}
+	return p
+}
 
 // Become is for a client that logs in on an open connection. Subscriptions that
 // it has made stay those of who it was.
-func (s *Session) Become(id *Identity) {
+func (s *Session) Become(id *auth.Identity) {
 	s.who.Store(id)
 	s.producer.Store(nil)
 }
 
 // Namespace is that of the session's identity. Every call goes through it.
-func (s *Session) Namespace(name string) Guard { return s.Identity().Namespace(name) }
+func (s *Session) Namespace(name string) Guard { return s.b.Guard(s.Identity(), name) }
 
 // queue returns a queue that the client may use.
 func (s *Session) queue(ctx context.Context, namespace, name string) (queueHandle, error) {
@@ -57,19 +69,32 @@ func (s *Session) queue(ctx context.Context, namespace, name string) (queueHandl
 }
 
 // Publish is [api.Broker.PublishBatch]. It blocks only while too much is proposed.
-func (s *Session) Publish(ctx context.Context, namespace string, messages []api.Message, p Producer) *Pending {
-	return s.b.confirmPending(s.Namespace(namespace).publish(ctx, messages, s.alias(p), s))
+func (s *Session) Publish(ctx context.Context, namespace string, messages []api.Message, p RequestID) *Pending {
+	return s.confirm(s.Namespace(namespace).publishBy(ctx, messages, s.alias(p), s, false, plain))
+}
+
+// PublishEach has the effect of one Publish for each message, in order, so that
+// a refusal fails no neighbour. While none is refused it costs what one batch does.
+func (s *Session) PublishEach(ctx context.Context, namespace string, messages []api.Message) *Outcomes {
+	batch := s.PublishBy(ctx, s.Namespace(namespace), messages, false, func(op *machine.PublishOp) machine.Op { return &machine.PublishEachOp{PublishOp: *op} })
+	return EachOf(batch, len(messages), func(i int) *Pending { return s.Publish(ctx, namespace, messages[i:i+1], RequestID{}) })
+}
+
+// PublishBy is Publish, with a say in the operation that carries the messages. A durable one
+// goes through the journal whether or not anything wants them.
+func (s *Session) PublishBy(ctx context.Context, g Guard, messages []api.Message, durable bool, carry func(*machine.PublishOp) machine.Op) *Pending {
+	return s.confirm(g.publishBy(ctx, messages, RequestID{}, s, durable, carry))
 }
 
 // Settle is any of the methods of [api.Queue] that take receipts.
 func (s *Session) Settle(ctx context.Context, namespace, queue string, settlement Settlement) *Pending {
-	return s.b.confirmPending(s.Namespace(namespace).queue(queue).settle(ctx, settlement, s))
+	return s.confirm(s.Namespace(namespace).queue(queue).settle(ctx, settlement, s))
 }
 
 // Pull is [api.Queue.Pull]. The parcel that each gets is reused.
-func (s *Session) Pull(ctx context.Context, namespace, queue string, o api.PullOptions, each func(*Parcel)) error {
+func (s *Session) Pull(ctx context.Context, namespace, queue string, o api.PullOptions, each func(*DeliveryBatch)) error {
 	if o.Streaming {
-		if err := s.Tie(namespace, queue, o.Consumer); err != nil {
+		if err := s.Bind(namespace, queue, o.Consumer); err != nil {
 			return err
 		}
 	}
@@ -79,42 +104,4 @@ func (s *Session) Pull(ctx context.Context, namespace, queue string, o api.PullO
 // Subscribe is [api.Broker.Subscribe].
 func (s *Session) Subscribe(namespace string, config api.SubscribeConfig) (*live.Buffer, error) {
 	return s.Namespace(namespace).subscribe(context.Background(), config)
-}
-
-// Pending is a call that may still be on its way.
-type Pending struct {
-	// Either call is set, and perhaps publish, or the answer is already known.
-	call    *call
-	publish *publishOp
-	results []api.PublishResult
-	err     error
-	// who, if set, may not be told all of a refusal.
-	who *Identity
-}
-
-// Ready reports whether Wait would return at once.
-func (p *Pending) Ready() bool {
-	if p.call == nil {
-		return true
-	}
-	select {
-	case <-p.call.done:
-		return true
-	default:
-		return false
-	}
-}
-
-// Wait returns the answer: a result for each message that was published.
-func (p *Pending) Wait(ctx context.Context) ([]api.PublishResult, error) {
-	if p.call == nil {
-		return p.results, p.err
-	}
-	if err := p.call.wait(ctx); err != nil {
-		return nil, p.who.discreet(err)
-	}
-	if p.publish == nil {
-		return nil, nil
-	}
-	return p.publish.results, nil
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/queue"
 )
 
@@ -78,85 +78,25 @@ func (q queueHandle) settle(ctx context.Context, s Settlement, session *Session)
 	if err := s.check(); err != nil {
 		return &Pending{err: err}
 	}
-	id, err := q.id(q.b.Provisional(ctx))
+	id, err := q.id(q.b.shard.Provisional(ctx))
 	if err != nil || len(s.Receipts) == 0 {
 		return &Pending{err: err}
 	}
 	s.Failure.Error = strings.Clone(queue.ClipNote(s.Failure.Error))
-	op := &settleOp{queue: id, settlement: queue.Settlement{Verb: s.Verb, Failure: s.Failure, Lease: s.Lease}}
-	op.settlement.Receipts = queue.Ranges(s.Receipts)
+	op := &machine.SettleOp{Queue: id, Settlement: queue.Settlement{Verb: s.Verb, Failure: s.Failure, Lease: s.Lease}}
+	op.Settlement.Receipts = queue.Ranges(s.Receipts)
 	if len(s.Publish) == 0 {
-		c := newCall(op)
-		q.b.proposals.add(c)
-		return &Pending{call: c}
+		return Proposed(q.b.shard.Propose(op))
 	}
-	draft, err := q.namespace.draft(ctx, s.Publish)
+	prepared, err := q.namespace.prepare(ctx, s.Publish)
 	if err == nil {
-		draft.users = s.users
-		op.publish, err = draft.encode(Producer{})
+		prepared.users = s.users
+		op.Publish, err = prepared.encode(RequestID{})
 	}
 	if err != nil {
 		return &Pending{err: err}
 	}
-	return q.b.proposePublish(ctx, op, op.publish, session)
-}
-
-// settleOp settles deliveries. If it also publishes, it does all or nothing.
-type settleOp struct {
-	queue      queue.ID
-	settlement queue.Settlement
-	publish    *publishOp
-}
-
-func (*settleOp) kind() opKind { return opSettle }
-
-func (op *settleOp) code(c *codec.Coder) {
-	codec.Uint(c, &op.queue)
-	codec.Nested(c, op.settlement.Code)
-	publishes := op.publish != nil
-	if codec.Bool(c, &publishes); publishes {
-		if c.Reading() {
-			op.publish = &publishOp{}
-		}
-		codec.Nested(c, op.publish.code)
-	}
-}
-
-func (op *settleOp) apply(m *machine) error {
-	box := m.named(op.queue)
-	if box == nil {
-		return leaseLost(op.settlement.Receipts, "the queue has been deleted, or its backlog discarded")
-	}
-	if op.publish != nil {
-		switch u := box.Check(&op.settlement); {
-		case !u.Leased && len(u.Lost) == 0:
-			return nil // a repeat
-		case len(u.Lost) > 0:
-			return leaseLost(u.Lost, "nothing was completed or published")
-		case len(u.Repeated) > 0:
-			return leaseLost(u.Repeated, "nothing was completed or published")
-		}
-		if err := op.publish.apply(m); err != nil {
-			return err
-		}
-	}
-	u := box.Settle(m.now, &op.settlement)
-	if u.Leased {
-		box.hear(u.Consumer, m.now)
-	}
-	m.touch(box)
-	if len(u.Lost) > 0 {
-		return leaseLost(u.Lost, "any other receipts did settle")
-	}
-	return nil
-}
-
-func leaseLost(lost []queue.Receipts, consequence string) error {
-	receipts := queue.Expand(lost)
-	err := api.ErrLeaseLost.Withf("%d of the receipts no longer hold a lease, which ran out or was settled another way; %s: settle sooner, or extend the lease",
-		len(receipts), consequence)
-	err.Receipts = receipts
-	return err
+	return q.b.proposePublish(ctx, op, op.Publish, session)
 }
 
 func (q queueHandle) Leave(ctx context.Context, consumer string) error {
@@ -167,27 +107,5 @@ func (q queueHandle) Leave(ctx context.Context, consumer string) error {
 	if err != nil {
 		return err
 	}
-	return q.b.do(ctx, &leaveOp{id, consumer})
-}
-
-// leaveOp takes back what a consumer that has gone still has.
-type leaveOp struct {
-	queue    queue.ID
-	consumer string
-}
-
-func (*leaveOp) kind() opKind { return opLeave }
-
-func (op *leaveOp) code(c *codec.Coder) {
-	codec.Uint(c, &op.queue)
-	codec.String(c, &op.consumer)
-}
-
-func (op *leaveOp) apply(m *machine) error {
-	if box := m.named(op.queue); box != nil {
-		box.Leave(m.now, op.consumer)
-		box.forgetConsumer(op.consumer)
-		m.touch(box)
-	}
-	return nil
+	return q.b.shard.Do(ctx, &machine.LeaveOp{Queue: id, Consumer: consumer})
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/queue"
 )
 
@@ -18,7 +18,7 @@ var leasedStates = queue.States(api.StateActive, api.StateDelayed)
 func (s *Session) CompleteByID(ctx context.Context, namespace, name string, id api.ID) *Pending {
 	q, err := s.queue(ctx, namespace, name)
 	if err != nil {
-		return &Pending{err: s.b.ConfirmRefusal(err)}
+		return &Pending{err: s.b.shard.ConfirmRefusal(err)}
 	}
 	return q.settleByID(ctx, queue.Sweep{Action: queue.CompleteNow}, id)
 }
@@ -46,42 +46,13 @@ func (s *Session) FailByID(ctx context.Context, namespace, name string, id api.I
 }
 
 func (q queueHandle) settleByID(ctx context.Context, sweep queue.Sweep, id api.ID) *Pending {
-	queueID, err := q.id(q.b.Provisional(ctx))
+	queueID, err := q.id(q.b.shard.Provisional(ctx))
 	if err != nil {
 		return &Pending{err: err}
 	}
-	if sweep.States, sweep.Refs = leasedStates, q.b.refsOf([]api.ID{id}); len(sweep.Refs) == 0 {
-		return &Pending{err: cmp.Or[error](q.b.confirm(ctx), errNotLeased)}
+	sweep.States, sweep.Refs = leasedStates, q.b.shard.RefsOf([]api.ID{id})
+	if len(sweep.Refs) == 0 {
+		return &Pending{err: cmp.Or[error](q.b.shard.Leads(ctx), machine.ErrNotLeased)}
 	}
-	c := newCall(&settleByIDOp{queueID, sweep})
-	q.b.proposals.add(c)
-	return &Pending{call: c}
-}
-
-var errNotLeased = api.ErrLeaseLost.Withf("the message is not active or delayed in that queue: check its id, and pull it first")
-
-// settleByIDOp is all steps of a sweep over a queue's leases. Those are bounded
-// and in memory, so the caller need not come back for each step.
-type settleByIDOp struct {
-	queue queue.ID
-	sweep queue.Sweep
-}
-
-func (*settleByIDOp) kind() opKind { return opSettleByID }
-
-func (op *settleByIDOp) code(c *codec.Coder) {
-	codec.Uint(c, &op.queue)
-	codec.Nested(c, op.sweep.Code)
-}
-
-func (op *settleByIDOp) apply(m *machine) error {
-	box := m.named(op.queue)
-	for sweep := op.sweep; box != nil && !sweep.Done(); {
-		if box.Step(m.now, &sweep) > 0 {
-			box.lastUsed = m.now
-			m.touch(box)
-			return nil
-		}
-	}
-	return errNotLeased
+	return Proposed(q.b.shard.Propose(&machine.SettleByIDOp{Queue: queueID, Sweep: sweep}))
 }

@@ -9,8 +9,9 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/envelope"
 	"github.com/fanlog/fanlog/internal/live"
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/route"
+	"github.com/fanlog/fanlog/internal/size"
 )
 
 func (n namespace) Subscribe(ctx context.Context, config api.SubscribeConfig) (api.Subscription, error) {
@@ -26,14 +27,14 @@ const maxBufferBytes = 1 << 30
 
 // subscribe returns a buffer whose first Close also calls closed.
 func (n namespace) subscribe(ctx context.Context, c api.SubscribeConfig, closed func()) (*live.Buffer, error) {
-	if err := n.lookup(ctx, func(*space) error { return nil }); err != nil {
+	if err := n.lookup(ctx, func(machine.Namespace) error { return nil }); err != nil {
 		return nil, err
 	}
 	if len(c.Filters) == 0 {
 		return nil, api.ErrInvalid.Withf(`a subscription needs a filter: give one, such as "orders/#"`)
 	}
 	if c.BufferBytes < 0 || c.BufferBytes > maxBufferBytes {
-		return nil, api.ErrInvalid.Withf("a subscription's buffer cannot be %d bytes: it must be from 0 to %s", c.BufferBytes, sizeText(maxBufferBytes))
+		return nil, api.ErrInvalid.Withf("a subscription's buffer cannot be %d bytes: it must be from 0 to %s", c.BufferBytes, size.Text(maxBufferBytes))
 	}
 	spec := route.Spec{Filters: c.Filters, Syntax: c.Syntax, MatchHeaders: c.MatchHeaders, ExcludeFrom: c.ExcludeFrom}
 	if err := cmp.Or(spec.Check(n.b.options.Limits), route.CheckPrefixes(c.Syntax, c.Filters...)); err != nil {
@@ -84,14 +85,15 @@ func (n namespace) announceUnstored(messages []api.Message, results []api.Publis
 	if n.b.live.Idle(n.name) {
 		return
 	}
-	bc, now := broadcasts.Get().(*broadcast), n.b.clock.now().Time()
+	bc, now := broadcasts.Get().(*broadcast), n.b.Now()
 	for place := range messages {
 		m := &messages[place]
 		r := bc.add(place)
 		r.Topic, r.Key, r.Value, r.Headers, r.From = m.Topic, m.Key, m.Value, m.Headers, m.From
 		r.Envelope = envelope.Of(m)
 		r.User = n.user
-		if r.Timestamp, r.Partition, r.Offset = m.Timestamp, -1, -1; m.Timestamp.IsZero() {
+		r.Timestamp, r.Partition, r.Offset = m.Timestamp, -1, -1
+		if m.Timestamp.IsZero() {
 			r.Timestamp = now
 		}
 	}
@@ -99,22 +101,11 @@ func (n namespace) announceUnstored(messages []api.Message, results []api.Publis
 }
 
 // announce hands subscriptions a publish that has been applied.
-func (b *Broker) announce(op *publishOp) {
-	for _, single := range op.singles {
-		b.announce(single)
-	}
-	if op.slots == nil || b.live.Idle(op.space.name) {
+func (b *Broker) announce(namespace string, published *machine.Published) {
+	if b.live.Idle(namespace) {
 		return
 	}
 	bc := broadcasts.Get().(*broadcast)
-	for place, slot := range op.slots {
-		if slot.duplicate || slot.direct {
-			continue
-		}
-		part, r := &op.parts[slot.part], bc.add(place)
-		part.block.Export(int(slot.index), record.Source{}, r)
-		result := &op.results[place]
-		r.ID, r.Partition, r.Offset = result.ID, result.Partition, result.Offset
-	}
-	bc.send(&b.live, op.space.name, op.results)
+	published.Broadcast(bc.add)
+	bc.send(&b.live, namespace, published.Results)
 }

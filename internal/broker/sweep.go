@@ -3,10 +3,11 @@ package broker
 import (
 	"context"
 	"errors"
-	"slices"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/inspect"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/queue"
 	"github.com/fanlog/fanlog/internal/record"
 )
@@ -26,7 +27,7 @@ func (q queueHandle) Purge(ctx context.Context, o api.PurgeOptions) (int64, erro
 	if o.All {
 		fallback = queue.UnfinishedStates
 	}
-	states, err := parseState(o.State, fallback)
+	states, err := inspect.ParseState(o.State, fallback)
 	if err != nil {
 		return 0, err
 	}
@@ -52,63 +53,35 @@ func (q queueHandle) sweep(ctx context.Context, s queue.Sweep, ids []api.ID, dry
 	if err != nil {
 		return 0, err
 	}
-	if s.Refs = q.b.refsOf(ids); len(ids) > 0 && len(s.Refs) == 0 {
+	if s.Refs = q.b.shard.RefsOf(ids); len(ids) > 0 && len(s.Refs) == 0 {
 		return 0, nil
 	}
 	if dryRun {
 		s.Action = queue.Count
 	}
 	for !s.Done() {
-		op := &sweepOp{queue: id, sweep: s}
-		if err := q.b.do(ctx, op); errors.Is(err, api.ErrNotFound) {
-			return count, noQueue(q.name)
+		result, err := q.b.shard.Ask(ctx, &machine.SweepOp{Queue: id, Sweep: s})
+		if errors.Is(err, api.ErrNotFound) {
+			return count, machine.NoQueue(q.name)
 		} else if err != nil {
 			return count, err
 		}
-		s, count = op.after, count+op.count
+		s, count = *result.Sweep, count+result.Number
 	}
 	return count, nil
 }
 
-// refsOf returns where messages are stored, sorted. It leaves out the ids that
-// another incarnation gave to other messages.
-func (b *Broker) refsOf(ids []api.ID) []queue.Ref {
-	var refs []queue.Ref
-	r := b.reader()
-	for _, id := range ids {
-		incarnation, source, offset := record.SplitID(id)
-		ref := queue.Ref{Source: source, Offset: offset}
-		if block, _, err := r.find(ref); (err == nil && block.Incarnation == incarnation) || isUnreadable(err) {
-			refs = append(refs, ref)
-		}
+func (q queueHandle) Replay(ctx context.Context, o api.ReplayOptions) (int64, error) {
+	if o.Since.IsZero() {
+		return 0, api.ErrInvalid.Withf("replay needs to know from when: give since")
 	}
-	slices.SortFunc(refs, queue.CompareRefs)
-	return slices.Compact(refs)
-}
-
-// sweepOp is one step of a sweep.
-type sweepOp struct {
-	queue queue.ID
-	sweep queue.Sweep
-
-	after queue.Sweep
-	count int64
-}
-
-func (*sweepOp) kind() opKind { return opSweep }
-
-func (op *sweepOp) code(c *codec.Coder) {
-	codec.Uint(c, &op.queue)
-	codec.Nested(c, op.sweep.Code)
-}
-
-func (op *sweepOp) apply(m *machine) error {
-	box := m.named(op.queue)
-	if box == nil {
-		return api.ErrNotFound
+	if !o.Until.IsZero() && o.Until.Before(o.Since) {
+		return 0, api.ErrInvalid.Withf("until (%s) is before since (%s): swap them, or leave out until",
+			o.Until.Format(time.RFC3339Nano), o.Since.Format(time.RFC3339Nano))
 	}
-	op.after = op.sweep
-	op.count = box.Step(m.now, &op.after)
-	m.touch(box)
-	return nil
+	ctx, err := q.confirm(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return q.b.shard.Replay(ctx, q.fullName(), record.TimeOf(o.Since), record.TimeOf(o.Until))
 }

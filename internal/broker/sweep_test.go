@@ -9,7 +9,7 @@ import (
 )
 
 func TestPurgeByIDFindsEveryCopyThatAReplayMade(t *testing.T) {
-	r := newMachine(t, broker.Options{}).open()
+	r := newHost(t, broker.Options{}).open()
 	r.createOrders(api.TopicConfig{}, api.QueueConfig{})
 	first := must(r.Publish(r.ctx, numbered(0, 10)))
 	must(r.queue().Replay(r.ctx, api.ReplayOptions{Since: time.Unix(1, 0)}))

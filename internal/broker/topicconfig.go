@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/machine"
 )
 
 var topicDefaults = api.TopicConfig{
@@ -45,16 +45,6 @@ func resolveTopic(c, defaults api.TopicConfig, limits api.Limits) (api.TopicConf
 	return c, nil
 }
 
-func codeTopicConfig(c *codec.Coder, t *api.TopicConfig) {
-	codec.Nested(c, func(c *codec.Coder) {
-		codec.Int(c, &t.Partitions)
-		codec.Int(c, &t.Retention)
-		codec.Int(c, &t.RetentionBytes)
-		codec.Int(c, &t.KeyLevel)
-		codec.String(c, &t.Compression)
-	})
-}
-
 // topicDifferences names the settings of a topic that differ from those given. One
 // that is zero is not given.
 func topicDifferences(current, given api.TopicConfig) (names []string) {
@@ -73,7 +63,7 @@ func topicDifferences(current, given api.TopicConfig) (names []string) {
 	return names
 }
 
-func (n namespace) planTopic(name string, config api.TopicConfig) (*createTopicOp, error) {
+func (n namespace) planTopic(name string, config api.TopicConfig) (*machine.CreateTopicOp, error) {
 	ref, err := n.ref()
 	if err != nil {
 		return nil, err
@@ -85,13 +75,13 @@ func (n namespace) planTopic(name string, config api.TopicConfig) (*createTopicO
 		return nil, err
 	}
 	config, err = resolveTopic(config, n.b.options.TopicDefaults, n.b.options.Limits)
-	return &createTopicOp{ref, strings.Clone(name), config}, err
+	return &machine.CreateTopicOp{Namespace: ref, Name: strings.Clone(name), Config: config}, err
 }
 
 func (n namespace) CreateTopic(ctx context.Context, name string, config api.TopicConfig) (api.Topic, error) {
 	op, err := n.planTopic(name, config)
 	if err == nil {
-		err = n.b.do(ctx, op)
+		err = n.b.shard.Do(ctx, op)
 	}
 	if err != nil {
 		return nil, err
@@ -109,7 +99,7 @@ func (n namespace) EnsureTopic(ctx context.Context, name string, config api.Topi
 		if err == nil {
 			err = mismatch("topic", name, topicDifferences(current, config))
 		} else if errors.Is(err, api.ErrNotFound) {
-			err = n.b.do(ctx, op)
+			err = n.b.shard.Do(ctx, op)
 		}
 		if err == nil {
 			return h, nil
@@ -118,33 +108,6 @@ func (n namespace) EnsureTopic(ctx context.Context, name string, config api.Topi
 			return nil, err
 		}
 	}
-}
-
-type createTopicOp struct {
-	space  spaceRef
-	name   string
-	config api.TopicConfig
-}
-
-func (*createTopicOp) kind() opKind { return opCreateTopic }
-
-func (op *createTopicOp) code(c *codec.Coder) {
-	op.space.code(c)
-	codec.String(c, &op.name)
-	codeTopicConfig(c, &op.config)
-}
-
-func (op *createTopicOp) apply(m *machine) error {
-	s, err := m.ensureSpace(op.space)
-	if err != nil {
-		return err
-	}
-	if _, exists := s.topics.Get(op.name); exists {
-		return api.ErrExists.Withf("topic %q already exists: open or alter it, or choose another name", op.name)
-	}
-	m.lastLog++
-	m.openTopic(&topic{id: m.lastLog, name: op.name, space: s}, op.config)
-	return nil
 }
 
 func (h topicHandle) Alter(ctx context.Context, change func(*api.TopicConfig) error) error {
@@ -160,34 +123,8 @@ func (h topicHandle) Alter(ctx context.Context, change func(*api.TopicConfig) er
 		if to, err = h.b.ResolveTopic(h.name, from, to); err != nil {
 			return err
 		}
-		if err := h.b.do(ctx, &alterTopicOp{h.namespace.name, h.name, from, to}); !isStale(err) {
+		if err := h.b.shard.Do(ctx, &machine.AlterTopicOp{Namespace: h.namespace.name, Name: h.name, From: from, To: to}); !machine.IsStale(err) {
 			return err
 		}
 	}
-}
-
-// alterTopicOp changes a topic's settings, if they are still as they were read.
-type alterTopicOp struct {
-	space, name string
-	from, to    api.TopicConfig
-}
-
-func (*alterTopicOp) kind() opKind { return opAlterTopic }
-
-func (op *alterTopicOp) code(c *codec.Coder) {
-	codec.String(c, &op.space)
-	codec.String(c, &op.name)
-	codeTopicConfig(c, &op.from)
-	codeTopicConfig(c, &op.to)
-}
-
-func (op *alterTopicOp) apply(m *machine) error {
-	t, err := m.space(op.space).topic(op.name)
-	if err != nil || t.config != op.from {
-		return errStale
-	}
-	if m.openTopic(t, op.to); op.to.Partitions > op.from.Partitions {
-		m.topicGrew(t)
-	}
-	return nil
 }

@@ -7,15 +7,16 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/inspect"
 	"github.com/fanlog/fanlog/internal/log"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/record"
 	"github.com/fanlog/fanlog/internal/route"
 )
 
 const (
 	defaultReadLimit = 100
-	// maxReadBytes bounds the messages of one answer, beyond its first.
-	maxReadBytes = 16 << 20
+
 	// maxSkipped bounds the messages that one read passes over.
 	maxSkipped = 1 << 20
 )
@@ -23,24 +24,24 @@ const (
 func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (api.ReadPage, error) {
 	s, err := h.b.newScan(o)
 	if err == nil {
-		ctx, err = h.b.Confirm(ctx)
+		ctx, err = h.b.shard.Confirm(ctx)
 	}
 	if err != nil {
 		return api.ReadPage{}, err
 	}
-	var t *topic
-	err = h.lookup(ctx, func(s *space) (err error) {
-		if t, err = s.topic(h.name); err != nil {
+	var t machine.Topic
+	err = h.lookup(ctx, func(s machine.Namespace) (err error) {
+		if t, err = s.Topic(h.name); err != nil {
 			return err
 		}
-		return t.checkPartition(o.Partition, api.ErrNotFound)
+		return t.CheckPartition(o.Partition, api.ErrNotFound)
 	})
 	if err != nil {
 		return api.ReadPage{}, err
 	}
-	p := h.b.logs.Partition(t.source(o.Partition))
+	p := h.b.shard.Partition(t.Source(o.Partition))
 	if p == nil {
-		return api.ReadPage{}, noTopic(h.name)
+		return api.ReadPage{}, machine.NoTopic(h.name)
 	}
 	next, err := h.startOf(p, o)
 	if err != nil {
@@ -48,7 +49,7 @@ func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (api.ReadPage,
 	}
 
 	wake := make(chan struct{}, 1)
-	defer t.watchers.watch(wake)()
+	defer h.b.shard.WatchTopic(t, wake)()
 	timeout := time.NewTimer(o.Wait)
 	defer timeout.Stop()
 	for waiting := o.Wait > 0; ; {
@@ -76,7 +77,7 @@ func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (api.ReadPage,
 		if current, _, err := h.find(ctx); err != nil {
 			return api.ReadPage{}, err
 		} else if current != t {
-			return api.ReadPage{}, noTopic(h.name)
+			return api.ReadPage{}, machine.NoTopic(h.name)
 		}
 	}
 }
@@ -137,7 +138,7 @@ func (b *Broker) newScan(o api.ReadOptions) (s *scan, err error) {
 }
 
 func (s *scan) full() bool {
-	return len(s.records) >= s.limit || s.bytes >= maxReadBytes || s.skipped >= maxSkipped
+	return len(s.records) >= s.limit || s.bytes >= inspect.MaxPageBytes || s.skipped >= maxSkipped
 }
 
 // read adds a partition's messages from next on, and returns where it stopped.
@@ -149,9 +150,9 @@ func (s *scan) read(p *log.Partition, next record.Offset) (record.Offset, error)
 		end := p.End()
 		block, err := p.Read(next)
 		switch {
-		case errors.Is(err, errGone) && next < p.Start():
+		case errors.Is(err, log.ErrGone) && next < p.Start():
 			continue
-		case errors.Is(err, errGone):
+		case errors.Is(err, log.ErrGone):
 			return next, api.ErrNotFound.Withf("the topic was deleted while it was being read")
 		case err != nil && len(s.records) == 0:
 			return next, err
@@ -167,7 +168,8 @@ func (s *scan) read(p *log.Partition, next record.Offset) (record.Offset, error)
 			if s.full() {
 				return block.Offset(i), nil
 			}
-			if block.Export(i, p.Source(), &r); s.admits(&r) {
+			block.Export(i, p.Source(), &r)
+			if s.admits(&r) {
 				s.records, s.bytes = append(s.records, r), s.bytes+len(r.Key)+len(r.Value)
 			} else {
 				s.skipped++

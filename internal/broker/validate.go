@@ -1,11 +1,12 @@
 package broker
 
 import (
-	"fmt"
 	"unicode/utf8"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/route"
+	"github.com/fanlog/fanlog/internal/size"
 )
 
 // messageOverhead is what a message counts for beside its own bytes, so that the
@@ -19,29 +20,19 @@ func (b *Broker) checkMessages(messages []api.Message) (bytes int, err error) {
 	checked := "" // the last topic that passed
 	for i := range messages {
 		m := &messages[i]
-		size, err := checkMessage(m, limits)
+		own, err := checkMessage(m, limits)
 		if err == nil && m.Topic != checked {
 			checked, err = m.Topic, checkTopic(m, limits)
 		}
 		if err != nil {
-			return 0, inBatch(err, i, len(messages))
+			return 0, machine.InBatch(err, i, len(messages))
 		}
-		if bytes += size + messageOverhead; bytes > limits.RequestBytes {
-			return 0, api.ErrTooLarge.Withf("the messages of one publish are past the limit request_bytes of %s: send them in smaller batches", sizeText(limits.RequestBytes))
+		bytes += own + messageOverhead
+		if bytes > limits.RequestBytes {
+			return 0, api.ErrTooLarge.Withf("the messages of one publish are past the limit request_bytes of %s: send them in smaller batches", size.Text(limits.RequestBytes))
 		}
 	}
 	return bytes, nil
-}
-
-// inBatch says which of several messages an error is about.
-func inBatch(err error, place, count int) error {
-	refusal, ok := err.(*api.Error) //nolint:errorlint // only a bare refusal can be reworded
-	if count == 1 || !ok {
-		return err
-	}
-	reworded := *refusal
-	reworded.Message = fmt.Sprintf("message %d of %d: %s", place+1, count, refusal.Message)
-	return &reworded
 }
 
 func checkTopic(m *api.Message, limits *api.Limits) error {
@@ -89,6 +80,6 @@ func checkMessage(m *api.Message, limits *api.Limits) (size int, err error) {
 	return len(m.Topic) + len(m.Queue) + len(m.Key) + len(m.Value) + headers + len(m.From) + len(m.DedupID), nil
 }
 
-func tooLarge(what string, size int, limit string, bound int) error {
-	return api.ErrTooLarge.Withf("the %s has %d bytes, past the limit %s of %s: send less, or raise the limit", what, size, limit, sizeText(bound))
+func tooLarge(what string, bytes int, limit string, bound int) error {
+	return api.ErrTooLarge.Withf("the %s has %d bytes, past the limit %s of %s: send less, or raise the limit", what, bytes, limit, size.Text(bound))
 }

@@ -49,7 +49,7 @@ func (p *pair) close(t *testing.T) {
 		return
 	}
 	synctest.Wait()
-	if must(p.replicas[0].Broker().Digest(ctx)) != must(p.replicas[1].Broker().Digest(ctx)) {
+	if must(p.replicas[0].Broker().Shard().Digest(ctx)) != must(p.replicas[1].Broker().Shard().Digest(ctx)) {
 		t.Error("the replicas differ")
 	}
 	check(errors.Join(p.replicas[0].Close(), p.replicas[1].Close()))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/repair"
 )
 
 // ctx is for the calls that no test cancels.
@@ -70,7 +71,7 @@ func (b *rig) checkFolder() {
 	if !b.target.disk {
 		return
 	}
-	if report, err := broker.Check(ctx, b.options.Dir, broker.CheckOptions{}); err != nil {
+	if report, err := repair.Check(ctx, b.options.Dir, repair.Options{}); err != nil {
 		b.t.Errorf("%v: %q", err, report.Damage)
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/datadir"
 	"github.com/fanlog/fanlog/internal/disk"
 )
 
@@ -90,7 +90,7 @@ func download(s *session, to io.Writer) (size int64, err error) {
 	defer body.Close()
 	t := tally{bar: progress{doing: "saving"}, total: size}
 	defer t.bar.clear()
-	err = broker.VerifyBackup("what the server sent", io.TeeReader(body, io.MultiWriter(to, &t)))
+	err = datadir.VerifyBackup("what the server sent", io.TeeReader(body, io.MultiWriter(to, &t)))
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = fmt.Errorf("the server broke off the backup after %d bytes: %w", t.done, whyBrokenOff(s))
 	}

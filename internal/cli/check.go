@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/repair"
 	"github.com/fanlog/fanlog/server"
 )
 
 func checkCommand() *cobra.Command {
-	var repair bool
+	var mend bool
 	cmd := folderCommand("check", "Verify a data folder, or repair it", `Verify every checksum and cross-reference of a data folder that no broker has open.
 
 Nothing is changed without --repair, and the exit status is 1 if there is damage.
@@ -21,17 +21,17 @@ is lost. It can be interrupted and run again.`, `  fanlog check --data /var/lib/
   fanlog check --data /var/lib/fanlog --repair`,
 		func(cmd *cobra.Command, out *output, data string, _ []string) error {
 			bar := progress{doing: "checking"}
-			report, err := broker.Check(cmd.Context(), data, broker.CheckOptions{Repair: repair, Progress: bar.show})
+			report, err := repair.Check(cmd.Context(), data, repair.Options{Repair: mend, Progress: bar.show})
 			if bar.clear(); err != nil && len(report.Damage) == 0 {
 				return err
 			}
 			return cmp.Or(err, out.show(report, func(t *table) { describeCheck(t, data, report, err) }))
 		})
-	cmd.Flags().BoolVar(&repair, "repair", false, "mend what is damaged")
+	cmd.Flags().BoolVar(&mend, "repair", false, "mend what is damaged")
 	return cmd
 }
 
-func describeCheck(t *table, data string, r broker.CheckReport, failure error) {
+func describeCheck(t *table, data string, r repair.Report, failure error) {
 	for _, line := range r.Lines() {
 		t.row(line)
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/datadir"
 )
 
 func restoreCommand() *cobra.Command {
@@ -15,7 +15,7 @@ The file is verified first, and the folder must be new or empty. Every queue is
 left paused, since what was completed after the backup is pending again.`, "  fanlog restore monday.backup --data /var/lib/fanlog",
 		func(cmd *cobra.Command, out *output, data string, args []string) error {
 			bar := progress{doing: "restoring"}
-			report, err := broker.Restore(cmd.Context(), args[0], data, bar.show)
+			report, err := datadir.Restore(cmd.Context(), args[0], data, bar.show)
 			if bar.clear(); err != nil {
 				return err
 			}

@@ -13,7 +13,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"fanlog": func() { os.Exit(Main(os.Args[1:])) }})
+	testscript.Main(m, map[string]func(){"fanlog": func() { os.Exit(Main(context.Background(), os.Args[1:])) }})
 }
 
 // TestScripts gives each script in testdata a server of its own.

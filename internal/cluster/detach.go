@@ -5,8 +5,9 @@ import (
 	"os"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/datadir"
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // Detach makes a stopped node's folder that of a broker on its own, which can
@@ -29,12 +30,12 @@ func Detach(dir string) error {
 	case l == nil:
 		return noNode
 	}
-	err = broker.Detach(dir)
+	err = shard.Detach(dir)
 	if l != nil {
 		err = errors.Join(err, l.close())
 	}
 	if err != nil && !errors.Is(err, api.ErrDamaged) {
 		return err
 	}
-	return errors.Join(err, d.Remove(broker.ClusterFile))
+	return errors.Join(err, d.Remove(datadir.ClusterFile))
 }

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // The leader has all replicas take a digest at one entry. Each then asks the others for
@@ -60,7 +60,7 @@ func (n *Node) compareDigests(m *member) {
 // requestDigests reports whether it has.
 func (n *Node) requestDigests(m *member) bool {
 	b := m.replica.Broker()
-	return n.serving.Load() != nil && b.Format() > format.V1 && len(n.servers()) > 1 && b.RequestDigests(n.running) == nil
+	return n.serving.Load() != nil && b.Shard().Format() > format.V1 && len(n.servers()) > 1 && b.Shard().RequestDigests(n.running) == nil
 }
 
 // judgeDigests reports whether there is nothing left to wait for.
@@ -74,14 +74,14 @@ func (n *Node) judgeDigests(m *member) bool {
 		v := countDigests(own, mine.Voters, answers)
 		switch {
 		case len(v.rivals) >= majority(len(mine.Voters)):
-			m.replica.CountComparison(broker.DigestDifferent)
+			m.replica.CountComparison(shard.DigestDifferent)
 			n.dispute.Store(nil)
 			n.copyAgain(fmt.Errorf("at entry %d its digest differs from that of nodes %q", own.Index, v.rivals))
 			return true
 		case v.same >= majority(len(mine.Voters)):
 			n.dispute.Store(nil)
 			if i == 0 {
-				m.replica.CountComparison(broker.DigestEqual)
+				m.replica.CountComparison(shard.DigestEqual)
 			}
 			return i == 0
 		case len(v.rivals) > 0:
@@ -102,7 +102,7 @@ func (n *Node) noteDispute(m *member, index journal.Index, rivals []string) {
 	d := &dispute{index, fmt.Errorf("at entry %d the digest of node %q differs from that of nodes %q, and none has a majority: "+
 		"bring back any node that is away, or empty the folder of the one that is wrong", index, n.config.ID, rivals)}
 	if last := n.dispute.Swap(d); last == nil || last.index != index {
-		m.replica.CountComparison(broker.DigestDisputed)
+		m.replica.CountComparison(shard.DigestDisputed)
 		n.logger.Error("the replicas differ, and it is not known which is right", "reason", d.error)
 	}
 }
@@ -114,11 +114,11 @@ type digestCount struct {
 	rivals []string
 }
 
-func countDigests(own broker.IndexedDigest, voters []string, answers map[string]answer) (c digestCount) {
-	groups := map[broker.Digest][]string{}
+func countDigests(own shard.IndexedDigest, voters []string, answers map[string]answer) (c digestCount) {
+	groups := map[shard.Digest][]string{}
 	for _, id := range voters {
 		a := answers[id]
-		i := slices.IndexFunc(a.Digests, func(d broker.IndexedDigest) bool { return d.Index == own.Index })
+		i := slices.IndexFunc(a.Digests, func(d shard.IndexedDigest) bool { return d.Index == own.Index })
 		switch {
 		case a.err != nil || i < 0:
 			c.silent++
@@ -140,7 +140,7 @@ func (n *Node) dataWarning(m *member) string {
 	if d := n.dispute.Load(); d != nil {
 		return d.Error()
 	}
-	if concerns := m.replica.Broker().DamageConcerns(); len(concerns) > 0 {
+	if concerns := m.replica.Shard().DamageConcerns(); len(concerns) > 0 {
 		return concerns[0].Detail
 	}
 	return ""

@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // A new node asks its peers. If one is in a cluster, it joins that. If all are new,
@@ -100,7 +100,7 @@ func planFormation(mine greeting, answers map[string]answer) (f formation, _ err
 func (n *Node) found(v format.Version) error {
 	options := n.config.Broker
 	options.Format = v
-	index, err := broker.Seed(options)
+	index, err := shard.Seed(options.Shard())
 	if err != nil {
 		return err
 	}

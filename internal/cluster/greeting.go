@@ -13,9 +13,9 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // A connection between nodes starts with a greeting each way, the caller's first.
@@ -74,7 +74,7 @@ type greeting struct {
 	Problem    string   `json:"problem,omitempty"`
 	Disk       *diskUse `json:"disk,omitempty"`
 	// Digests are its newest, the newest first.
-	Digests []broker.IndexedDigest `json:"digests,omitempty"`
+	Digests []shard.IndexedDigest `json:"digests,omitempty"`
 	// Nodes of format 1 go by these: that the cluster has committed something, and how far
 	// the journal must come before the node votes.
 	Established bool          `json:"established,omitempty"`

@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // awaitRoom lets a leader fail, so that another can lead. A follower waits, because
@@ -85,7 +85,7 @@ func (n *Node) watchPeers(m *member) {
 // probeDisk is for a leader that is between two brokers. It writes no entry meanwhile, so
 // nothing else would show that its disk hangs.
 func (n *Node) probeDisk(m *member) {
-	err := m.replica.Watch().Do(broker.HangTime, func() error { return n.disk.SyncDir(".") })
+	err := m.replica.Watch().Do(shard.HangTime, func() error { return n.disk.SyncDir(".") })
 	_ = m.logs.judge(err) // which stops the node, unless the disk is only full
 }
 

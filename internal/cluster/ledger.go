@@ -8,16 +8,17 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/datadir"
 	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/format"
 	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/lock"
+	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
-// ledger is the [broker.ClusterFile]: a state store with one record, which is all
+// ledger is the [datadir.ClusterFile]: a state store with one record, which is all
 // that a node must remember beside the broker's data. Its lock is the folder's.
 type ledger struct {
 	mu    lock.Mutex // held for a change, which a reader never waits for
@@ -85,10 +86,10 @@ func (f *facts) code(c *codec.Coder) {
 
 // openLedger returns nil if the folder belongs to no cluster.
 func openLedger(d disk.Disk) (*ledger, error) {
-	if exists, err := disk.Exists(d, broker.ClusterFile); !exists {
+	if exists, err := disk.Exists(d, datadir.ClusterFile); !exists {
 		return nil, err
 	}
-	l, err := newLedger(state.OpenFile(d, broker.ClusterFile))
+	l, err := newLedger(state.OpenFile(d, datadir.ClusterFile))
 	if err == nil {
 		record, _ := l.store.Get(state.Meta.Key())
 		if err = errors.Join(l.store.Err(), codec.Decode(record, l.facts.Load().code)); err != nil || l.read().cluster == "" {
@@ -96,7 +97,7 @@ func openLedger(d disk.Disk) (*ledger, error) {
 		}
 	}
 	if errors.Is(err, state.ErrDamaged) {
-		return nil, api.ErrDamaged.Withf("%s is damaged: empty the folder, and the node will copy the cluster's data", d.Path(broker.ClusterFile))
+		return nil, api.ErrDamaged.Withf("%s is damaged: empty the folder, and the node will copy the cluster's data", d.Path(datadir.ClusterFile))
 	}
 	return l, err
 }
@@ -113,7 +114,7 @@ func newLedger(backend state.Backend, err error) (*ledger, error) {
 
 // createLedger makes a folder that of a node, in one step.
 func createLedger(d disk.Disk, f facts) (*ledger, error) {
-	const draft = broker.ClusterFile + ".draft"
+	const draft = datadir.ClusterFile + ".draft"
 	l, err := newLedger(state.CreateFile(d, draft))
 	if err != nil {
 		return nil, err
@@ -121,7 +122,7 @@ func createLedger(d disk.Disk, f facts) (*ledger, error) {
 	if err := errors.Join(l.change(func(to *facts) { *to = f }), l.close()); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(d.RenameNew(draft, broker.ClusterFile), d.SyncDir(".")); err != nil {
+	if err := errors.Join(d.RenameNew(draft, datadir.ClusterFile), d.SyncDir(".")); err != nil {
 		return nil, err
 	}
 	return openLedger(d)
@@ -143,7 +144,7 @@ func (l *ledger) change(change func(*facts)) error {
 	f.values = slices.Clone(f.values)
 	change(&f)
 	l.store.Put(state.Meta.Key(), codec.Encode(nil, f.code))
-	if err := l.watch.Do(broker.HangTime, l.store.Freeze().Commit); err != nil {
+	if err := l.watch.Do(shard.HangTime, l.store.Freeze().Commit); err != nil {
 		return err
 	}
 	l.facts.Store(&f)

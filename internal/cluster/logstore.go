@@ -9,10 +9,10 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/lock"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // logStore is the journal as Raft's LogStore, so that a message is journalled once.
@@ -98,7 +98,7 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 	}
 	err := s.withRoom(func() error { return s.journal.Append(entries...) })
 	if err == nil {
-		err = s.watch.Do(broker.HangTime, s.journal.Sync)
+		err = s.watch.Do(shard.HangTime, s.journal.Sync)
 	}
 	if err == nil {
 		s.recent.add(logs)
@@ -112,7 +112,7 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 func (s *logStore) withRoom(write func() error) error {
 	defer s.full.Store(false)
 	for tries := 0; ; tries++ {
-		err := s.watch.Do(broker.HangTime, write)
+		err := s.watch.Do(shard.HangTime, write)
 		if !errors.Is(err, disk.ErrFull) {
 			return err
 		}

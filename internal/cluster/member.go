@@ -10,6 +10,8 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/datadir"
+	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
@@ -50,7 +52,7 @@ type restartRequest struct {
 func (n *Node) join(l *ledger) (err error) {
 	m, f := &member{ledger: l, restart: make(chan restartRequest)}, l.read()
 	if f.catchUp == unknownIndex && f.snapshot.index == 0 {
-		err = broker.EmptyReplica(n.config.Broker)
+		err = datadir.Empty(n.disk, func() error { return disk.RemoveAll(n.disk, datadir.JournalDir) })
 	}
 	if err == nil {
 		m.replica, err = broker.OpenReplica(n.config.Broker, f.snapshot.index)

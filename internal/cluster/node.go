@@ -26,6 +26,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/datadir"
 	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/door/accept"
 	"github.com/fanlog/fanlog/internal/format"
@@ -103,11 +104,11 @@ func (n *Node) rejoin() (err error) {
 	if _, absent := os.Stat(n.config.Broker.Dir); absent != nil && n.config.Broker.Disk == nil && len(n.config.Peers) == 0 {
 		return noPeers // before the folder is made
 	}
-	n.disk, err = n.config.Broker.Folder()
+	n.disk, err = n.config.Broker.Shard().Folder()
 	if err != nil {
 		return err
 	}
-	n.ownFormat, err = broker.FolderFormat(n.config.Broker)
+	n.ownFormat, err = datadir.ReadFormat(n.disk, nil, n.config.newestFormat())
 	if err != nil {
 		return err
 	}

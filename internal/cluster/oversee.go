@@ -21,9 +21,9 @@ func (n *Node) oversee(ctx context.Context, t *tenure, b *broker.Broker) {
 			return
 		}
 		delete(answers, n.config.ID)
-		b.NoteFullestReplica(fullest(answers))
+		b.Shard().NoteFullestReplica(fullest(answers))
 		n.promoteLearners(t, goal, answers)
-		if n.agreeOnFormat(b.Format(), answers) {
+		if n.agreeOnFormat(b.Shard().Format(), answers) {
 			break
 		}
 		goal = t.member.replica.Applied()
@@ -32,7 +32,7 @@ func (n *Node) oversee(ctx context.Context, t *tenure, b *broker.Broker) {
 		case <-ctx.Done():
 		}
 	}
-	b.Resign()
+	b.Shard().Resign()
 }
 
 // fullest returns the node with the least free space, of those that say.

@@ -48,7 +48,7 @@ func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, erro
 		return meta, http.NoBody, nil
 	}
 	b := s.member.replica.Broker()
-	snapshot, err := b.Snapshot(s.node.running)
+	snapshot, err := b.Shard().Snapshot(s.node.running)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -17,7 +17,7 @@ import (
 // enqueueTime is how long Raft may be too busy to take an entry.
 const enqueueTime = 5 * time.Second
 
-// tenure is one term of this node as the leader. It is the broker's [broker.Consensus].
+// tenure is one term of this node as the leader. It is the broker's [shard.Consensus].
 type tenure struct {
 	node     *Node
 	member   *member
@@ -100,7 +100,7 @@ func (n *Node) lead(m *member, r *raft.Raft) error {
 	if err == nil {
 		n.serve(t, b)
 	}
-	b.Resign()
+	b.Shard().Resign()
 	if err == nil && n.running.Err() == nil {
 		return m.replica.Follow()
 	}
@@ -120,7 +120,7 @@ func (n *Node) serve(t *tenure, b *broker.Broker) {
 	ctx, cancel := context.WithCancel(n.running)
 	defer cancel()
 	overseeing.Go(func() { n.oversee(ctx, t, b) })
-	defer b.Resign()
+	defer b.Shard().Resign()
 	for t.lasts() {
 		select {
 		case <-t.raft.LeaderCh():

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
 )
 
@@ -17,7 +18,7 @@ import (
 type Visitor struct {
 	Door string `json:"door"`
 	// Auth is the setting of the node that it came by.
-	Auth broker.Auth `json:"auth,omitempty"`
+	Auth auth.Mode `json:"auth,omitempty"`
 	access.Origin
 }
 

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 const (
@@ -149,7 +149,7 @@ func (w *world) finish() {
 		}
 	}
 	w.await(mendTime, "the rise of the format", func() error {
-		if leaders := w.leaders(); len(leaders) != 1 || leaders[0].broker.Format() != format.Newest {
+		if leaders := w.leaders(); len(leaders) != 1 || leaders[0].broker.Shard().Format() != format.Newest {
 			return errors.New("no leader serves in the newest")
 		}
 		return nil
@@ -196,13 +196,13 @@ func (w *world) compareDigests() error {
 	if err := w.allReady(); err != nil {
 		return err
 	}
-	digests := map[broker.Digest][]string{}
+	digests := map[shard.Digest][]string{}
 	for _, h := range w.currentMembers() {
 		node := w.node(h)
 		if node == nil || node.Broker() == nil {
 			return fmt.Errorf("node %s has no data", h.id)
 		}
-		digest, err := node.Broker().Digest(w.running)
+		digest, err := node.Broker().Shard().Digest(w.running)
 		if err != nil {
 			return fmt.Errorf("node %s: %w", h.id, err)
 		}

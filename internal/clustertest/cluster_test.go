@@ -17,7 +17,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/client"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // cluster is nodes, their network, and their clients. Only the test's goroutine changes it.
@@ -207,7 +207,7 @@ func (c *cluster) leader() (leader *node) {
 
 // compareReplicas stops all nodes at one entry, and examines their folders.
 func (c *cluster) compareReplicas() {
-	var digests map[broker.Digest][]*node
+	var digests map[shard.Digest][]*node
 	c.await("all nodes to stop at the same entry", func() error {
 		c.recover()
 		least, most, err := c.applied()
@@ -215,7 +215,7 @@ func (c *cluster) compareReplicas() {
 			return errors.Join(err, fmt.Errorf("they have applied from %d to %d", least, most))
 		}
 		c.network.partition(reset, c.nodes(), c.nodes()) // or the leader would hand over, which takes entries
-		digests = map[broker.Digest][]*node{}
+		digests = map[shard.Digest][]*node{}
 		for _, n := range c.nodes() {
 			n.terminate()
 			applied, digest := n.examine(least)

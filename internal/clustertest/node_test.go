@@ -20,6 +20,8 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/cli"
 	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/repair"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 const (
@@ -33,12 +35,12 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asNode) == "" {
 		os.Exit(m.Run())
 	}
-	broker.AdjustReplica = func(o *broker.Options) { o.CheckpointBytes, o.SegmentBytes = checkpointBytes, 4*checkpointBytes }
+	ctx := broker.WithOptions(context.Background(), func(o *broker.Options) { o.CheckpointBytes, o.SegmentBytes = checkpointBytes, 4*checkpointBytes })
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin) // which ends with the test, however that does
 		os.Exit(1)
 	}()
-	os.Exit(cli.Main(os.Args[1:]))
+	os.Exit(cli.Main(ctx, os.Args[1:]))
 }
 
 // node is an id with its data folder, and its latest process.
@@ -167,14 +169,14 @@ func (n *node) copyOfData() string {
 }
 
 // examine checks the folder of a node that has stopped cleanly, after it had applied so much.
-func (n *node) examine(atLeast uint64) (applied uint64, _ broker.Digest) {
+func (n *node) examine(atLeast uint64) (applied uint64, _ shard.Digest) {
 	dir := n.copyOfData()
-	if report, err := broker.Check(n.t.Context(), dir, broker.CheckOptions{}); err != nil {
+	if report, err := repair.Check(n.t.Context(), dir, repair.Options{}); err != nil {
 		n.t.Fatalf("checking node %s: %v: %+v", n.id, err, report)
 	}
 	replica, err := broker.OpenReplica(broker.Options{Dir: dir}, journal.Index(atLeast))
 	must(n.t, err)
-	digest, err := replica.Broker().Digest(n.t.Context())
+	digest, err := replica.Broker().Shard().Digest(n.t.Context())
 	must(n.t, errors.Join(err, replica.Close()))
 	return uint64(replica.Applied()), digest
 }

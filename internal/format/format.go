@@ -6,7 +6,11 @@
 // cluster once every member can run the next.
 package format
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/fanlog/fanlog/api"
+)
 
 // Version is a storage format.
 type Version uint8
@@ -22,3 +26,8 @@ const (
 )
 
 func (v Version) String() string { return fmt.Sprintf("format %d", uint8(v)) }
+
+// Refuse returns the error for what holds a format that is newer than v.
+func (v Version) Refuse(holder string, found int) error {
+	return api.ErrInvalid.Withf("%s holds format %d, but this fanlog reads only up to %d: upgrade fanlog", holder, found, v)
+}

@@ -7,7 +7,10 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 	"github.com/fanlog/fanlog/internal/record"
 )
 
@@ -51,7 +54,7 @@ func codeOf(err error) string {
 }
 
 func (i *interview) listTopics(namespace string) {
-	b := i.core.NewSession().Namespace(namespace)
+	b := i.core.NewSession(i.core.Auth().Owner()).Namespace(namespace)
 	for _, name := range must(b.Topics(ctx, api.Page{})) {
 		topic := must(b.Topic(ctx, name))
 		info := must(topic.Info(ctx))
@@ -84,7 +87,7 @@ func (i *interview) listQueues(namespace string) {
 }
 
 func (i *interview) listGroups(namespace string) {
-	b := i.core.NewSession().Namespace(namespace)
+	b := i.core.NewSession(i.core.Auth().Owner()).Namespace(namespace)
 	for _, name := range must(b.Groups(ctx, api.Page{})) {
 		i.note(must(b.PeerGroup(name).Marks(ctx)), "%s: group %s", namespace, name)
 	}
@@ -102,8 +105,8 @@ func (i *interview) listSchemas(namespace string) {
 }
 
 func (i *interview) listRetained() {
-	for search := (broker.RetainedSearch{Filter: "#"}); !search.Done; {
-		for _, r := range must(i.core.NewSession().Retained(ctx, "", &search)) {
+	for search := (mqttsession.RetainedSearch{Filter: "#"}); !search.Done; {
+		for _, r := range must(mqttsession.New(i.core).Client(i.core.NewSession(i.core.Auth().Owner()), "", machine.StopNever).Retained(ctx, &search)) {
 			i.note(r, "retained %s", r.Topic)
 		}
 	}
@@ -113,7 +116,7 @@ func (i *interview) tryLogins(held clients) {
 	accounts := i.core.Namespace("").Accounts()
 	i.note(must(accounts.Roles(ctx, api.Page{})), "roles")
 	i.note(must(accounts.Users(ctx, api.Page{})), "users")
-	for n, c := range []broker.Credentials{
+	for n, c := range []auth.Credentials{
 		{User: "ana", Password: "argon"}, {User: "ben", Password: "bcrypt"}, {Token: held.Token},
 		{User: "ben", Password: "wrong"}, {Token: held.RevokedToken},
 	} {
@@ -123,7 +126,7 @@ func (i *interview) tryLogins(held clients) {
 }
 
 func (i *interview) tryRepeats(held clients) {
-	b, session := i.core.Namespace(""), i.core.NewSession()
+	b, session := i.core.Namespace(""), i.core.NewSession(i.core.Auth().Owner())
 	i.note(must(b.Publish(ctx, onceOnly)), "the same dedup id")
 	i.note(must(session.Append(ctx, "", kafkaBatch(held.KafkaProducer)).Wait(ctx)), "the same Kafka batch")
 	i.note(must(session.Publish(ctx, "", numbered, numberedBy).Wait(ctx))[0].ID, "the same sequence number")

@@ -15,6 +15,9 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/datadir"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/repair"
 )
 
 // A sample is a folder with one broker's data, three times over, and what that
@@ -48,9 +51,9 @@ func TestWriteSample(t *testing.T) {
 		s := tellStory(t)
 		defer s.core.Close()
 		defer s.allowCheckpoints()
-		_, entries, err := s.core.Entries(s.checkpointed + 1)
+		_, entries, err := s.core.Shard().Entries(s.checkpointed + 1)
 		ok(err)
-		if missing := must(broker.OperationsMissingFrom(entries)); missing != nil {
+		if missing := must(machine.KindsMissingFrom(entries)); missing != nil {
 			t.Fatalf("the journal lacks the operations of kinds %v: add them to the story", missing)
 		}
 		pack(s.dir, at(killedFile))
@@ -87,11 +90,11 @@ func openWhole(t *testing.T, sample, name string) {
 
 	dir := t.TempDir()
 	if name == backupFile {
-		must(broker.Restore(ctx, filepath.Join(sample, name), dir, nil))
+		must(datadir.Restore(ctx, filepath.Join(sample, name), dir, nil))
 	} else {
 		dir = unpack(t, filepath.Join(sample, name))
 	}
-	if report, err := broker.Check(ctx, dir, broker.CheckOptions{}); err != nil {
+	if report, err := repair.Check(ctx, dir, repair.Options{}); err != nil {
 		t.Fatalf("%v: %q", err, report.Damage)
 	} else if name == killedFile && report.Entries == 0 {
 		t.Fatal("the journal has nothing to replay")
@@ -162,7 +165,7 @@ func resumeQueues(core *broker.Broker) {
 
 func backUp(core *broker.Broker, path string) {
 	file := must(os.Create(path))
-	ok(core.Backup(ctx, file))
+	ok(core.Shard().Backup(ctx, file))
 	ok(file.Close())
 }
 

@@ -13,11 +13,17 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/datadir"
 	"github.com/fanlog/fanlog/internal/envelope"
 	"github.com/fanlog/fanlog/internal/group"
 	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/table/dedup"
 )
 
 // clients is what a broker's clients know, and can show to it later.
@@ -49,14 +55,14 @@ func tellStory(t *testing.T) *story {
 	ok(s.core.Close())
 
 	// From a restore on, ids have another incarnation.
-	must(broker.Restore(ctx, backup, s.dir, nil))
+	must(datadir.Restore(ctx, backup, s.dir, nil))
 	capped := options(s.dir)
 	capped.SessionDefaults.Expiry = 48 * time.Hour // until the next start
 	s.begin(must(broker.Open(capped)))
 	resumeQueues(s.core)
-	ok(must(s.core.NewSession().JoinShare(ctx, "", "$share/capped/idle", 1)).Leave(false))
+	ok(must(mqttsession.New(s.core).Client(s.core.NewSession(s.core.Auth().Owner()), "", machine.StopNever).JoinShare(ctx, "$share/capped/idle", 1)).Leave(false))
 	s.ageFiles()
-	snapshot := must(s.core.Snapshot(ctx))
+	snapshot := must(s.core.Shard().Snapshot(ctx))
 	s.checkpointed = snapshot.Index()
 	ok(snapshot.Close())
 	ok(s.core.Close())
@@ -68,17 +74,18 @@ func tellStory(t *testing.T) *story {
 	slow := options(s.dir)
 	slow.Configured = configured
 	s.allowCheckpoints = sync.OnceFunc(func() { close(allowed) })
-	s.begin(must(broker.OpenPaced(slow, func(job broker.Job) {
-		if job == broker.Checkpointer {
+	slow.Pace = func(job shard.Job) {
+		if job == shard.Checkpointer {
 			<-allowed
 		}
-	})))
+	}
+	s.begin(must(broker.Open(slow)))
 	// A start that is slow to be configured renews the leases.
 	pass(lastPause)
 	ok(s.core.SetDeclared(ctx, []byte("{}")))
 	close(configured)
 	synctest.Wait()
-	ok(s.core.RequestDigests(ctx))
+	ok(s.core.Shard().RequestDigests(ctx))
 	for _, chapter := range []func(){s.addAccounts, s.addSchemas, s.addTopics, s.addKafka, s.addJobs, s.addOtherQueues, s.addGroups, s.addDevices} {
 		chapter()
 		pass(lastPause)
@@ -182,7 +189,7 @@ func (s *story) addTopics() {
 			Headers: api.Headers{{Key: "a", Value: "1"}, {Key: "a", Value: "\x00"}}, Envelope: envelope.New(1, []byte("\x01\x01"))},
 	}))
 	must(s.Publish(ctx, onceOnly))
-	must(s.core.NewSession().Publish(ctx, "", numbered, numberedBy).Wait(ctx))
+	must(s.core.NewSession(s.core.Auth().Owner()).Publish(ctx, "", numbered, numberedBy).Wait(ctx))
 
 	must(s.CreateTopic(ctx, "brief", api.TopicConfig{Partitions: 1, Retention: time.Second}))
 	s.send("brief", "passed by retention")
@@ -195,19 +202,19 @@ func (s *story) addTopics() {
 var (
 	onceOnly   = api.Message{Topic: "orders/eu/paid", Value: []byte("once"), DedupID: "pay-1"}
 	numbered   = []api.Message{{Topic: "orders/eu/sent", Value: []byte("from the Go client")}}
-	numberedBy = broker.Producer{ID: 7, Sequence: 1, Unanswered: 1}
+	numberedBy = broker.RequestID{ID: 7, Sequence: 1, Unanswered: 1}
 )
 
 func kafkaBatch(producer uint64) broker.Batch {
 	return broker.Batch{
-		Topic: "orders", Partition: 1, Sequence: &broker.Sequence{Producer: producer, Epoch: 2},
+		Topic: "orders", Partition: 1, Sequence: &dedup.Sequence{Producer: producer, Epoch: 2},
 		Messages:    []api.Message{{Topic: "orders", Value: []byte("from Kafka"), Headers: api.Headers{{Key: "null"}}}},
 		NullHeaders: map[int]record.NullHeaders{0: "\x01"},
 	}
 }
 
 func (s *story) addKafka() {
-	session := s.core.NewSession()
+	session := s.core.NewSession(s.core.Auth().Owner())
 	s.KafkaProducer = must(session.Namespace("").NewProducerID(ctx))
 	must(session.Append(ctx, "", kafkaBatch(s.KafkaProducer)).Wait(ctx))
 	marks := []broker.Mark{
@@ -229,7 +236,7 @@ func (s *story) addJobs() {
 	d := must(q.Pull(ctx, api.PullOptions{Limit: 10, Consumer: "worker"}))
 	s.Settled, s.Leased = d[0].Receipt, d[7].Receipt
 	ok(q.Complete(ctx, d[0].Receipt))
-	must(s.core.NewSession().CompleteByID(ctx, "", "jobs", d[1].ID).Wait(ctx))
+	must(s.core.NewSession(s.core.Auth().Owner()).CompleteByID(ctx, "", "jobs", d[1].ID).Wait(ctx))
 	must(q.CompleteAndPublish(ctx, []api.Receipt{d[2].Receipt}, []api.Message{{Queue: "jobs", Value: []byte("by name")}}))
 	ok(q.Fail(ctx, api.Failure{Error: "no good", Final: true}, d[3].Receipt, d[4].Receipt))
 	must(q.Retry(ctx, api.RetryOptions{IDs: []api.ID{d[4].ID}}))
@@ -294,36 +301,36 @@ func (s *story) addGroups() {
 	ok(s.DeleteGroup(ctx, "gone"))
 }
 
-func connect(core *broker.Broker, token, clientID string, will *broker.Will) (*broker.Session, *broker.Device, broker.Resumption) {
-	session := must(core.Login(ctx, broker.Credentials{Token: token, Client: clientID})).NewSession()
-	device, resumption, err := session.ConnectDevice(ctx, "", broker.DeviceOptions{Expiry: 24 * time.Hour, Will: will})
+func connect(core *broker.Broker, token, clientID string, will *mqttsession.Will) (*mqttsession.Client, *mqttsession.Session, mqttsession.Resumption) {
+	session := mqttsession.New(core).Client(core.NewSession(must(core.Login(ctx, auth.Credentials{Token: token, Client: clientID}))), "", machine.StopNever)
+	device, resumption, err := session.Connect(ctx, mqttsession.Options{Expiry: 24 * time.Hour, Will: will})
 	ok(err)
 	return session, device, resumption
 }
 
 // addDevices leaves MQTT sessions in the middle of QoS 2 both ways, and a will that is yet to come.
 func (s *story) addDevices() {
-	will := func(delay time.Duration) *broker.Will {
-		return &broker.Will{Delay: delay, Message: api.Message{Topic: fmt.Sprint("status/will-", delay), Value: []byte("lost"), Retain: true, TTL: 24 * time.Hour}}
+	will := func(delay time.Duration) *mqttsession.Will {
+		return &mqttsession.Will{Delay: delay, Message: api.Message{Topic: fmt.Sprint("status/will-", delay), Value: []byte("lost"), Retain: true, TTL: 24 * time.Hour}}
 	}
 	session, device, _ := connect(s.core, s.Token, "sensor", will(0))
-	must(device.Subscribe(ctx, []broker.SubscriptionChange{
-		{Subscription: broker.Subscription{Filter: "commands/d1/#", QoS: 2, RetainAsPublished: true, ID: 5}},
-		{Subscription: broker.Subscription{Filter: "status/shop", QoS: 1, NoLocal: true}, SendRetained: true},
-		{Subscription: broker.Subscription{Filter: "$share/kept/work/#", QoS: 1}},
+	must(device.Subscribe(ctx, []mqttsession.SubscriptionChange{
+		{Subscription: mqttsession.Subscription{Filter: "commands/d1/#", QoS: 2, RetainAsPublished: true, ID: 5}},
+		{Subscription: mqttsession.Subscription{Filter: "status/shop", QoS: 1, NoLocal: true}, SendRetained: true},
+		{Subscription: mqttsession.Subscription{Filter: "$share/kept/work/#", QoS: 1}},
 	}))
-	ok(must(session.JoinShare(ctx, "", "$share/kept/work/#", 1)).Leave(false))
-	ok(must(session.JoinShare(ctx, "", "$share/ended/work/#", 1)).Leave(true))
+	ok(must(session.JoinShare(ctx, "$share/kept/work/#", 1)).Leave(false))
+	ok(must(session.JoinShare(ctx, "$share/ended/work/#", 1)).Leave(true))
 	s.send("commands/d1/go", "received", "sent", "waiting")
 
 	var sent []api.Receipt
 	ok(device.Pull(ctx, 3, func(d *api.Delivery) { sent = append(sent, d.Receipt) }))
-	must(device.Advance(&broker.Progress{Received: sent[1:2]}).Wait(ctx))
+	must(device.Advance(&mqttsession.Progress{Received: sent[1:2]}).Wait(ctx))
 	must(device.Publish(ctx, []api.Message{{Topic: "work/a", Value: []byte("QoS 2")}}, []uint16{300}).Decided.Wait(ctx))
-	must(session.PublishEach(ctx, "", []api.Message{{Topic: "work/b", Value: []byte("QoS 1"), Envelope: envelope.New(1, nil)}}).Decided.Wait(ctx))
-	session.StopAt(broker.StopAlways)
+	must(session.Publish(ctx, []api.Message{{Topic: "work/b", Value: []byte("QoS 1"), Envelope: envelope.New(1, nil)}}).Decided.Wait(ctx))
 	pipelined := api.Message{Topic: "work/c", Value: []byte("pipelined"), Envelope: envelope.New(1, nil)}
-	must(session.PublishEach(ctx, "", []api.Message{pipelined, pipelined}).Decided.Wait(ctx))
+	strict := mqttsession.New(s.core).Client(s.core.NewSession(must(s.core.Login(ctx, auth.Credentials{Token: s.Token}))), "", machine.StopAlways)
+	must(strict.Publish(ctx, []api.Message{pipelined, pipelined}).Decided.Wait(ctx))
 	must(device.Disconnect(24*time.Hour, true))
 
 	_, device, _ = connect(s.core, s.Token, "patient", will(time.Hour))

@@ -19,18 +19,20 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/datadir"
+	"github.com/fanlog/fanlog/internal/repair"
 )
 
 func backUp(core *broker.Broker) string {
 	var backup strings.Builder
-	ok(core.Backup(ctx, &backup))
+	ok(core.Shard().Backup(ctx, &backup))
 	return backup.String()
 }
 
 func restore(t *testing.T, backup string) (dir string, err error) {
 	file := filepath.Join(files{"monday.backup": backup}.write(t), "monday.backup")
 	dir = filepath.Join(t.TempDir(), "data")
-	_, err = broker.Restore(ctx, file, dir, nil)
+	_, err = datadir.Restore(ctx, file, dir, nil)
 	return dir, err
 }
 
@@ -129,7 +131,7 @@ func TestStalledBackupHoldsUpNothingButItsOwnSegments(t *testing.T) {
 		s.publish(b, "jobs", 100)
 
 		r, w := io.Pipe()
-		go func() { w.CloseWithError(core.Backup(ctx, w)) }()
+		go func() { w.CloseWithError(core.Shard().Backup(ctx, w)) }()
 		synctest.Wait()
 		lent := segments()
 		// Were it not for the backup, one segment would be rewritten and all others deleted.
@@ -146,7 +148,7 @@ func TestStalledBackupHoldsUpNothingButItsOwnSegments(t *testing.T) {
 		if got := segments(); got != 1 {
 			t.Errorf("%d segments are kept after the backup, for one message", got)
 		}
-		if report := must(broker.Check(ctx, must(restore(t, backup)), broker.CheckOptions{})); report.Messages != 109 {
+		if report := must(repair.Check(ctx, must(restore(t, backup)), repair.Options{})); report.Messages != 109 {
 			t.Errorf("the backup has %d messages", report.Messages)
 		}
 	})
@@ -174,14 +176,14 @@ func TestRestoreOverwritesNothingAndUndoesItselfWhenStopped(t *testing.T) {
 	defer core.Close()
 	file := filepath.Join(files{"b": backUp(core)}.write(t), "b")
 	used := s.files.write(t)
-	if _, err := broker.Restore(ctx, file, used, nil); !errors.Is(err, api.ErrExists) || !maps.Equal(readFiles(used), s.files) {
+	if _, err := datadir.Restore(ctx, file, used, nil); !errors.Is(err, api.ErrExists) || !maps.Equal(readFiles(used), s.files) {
 		t.Errorf("restoring over data gives %v", err)
 	}
 
 	empty := t.TempDir()
 	stopping, stop := context.WithCancel(ctx)
 	defer stop()
-	_, err := broker.Restore(stopping, file, empty, func(done, total int64) {
+	_, err := datadir.Restore(stopping, file, empty, func(done, total int64) {
 		if done > total*9/10 {
 			stop()
 		}
@@ -197,7 +199,7 @@ func TestBackupOfADamagedBlockFails(t *testing.T) {
 	s.files[segment] = flip(s.files[segment], 50, 1)
 	core := open(s.files.write(t))
 	defer core.Close()
-	if err := core.Backup(ctx, new(bytes.Buffer)); !errors.Is(err, api.ErrDamaged) || !strings.Contains(err.Error(), filepath.FromSlash(segment)) {
+	if err := core.Shard().Backup(ctx, new(bytes.Buffer)); !errors.Is(err, api.ErrDamaged) || !strings.Contains(err.Error(), filepath.FromSlash(segment)) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/repair"
 )
 
 var ctx = context.Background()
@@ -209,7 +210,7 @@ func (s *shop) publishAnew(t *testing.T, b api.Broker) {
 
 func wantSound(t *testing.T, dir string) {
 	t.Helper()
-	if report, err := broker.Check(ctx, dir, broker.CheckOptions{}); err != nil {
+	if report, err := repair.Check(ctx, dir, repair.Options{}); err != nil {
 		t.Fatalf("%v\n%s", err, strings.Join(report.Lines(), "\n"))
 	}
 }

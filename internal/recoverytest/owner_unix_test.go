@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/repair"
 )
 
 func TestWhatRootMakesGetsTheOwnerOfTheDataFolder(t *testing.T) {
@@ -30,6 +30,6 @@ func TestWhatRootMakesGetsTheOwnerOfTheDataFolder(t *testing.T) {
 	loseJournal(dir)
 	checkOwners("serving")
 	ok(os.Remove(filepath.Join(dir, "state.db")))
-	must(broker.Check(ctx, dir, broker.CheckOptions{Repair: true}))
+	must(repair.Check(ctx, dir, repair.Options{Repair: true}))
 	checkOwners("a repair")
 }

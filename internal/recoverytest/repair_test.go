@@ -15,14 +15,14 @@ import (
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/repair"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
 var spots = flag.Int("spots", 2, "in how many places to damage each file")
 
-var repair = broker.CheckOptions{Repair: true}
+var repairing = repair.Options{Repair: true}
 
 func flip(data string, at int, bit byte) string {
 	return data[:at] + string([]byte{data[at] ^ bit}) + data[at+1:]
@@ -74,7 +74,7 @@ func TestDamageToAnyFileIsHarmlessOrFoundAndRepaired(t *testing.T) {
 
 func (s *shop) recoverFrom(t *testing.T, name string, spoiled files, whole holdings) {
 	dir := spoiled.write(t)
-	_, verdict := broker.Check(ctx, dir, broker.CheckOptions{})
+	_, verdict := repair.Check(ctx, dir, repair.Options{})
 	if !maps.Equal(readFiles(dir), spoiled) {
 		t.Fatal("the check has changed the folder")
 	}
@@ -87,7 +87,7 @@ func (s *shop) recoverFrom(t *testing.T, name string, spoiled files, whole holdi
 	if !errors.Is(verdict, api.ErrDamaged) {
 		t.Fatal(verdict)
 	}
-	report, err := broker.Check(ctx, dir, repair)
+	report, err := repair.Check(ctx, dir, repairing)
 	text := strings.Join(report.Lines(), "\n")
 	if t.Log(text); err != nil {
 		t.Fatal(err)
@@ -163,7 +163,7 @@ func TestEachLostRecordIsFoundOrHarmless(t *testing.T) {
 			t.Parallel()
 			dir := s.files.write(t)
 			editState(dir, func(saved *state.Store) { saved.Delete(key) })
-			report, err := broker.Check(ctx, dir, repair)
+			report, err := repair.Check(ctx, dir, repairing)
 			if t.Log(strings.Join(report.Lines(), "\n")); err != nil || len(report.Damage) == 0 {
 				t.Fatalf("the loss is not found and repaired: %v", err)
 			}
@@ -226,11 +226,11 @@ func TestInterruptedRepairCanBeRunAgain(t *testing.T) {
 			spoil(spoiled)
 			for changes, err := 0, errInterrupted; err != nil; changes++ {
 				dir := spoiled.write(t)
-				_, err = broker.CheckDisk(ctx, failingDisk{must(disk.NewOS(dir)), new(changes)}, repair)
+				_, err = repair.CheckDisk(ctx, failingDisk{must(disk.NewOS(dir)), new(changes)}, repairing)
 				if err != nil && !errors.Is(err, errInterrupted) || err == nil && changes == 0 {
 					t.Fatalf("after %d changes: %v", changes, err)
 				}
-				must(broker.Check(ctx, dir, repair))
+				must(repair.Check(ctx, dir, repairing))
 				wantSound(t, dir)
 				wantSalvaged(t, whole, s.exhaust(t, dir), map[bool]int{true: 0, false: 1}[name == "state"])
 			}
@@ -248,7 +248,7 @@ func TestOldStateIsRepairedFromTheFiles(t *testing.T) {
 		ok(core.Close())
 	}
 	ok(os.WriteFile(filepath.Join(dir, "state.db"), []byte(s.files["state.db"]), 0o600))
-	must(broker.Check(ctx, dir, repair))
+	must(repair.Check(ctx, dir, repairing))
 	wantSound(t, dir)
 	left := s.exhaust(t, dir)
 	wantSalvaged(t, whole, left, 0)
@@ -260,8 +260,8 @@ func TestOldStateIsRepairedFromTheFiles(t *testing.T) {
 func TestFolderInUseIsNeitherCheckedNorRepaired(t *testing.T) {
 	dir := t.TempDir()
 	defer open(dir).Close()
-	for _, options := range []broker.CheckOptions{{}, repair} {
-		if _, err := broker.Check(ctx, dir, options); !errors.Is(err, state.ErrLocked) {
+	for _, options := range []repair.Options{{}, repairing} {
+		if _, err := repair.Check(ctx, dir, options); !errors.Is(err, state.ErrLocked) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -271,7 +271,7 @@ func TestRepairLeavesASoundFolderAlone(t *testing.T) {
 	s := newShop(t)
 	dir := s.files.write(t)
 	var done, total int64
-	report := must(broker.Check(ctx, dir, broker.CheckOptions{Repair: true, Progress: func(d, t int64) { done, total = d, t }}))
+	report := must(repair.Check(ctx, dir, repair.Options{Repair: true, Progress: func(d, t int64) { done, total = d, t }}))
 	if !maps.Equal(readFiles(dir), s.files) || len(report.Lines()) > 0 || report.Entries == 0 || report.Queues != 3 || done != total || total == 0 {
 		t.Errorf("after %d bytes of %d: %+v", done, total, report)
 	}

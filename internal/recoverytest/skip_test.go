@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/repair"
 )
 
 // loseJournal leaves a folder with one message, before a journal that is gone.
@@ -24,7 +24,7 @@ func loseJournal(dir string) {
 func TestSkippedOffsetsAreNeitherReadNorCounted(t *testing.T) {
 	dir := t.TempDir()
 	loseJournal(dir)
-	must(broker.Check(ctx, dir, broker.CheckOptions{Repair: true}))
+	must(repair.Check(ctx, dir, repair.Options{Repair: true}))
 	core := open(dir)
 	defer core.Close()
 	topic := must(core.Namespace("").Topic(ctx, "t"))
@@ -51,7 +51,7 @@ func TestSkippedOffsetsAreNotMissedWhenRetentionPassesThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		loseJournal(dir)
-		must(broker.Check(ctx, dir, broker.CheckOptions{Repair: true}))
+		must(repair.Check(ctx, dir, repair.Options{Repair: true}))
 		core := open(dir)
 		defer core.Close()
 		time.Sleep(8 * 24 * time.Hour)

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // reply is an answer, in a form that the broker and the model can both give.
@@ -36,7 +36,7 @@ func (r *reply) fits(want *reply) bool {
 func (s *simulation) call(space string, do func(context.Context, api.Broker) reply, expect func(*world) reply) {
 	s.advance()
 	var got reply
-	s.await(func(ctx context.Context) { got = do(ctx, s.broker.Namespace(space)) }, broker.Checkpointer)
+	s.await(func(ctx context.Context) { got = do(ctx, s.broker.Namespace(space)) }, shard.Checkpointer)
 	s.logf("  in %s: %v %v", space, got.numbers, got.err)
 
 	change := func(w *world) { expect(w) }

@@ -32,7 +32,7 @@ func (s *simulation) check(thorough bool) (revived bool) {
 	s.checkWaiters()
 	if !s.stopped() {
 		s.advance()
-		v := view{s.broker.Namespace(""), &s.client, s.broker, s.broker.NewSession(), context.Background(), s.worlds[0].now, thorough || len(s.worlds) > 1, pick(s, 0, 0, 7)}
+		v := view{s.broker.Namespace(""), &s.client, s.broker, s.broker.NewSession(s.broker.Auth().Owner()), context.Background(), s.worlds[0].now, thorough || len(s.worlds) > 1, pick(s, 0, 0, 7)}
 		var agreeing []*world
 		var errs []error
 		for _, w := range s.worlds {

@@ -6,7 +6,10 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 	core "github.com/fanlog/fanlog/internal/queue"
 )
 
@@ -28,7 +31,7 @@ func (d *session) expired(now time.Time) bool { return !d.ends.IsZero() && !d.en
 
 // device is the connection of the one MQTT client, which a restart ends.
 type device struct {
-	*broker.Device
+	*mqttsession.Session
 	space string
 	visit int
 	will  *will
@@ -38,7 +41,7 @@ type device struct {
 func (d *device) take(r *reply) func(*api.Delivery) {
 	return func(got *api.Delivery) {
 		d.out, r.ids = append(d.out, got.Receipt), append(r.ids, got.ID)
-		r.numbers = append(r.numbers, int64(numberOf(&got.Record)), int64(broker.TicketOf(got.Receipt)))
+		r.numbers = append(r.numbers, int64(numberOf(&got.Record)), int64(mqttsession.TicketOf(got.Receipt)))
 	}
 }
 
@@ -49,7 +52,7 @@ func (r *reply) deliver(e *entry) {
 // useDevice has the device do one thing, of those that it can.
 func (s *simulation) useDevice() {
 	var q *queue
-	if s.device.Device != nil {
+	if s.device.Session != nil {
 		q = s.worlds[0].space(s.device.space).queue(sessionQueue)
 	}
 	now := s.broker.Now()
@@ -73,13 +76,13 @@ func (s *simulation) connectDevice() {
 	s.visits++
 	d := device{space: pick(s, s.spaces...), visit: s.visits}
 	d.will = s.newWill(d.space)
-	o := broker.DeviceOptions{Clean: s.oneIn(6), Expiry: 7 * 24 * time.Hour, Will: d.will.forBroker()}
+	o := mqttsession.Options{Clean: s.oneIn(6), Expiry: 7 * 24 * time.Hour, Will: d.will.forBroker()}
 	s.logf("the device connects, clean: %v, with a will: %v", o.Clean, o.Will != nil)
 	s.call(d.space, func(ctx context.Context, _ api.Broker) (r reply) {
-		id, err := s.broker.Login(ctx, broker.Credentials{Client: "d"})
-		var resumed broker.Resumption
+		id, err := s.broker.Login(ctx, auth.Credentials{Client: "d"})
+		var resumed mqttsession.Resumption
 		if err == nil {
-			d.Device, resumed, err = id.NewSession().ConnectDevice(ctx, d.space, o)
+			d.Session, resumed, err = s.mqtt.Client(s.broker.NewSession(id), d.space, machine.StopNever).Connect(ctx, o)
 		}
 		if err != nil {
 			return refusal(err)
@@ -93,7 +96,7 @@ func (s *simulation) connectDevice() {
 	}, func(w *world) reply { return w.connect(d, o.Clean) })
 }
 
-func widen[T uint16 | broker.Ticket](numbers []T) (wide []int64) {
+func widen[T uint16 | mqttsession.Ticket](numbers []T) (wide []int64) {
 	for _, n := range numbers {
 		wide = append(wide, int64(n))
 	}
@@ -161,7 +164,7 @@ func (s *simulation) disconnectDevice() {
 }
 
 func (s *simulation) subscribeDevice(known *queue) {
-	change := broker.SubscriptionChange{Remove: s.oneIn(4)}
+	change := mqttsession.SubscriptionChange{Remove: s.oneIn(4)}
 	change.Filter = pick(s, "#", "a/#", "x/#", "a/abc")
 	change.QoS = 1 // the model has no bound for QoS 0
 	// Behind a long backlog, retained messages would wait for later ticks.
@@ -169,7 +172,7 @@ func (s *simulation) subscribeDevice(known *queue) {
 	s.logf("the device subscribes %+v", change)
 	space, copies := s.device.space, map[*message]*message{} // shared by the worlds
 	s.callDevice(func(ctx context.Context, d *device) reply {
-		_, err := d.Subscribe(ctx, []broker.SubscriptionChange{change})
+		_, err := d.Subscribe(ctx, []mqttsession.SubscriptionChange{change})
 		return refusal(err)
 	}, func(w *world, q *queue) reply {
 		w.promise()
@@ -227,15 +230,15 @@ func (s *simulation) pullToDevice() {
 
 // advanceDevice takes some flows of each kind one step further.
 func (s *simulation) advanceDevice(known *queue) {
-	p := broker.Progress{Released: []uint16{uint16(1 + s.IntN(3))}}
+	p := mqttsession.Progress{Released: []uint16{uint16(1 + s.IntN(3))}}
 	for _, ticket := range known.session.releasing {
 		if s.oneIn(2) {
-			p.Finished = append(p.Finished, broker.Ticket(ticket))
+			p.Finished = append(p.Finished, mqttsession.Ticket(ticket))
 		}
 	}
 	var acked, received []int64
 	s.device.out = slices.DeleteFunc(s.device.out, func(r api.Receipt) bool {
-		switch ticket := int64(broker.TicketOf(r)); s.IntN(3) {
+		switch ticket := int64(mqttsession.TicketOf(r)); s.IntN(3) {
 		case 0:
 			return false
 		case 1:
@@ -255,7 +258,7 @@ func (s *simulation) advanceDevice(known *queue) {
 		}
 		d := &q.session
 		d.received = without(slices.Clone(d.received), int64(p.Released[0]))
-		d.releasing = slices.DeleteFunc(slices.Concat(d.releasing, received), func(t int64) bool { return slices.Contains(p.Finished, broker.Ticket(t)) })
+		d.releasing = slices.DeleteFunc(slices.Concat(d.releasing, received), func(t int64) bool { return slices.Contains(p.Finished, mqttsession.Ticket(t)) })
 		return reply{}
 	})
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/mqttsession"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 func (s *simulation) cutNow() {
@@ -83,7 +85,7 @@ func (s *simulation) isFull(err error) bool {
 }
 
 func (s *simulation) stop() (err error) {
-	s.await(func(context.Context) { err = s.broker.Close() }, broker.Janitor, broker.Backfiller, broker.Checkpointer)
+	s.await(func(context.Context) { err = s.broker.Close() }, shard.Janitor, shard.Backfiller, shard.Checkpointer)
 	s.broker = nil
 	s.dismissWaiters()
 	return err
@@ -155,7 +157,7 @@ func (s *simulation) start() {
 	}
 	s.forgetPasts()
 	now := s.broker.Now()
-	s.copied, s.device, s.members = 0, device{}, map[string]*broker.Share{}
+	s.copied, s.device, s.members = 0, device{}, map[string]*mqttsession.Share{}
 	for _, w := range s.worlds {
 		w.restart(now)
 		s.postponeLeases(w)
@@ -173,7 +175,11 @@ func (s *simulation) start() {
 func (s *simulation) open() {
 	var err error
 	s.options.Disk = watchedDisk{s.disk, s}
-	s.await(func(context.Context) { s.broker, err = broker.OpenPaced(s.options, s.awaitTurn) }, broker.Checkpointer)
+	s.options.Pace = s.awaitTurn
+	s.await(func(context.Context) { s.broker, err = broker.Open(s.options) }, shard.Checkpointer)
+	if err == nil {
+		s.mqtt = mqttsession.New(s.broker)
+	}
 	s.logf("open: %v", err)
 	switch {
 	case err == nil:

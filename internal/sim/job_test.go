@@ -5,18 +5,18 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // moment passes after each action. It outlasts the pauses by which the broker
 // spaces its ticks and sweeps, so that the model need not know them.
 const moment = 25 * time.Millisecond
 
-func (s *simulation) awaitTurn(job broker.Job) { <-s.turns[job] }
+func (s *simulation) awaitTurn(job shard.Job) { <-s.turns[job] }
 
 // turn lets a job take one step, and reports whether it wanted to.
-func (s *simulation) turn(job broker.Job) bool {
-	if job == broker.Checkpointer {
+func (s *simulation) turn(job shard.Job) bool {
+	if job == shard.Checkpointer {
 		s.copyJournal()
 	}
 	starting := s.broker == nil
@@ -32,7 +32,7 @@ func (s *simulation) turn(job broker.Job) bool {
 
 // await runs a call to its end. While it waits, those jobs get turns, and when
 // none of them wants one its context ends.
-func (s *simulation) await(call func(context.Context), jobs ...broker.Job) {
+func (s *simulation) await(call func(context.Context), jobs ...shard.Job) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	done := false
@@ -82,7 +82,7 @@ func (s *simulation) proceed() {
 }
 
 // runJob gives a job all the turns that it wants, and has the worlds do its work.
-func (s *simulation) runJob(job broker.Job, work func(*world)) {
+func (s *simulation) runJob(job shard.Job, work func(*world)) {
 	if s.stopped() {
 		return
 	}
@@ -108,13 +108,13 @@ func (s *simulation) runJob(job broker.Job, work func(*world)) {
 	s.check(true)
 }
 
-func (s *simulation) runJanitor() { s.runJob(broker.Janitor, (*world).tick) }
+func (s *simulation) runJanitor() { s.runJob(shard.Janitor, (*world).tick) }
 
-func (s *simulation) runBackfill() { s.runJob(broker.Backfiller, (*world).backfill) }
+func (s *simulation) runBackfill() { s.runJob(shard.Backfiller, (*world).backfill) }
 
 func (s *simulation) runCheckpointer(turns int) {
 	for ; turns > 0 && !s.stopped(); turns-- {
-		if s.rewriting = false; !s.turn(broker.Checkpointer) {
+		if s.rewriting = false; !s.turn(shard.Checkpointer) {
 			return
 		}
 		s.logf("the checkpointer takes a turn")

@@ -94,9 +94,9 @@ func (s *simulation) send(i int) {
 	sent := *p
 	s.logf("  as producer %d", i)
 	s.call(p.space, func(ctx context.Context, _ api.Broker) reply {
-		session := s.broker.NewSession()
+		session := s.broker.NewSession(s.broker.Auth().Owner())
 		defer session.Close(false)
-		from := broker.Producer{ID: uint64(i + 1), Sequence: p.sequence, Unanswered: p.sequence}
+		from := broker.RequestID{ID: uint64(i + 1), Sequence: p.sequence, Unanswered: p.sequence}
 		return published(session.Publish(ctx, p.space, envelopes(p.batch), from).Wait(ctx))
 	}, func(w *world) reply {
 		if sent.skipped {

@@ -3,8 +3,8 @@ package sim
 import (
 	"context"
 
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // copyJournal saves the entries that a checkpoint is about to trim. After a
@@ -13,7 +13,7 @@ func (s *simulation) copyJournal() {
 	if s.broker == nil || s.trimmedUnseen || s.isCut() {
 		return // on a dead disk nothing is trimmed before the next start
 	}
-	first, entries, err := s.broker.Entries(s.copied + 1)
+	first, entries, err := s.broker.Shard().Entries(s.copied + 1)
 	if err != nil {
 		s.failf("reading the journal: %v", err)
 	}
@@ -30,14 +30,14 @@ func (s *simulation) compareWithReplay() {
 	s.check(true)
 	s.disk.CutAfter(1 << 30)
 	s.copyJournal()
-	live, err := s.broker.Digest(context.Background())
+	live, err := s.broker.Shard().Digest(context.Background())
 	if err != nil {
 		s.failf("the digest: %v", err)
 	}
 	if s.logf("digest %x", live); s.trimmedUnseen {
 		return
 	}
-	replayed, err := broker.DigestOf(s.journal)
+	replayed, err := shard.DigestOf(s.journal)
 	if err != nil || replayed != live {
 		s.failf("replaying %d entries gives the state %x, and the broker has %x: %v", len(s.journal), replayed, live, err)
 	}

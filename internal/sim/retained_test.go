@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 )
 
 // retained is the model of a topic's retained message.
@@ -42,7 +43,7 @@ func (sp *space) retainedFor(filter string, now time.Time) (found []retained) {
 }
 
 func (v *view) checkRetained(sp *space) error {
-	got, err := v.session.Retained(v.ctx, sp.name, &broker.RetainedSearch{Filter: "#"})
+	got, err := mqttsession.New(v.whole).Client(v.session, sp.name, machine.StopNever).Retained(v.ctx, &mqttsession.RetainedSearch{Filter: "#"})
 	want := sp.retainedFor("#", v.now)
 	same := func(g api.Record, w retained) bool { return g.Topic == w.Topic && bytes.Equal(g.Value, w.Value) }
 	if err != nil || !slices.EqualFunc(got, want, same) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/table/dedup"
 )
 
 // One of Kafka's idempotent producers writes to the first partition of this topic.
@@ -34,9 +35,9 @@ func (s *simulation) appendInSequence() {
 	sent := s.sequenced
 	s.logf("append %v from sequence %d", sent.batch, sent.first)
 	s.call(api.DefaultNamespace, func(ctx context.Context, _ api.Broker) reply {
-		session := s.broker.NewSession()
+		session := s.broker.NewSession(s.broker.Auth().Owner())
 		defer session.Close(false)
-		batch := broker.Batch{Topic: laneTopic, Messages: envelopes(sent.batch), Sequence: &broker.Sequence{Producer: laneProducer, First: sent.first}}
+		batch := broker.Batch{Topic: laneTopic, Messages: envelopes(sent.batch), Sequence: &dedup.Sequence{Producer: laneProducer, First: sent.first}}
 		results, err := session.Append(ctx, api.DefaultNamespace, batch).Wait(ctx)
 		if err != nil {
 			return refusal(err)
@@ -61,7 +62,7 @@ func (w *world) appendInSequence(sent sequenced) reply {
 	case sent.first == last.first && count == last.count:
 		return reply{numbers: []int64{1, last.offset}}
 	case sent.first != last.first+last.count:
-		return refusal(broker.ErrOutOfSequence)
+		return refusal(dedup.ErrOutOfSequence)
 	}
 	results, err := w.publish(api.DefaultNamespace, sent.batch)
 	if err != nil {

@@ -62,7 +62,7 @@ func (s *simulation) settle() {
 func (s *simulation) settleWith(space, name string, st *settlement) {
 	s.logf("settle %v of %s: verb %d %+v %v %v", st.turns, name, st.Verb, st.Failure, st.Lease, st.batch)
 	s.callQueue(space, name, func(ctx context.Context, _ api.Queue) reply {
-		session := s.broker.NewSession()
+		session := s.broker.NewSession(s.broker.Auth().Owner())
 		defer session.Close(false)
 		r := published(session.Settle(ctx, space, name, st.Settlement).Wait(ctx))
 		if lost, ok := errors.AsType[*api.Error](r.err); ok {

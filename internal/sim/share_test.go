@@ -6,13 +6,16 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 )
 
 // There is one shared subscription, in the default namespace.
 const (
 	shareFilter = "a/#"
-	shareQueue  = broker.SharePrefix + "g/" + shareFilter
+	shareQueue  = mqttsession.SharePrefix + "g/" + shareFilter
 )
 
 // useShare has a client join, or else do one thing as a member. A restart ends all memberships.
@@ -36,11 +39,11 @@ func (s *simulation) useShare() {
 func (s *simulation) joinShare(name string) {
 	s.logf("%s joins the share", name)
 	s.call(api.DefaultNamespace, func(ctx context.Context, _ api.Broker) reply {
-		id, err := s.broker.Login(ctx, broker.Credentials{Client: name})
+		id, err := s.broker.Login(ctx, auth.Credentials{Client: name})
 		if err != nil {
 			return refusal(err)
 		}
-		member, err := id.NewSession().JoinShare(ctx, api.DefaultNamespace, shareQueue, 1)
+		member, err := s.mqtt.Client(s.broker.NewSession(id), api.DefaultNamespace, machine.StopNever).JoinShare(ctx, shareQueue, 1)
 		if err == nil {
 			s.members[name] = member
 		}

@@ -10,6 +10,8 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/mqttsession"
+	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/state"
 )
 
@@ -36,7 +38,7 @@ type simulation struct {
 
 	broker  *broker.Broker
 	options broker.Options
-	turns   [broker.JobCount]chan struct{}
+	turns   [shard.JobCount]chan struct{}
 	disk    *disk.Sim
 	skew    time.Duration // of the wall clock
 	// The faults that the disk has been given, and what they excuse.
@@ -64,7 +66,8 @@ type client struct {
 	sequenced  sequenced
 	device     device
 	visits     int
-	members    map[string]*broker.Share
+	mqtt       *mqttsession.Service
+	members    map[string]*mqttsession.Share
 	waiters    []*waiter
 	tokens     []*token
 	labels     int

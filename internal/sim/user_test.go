@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/auth"
 )
 
 var (
@@ -48,7 +48,7 @@ type user struct {
 type token struct {
 	user, label, secret string
 	// held is a login with it, made since the broker's start.
-	held *broker.Identity
+	held *auth.Identity
 }
 
 func (a *accounts) honours(t *token) bool { return slices.Contains(a.users[t.user].tokens, t.label) }
@@ -179,7 +179,7 @@ func (c *client) stranger() string {
 func (s *simulation) logIn(name, password string) {
 	s.logf("%s logs in with %q", name, password)
 	s.call(api.DefaultNamespace, func(ctx context.Context, _ api.Broker) reply {
-		_, err := s.broker.Login(ctx, broker.Credentials{User: name, Password: password, Remote: s.stranger()})
+		_, err := s.broker.Login(ctx, auth.Credentials{User: name, Password: password, Remote: s.stranger()})
 		return refusal(err)
 	}, func(w *world) reply {
 		if w.accounts.users[name].password != password {
@@ -206,10 +206,10 @@ func (s *simulation) publishWithToken(t *token) {
 	s.call(name, func(ctx context.Context, _ api.Broker) reply {
 		var err error
 		if t.held == nil {
-			t.held, err = s.broker.Login(ctx, broker.Credentials{Token: t.secret, Remote: s.stranger()})
+			t.held, err = s.broker.Login(ctx, auth.Credentials{Token: t.secret, Remote: s.stranger()})
 		}
 		if err == nil {
-			r := published(t.held.Namespace(name).PublishBatch(ctx, envelopes(batch)))
+			r := published(s.broker.Guard(t.held, name).PublishBatch(ctx, envelopes(batch)))
 			s.tally[forbiddenPublish] += int(bit(errors.Is(r.err, api.ErrForbidden)))
 			return r
 		}
@@ -249,7 +249,7 @@ func (v *view) checkAccounts(a *accounts) error {
 		}
 	}
 	for _, t := range v.tokens {
-		id, err := v.whole.Login(v.ctx, broker.Credentials{Token: t.secret, Remote: v.stranger()})
+		id, err := v.whole.Login(v.ctx, auth.Credentials{Token: t.secret, Remote: v.stranger()})
 		if accepted := err == nil && id.User() == t.user; accepted != a.honours(t) {
 			return fmt.Errorf("the token %s is accepted: %v: %w", t.label, accepted, err)
 		}

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 )
 
 // will is what the device leaves to be published. It is never changed.
@@ -27,11 +27,11 @@ func (s *simulation) newWill(space string) *will {
 	return &will{&message{Message: m, number: s.messages, size: int64(size)}, pick(s, 0, 0, time.Second, 10*time.Second)}
 }
 
-func (l *will) forBroker() *broker.Will {
+func (l *will) forBroker() *mqttsession.Will {
 	if l == nil {
 		return nil
 	}
-	return &broker.Will{Message: l.Message, Delay: l.delay}
+	return &mqttsession.Will{Message: l.Message, Delay: l.delay}
 }
 
 // sessionWithWill returns nil if there is none.

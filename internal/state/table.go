@@ -28,8 +28,8 @@ const (
 	RetainedExpiry
 	Roles
 	Users
-	Lanes
-	LaneExpiry
+	ProducerStates
+	ProducerExpiry
 )
 
 // Key is a table followed by fields. Keys sort as their fields do, and the key

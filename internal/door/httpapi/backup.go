@@ -13,12 +13,12 @@ func backup(c *call, _ nothing) (string, error) {
 	if err := c.who.Administer("take a backup"); err != nil {
 		return "", err
 	}
-	if _, err := c.door.broker.Confirm(c.ctx); err != nil {
+	if _, err := c.door.broker.Shard().Confirm(c.ctx); err != nil {
 		return "", err
 	}
 	ctx, cancel := c.untilDrained()
 	defer cancel()
-	snapshot, err := c.door.broker.Snapshot(ctx)
+	snapshot, err := c.door.broker.Shard().Snapshot(ctx)
 	if err != nil {
 		return "", err
 	}

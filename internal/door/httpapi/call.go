@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/budget"
 	"github.com/fanlog/fanlog/internal/jsonform"
 )
@@ -27,7 +27,7 @@ type call struct {
 	control *http.ResponseController
 	ctx     context.Context
 
-	who       *broker.Identity
+	who       *auth.Identity
 	namespace string     // that the path names, if any
 	broker    api.Broker // that namespace, as who may use it
 

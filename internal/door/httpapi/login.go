@@ -6,7 +6,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/auth"
 )
 
 // public marks a route that is served without a look at who asks, and so
@@ -16,19 +16,19 @@ func public(r *route) { r.public = true }
 // login gives a call its identity and its view of the broker, before any of its
 // body is read.
 func (c *call) login() (err error) {
-	c.who = c.door.broker.Anonymous()
+	c.who = c.door.broker.Auth().Anonymous()
 	switch given := credentials(c.r); {
 	case c.route.public && c.r.ContentLength != 0:
 		err = api.ErrInvalid.Withf("%s takes no body: leave it out", c.route.path)
 	case c.route.public:
-	case c.route.local && given == broker.Credentials{Remote: given.Remote}:
+	case c.route.local && given == auth.Credentials{Remote: given.Remote}:
 		// A login would fail on a node that is between two brokers, which must still tell how it is.
 		err = c.who.Err()
 	default:
 		c.who, err = c.door.broker.Login(c.door.broker.Provisional(c.ctx), given)
 	}
 	if err == nil {
-		c.broker = c.who.Namespace(c.namespace)
+		c.broker = c.door.broker.Guard(c.who, c.namespace)
 	}
 	return err
 }
@@ -39,8 +39,8 @@ func (c *call) logRefusal(cause error) error {
 	return cause
 }
 
-func credentials(r *http.Request) broker.Credentials {
-	c := broker.Credentials{Remote: r.RemoteAddr, Certificate: access.PeerName(r.TLS)}
+func credentials(r *http.Request) auth.Credentials {
+	c := auth.Credentials{Remote: r.RemoteAddr, Certificate: access.PeerName(r.TLS)}
 	header := r.Header.Get("Authorization")
 	if user, password, ok := r.BasicAuth(); ok {
 		c.User, c.Password = user, password

@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/kafka/batch"
 	"github.com/fanlog/fanlog/internal/group"
+	"github.com/fanlog/fanlog/internal/table/dedup"
 )
 
 // Kafka's error codes, by its names for them.
@@ -101,8 +102,8 @@ var produceCodes = topicCodes.but(codes{
 	{api.ErrSchemaViolation, invalidRecord},
 	{api.ErrTooLarge, messageTooLarge},
 	{api.ErrQueueFull, policyViolation},
-	{broker.ErrOutOfSequence, outOfOrderSequenceNumber},
-	{broker.ErrStaleEpoch, invalidProducerEpoch},
+	{dedup.ErrOutOfSequence, outOfOrderSequenceNumber},
+	{dedup.ErrStaleEpoch, invalidProducerEpoch},
 })
 
 var groupCodes = codes{

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/budget"
 	"github.com/fanlog/fanlog/internal/door/outbox"
@@ -56,7 +57,7 @@ type conn struct {
 }
 
 func newConn(s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, socket: socket, in: bufio.NewReaderSize(socket, readBufferBytes), session: s.broker.Anonymous().NewSession()}
+	c := &conn{server: s, socket: socket, in: bufio.NewReaderSize(socket, readBufferBytes), session: s.broker.NewSession(s.broker.Auth().Anonymous())}
 	c.open, c.end = context.WithCancelCause(s.Serving)
 	c.ctx = c.open
 	c.out, c.account.Pool = outbox.New(socket, s.broker.Buffers(), maxOwedBytes, c.end), s.broker.Buffers()
@@ -97,7 +98,7 @@ func (c *conn) greet() (err error) {
 	}
 	if c.certificate != "" {
 		// If it names no user, the client may still log in by password.
-		if who, err := c.server.broker.Login(c.ctx, broker.Credentials{Certificate: c.certificate, Remote: c.remote()}); err == nil {
+		if who, err := c.server.broker.Login(c.ctx, auth.Credentials{Certificate: c.certificate, Remote: c.remote()}); err == nil {
 			c.session.Become(who)
 		}
 	}

@@ -1,8 +1,6 @@
 package kafka
 
-import (
-	"github.com/twmb/franz-go/pkg/kmsg"
-)
+import "github.com/twmb/franz-go/pkg/kmsg"
 
 func (c *conn) describeCluster(_ *kmsg.DescribeClusterRequest, resp *kmsg.DescribeClusterResponse) {
 	b := c.brokers()

@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/kafka/batch"
+	"github.com/fanlog/fanlog/internal/table/dedup"
 )
 
 var errAcks = errors.New("acks must be 0, 1 or -1 (all)")
@@ -85,7 +86,7 @@ func (c *conn) propose(a *appends, decoder *batch.Decoder, topic string, records
 	}
 	b := broker.Batch{Topic: topic, Partition: int(answer.Partition), Messages: decoded.Messages, NullHeaders: decoded.NullHeaders}
 	if decoded.Producer >= 0 {
-		b.Sequence = &broker.Sequence{Producer: uint64(decoded.Producer), Epoch: uint16(decoded.Epoch), First: decoded.Sequence}
+		b.Sequence = &dedup.Sequence{Producer: uint64(decoded.Producer), Epoch: uint16(decoded.Epoch), First: decoded.Sequence}
 	}
 	const perMessage = 128 // what the broker holds beside its bytes, until it is answered
 	a.proposals, a.places = append(a.proposals, c.session.Append(c.ctx, c.namespace, b)), append(a.places, answer)

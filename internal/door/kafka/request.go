@@ -105,7 +105,7 @@ func (c *conn) serveRequest() error {
 	}
 	if handler.now != nil && h.key != kmsg.ApiVersions {
 		// Not every reply has a place for an error, but every client understands a hang-up.
-		c.ctx, err = c.server.broker.Confirm(c.open)
+		c.ctx, err = c.server.broker.Shard().Confirm(c.open)
 		if err != nil {
 			return err
 		}

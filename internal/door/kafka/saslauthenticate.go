@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/auth"
 )
 
 func (c *conn) saslAuthenticate(req *kmsg.SASLAuthenticateRequest, resp *kmsg.SASLAuthenticateResponse) {
@@ -37,9 +37,9 @@ func (c *conn) authenticate(token []byte) error {
 		return api.ErrUnauthenticated.Withf("the PLAIN token is malformed, or asks to act as another user: give a user name and a password")
 	}
 	user, namespace, _ := strings.Cut(parts[1], "/")
-	who, err := c.server.broker.Login(c.ctx, broker.Credentials{User: user, Password: parts[2], Certificate: c.certificate, Remote: c.remote()})
+	who, err := c.server.broker.Login(c.ctx, auth.Credentials{User: user, Password: parts[2], Certificate: c.certificate, Remote: c.remote()})
 	if err == nil {
-		_, err = who.Namespace(namespace).Topics(c.ctx, api.Page{Limit: 1}) // judges the name, and the right to it
+		_, err = c.server.broker.Guard(who, namespace).Topics(c.ctx, api.Page{Limit: 1}) // judges the name, and the right to it
 	}
 	if err != nil {
 		return err

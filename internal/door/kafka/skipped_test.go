@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/repair"
 )
 
 func TestConsumerReachesTheEndAfterARepairHasSkippedOffsets(t *testing.T) {
@@ -17,7 +18,7 @@ func TestConsumerReachesTheEndAfterARepairHasSkippedOffsets(t *testing.T) {
 	d.fill(0, 1)
 	d.stop()
 	ok(os.RemoveAll(filepath.Join(options.Dir, "journal")))
-	must(broker.Check(t.Context(), options.Dir, broker.CheckOptions{Repair: true}))
+	must(repair.Check(t.Context(), options.Dir, repair.Options{Repair: true}))
 
 	d = openDoorWith(t, options, Options{})
 	p := ask[*kmsg.FetchResponse](d.connect(), fetchFrom("orders", 1)).Topics[0].Partitions[0]

@@ -1,6 +1,6 @@
 package metrics
 
-import "github.com/fanlog/fanlog/internal/broker"
+import "github.com/fanlog/fanlog/internal/shard"
 
 var (
 	damageFound  = counter("damage_found", "Stretches of a segment that were found damaged: a block, or neighbouring ones.")
@@ -10,7 +10,7 @@ var (
 	comparisons  = counter("cluster_digest_comparisons", "Comparisons of this node's digest with the others'.", "result")
 )
 
-func (s scrape) integrity(i broker.Integrity, clustered bool) {
+func (s scrape) integrity(i shard.Integrity, clustered bool) {
 	waiting := 0
 	for _, left := range i.Left {
 		if left.Obstacle != nil {
@@ -23,8 +23,8 @@ func (s scrape) integrity(i broker.Integrity, clustered bool) {
 	s.send(damageLeft, float64(len(i.Left)-waiting), "lost")
 	s.send(scrubs, float64(i.Scrubs))
 	if clustered {
-		s.send(comparisons, float64(i.Comparisons[broker.DigestEqual]), "equal")
-		s.send(comparisons, float64(i.Comparisons[broker.DigestDifferent]), "different")
-		s.send(comparisons, float64(i.Comparisons[broker.DigestDisputed]), "disputed")
+		s.send(comparisons, float64(i.Comparisons[shard.DigestEqual]), "equal")
+		s.send(comparisons, float64(i.Comparisons[shard.DigestDifferent]), "different")
+		s.send(comparisons, float64(i.Comparisons[shard.DigestDisputed]), "disputed")
 	}
 }

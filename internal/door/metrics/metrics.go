@@ -58,7 +58,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	s.server(&m)
-	s.integrity(c.broker.Integrity(), cluster.Node != "")
+	s.integrity(c.broker.Shard().Integrity(), cluster.Node != "")
 	if cluster.Node != "" {
 		// A follower has the same queues, but none of their consumers.
 		if s.cluster(cluster); cluster.Leader != cluster.Node {

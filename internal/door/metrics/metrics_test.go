@@ -88,7 +88,7 @@ func used(t *testing.T) (series, log string) {
 func TestMetricsCountWhatAGroupHasMissed(t *testing.T) {
 	b := must(broker.Open(broker.Options{Memory: true}))
 	defer b.Close()
-	ctx, n := t.Context(), b.NewSession().Namespace("eu")
+	ctx, n := t.Context(), b.NewSession(b.Auth().Owner()).Namespace("eu")
 	must(n.CreateTopic(ctx, "orders", api.TopicConfig{Partitions: 1}))
 	must(n.Group("reports").Join(ctx, api.JoinOptions{Topics: []string{"orders"}}))
 	must(n.PublishBatch(ctx, []api.Message{{Topic: "orders"}, {Topic: "orders"}, {Topic: "orders"}}))

@@ -4,7 +4,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/inspect"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // scrape turns one reading of the broker into series.
@@ -22,7 +23,7 @@ func oneIf(condition bool) float64 {
 	return 0
 }
 
-func (s scrape) server(m *broker.Metrics) {
+func (s scrape) server(m *inspect.Metrics) {
 	s.send(published, float64(m.Published))
 	s.send(refused, float64(m.Refused))
 	s.send(subscriberDrops, float64(m.SubscriberDrops))
@@ -46,7 +47,7 @@ func (s scrape) server(m *broker.Metrics) {
 	}
 }
 
-func (s scrape) latencies(desc *prometheus.Desc, l broker.Latencies) {
+func (s scrape) latencies(desc *prometheus.Desc, l shard.Latencies) {
 	buckets := make(map[float64]uint64, len(l.Within))
 	for bound, count := range l.Within {
 		buckets[float64(bound)/1e9] = count // Duration.Seconds would write 1.6384 with a tail of digits
@@ -54,12 +55,12 @@ func (s scrape) latencies(desc *prometheus.Desc, l broker.Latencies) {
 	s.out <- prometheus.MustNewConstHistogram(desc, l.Count, l.Sum.Seconds(), buckets)
 }
 
-func (s scrape) namespace(n *broker.NamespaceMetrics) {
+func (s scrape) namespace(n *inspect.NamespaceMetrics) {
 	s.send(namespaceQueues, float64(n.Queues), n.Name)
 	s.counts(namespaceCounts, &n.Counts, n.Name)
 }
 
-func (s scrape) queue(q *broker.QueueMetrics) {
+func (s scrape) queue(q *inspect.QueueMetrics) {
 	labels := []string{q.Namespace, q.Name}
 	s.counts(queueCounts, &q.Counts, labels...)
 	s.send(queueBlocked, float64(q.Counts.Blocked), labels...)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/repair"
 )
 
 func TestDeletingAQueueLowersNoCounter(t *testing.T) {
@@ -30,7 +31,7 @@ func TestDeletingAQueueLowersNoCounter(t *testing.T) {
 			}
 		}
 		must(0, b.Close())
-		must(broker.Check(ctx, options.Dir, broker.CheckOptions{}))
+		must(repair.Check(ctx, options.Dir, repair.Options{}))
 		b = must(broker.Open(options))
 	}
 	must(0, b.Close())

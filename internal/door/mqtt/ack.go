@@ -6,6 +6,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 )
 
 func (c *conn) acknowledge(f packet.Frame) error {
@@ -115,7 +116,7 @@ func (c *conn) answerAcks(b *batch, progress *broker.Pending) error {
 }
 
 // byShare holds the receipts of deliveries from shared subscriptions.
-type byShare map[*broker.Share][]api.Receipt
+type byShare map[*mqttsession.Share][]api.Receipt
 
 // settle does not wait: if it is lost, the messages are delivered again.
 func (all byShare) settle(verb broker.Verb) {

@@ -11,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/envelope"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 const day = 24 * time.Hour
@@ -168,7 +169,7 @@ func TestWhatTheBrokerDeletesIsLoggedAndCountedOnce(t *testing.T) {
 		r.clean("e").subscribe(group, 0).drop()
 		must(r.Publish(r.ctx, api.Message{Topic: "t", Value: []byte("x"), Retain: true, TTL: 2 * time.Hour}))
 		time.Sleep(3 * time.Hour)
-		want := broker.Deleted{Sessions: 1, Shares: 1, Queues: 1, Unfinished: 2, PastRetention: 1, Retained: 1}
+		want := shard.Deleted{Sessions: 1, Shares: 1, Queues: 1, Unfinished: 2, PastRetention: 1, Retained: 1}
 		if got := must(r.server.broker.Metrics(r.ctx, 1)).Deleted; got != want {
 			r.t.Errorf("counted %+v, want %+v", got, want)
 		}

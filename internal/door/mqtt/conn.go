@@ -15,6 +15,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
 	"github.com/fanlog/fanlog/internal/live"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 )
 
 const (
@@ -47,7 +48,8 @@ type conn struct {
 	// not be sent its own messages, and that RETAIN be passed on.
 	bridge  bool
 	session *broker.Session
-	device  *broker.Device // nil unless the session is stored
+	client  *mqttsession.Client
+	device  *mqttsession.Session // nil unless the session is stored
 
 	// The reading goroutine owns these.
 	in        input
@@ -56,7 +58,7 @@ type conn struct {
 	keepAlive time.Duration // with its grace; zero for none
 	watchdog  *time.Timer
 	expiry    time.Duration
-	will      *broker.Will
+	will      *mqttsession.Will
 	inbound
 	subscriptions map[string]*subscription
 	buffer        *live.Buffer // nil until a session that is not stored subscribes

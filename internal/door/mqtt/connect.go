@@ -9,8 +9,10 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 )
 
 // maxConnectBytes has room for a CONNECT with every field at its longest.
@@ -35,12 +37,12 @@ func (c *conn) connect(from origin) (leave func(), err error) {
 	if err != nil {
 		return leave, err
 	}
-	c.session = id.NewSession()
+	stop := mqttsession.StopAlways
 	if c.peer.Version == packet.V5 {
-		c.session.StopAt(broker.StopAtQoS0)
-	} else {
-		c.session.StopAt(broker.StopAlways)
+		stop = mqttsession.StopAtQoS0
 	}
+	c.session = c.server.broker.NewSession(id)
+	c.client = c.server.sessions.Client(c.session, namespace, stop)
 	resumed, err := c.openSession(&request)
 	if err != nil {
 		return leave, err
@@ -64,7 +66,7 @@ func (c *conn) dismiss(why error) {
 
 func (c *conn) readConnect() (request packet.Connect, err error) {
 	limit := maxConnectBytes
-	if c.server.broker.Anonymous().Err() != nil {
+	if c.server.broker.Auth().Anonymous().Err() != nil {
 		limit = access.LoginBytes
 	}
 	f, err := c.nextFrame(limit)
@@ -112,8 +114,8 @@ func (c *conn) negotiate(request *packet.Connect) packet.Connack {
 	return ack
 }
 
-func (c *conn) login(request *packet.Connect, from origin) (*broker.Identity, error) {
-	id, err := c.server.broker.Login(c.ctx(), broker.Credentials{
+func (c *conn) login(request *packet.Connect, from origin) (*auth.Identity, error) {
+	id, err := c.server.broker.Login(c.ctx(), auth.Credentials{
 		User: request.User, Password: request.Password, Certificate: from.certificate, Client: c.clientID, Remote: from.remote,
 	})
 	switch {
@@ -126,16 +128,16 @@ func (c *conn) login(request *packet.Connect, from origin) (*broker.Identity, er
 }
 
 // openSession takes over the client id, unless anything about the request is refused.
-func (c *conn) openSession(request *packet.Connect) (resumed broker.Resumption, err error) {
-	options := broker.DeviceOptions{Clean: request.CleanStart, Expiry: c.expiry}
-	err = c.session.CheckDevice(c.ctx(), namespace, options)
+func (c *conn) openSession(request *packet.Connect) (resumed mqttsession.Resumption, err error) {
+	options := mqttsession.Options{Clean: request.CleanStart, Expiry: c.expiry}
+	err = c.client.CheckSession(c.ctx(), options)
 	if errors.Is(err, api.ErrInvalid) || errors.Is(err, api.ErrTooLarge) || errors.Is(err, api.ErrExists) {
 		return resumed, packet.ClientIDNotValid.Withf("%v", err)
 	}
 	if err == nil && request.Will != nil {
-		options.Will = &broker.Will{Delay: seconds(request.WillDelay)}
+		options.Will = &mqttsession.Will{Delay: seconds(request.WillDelay)}
 		c.convert(request.Will, &options.Will.Message)
-		err = c.session.CheckWill(c.ctx(), namespace, options.Will.Message)
+		err = c.client.CheckWill(c.ctx(), options.Will.Message)
 	}
 	if err == nil {
 		err = c.server.claim(c)
@@ -143,14 +145,14 @@ func (c *conn) openSession(request *packet.Connect) (resumed broker.Resumption, 
 	if err != nil {
 		return resumed, err
 	}
-	if c.device, resumed, err = c.session.ConnectDevice(c.ctx(), namespace, options); err == nil {
+	if c.device, resumed, err = c.client.Connect(c.ctx(), options); err == nil {
 		c.will = options.Will
 	}
 	return resumed, err
 }
 
 // resume takes up a stored session where its last connection left it.
-func (c *conn) resume(r broker.Resumption) error {
+func (c *conn) resume(r mqttsession.Resumption) error {
 	for _, id := range r.Received {
 		c.markReceived(packet.ID(id))
 	}
@@ -201,7 +203,7 @@ func (c *conn) closeSession() {
 		err = errors.Join(err, s.close(false))
 	}
 	if c.will != nil && gone {
-		_, refusal := c.session.Publish(c.ctx(), namespace, []api.Message{c.will.Message}, broker.Producer{}).Wait(c.ctx())
+		_, refusal := c.session.Publish(c.ctx(), namespace, []api.Message{c.will.Message}, broker.RequestID{}).Wait(c.ctx())
 		err = errors.Join(err, refusal)
 	}
 	c.session.Close(true)

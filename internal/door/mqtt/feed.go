@@ -2,9 +2,9 @@ package mqtt
 
 import (
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
 	"github.com/fanlog/fanlog/internal/envelope"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 )
 
 // startFeed runs a feed, whose failure ends the connection.
@@ -49,7 +49,7 @@ func address(d *packet.Delivery, qos uint8, retain bool, id uint32) {
 
 // feedFromDevice sends what waits in a stored session's queue, after what its
 // last connection left unacknowledged.
-func (c *conn) feedFromDevice(r broker.Resumption) error {
+func (c *conn) feedFromDevice(r mqttsession.Resumption) error {
 	f := deviceFeed{conn: c, again: true}
 	err := c.device.Resend(r, f.deliver)
 	for f.again = false; err == nil; {
@@ -72,7 +72,7 @@ func (c *conn) feedFromDevice(r broker.Resumption) error {
 type deviceFeed struct {
 	*conn
 	again, locked bool
-	done          broker.Progress // those that need no acknowledgement
+	done          mqttsession.Progress // those that need no acknowledgement
 }
 
 func (f *deviceFeed) lock() {
@@ -84,7 +84,7 @@ func (f *deviceFeed) lock() {
 
 func (f *deviceFeed) deliver(pulled *api.Delivery) {
 	f.lock()
-	r, ticket := &pulled.Record, broker.TicketOf(pulled.Receipt)
+	r, ticket := &pulled.Record, mqttsession.TicketOf(pulled.Receipt)
 	var d packet.Delivery
 	f.describe(r, &d) // the queue has dropped what had expired
 	wanted := true

@@ -5,10 +5,10 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
 	"github.com/fanlog/fanlog/internal/envelope"
 	"github.com/fanlog/fanlog/internal/live"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 )
 
 // A session that ends with its connection is stored nowhere: its subscriptions
@@ -111,14 +111,14 @@ func (f *liveFeed) forward(r *api.Record, d *packet.Delivery) {
 
 // offer is the retained messages that a subscription has yet to be sent.
 type offer struct {
-	broker.Subscription
-	search broker.RetainedSearch
+	mqttsession.Subscription
+	search mqttsession.RetainedSearch
 	found  []api.Record
 }
 
 // offerRetained takes the first step of each search at once, so that what is
 // published after the SUBACK does not also arrive as a retained message.
-func (c *conn) offerRetained(changes []broker.SubscriptionChange) (err error) {
+func (c *conn) offerRetained(changes []mqttsession.SubscriptionChange) (err error) {
 	for _, change := range changes {
 		if change.Remove || change.SendRetained {
 			c.offers = slices.DeleteFunc(c.offers, func(o *offer) bool { return o.Filter == change.Filter })
@@ -126,9 +126,9 @@ func (c *conn) offerRetained(changes []broker.SubscriptionChange) (err error) {
 		if !change.SendRetained {
 			continue
 		}
-		o := &offer{Subscription: change.Subscription, search: broker.RetainedSearch{Filter: change.Filter}}
+		o := &offer{Subscription: change.Subscription, search: mqttsession.RetainedSearch{Filter: change.Filter}}
 		if len(c.offers) < eagerOffers {
-			if o.found, err = c.session.Retained(c.ctx(), namespace, &o.search); err != nil {
+			if o.found, err = c.client.Retained(c.ctx(), &o.search); err != nil {
 				return err
 			}
 		}
@@ -159,7 +159,7 @@ func (f *liveFeed) sendOffers() (err error) {
 			f.offers = slices.Delete(f.offers, 0, 1)
 		default:
 			f.mu.Unlock()
-			o.found, err = f.session.Retained(f.ctx(), namespace, &o.search)
+			o.found, err = f.client.Retained(f.ctx(), &o.search)
 			f.mu.Lock()
 		}
 	}

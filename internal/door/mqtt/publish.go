@@ -8,6 +8,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
 	"github.com/fanlog/fanlog/internal/envelope"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 )
 
 const (
@@ -39,7 +40,7 @@ type batch struct {
 	assured  int  // messages of QoS 1
 
 	acks     []packet.Ack // from the client
-	progress broker.Progress
+	progress mqttsession.Progress
 	answers  []packet.Ack // to those, once the progress is on disk
 }
 
@@ -57,7 +58,7 @@ func (b *batch) recycle() {
 	p := &b.progress
 	*b = batch{
 		messages: b.messages[:0], owed: b.owed[:0], exactIDs: b.exactIDs[:0], acks: b.acks[:0], answers: b.answers[:0],
-		progress: broker.Progress{Completed: p.Completed[:0]},
+		progress: mqttsession.Progress{Completed: p.Completed[:0]},
 	}
 	batches.Put(b)
 }
@@ -157,7 +158,7 @@ func (c *conn) commit() error {
 	if b.exact && c.device != nil {
 		outcomes = c.device.Publish(c.ctx(), b.messages, b.exactIDs)
 	} else if len(b.messages) > 0 {
-		outcomes = c.session.PublishEach(c.ctx(), namespace, b.messages)
+		outcomes = c.client.Publish(c.ctx(), b.messages)
 	}
 	progress, brokenFlow := c.advance(b)
 	var refusal error

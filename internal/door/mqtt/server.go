@@ -28,6 +28,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/accept"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 )
 
 // Options configures a [Server]. The zero value works.
@@ -45,7 +46,8 @@ type Options struct {
 type Server struct {
 	*accept.Loop
 	Options
-	broker *broker.Broker
+	broker   *broker.Broker
+	sessions *mqttsession.Service
 	// maxPacket has room for a message at all of the broker's limits.
 	maxPacket int
 
@@ -55,7 +57,7 @@ type Server struct {
 
 // New returns a server for b, which it never closes.
 func New(b *broker.Broker, options Options) *Server {
-	s := &Server{Options: options, broker: b, clients: map[string]*conn{}}
+	s := &Server{Options: options, broker: b, sessions: mqttsession.New(b), clients: map[string]*conn{}}
 	s.Logger = cmp.Or(s.Logger, slog.New(slog.DiscardHandler))
 	limits := b.Limits()
 	s.maxPacket = min(limits.ValueBytes+limits.HeaderBytes+limits.TopicBytes+64, packet.MaxSize)

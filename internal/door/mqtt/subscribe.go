@@ -7,18 +7,18 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 	"github.com/fanlog/fanlog/internal/route"
 )
 
 // subscription is what a connection holds for one filter.
 type subscription struct {
-	broker.Subscription
+	mqttsession.Subscription
 	// cancel stops its messages, or for a stored session the watch on its rights.
 	cancel func()
-	entry  *entry        // if it is fed from the connection's buffer
-	share  *broker.Share // if it is shared
+	entry  *entry             // if it is fed from the connection's buffer
+	share  *mqttsession.Share // if it is shared
 }
 
 func (s *subscription) close(unsubscribed bool) error {
@@ -31,7 +31,7 @@ func (s *subscription) close(unsubscribed bool) error {
 // amendment is the effects of one SUBSCRIBE or UNSUBSCRIBE that come after all
 // of its filters have been judged.
 type amendment struct {
-	changes []broker.SubscriptionChange
+	changes []mqttsession.SubscriptionChange
 	// replaced are closed once the session no longer has them.
 	replaced []*subscription
 }
@@ -99,7 +99,7 @@ func (c *conn) add(r packet.Request, id uint32, a *amendment) error {
 	if !existed && len(c.subscriptions) >= c.server.broker.Limits().Filters {
 		return errTooManyFilters
 	}
-	s := broker.Subscription{Filter: r.Filter, QoS: r.QoS, NoLocal: r.NoLocal, RetainAsPublished: r.RetainAsPublished, ID: id}
+	s := mqttsession.Subscription{Filter: r.Filter, QoS: r.QoS, NoLocal: r.NoLocal, RetainAsPublished: r.RetainAsPublished, ID: id}
 	if err := route.CheckPrefixes(api.SyntaxMQTT, r.Filter); err != nil && !existed && !s.Shared() {
 		return reservedPrefixError{err}
 	}
@@ -110,14 +110,14 @@ func (c *conn) add(r packet.Request, id uint32, a *amendment) error {
 		return err
 	}
 	sendRetained := !s.Shared() && (r.RetainHandling == packet.RetainAlways || (r.RetainHandling == packet.RetainIfNew && !existed))
-	a.changes = append(a.changes, broker.SubscriptionChange{Subscription: s, SendRetained: sendRetained})
+	a.changes = append(a.changes, mqttsession.SubscriptionChange{Subscription: s, SendRetained: sendRetained})
 	return nil
 }
 
 // open starts a subscription. One that it replaces ends later, so that no
 // message falls between the two.
-func (c *conn) open(s broker.Subscription, a *amendment) error {
-	channel, err := c.session.MQTTFilter(namespace, s.Filter)
+func (c *conn) open(s mqttsession.Subscription, a *amendment) error {
+	channel, err := c.client.Filter(s.Filter)
 	if err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (c *conn) open(s broker.Subscription, a *amendment) error {
 }
 
 func (c *conn) join(s *subscription) (err error) {
-	if s.share, err = c.session.JoinShare(c.ctx(), namespace, s.Filter, s.QoS); err != nil {
+	if s.share, err = c.client.JoinShare(c.ctx(), s.Filter, s.QoS); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(c.feeding)
@@ -159,14 +159,14 @@ func (c *conn) join(s *subscription) (err error) {
 func (c *conn) remove(filter string, a *amendment) (packet.Reason, error) {
 	old := c.subscriptions[filter]
 	if old == nil {
-		if _, err := c.session.MQTTFilter(namespace, filter); errors.Is(err, api.ErrInvalid) {
+		if _, err := c.client.Filter(filter); errors.Is(err, api.ErrInvalid) {
 			return packet.FilterInvalid, err
 		}
 		return packet.NoSubscription, nil
 	}
 	delete(c.subscriptions, filter)
 	a.replaced = append(a.replaced, old)
-	a.changes = append(a.changes, broker.SubscriptionChange{Subscription: old.Subscription, Remove: true})
+	a.changes = append(a.changes, mqttsession.SubscriptionChange{Subscription: old.Subscription, Remove: true})
 	return packet.Success, nil
 }
 
@@ -174,7 +174,7 @@ func (c *conn) amend(a *amendment) (err error) {
 	if c.device == nil {
 		err = c.offerRetained(a.changes)
 	} else if len(a.changes) > 0 {
-		var all []broker.Subscription
+		var all []mqttsession.Subscription
 		if all, err = c.device.Subscribe(c.ctx(), a.changes); err == nil {
 			c.table.reset(all)
 		}
@@ -191,13 +191,13 @@ func (c *conn) amend(a *amendment) (err error) {
 
 // restore opens a stored session's subscriptions, and removes those that its
 // client may no longer have.
-func (c *conn) restore(subscriptions []broker.Subscription) error {
+func (c *conn) restore(subscriptions []mqttsession.Subscription) error {
 	c.table.reset(subscriptions)
 	var a amendment
-	for _, s := range slices.DeleteFunc(subscriptions, func(s broker.Subscription) bool { return s.Ended() }) {
+	for _, s := range slices.DeleteFunc(subscriptions, func(s mqttsession.Subscription) bool { return s.Ended() }) {
 		if err := c.open(s, &a); errors.Is(err, api.ErrForbidden) || errors.Is(err, api.ErrTooLarge) {
 			c.server.Clients.Note("deleted a subscription", c.remote, c.clientID, err)
-			a.changes = append(a.changes, broker.SubscriptionChange{Subscription: s, Remove: true})
+			a.changes = append(a.changes, mqttsession.SubscriptionChange{Subscription: s, Remove: true})
 		} else if err != nil {
 			return err
 		}

@@ -2,9 +2,9 @@ package mqtt
 
 import (
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
 	"github.com/fanlog/fanlog/internal/envelope"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 	"github.com/fanlog/fanlog/internal/route"
 )
 
@@ -19,11 +19,11 @@ type table struct {
 }
 
 type entry struct {
-	broker.Subscription
+	mqttsession.Subscription
 	selector *route.Selector
 }
 
-func (t *table) add(s broker.Subscription) *entry {
+func (t *table) add(s mqttsession.Subscription) *entry {
 	// The broker has compiled the same filter.
 	selector, _ := route.Compile(route.Spec{Filters: []string{s.Filter}, Syntax: api.SyntaxMQTT})
 	e := &entry{s, selector}
@@ -38,7 +38,7 @@ func (t *table) remove(e *entry) {
 }
 
 // reset gives the table the subscriptions of a stored session.
-func (t *table) reset(subscriptions []broker.Subscription) {
+func (t *table) reset(subscriptions []mqttsession.Subscription) {
 	*t = table{}
 	for _, s := range subscriptions {
 		if !s.Shared() {
@@ -50,7 +50,7 @@ func (t *table) reset(subscriptions []broker.Subscription) {
 // apply sets a delivery's QoS, RETAIN flag and subscription ids, which are good
 // until the next call. It reports whether any subscription matches, and whether
 // one of those wants the message.
-func (t *table) apply(r *api.Record, ticket broker.Ticket, clientID string, d *packet.Delivery) (matched, wanted bool) {
+func (t *table) apply(r *api.Record, ticket mqttsession.Ticket, clientID string, d *packet.Delivery) (matched, wanted bool) {
 	if string(t.topic) != r.Topic {
 		t.topic, t.matches = append(t.topic[:0], r.Topic...), t.index.Match(r.Topic, t.matches[:0])
 	}

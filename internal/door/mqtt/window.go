@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
+	"github.com/fanlog/fanlog/internal/mqttsession"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 	storedIDs = 1 << 15
 )
 
-func idOf(t broker.Ticket) packet.ID { return packet.ID(t%storedIDs) + 1 }
+func idOf(t mqttsession.Ticket) packet.ID { return packet.ID(t%storedIDs) + 1 }
 
 // window is the state of the messages that a client is sent.
 type window struct {
@@ -36,8 +37,8 @@ type window struct {
 // flight is a delivery that the client has yet to acknowledge. It has a receipt
 // if it comes from a share, or from a stored session.
 type flight struct {
-	share   *broker.Share
-	ticket  broker.Ticket
+	share   *mqttsession.Share
+	ticket  mqttsession.Ticket
 	receipt api.Receipt
 	awaits  packet.Type
 }

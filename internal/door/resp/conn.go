@@ -71,7 +71,7 @@ type conn struct {
 }
 
 func newConn(s *Server, socket net.Conn, id int64) *conn {
-	c := &conn{server: s, socket: socket, session: s.broker.Anonymous().NewSession(), id: id}
+	c := &conn{server: s, socket: socket, session: s.broker.NewSession(s.broker.Auth().Anonymous()), id: id}
 	c.out = outbox.New(socket, s.broker.Buffers(), outboxBytes, func(error) { socket.Close() })
 	c.serving, c.end = context.WithCancelCause(s.Serving)
 	return c

@@ -54,7 +54,7 @@ const (
 
 // isCrimsonConsumer tells a consumer from a queue that merely has a channel's
 // name, whose subscribers expect nothing but what is published.
-func isCrimsonConsumer(g *broker.Glance) bool {
+func isCrimsonConsumer(g *broker.QueueSummary) bool {
 	return g.Syntax == crimsonSyntax && g.MaxAttempts == crimsonAttempts
 }
 
@@ -159,8 +159,8 @@ func (c *conn) describeConsumer(a *arguments) error {
 	return err
 }
 
-func (c *conn) glance(q api.Queue) (broker.Glance, error) {
-	return c.session.Glance(c.ctx(), api.DefaultNamespace, q.Name())
+func (c *conn) glance(q api.Queue) (broker.QueueSummary, error) {
+	return c.session.Summary(c.ctx(), api.DefaultNamespace, q.Name())
 }
 
 func (c *conn) getTopics(q api.Queue, _ *arguments) error {
@@ -176,7 +176,9 @@ func (c *conn) setTopics(q api.Queue, a *arguments) error {
 	}))
 }
 
-func hasRoom(g *broker.Glance) bool { return g.MaxActive == 0 || g.Counts.Active < int64(g.MaxActive) }
+func hasRoom(g *broker.QueueSummary) bool {
+	return g.MaxActive == 0 || g.Counts.Active < int64(g.MaxActive)
+}
 
 func (c *conn) checkConcurrency(q api.Queue, _ *arguments) error {
 	g, err := c.glance(q)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -52,13 +53,16 @@ func (m seen) expectHistory(t *testing.T, entered ...string) {
 
 func TestConsumerWalksThroughAllStatesAcrossRestarts(t *testing.T) {
 	dir := t.TempDir()
+	var ahead atomic.Int64
 	at := func(hours time.Duration, name string, step func(*testing.T, *peer)) {
 		t.Run(name, func(t *testing.T) {
 			d := openDoorWith(t, broker.Options{
 				Dir: dir, QueueDefaults: api.QueueConfig{Lease: time.Hour, Grace: 2 * time.Hour},
-				Clock: func() time.Time { return time.Now().Add(hours * time.Hour) },
+				Clock: func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) },
 			})
 			must(t, d.api.DeleteQueue(t.Context(), "q", api.DeleteQueueOptions{})) // each start makes it
+			// Time passes while the broker runs: a stop costs no lease anything.
+			ahead.Store(int64(hours * time.Hour))
 			step(t, d.connect())
 		})
 	}

@@ -29,7 +29,7 @@ type listener struct {
 	resp3   bool
 
 	buffer  *live.Buffer
-	lookout *broker.Lookout
+	lookout *broker.QueueWatcher
 	greet   *time.Timer // for the channels in ungreeted
 	stop    context.CancelFunc
 	pushing sync.WaitGroup
@@ -45,7 +45,7 @@ func startListener(c *conn) *listener {
 	l := &listener{
 		server: c.server, session: c.session, out: c.out, resp3: c.resp3,
 		buffer:    live.NewBuffer(listenBytes, nil),
-		lookout:   c.session.NewLookout(api.DefaultNamespace),
+		lookout:   c.session.NewQueueWatcher(api.DefaultNamespace),
 		greet:     time.NewTimer(greetingDelay),
 		cancels:   [interests]map[string]func(){{}, {}},
 		ungreeted: map[string]struct{}{},

@@ -7,7 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/access"
-	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/wire"
 )
 
@@ -35,14 +35,14 @@ func (c *conn) admit() (err error) {
 		c.logRefusal(fmt.Errorf("the TLS handshake failed: %w", err))
 		return err
 	}
-	c.refusal = c.become(broker.Credentials{})
+	c.refusal = c.become(auth.Credentials{})
 	return nil
 }
 
 // logIn answers a wrong password with the code that Redis clients know it by.
 // The connection then stays who it was.
 func (c *conn) logIn(user, password string) error {
-	err := c.become(broker.Credentials{User: user, Password: password})
+	err := c.become(auth.Credentials{User: user, Password: password})
 	if err != nil {
 		c.logRefusal(err)
 	}
@@ -56,11 +56,11 @@ func (c *conn) logRefusal(cause error) {
 	c.server.Clients.Refused(c.socket.RemoteAddr().String(), c.name, cause)
 }
 
-func (c *conn) become(credentials broker.Credentials) error {
+func (c *conn) become(credentials auth.Credentials) error {
 	credentials.Certificate, credentials.Remote = c.certificate, c.socket.RemoteAddr().String()
 	who, err := c.server.broker.Login(c.serving, credentials)
 	if origin, _ := access.OriginOf(c.socket); origin.Owner {
-		who, err = c.server.broker.Owner(), nil
+		who, err = c.server.broker.Auth().Owner(), nil
 	}
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ const (
 func (l *listener) writeNotices(ctx context.Context, w *wire.Writer) error {
 	sightings, err := l.lookout.Take(ctx)
 	for _, s := range sightings {
-		if !isCrimsonConsumer(&s.Glance) {
+		if !isCrimsonConsumer(&s.QueueSummary) {
 			continue
 		}
 		for _, id := range s.IDs {
@@ -48,7 +48,7 @@ func (l *listener) writeHeartbeats(ctx context.Context, w *wire.Writer) error {
 
 // writePendingCount writes nothing for the usual channel, which names no queue.
 func (l *listener) writePendingCount(ctx context.Context, w *wire.Writer, channel string) {
-	if g, err := l.session.Glance(ctx, api.DefaultNamespace, channel); err == nil && isCrimsonConsumer(&g) {
+	if g, err := l.session.Summary(ctx, api.DefaultNamespace, channel); err == nil && isCrimsonConsumer(&g) {
 		writeNotice(w, channel, "pendingCount:"+strconv.FormatInt(g.Counts.Pending, 10))
 	}
 }

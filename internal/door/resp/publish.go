@@ -13,9 +13,9 @@ func (c *conn) publish(a *arguments) error {
 	s := newScratch()
 	defer s.recycle()
 	namespace, size := a.string(), a.messages(s)
-	var producer broker.Producer
+	var producer broker.RequestID
 	if a.option("PRODUCER") {
-		producer = broker.Producer{ID: a.uint64(), Sequence: a.uint64(), Unanswered: a.uint64()}
+		producer = broker.RequestID{ID: a.uint64(), Sequence: a.uint64(), Unanswered: a.uint64()}
 		if producer.ID == 0 || producer.Unanswered == 0 || producer.Unanswered > producer.Sequence {
 			a.fail("a producer's numbers start at 1, and unanswered is at most sequence")
 		}

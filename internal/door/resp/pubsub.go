@@ -158,7 +158,7 @@ func (c *conn) pubsub(a *arguments) error {
 	if err := c.home().MaySubscribe([]string{"*"}, route.SyntaxGlob); err != nil {
 		return err
 	}
-	if _, err := c.server.broker.Confirm(c.ctx()); err != nil {
+	if _, err := c.server.broker.Shard().Confirm(c.ctx()); err != nil {
 		return err
 	}
 	subcommand, names, census := string(a.keyword()), a.strings(), &c.server.census

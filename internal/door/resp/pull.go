@@ -25,7 +25,7 @@ func (c *conn) pull(a *arguments) error {
 	var deliveries wire.RecordBatch
 	gone := c.waiting(options.Wait, func(ctx context.Context) {
 		deliveries = c.reply().BeginRecords()
-		err = c.session.Pull(ctx, namespace, queue, options, func(p *broker.Parcel) {
+		err = c.session.Pull(ctx, namespace, queue, options, func(p *broker.DeliveryBatch) {
 			deliveries.AddDelivery(&p.First)
 			for place := 1; place < p.Count; place++ {
 				deliveries.AddNext(p.KeyValue(place))
@@ -50,10 +50,10 @@ func (c *conn) pull(a *arguments) error {
 }
 
 func (c *conn) tie(a *arguments) error {
-	return c.ok(c.session.Tie(a.string(), a.string(), a.string()))
+	return c.ok(c.session.Bind(a.string(), a.string(), a.string()))
 }
 
 func (c *conn) untie(a *arguments) error {
-	c.session.Untie(a.string(), a.string(), a.string())
+	c.session.Unbind(a.string(), a.string(), a.string())
 	return c.ok(nil)
 }

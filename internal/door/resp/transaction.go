@@ -62,7 +62,7 @@ func (c *conn) exec(*arguments) error {
 		return errExecAbort
 	}
 	commands := t.commands
-	pending := c.session.Publish(c.ctx(), cmp.Or(t.namespace, api.DefaultNamespace), t.messages, broker.Producer{})
+	pending := c.session.Publish(c.ctx(), cmp.Or(t.namespace, api.DefaultNamespace), t.messages, broker.RequestID{})
 	c.replyWhenApplied(pending, t.weight(), func(w *wire.Writer, results []api.PublishResult) {
 		w.Array(len(commands))
 		for _, command := range commands {

@@ -1,0 +1,120 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+)
+
+const (
+	maxConcerns = 20
+	nearlyFull  = 0.9
+	longWait    = 5 * time.Minute
+	// maxAged is how many queues, the longest, a status reads the age of.
+	maxAged = 100
+)
+
+// byUrgency has the least pressing first.
+var byUrgency = []api.ConcernKind{
+	api.ConcernBehind, api.ConcernUnconsumed, api.ConcernPaused, api.ConcernOverdue, api.ConcernFailed, api.ConcernMissed, api.ConcernAbandoned, api.ConcernFull,
+}
+
+// attention picks what most needs looking at, from any number of queues.
+type attention struct {
+	count    int
+	pressing ranking[concern]
+	consumed ranking[reading] // those with consumers and a backlog
+}
+
+// concern is an [api.Concern] that has yet to be worth a sentence.
+type concern struct {
+	kind     api.ConcernKind
+	messages int64
+	queue    reading
+	age      time.Duration
+	group    string // in place of a queue
+}
+
+func newAttention() *attention {
+	return &attention{pressing: ranking[concern]{limit: maxConcerns}, consumed: ranking[reading]{limit: maxAged}}
+}
+
+func (a *attention) add(c concern) {
+	a.count++
+	a.pressing.offer(int64(slices.Index(byUrgency, c.kind))<<56|c.messages, c)
+}
+
+func (a *attention) consider(r *reading) {
+	note := func(kind api.ConcernKind, messages int64) {
+		if messages > 0 {
+			a.add(concern{kind: kind, messages: messages, queue: *r})
+		}
+	}
+	if r.fill >= nearlyFull {
+		note(api.ConcernFull, r.unfinished())
+	}
+	note(api.ConcernFailed, r.counts.Failed)
+	note(api.ConcernOverdue, r.counts.Delayed)
+	switch {
+	case r.absence.abandoned:
+		note(api.ConcernAbandoned, r.unfinished())
+	case r.paused:
+		note(api.ConcernPaused, r.counts.Pending)
+	case r.consumers == 0:
+		note(api.ConcernUnconsumed, r.counts.Pending)
+	case r.counts.Pending > 0:
+		a.consumed.offer(r.counts.Pending, *r)
+	}
+}
+
+func (a *attention) considerAges(ctx context.Context, in *Inspector) error {
+	for _, r := range a.consumed.items {
+		age, err := in.oldestPendingAge(ctx, &r)
+		if err != nil {
+			return err
+		}
+		if age >= longWait {
+			a.add(concern{kind: api.ConcernBehind, messages: r.counts.Pending, queue: r, age: age})
+		}
+	}
+	return nil
+}
+
+// list returns the most pressing concerns, behind those of the server, and how many there are in all.
+func (a *attention) list(ofServer []api.Concern) (list []api.Concern, count int) {
+	list = ofServer
+	count = a.count + len(list)
+	for _, c := range a.pressing.items {
+		list = append(list, api.Concern{Kind: c.kind, Queue: c.queue.name, Group: c.group, Messages: c.messages, Detail: c.detail()})
+	}
+	return list[:min(len(list), maxConcerns)], count
+}
+
+func (c *concern) detail() string {
+	switch c.kind {
+	case api.ConcernAbandoned:
+		return fmt.Sprintf("%d messages wait, and when it is full it refuses publishes; %s", c.messages, c.queue.absence.advice(c.queue.name))
+	case api.ConcernFull:
+		return fmt.Sprintf("%.0f%% full, and at its limit it refuses publishes: consume or purge it, or raise max_bytes or max_messages", 100*c.queue.fill)
+	case api.ConcernMissed:
+		return fmt.Sprintf("retention removed %d messages before the group committed them: run its members and lengthen retention, or reset or delete the group", c.messages)
+	case api.ConcernFailed:
+		if blocked := c.queue.counts.Blocked; blocked > 0 {
+			return fmt.Sprintf("%d failed, and %d blocked behind their keys: read the errors, then retry or purge", c.messages, blocked)
+		}
+		return fmt.Sprintf("%d failed: read the errors, then retry or purge", c.messages)
+	case api.ConcernOverdue:
+		return fmt.Sprintf("%d past their lease: look for a consumer that hangs, or lengthen the lease", c.messages)
+	case api.ConcernPaused:
+		return fmt.Sprintf("paused, with %d pending: resume it", c.messages)
+	case api.ConcernUnconsumed:
+		if c.queue.absence.offline {
+			return fmt.Sprintf("%d pending, and %s", c.messages, c.queue.absence.advice(c.queue.name))
+		}
+		return fmt.Sprintf("%d pending, and no consumer: start one, or delete the queue", c.messages)
+	}
+	return fmt.Sprintf("%d pending, the oldest due %v ago: add consumers", c.messages, c.age.Round(time.Second))
+}

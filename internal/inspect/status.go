@@ -1,0 +1,71 @@
+package inspect
+
+import (
+	"context"
+	"math"
+
+	"github.com/fanlog/fanlog/api"
+)
+
+// maxLargest is how many queues and topics a status lists by size.
+const maxLargest = 10
+
+// Visibility says what a status may tell of.
+type Visibility struct {
+	Server            bool
+	Queue, Log, Group func(name string) bool
+}
+
+// Status sums up a namespace, and finds what needs attention.
+func (in *Inspector) Status(ctx context.Context, namespace string, visible Visibility) (api.Status, error) {
+	s := api.Status{Namespace: namespace, Time: in.shard.Now().Time()}
+	attention, queues, topics := newAttention(), ranking[api.Usage]{limit: maxLargest}, ranking[api.Usage]{limit: maxLargest}
+	err := in.survey(ctx, namespace, func(r *reading) {
+		if !visible.Queue(r.name) {
+			return
+		}
+		s.Queues, s.Consumers, s.PinnedBytes = s.Queues+1, s.Consumers+r.consumers, s.PinnedBytes+r.bytes
+		s.Counts.Add(r.counts)
+		attention.consider(r)
+		if held := r.unfinished(); held > 0 {
+			queues.offer(r.bytes, api.Usage{Name: r.name, Messages: held, Bytes: r.bytes})
+		}
+	})
+	if err == nil {
+		err = attention.considerAges(ctx, in)
+	}
+	if err == nil {
+		_, err = in.groups(ctx, namespace, math.MaxInt, func(g api.GroupInfo) {
+			var gaps int64
+			for _, p := range g.Partitions {
+				gaps += p.Gap
+			}
+			if gaps > 0 && visible.Group(g.Name) {
+				attention.add(concern{kind: api.ConcernMissed, messages: gaps, group: g.Name})
+			}
+		})
+	}
+	if err == nil {
+		_, err = in.topics(ctx, namespace, math.MaxInt, func(usage api.Usage, _ int64) {
+			if usage.Bytes > 0 && visible.Log(usage.Name) {
+				topics.offer(usage.Bytes, usage)
+			}
+		})
+	}
+	var ofServer []api.Concern
+	if err == nil && visible.Server {
+		s.Server = new(api.ServerStatus)
+		ofServer, err = in.serverStatus(s.Server)
+	}
+	if err != nil {
+		return api.Status{}, err
+	}
+	s.LargestQueues, s.LargestTopics = queues.items, topics.items
+	s.Attention, s.Concerns = attention.list(ofServer)
+	return s, nil
+}
+
+func (in *Inspector) serverStatus(s *api.ServerStatus) ([]api.Concern, error) {
+	s.Started, s.Published, s.SubscriberDrops, s.Connections = in.started, in.Traffic.Published.Load(), in.hub.Dropped(), in.connections()
+	return in.shard.Storage(s)
+}

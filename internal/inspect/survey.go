@@ -1,0 +1,130 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/shard"
+)
+
+// reading is what a queue can tell without reading a page or a log.
+type reading struct {
+	queue     machine.Queue // to be looked into only under the lock
+	name      string
+	paused    bool
+	consumers int
+	bytes     int64
+	counts    api.Counts
+	// fill is the used share of the nearer limit, if the queue rejects when full.
+	fill    float64
+	absence absence
+}
+
+func (r *reading) unfinished() int64 { return r.counts.Unfinished() }
+
+// ranking keeps the items with the highest scores, and of equals the first.
+type ranking[T any] struct {
+	limit  int
+	items  []T
+	scores []int64
+}
+
+func (r *ranking[T]) admits(score int64) bool {
+	return len(r.items) < r.limit || score > r.scores[r.limit-1]
+}
+
+func (r *ranking[T]) offer(score int64, item T) {
+	if !r.admits(score) {
+		return
+	}
+	if len(r.items) == r.limit {
+		r.items, r.scores = r.items[:r.limit-1], r.scores[:r.limit-1]
+	}
+	i := sort.Search(len(r.scores), func(i int) bool { return r.scores[i] < score })
+	r.items, r.scores = slices.Insert(r.items, i, item), slices.Insert(r.scores, i, score)
+}
+
+// survey shows visit each of the namespace's queues, in order, with no lock held.
+func (in *Inspector) survey(ctx context.Context, namespace string, visit func(*reading)) error {
+	var batch []reading
+	return in.eachQueue(ctx, namespace, api.Page{}, func(v shard.View, q machine.QueueView) {
+		batch = append(batch, reading{q.Queue, q.Name(), q.Paused(), v.Consumers(q.Queue), q.Bytes(), q.Counts(), q.Fill(), absenceOf(v, q)})
+	}, func() {
+		for i := range batch {
+			visit(&batch[i])
+		}
+		batch = batch[:0]
+	})
+}
+
+// oldestPendingAge may read the disk, so it is for a bounded number of queues.
+func (in *Inspector) oldestPendingAge(ctx context.Context, r *reading) (time.Duration, error) {
+	if r.counts.Pending == 0 {
+		return 0, nil
+	}
+	var d description
+	err := in.shard.Read(ctx, func(v shard.View) error {
+		if !r.queue.Deleted() {
+			d.oldest = v.Of(r.queue).OldestPending()
+		}
+		return nil
+	})
+	return in.withAge(d).OldestPendingAge, err
+}
+
+// topics shows visit each created topic's size, and the count of all that it has ever stored.
+func (in *Inspector) topics(ctx context.Context, namespace string, limit int, visit func(usage api.Usage, appended int64)) (omitted int, err error) {
+	var topics []machine.Topic
+	var partitions []int
+	err = in.lookup(ctx, namespace, func(_ machine.Catalog, n machine.Namespace) error {
+		names, err := n.Topics(api.Page{})
+		for _, name := range names[:min(len(names), limit)] {
+			t, _ := n.Topic(name)
+			topics, partitions = append(topics, t), append(partitions, t.Config().Partitions)
+		}
+		omitted = len(names) - len(topics)
+		return err
+	})
+	for i, t := range topics {
+		usage, appended := api.Usage{Name: t.Name()}, int64(0)
+		for index := range partitions[i] {
+			if p := in.shard.Partition(t.Source(index)); p != nil {
+				usage.Messages += p.Count(0)
+				usage.Bytes += p.Size()
+				appended += t.CountStored(p.Source(), 0, p.End())
+			}
+		}
+		visit(usage, appended)
+	}
+	return omitted, err
+}
+
+// groups shows visit each consumer group.
+func (in *Inspector) groups(ctx context.Context, namespace string, limit int, visit func(api.GroupInfo)) (omitted int, err error) {
+	var names []string
+	err = in.view(ctx, namespace, func(v shard.View, n machine.Namespace) (err error) {
+		names, err = v.Groups(n, api.Page{})
+		return err
+	})
+	for _, name := range names[:min(len(names), limit)] {
+		var info api.GroupInfo
+		err := in.view(ctx, namespace, func(v shard.View, n machine.Namespace) error {
+			g, err := v.Group(n, name)
+			if err == nil {
+				info = g.Info()
+			}
+			return err
+		})
+		if err == nil {
+			visit(info)
+		} else if !errors.Is(err, api.ErrNotFound) { // which was deleted meanwhile
+			return 0, err
+		}
+	}
+	return max(0, len(names)-limit), err
+}

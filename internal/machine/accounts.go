@@ -1,0 +1,98 @@
+package machine
+
+import (
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/table/accounts"
+)
+
+// SetRoleOp creates or replaces a role.
+type SetRoleOp struct{ Role api.Role }
+
+func (*SetRoleOp) kind() opKind { return opSetRole }
+
+func (op *SetRoleOp) code(c *codec.Coder) { accounts.CodeRole(c, &op.Role) }
+
+func (op *SetRoleOp) apply(m *Machine) error { return m.accounts.SetRole(m.state, op.Role) }
+
+// DeleteRoleOp deletes a role that no user has.
+type DeleteRoleOp struct{ Name string }
+
+func (*DeleteRoleOp) kind() opKind { return opDeleteRole }
+
+func (op *DeleteRoleOp) code(c *codec.Coder) { codec.String(c, &op.Name) }
+
+func (op *DeleteRoleOp) apply(m *Machine) error { return m.accounts.DeleteRole(m.state, op.Name) }
+
+// SetUsersOp creates or changes users. It carries hashes, never passwords.
+type SetUsersOp struct {
+	Users   []api.UserConfig
+	OnlyNew bool
+}
+
+func (*SetUsersOp) kind() opKind { return opSetUsers }
+
+func (op *SetUsersOp) code(c *codec.Coder) {
+	codec.Slice(c, &op.Users, func(c *codec.Coder, u *api.UserConfig) {
+		codec.String(c, &u.Name)
+		codec.String(c, &u.Role)
+		codec.String(c, &u.PasswordHash)
+	})
+	codec.Bool(c, &op.OnlyNew)
+}
+
+func (op *SetUsersOp) apply(m *Machine) error {
+	return m.accounts.SetUsers(m.state, op.Users, op.OnlyNew)
+}
+
+// DeleteUserOp deletes a user.
+type DeleteUserOp struct{ Name string }
+
+func (*DeleteUserOp) kind() opKind { return opDeleteUser }
+
+func (op *DeleteUserOp) code(c *codec.Coder) { codec.String(c, &op.Name) }
+
+func (op *DeleteUserOp) apply(m *Machine) error { return m.accounts.DeleteUser(m.state, op.Name) }
+
+// CreateTokenOp gives a user a token.
+type CreateTokenOp struct {
+	User  string
+	Token accounts.Token
+}
+
+func (*CreateTokenOp) kind() opKind { return opCreateToken }
+
+func (op *CreateTokenOp) code(c *codec.Coder) {
+	codec.String(c, &op.User)
+	accounts.CodeToken(c, &op.Token)
+}
+
+func (op *CreateTokenOp) apply(m *Machine) error {
+	return m.accounts.AddToken(m.state, op.User, op.Token)
+}
+
+// RevokeTokenOp takes a token from its user.
+type RevokeTokenOp struct{ User, ID string }
+
+func (*RevokeTokenOp) kind() opKind { return opRevokeToken }
+
+func (op *RevokeTokenOp) code(c *codec.Coder) {
+	codec.String(c, &op.User)
+	codec.String(c, &op.ID)
+}
+
+func (op *RevokeTokenOp) apply(m *Machine) error {
+	return m.accounts.RevokeToken(m.state, op.User, op.ID)
+}
+
+// HadUsersOp makes the note in a state that has lost it along with its users.
+type HadUsersOp struct{}
+
+func (*HadUsersOp) kind() opKind { return opHadUsers }
+
+func (*HadUsersOp) code(*codec.Coder) {}
+
+func (*HadUsersOp) apply(m *Machine) error {
+	m.accounts.NoteHadUsers(m.state)
+	return nil
+}

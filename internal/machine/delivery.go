@@ -1,0 +1,145 @@
+package machine
+
+import (
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/record"
+)
+
+// PullOp leases a queue's next messages. Its result is what it has [Pulled].
+type PullOp struct {
+	Queue    queue.ID
+	Consumer string
+	Limit    int
+}
+
+// Pulled is leased messages. It has none if the queue had none, or has been deleted.
+type Pulled struct {
+	Queue    queue.ID
+	Grants   []queue.Grant
+	Epoch    queue.Epoch
+	Deadline record.Time
+}
+
+func (*PullOp) kind() opKind { return opPull }
+
+func (op *PullOp) code(c *codec.Coder) {
+	codec.Uint(c, &op.Queue)
+	codec.String(c, &op.Consumer)
+	codec.Int(c, &op.Limit)
+}
+
+func (op *PullOp) apply(m *Machine) error {
+	pulled := &Pulled{Queue: op.Queue, Epoch: m.epoch}
+	if q := m.named(op.Queue); q != nil {
+		pulled.Grants, pulled.Deadline = q.Pull(m.now, m.epoch, op.Consumer, op.Limit)
+		m.touch(q)
+	}
+	m.result.Pulled = pulled
+	return nil
+}
+
+// SettleOp settles deliveries. If it also publishes, it does all or nothing. Otherwise the
+// receipts that hold a lease are settled, even if it is refused for others.
+type SettleOp struct {
+	Queue      queue.ID
+	Settlement queue.Settlement
+	Publish    *PublishOp
+}
+
+func (*SettleOp) kind() opKind { return opSettle }
+
+func (op *SettleOp) code(c *codec.Coder) {
+	codec.Uint(c, &op.Queue)
+	codec.Nested(c, op.Settlement.Code)
+	codeOptional(c, &op.Publish, (*PublishOp).code)
+}
+
+func (op *SettleOp) apply(m *Machine) error {
+	q := m.named(op.Queue)
+	if q == nil {
+		return leaseLost(op.Settlement.Receipts, "the queue has been deleted, or its backlog discarded")
+	}
+	if op.Publish != nil {
+		switch u := q.Check(&op.Settlement); {
+		case !u.Leased && len(u.Lost) == 0:
+			return nil // a repeat
+		case len(u.Lost) > 0:
+			return leaseLost(u.Lost, "nothing was completed or published")
+		case len(u.Repeated) > 0:
+			return leaseLost(u.Repeated, "nothing was completed or published")
+		}
+		if err := op.Publish.apply(m); err != nil {
+			return err
+		}
+	}
+	u := q.Settle(m.now, &op.Settlement)
+	if u.Leased {
+		m.out.use(q, Settled, u.Consumer)
+	}
+	m.touch(q)
+	if len(u.Lost) > 0 {
+		return leaseLost(u.Lost, "any other receipts did settle")
+	}
+	return nil
+}
+
+func leaseLost(lost []queue.Receipts, consequence string) error {
+	receipts := queue.Expand(lost)
+	err := api.ErrLeaseLost.Withf("%d of the receipts no longer hold a lease, which ran out or was settled another way; %s: settle sooner, or extend the lease",
+		len(receipts), consequence)
+	err.Receipts = receipts
+	return err
+}
+
+// LeaveOp takes back what a consumer that has gone still has.
+type LeaveOp struct {
+	Queue    queue.ID
+	Consumer string
+}
+
+func (*LeaveOp) kind() opKind { return opLeave }
+
+func (op *LeaveOp) code(c *codec.Coder) {
+	codec.Uint(c, &op.Queue)
+	codec.String(c, &op.Consumer)
+}
+
+func (op *LeaveOp) apply(m *Machine) error {
+	if q := m.named(op.Queue); q != nil {
+		q.Leave(m.now, op.Consumer)
+		m.out.use(q, Left, op.Consumer)
+		m.touch(q)
+	}
+	return nil
+}
+
+// ErrNotLeased refuses a [SettleByIDOp].
+var ErrNotLeased = api.ErrLeaseLost.Withf("the message is not active or delayed in that queue: check its id, and pull it first")
+
+// SettleByIDOp is all steps of a sweep over a queue's leases. Those are bounded
+// and in memory, so the caller need not come back for each step.
+type SettleByIDOp struct {
+	Queue queue.ID
+	Sweep queue.Sweep
+}
+
+func (*SettleByIDOp) kind() opKind { return opSettleByID }
+
+func (op *SettleByIDOp) code(c *codec.Coder) {
+	codec.Uint(c, &op.Queue)
+	codec.Nested(c, op.Sweep.Code)
+}
+
+func (op *SettleByIDOp) apply(m *Machine) error {
+	q := m.named(op.Queue)
+	for sweep := op.Sweep; q != nil && !sweep.Done(); {
+		if q.Step(m.now, &sweep) > 0 {
+			m.out.use(q, SettledByID, "")
+			m.touch(q)
+			return nil
+		}
+	}
+	return ErrNotLeased
+}

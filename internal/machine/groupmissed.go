@@ -1,0 +1,107 @@
+package machine
+
+import (
+	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/record"
+)
+
+// A group misses the messages that retention removes before it has committed them. Retention
+// does not look at groups: a gap is the distance from a commit to its partition's start, and
+// it is added to the group's total when the commit moves or goes.
+//
+//	   commit       start           end
+//	─────┼─── gap ────┼───── lag ────┤
+
+// commit returns the group's commit in a partition. A negative one, which Kafka's
+// clients may store, is none.
+func (g *groupState) commit(source record.Source) (next record.Offset, ok bool) {
+	next, ok = g.offsets[source]
+	return next, ok && next >= 0
+}
+
+// resumeAt returns where the group goes on in a partition, which may be before its start.
+func (m *Machine) resumeAt(g *groupState, source record.Source) record.Offset {
+	if next, ok := g.commit(source); ok {
+		return next
+	}
+	if m.format == format.V1 { // which does not know since when a group has read a topic
+		return m.logs.Partition(source).Start()
+	}
+	return g.counted[source]
+}
+
+// readFrom is resumeAt for a reader. A commit past the end, which Kafka's clients may store,
+// says nothing of what was read, and waiting for it would skip what comes before.
+func (m *Machine) readFrom(g *groupState, source record.Source) record.Offset {
+	p, next := m.logs.Partition(source), m.resumeAt(g, source)
+	if next > p.End() {
+		return p.Start()
+	}
+	return next
+}
+
+// gap counts the messages of a partition that the group has missed, and that its total lacks.
+func (m *Machine) gap(g *groupState, source record.Source) int64 {
+	return m.topics[source.Log].countStored(source, max(m.resumeAt(g, source), g.counted[source]), m.logs.Partition(source).Start())
+}
+
+// startReading notes where a topic starts when a group first reads it: what went
+// before was never the group's to miss. Later partitions are its own from offset 0.
+func (m *Machine) startReading(g *groupState, t *topicState) {
+	if !g.reads(t) {
+		m.noteStarts(g, t)
+	}
+}
+
+func (g *groupState) reads(t *topicState) bool {
+	_, entered := g.counted[t.source(0)]
+	return entered
+}
+
+func (m *Machine) noteStarts(g *groupState, t *topicState) {
+	for index := range t.config.Partitions {
+		source := t.source(index)
+		if _, committed := g.commit(source); !committed {
+			g.counted[source] = m.logs.Partition(source).Start()
+			m.savePartition(g, source)
+		}
+	}
+}
+
+// countGap runs before a commit changes. The caller saves the partition.
+func (m *Machine) countGap(g *groupState, source record.Source) {
+	if m.format == format.V1 {
+		return
+	}
+	m.startReading(g, m.topics[source.Log])
+	if gap := m.gap(g, source); gap > 0 {
+		g.missed += gap
+		m.saveGroup(g)
+	}
+	g.counted[source] = m.logs.Partition(source).Start()
+}
+
+// stopReading forgets all that a group knows of a topic, but for what it has missed.
+func (m *Machine) stopReading(g *groupState, t *topicState) {
+	if g.reads(t) {
+		for index := range t.config.Partitions {
+			m.countGap(g, t.source(index))
+		}
+	}
+	for source := range g.counted {
+		if source.Log == t.id {
+			m.forgetPartition(g, source)
+		}
+	}
+}
+
+// noteGroupsStarts is the migration to format 2.
+func (m *Machine) noteGroupsStarts() {
+	for _, s := range m.namespaces {
+		for _, g := range s.groups.Values() {
+			for _, t := range m.committedTopics(g) {
+				m.noteStarts(g, t)
+			}
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package machine
+
+import (
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/record"
+)
+
+// InjectOp adds stored messages to one queue. Its result is their number.
+type InjectOp struct {
+	Queue     queue.ID
+	Keyed     bool
+	Runs      []Injected
+	IsHistory bool
+	Rest      []Span // of the history
+
+}
+
+func (*InjectOp) kind() opKind { return opInject }
+
+func (op *InjectOp) code(c *codec.Coder) {
+	codec.Uint(c, &op.Queue)
+	codec.Bool(c, &op.Keyed)
+	var runs queue.RunCoder
+	codec.Slice(c, &op.Runs, func(c *codec.Coder, run *Injected) {
+		runs.Code(c, &run.Run)
+		codec.Int(c, &run.Due)
+	})
+	codec.Bool(c, &op.IsHistory)
+	codec.Slice(c, &op.Rest, codeSpan)
+}
+
+func (op *InjectOp) apply(m *Machine) error {
+	q := m.named(op.Queue)
+	if q == nil {
+		return api.ErrNotFound.Withf("the queue was deleted during the replay")
+	}
+	if op.Keyed != (q.Config.Order == api.OrderKey) {
+		return api.ErrInvalid.Withf("the order of queue %q changed during the replay: replay again", q.name)
+	}
+	add := q.AddHistory
+	if !op.IsHistory {
+		if err := op.checkRoom(q); err != nil {
+			return err
+		}
+		add = q.AddAgain
+	}
+	for _, run := range op.Runs {
+		// Retention may have passed some since they were read.
+		if p := m.readable(run.Source); p != nil && run.DropBefore(p.Start()) {
+			m.result.Number += int64(add(m.now, run.Run, run.Due))
+		}
+		m.queueStore.Trim()
+	}
+	if op.IsHistory {
+		q.backfill = op.Rest
+		if op.Rest == nil {
+			q.StopFilling()
+		}
+		m.saveQueue(q)
+	}
+	m.touch(q)
+	return nil
+}
+
+func (op *InjectOp) checkRoom(q *queueState) error {
+	var d demand
+	for _, run := range op.Runs {
+		d.count, d.bytes = d.count+int64(run.Count), d.bytes+int64(run.Bytes)
+	}
+	if d.count > 0 && q.Config.Overflow == api.OverflowReject && !q.Fits(d.count, d.bytes) {
+		return queueFull(q, d.count)
+	}
+	return nil
+}
+
+// Injected is a run, and when it falls due.
+type Injected struct {
+	queue.Run
+	Due record.Time
+}

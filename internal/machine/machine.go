@@ -1,0 +1,184 @@
+// Package machine is a broker's durable state, and every operation that changes it.
+//
+// # Guarantees
+//
+//   - [Machine.Apply] is deterministic. It reads the machine and the entry, and no clock, option
+//     or segment. So replaying a journal gives the same state and the same refusals on every node.
+//   - An operation that is refused changes nothing, unless its comment says so.
+//   - Apply wakes nobody. It returns [Effects], and its caller acts on them.
+//   - The package has no goroutine, channel, clock, context, logger or file of its own.
+//
+// Others read it through a [Catalog] or a [View]. A field that is marked "catalog" is written
+// with the catalog's lock held, so that it can be read beside apply.
+package machine
+
+import (
+	"cmp"
+	"sync"
+
+	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/log"
+	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/table"
+	"github.com/fanlog/fanlog/internal/table/accounts"
+	"github.com/fanlog/fanlog/internal/table/dedup"
+	"github.com/fanlog/fanlog/internal/table/retained"
+	"github.com/fanlog/fanlog/internal/table/schemas"
+)
+
+// Machine is all durable state. Only operations change it. It is not safe for concurrent
+// use, but that its [Catalog] can be read during an entry.
+type Machine struct {
+	state      *table.Store
+	logs       *log.Store
+	queueStore *queue.Store
+	meta
+
+	namespaces map[string]*namespaceState // catalog
+	queues     map[queue.ID]*queueState
+	topics     map[record.LogID]*topicState // catalog; the created ones and the hidden ones
+	// deletedTopics are those whose messages are still being purged from queues.
+	deletedTopics []*topicState
+	// sharers counts the stored sessions that have each shared subscription.
+	sharers map[QueueName]int
+	// amended are the queues whose filters or sessions have changed since they were saved.
+	amended map[*queueState]struct{}
+
+	accounts  accounts.Table // catalog
+	dedupIDs  *dedup.IDs
+	requests  dedup.Requests
+	producers dedup.Producers
+	retained  *retained.Table
+
+	// The rest is about the entry that is being applied.
+	before  record.Time // what now was when it began
+	out     *Effects
+	result  *Result // of the operation
+	touched []*queueState
+	fanout  fanout
+}
+
+// meta is the part of the machine that is saved at every checkpoint.
+type meta struct {
+	applied     journal.Index
+	now         record.Time // the time of the entry that was applied last
+	epoch       queue.Epoch
+	incarnation record.Incarnation
+	// The last of each kind of number that is never used twice.
+	lastQueue queue.ID
+	lastLog   record.LogID
+	serial    uint64
+	link      Link           // of the last entry that counted
+	format    format.Version // catalog; the active one
+	appended  uint64         // see sumAppended
+}
+
+func (m *meta) code(c *codec.Coder) {
+	codec.Uint(c, &m.applied)
+	codec.Int(c, &m.now)
+	codec.Uint(c, &m.epoch)
+	codec.Uint(c, &m.incarnation)
+	codec.Uint(c, &m.lastQueue)
+	codec.Uint(c, &m.lastLog)
+	codec.Uint(c, &m.serial)
+	m.link.code(c)
+	codeFormat(c, &m.format, &m.appended)
+}
+
+// New reads the counters of a saved state, which is all that a machine has until
+// [Machine.Load]. It takes the catalog's lock for each change to the catalog.
+func New(saved *state.Store, catalog sync.Locker) (*Machine, error) {
+	m := &Machine{
+		meta:       meta{format: format.V1},
+		namespaces: map[string]*namespaceState{},
+		queues:     map[queue.ID]*queueState{},
+		topics:     map[record.LogID]*topicState{},
+		sharers:    map[QueueName]int{},
+		out:        new(Effects),
+	}
+	m.state, m.queueStore = table.New(saved, &m.format, catalog), queue.NewStore(saved, pins{m})
+	m.state.Load(state.Meta.Key(), m.meta.code)
+	return m, m.Damage()
+}
+
+// Load reads all else that stays in memory.
+func (m *Machine) Load(logs *log.Store) error {
+	m.logs = logs
+	byID := m.loadNamespaces()
+	m.loadTopics(byID)
+	m.loadQueues(byID)
+	m.loadGroups(byID)
+	registries := map[NamespaceID]*schemas.Registry{}
+	for id, s := range byID {
+		registries[id] = &s.schemas
+	}
+	schemas.Load(m.state, registries)
+	m.accounts.Load(m.state)
+	m.dedupIDs, m.requests, m.producers = dedup.LoadIDs(m.state), dedup.LoadRequests(m.state), dedup.LoadProducers(m.state)
+	m.retained = retained.Load(m.state)
+	return m.Damage()
+}
+
+// Apply applies each of an entry's operations, and overwrites out. A refusal is a result.
+// An error means that the state cannot be trusted any more.
+func (m *Machine) Apply(e Entry, out *Effects) error {
+	out.reset(len(e.Ops))
+	m.out, m.before = out, m.now
+	m.now, m.applied = max(m.now, e.Time), e.Index
+	if e.Link != (Link{}) {
+		if !e.Link.follows(m.link) {
+			for i := range out.Results {
+				out.Results[i].Err = ErrOutOfChain
+			}
+			return nil
+		}
+		m.link = e.Link
+	}
+	for i, op := range e.Ops {
+		m.queueStore.Format, m.result = m.format, &out.Results[i]
+		m.result.Err = op.apply(m)
+		m.queueStore.Trim()
+	}
+	for _, q := range m.touched {
+		q.scratch.touched = false
+		out.Touched = append(out.Touched, Queue{q})
+	}
+	clear(m.touched)
+	m.touched = m.touched[:0]
+	return m.Damage()
+}
+
+// Applied is the index of the entry that was applied last.
+func (m *Machine) Applied() journal.Index { return m.applied }
+
+// Time is that of the same entry.
+func (m *Machine) Time() record.Time { return m.now }
+
+// Damage returns why the state cannot be trusted, or nil.
+func (m *Machine) Damage() error { return cmp.Or(m.state.Damage(), m.queueStore.Err()) }
+
+// Trim lets go of the pages that a [View] has loaded beyond the budget.
+func (m *Machine) Trim() { m.queueStore.Trim() }
+
+// Save puts in the state store what is not put there as it changes.
+func (m *Machine) Save() {
+	m.queueStore.Save()
+	m.saveAmended()
+	m.requests.Save(m.state)
+	m.state.Save(state.Meta.Key(), m.meta.code)
+}
+
+// pins counts the queues' references into the logs.
+type pins struct{ m *Machine }
+
+func (p pins) Pin(source record.Source, offset record.Offset, count int) {
+	p.m.logs.Partition(source).Pin(offset, count)
+}
+
+func (p pins) Unpin(source record.Source, offset record.Offset, count int) {
+	p.m.logs.Partition(source).Unpin(offset, count)
+}

@@ -1,0 +1,173 @@
+package machine
+
+import (
+	"github.com/tidwall/btree"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/route"
+	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/table"
+	"github.com/fanlog/fanlog/internal/table/schemas"
+)
+
+// id is zero for a namespace that does not exist.
+func (s *namespaceState) id() NamespaceID {
+	if s.hidden == nil {
+		return 0
+	}
+	return s.hidden.id
+}
+
+func (s *namespaceState) code(c *codec.Coder) {
+	codec.String(c, &s.name)
+	codec.Since(c, format.V2, s.deleted.code)
+}
+
+// namespaceState is a namespace's state. All but its groups and totals belong to the catalog.
+type namespaceState struct {
+	name string
+	// hidden stores the messages of topics that have not been created. Its log's
+	// id is also the namespace's.
+	hidden *topicState
+
+	queues  btree.Map[string, *queueState]
+	routes  route.Index[*queueState]
+	topics  btree.Map[string, *topicState]
+	groups  btree.Map[string, *groupState]
+	schemas schemas.Registry
+
+	deleted totals // of the queues that have been deleted
+
+}
+
+// nowhere stands for each namespace that does not exist. It is never written.
+var nowhere namespaceState
+
+// NamespaceID is never used twice.
+type NamespaceID = record.LogID
+
+// NamespaceRef is a namespace's name, with the limit that applies if it is new.
+type NamespaceRef struct {
+	Name  string
+	Limit int
+}
+
+func (r *NamespaceRef) code(c *codec.Coder) {
+	codec.String(c, &r.Name)
+	codec.Int(c, &r.Limit)
+}
+
+// namespace returns the namespace of that name, or else an empty one.
+func (m *Machine) namespace(name string) *namespaceState {
+	if s := m.namespaces[name]; s != nil {
+		return s
+	}
+	return &nowhere
+}
+
+// ensureNamespace returns a namespace, and creates it if need be.
+func (m *Machine) ensureNamespace(ref NamespaceRef) (*namespaceState, error) {
+	if s := m.namespaces[ref.Name]; s != nil {
+		return s, nil
+	}
+	if len(m.namespaces) >= ref.Limit {
+		return nil, api.ErrTooLarge.Withf("namespace %q would pass the limit of %d namespaces: delete one, or raise the limit", ref.Name, ref.Limit)
+	}
+	s := &namespaceState{name: ref.Name}
+	m.lastLog++
+	s.hidden = &topicState{id: m.lastLog, namespace: s}
+	m.openTopic(s.hidden, api.TopicConfig{Partitions: 1})
+	m.saveNamespace(s)
+	m.state.EditCatalog(func() { m.namespaces[s.name] = s })
+	return s, nil
+}
+
+func (m *Machine) saveNamespace(s *namespaceState) { m.state.Save(NamespaceKey(s.id()), s.code) }
+
+// NamespaceRecord returns the fields of the record of a namespace, of which only the name is set or kept.
+func NamespaceRecord(name *string) func(*codec.Coder) {
+	return func(c *codec.Coder) {
+		s := namespaceState{name: *name}
+		s.code(c)
+		*name = s.name
+	}
+}
+
+func (m *Machine) schemasOf(s *namespaceState) schemas.Editor {
+	return schemas.Editor{Registry: &s.schemas, Store: m.state, Namespace: s.id()}
+}
+
+// NamespaceKey is that of its record.
+func NamespaceKey(id NamespaceID) state.Key { return state.Namespaces.Key().Uint64(uint64(id)) }
+
+func (m *Machine) loadNamespaces() map[NamespaceID]*namespaceState {
+	byID := map[NamespaceID]*namespaceState{}
+	for key, value := range m.state.Scan(state.Namespaces.Key(), state.Namespaces.Key()) {
+		s := &namespaceState{}
+		m.state.Decode(key, value, s.code)
+		m.namespaces[s.name], byID[NamespaceID(table.KeyNumber(key))] = s, s
+	}
+	return byID
+}
+
+// DeleteNamespaceOp deletes a namespace with all that it has.
+type DeleteNamespaceOp struct{ Name string }
+
+func (*DeleteNamespaceOp) kind() opKind { return opDeleteNamespace }
+
+func (op *DeleteNamespaceOp) code(c *codec.Coder) { codec.String(c, &op.Name) }
+
+func (op *DeleteNamespaceOp) apply(m *Machine) error {
+	s := m.namespaces[op.Name]
+	if s == nil {
+		return api.ErrNotFound.Withf("namespace %q does not exist: check the name", op.Name)
+	}
+	for _, g := range s.groups.Values() {
+		m.deleteGroup(g)
+	}
+	m.schemasOf(s).Drop()
+	m.retained.DeleteAll(s.id(), m.now)
+	for _, q := range s.queues.Values() {
+		m.deleteQueue(q)
+	}
+	for _, t := range append(s.topics.Values(), s.hidden) {
+		m.deleteTopic(t)
+	}
+	m.state.Delete(NamespaceKey(s.id()))
+	m.state.EditCatalog(func() { delete(m.namespaces, s.name) })
+	return nil
+}
+
+// totals are the counts of [api.Counts] that never fall.
+type totals struct{ received, completed, expired, dropped, purged int64 }
+
+func (t *totals) code(c *codec.Coder) {
+	for _, count := range []*int64{&t.received, &t.completed, &t.expired, &t.dropped, &t.purged} {
+		codec.Int(c, count)
+	}
+}
+
+func (t *totals) counts() api.Counts {
+	return api.Counts{TotalReceived: t.received, TotalCompleted: t.completed, Expired: t.expired, Dropped: t.dropped, Purged: t.purged}
+}
+
+func totalsOf(c *api.Counts) totals {
+	return totals{c.TotalReceived, c.TotalCompleted, c.Expired, c.Dropped, c.Purged}
+}
+
+// keepTotals leaves the totals of a queue that is being deleted to its namespace.
+// Its backlog counts as purged.
+func (m *Machine) keepTotals(q *queueState) {
+	if m.format == format.V1 {
+		return
+	}
+	s := q.namespace
+	sum := s.deleted.counts()
+	sum.Add(q.Counts())
+	sum.Purged += q.Unfinished()
+	s.deleted = totalsOf(&sum)
+	m.saveNamespace(s)
+}

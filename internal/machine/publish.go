@@ -1,0 +1,220 @@
+package machine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/envelope"
+	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/table/dedup"
+)
+
+// PublishOp stores messages in their logs and gives them to the queues that want them: all
+// of them, or none. Its result is what it has [Published].
+type PublishOp struct {
+	Namespace NamespaceRef
+	Count     int
+	Parts     []Part
+	// Required are the places of the messages that must be stored.
+	Required []int
+	Request  dedup.RequestID
+	// DedupWindow is zero unless a message has a dedup id.
+	DedupWindow time.Duration
+	// Ahead is how far the broker's clock was ahead of the publisher's due times.
+	Ahead time.Duration
+	// Retains reports whether a message is to be retained.
+	Retains bool
+}
+
+// Part is the messages of a publish that go to one partition.
+type Part struct {
+	Source record.Source // log 0 stands for the hidden one
+	Body   []byte
+	// Block is the body, decoded. A caller that sets it spares apply that work.
+	Block *record.Block
+}
+
+// publication is a [PublishOp] while it is applied.
+type publication struct {
+	*PublishOp
+	parts []part
+	slots []slot
+	first [1]part // is all of parts for most
+}
+
+type part struct {
+	Part
+	topic *topicState // nil for the hidden log
+	// wanted reports whether a queue wants any of it.
+	wanted bool
+}
+
+// slot is where the message at some place of a publish is.
+type slot struct {
+	part, index       int32
+	duplicate, direct bool
+}
+
+func (*PublishOp) kind() opKind { return opPublish }
+
+func (op *PublishOp) code(c *codec.Coder) {
+	op.Namespace.code(c)
+	codec.Int(c, &op.Count)
+	codec.Slice(c, &op.Parts, func(c *codec.Coder, p *Part) {
+		queue.CodeSource(c, &p.Source)
+		codec.Bytes(c, &p.Body)
+	})
+	codec.Slice(c, &op.Required, codec.Int)
+	op.Request.Code(c)
+	codec.Int(c, &op.DedupWindow)
+	codec.Int(c, &op.Ahead)
+	codec.Bool(c, &op.Retains)
+}
+
+// Decode sets Block.
+func (p *Part) Decode() (err error) {
+	if p.Block == nil {
+		p.Block, err = record.NewBlock(record.Stamp{}, p.Body)
+	}
+	return err
+}
+
+func (op *PublishOp) apply(m *Machine) (err error) {
+	m.result.Published, err = m.publish(op, dedup.Sequence{})
+	return err
+}
+
+// publish stamps the blocks with the sequence of the Kafka producer that they come from, if any.
+func (m *Machine) publish(publish *PublishOp, origin dedup.Sequence) (*Published, error) {
+	results, err := m.requests.Recall(publish.Request, publish.Count)
+	if err != nil {
+		return nil, err
+	} else if results != nil {
+		return &Published{Results: results}, nil
+	}
+	published := &Published{Results: UnstoredResults(publish.Count)}
+	s, op, results := m.namespace(publish.Namespace.Name), &published.publication, published.Results
+	if err := op.open(m, publish); err != nil {
+		return nil, err
+	}
+	repeats := m.findDuplicates(s, op, op.slots, results)
+	defer m.fanout.reset()
+	if err := m.fanout.plan(m, s, op, op.slots); err != nil {
+		return nil, err
+	}
+	if err := m.fanout.checkRequired(op, op.slots, m.requiredPlaces(op, repeats)); err != nil {
+		return nil, err
+	}
+	if op.DedupWindow > 0 || op.Retains {
+		s, err = m.ensureNamespace(op.Namespace)
+		if err != nil {
+			return nil, err
+		}
+	}
+	// Nothing is refused from here on.
+	m.serial++
+	for i := range op.parts {
+		m.appendPart(s, &op.parts[i], origin)
+	}
+	m.fanout.deliver(m, op, results)
+	op.describe(results)
+	m.retainMessages(s, op, results)
+	m.rememberDedupIDs(s, op, results, repeats)
+	m.requests.Remember(op.Request, results, m.now)
+	return published, nil
+}
+
+// open decodes the parts, and finds each place's message. A part whose topic
+// has been deleted since goes where it would go now: to the hidden log.
+func (op *publication) open(m *Machine, publish *PublishOp) error {
+	op.PublishOp, op.parts, op.slots = publish, slices.Grow(op.first[:0], len(publish.Parts)), make([]slot, publish.Count)
+	for i := range publish.Parts {
+		p := part{Part: publish.Parts[i]}
+		if err := p.Decode(); err != nil {
+			m.state.Reject(nil, err)
+			return err
+		}
+		if m.readable(p.Source) != nil {
+			p.topic = m.topics[p.Source.Log]
+		}
+		p.fill(int32(i), op.slots)
+		op.parts = append(op.parts, p)
+	}
+	return nil
+}
+
+func (p *part) fill(number int32, slots []slot) {
+	for i := range p.Block.Len() {
+		slots[p.Block.Place(i)] = slot{part: number, index: int32(i)}
+	}
+}
+
+// appendPart stamps a part and appends it to its log, if anything wants it.
+func (m *Machine) appendPart(s *namespaceState, p *part, origin dedup.Sequence) {
+	stamp := record.Stamp{Time: m.now, Serial: m.serial, Incarnation: m.incarnation, Hidden: p.topic == nil}
+	if p.Block.Len() == 0 || (p.topic == nil && !p.wanted) {
+		p.Block = p.Block.Restamp(stamp)
+		return
+	}
+	if p.topic == nil {
+		p.Source = record.Source{Log: s.id()}
+	}
+	partition := m.logs.Partition(p.Source)
+	stamp.Base = partition.End()
+	stamp.Producer, stamp.ProducerEpoch, stamp.Sequence = origin.Producer, origin.Epoch, origin.First
+	p.Block = p.Block.Restamp(stamp)
+	partition.Append(p.Block)
+	m.sumAppended(p.Source, p.Block)
+	if p.topic == nil {
+		partition.SetStart(partition.End()) // only queues keep it
+	} else {
+		m.out.Appended = append(m.out.Appended, Topic{p.topic})
+	}
+}
+
+// describe fills in where each message was stored.
+func (op *publication) describe(results []api.PublishResult) {
+	for place, slot := range op.slots {
+		p, r := &op.parts[slot.part], &results[place]
+		if slot.duplicate || (p.topic == nil && r.Queues == 0) {
+			continue
+		}
+		offset := p.Block.Base + record.Offset(slot.index)
+		r.Stored, r.ID = true, record.NewID(p.Block.Incarnation, p.Source, offset)
+		if p.topic != nil {
+			r.Partition, r.Offset = int(p.Source.Partition), int64(offset)
+		}
+	}
+}
+
+// retainMessages makes those of a publish that ask for it their topics'
+// retained messages. One with an empty value only deletes its topic's.
+func (m *Machine) retainMessages(s *namespaceState, op *publication, results []api.PublishResult) {
+	if !op.Retains {
+		return
+	}
+	builder := record.Builders.Get().(*record.Builder)
+	defer record.Builders.Put(builder)
+	var r record.Record
+	for place, slot := range op.slots {
+		if slot.duplicate {
+			continue
+		}
+		op.parts[slot.part].Block.Record(int(slot.index), &r)
+		if !envelope.Retain(r.Envelope) || r.Queue != "" {
+			continue
+		}
+		m.retained.Delete(s.id(), r.Topic)
+		if len(r.Value) == 0 {
+			continue
+		}
+		r.Place = 0
+		builder.Start(nil)
+		builder.Add(&r)
+		m.retained.Put(s.id(), r.Topic, m.now, TimingOf(&r, m.now, m.now, op.Ahead).Expires, builder.Finish(api.CompressionNone))
+		results[place].Stored = true
+	}
+}

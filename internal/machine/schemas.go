@@ -1,0 +1,75 @@
+package machine
+
+import (
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/table/schemas"
+)
+
+// RegisterSchemaOp adds a version, if its subject is still as it was judged against. Its result is the schema.
+type RegisterSchemaOp struct {
+	Namespace    NamespaceRef
+	Registration schemas.Registration
+}
+
+func (*RegisterSchemaOp) kind() opKind { return opRegisterSchema }
+
+func (op *RegisterSchemaOp) code(c *codec.Coder) {
+	op.Namespace.code(c)
+	op.Registration.Code(c)
+}
+
+func (op *RegisterSchemaOp) apply(m *Machine) error {
+	if !m.namespace(op.Namespace.Name).schemas.Holds(&op.Registration) {
+		return ErrStale
+	}
+	s, err := m.ensureNamespace(op.Namespace)
+	if err == nil {
+		m.result.Schema = new(m.schemasOf(s).Register(&op.Registration))
+	}
+	return err
+}
+
+// DeleteSchemaOp removes one version, or the whole of a subject. Its result is the versions.
+type DeleteSchemaOp struct {
+	Namespace, Subject string
+	Version            int
+	Whole              bool
+}
+
+func (*DeleteSchemaOp) kind() opKind { return opDeleteSchema }
+
+func (op *DeleteSchemaOp) code(c *codec.Coder) {
+	codec.String(c, &op.Namespace)
+	codec.String(c, &op.Subject)
+	codec.Int(c, &op.Version)
+	codec.Bool(c, &op.Whole)
+}
+
+func (op *DeleteSchemaOp) apply(m *Machine) (err error) {
+	m.result.Versions, err = m.schemasOf(m.namespace(op.Namespace)).Delete(op.Subject, op.Version, op.Whole)
+	return err
+}
+
+// ConfigureSchemasOp sets a subject's settings; without one, the namespace's.
+type ConfigureSchemasOp struct {
+	Namespace NamespaceRef
+	Subject   string
+	Config    api.SchemaConfig
+}
+
+func (*ConfigureSchemasOp) kind() opKind { return opConfigureSchemas }
+
+func (op *ConfigureSchemasOp) code(c *codec.Coder) {
+	op.Namespace.code(c)
+	codec.String(c, &op.Subject)
+	schemas.CodeConfig(c, &op.Config)
+}
+
+func (op *ConfigureSchemasOp) apply(m *Machine) error {
+	s, err := m.ensureNamespace(op.Namespace)
+	if err == nil {
+		m.schemasOf(s).Configure(op.Subject, op.Config)
+	}
+	return err
+}

@@ -1,0 +1,137 @@
+package machine
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/table/retained"
+)
+
+// Subscription is one of an MQTT client's filters, with its options.
+type Subscription struct {
+	// Filter is one of the queue's, unless it names a shared subscription.
+	Filter                     string
+	QoS                        uint8
+	NoLocal, RetainAsPublished bool
+	ID                         uint32
+
+	// A delivery is sent again just as it was sent first. So a subscription
+	// governs a span of tickets, and one that has ended, at until, is kept while
+	// any of those is out.
+	from, until queue.Ticket
+}
+
+// Ended reports whether the subscription has been replaced or removed.
+func (s *Subscription) Ended() bool { return s.until != 0 }
+
+// Governs reports whether the subscription stood when a message was pulled.
+func (s *Subscription) Governs(t queue.Ticket) bool {
+	return s.from <= t && (t < s.until || !s.Ended())
+}
+
+// Shared reports whether it is a shared subscription.
+func (s *Subscription) Shared() bool { return strings.HasPrefix(s.Filter, SharePrefix) }
+
+// isFilter reports whether the subscription brings messages to its session's queue.
+func (s *Subscription) isFilter() bool { return !s.Ended() && !s.Shared() }
+
+func codeSubscription(c *codec.Coder, s *Subscription) {
+	codec.String(c, &s.Filter)
+	codec.Uint(c, &s.QoS)
+	codec.Bool(c, &s.NoLocal)
+	codec.Bool(c, &s.RetainAsPublished)
+	codec.Uint(c, &s.ID)
+	codec.Uint(c, &s.from)
+	codec.Uint(c, &s.until)
+}
+
+// SubscriptionChange makes, replaces or removes the subscription of one filter.
+type SubscriptionChange struct {
+	Subscription
+	Remove bool
+	// SendRetained adds the retained messages that match to the session's queue.
+	SendRetained bool
+}
+
+// SubscribeSessionOp changes a session's subscriptions. Its result has all of them.
+type SubscribeSessionOp struct {
+	Connection ConnectionID
+	Changes    []SubscriptionChange
+}
+
+func (*SubscribeSessionOp) kind() opKind { return opSubscribeSession }
+
+func (op *SubscribeSessionOp) code(c *codec.Coder) {
+	op.Connection.code(c)
+	codec.Slice(c, &op.Changes, func(c *codec.Coder, change *SubscriptionChange) {
+		codeSubscription(c, &change.Subscription)
+		codec.Bool(c, &change.Remove)
+		codec.Bool(c, &change.SendRetained)
+	})
+}
+
+func (op *SubscribeSessionOp) apply(m *Machine) error {
+	q, err := m.sessionOf(op.Connection)
+	if err != nil {
+		return err
+	}
+	if q.Config.Syntax != api.SyntaxMQTT {
+		return api.ErrInvalid.Withf("the syntax of queue %q has been changed from mqtt: change it back, or start a clean session", q.name)
+	}
+	m.countSharers(q, -1)
+	session, next := q.session, q.NextTicket()
+	// Each change replaces those before it to the same filter.
+	last := make(map[string]int, len(op.Changes))
+	for i, change := range op.Changes {
+		last[change.Filter] = i
+	}
+	session.subscriptions = slices.DeleteFunc(session.subscriptions, func(s Subscription) bool {
+		_, changed := last[s.Filter]
+		return (changed || s.Ended()) && (s.Shared() || !q.Leased(s.from, cmp.Or(s.until, next)))
+	})
+	for i := range session.subscriptions {
+		if _, changed := last[session.subscriptions[i].Filter]; changed && !session.subscriptions[i].Ended() {
+			session.subscriptions[i].until = next
+		}
+	}
+	session.offers = slices.DeleteFunc(session.offers, func(o offer) bool {
+		i, changed := last[o.search.Filter]
+		return changed && (op.Changes[i].Remove || op.Changes[i].SendRetained)
+	})
+	for i, change := range op.Changes {
+		if change.SendRetained {
+			session.offers = append(session.offers, offer{retained.Search{Filter: change.Filter}, change.QoS, change.NoLocal, change.ID})
+		}
+		if last[change.Filter] == i {
+			changeSubscription(m, q, change)
+		}
+	}
+	m.countSharers(q, +1)
+	m.changeSession(q)
+	m.makeOffers(q)
+	m.result.Connected = &Connected{Resumption: Resumption{Subscriptions: slices.Clone(session.subscriptions)}}
+	return nil
+}
+
+func changeSubscription(m *Machine, q *queueState, change SubscriptionChange) {
+	if !change.Remove {
+		change.from, change.until = q.NextTicket(), 0
+		q.session.subscriptions = append(q.session.subscriptions, change.Subscription)
+	}
+	if change.Shared() || q.namespace.routes.Has(q.selector, q, change.Filter) != change.Remove {
+		return
+	}
+	// Neither can refuse: the filter has been checked, and MQTT has no exclusions.
+	m.state.EditCatalog(func() {
+		if change.Remove {
+			_ = q.removeFilter(change.Filter)
+		} else {
+			_ = q.addFilter(change.Filter, q.filterAge.created)
+		}
+		q.filterAge.later = nil // dating each filter would add a sixth to an offline session
+	})
+}

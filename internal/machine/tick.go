@@ -1,0 +1,75 @@
+package machine
+
+import (
+	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/queue"
+)
+
+// maxTickSteps bounds the long work of one tick.
+const maxTickSteps = 2
+
+// TickOp lets time pass for some queues, and deletes those that have gone unused.
+type TickOp struct {
+	Queues, Unused []queue.ID
+}
+
+func (*TickOp) kind() opKind { return opTick }
+
+func (op *TickOp) code(c *codec.Coder) {
+	codec.Slice(c, &op.Queues, codec.Uint)
+	codec.Slice(c, &op.Unused, codec.Uint)
+}
+
+func (op *TickOp) apply(m *Machine) error {
+	for _, id := range op.Unused {
+		// A pull may have come between the janitor's look and this entry.
+		if q := m.named(id); q != nil && (m.format == format.V1 || !q.HasLeases()) {
+			m.expireQueue(q, "it has had no consumer for its expires_after, "+q.Config.ExpiresAfter.String())
+		}
+	}
+	steps := m.queueStore.Meter()
+	for _, id := range op.Queues {
+		if q := m.queues[id]; q != nil && steps() < maxTickSteps {
+			q.Tick(m.now)
+			m.tendSession(q)
+			m.touch(q)
+			m.dropIfEmpty(q)
+		}
+	}
+	m.dropUnusedLogs()
+	return nil
+}
+
+// ExpireMemosOp forgets some of the dedup ids, producers and retained messages whose time has passed.
+type ExpireMemosOp struct{}
+
+func (*ExpireMemosOp) kind() opKind { return opExpireMemos }
+
+func (*ExpireMemosOp) code(*codec.Coder) {}
+
+func (*ExpireMemosOp) apply(m *Machine) error {
+	m.dedupIDs.Forget(m.now)
+	m.requests.Forget(m.state, m.now)
+	m.producers.Forget(m.now)
+	m.out.ExpiredRetained += m.retained.Forget(m.now)
+	return nil
+}
+
+// TruncateOp moves the starts of partitions.
+type TruncateOp struct{ Starts []queue.Ref }
+
+func (*TruncateOp) kind() opKind { return opTruncate }
+
+func (op *TruncateOp) code(c *codec.Coder) { codec.Slice(c, &op.Starts, queue.CodeRef) }
+
+func (op *TruncateOp) apply(m *Machine) error {
+	for _, start := range op.Starts {
+		if p := m.readable(start.Source); p != nil {
+			before := p.Start()
+			p.SetStart(start.Offset)
+			m.out.PastRetention += int64(p.Start() - before)
+		}
+	}
+	return nil
+}

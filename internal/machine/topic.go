@@ -1,0 +1,191 @@
+package machine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/log"
+	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/table"
+)
+
+// topicState is a log: a created topic's, or, without a name, a namespace's hidden one.
+//
+// A deleted one has no namespace, and lingers while queues give up its messages.
+type topicState struct {
+	id   record.LogID
+	name string
+	// in is the name of its namespace, which outlasts its deletion.
+	in        string
+	namespace *namespaceState // catalog
+	config    api.TopicConfig // catalog
+	// skipped are the offsets that repairs have left unused. No broker changes them.
+	skipped []Span
+}
+
+// countStored returns how many messages a partition has ever had from one offset up to another.
+func (t *topicState) countStored(source record.Source, from, to record.Offset) int64 {
+	count := max(0, to-from)
+	for _, s := range t.skipped {
+		if s.Source == source {
+			count -= max(0, min(to, s.End)-max(from, s.Next))
+		}
+	}
+	return int64(count)
+}
+
+func (t *topicState) source(partition int) record.Source {
+	return record.Source{Log: t.id, Partition: uint32(partition)}
+}
+
+// checkPartition refuses a partition that the topic lacks, with that code.
+func (t *topicState) checkPartition(partition int, code *api.Error) error {
+	if partition < 0 || partition >= t.config.Partitions {
+		return code.Withf("topic %q has no partition %d: it has 0 to %d", t.name, partition, t.config.Partitions-1)
+	}
+	return nil
+}
+
+// HiddenLogName starts the folder of a hidden log. No created topic can have it.
+const HiddenLogName = "+hidden"
+
+func (s *namespaceState) topic(name string) (*topicState, error) {
+	if t, ok := s.topics.Get(name); ok {
+		return t, nil
+	}
+	return nil, NoTopic(name)
+}
+
+// storing returns the created topic that stores the messages of a topic, or nil.
+func (s *namespaceState) storing(name string) *topicState {
+	if s.topics.Len() == 0 {
+		return nil
+	}
+	first, _, _ := strings.Cut(name, "/")
+	t, _ := s.topics.Get(first)
+	return t
+}
+
+// readable returns a partition of a created topic that has not been deleted, or nil.
+func (m *Machine) readable(source record.Source) *log.Partition {
+	if t := m.topics[source.Log]; t == nil || t.namespace == nil || t.name == "" {
+		return nil
+	}
+	return m.logs.Partition(source)
+}
+
+// openTopic gives a topic its settings, and any partitions that it lacks.
+func (m *Machine) openTopic(t *topicState, config api.TopicConfig) {
+	folder := t.name
+	if folder == "" {
+		folder = HiddenLogName
+	}
+	for p := t.config.Partitions; p < config.Partitions; p++ {
+		m.logs.Create(t.source(p), folder)
+	}
+	m.state.EditCatalog(func() {
+		t.config = config
+		m.enterTopic(t)
+	})
+	m.saveTopic(t)
+}
+
+func (m *Machine) enterTopic(t *topicState) {
+
+	m.topics[t.id] = t
+	switch {
+	case t.namespace == nil:
+		m.deletedTopics = append(m.deletedTopics, t)
+	case t.name == "":
+		t.namespace.hidden = t
+	default:
+		t.in = t.namespace.name
+		t.namespace.topics.Set(t.name, t)
+	}
+}
+
+// deleteTopic takes a topic's name away. Its log goes once nothing refers to it.
+func (m *Machine) deleteTopic(t *topicState) {
+	m.state.EditCatalog(func() {
+		t.namespace.topics.Delete(t.name)
+		t.namespace = nil
+		m.enterTopic(t)
+	})
+	m.saveTopic(t)
+	m.out.Reshaped = append(m.out.Reshaped, Topic{t})
+	m.dropUnusedLogs()
+}
+
+// dropUnusedLogs drops the logs of the deleted topics that nothing refers to.
+func (m *Machine) dropUnusedLogs() {
+	m.deletedTopics = slices.DeleteFunc(m.deletedTopics, func(t *topicState) bool {
+		for p := range t.config.Partitions {
+			if m.logs.Partition(t.source(p)).Pinned() > 0 {
+				return false
+			}
+		}
+		for p := range t.config.Partitions {
+			m.logs.Drop(t.source(p))
+		}
+		m.state.EditCatalog(func() { delete(m.topics, t.id) })
+		m.state.Delete(TopicKey(t.id))
+		m.out.Dropped = append(m.out.Dropped, Topic{t})
+		return true
+	})
+}
+
+// SavedTopic is the record of a topic.
+type SavedTopic struct {
+	Namespace NamespaceID // zero if it is deleted
+	Name      string
+	Config    api.TopicConfig
+	skipped   []Span
+}
+
+// Code lists its fields.
+func (s *SavedTopic) Code(c *codec.Coder) {
+	codec.Uint(c, &s.Namespace)
+	codec.String(c, &s.Name)
+	codeTopicConfig(c, &s.Config)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Slice(c, &s.skipped, codeSpan) })
+}
+
+func codeTopicConfig(c *codec.Coder, t *api.TopicConfig) {
+	codec.Nested(c, func(c *codec.Coder) {
+		codec.Int(c, &t.Partitions)
+		codec.Int(c, &t.Retention)
+		codec.Int(c, &t.RetentionBytes)
+		codec.Int(c, &t.KeyLevel)
+		codec.String(c, &t.Compression)
+	})
+}
+
+// TopicKey is that of its record.
+func TopicKey(id record.LogID) state.Key { return state.Topics.Key().Uint64(uint64(id)) }
+
+func (m *Machine) saveTopic(t *topicState) {
+	saved := SavedTopic{Name: t.name, Config: t.config, skipped: t.skipped}
+	if t.namespace != nil {
+		saved.Namespace = t.namespace.id()
+	}
+	m.state.Save(TopicKey(t.id), saved.Code)
+}
+
+func (m *Machine) loadTopics(namespaces map[NamespaceID]*namespaceState) {
+	for key, value := range m.state.Scan(state.Topics.Key(), state.Topics.Key()) {
+		var saved SavedTopic
+		if m.state.Decode(key, value, saved.Code) {
+			m.enterTopic(&topicState{id: record.LogID(table.KeyNumber(key)), name: saved.Name, namespace: namespaces[saved.Namespace], config: saved.Config, skipped: saved.skipped})
+		}
+	}
+	for id, s := range namespaces {
+		if s.hidden == nil {
+			m.state.Reject(NamespaceKey(id), fmt.Errorf("namespace %q has no log", s.name))
+		}
+	}
+}

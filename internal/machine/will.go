@@ -1,0 +1,89 @@
+package machine
+
+import (
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/record"
+)
+
+// Will is a message that is published once its client has been gone for a while,
+// or its session ends. It does not change once the broker has it.
+type Will struct {
+	// Message may have a topic, value, headers, TTL, retain flag and envelope.
+	Message api.Message
+	Delay   time.Duration
+
+	connection uint64 // that left it
+}
+
+func (w *Will) code(c *codec.Coder) {
+	m := &w.Message
+	codec.String(c, &m.Topic)
+	value := string(m.Value)
+	codec.String(c, &value)
+	if c.Reading() {
+		m.Value = []byte(value)
+	}
+	codec.Slice(c, (*[]api.Header)(&m.Headers), func(c *codec.Coder, h *api.Header) {
+		codec.String(c, &h.Key)
+		codec.String(c, &h.Value)
+	})
+	codec.Int(c, &m.TTL)
+	codec.Bool(c, &m.Retain)
+	codec.String(c, &m.Envelope)
+	codec.Int(c, &w.Delay)
+	codec.Uint(c, &w.connection)
+}
+
+// willAt returns when the will is due, or zero.
+func (s *mqttSession) willAt() record.Time {
+	if s.will == nil || s.connection != 0 {
+		return 0
+	}
+	return min(s.leftAt.Add(s.will.Delay), s.endsAt())
+}
+
+// DueWill is all that it takes to publish a will, with no lock held.
+type DueWill struct {
+	Connection               ConnectionID
+	Namespace, Owner, Client string
+	Message                  api.Message
+}
+
+func (q *queueState) dueWill() DueWill {
+	session := q.session
+	return DueWill{Connection: ConnectionID{Queue: q.ID(), Number: session.will.connection}, Namespace: q.namespace.name, Owner: session.owner, Client: q.clientID(), Message: session.will.Message}
+}
+
+// WillOp takes a will from its session and publishes it, unless it has gone since.
+// The will is taken even if its message is refused, which is then the refusal of what it has [Published].
+type WillOp struct {
+	Connection ConnectionID
+	Publish    *PublishOp // nil if it was refused already
+
+}
+
+func (*WillOp) kind() opKind { return opPublishWill }
+
+func (op *WillOp) code(c *codec.Coder) {
+	op.Connection.code(c)
+	codeOptional(c, &op.Publish, (*PublishOp).code)
+}
+
+func (op *WillOp) apply(m *Machine) error {
+	q := m.named(op.Connection.Queue)
+	if q == nil || q.session == nil || q.session.will == nil || q.session.will.connection != op.Connection.Number {
+		return nil
+	}
+	q.session.will = nil
+	if op.Publish != nil {
+		if err := op.Publish.apply(m); err != nil {
+			m.result.Published = &Published{Refusal: err}
+		}
+	}
+	m.changeSession(q)
+	m.tendSession(q)
+	return nil
+}

@@ -1,0 +1,240 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/fanlog/fanlog/internal/datadir"
+	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/lock"
+	"github.com/fanlog/fanlog/internal/log"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/state"
+)
+
+const (
+	// maxDirtyStateBytes calls for a checkpoint, like Options.CheckpointBytes.
+	maxDirtyStateBytes = 16 << 20
+	// maxCheckpointsBehind is how many checkpoints' worth of journal make
+	// publishers wait.
+	maxCheckpointsBehind = 4
+	// A broker that is in use is saved every busyBeats beats, and one that has
+	// gone quiet at each of the next idleBeats, since freeing a file takes
+	// several steps with a checkpoint between them.
+	beat      = time.Second
+	busyBeats = 10
+	idleBeats = 4
+)
+
+// checkpointer saves the state, and frees the space that this makes needless.
+type checkpointer struct {
+	every   int64 // bytes of journal
+	journal *journal.Journal
+	logs    *log.Store
+	state   *state.Store
+	reserve *diskReserve
+	watch   *disk.Watch
+	logger  *slog.Logger
+
+	locked func(func(*machine.Machine))
+	format func() format.Version
+	// hold makes publishers wait, or lets them go on.
+	hold func(bool)
+	fail func(error)
+	pace func() bool
+	// replicated, unless nil, is told what is saved. The journal is then not the checkpointer's
+	// to trim, since other nodes may need it.
+	replicated func(journal.Index)
+
+	// wake holds one token, which tells it to look again.
+	wake chan struct{}
+	// unsaved counts the bytes of the entries since the last checkpoint began.
+	unsaved atomic.Int64
+
+	// keeping is held for a checkpoint or a rewrite, and taken before the shard's locks. It guards the rest.
+	keeping      lock.Mutex
+	folderFormat format.Version // what FORMAT is known to say, at least
+	restUntil    time.Time      // of rewrites
+}
+
+// noteUnsaved counts an entry's bytes towards the next checkpoint.
+func (c *checkpointer) noteUnsaved(bytes int) {
+	unsaved := c.unsaved.Add(int64(bytes))
+	if unsaved >= maxCheckpointsBehind*c.every {
+		c.hold(true)
+	}
+	if unsaved == int64(bytes) || unsaved >= c.every {
+		nudge(c.wake)
+	}
+}
+
+// run sleeps while all is saved.
+func (c *checkpointer) run(running context.Context) {
+	var (
+		beats       <-chan time.Time // nil while asleep
+		busy, quiet int              // beats since the last checkpoint, and since the last entry
+		last        journal.Index
+	)
+	for {
+		var woken, beaten, due bool
+		select {
+		case <-running.Done():
+			return
+		case <-c.wake:
+			woken = true
+		case <-beats:
+			beaten = true
+		}
+		if !c.pace() {
+			return
+		}
+		if beaten || received(beats) {
+			busy, quiet, beats = busy+1, quiet+1, nil
+			if c.journal.Last() != last {
+				last, quiet = c.journal.Last(), 0
+			}
+			due = quiet > 0 || busy >= busyBeats
+			if quiet < idleBeats {
+				beats = time.After(beat)
+			}
+		}
+		if received(c.wake) || woken {
+			due = due || c.isDue()
+			if beats == nil {
+				beats, quiet = time.After(beat), 0
+			}
+		}
+		if due {
+			busy = 0
+			err := c.tidyUp(quiet > 0)
+			c.reserve.full.Store(errors.Is(err, disk.ErrFull))
+			switch {
+			case errors.Is(err, disk.ErrFull):
+				c.logger.Warn("no room for a checkpoint; trying again", "error", err)
+				c.reserve.exhaust()
+				beats, quiet = time.After(beat), 0
+			case err != nil:
+				c.fail(err)
+			}
+		}
+		c.hold(false)
+	}
+}
+
+func (c *checkpointer) isDue() (due bool) {
+	c.locked(func(*machine.Machine) { due = c.unsaved.Load() >= c.every || c.state.DirtyBytes() > maxDirtyStateBytes })
+	return due
+}
+
+// tidyUp takes a checkpoint, and then frees the space that it has made needless.
+func (c *checkpointer) tidyUp(idle bool) error {
+	c.keeping.Lock()
+	defer c.keeping.Unlock()
+	c.locked(func(*machine.Machine) { c.logs.Tidy(idle) })
+	err := c.checkpoint()
+	if idle || errors.Is(err, disk.ErrFull) {
+		err = errors.Join(err, c.journal.Shrink())
+	}
+	if err != nil {
+		return err
+	}
+	c.reserve.keepBallast()
+	return c.reclaim(idle)
+}
+
+// checkpoint saves the state as of the entry applied last, so that the journal
+// up to it can go. The order is what makes a crash at any point harmless: all
+// that the saved state refers to is synced before it, and nothing that the old
+// state refers to is removed until after.
+func (c *checkpointer) checkpoint() error {
+	steps, err := c.freeze()
+	if err == nil {
+		err = c.markFolder(c.format())
+	}
+	if err != nil {
+		return err
+	}
+	c.hold(false)
+	for _, step := range steps {
+		c.pace()
+		if err := c.withRoom(step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkpointOrFail is for a caller that needs a fresh one, and holds keeping.
+func (c *checkpointer) checkpointOrFail() error {
+	err := c.checkpoint()
+	if err != nil && !errors.Is(err, disk.ErrFull) {
+		c.fail(err)
+	}
+	return err
+}
+
+func (c *checkpointer) withRoom(step func() error) error {
+	err := c.watch.Do(checkpointHangTime, step)
+	if errors.Is(err, disk.ErrFull) && c.reserve.dropBallast() {
+		err = step()
+	}
+	return err
+}
+
+// freeze returns the steps that save the machine as it is now.
+func (c *checkpointer) freeze() (steps []func() error, err error) {
+	c.locked(func(m *machine.Machine) {
+		err = m.Damage()
+		if err != nil {
+			return
+		}
+		c.unsaved.Store(0)
+		m.Save()
+		var logs *log.Checkpoint
+		logs, err = c.logs.Freeze(c.state)
+		if err == nil {
+			index := m.Applied()
+			steps = []func() error{c.syncJournal, logs.Sync, c.state.Freeze().Commit, logs.Committed, func() error { return c.release(index) }}
+		}
+	})
+	return steps, err
+}
+
+// syncJournal has nothing to do where only synced entries are ever applied.
+func (c *checkpointer) syncJournal() error {
+	if c.replicated != nil {
+		return nil
+	}
+	return c.journal.Sync()
+}
+
+// release lets go of the entries that the saved state covers.
+func (c *checkpointer) release(index journal.Index) error {
+	if c.replicated != nil {
+		c.replicated(index)
+		return nil
+	}
+	return c.journal.TrimFront(index)
+}
+
+func (c *checkpointer) markFolderNow(v format.Version) error {
+	c.keeping.Lock()
+	defer c.keeping.Unlock()
+	return c.markFolder(v)
+}
+
+func (c *checkpointer) markFolder(v format.Version) error {
+	if v <= max(c.folderFormat, format.Oldest) {
+		return nil
+	}
+	err := c.withRoom(func() error { return datadir.RaiseFormat(c.reserve.disk, v) })
+	if err == nil {
+		c.folderFormat = v
+	}
+	return err
+}

@@ -1,0 +1,177 @@
+package shard
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/cause"
+	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/machine"
+)
+
+// committer makes entries durable and has them applied: by the local journal, or by Raft.
+type committer interface {
+	// depth is how many entries may be on their way.
+	depth() int
+	// commit is called for one batch at a time, in order. Its result is called while
+	// the next are committed, and returns once the batch's calls are answered.
+	commit(*batch) (finish func())
+	// confirm fails if another node may be committing instead.
+	confirm() error
+}
+
+// batch is the calls that share an entry.
+type batch struct {
+	machine.Entry
+	calls []*Call
+	// refused were left out, and only wait for their answer.
+	refused []*Call
+}
+
+// startCommitting starts goroutines that take turns, so that one entry is written while
+// those before it are applied, and yet no entry waits for a hand-over between goroutines.
+func (s *Shard) startCommitting(c committer) {
+	turn := make(chan struct{}, 1)
+	for range c.depth() {
+		s.committing.Add(1)
+		s.workers.Go(func() {
+			defer s.committing.Done()
+			for {
+				turn <- struct{}{}
+				calls := s.proposals.take()
+				if calls == nil {
+					<-turn
+					return
+				}
+				finish := c.commit(&batch{Entry: machine.Entry{Time: s.clock.now()}, calls: calls})
+				<-turn
+				finish()
+			}
+		})
+	}
+}
+
+// encode appends a batch's entry to dst. This is the one place that refuses the calls which
+// need a newer format than the active one, so that no node is sent what it cannot read.
+func (b *batch) encode(dst []byte, active format.Version) []byte {
+	if active < format.Newest {
+		b.calls = slices.DeleteFunc(b.calls, func(c *Call) bool {
+			needs := machine.Needs(c.op)
+			if needs > active {
+				c.result.Err, b.refused = errUpgrading(needs), append(b.refused, c)
+			}
+			return needs > active
+		})
+	}
+	b.Ops = make([]machine.Op, len(b.calls))
+	for i, c := range b.calls {
+		b.Ops[i] = c.op
+	}
+	data, _ := b.Encode(dst)
+	return data
+}
+
+func errUpgrading(needs format.Version) error {
+	return api.ErrInvalid.Withf(`this needs %v, which some nodes of the cluster cannot run yet: finish the upgrade ("fanlog cluster status" shows each node's version)`, needs)
+}
+
+// finish applies a batch, unless committing it has failed, and answers its calls.
+func (s *Shard) finish(b *batch, err error) {
+	if err == nil {
+		if fault := s.apply(b); fault != nil {
+			s.fail(fault)
+			err = cause.OutcomeUnknown(fault)
+		}
+	}
+	bytes := 0
+	for _, c := range b.calls {
+		bytes += c.bytes
+		if err != nil {
+			c.refuse(err)
+		} else {
+			c.answer()
+		}
+	}
+	for _, c := range b.refused {
+		bytes += c.bytes
+		c.answer()
+	}
+	if bytes > 0 {
+		s.proposals.release(bytes)
+	}
+}
+
+// apply applies an entry that counts. An error means that the state cannot be trusted.
+func (s *Shard) apply(b *batch) error {
+	before := s.Format()
+	if err := s.applyAndFlush(b); err != nil || s.Format() == before {
+		return err
+	}
+	if err := s.checkpointer.markFolderNow(s.Format()); !errors.Is(err, disk.ErrFull) {
+		return err
+	}
+	return nil // the next checkpoint tries again
+}
+
+func (s *Shard) applyAndFlush(b *batch) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Raft keeps some entries to itself, so only a shard on its own knows the next index.
+	if (s.replica == nil && b.Index != s.machine.Applied()+1) || s.machine.Damage() != nil {
+		return cmp.Or(s.Err(), s.machine.Damage()) // the shard has stopped, or is about to
+	}
+	accounts := s.AccountsVersion()
+	if err := s.machine.Apply(b.Entry, &s.effects); err != nil {
+		return err
+	}
+	for i, c := range b.calls {
+		c.result = s.effects.Results[i]
+		c.pull.withdraw()
+	}
+	clear(s.effects.Results)
+	if s.AccountsVersion() != accounts {
+		nudge(s.accountsChanged)
+	}
+	if s.effects.Digest {
+		s.digests.offer(s.machine)
+	}
+	if !s.following {
+		s.followUp(&s.effects)
+	}
+	if s.state.DirtyBytes() > maxDirtyStateBytes {
+		nudge(s.checkpointer.wake)
+	}
+	return s.flushLogs()
+}
+
+// followUp acts on an entry's effects: it serves those who wait, and sets the timers.
+func (s *Shard) followUp(e *machine.Effects) {
+	v := s.machine.View()
+	s.deletions.note(e)
+	s.topics.note(e)
+	s.groups.note(v, e)
+	s.consumers.note(v, e, s.machine.Time())
+	for _, q := range e.Touched {
+		s.attend(v.Of(q))
+	}
+	s.janitor.reconsider(s.consumers.timers.first(), s.machine.Time())
+}
+
+func (s *Shard) attend(q machine.QueueView) {
+	s.consumers.attend(q)
+	s.queueWatchers.observe(q)
+}
+
+// flushLogs writes out what apply has appended. On a full disk that stays in
+// memory, and in the journal, while publishes are refused and consumers go on.
+func (s *Shard) flushLogs() error {
+	err := s.watch.Do(HangTime, s.logs.Flush)
+	if errors.Is(err, disk.ErrFull) {
+		s.reserve.exhaust()
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/fanlog/fanlog/internal/cause"
+	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/machine"
+)
+
+// localCommitter commits to the journal of a shard that runs alone.
+type localCommitter struct {
+	s      *Shard
+	buffer []byte
+	// applying holds one token: the turn to apply.
+	applying chan struct{}
+}
+
+func newLocalCommitter(s *Shard) *localCommitter {
+	c := &localCommitter{s: s, applying: make(chan struct{}, 1)}
+	if s.options.Sync > 0 {
+		s.workers.Go(c.syncAtIntervals)
+	}
+	return c
+}
+
+func (*localCommitter) depth() int { return 2 }
+
+func (*localCommitter) confirm() error { return nil }
+
+func (c *localCommitter) commit(b *batch) func() {
+	b.Index = c.s.journal.Last() + 1
+	c.buffer = b.encode(c.buffer[:0], c.s.Format())
+	err := c.write(b)
+	if cap(c.buffer) > 2*maxEntryBytes {
+		c.buffer = nil
+	}
+	c.applying <- struct{}{}
+	return func() {
+		c.s.finish(b, err)
+		<-c.applying
+	}
+}
+
+// write makes an entry as durable as its operations need. Its error is what their callers are told.
+func (c *localCommitter) write(b *batch) error {
+	s := c.s
+	if s.Err() != nil {
+		return context.Cause(s.running)
+	}
+	err := s.watch.Do(HangTime, func() error {
+		return s.journal.Append(journal.Entry{Index: b.Index, Data: [][]byte{c.buffer}})
+	})
+	if errors.Is(err, disk.ErrFull) {
+		nudge(s.checkpointer.wake)
+		return s.reserve.refusal()
+	}
+	if err == nil && s.options.Sync == 0 && slices.ContainsFunc(b.calls, (*Call).needsSync) {
+		err = c.sync()
+	}
+	if err != nil {
+		s.fail(err)
+		return cause.OutcomeUnknown(err)
+	}
+	s.checkpointer.noteUnsaved(len(c.buffer))
+	return nil
+}
+
+func (c *Call) needsSync() bool { return machine.NeedsSync(c.op) || (c.pull != nil && c.pull.synced) }
+
+func (c *localCommitter) sync() error {
+	began := time.Now()
+	err := c.s.watch.Do(HangTime, c.s.journal.Sync)
+	c.s.syncs.Note(time.Since(began))
+	return err
+}
+
+func (c *localCommitter) syncAtIntervals() {
+	for c.s.sleep(c.s.options.Sync) {
+		if err := c.sync(); err != nil {
+			c.s.fail(err)
+		}
+	}
+}

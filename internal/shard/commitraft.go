@@ -1,0 +1,105 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/cause"
+	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/machine"
+)
+
+// Consensus is what a leader needs of its cluster.
+type Consensus interface {
+	// Propose hands over an entry, and may block until there is room for it. Wait
+	// returns nil once [Replica.Apply] has had it. An error that matches
+	// [api.ErrUnavailable] promises that it never will.
+	Propose(data []byte) (wait func() error)
+	// Confirm fails unless a majority still takes this node for the leader.
+	Confirm() error
+	// Format is the newest that every member is known to be able to run.
+	Format() format.Version
+}
+
+// maxFlights is how many entries may be on their way: one to the leader's disk,
+// one to the followers', and one through apply.
+const maxFlights = 3
+
+var errDeposed = machine.ErrOutOfChain
+
+// raftCommitter commits by a leader's consensus. [Replica.Apply] applies and answers.
+type raftCommitter struct {
+	s         *Shard
+	consensus Consensus
+	flights   *flights
+	link      machine.Link // of the last entry
+}
+
+func (*raftCommitter) depth() int { return maxFlights }
+
+func (c *raftCommitter) confirm() error { return c.consensus.Confirm() }
+
+func (c *raftCommitter) commit(b *batch) func() {
+	c.link.Number++
+	b.Link = c.link
+	size := 32
+	for _, call := range b.calls {
+		size += call.bytes + 96
+	}
+	data := b.encode(make([]byte, 0, size), c.s.Format())
+	c.flights.start(b, data)
+	wait := c.consensus.Propose(data)
+	return func() { c.giveUpUnlessApplied(data, wait()) }
+}
+
+func (c *raftCommitter) giveUpUnlessApplied(data []byte, err error) {
+	b := c.flights.land(data)
+	if b == nil {
+		return
+	}
+	c.s.halt(errDeposed)
+	switch {
+	case errors.Is(err, api.ErrUnavailable):
+		c.s.finish(b, errDeposed)
+	case err == nil: // it is committed, but the replica has failed
+		c.s.finish(b, cause.OutcomeUnknown(context.Cause(c.s.running)))
+	default:
+		c.s.finish(b, cause.OutcomeUnknown(err))
+	}
+}
+
+// Resign refuses new calls, and returns once those under way are answered.
+func (s *Shard) Resign() {
+	s.halt(errDeposed)
+	s.committing.Wait()
+}
+
+// flights are a leader's entries that are neither applied nor given up. Whoever
+// takes one out answers its calls.
+type flights struct {
+	mu sync.Mutex
+	// byData knows an entry by its very bytes, which Raft hands back.
+	byData map[*byte]*batch
+}
+
+func (f *flights) start(b *batch, data []byte) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.byData == nil {
+		f.byData = map[*byte]*batch{}
+	}
+	f.byData[&data[0]] = b
+}
+
+func (f *flights) land(data []byte) *batch {
+	if len(data) == 0 {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	b := f.byData[&data[0]]
+	delete(f.byData, &data[0])
+	return b
+}

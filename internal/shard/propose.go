@@ -1,0 +1,207 @@
+package shard
+
+import (
+	"context"
+	"runtime"
+	"sync"
+
+	"github.com/fanlog/fanlog/internal/cause"
+	"github.com/fanlog/fanlog/internal/machine"
+)
+
+// Call is an operation on its way to an answer.
+type Call struct {
+	op     machine.Op
+	result machine.Result
+	done   chan struct{}
+	bytes  int // of the messages that it carries
+	// applied, if set, runs after apply and before the answer, in journal order
+	// and with no lock held. It also runs if the operation never got that far.
+	applied func(*machine.Result)
+	// pull is set if the shard has proposed it for a consumer that waits.
+	pull *proposedPull
+}
+
+func newCall(op machine.Op) *Call { return &Call{op: op, done: make(chan struct{})} }
+
+func (c *Call) answer() {
+	if c.applied != nil {
+		c.applied(&c.result)
+	}
+	close(c.done)
+}
+
+func (c *Call) refuse(err error) {
+	c.result = machine.Result{Err: err}
+	c.answer()
+}
+
+// Done is closed once the call is answered.
+func (c *Call) Done() <-chan struct{} { return c.done }
+
+// Wait returns the operation's result, and its refusal if any. The result is nil only if the
+// context ends first, and the outcome is then unknown.
+func (c *Call) Wait(ctx context.Context) (*machine.Result, error) {
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+		if !received(c.done) {
+			return nil, cause.OutcomeUnknown(ctx.Err())
+		}
+	}
+	return &c.result, c.result.Err
+}
+
+// Propose never blocks, so a read may call it. The call is always answered.
+func (s *Shard) Propose(op machine.Op) *Call {
+	c := newCall(op)
+	s.proposals.add(c)
+	return c
+}
+
+// ProposeMessages proposes an operation that stores so many bytes, once there is room on the
+// disks and in memory. Unless it fails, applied runs before the answer: in journal order, with
+// no lock held, and also if the operation never gets that far.
+func (s *Shard) ProposeMessages(ctx context.Context, op machine.Op, bytes int, applied func(*machine.Result)) (*Call, error) {
+	if err := s.reserve.claim(bytes); err != nil {
+		return nil, err
+	}
+	if err := s.proposals.reserve(ctx, bytes); err != nil {
+		return nil, err
+	}
+	c := newCall(op)
+	c.bytes, c.applied = bytes, applied
+	s.proposals.add(c)
+	return c, nil
+}
+
+// Ask proposes an operation, and is then [Call.Wait].
+func (s *Shard) Ask(ctx context.Context, op machine.Op) (*machine.Result, error) {
+	if err := s.Running(ctx); err != nil {
+		return nil, err
+	}
+	return s.Propose(op).Wait(ctx)
+}
+
+// Do is Ask for an operation that has no result.
+func (s *Shard) Do(ctx context.Context, op machine.Op) error {
+	_, err := s.Ask(ctx, op)
+	return err
+}
+
+const (
+	// maxProposedBytes bounds the messages that are proposed but not yet applied.
+	maxProposedBytes = 64 << 20
+	// maxEntryBytes bounds an entry's messages, beyond its first operation's.
+	maxEntryBytes = 8 << 20
+	// After an entry of crowd calls, the next gathers for up to gatherRounds.
+	crowd, gatherRounds = 8, 4
+)
+
+// proposals are the calls that wait for the journal, in order.
+type proposals struct {
+	mu      sync.Mutex
+	waiting []*Call
+	bytes   int   // of the calls that are reserved for and not yet answered
+	crowded bool  // the last entry had many calls
+	held    bool  // checkpoints have fallen behind
+	closed  error // why no more are taken
+
+	arrived sync.Cond     // for the committer
+	freed   chan struct{} // closed when there may be room; nil if nobody asks
+}
+
+func (p *proposals) init() { p.arrived.L = &p.mu }
+
+// reserve waits until so many bytes of messages may be proposed. They count
+// until release.
+func (p *proposals) reserve(ctx context.Context, bytes int) error {
+	for {
+		p.mu.Lock()
+		if p.closed != nil || (!p.held && (p.bytes == 0 || p.bytes+bytes <= maxProposedBytes)) {
+			p.bytes += bytes
+			p.mu.Unlock()
+			return nil
+		}
+		if p.freed == nil {
+			p.freed = make(chan struct{})
+		}
+		freed := p.freed
+		p.mu.Unlock()
+		select {
+		case <-freed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (p *proposals) release(bytes int) { p.change(func() { p.bytes -= bytes }) }
+
+// hold makes reserve wait, or lets it go on.
+func (p *proposals) hold(held bool) { p.change(func() { p.held = held }) }
+
+func (p *proposals) close(why error) {
+	p.change(func() { p.closed = why })
+	p.arrived.Broadcast()
+}
+
+func (p *proposals) change(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+	if p.freed != nil {
+		close(p.freed)
+		p.freed = nil
+	}
+}
+
+// add never blocks, so apply may call it. The call is always answered.
+func (p *proposals) add(c *Call) {
+	p.mu.Lock()
+	closed := p.closed
+	if closed == nil {
+		p.waiting = append(p.waiting, c)
+	}
+	p.mu.Unlock()
+	if closed != nil {
+		c.refuse(closed)
+		return
+	}
+	p.arrived.Signal()
+}
+
+// take waits for calls and returns an entry's worth, or nil once all are done.
+func (p *proposals) take() []*Call {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(p.waiting) == 0 {
+		if p.closed != nil {
+			return nil
+		}
+		p.arrived.Wait()
+	}
+	if p.crowded {
+		p.gather()
+	}
+	n, bytes := 1, p.waiting[0].bytes
+	for ; n < len(p.waiting) && bytes+p.waiting[n].bytes <= maxEntryBytes; n++ {
+		bytes += p.waiting[n].bytes
+	}
+	calls := p.waiting[:n:n]
+	p.crowded = n >= crowd
+	p.waiting = append([]*Call(nil), p.waiting[n:]...)
+	return calls
+}
+
+// gather lets the goroutines that are ready to run propose first, for as long as
+// that adds calls. It waits for no clock, and where processors are the limit it
+// makes syncs fewer (BenchmarkPublish in package client). Only take may call it.
+func (p *proposals) gather() {
+	for round, seen := 0, 0; round < gatherRounds && seen < len(p.waiting); round++ {
+		seen = len(p.waiting)
+		p.mu.Unlock()
+		runtime.Gosched()
+		p.mu.Lock()
+	}
+}

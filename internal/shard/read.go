@@ -1,0 +1,140 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/log"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/record"
+)
+
+// View reads all of the machine, and who is using it. It may be used only until the read returns.
+type View struct {
+	machine.View
+	// Now is the shard's time when the read began.
+	Now record.Time
+	s   *Shard
+}
+
+func (s *Shard) view() View { return View{s.machine.View(), s.clock.now(), s} }
+
+// Read runs read between entries, so it should be brief. It is confirmed as the context says.
+func (s *Shard) Read(ctx context.Context, read func(View) error) error {
+	return s.read(ctx, func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if err := s.Running(ctx); err != nil {
+			return err
+		}
+		err := read(s.view())
+		s.machine.Trim()
+		if fault := s.machine.Damage(); fault != nil {
+			s.fail(fault)
+			return context.Cause(s.running)
+		}
+		return err
+	})
+}
+
+// Lookup is like Read for the catalog alone, and does not wait for apply.
+func (s *Shard) Lookup(ctx context.Context, read func(machine.Catalog) error) error {
+	return s.read(ctx, func() error {
+		if err := s.Running(ctx); err != nil {
+			return err
+		}
+		s.catalog.RLock()
+		defer s.catalog.RUnlock()
+		return read(s.machine.Catalog())
+	})
+}
+
+// locked is Read for the shard's own jobs, which go on while it stops.
+func (s *Shard) locked(use func(View)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	use(s.view())
+}
+
+// Format returns the active format, which never changes while the shard serves.
+func (s *Shard) Format() format.Version {
+	s.catalog.RLock()
+	defer s.catalog.RUnlock()
+	return s.machine.Catalog().Format()
+}
+
+// IsReplica reports whether the shard is part of a cluster.
+func (s *Shard) IsReplica() bool { return s.replica != nil }
+
+// Partition returns the log of one, or nil if there is none. It needs no lock.
+func (s *Shard) Partition(source record.Source) *log.Partition { return s.logs.Partition(source) }
+
+// Reader finds messages in logs, with no lock held. It remembers a block for
+// each of several partitions, since a queue's messages alternate between them.
+type Reader struct {
+	logs   *log.Store
+	recent [32]struct {
+		source record.Source
+		block  *record.Block
+	}
+}
+
+// Reader returns a new one.
+func (s *Shard) Reader() *Reader { return &Reader{logs: s.logs} }
+
+// Find returns the block that holds a message, and its index there.
+func (r *Reader) Find(ref queue.Ref) (*record.Block, int, error) {
+	recent := &r.recent[(uint32(ref.Source.Log)*7+ref.Source.Partition)%uint32(len(r.recent))]
+	block := recent.block
+	if block == nil || recent.source != ref.Source || ref.Offset < block.Base || ref.Offset >= block.End() {
+		p := r.logs.Partition(ref.Source)
+		if p == nil || ref.Offset < 0 {
+			return nil, 0, log.ErrGone
+		}
+		var err error
+		if block, err = p.Read(ref.Offset); err != nil {
+			return nil, 0, err
+		}
+		if block == nil {
+			return nil, 0, log.ErrGone
+		}
+		recent.source, recent.block = ref.Source, block
+	}
+	if i := block.Find(ref.Offset); i < block.Len() && block.Offset(i) == ref.Offset {
+		return block, i, nil
+	}
+	return nil, 0, log.ErrGone
+}
+
+// SkipDamage returns the offset after the damage that err reports, if it does.
+func SkipDamage(err error) (record.Offset, bool) {
+	if damage, ok := errors.AsType[*log.DamageError](err); ok {
+		return damage.To, true
+	}
+	return 0, false
+}
+
+// IsUnreadable reports whether an error is that of a damaged message, for good or for now.
+func IsUnreadable(err error) bool {
+	return errors.Is(err, api.ErrDamaged) || errors.Is(err, log.ErrMending)
+}
+
+// RefsOf returns where messages are stored, sorted. It leaves out the ids that
+// another incarnation gave to other messages.
+func (s *Shard) RefsOf(ids []api.ID) []queue.Ref {
+	var refs []queue.Ref
+	r := s.Reader()
+	for _, id := range ids {
+		incarnation, source, offset := record.SplitID(id)
+		ref := queue.Ref{Source: source, Offset: offset}
+		if block, _, err := r.Find(ref); (err == nil && block.Incarnation == incarnation) || IsUnreadable(err) {
+			refs = append(refs, ref)
+		}
+	}
+	slices.SortFunc(refs, queue.CompareRefs)
+	return slices.Compact(refs)
+}

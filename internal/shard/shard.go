@@ -1,0 +1,248 @@
+// Package shard runs one machine: it holds its locks, journal and clock, those who wait for it,
+// and its background jobs.
+//
+// Every durable change takes the same way:
+//
+//	propose   the caller's goroutine hands over an operation
+//	commit    waiting operations become one journal entry, with one sync or one round of Raft
+//	apply     the machine changes, one entry at a time, and the shard acts on the effects
+//	answer    each caller gets its operation's result
+//
+// A change is answered only once it is durable. In a cluster, a read is confirmed with a
+// majority unless its context says otherwise. After a fault the shard stops, and every call says so.
+package shard
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/log"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/state"
+)
+
+// Shard is a running machine. It is safe for concurrent use.
+type Shard struct {
+	options Options
+	logger  *slog.Logger
+	clock   clock
+
+	// mu guards the machine, and all that follows up on it. Catalog lets names, routes and
+	// settings be read while an entry is applied. Take them in that order.
+	mu      sync.Mutex
+	catalog sync.RWMutex
+	machine *machine.Machine
+	effects machine.Effects
+	// following is set while nobody is served, so that effects need no following up.
+	following     bool
+	consumers     consumers
+	queueWatchers queueWatchers
+	groups        groups
+	deletions     deletions
+
+	state   *state.Store
+	logs    *log.Store
+	journal *journal.Journal
+	watch   *disk.Watch
+	reserve diskReserve
+	syncs   Stopwatch
+
+	replica   *Replica  // nil unless it is in a cluster, and then owns the journal
+	committer committer // under catalog; nil while it follows
+	proposals proposals
+	// committing are the goroutines that take them.
+	committing sync.WaitGroup
+
+	topics       topicWatchers
+	janitor      janitor
+	checkpointer checkpointer
+	digests      digests
+	scrubbed     atomic.Int64 // counts the scrub's whole passes
+	AuthFile     authFileState
+	// accountsChanged holds one token.
+	accountsChanged chan struct{}
+
+	// running ends when the shard stops, with the error for later calls as its cause.
+	running context.Context
+	stop    context.CancelCauseFunc
+	// fault is set in one step with the end of running, so that whoever sees one
+	// can rely on the other.
+	fault struct {
+		sync.Mutex
+		err error
+	}
+	workers sync.WaitGroup
+	close   func() error
+}
+
+// Open recovers what a data folder holds. [Shard.Serve] comes next.
+func Open(options Options) (*Shard, error) {
+	s := newShard(options.withDefaults())
+	if err := s.recover(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func newShard(options Options) *Shard {
+	s := &Shard{options: options, logger: options.Logger, watch: watchDisk(options.Logger), following: true, accountsChanged: make(chan struct{}, 1)}
+	s.running, s.stop = context.WithCancelCause(context.Background())
+	s.close = sync.OnceValue(s.shutDown)
+	s.clock.wall = options.Clock
+	s.proposals.init()
+	s.consumers = consumers{clock: &s.clock, propose: s.proposals.add, of: map[machine.Queue]*queueUse{}}
+	s.janitor = janitor{
+		clock: &s.clock, logger: s.logger, sessionCap: options.SessionCap, wake: make(chan struct{}, 1),
+		do: func(op machine.Op) error { return s.Do(s.running, op) }, locked: s.locked, pace: func() bool { return s.awaitPace(Janitor) },
+	}
+	return s
+}
+
+// Serve starts a shard that runs alone. If it fails, the shard is closed.
+func (s *Shard) Serve() error {
+	if err := s.serve(newLocalCommitter(s), s.options.Format); err != nil {
+		return errors.Join(err, s.Close())
+	}
+	s.startUpkeep()
+	return nil
+}
+
+// serve begins an epoch in format v or a later one, and the jobs that propose.
+func (s *Shard) serve(c committer, v format.Version) error {
+	if err := s.begin(c, v); err != nil {
+		return err
+	}
+	if err := s.completeHadUsers(); err != nil {
+		return err
+	}
+	s.workers.Go(func() { s.janitor.run(s.running, s.options.Configured) })
+	s.resumeBackfills()
+	return nil
+}
+
+// startUpkeep starts the jobs that look after the files, which a follower has too.
+func (s *Shard) startUpkeep() {
+	s.workers.Go(func() { s.checkpointer.run(s.running) })
+	s.workers.Go(s.runScrubber)
+}
+
+// Go runs work that must have ended when the shard is closed. It should end with [Shard.Done].
+func (s *Shard) Go(work func()) { s.workers.Go(work) }
+
+// Close finishes what has been proposed, saves the state and releases the data folder. It is safe twice.
+func (s *Shard) Close() error { return s.close() }
+
+func (s *Shard) shutDown() error {
+	s.halt(api.ErrClosed.Withf("the broker is closed"))
+	s.workers.Wait()
+	s.checkpointer.keeping.Lock()
+	defer s.checkpointer.keeping.Unlock()
+	err := s.Err()
+	if err == nil {
+		err = s.checkpointer.checkpoint()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return errors.Join(err, s.closeFiles())
+}
+
+// fail stops the shard for a fault after which it cannot keep its promises.
+func (s *Shard) fail(fault error) {
+	stopped := api.ErrUnavailable.Withf("the broker has stopped: %v", fault)
+	s.fault.Lock()
+	isFirst := s.fault.err == nil
+	if isFirst {
+		s.fault.err = fault
+		s.stop(stopped)
+	}
+	s.fault.Unlock()
+	s.halt(stopped)
+	if isFirst {
+		s.logger.Error("the broker has stopped", "error", fault)
+	}
+	if s.replica != nil {
+		s.replica.fail(fault)
+	}
+}
+
+func (s *Shard) halt(why error) {
+	s.stop(why)
+	s.proposals.close(context.Cause(s.running))
+}
+
+// Running returns why a call cannot begin, or nil.
+func (s *Shard) Running(ctx context.Context) error {
+	if s.running.Err() != nil {
+		return context.Cause(s.running)
+	}
+	return ctx.Err()
+}
+
+// Done is closed once the shard has stopped, by [Shard.Close] or by a fault.
+func (s *Shard) Done() <-chan struct{} { return s.running.Done() }
+
+// Err returns the fault that stopped the shard, if one did.
+func (s *Shard) Err() error {
+	s.fault.Lock()
+	defer s.fault.Unlock()
+	return s.fault.err
+}
+
+// awaitPace reports whether the shard still runs when a job's turn has come.
+func (s *Shard) awaitPace(job Job) bool {
+	if s.options.Pace != nil {
+		s.options.Pace(job)
+	}
+	return s.running.Err() == nil
+}
+
+// received takes what a channel holds, and reports whether there was anything.
+func received[T any](c <-chan T) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// nudge leaves a token in a channel that holds one, unless one is there.
+func nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+const (
+	// HangTime is how long a write that calls wait for may take, before the disk counts as hung.
+	HangTime = 5 * time.Second
+	// checkpointHangTime is the same for a step of a checkpoint, which has far more to write.
+	checkpointHangTime = 2 * time.Minute
+)
+
+func watchDisk(logger *slog.Logger) *disk.Watch {
+	return disk.NewWatch(func(hangs bool) {
+		if hangs {
+			logger.Error("the disk hangs: a write or a sync has not returned, so this node is not ready; check the disk")
+		} else {
+			logger.Info("the disk answers again")
+		}
+	})
+}
+
+// Ready returns why the broker should be sent no clients, or nil.
+func (s *Shard) Ready() error {
+	if s.watch.Hangs() {
+		return api.ErrUnavailable.Withf("the disk of the data folder hangs, so nothing can be stored: check the disk")
+	}
+	return nil
+}
