@@ -30,8 +30,8 @@ linters:
         # The standard library alone.
         leaves:
           list-mode: strict
-          files: ["${base-path}/work/*.go", "**/internal/backoff/*.go", "**/internal/lease/*.go", "**/internal/format/*.go", "**/internal/codec/*.go", "**/internal/lock/*.go", "!$test"]
-          allow: [$gostd, github.com/fanlog/fanlog/internal/backoff, github.com/fanlog/fanlog/internal/format]
+          files: ["${base-path}/work/*.go", "**/internal/base/backoff/*.go", "**/internal/delivery/lease/*.go", "**/internal/storage/format/*.go", "**/internal/storage/codec/*.go", "**/internal/base/lock/*.go", "!$test"]
+          allow: [$gostd, github.com/fanlog/fanlog/internal/base/backoff, github.com/fanlog/fanlog/internal/storage/format]
         # What every layer shares.
         api:
           list-mode: lax
@@ -39,63 +39,63 @@ linters:
           deny: [{pkg: github.com/fanlog/fanlog, desc: "imports point down: see docs/architecture.md"}]
           allow:
             - github.com/fanlog/fanlog/work
-            - github.com/fanlog/fanlog/internal/lease
+            - github.com/fanlog/fanlog/internal/delivery/lease
         # Codecs, pure logic and the disk.
         base:
           list-mode: lax
-          files: ["**/internal/disk/*.go", "**/internal/record/*.go", "**/internal/envelope/*.go", "**/internal/route/*.go", "**/internal/schema/*.go", "**/internal/group/*.go", "**/internal/jsonform/*.go", "**/internal/wire/*.go", "**/internal/budget/*.go", "**/internal/pemfile/*.go", "**/internal/setting/*.go", "**/internal/usertext/*.go", "!$test"]
+          files: ["**/internal/storage/disk/*.go", "**/internal/storage/record/*.go", "**/internal/storage/envelope/*.go", "**/internal/rules/route/*.go", "**/internal/rules/schema/*.go", "**/internal/machine/group/*.go", "**/internal/protocol/jsonform/*.go", "**/internal/protocol/wire/*.go", "**/internal/base/budget/*.go", "**/internal/base/pemfile/*.go", "**/internal/rules/setting/*.go", "**/internal/base/usertext/*.go", "!$test"]
           deny: [{pkg: github.com/fanlog/fanlog, desc: "imports point down: see docs/architecture.md"}]
           allow:
-            - github.com/fanlog/fanlog/internal/budget
-            - github.com/fanlog/fanlog/internal/setting
-            - github.com/fanlog/fanlog/internal/usertext
+            - github.com/fanlog/fanlog/internal/base/budget
+            - github.com/fanlog/fanlog/internal/rules/setting
+            - github.com/fanlog/fanlog/internal/base/usertext
             - github.com/fanlog/fanlog/api
         # Storage knows nothing of queues or routing.
         storage:
           list-mode: lax
-          files: ["**/internal/state/*.go", "**/internal/journal/*.go", "**/internal/log/*.go", "!$test"]
+          files: ["**/internal/storage/state/*.go", "**/internal/storage/journal/*.go", "**/internal/storage/log/*.go", "!$test"]
           deny: [{pkg: github.com/fanlog/fanlog, desc: "imports point down: see docs/architecture.md"}]
           allow:
             - github.com/fanlog/fanlog/api
-            - github.com/fanlog/fanlog/internal/codec
-            - github.com/fanlog/fanlog/internal/disk
-            - github.com/fanlog/fanlog/internal/format
-            - github.com/fanlog/fanlog/internal/lock
-            - github.com/fanlog/fanlog/internal/record
-            - github.com/fanlog/fanlog/internal/state
+            - github.com/fanlog/fanlog/internal/storage/codec
+            - github.com/fanlog/fanlog/internal/storage/disk
+            - github.com/fanlog/fanlog/internal/storage/format
+            - github.com/fanlog/fanlog/internal/base/lock
+            - github.com/fanlog/fanlog/internal/storage/record
+            - github.com/fanlog/fanlog/internal/storage/state
         # Messaging logic does no I/O of its own.
         logic:
           list-mode: lax
-          files: ["**/internal/queue/*.go", "**/internal/access/*.go", "**/internal/live/*.go", "**/internal/consume/*.go", "!$test"]
+          files: ["**/internal/machine/queue/*.go", "**/internal/rules/access/*.go", "**/internal/delivery/live/*.go", "**/internal/delivery/consume/*.go", "!$test"]
           deny: [{pkg: github.com/fanlog/fanlog, desc: "imports point down: see docs/architecture.md"}]
           allow:
             - github.com/fanlog/fanlog/api
             - github.com/fanlog/fanlog/work
-            - github.com/fanlog/fanlog/internal/backoff
-            - github.com/fanlog/fanlog/internal/budget
-            - github.com/fanlog/fanlog/internal/codec
-            - github.com/fanlog/fanlog/internal/format
-            - github.com/fanlog/fanlog/internal/lease
-            - github.com/fanlog/fanlog/internal/record
-            - github.com/fanlog/fanlog/internal/route
-            - github.com/fanlog/fanlog/internal/setting
-            - github.com/fanlog/fanlog/internal/state
+            - github.com/fanlog/fanlog/internal/base/backoff
+            - github.com/fanlog/fanlog/internal/base/budget
+            - github.com/fanlog/fanlog/internal/storage/codec
+            - github.com/fanlog/fanlog/internal/storage/format
+            - github.com/fanlog/fanlog/internal/delivery/lease
+            - github.com/fanlog/fanlog/internal/storage/record
+            - github.com/fanlog/fanlog/internal/rules/route
+            - github.com/fanlog/fanlog/internal/rules/setting
+            - github.com/fanlog/fanlog/internal/storage/state
         # These link no storage.
         client:
           list-mode: lax
-          files: ["**/internal/admin/*.go", "${base-path}/client/*.go", "${base-path}/hub/*.go", "**/internal/cli/remote/*.go", "**/internal/demo/*.go", "**/internal/load/*.go", "!$test"]
+          files: ["**/internal/protocol/admin/*.go", "${base-path}/client/*.go", "${base-path}/hub/*.go", "**/internal/cli/remote/*.go", "**/internal/cli/demo/*.go", "**/internal/cli/load/*.go", "!$test"]
           deny: [{pkg: github.com/fanlog/fanlog, desc: "imports point down: see docs/architecture.md"}]
           allow:
             - github.com/fanlog/fanlog/api
             - github.com/fanlog/fanlog/work
-            - github.com/fanlog/fanlog/internal/admin
-            - github.com/fanlog/fanlog/internal/backoff
-            - github.com/fanlog/fanlog/internal/consume
-            - github.com/fanlog/fanlog/internal/jsonform
-            - github.com/fanlog/fanlog/internal/live
-            - github.com/fanlog/fanlog/internal/loss
-            - github.com/fanlog/fanlog/internal/usertext
-            - github.com/fanlog/fanlog/internal/wire
+            - github.com/fanlog/fanlog/internal/protocol/admin
+            - github.com/fanlog/fanlog/internal/base/backoff
+            - github.com/fanlog/fanlog/internal/delivery/consume
+            - github.com/fanlog/fanlog/internal/protocol/jsonform
+            - github.com/fanlog/fanlog/internal/delivery/live
+            - github.com/fanlog/fanlog/internal/rules/loss
+            - github.com/fanlog/fanlog/internal/base/usertext
+            - github.com/fanlog/fanlog/internal/protocol/wire
         # The broker knows no door.
         broker:
           list-mode: lax
@@ -107,7 +107,7 @@ linters:
             - {pkg: github.com/fanlog/fanlog/server, desc: "imports point down: see docs/architecture.md"}
             - {pkg: github.com/fanlog/fanlog/internal/cli, desc: "imports point down: see docs/architecture.md"}
             - {pkg: github.com/fanlog/fanlog/internal/door, desc: "imports point down: see docs/architecture.md"}
-            - {pkg: github.com/fanlog/fanlog/internal/wire, desc: "imports point down: see docs/architecture.md"}
+            - {pkg: github.com/fanlog/fanlog/internal/protocol/wire, desc: "imports point down: see docs/architecture.md"}
         # Only the cluster knows Raft.
         raft:
           list-mode: lax
@@ -135,11 +135,11 @@ linters:
             - {pkg: github.com/fanlog/fanlog$, desc: "imports point down: see docs/architecture.md"}
             - {pkg: github.com/fanlog/fanlog/server, desc: "imports point down: see docs/architecture.md"}
             - {pkg: github.com/fanlog/fanlog/internal/cli, desc: "imports point down: see docs/architecture.md"}
-            - {pkg: github.com/fanlog/fanlog/internal/disk, desc: "imports point down: see docs/architecture.md"}
-            - {pkg: github.com/fanlog/fanlog/internal/journal, desc: "imports point down: see docs/architecture.md"}
-            - {pkg: github.com/fanlog/fanlog/internal/log, desc: "imports point down: see docs/architecture.md"}
-            - {pkg: github.com/fanlog/fanlog/internal/queue, desc: "imports point down: see docs/architecture.md"}
-            - {pkg: github.com/fanlog/fanlog/internal/state, desc: "imports point down: see docs/architecture.md"}
+            - {pkg: github.com/fanlog/fanlog/internal/storage/disk, desc: "imports point down: see docs/architecture.md"}
+            - {pkg: github.com/fanlog/fanlog/internal/storage/journal, desc: "imports point down: see docs/architecture.md"}
+            - {pkg: github.com/fanlog/fanlog/internal/storage/log, desc: "imports point down: see docs/architecture.md"}
+            - {pkg: github.com/fanlog/fanlog/internal/machine/queue, desc: "imports point down: see docs/architecture.md"}
+            - {pkg: github.com/fanlog/fanlog/internal/storage/state, desc: "imports point down: see docs/architecture.md"}
         # The server runs without the command line.
         server:
           list-mode: lax

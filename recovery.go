@@ -5,8 +5,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/datadir"
-	"github.com/fanlog/fanlog/internal/repair"
+	"github.com/fanlog/fanlog/internal/shard/datadir"
+	"github.com/fanlog/fanlog/internal/shard/repair"
 )
 
 // CheckOptions say how to [Check].

@@ -15,4 +15,3 @@ func (c *Counts) Add(other Counts) {
 	c.TotalReceived += other.TotalReceived
 	c.TotalCompleted += other.TotalCompleted
 }
-

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/lease"
+	"github.com/fanlog/fanlog/internal/delivery/lease"
 	"github.com/fanlog/fanlog/work"
 )
 

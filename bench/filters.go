@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server/gsl"
 
 	"github.com/fanlog/fanlog/bench/contestant"
-	"github.com/fanlog/fanlog/internal/route"
+	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
 // An index finds the filters that match a topic, and counts them.

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/admin"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
 )
 
 type accounts struct{ remote }

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 // pooledBytes is the largest buffer that is used again.

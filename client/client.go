@@ -37,7 +37,7 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/admin"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
 )
 
 // Dial connects to the broker's RESP door at "host:port", or at

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 // node is one of the broker's addresses.

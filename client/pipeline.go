@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 // pipeline carries the calls that are answered soon and are safe to repeat:

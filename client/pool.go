@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/backoff"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/base/backoff"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 func (r remote) Publish(ctx context.Context, m api.Message) (api.PublishResult, error) {

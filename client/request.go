@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 // request is a command for a pooled connection.

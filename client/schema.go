@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/admin"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
 )
 
 type schemas struct{ remote }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 func (q queue) Complete(ctx context.Context, receipts ...api.Receipt) error {

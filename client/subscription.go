@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/backoff"
-	"github.com/fanlog/fanlog/internal/jsonform"
-	"github.com/fanlog/fanlog/internal/live"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/base/backoff"
+	"github.com/fanlog/fanlog/internal/delivery/live"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 // subscription moves messages from the broker's buffer to one here, over a

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/backoff"
+	"github.com/fanlog/fanlog/internal/base/backoff"
 )
 
 // A node is asked for a sign of life at every beat, and given up after so many

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/access"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // Auth says whether clients must log in. By default they must once there has been a

@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/access"
-	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/declare"
+	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/broker/declare"
 	"github.com/fanlog/fanlog/internal/door/httpapi"
 	"github.com/fanlog/fanlog/internal/door/kafka"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // check refuses a config before anything is changed for it. Only the broker

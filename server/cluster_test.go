@@ -20,9 +20,9 @@ import (
 	"github.com/fanlog/fanlog/client"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/cluster"
-	"github.com/fanlog/fanlog/internal/datadir"
-	"github.com/fanlog/fanlog/internal/repair"
-	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/shard/datadir"
+	"github.com/fanlog/fanlog/internal/shard/repair"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 func TestASingleNodesDataFoundsACluster(t *testing.T) {

@@ -42,7 +42,7 @@ func TestANodeBetweenTwoBrokersGivesItsStatusAndMetrics(t *testing.T) {
 	c := planNodes(t, "a", "b", "c")
 	c.start("a", "b", "c")
 	id := c.follower()
-	c.running[id].node.Broker().Resign() // as a leader's stays while its disk hangs
+	c.running[id].node.Broker().Shard().Resign() // as a leader's stays while its disk hangs
 	for path, want := range map[string]string{"/cluster": `"leader"`, "/metrics": "fanlog_cluster_has_leader"} {
 		if status, body := c.get(id, path); status != http.StatusOK || !strings.Contains(body, want) {
 			t.Errorf("%s gives %d: %.200s", path, status, body)

@@ -13,10 +13,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/datadir"
-	"github.com/fanlog/fanlog/internal/repair"
 	"github.com/fanlog/fanlog/internal/shard"
-	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/shard/datadir"
+	"github.com/fanlog/fanlog/internal/shard/repair"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 const storedCount = 100

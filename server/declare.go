@@ -5,8 +5,8 @@ import (
 	"log/slog"
 
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/declare"
-	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/broker/declare"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 func (c *Config) declaration() declare.Declaration {

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/broker/declare"
 	"github.com/fanlog/fanlog/internal/cluster"
-	"github.com/fanlog/fanlog/internal/declare"
-	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // A node's configuration is applied once for each start: before it serves if it leads, and

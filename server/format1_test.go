@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 func TestWhatNeedsFormat2IsRefusedUntilTheLastNodeIsUpgraded(t *testing.T) {
@@ -20,7 +20,7 @@ func TestWhatNeedsFormat2IsRefusedUntilTheLastNodeIsUpgraded(t *testing.T) {
 	c.configs["c"].adjust = nil
 	c.start("c")
 	eventually(t, "the format has risen", func() bool {
-		return c.running[c.settle()].node.Broker().Format() == format.V2 && remember() == nil
+		return c.running[c.settle()].node.Broker().Shard().Format() == format.V2 && remember() == nil
 	})
 	expectBacklog(t, c.running["c"].Broker(), "before")
 }

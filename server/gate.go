@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/access"
 	"github.com/fanlog/fanlog/internal/door/httpapi"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/clientlog"
+	"github.com/fanlog/fanlog/internal/base/clientlog"
 )
 
 const idleTimeout = 2 * time.Minute

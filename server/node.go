@@ -13,11 +13,11 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/client"
-	"github.com/fanlog/fanlog/internal/access"
-	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/door/accept"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // node is a server's part in a cluster. Its listeners stay open all along, but

@@ -10,11 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/access"
-	"github.com/fanlog/fanlog/internal/auth"
-	"github.com/fanlog/fanlog/internal/clientlog"
+	"github.com/fanlog/fanlog/internal/base/clientlog"
+	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/door/mqtt"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // partingTime is how long a client has to take a last answer.

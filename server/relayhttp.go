@@ -14,11 +14,11 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/access"
-	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/door/httpapi"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // originHeader carries a request's [access.Origin]. It is believed only on a

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 func TestSettingsThatMakeNoClusterAreRefusedBeforeTheFolderIsMade(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/pemfile"
+	"github.com/fanlog/fanlog/internal/base/pemfile"
 )
 
 // certificates serves TLS from files, and reads them again when a handshake

@@ -11,8 +11,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/jsonform"
-	"github.com/fanlog/fanlog/internal/usertext"
+	"github.com/fanlog/fanlog/internal/base/usertext"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // decodeYAML reads one document into a struct with json tags. The type of each

@@ -6,7 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/fanlog/fanlog/internal/expand"
+	"github.com/fanlog/fanlog/internal/base/expand"
 )
 
 // Variables are expanded once the file is parsed, so that no value is ever read as YAML.

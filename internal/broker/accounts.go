@@ -5,10 +5,10 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/auth"
-	"github.com/fanlog/fanlog/internal/cause"
+	"github.com/fanlog/fanlog/internal/base/cause"
+	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/table/accounts"
+	"github.com/fanlog/fanlog/internal/machine/table/accounts"
 )
 
 // accountsHandle is the API's handle on the accounts, for one caller.

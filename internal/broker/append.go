@@ -7,8 +7,8 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/record"
-	"github.com/fanlog/fanlog/internal/table/dedup"
+	"github.com/fanlog/fanlog/internal/machine/table/dedup"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // Batch is messages for one partition, which get consecutive offsets.

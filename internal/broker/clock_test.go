@@ -8,7 +8,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/storage/disk"
 )
 
 func TestClockJumpLosesNothingAndSticksNoTimer(t *testing.T) {

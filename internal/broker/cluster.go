@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/auth"
+	"github.com/fanlog/fanlog/internal/broker/auth"
 )
 
 var errAlone = api.ErrInvalid.Withf(`this broker runs alone: to form a cluster, start each node with "fanlog serve --node ID --raft ADDRESS --peers ID=ADDRESS,..."`)

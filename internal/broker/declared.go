@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/access"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/rules/access"
 	"github.com/fanlog/fanlog/internal/shard"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/disk"
-	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 // folder is a real data folder.

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	coordinator "github.com/fanlog/fanlog/internal/group"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/record"
+	coordinator "github.com/fanlog/fanlog/internal/machine/group"
 	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // maxNoteBytes bounds the text that comes with a commit.

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/consume"
-	"github.com/fanlog/fanlog/internal/format"
-	coordinator "github.com/fanlog/fanlog/internal/group"
+	"github.com/fanlog/fanlog/internal/delivery/consume"
 	"github.com/fanlog/fanlog/internal/machine"
+	coordinator "github.com/fanlog/fanlog/internal/machine/group"
 	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 const (

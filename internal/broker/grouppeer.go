@@ -6,10 +6,10 @@ import (
 	"errors"
 
 	"github.com/fanlog/fanlog/api"
-	coordinator "github.com/fanlog/fanlog/internal/group"
+	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/machine"
+	coordinator "github.com/fanlog/fanlog/internal/machine/group"
 	"github.com/fanlog/fanlog/internal/shard"
-	"github.com/fanlog/fanlog/internal/size"
 )
 
 // maxPeerBytes bounds what a group holds of one peer's own bytes, each way.

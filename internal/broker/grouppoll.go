@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	coordinator "github.com/fanlog/fanlog/internal/group"
-	"github.com/fanlog/fanlog/internal/log"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/record"
+	coordinator "github.com/fanlog/fanlog/internal/machine/group"
 	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/storage/log"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // poll is one call of Poll. It looks at the group under the lock, reads with

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/auth"
+	"github.com/fanlog/fanlog/internal/broker/auth"
 )
 
 // tenancy is a broker whose users, ana and bob, may each use what has their name.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/consume"
+	"github.com/fanlog/fanlog/internal/delivery/consume"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/shard"
 )

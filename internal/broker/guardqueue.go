@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/consume"
+	"github.com/fanlog/fanlog/internal/delivery/consume"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/route"
+	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
 // MayUseQueue checks a queue's name and, if it exists, its filters.

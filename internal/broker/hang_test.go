@@ -9,9 +9,9 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/shard"
-	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 // sleepyDisk makes the next sync take a minute, once it is told to.

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/inspect"
+	"github.com/fanlog/fanlog/internal/broker/inspect"
 )
 
 func (n namespace) Status(ctx context.Context) (api.Status, error) {

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/live"
+	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/route"
+	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
 // Channel is a topic or a glob that a client has been found fit to listen to.

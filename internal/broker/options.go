@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/auth"
-	"github.com/fanlog/fanlog/internal/disk"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/log"
-	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/base/size"
+	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/shard"
-	"github.com/fanlog/fanlog/internal/size"
-	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/log"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 // Options configure a broker. It needs Dir or Memory; all else has a default.

@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/auth"
+	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/shard"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/record"
-	"github.com/fanlog/fanlog/internal/route"
+	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // placement is where a message is to be stored. Its zero value is the hidden log.

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/envelope"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/record"
-	"github.com/fanlog/fanlog/internal/table/schemas"
+	"github.com/fanlog/fanlog/internal/machine/table/schemas"
+	"github.com/fanlog/fanlog/internal/storage/envelope"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // directPrefix starts the topic of a message that names only a queue.

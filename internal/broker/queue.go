@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/consume"
+	"github.com/fanlog/fanlog/internal/delivery/consume"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/machine/queue"
 )
 
 // queueHandle is the API's handle on whichever queue has a name.

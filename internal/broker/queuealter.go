@@ -7,7 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/machine/queue"
 )
 
 func (q queueHandle) Alter(ctx context.Context, change func(*api.QueueConfig) error) error {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/route"
+	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
 func (q queueHandle) AddFilter(ctx context.Context, filter string) error {

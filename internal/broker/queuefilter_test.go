@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 func TestStoredFilterWithAReservedPrefixStillOpens(t *testing.T) {

@@ -3,8 +3,8 @@ package broker
 import (
 	"sync/atomic"
 
-	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/storage/journal"
 )
 
 // Replica is a [shard.Replica] with a broker in front of each of its shards.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fanlog/fanlog/internal/record"
-	"github.com/fanlog/fanlog/internal/table/dedup"
+	"github.com/fanlog/fanlog/internal/machine/table/dedup"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // RequestID lets a client send a publish again without making a duplicate.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/storage/disk"
 )
 
 // fill publishes from a number on until the disk stays full, and returns the next.

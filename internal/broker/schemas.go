@@ -8,8 +8,8 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/route"
-	"github.com/fanlog/fanlog/internal/table/schemas"
+	"github.com/fanlog/fanlog/internal/machine/table/schemas"
+	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
 // schemasHandle is the API's handle on a namespace's registry.

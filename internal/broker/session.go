@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/auth"
-	"github.com/fanlog/fanlog/internal/live"
+	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/machine"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/machine/queue"
 )
 
 var leasedStates = queue.States(api.StateActive, api.StateDelayed)

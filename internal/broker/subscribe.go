@@ -7,11 +7,11 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/envelope"
-	"github.com/fanlog/fanlog/internal/live"
+	"github.com/fanlog/fanlog/internal/base/size"
+	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/route"
-	"github.com/fanlog/fanlog/internal/size"
+	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/storage/envelope"
 )
 
 func (n namespace) Subscribe(ctx context.Context, config api.SubscribeConfig) (api.Subscription, error) {

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/inspect"
+	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/queue"
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 func (q queueHandle) Retry(ctx context.Context, o api.RetryOptions) (int64, error) {

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/log"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/storage/log"
 )
 
 // topicHandle is the API's handle on whichever created topic has a name.

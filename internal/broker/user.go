@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/access"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/table/accounts"
+	"github.com/fanlog/fanlog/internal/machine/table/accounts"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // maxUsersAtOnce bounds the users of one call.

@@ -4,9 +4,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/route"
-	"github.com/fanlog/fanlog/internal/size"
+	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
 // messageOverhead is what a message counts for beside its own bytes, so that the

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/datadir"
-	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/shard/datadir"
+	"github.com/fanlog/fanlog/internal/storage/disk"
 )
 
 func backupCommand() *cobra.Command {

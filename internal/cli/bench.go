@@ -14,8 +14,8 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/client"
-	"github.com/fanlog/fanlog/internal/jsonform"
-	"github.com/fanlog/fanlog/internal/load"
+	"github.com/fanlog/fanlog/internal/cli/load"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/server"
 )
 

@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
 )
 
 // none is the argument of a call that takes none.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/repair"
+	"github.com/fanlog/fanlog/internal/shard/repair"
 	"github.com/fanlog/fanlog/server"
 )
 

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/admin"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
 )
 
 func clusterRemoveCommand() *cobra.Command {

@@ -3,7 +3,7 @@ package cli
 import (
 	"testing"
 
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 func TestANodeThatNamesNoFormatIsOfTheFirst(t *testing.T) {

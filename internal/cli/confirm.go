@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/admin"
-	"github.com/fanlog/fanlog/internal/jsonform"
-	"github.com/fanlog/fanlog/internal/loss"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/rules/loss"
 )
 
 // confirming gives a command the flag that [session.confirm] reads.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/cli/remote"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 func TestQueuesKeepExactlyTheirUnfinishedMessagesThroughAKill(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/fanlog/fanlog/internal/demo"
+	"github.com/fanlog/fanlog/internal/cli/demo"
 	"github.com/fanlog/fanlog/server"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/fanlog/fanlog/internal/expand"
+	"github.com/fanlog/fanlog/internal/base/expand"
 )
 
 // connectionFlags say which broker a command talks to, and as whom.

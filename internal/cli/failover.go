@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/backoff"
+	"github.com/fanlog/fanlog/internal/base/backoff"
 )
 
 // acrossFailover makes a call that is safe to repeat, and makes it again if the

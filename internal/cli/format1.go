@@ -2,8 +2,8 @@ package cli
 
 import (
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/admin"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // checkQueueLimitsInFormat1 refuses a --queue-limits that would have no effect: in format 1, exactly

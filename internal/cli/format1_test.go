@@ -41,7 +41,7 @@ func TestQueueLimitsThatFormat1WouldDropAreRefused(t *testing.T) {
 			{[]string{"alter", "worker", "--queue-limits=false"}, 2},
 			{[]string{"create", "other", "--queue-limits"}, 2},
 		} {
-			code := Main(append([]string{"role", "--server", door.URL}, c.args...))
+			code := Main(t.Context(), append([]string{"role", "--server", door.URL}, c.args...))
 			if refused := code != 0; refused != (c.needs > active) {
 				t.Errorf("in format %d, role %v exits with %d", active, c.args, code)
 			}

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/admin"
-	"github.com/fanlog/fanlog/internal/consume"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/delivery/consume"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 func groupCommand() *cobra.Command {

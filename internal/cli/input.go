@@ -10,7 +10,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/fanlog/fanlog/internal/usertext"
+	"github.com/fanlog/fanlog/internal/base/usertext"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/fanlogtest"
-	"github.com/fanlog/fanlog/internal/admin"
 	"github.com/fanlog/fanlog/internal/cli/remote"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/server"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/access"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // passwordFlags are the ways to give a user a password. Without any, it is asked for.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/internal/cli/remote"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // pub holds the flags of "fanlog pub".

@@ -9,7 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/cli/remote"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // A batch is sent at either bound, and whenever the input may have to be waited for.

@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/admin"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 func queueAddFilterCommand() *cobra.Command {

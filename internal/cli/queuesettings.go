@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/jsonform"
-	"github.com/fanlog/fanlog/internal/setting"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 // queueSettings holds the flags that "queue create" and "queue alter" share.

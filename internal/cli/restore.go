@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/datadir"
+	"github.com/fanlog/fanlog/internal/shard/datadir"
 )
 
 func restoreCommand() *cobra.Command {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanlog/fanlog/internal/admin"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 func userCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // listedUser is a user of a file, with its place there for errors to name.

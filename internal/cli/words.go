@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // count is "1 queue" or "2 queues".

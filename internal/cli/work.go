@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/consume"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/delivery/consume"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // work holds the flags of "fanlog work".

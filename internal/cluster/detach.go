@@ -5,9 +5,9 @@ import (
 	"os"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/datadir"
-	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/shard/datadir"
+	"github.com/fanlog/fanlog/internal/storage/disk"
 )
 
 // Detach makes a stopped node's folder that of a broker on its own, which can

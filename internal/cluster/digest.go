@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/journal"
 )
 
 // The leader has all replicas take a digest at one entry. Each then asks the others for

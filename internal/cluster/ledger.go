@@ -8,14 +8,14 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/datadir"
-	"github.com/fanlog/fanlog/internal/disk"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/journal"
-	"github.com/fanlog/fanlog/internal/lock"
+	"github.com/fanlog/fanlog/internal/base/lock"
 	"github.com/fanlog/fanlog/internal/shard"
-	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/shard/datadir"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/journal"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 // ledger is the [datadir.ClusterFile]: a state store with one record, which is all

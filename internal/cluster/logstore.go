@@ -9,10 +9,10 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/fanlog/fanlog/internal/disk"
-	"github.com/fanlog/fanlog/internal/journal"
-	"github.com/fanlog/fanlog/internal/lock"
+	"github.com/fanlog/fanlog/internal/base/lock"
 	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/journal"
 )
 
 // logStore is the journal as Raft's LogStore, so that a message is journalled once.

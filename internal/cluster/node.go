@@ -25,12 +25,12 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/lock"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/datadir"
-	"github.com/fanlog/fanlog/internal/disk"
 	"github.com/fanlog/fanlog/internal/door/accept"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/lock"
+	"github.com/fanlog/fanlog/internal/shard/datadir"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 const (

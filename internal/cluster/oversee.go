@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/storage/journal"
 )
 
 // oversee asks the members how they are, and acts on that, for as long as a leader's broker serves.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/storage/journal"
 )
 
 // Raft trusts a node to remember its term and the entries that it has acknowledged. One

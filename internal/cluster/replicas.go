@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/log"
+	"github.com/fanlog/fanlog/internal/storage/log"
 )
 
 // After the greetings of toFetch the caller sends a range, and is sent its blocks.

@@ -9,9 +9,9 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/lock"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/lock"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // enqueueTime is how long Raft may be too busy to take an entry.

@@ -3,7 +3,7 @@ package cluster
 import (
 	"cmp"
 
-	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // newestFormat is the newest that this node can run.

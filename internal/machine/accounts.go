@@ -2,8 +2,8 @@ package machine
 
 import (
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/table/accounts"
+	"github.com/fanlog/fanlog/internal/machine/table/accounts"
+	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
 // SetRoleOp creates or replaces a role.

@@ -2,8 +2,8 @@ package machine
 
 import (
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/table/dedup"
+	"github.com/fanlog/fanlog/internal/machine/table/dedup"
+	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
 // AppendOp is a publish with one part, which must go to that very partition.

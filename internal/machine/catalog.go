@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/queue"
-	"github.com/fanlog/fanlog/internal/record"
-	"github.com/fanlog/fanlog/internal/route"
-	"github.com/fanlog/fanlog/internal/table"
-	"github.com/fanlog/fanlog/internal/table/accounts"
-	"github.com/fanlog/fanlog/internal/table/schemas"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/machine/table"
+	"github.com/fanlog/fanlog/internal/machine/table/accounts"
+	"github.com/fanlog/fanlog/internal/machine/table/schemas"
+	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // Catalog reads names, routes, settings and accounts. It and all that it returns may be used

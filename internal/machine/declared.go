@@ -3,8 +3,8 @@ package machine
 import (
 	"bytes"
 
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 // The broker keeps one value for package declare: what configurations have said.

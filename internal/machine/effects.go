@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/machine/queue"
 )
 
 // Effects is what an entry has done, for the machine's owner to act on. None of it is durable.

@@ -3,10 +3,10 @@ package machine
 import (
 	"fmt"
 
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/journal"
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/journal"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // Entry is the data of a journal entry: operations that are independent of each other, and

@@ -1,8 +1,8 @@
 package machine
 
 import (
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // The active format rises only in a [StartOp]. So it never changes while a broker serves,

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // format1DedupID spans a namespace, whatever the topic. No user's name has a NUL.

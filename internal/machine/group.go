@@ -4,11 +4,11 @@ import (
 	"errors"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/record"
-	"github.com/fanlog/fanlog/internal/state"
-	"github.com/fanlog/fanlog/internal/table"
+	"github.com/fanlog/fanlog/internal/machine/table"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/record"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 // groupState is saved as it changes, under these keys:

@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/queue"
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // GroupOffset names its log by id, so that it cannot land on a later topic of

@@ -1,8 +1,8 @@
 package machine
 
 import (
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // A group misses the messages that retention removes before it has committed them. Retention

@@ -4,13 +4,13 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/record"
-	"github.com/fanlog/fanlog/internal/route"
-	"github.com/fanlog/fanlog/internal/state"
-	"github.com/fanlog/fanlog/internal/table"
-	"github.com/fanlog/fanlog/internal/table/schemas"
+	"github.com/fanlog/fanlog/internal/machine/table"
+	"github.com/fanlog/fanlog/internal/machine/table/schemas"
+	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/record"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 // id is zero for a namespace that does not exist.

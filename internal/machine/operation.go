@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // Op is one atomic change. Its struct holds all that apply needs to know, and apply leaves it as it is.

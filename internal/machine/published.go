@@ -2,7 +2,7 @@ package machine
 
 import (
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // Published is what has become of the messages of one operation.

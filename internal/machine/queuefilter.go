@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
 // AmendQueueOp adds one filter to a queue, or removes one.

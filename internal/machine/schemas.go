@@ -2,8 +2,8 @@ package machine
 
 import (
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/table/schemas"
+	"github.com/fanlog/fanlog/internal/machine/table/schemas"
+	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
 // RegisterSchemaOp adds a version, if its subject is still as it was judged against. Its result is the schema.

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/queue"
-	"github.com/fanlog/fanlog/internal/record"
-	"github.com/fanlog/fanlog/internal/table"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/machine/table"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // An MQTT session that outlives its connection is an

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
 // expiryCap returns the operator's cap that a session or a shared subscription is under.

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // SessionOptions says what an MQTT client asks for when it connects.

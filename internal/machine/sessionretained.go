@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/envelope"
-	"github.com/fanlog/fanlog/internal/record"
-	"github.com/fanlog/fanlog/internal/table/dedup"
-	"github.com/fanlog/fanlog/internal/table/retained"
+	"github.com/fanlog/fanlog/internal/machine/table/dedup"
+	"github.com/fanlog/fanlog/internal/machine/table/retained"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/envelope"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // offer is the retained messages that a subscription has yet to be given. They

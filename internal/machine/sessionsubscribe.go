@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/queue"
-	"github.com/fanlog/fanlog/internal/table/retained"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/machine/table/retained"
+	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
 // Subscription is one of an MQTT client's filters, with its options.

@@ -3,8 +3,8 @@ package machine
 import (
 	"time"
 
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // QueueName is a queue, or a shared subscription, of a namespace.

@@ -1,9 +1,9 @@
 package machine
 
 import (
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // maxTickSteps bounds the long work of one tick.

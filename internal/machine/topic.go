@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/log"
-	"github.com/fanlog/fanlog/internal/record"
-	"github.com/fanlog/fanlog/internal/state"
-	"github.com/fanlog/fanlog/internal/table"
+	"github.com/fanlog/fanlog/internal/machine/table"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/log"
+	"github.com/fanlog/fanlog/internal/storage/record"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 // topicState is a log: a created topic's, or, without a name, a namespace's hidden one.

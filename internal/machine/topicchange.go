@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
+	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
 // CreateTopicOp makes a topic.

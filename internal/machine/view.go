@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/queue"
-	"github.com/fanlog/fanlog/internal/record"
-	"github.com/fanlog/fanlog/internal/table/accounts"
-	"github.com/fanlog/fanlog/internal/table/retained"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/machine/table/accounts"
+	"github.com/fanlog/fanlog/internal/machine/table/retained"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // View reads all of the state. It and all that it returns may be used only between entries.

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // clock is the broker's time: the wall clock's, except that it never goes back.

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/cause"
-	"github.com/fanlog/fanlog/internal/disk"
-	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // committer makes entries durable and has them applied: by the local journal, or by Raft.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/cause"
-	"github.com/fanlog/fanlog/internal/disk"
-	"github.com/fanlog/fanlog/internal/journal"
+	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/journal"
 )
 
 // localCommitter commits to the journal of a shard that runs alone.

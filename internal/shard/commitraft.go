@@ -6,9 +6,9 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/cause"
-	"github.com/fanlog/fanlog/internal/format"
+	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // Consensus is what a leader needs of its cluster.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/machine/queue"
 )
 
 func TestADeletedQueueLeavesNoTimerAndNoRecordOfItsUse(t *testing.T) {

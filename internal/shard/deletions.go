@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // Deleted counts what the broker has deleted by itself since its start.

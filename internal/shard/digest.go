@@ -9,12 +9,12 @@ import (
 	"sync/atomic"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/codec"
-	"github.com/fanlog/fanlog/internal/journal"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/queue"
-	"github.com/fanlog/fanlog/internal/record"
-	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/journal"
+	"github.com/fanlog/fanlog/internal/storage/record"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 // Digest sums up all durable state, and nothing of how it lies in files. Brokers

@@ -2,9 +2,9 @@ package shard
 
 import (
 	"github.com/fanlog/fanlog/api"
-	coordinator "github.com/fanlog/fanlog/internal/group"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/record"
+	coordinator "github.com/fanlog/fanlog/internal/machine/group"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // groups knows the members of consumer groups. It is under the shard's lock, and not

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/fanlog/fanlog/internal/cause"
+	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/machine"
 )
 

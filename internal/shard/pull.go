@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/cause"
-	"github.com/fanlog/fanlog/internal/log"
+	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/queue"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/storage/log"
 )
 
 // Pull asks for up to Limit messages of a queue, and waits so long for the first.

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/log"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/queue"
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/storage/log"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // reclaimRest is how many times as long as a round of rewriting took the next

@@ -10,13 +10,13 @@ import (
 	"sync/atomic"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/datadir"
-	"github.com/fanlog/fanlog/internal/disk"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/journal"
-	"github.com/fanlog/fanlog/internal/lock"
-	"github.com/fanlog/fanlog/internal/log"
+	"github.com/fanlog/fanlog/internal/base/lock"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/shard/datadir"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/journal"
+	"github.com/fanlog/fanlog/internal/storage/log"
 )
 
 // Replica is the data folder of one node of a cluster. Its journal is written and

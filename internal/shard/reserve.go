@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/datadir"
-	"github.com/fanlog/fanlog/internal/disk"
-	"github.com/fanlog/fanlog/internal/size"
+	"github.com/fanlog/fanlog/internal/base/size"
+	"github.com/fanlog/fanlog/internal/shard/datadir"
+	"github.com/fanlog/fanlog/internal/storage/disk"
 )
 
 // freeCheckBytes is how much may be published between looks at the free space,

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/disk"
+	"github.com/fanlog/fanlog/internal/storage/disk"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"io"
 
-	"github.com/fanlog/fanlog/internal/datadir"
-	"github.com/fanlog/fanlog/internal/disk"
-	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/shard/datadir"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 // Snapshot is a checkpoint that holds all that has been acknowledged, as a stream. Meanwhile

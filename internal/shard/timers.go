@@ -3,7 +3,7 @@ package shard
 import (
 	"container/heap"
 
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // timers orders the queues that have something to do later, by when.

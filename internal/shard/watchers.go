@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // watchers are those who wait for a change. Its zero value has none.

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/admin"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // longOperation is how long to wait for a call whose work grows with the backlog.

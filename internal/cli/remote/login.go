@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/usertext"
+	"github.com/fanlog/fanlog/internal/base/usertext"
 )
 
 // UsePassword logs in as a user.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // Query holds a request's parameters.

@@ -9,7 +9,7 @@ import (
 	"io"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // Subscription reads the door's Server-Sent Events.

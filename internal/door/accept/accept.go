@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/clientlog"
+	"github.com/fanlog/fanlog/internal/base/clientlog"
 )
 
 // pause follows a failure to accept that may pass, as running out of files does.

@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/clientlog"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/clientlog"
 	"github.com/fanlog/fanlog/internal/door/console"
 	"github.com/fanlog/fanlog/internal/door/metrics"
 )

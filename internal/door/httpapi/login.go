@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/access"
-	"github.com/fanlog/fanlog/internal/auth"
+	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // public marks a route that is served without a look at who asks, and so

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/jsonform"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 // The refusals that are the door's own.

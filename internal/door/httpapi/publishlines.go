@@ -6,8 +6,8 @@ import (
 	"strconv"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/jsonform"
-	"github.com/fanlog/fanlog/internal/usertext"
+	"github.com/fanlog/fanlog/internal/base/usertext"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 type linesQuery struct {

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/admin"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // route is one method on one path.

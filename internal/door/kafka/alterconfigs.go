@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/loss"
+	"github.com/fanlog/fanlog/internal/rules/loss"
 )
 
 // alterConfigs gives their defaults to the settings that it is not given, unless

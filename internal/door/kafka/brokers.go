@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/fanlog/fanlog/internal/access"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // Node is a member of a cluster that has a Kafka door.

@@ -9,8 +9,8 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/kafka/batch"
-	"github.com/fanlog/fanlog/internal/group"
-	"github.com/fanlog/fanlog/internal/table/dedup"
+	"github.com/fanlog/fanlog/internal/machine/group"
+	"github.com/fanlog/fanlog/internal/machine/table/dedup"
 )
 
 // Kafka's error codes, by its names for them.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/group"
+	"github.com/fanlog/fanlog/internal/machine/group"
 )
 
 // nativeProtocol is shown as the assignor of a group whose partitions the broker deals.

@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/access"
-	"github.com/fanlog/fanlog/internal/budget"
+	"github.com/fanlog/fanlog/internal/base/budget"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // Frames are big-endian. Those of flexible versions have tagged fields after the

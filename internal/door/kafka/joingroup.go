@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/group"
+	"github.com/fanlog/fanlog/internal/machine/group"
 )
 
 // consumerKind is the protocol type of the groups whose members read topics.

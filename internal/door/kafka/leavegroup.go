@@ -3,7 +3,7 @@ package kafka
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/fanlog/fanlog/internal/group"
+	"github.com/fanlog/fanlog/internal/machine/group"
 )
 
 func (c *conn) leaveGroup(req *kmsg.LeaveGroupRequest, resp *kmsg.LeaveGroupResponse) {

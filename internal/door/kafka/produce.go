@@ -9,7 +9,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/kafka/batch"
-	"github.com/fanlog/fanlog/internal/table/dedup"
+	"github.com/fanlog/fanlog/internal/machine/table/dedup"
 )
 
 var errAcks = errors.New("acks must be 0, 1 or -1 (all)")

@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/fanlog/fanlog/internal/budget"
+	"github.com/fanlog/fanlog/internal/base/budget"
 )
 
 // handler serves a range of one request's versions. It has either now or later.

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/repair"
+	"github.com/fanlog/fanlog/internal/shard/repair"
 )
 
 func TestConsumerReachesTheEndAfterARepairHasSkippedOffsets(t *testing.T) {

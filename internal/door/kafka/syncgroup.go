@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/fanlog/fanlog/internal/group"
+	"github.com/fanlog/fanlog/internal/machine/group"
 )
 
 func (c *conn) syncGroup(req *kmsg.SyncGroupRequest, resp *kmsg.SyncGroupResponse) {

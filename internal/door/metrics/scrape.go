@@ -4,7 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/inspect"
+	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/shard"
 )
 

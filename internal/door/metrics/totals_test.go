@@ -6,7 +6,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/repair"
+	"github.com/fanlog/fanlog/internal/shard/repair"
 )
 
 func TestDeletingAQueueLowersNoCounter(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/access"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // withUsers makes ann and bob, who may use the topics under their names and client ids.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/envelope"
 	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/storage/envelope"
 )
 
 const day = 24 * time.Hour

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/access"
-	"github.com/fanlog/fanlog/internal/auth"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/broker/mqttsession"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
-	"github.com/fanlog/fanlog/internal/mqttsession"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // maxConnectBytes has room for a CONNECT with every field at its longest.

@@ -2,9 +2,9 @@ package mqtt
 
 import (
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker/mqttsession"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
-	"github.com/fanlog/fanlog/internal/envelope"
-	"github.com/fanlog/fanlog/internal/mqttsession"
+	"github.com/fanlog/fanlog/internal/storage/envelope"
 )
 
 // startFeed runs a feed, whose failure ends the connection.

@@ -5,10 +5,10 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker/mqttsession"
+	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
-	"github.com/fanlog/fanlog/internal/envelope"
-	"github.com/fanlog/fanlog/internal/live"
-	"github.com/fanlog/fanlog/internal/mqttsession"
+	"github.com/fanlog/fanlog/internal/storage/envelope"
 )
 
 // A session that ends with its connection is stored nowhere: its subscriptions

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"sync"
 
-	"github.com/fanlog/fanlog/internal/budget"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
 )
 

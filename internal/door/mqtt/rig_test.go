@@ -21,9 +21,9 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/disk"
-	"github.com/fanlog/fanlog/internal/format"
-	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker/mqttsession"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
-	"github.com/fanlog/fanlog/internal/mqttsession"
-	"github.com/fanlog/fanlog/internal/route"
+	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
 // subscription is what a connection holds for one filter.

@@ -2,10 +2,10 @@ package mqtt
 
 import (
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker/mqttsession"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
-	"github.com/fanlog/fanlog/internal/envelope"
-	"github.com/fanlog/fanlog/internal/mqttsession"
-	"github.com/fanlog/fanlog/internal/route"
+	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/storage/envelope"
 )
 
 // table finds which of a client's subscriptions a message has come by. It has

@@ -9,7 +9,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/fanlog/fanlog/internal/access"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // webSocketChunk is the most that one read of a WebSocket brings.

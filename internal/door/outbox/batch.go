@@ -3,7 +3,7 @@ package outbox
 import (
 	"sync"
 
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/fanlog/fanlog/internal/budget"
+	"github.com/fanlog/fanlog/internal/base/budget"
 )
 
 // Outbox writes replies in the order in which they are posted. Any goroutine may

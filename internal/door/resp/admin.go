@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/admin"
+	"github.com/fanlog/fanlog/internal/protocol/admin"
 )
 
 // adminCommands returns a command for each administrative call that has one.

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/route"
+	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
 // census counts the connections on each channel and pattern, for PUBSUB.

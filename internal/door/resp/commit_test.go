@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/disk"
-	"github.com/fanlog/fanlog/internal/state"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 // slowDisk counts its syncs, and takes as long over each as a real one.

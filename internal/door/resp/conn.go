@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/access"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/budget"
+	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/door/outbox"
-	"github.com/fanlog/fanlog/internal/live"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 // bulk returns the content of the bulk string that write makes.

@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 // A gathering is proposed once it has so many messages, or bytes of values.

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/access"
-	"github.com/fanlog/fanlog/internal/auth"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // admission is how far a connection has got in. Until it is admitted it may

@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // statuses are the states that CrimsonQ knows.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 // A CrimsonQ client subscribes to its consumer's id, and pulls only on a notice:

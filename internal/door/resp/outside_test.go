@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 // need skips a test whose outside program does not run, except in CI.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 // answer writes the reply to a proposal that succeeded.

@@ -2,7 +2,7 @@ package resp
 
 import (
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 var publishCommands = []command{

@@ -9,8 +9,8 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/route"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
+	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
 // Redis's pub/sub. A channel is a topic of the default namespace.

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/jsonform"
-	"github.com/fanlog/fanlog/internal/wire"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 var pullCommands = []command{

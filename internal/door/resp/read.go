@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // The commands that read created topics.

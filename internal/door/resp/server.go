@@ -20,9 +20,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fanlog/fanlog/internal/access"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/accept"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // Options configures a [Server]. The zero value works.

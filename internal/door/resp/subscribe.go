@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/jsonform"
-	"github.com/fanlog/fanlog/internal/live"
+	"github.com/fanlog/fanlog/internal/delivery/live"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // Live messages are asked for rather than pushed. Any Redis client can do that,

@@ -8,7 +8,7 @@ import (
 	"reflect"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // A client alters settings by a function of its own with these, in a loop.

@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // compressors return a codec's number and what it makes of some records.

@@ -9,7 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/record"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 const (

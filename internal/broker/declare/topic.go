@@ -1,0 +1,74 @@
+package declare
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/rules/loss"
+	"github.com/fanlog/fanlog/internal/rules/setting"
+)
+
+func topicSettings(c api.TopicConfig) settings { return settingsOf(jsonform.FromTopicConfig(c)) }
+
+func topicConfig(s settings) (api.TopicConfig, error) {
+	f, err := formOf[jsonform.TopicConfig](s)
+	if err != nil {
+		return api.TopicConfig{}, err
+	}
+	return f.API()
+}
+
+func (p *planner) planTopic(ctx context.Context, t Topic) error {
+	it, space := t.item(topicKind), p.broker.Namespace(t.Namespace)
+	own := topicSettings(t.Config)
+	given := topicSettings(p.Lists.TopicDefaults).with(own, own.names())
+	wanted, err := topicConfig(given)
+	if err != nil {
+		return err
+	}
+	// More partitions move keys, so a topic that exists gets them only from its own entry.
+	given = given.with(own, []string{"partitions"})
+	changed := slices.DeleteFunc(p.say(it, given), func(name string) bool { return name == "partitions" && own[name] == "" })
+
+	var info api.TopicInfo
+	topic, err := space.Topic(ctx, t.Name)
+	if err == nil {
+		info, err = topic.Info(ctx)
+	}
+	if errors.Is(err, api.ErrNotFound) {
+		if p.creates(it, len(changed) > 0) {
+			p.step(func(ctx context.Context) error {
+				_, err := space.CreateTopic(ctx, t.Name, wanted)
+				return t.blame(topicKind, unless(api.ErrExists, err))
+			})
+		}
+		return nil
+	} else if err != nil {
+		return err
+	}
+
+	changed = slices.DeleteFunc(changed, func(name string) bool {
+		return name == listed || (p.isFirst() && !loss.KeepsMore(setting.Topic, name, info.Config, wanted))
+	})
+	change := func(c *api.TopicConfig) (err error) {
+		*c, err = topicConfig(topicSettings(*c).with(given, changed))
+		return err
+	}
+	to := info.Config
+	if err := change(&to); err != nil {
+		return err
+	}
+	if to, err = p.broker.ResolveTopic(t.Name, info.Config, to); err != nil {
+		return err
+	}
+	will := topicSettings(to)
+	if p.alters(it, topicSettings(info.Config), will) {
+		p.discards(it, topicSettings(info.Config), will, loss.OfTopic(info, to))
+		p.step(func(ctx context.Context) error { return t.blame(topicKind, topic.Alter(ctx, change)) })
+	}
+	p.compare(it, will, will.with(given, given.names()))
+	return nil
+}

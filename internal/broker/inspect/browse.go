@@ -1,0 +1,186 @@
+package inspect
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"slices"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/log"
+	"github.com/fanlog/fanlog/internal/storage/record"
+)
+
+const (
+	// MaxPageBytes bounds the messages of one answer, beyond its first.
+	MaxPageBytes = 16 << 20
+	// browseStep is how many messages are listed without letting apply in.
+	browseStep = 1024
+	// maxBrowseSkipped bounds the messages that one page passes over.
+	maxBrowseSkipped = 1 << 20
+)
+
+// ParseState reads the state that a call names, if it names one.
+func ParseState(state api.State, fallback queue.StateSet) (queue.StateSet, error) {
+	if state == "" {
+		return fallback, nil
+	}
+	if states := queue.States(state); states != 0 {
+		return states, nil
+	}
+	return 0, api.ErrInvalid.Withf("state cannot be %.64q: use one of scheduled, pending, active, delayed, failed, completed", state)
+}
+
+// Browse lists a page of a queue's messages. The options' limit is not zero.
+func (in *Inspector) Browse(ctx context.Context, name machine.QueueName, o api.BrowseOptions) (api.BrowsePage, error) {
+	limit := o.Limit
+	states, err := ParseState(o.State, queue.AllStates)
+	if err != nil {
+		return api.BrowsePage{}, err
+	}
+	br := &browser{reader: in.shard.Reader(), key: o.Key, limit: limit}
+	if br.cursor, err = parseCursor(o.Cursor); err != nil {
+		return api.BrowsePage{}, err
+	}
+	ctx, err = in.shard.Confirm(ctx)
+	if err != nil {
+		return api.BrowsePage{}, err
+	}
+	for !br.cursor.Done() {
+		step := browseStep
+		if o.Key == nil {
+			step = min(step, limit-len(br.messages)+1) // one more, to know whether the page is the last
+		}
+		var listed []listing
+		err := in.viewQueue(ctx, name, func(v shard.View, q machine.QueueView) {
+			listed, br.incarnation = list(q, &br.cursor, states, step), v.Incarnation()
+		})
+		if err != nil {
+			return api.BrowsePage{}, err
+		}
+		for _, l := range listed {
+			if br.full() {
+				return api.BrowsePage{Messages: br.messages, NextCursor: cursorText(l.at)}, nil
+			}
+			if err := br.add(&l.Entry); err != nil {
+				return api.BrowsePage{}, err
+			}
+		}
+	}
+	return api.BrowsePage{Messages: br.messages}, nil
+}
+
+// listing is one message, and the cursor that would list it next.
+type listing struct {
+	queue.Entry
+	at queue.Cursor
+}
+
+func list(q machine.QueueView, cursor *queue.Cursor, states queue.StateSet, limit int) (listed []listing) {
+	for len(listed) < limit {
+		at := *cursor
+		e, ok := q.Next(cursor, states, 1)
+		if !ok {
+			break
+		}
+		listed = append(listed, listing{e, at})
+	}
+	return listed
+}
+
+// browser gathers one page.
+type browser struct {
+	reader      *shard.Reader
+	incarnation record.Incarnation
+	cursor      queue.Cursor
+	key         []byte
+	limit       int
+
+	messages       []api.QueuedMessage
+	bytes, skipped int
+}
+
+func (br *browser) full() bool {
+	return len(br.messages) >= br.limit || br.bytes >= MaxPageBytes || br.skipped >= maxBrowseSkipped
+}
+
+func (br *browser) add(e *queue.Entry) error {
+	var m api.QueuedMessage
+	block, i, err := br.reader.Find(queue.Ref{Source: e.Source, Offset: e.Offset})
+	switch {
+	case errors.Is(err, log.ErrGone):
+		return nil
+	case shard.IsUnreadable(err):
+		// It is listed without its bytes, so that it can be found and purged.
+		m.Record = api.Record{ID: record.NewID(br.incarnation, e.Source, e.Offset), Partition: -1, Offset: -1}
+	case err != nil:
+		return err
+	default:
+		block.Export(i, e.Source, &m.Record)
+	}
+	if br.key != nil && (m.Key == nil || !bytes.Equal(m.Key, br.key)) {
+		br.skipped++
+		return nil
+	}
+	m.Standing = standing(e, block, i)
+	if err != nil {
+		m.Error = err.Error()
+	}
+	br.messages, br.bytes = append(br.messages, m), br.bytes+len(m.Key)+len(m.Value)+len(e.History)
+	return nil
+}
+
+// standing describes an entry, and starts its history with its arrival, which a
+// queue need not store because the message's block tells it.
+func standing(e *queue.Entry, block *record.Block, i int) api.Standing {
+	s := e.Standing()
+	if block == nil {
+		return s
+	}
+	var r record.Record
+	block.Record(i, &r)
+	arrival := api.Event{State: api.StatePending, At: block.Time.Time()}
+	if due := machine.TimingOf(&r, block.Time, block.Time, 0).Due; due > block.Time {
+		arrival.State = api.StateScheduled
+		if s.State != api.StateScheduled || len(s.History) > 0 {
+			s.History = slices.Insert(s.History, 0, api.Event{State: api.StatePending, At: due.Time()})
+		}
+	}
+	s.History = slices.Insert(s.History, 0, arrival)
+	return s
+}
+
+// cursorVersion starts a cursor's bytes, so that most other text is refused.
+const cursorVersion = 0xC1
+
+func cursorText(c queue.Cursor) string {
+	return base64.RawURLEncoding.EncodeToString(codec.Encode([]byte{cursorVersion}, c.Code))
+}
+
+func parseCursor(text string) (c queue.Cursor, err error) {
+	if text == "" {
+		return c, nil
+	}
+	raw, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || len(raw) == 0 || codec.Decode(raw[1:], c.Code) != nil || cursorText(c) != text {
+		return c, api.ErrInvalid.Withf("%.64q is not a cursor: pass the next_cursor of the page before, unchanged", text)
+	}
+	return c, nil
+}
+
+// Leased adds its history to a delivery, if it still has its lease.
+func (in *Inspector) Leased(ctx context.Context, name machine.QueueName, d *api.Delivery) *api.QueuedMessage {
+	cursor := queue.LeaseCursor(queue.Ranges([]api.Receipt{d.Receipt})[0].First)
+	br := &browser{reader: in.shard.Reader()}
+	var listed []listing
+	err := in.viewQueue(ctx, name, func(_ shard.View, q machine.QueueView) { listed = list(q, &cursor, queue.States(api.StateActive), 1) })
+	if err == nil && len(listed) == 1 && br.add(&listed[0].Entry) == nil && len(br.messages) == 1 && br.messages[0].ID == d.ID {
+		return &br.messages[0]
+	}
+	return &api.QueuedMessage{Record: d.Record, Standing: api.Standing{State: api.StateActive, Attempt: d.Attempt}}
+}

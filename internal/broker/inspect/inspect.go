@@ -1,0 +1,61 @@
+// Package inspect answers those who look at a broker: queues' descriptions and messages, status,
+// metrics and why. It changes nothing, and checks no access.
+//
+// It holds the machine for a bounded number of queues or messages at a time, and reads logs with no lock held.
+package inspect
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/delivery/live"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/shard"
+)
+
+// Inspector reads one shard. It is safe for concurrent use.
+type Inspector struct {
+	Traffic Traffic
+
+	shard       *shard.Shard
+	hub         *live.Hub
+	connections func() int
+	limits      api.Limits
+	started     time.Time
+
+	mu sync.Mutex
+	// reported has the totals that the last metrics gave for each namespace.
+	reported map[machine.NamespaceID]api.Counts
+}
+
+// Traffic counts what no durable state tells, once a call and never once a message.
+type Traffic struct {
+	Published, Refused atomic.Int64
+	Publishes          shard.Stopwatch
+}
+
+// New is given the broker's subscriptions, and a count of its connections.
+func New(s *shard.Shard, hub *live.Hub, connections func() int, limits api.Limits) *Inspector {
+	return &Inspector{shard: s, hub: hub, connections: connections, limits: limits, started: s.Now().Time()}
+}
+
+func (in *Inspector) view(ctx context.Context, namespace string, read func(shard.View, machine.Namespace) error) error {
+	return in.shard.Read(ctx, func(v shard.View) error { return read(v, v.Namespace(namespace)) })
+}
+
+func (in *Inspector) viewQueue(ctx context.Context, name machine.QueueName, read func(shard.View, machine.QueueView)) error {
+	return in.view(ctx, name.Namespace, func(v shard.View, n machine.Namespace) error {
+		q, err := n.Queue(name.Name)
+		if err == nil {
+			read(v, v.Of(q))
+		}
+		return err
+	})
+}
+
+func (in *Inspector) lookup(ctx context.Context, namespace string, read func(machine.Catalog, machine.Namespace) error) error {
+	return in.shard.Lookup(ctx, func(c machine.Catalog) error { return read(c, c.Namespace(namespace)) })
+}

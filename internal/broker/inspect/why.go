@@ -1,0 +1,254 @@
+package inspect
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/storage/log"
+	"github.com/fanlog/fanlog/internal/storage/record"
+)
+
+// maxKeySearch is how far back in a partition a message is looked for by its key.
+const maxKeySearch = 1 << 22
+
+// subject is the message that a why is about. In a dry run it has no block.
+type subject struct {
+	record.Record
+	ref   queue.Ref
+	block *record.Block
+	index int
+}
+
+// Why tells what each queue has made of a message, or would make of it.
+func (in *Inspector) Why(ctx context.Context, namespace string, query api.WhyQuery) (x api.Explanation, err error) {
+	s, err := in.findSubject(ctx, namespace, query)
+	if err != nil {
+		return x, err
+	}
+	if s.block != nil {
+		x.Message = new(api.Record)
+		s.block.Export(s.index, s.ref.Source, x.Message)
+	}
+	var queues []machine.Queue
+	err = in.lookup(ctx, namespace, func(_ machine.Catalog, n machine.Namespace) error {
+		if t, stored := n.Storing(s.Topic); stored && s.Queue == "" {
+			x.Log = t.Name()
+		}
+		queues, err = n.Queues(api.Page{})
+		return err
+	})
+	if s.Queue == "" {
+		x.Subscribers = in.hub.Count(namespace, s.Topic, s.Headers, s.From)
+	}
+	for i := 0; i < len(queues) && err == nil; i++ {
+		var v api.Verdict
+		v, err = in.judge(ctx, queues[i], s)
+		x.Queues = append(x.Queues, v)
+	}
+	slices.SortStableFunc(x.Queues, func(a, b api.Verdict) int { return interest(b) - interest(a) })
+	x.Queues = x.Queues[:min(len(x.Queues), api.MaxPull)]
+	return x, err
+}
+
+func interest(v api.Verdict) int {
+	switch {
+	case v.Held != nil:
+		return 2
+	case v.Matches:
+		return 1
+	}
+	return 0
+}
+
+func (in *Inspector) findSubject(ctx context.Context, namespace string, q api.WhyQuery) (*subject, error) {
+	switch {
+	case q.ID.IsZero() && q.Topic == "":
+		return nil, api.ErrInvalid.Withf("why needs to know which message: give an id, or a topic with or without a key")
+	case !q.ID.IsZero() && (q.Topic != "" || q.Key != nil):
+		return nil, api.ErrInvalid.Withf("id names a message, and so do topic and key: give one or the other")
+	case !q.ID.IsZero():
+		return in.subjectByID(ctx, namespace, q.ID)
+	}
+	if err := route.CheckTopic(q.Topic, in.limits); err != nil {
+		return nil, err
+	}
+	if q.Key == nil {
+		return &subject{Record: record.Record{Topic: q.Topic, Headers: q.Headers, From: q.From}}, nil
+	}
+	return in.subjectByKey(ctx, namespace, q.Topic, q.Key)
+}
+
+func (in *Inspector) subjectByID(ctx context.Context, namespace string, id api.ID) (*subject, error) {
+	incarnation, source, offset := record.SplitID(id)
+	s := &subject{ref: queue.Ref{Source: source, Offset: offset}}
+	err := in.lookup(ctx, namespace, func(c machine.Catalog, n machine.Namespace) error {
+		if t, exists := c.Log(source.Log); !exists || !t.In(n) {
+			return log.ErrGone
+		}
+		return nil
+	})
+	if err == nil {
+		s.block, s.index, err = in.shard.Reader().Find(s.ref)
+	}
+	if errors.Is(err, log.ErrGone) || (err == nil && s.block.Incarnation != incarnation) {
+		return nil, api.ErrNotFound.Withf("message %s is gone, or was never in namespace %q: no queue holds it, and no log keeps it", id, namespace)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.block.Record(s.index, &s.Record)
+	return s, nil
+}
+
+// subjectByKey finds the newest message with a topic and a key. It looks first
+// where such a message would be stored now, and then wherever it may have been.
+func (in *Inspector) subjectByKey(ctx context.Context, namespace string, name string, key []byte) (*subject, error) {
+	var sources []record.Source
+	err := in.lookup(ctx, namespace, func(_ machine.Catalog, n machine.Namespace) error {
+		if t, stored := n.Storing(name); stored {
+			likely := int(route.PartitionOf(key, uint32(t.Config().Partitions)))
+			for p := range t.Config().Partitions {
+				sources = append(sources, t.Source((likely+p)%t.Config().Partitions))
+			}
+		}
+		if n.ID() != 0 {
+			sources = append(sources, record.Source{Log: n.ID()})
+		}
+		return nil
+	})
+	for i := 0; i < len(sources) && err == nil; i++ {
+		p := in.shard.Partition(sources[i])
+		if p == nil {
+			continue
+		}
+		// Blocks read forwards only, so go back in stretches that double.
+		end := p.End()
+		for to, size := end, record.Offset(1024); to > max(0, end-maxKeySearch) && err == nil; to, size = to-size, 2*size {
+			var s *subject
+			if s, err = lastWithKey(ctx, p, max(0, to-size), to, name, key); s != nil {
+				return s, nil
+			}
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return nil, api.ErrNotFound.Withf("no stored message has topic %.256q and key %.256q, among the last %d of each partition: check both, or leave out the key to see where such a message would go",
+		name, key, maxKeySearch)
+}
+
+func lastWithKey(ctx context.Context, p *log.Partition, from, to record.Offset, topic string, key []byte) (last *subject, err error) {
+	var r record.Record
+	for from < to && ctx.Err() == nil {
+		block, err := p.Read(from)
+		if after, damaged := shard.SkipDamage(err); damaged {
+			from = after
+			continue
+		}
+		if errors.Is(err, log.ErrGone) || (err == nil && block == nil) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		for i := block.Find(from); i < block.Len() && block.Offset(i) < to; i++ {
+			block.Record(i, &r)
+			if r.Topic == topic && r.Key != nil && bytes.Equal(r.Key, key) {
+				last = &subject{r, queue.Ref{Source: p.Source(), Offset: r.Offset}, block, i}
+			}
+		}
+		from = block.End()
+	}
+	return last, ctx.Err()
+}
+
+// judge finds what one queue has made of a message, and would make of it now.
+func (in *Inspector) judge(ctx context.Context, handle machine.Queue, s *subject) (v api.Verdict, err error) {
+	search := search{ref: s.ref, key: queue.HashKey(s.Key)}
+	var paused bool
+	for done := false; !done && err == nil; {
+		err = in.shard.Read(ctx, func(view shard.View) error {
+			q := view.Of(handle)
+			v.Queue, paused = q.Name(), q.Paused()
+			v.Matches, v.Reason = explain(q, s)
+			done = s.block == nil || !q.Holds(s.ref.Source.Log) || search.step(q)
+			return nil
+		})
+	}
+	if search.entry != nil {
+		v.Held, v.Ahead = new(standing(search.entry, s.block, s.index)), search.ahead
+	}
+	if holder := search.holder; holder != nil && v.Held != nil && v.Held.Blocked {
+		if block, _, err := in.shard.Reader().Find(queue.Ref{Source: holder.Source, Offset: holder.Offset}); err == nil {
+			v.Behind = record.NewID(block.Incarnation, holder.Source, holder.Offset)
+		}
+	}
+	v.Summary = summarize(&v, s.block == nil, paused)
+	return v, err
+}
+
+func explain(q machine.QueueView, s *subject) (matches bool, reason string) {
+	switch s.Queue {
+	case "":
+		return q.Selector().Explain(s.Topic, s.Headers, s.From)
+	case q.Name():
+		return true, "it was sent to this queue by name"
+	}
+	return false, "it was sent to another queue by name"
+}
+
+// search looks for a message in a queue, which keeps no index by id.
+type search struct {
+	ref    queue.Ref
+	key    queue.KeyHash
+	cursor queue.Cursor
+
+	// entry has the message, and holder its key, once they are found.
+	entry, holder *queue.Entry
+	ahead         int64
+}
+
+// step looks at the next runs, and reports whether the search is over.
+func (s *search) step(q machine.QueueView) bool {
+	for range 4 * browseStep {
+		e, ok := q.Next(&s.cursor, queue.AllStates, math.MaxInt32)
+		if !ok {
+			return true
+		}
+		if e.HasKey(s.key) {
+			s.holder = new(e)
+		}
+		if index, found := e.Index(s.ref); found && s.entry == nil {
+			s.entry, s.ahead = new(e), s.ahead+int64(index)
+			if !e.Ready() {
+				s.ahead = 0
+			}
+		} else if s.entry == nil && e.Ready() {
+			s.ahead += int64(e.Count)
+		}
+		switch {
+		case s.entry != nil && !s.entry.Blocked():
+			return true
+		case s.entry != nil && s.holder != nil:
+			s.ahead = q.AheadInLine(s.entry, s.holder)
+			return true
+		}
+	}
+	return false
+}
+
+// Message returns a stored one of the namespace.
+func (in *Inspector) Message(ctx context.Context, namespace string, id api.ID) (*record.Record, error) {
+	s, err := in.subjectByID(ctx, namespace, id)
+	if err != nil {
+		return nil, err
+	}
+	return &s.Record, nil
+}

@@ -1,0 +1,167 @@
+// Package consume runs handlers on queues and consumer groups. It uses only the
+// interfaces of package api, so the embedded broker and the client share it.
+//
+// # Guarantees
+//
+//   - A message is completed or committed only after its handler has returned nil.
+//   - A queue's messages start in the order in which they were offered, and a
+//     partition's are handled one after another.
+//   - Transient errors are ridden out with back-off. Any other is returned.
+//   - No goroutine outlives the call.
+package consume
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/backoff"
+	"github.com/fanlog/fanlog/internal/delivery/lease"
+)
+
+// farewell bounds the last calls of a consumer that has been told to stop.
+const farewell = 10 * time.Second
+
+type (
+	keeper = lease.Keeper[api.Delivery, api.Receipt]
+	loan   = lease.Loan[api.Delivery, api.Receipt]
+)
+
+// Queue implements [api.Queue.Consume].
+func Queue(ctx context.Context, q api.Queue, handle api.Handler, options ...api.ConsumeOption) error {
+	var config api.ConsumeConfig
+	for _, option := range options {
+		option(&config)
+	}
+	switch {
+	case handle == nil:
+		return errNoHandler
+	case config.Concurrency < 0:
+		return api.ErrInvalid.Withf("the concurrency is %d: ask for 1 or more", config.Concurrency)
+	case config.Prefetch < api.None:
+		return api.ErrInvalid.Withf("the prefetch is %d: ask for 1 or more, or for None", config.Prefetch)
+	}
+	config.Concurrency = max(config.Concurrency, 1)
+
+	c := &queueConsumer{
+		keeper:  api.Source(q, options...).(interface{ Keeper() *keeper }).Keeper(),
+		handle:  handle,
+		running: ctx,
+		values:  context.WithoutCancel(ctx),
+		backlog: newBacklog(newWindow(config.Concurrency, config.Prefetch)),
+	}
+	defer c.keeper.Close()
+	for range config.Concurrency {
+		c.workers.Go(c.work)
+	}
+	err := c.fetch(ctx)
+	c.backlog.close()
+	c.workers.Wait()
+	if unsettled := c.leave(); err == nil {
+		err = unsettled
+	}
+	return err
+}
+
+var errNoHandler = api.ErrInvalid.Withf("the handler is nil: pass a function to run for each message")
+
+type queueConsumer struct {
+	keeper  *keeper
+	handle  api.Handler
+	running context.Context // the caller's
+	values  context.Context // the caller's, but never ends
+	backlog *backlog
+	workers sync.WaitGroup
+}
+
+// fetch keeps the handlers supplied until ctx ends or the queue refuses for good.
+func (c *queueConsumer) fetch(ctx context.Context) error {
+	pause := backoff.ForCalls()
+	for {
+		room := c.backlog.awaitRoom(ctx)
+		if room == 0 {
+			return nil
+		}
+		loans, err := c.keeper.Borrow(ctx, room)
+		if ctx.Err() != nil {
+			release(loans)
+			return nil
+		}
+		c.backlog.add(loans)
+		switch {
+		case err == nil:
+			pause.Reset()
+		case api.IsTransient(err):
+			c.keeper.Report(fmt.Errorf("could not pull: %w", err))
+			pause.Wait(ctx)
+		default:
+			return err
+		}
+	}
+}
+
+// work runs handlers, all with one context, so that a message costs no
+// allocation. If a lost lease ends that context, or a handler its goroutine,
+// another worker takes over.
+func (c *queueConsumer) work() {
+	ctx, cancel := context.WithCancelCause(c.values)
+	defer cancel(nil)
+	var current *loan
+	defer func() {
+		if current != nil {
+			current.Settle(errGoexit) // which does nothing if the lease was lost
+			c.backlog.finish(0)
+			c.workers.Go(c.work)
+		}
+	}()
+	start := time.Now() // Since reads one clock, and Now two
+	for current = c.backlog.take(); current != nil; current = c.backlog.take() {
+		for began := time.Since(start); current != nil; {
+			if current.Start(&cancel) {
+				c.settle(current, call(ctx, c.handle, current.Message))
+			}
+			if current.Lost() != nil {
+				return
+			}
+			ended := time.Since(start)
+			current, began = c.backlog.exchange(ended-began), ended
+		}
+	}
+}
+
+func (c *queueConsumer) settle(l *loan, outcome error) {
+	if outcome != nil && !api.IsFinal(outcome) && CutShort(c.running, outcome) {
+		l.Release()
+		return
+	}
+	l.Settle(outcome)
+}
+
+var errGoexit = errors.New("the handler's goroutine exited")
+
+// leave sends the last outcomes and says goodbye. It fails only if some work
+// that was done will be done again.
+func (c *queueConsumer) leave() error {
+	ctx, cancel := context.WithTimeout(c.values, farewell)
+	defer cancel()
+	err := c.keeper.Flush(ctx)
+	if ctx.Err() != nil {
+		return api.ErrUnavailable.Withf("the broker did not settle the last messages within %v: they will be delivered again", farewell)
+	}
+	if err := c.keeper.Leave(ctx); api.IsTransient(err) {
+		c.keeper.Report(fmt.Errorf("could not leave: %w", err))
+	}
+	if api.IsTransient(err) {
+		return nil // reported when it happened, maybe long ago
+	}
+	return err
+}
+
+func release(loans []*loan) {
+	for _, l := range loans {
+		l.Release()
+	}
+}

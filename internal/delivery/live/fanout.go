@@ -1,0 +1,180 @@
+package live
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/route"
+)
+
+// A buffer shares a call's arena only if it takes one part in this many of it.
+const maxPinRatio = 4
+
+// fanout is the working memory of one Deliver call. It learns what each buffer
+// will keep before it copies anything.
+type fanout struct {
+	parcels []parcel // one for each record
+	batches []batch  // one for each buffer
+	batchOf map[*Buffer]int
+
+	matched []*subscription // for the current topic
+	targets []int           // the batch of each of those
+	entries []entry         // for the batch being sent
+}
+
+var fanouts = sync.Pool{New: func() any { return &fanout{batchOf: map[*Buffer]int{}} }}
+
+// parcel is what the call does with one record.
+type parcel struct {
+	cost   int64
+	wanted bool // some buffer has room reserved for it
+	alone  bool // it must stay out of the arena
+	copy   *api.Record
+}
+
+// batch is what the call has for one buffer.
+type batch struct {
+	buffer  *Buffer
+	used    int64 // the buffer's, as last seen
+	picks   []pick
+	cost    int64 // of the picks
+	dropped int64
+}
+
+type pick struct {
+	record int
+	tag    *string
+}
+
+func (b *batch) offer(p pick, cost int64) {
+	if !b.buffer.fits(b.used+b.cost, cost) {
+		b.dropped++
+		return
+	}
+	b.picks = append(b.picks, p)
+	b.cost += cost
+}
+
+func (f *fanout) route(index *route.Index[*subscription], records []api.Record, counts []int) {
+	for i := range records {
+		r := &records[i]
+		if i == 0 || r.Topic != records[i-1].Topic {
+			f.match(index, r.Topic)
+		}
+		cost := costOf(r)
+		f.parcels = append(f.parcels, parcel{cost: cost})
+		n := 0
+		for j, s := range f.matched {
+			if s.wants(r.Headers, r.From) {
+				f.batches[f.targets[j]].offer(pick{i, s.tag}, cost)
+				n++
+			}
+		}
+		if counts != nil {
+			counts[i] += n
+		}
+	}
+}
+
+func (f *fanout) match(index *route.Index[*subscription], topic string) {
+	clear(f.matched)
+	f.matched, f.targets = index.Match(topic, f.matched[:0]), f.targets[:0]
+	for _, s := range f.matched {
+		i, ok := f.batchOf[s.buffer]
+		if !ok {
+			i = len(f.batches)
+			f.batchOf[s.buffer] = i
+			f.batches = slices.Grow(f.batches, 1)[:i+1] // keeps an earlier call's room for picks
+			f.batches[i].buffer, f.batches[i].used = s.buffer, s.buffer.used.Load()
+		}
+		f.targets = append(f.targets, i)
+	}
+}
+
+// reserve claims the room for each batch, which loses picks if another call
+// has filled its buffer meanwhile.
+func (f *fanout) reserve() {
+	for i := range f.batches {
+		b := &f.batches[i]
+		for b.cost > 0 && !b.buffer.used.CompareAndSwap(b.used, b.used+b.cost) {
+			if b.used = b.buffer.used.Load(); b.used+b.cost <= b.buffer.limit {
+				continue
+			}
+			picks := b.picks
+			b.picks, b.cost = picks[:0], 0
+			for _, p := range picks {
+				b.offer(p, f.parcels[p.record].cost)
+			}
+		}
+		for _, p := range b.picks {
+			f.parcels[p.record].wanted = true
+		}
+	}
+}
+
+// copy copies the wanted records into one arena. The exceptions are those of a
+// buffer that takes little of the call, and would hold all of it by them.
+func (f *fanout) copy(records []api.Record) {
+	var total int64
+	for _, p := range f.parcels {
+		if p.wanted {
+			total += p.cost
+		}
+	}
+	for i := range f.batches {
+		if b := &f.batches[i]; b.cost*maxPinRatio < total {
+			for _, p := range b.picks {
+				f.parcels[p.record].alone = true
+			}
+		}
+	}
+	var size arenaSize
+	for i, p := range f.parcels {
+		if p.wanted && !p.alone {
+			size.add(&records[i])
+		}
+	}
+	shared := newArena(size)
+	for i := range f.parcels {
+		switch p := &f.parcels[i]; {
+		case p.alone:
+			p.copy = cloneRecord(&records[i])
+		case p.wanted:
+			p.copy = shared.clone(&records[i])
+		}
+	}
+}
+
+func (f *fanout) send() (dropped int64) {
+	for i := range f.batches {
+		b := &f.batches[i]
+		if b.dropped > 0 {
+			b.buffer.AddDropped(b.dropped)
+			dropped += b.dropped
+		}
+		if len(b.picks) == 0 {
+			continue
+		}
+		f.entries = f.entries[:0]
+		for _, p := range b.picks {
+			parcel := &f.parcels[p.record]
+			f.entries = append(f.entries, entry{parcel.copy, p.tag, parcel.cost})
+		}
+		b.buffer.put(f.entries)
+		clear(f.entries)
+	}
+	return dropped
+}
+
+// reset lets go of the call's records and buffers, and keeps the room.
+func (f *fanout) reset() {
+	for i := range f.batches {
+		b := &f.batches[i]
+		delete(f.batchOf, b.buffer) // clearing the map would cost by its largest size
+		*b = batch{picks: b.picks[:0]}
+	}
+	clear(f.parcels)
+	clear(f.matched)
+	f.parcels, f.batches, f.matched = f.parcels[:0], f.batches[:0], f.matched[:0]
+}

@@ -1,0 +1,198 @@
+// Package live delivers messages to the subscribers that are connected now.
+//
+// A [Hub] routes each message to the [Buffer] of every subscription that wants
+// it. Nothing is stored, and a publisher never waits for a reader: a message
+// that does not fit in a buffer is dropped, and counted there alone.
+//
+// A buffer gets the records of one Deliver call in order and together, and
+// those of successive calls in the order of the calls. A record is copied once
+// however many get it, so readers must not change it. Records share memory with
+// others of their call, but a buffer holds on to no more than four times what
+// it was charged for the calls that still have records in it.
+package live
+
+import (
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
+	"github.com/fanlog/fanlog/internal/rules/route"
+)
+
+// Hub holds the subscriptions of all namespaces. Its zero value is ready, and
+// it is safe for concurrent use.
+type Hub struct {
+	// Pool, unless nil, bounds all the buffers together. Set it before any use.
+	Pool *budget.Pool
+
+	// audiences has the namespaces with subscriptions. The map is replaced,
+	// never changed, so that publishers read it without a lock.
+	audiences atomic.Pointer[map[string]*audience]
+	dropped   atomic.Int64
+
+	mu     sync.Mutex // held to add or remove subscriptions, before an audience's lock
+	closed bool
+}
+
+// audience is the subscriptions of one namespace.
+type audience struct {
+	all map[*subscription]struct{} // under Hub.mu
+
+	mu    sync.RWMutex // read-locked for a whole delivery
+	index route.Index[*subscription]
+}
+
+type subscription struct {
+	selector *route.Selector
+	buffer   *Buffer
+	tag      *string // nil if none
+}
+
+// wants finishes what the index began.
+func (s *subscription) wants(h api.Headers, from string) bool {
+	return s.selector.Admits(h, from) && !s.buffer.ended.Load()
+}
+
+// Subscribe sends b what s selects, until cancel returns. That leaves b open,
+// with what it holds, and is safe twice. Closing b does not cancel.
+//
+// A buffer may serve several subscriptions, and gets a record once for each
+// that matches, those without wildcards first.
+func (h *Hub) Subscribe(namespace string, s *route.Selector, b *Buffer) (cancel func()) {
+	return h.subscribe(namespace, &subscription{selector: s, buffer: b})
+}
+
+// SubscribeTagged is Subscribe with a tag that [Buffer.TakeTagged] hands back
+// beside each record, so that the reader knows which subscription matched.
+func (h *Hub) SubscribeTagged(namespace string, s *route.Selector, b *Buffer, tag string) (cancel func()) {
+	return h.subscribe(namespace, &subscription{selector: s, buffer: b, tag: &tag})
+}
+
+func (h *Hub) subscribe(namespace string, s *subscription) (cancel func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.closed {
+		s.buffer.Fail(api.ErrClosed)
+		return func() {}
+	}
+	s.buffer.chargeTo(h.Pool)
+	a := h.audience(namespace)
+	if a == nil {
+		a = &audience{all: map[*subscription]struct{}{}}
+		h.setAudience(namespace, a)
+	}
+	a.all[s] = struct{}{}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.index.Add(s.selector, s)
+	return func() { h.cancel(namespace, s) }
+}
+
+func (h *Hub) cancel(namespace string, s *subscription) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	a := h.audience(namespace)
+	if a == nil {
+		return
+	}
+	if delete(a.all, s); len(a.all) == 0 {
+		h.setAudience(namespace, nil)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.index.Remove(s.selector, s)
+}
+
+func (h *Hub) audience(namespace string) *audience {
+	if all := h.audiences.Load(); all != nil {
+		return (*all)[namespace]
+	}
+	return nil
+}
+
+// setAudience adds a namespace, or with nil removes it.
+func (h *Hub) setAudience(namespace string, a *audience) {
+	all := map[string]*audience{}
+	if old := h.audiences.Load(); old != nil {
+		maps.Copy(all, *old)
+	}
+	if all[namespace] = a; a == nil {
+		delete(all, namespace)
+	}
+	h.audiences.Store(&all)
+}
+
+// Idle reports whether the namespace has no subscription. It takes no lock.
+func (h *Hub) Idle(namespace string) bool { return h.audience(namespace) == nil }
+
+// Deliver hands records to the subscriptions that want them, and keeps none of
+// the memory that it is given. Unless counts is nil, it adds to counts[i] how
+// many subscriptions matched record i, whether or not they had room for it.
+func (h *Hub) Deliver(namespace string, records []api.Record, counts []int) {
+	a := h.audience(namespace)
+	if a == nil {
+		return
+	}
+	f := fanouts.Get().(*fanout)
+	a.mu.RLock()
+	f.route(&a.index, records, counts)
+	f.reserve()
+	f.copy(records)
+	if dropped := f.send(); dropped > 0 {
+		h.dropped.Add(dropped)
+	}
+	a.mu.RUnlock()
+	f.reset()
+	fanouts.Put(f)
+}
+
+// Dropped counts the records that any subscription has had no room for.
+func (h *Hub) Dropped() int64 { return h.dropped.Load() }
+
+// Count returns how many subscriptions would match such a message now.
+func (h *Hub) Count(namespace, topic string, headers api.Headers, from string) int {
+	a := h.audience(namespace)
+	if a == nil {
+		return 0
+	}
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	n := 0
+	for _, s := range a.index.Match(topic, nil) {
+		if s.wants(headers, from) {
+			n++
+		}
+	}
+	return n
+}
+
+// End cancels the subscriptions of a namespace, and fails their buffers with err.
+func (h *Hub) End(namespace string, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if a := h.audience(namespace); a != nil {
+		h.setAudience(namespace, nil)
+		a.fail(err)
+	}
+}
+
+// Close ends every subscription, and any later one, with [api.ErrClosed].
+// Readers first get what is in their buffers.
+func (h *Hub) Close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.closed = true
+	if all := h.audiences.Swap(nil); all != nil {
+		for _, a := range *all {
+			a.fail(api.ErrClosed)
+		}
+	}
+}
+
+func (a *audience) fail(err error) {
+	for s := range a.all {
+		s.buffer.Fail(err)
+	}
+}

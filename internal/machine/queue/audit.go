@@ -1,0 +1,224 @@
+package queue
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/record"
+	"github.com/fanlog/fanlog/internal/storage/state"
+)
+
+// Stored yields the first offset and the length of each stretch that a log still
+// has, of count records from an offset on.
+type Stored func(source record.Source, offset record.Offset, count int) iter.Seq2[record.Offset, int]
+
+// Tally is a recount of a saved queue.
+type Tally struct {
+	// Mismatch says how the head differs from the pages, if it does.
+	Mismatch string
+	// Counted is the unfinished messages by the head, and Found by the pages.
+	Counted, Found int64
+	// Lost and LostCompleted are the messages that no log has.
+	Lost, LostCompleted int64
+}
+
+// Sound reports whether the queue needs no [Rebuild].
+func (t Tally) Sound() bool { return t.Mismatch == "" && t.Lost+t.LostCompleted == 0 }
+
+// leased stands for the leases, among shelves.
+const leased = shelfCount
+
+// SavedIDs lists the queues that have a head or a page.
+func SavedIDs(saved state.Reader) []ID {
+	ids := map[ID]bool{}
+	for _, table := range []state.Table{state.QueueHeads, state.QueuePages} {
+		for key, _, ok := saved.Seek(nil, table.Key()); ok; {
+			id := binary.BigEndian.Uint64(key[1:])
+			ids[ID(id)] = true
+			key, _, ok = saved.Seek(table.Key().Uint64(id+1), table.Key())
+		}
+	}
+	return slices.Sorted(maps.Keys(ids))
+}
+
+// eachSaved visits a queue's runs and the places in its lines, without trusting
+// its head, which it returns.
+func eachSaved(saved state.Reader, id ID, visit func(shelfID, Run), visitLine func(place)) (h head, err error) {
+	prefix := state.QueuePages.Key().Uint64(uint64(id))
+	for key, encoded := range saved.Scan(prefix, prefix) {
+		var runs []Run
+		var places []place
+		shelf := shelfID(key[shelfByte])
+		if shelf == keyLines {
+			err = cmp.Or(err, codec.Decode(encoded, func(c *codec.Coder) { codePlaces(c, &places) }))
+		} else {
+			err = cmp.Or(err, codec.Decode(encoded, func(c *codec.Coder) { codeRuns(c, &runs) }))
+		}
+		for _, run := range runs {
+			visit(shelf, run)
+		}
+		for _, at := range places {
+			visitLine(at)
+		}
+	}
+	encoded, _ := saved.Get(headKey(id))
+	if err = cmp.Or(err, codec.Decode(encoded, h.code)); err != nil {
+		return h, fmt.Errorf("queue %d cannot be understood: %w", id, err)
+	}
+	for _, l := range h.leases.list {
+		visit(leased, l.Run)
+	}
+	return h, saved.Err()
+}
+
+// recount is what a head should say, by the pages.
+type recount struct {
+	Tally
+	sizes    [leased + 1]int64
+	next     [leased]place
+	bytes    int64
+	holds    map[record.LogID]hold
+	endSeq   Seq
+	unsorted bool
+	// lines sums the places that runs claim in lines, less those that lines have.
+	lines uint64
+}
+
+// Audit recounts a saved queue.
+func Audit(saved state.Reader, id ID, stored Stored) (Tally, error) {
+	r := recount{holds: map[record.LogID]hold{}}
+	h, err := eachSaved(saved, id, func(shelf shelfID, run Run) { r.add(shelf, &run, stored) }, func(at place) {
+		r.sizes[keyLines]++
+		r.lines -= at.fingerprint()
+	})
+	holds := map[record.LogID]hold{}
+	for _, hold := range h.holds {
+		holds[hold.log] = hold
+		r.Counted += hold.unfinished
+	}
+	switch {
+	case [shelfCount]int64(r.sizes[:]) != h.sizes:
+		r.Mismatch = fmt.Sprintf("its head counts %v messages on its shelves, and its pages hold %v", h.sizes, r.sizes[:shelfCount])
+	case r.bytes != h.bytes:
+		r.Mismatch = fmt.Sprintf("its head counts %d bytes, and its pages hold %d", h.bytes, r.bytes)
+	case !maps.Equal(holds, r.holds):
+		r.Mismatch = "its head and its pages refer to different logs"
+	case r.unsorted || r.endSeq > h.nextSeq:
+		r.Mismatch = "its pages are out of order, or newer than its head"
+	case r.lines != 0:
+		r.Mismatch = "the lines behind its keys do not fit its messages"
+	}
+	return r.Tally, err
+}
+
+func (p place) fingerprint() uint64 { return (p.rank | 1) * (uint64(p.seq) + 1) }
+
+func (r *recount) add(shelf shelfID, run *Run, stored Stored) {
+	count := int64(run.Count)
+	r.sizes[shelf] += count
+	r.endSeq = max(r.endSeq, run.seq+Seq(count))
+	if shelf != leased {
+		r.unsorted = r.unsorted || run.first().before(r.next[shelf])
+		r.next[shelf] = run.last().next()
+	}
+	if run.inLine {
+		r.lines += linePlace(run).fingerprint()
+	}
+	lost := count
+	for _, n := range stored(run.Source, run.Offset, int(count)) {
+		lost -= int64(n)
+	}
+	h := r.holds[run.Source.Log]
+	h.log, h.all = run.Source.Log, h.all+count
+	if shelf == completed {
+		r.LostCompleted += lost
+	} else {
+		h.unfinished += count
+		r.bytes, r.Found, r.Lost = r.bytes+int64(run.Bytes), r.Found+count, r.Lost+lost
+	}
+	r.holds[h.log] = h
+}
+
+// Erase deletes a queue's head and pages, and tells no [Pins].
+func Erase(saved *state.Store, id ID) {
+	prefix := state.QueuePages.Key().Uint64(uint64(id))
+	for key := range saved.Scan(prefix, prefix) {
+		saved.Delete(key)
+	}
+	saved.Delete(headKey(id))
+}
+
+// Rebuild saves a queue anew, of its unfinished messages that are still stored,
+// and counts the others as purged. Leased ones become pending, and completed ones
+// are forgotten. It has all of the queue's runs in memory, and tells no [Pins].
+func Rebuild(saved *state.Store, id ID, config api.QueueConfig, stored Stored) error {
+	type shelved struct {
+		Run
+		shelf shelfID
+	}
+	var runs []shelved
+	h, err := eachSaved(saved, id, func(shelf shelfID, run Run) {
+		if shelf != completed {
+			runs = append(runs, shelved{run, shelf})
+		}
+	}, func(place) {})
+	if err != nil {
+		return err
+	}
+	Erase(saved, id)
+	h.sizes, h.bytes, h.holds, h.leases, h.firstDue, h.nextExpiry = [shelfCount]int64{}, 0, nil, leases{}, 0, 0
+	h.expendables = nil
+	s := NewStore(saved, uncounted{})
+	q := &Queue{id: id, store: s, head: h}
+	q.adopt(config)
+
+	slices.SortStableFunc(runs, func(a, b shelved) int { return cmp.Compare(a.seq, b.seq) })
+	var next Seq
+	for _, r := range runs {
+		// Pages of different ages may hold one message twice.
+		if r.seq < next && !r.DropBefore(r.Offset+record.Offset(next-r.seq)) {
+			continue
+		}
+		next = r.seq + Seq(r.Count)
+		q.purged += int64(r.Count)
+		for offset, n := range stored(r.Source, r.Offset, int(r.Count)) {
+			r.DropBefore(offset)
+			q.purged -= int64(n)
+			q.reshelve(r.shelf, r.cut(int32(n)))
+		}
+		s.Trim()
+	}
+	q.nextSeq = max(q.nextSeq, next)
+	q.touch()
+	s.Save()
+	return s.Err()
+}
+
+// reshelve takes in a run that is newer than all that the queue has.
+func (q *Queue) reshelve(shelf shelfID, run Run) {
+	q.acquire(&run)
+	hadKey := run.inLine
+	if run.inLine = false; shelf != scheduled && shelf != failed {
+		q.offer(run)
+		return
+	}
+	if _, taken := q.lines().first(run.Key); hadKey && !taken {
+		q.joinLine(&run)
+	}
+	if shelf == scheduled {
+		q.schedule(run, record.Time(run.rank))
+	} else {
+		q.shelf(failed).insert(0, run)
+	}
+}
+
+type uncounted struct{}
+
+func (uncounted) Pin(record.Source, record.Offset, int)   {}
+func (uncounted) Unpin(record.Source, record.Offset, int) {}

@@ -1,0 +1,86 @@
+package queue
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/setting"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+)
+
+// The broker's names for what package setting does.
+var (
+	Defaults     = setting.Queue.Defaults()
+	Resolve      = setting.ResolveQueue
+	Clone        = setting.CloneQueue
+	Differences  = setting.Queue.Differences
+	Contradicted = setting.Queue.Contradicted
+)
+
+// maxSharedConfigs bounds how many are remembered for queues yet to come.
+const maxSharedConfigs = 256
+
+// Whole returns all that the queue was configured with, and shares its memory.
+func (q *Queue) Whole() api.QueueConfig {
+	c := *q.Config
+	c.Filters, c.MatchHeaders = q.Filters, q.matchHeaders
+	return c
+}
+
+// adopt is the opposite of Whole.
+func (q *Queue) adopt(c api.QueueConfig) {
+	q.Filters, q.matchHeaders = c.Filters, c.MatchHeaders
+	c.Filters, c.MatchHeaders, c.Since = nil, nil, time.Time{}
+	q.Config = q.store.share(c)
+}
+
+// share returns one copy for all settings that are stored alike.
+func (s *Store) share(config api.QueueConfig) *api.QueueConfig {
+	stored := codec.Encode(make([]byte, 0, 128), func(c *codec.Coder) { CodeConfig(c, &config) })
+	if shared := s.configs[string(stored)]; shared != nil {
+		return shared
+	}
+	if s.configs == nil || len(s.configs) == maxSharedConfigs {
+		s.configs = map[string]*api.QueueConfig{}
+	}
+	s.configs[string(stored)] = &config
+	return &config
+}
+
+// CodeConfig lists the stored fields of a queue's settings.
+func CodeConfig(c *codec.Coder, q *api.QueueConfig) {
+	codec.Nested(c, func(c *codec.Coder) {
+		codec.Slice(c, &q.Filters, codec.String)
+		codec.String(c, &q.Syntax)
+		codeHeaderMatch(c, &q.MatchHeaders)
+		codec.String(c, &q.ExcludeFrom)
+		codec.String(c, &q.Kind)
+		codec.String(c, &q.Access)
+		codec.String(c, &q.Order)
+		codec.String(c, &q.OnFailure)
+		codec.String(c, &q.Overflow)
+		for _, d := range []*time.Duration{&q.Lease, &q.Grace, &q.Backoff.Initial, &q.Backoff.Max, &q.TTL, &q.ExpiresAfter} {
+			codec.Int(c, d)
+		}
+		codec.Int(c, &q.MaxAttempts)
+		codec.Int(c, &q.MaxActive)
+		codec.Int(c, &q.KeepCompleted)
+		codec.Int(c, &q.MaxMessages)
+		codec.Int(c, &q.MaxBytes)
+	})
+}
+
+func codeHeaderMatch(c *codec.Coder, match *api.HeaderMatch) {
+	names := slices.Sorted(maps.Keys(*match))
+	if codec.Slice(c, &names, codec.String); c.Reading() && len(names) > 0 {
+		*match = make(api.HeaderMatch, len(names))
+	}
+	for _, name := range names {
+		values := (*match)[name]
+		if codec.Slice(c, &values, codec.String); c.Reading() {
+			(*match)[name] = values
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/record"
+)
+
+// hold counts a queue's references into one log.
+//
+// Always: 0 <= unfinished <= all, and all > 0.
+type hold struct {
+	log        record.LogID
+	all        int64
+	unfinished int64
+}
+
+func codeHold(c *codec.Coder, h *hold) {
+	codec.Uint(c, &h.log)
+	codec.Int(c, &h.all)
+	codec.Int(c, &h.unfinished)
+}
+
+// Empty reports whether the queue has no message in any state.
+func (q *Queue) Empty() bool { return len(q.holds) == 0 }
+
+// Holds reports whether the queue has a message of that log, in any state.
+func (q *Queue) Holds(log record.LogID) bool { return q.holdIndex(log) >= 0 }
+
+// Needs reports whether the queue has an unfinished message of that log.
+func (q *Queue) Needs(log record.LogID) bool {
+	i := q.holdIndex(log)
+	return i >= 0 && q.holds[i].unfinished > 0
+}
+
+func (q *Queue) holdIndex(log record.LogID) int {
+	return slices.IndexFunc(q.holds, func(h hold) bool { return h.log == log })
+}
+
+// acquire accounts for a run that enters the queue.
+func (q *Queue) acquire(run *Run) {
+	i := q.holdIndex(run.Source.Log)
+	if i < 0 {
+		i, q.holds = len(q.holds), append(q.holds, hold{log: run.Source.Log})
+	}
+	q.holds[i].all += int64(run.Count)
+	q.holds[i].unfinished += int64(run.Count)
+	q.bytes += int64(run.Bytes)
+	q.countExpendable(run, +1)
+	q.store.pins.Pin(run.Source, run.Offset, int(run.Count))
+}
+
+// finish accounts for a run that has been taken from its place for good.
+func (q *Queue) finish(run *Run, wasBlocked bool) {
+	q.leaveLine(run, wasBlocked)
+	q.holds[q.holdIndex(run.Source.Log)].unfinished -= int64(run.Count)
+	q.bytes -= int64(run.Bytes)
+	q.countExpendable(run, -1)
+}
+
+// forget gives up the references of a finished run.
+func (q *Queue) forget(run *Run) {
+	i := q.holdIndex(run.Source.Log)
+	if q.holds[i].all -= int64(run.Count); q.holds[i].all == 0 {
+		q.holds = slices.Delete(q.holds, i, i+1)
+		q.hasCopies = q.hasCopies && !q.Empty()
+	}
+	q.store.pins.Unpin(run.Source, run.Offset, int(run.Count))
+}
+
+// discard removes n unfinished messages from a shelf, and adds them to the
+// count of that kind of exit.
+func (q *Queue) discard(from shelfID, at place, n int32, exits *int64) {
+	run := q.shelf(from).remove(at, n)
+	q.finish(&run, from == blocked)
+	q.forget(&run)
+	*exits += int64(n)
+}

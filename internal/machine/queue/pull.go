@@ -1,0 +1,63 @@
+package queue
+
+import "github.com/fanlog/fanlog/internal/storage/record"
+
+// maxPullBytes bounds the messages of one pull, beyond its first.
+const maxPullBytes = 16 << 20
+
+// Grant is a run of messages that a pull has leased.
+type Grant struct {
+	Ref
+	Count   int32
+	Attempt int32
+	// Ticket is that of the first message; the others follow on.
+	Ticket Ticket
+}
+
+// Skip drops the first n messages.
+func (g *Grant) Skip(n int) {
+	g.Count, g.Offset, g.Ticket = g.Count-int32(n), g.Offset+record.Offset(n), g.Ticket+Ticket(n)
+}
+
+// Available returns how many messages a pull could take, some of which may turn
+// out to have expired.
+func (q *Queue) Available() int64 {
+	if q.paused || q.filling || len(q.leases.list)-q.leases.ended >= maxLeases {
+		return 0
+	}
+	if limit := int64(q.Config.MaxActive); limit > 0 {
+		return max(0, min(q.sizes[ready], limit-q.leases.active))
+	}
+	return q.sizes[ready]
+}
+
+// Pull leases up to limit messages to a consumer, until deadline.
+func (q *Queue) Pull(now record.Time, epoch Epoch, consumer string, limit int) (grants []Grant, deadline record.Time) {
+	q.touch()
+	deadline = now.Add(q.Config.Lease)
+	wanted, room := int64(limit), int64(maxPullBytes)
+	for expired := 0; wanted > 0 && expired < stepRuns && q.Available() > 0; {
+		next := q.shelf(ready).front()
+		if next.expiredBy(now) {
+			q.discard(ready, next.first(), next.Count, &q.expired)
+			expired++
+			continue
+		}
+		n := min(wanted, q.Available(), int64(next.Count))
+		if int64(next.Bytes) > room {
+			n = min(n, room/int64(next.averageBytes()+1))
+		}
+		if n <= 0 && len(grants) > 0 {
+			break
+		}
+		run := q.shelf(ready).remove(next.first(), int32(max(n, 1)))
+		run.Attempts++
+		q.note(&run, stateActive, now, consumer)
+		q.leases.add(lease{Run: run, ticket: q.nextTicket, epoch: epoch, consumer: consumer, deadline: deadline, state: stateActive})
+		grants = append(grants, Grant{Ref{run.Source, run.Offset}, run.Count, run.Attempts, q.nextTicket})
+		q.nextTicket += Ticket(run.Count)
+		wanted -= int64(run.Count)
+		room -= int64(run.Bytes)
+	}
+	return grants, deadline
+}

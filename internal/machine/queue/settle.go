@@ -1,0 +1,140 @@
+package queue
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/record"
+)
+
+// Verb is what a consumer does with a delivery. Its values are stored.
+type Verb uint8
+
+// The verbs.
+const (
+	Complete Verb = iota + 1
+	Fail
+	Release
+	Extend
+)
+
+// Settlement is what a consumer says of some deliveries.
+type Settlement struct {
+	Verb     Verb
+	Receipts []Receipts
+	Failure  Failure       // for Fail
+	Lease    time.Duration // for Extend; 0 means the queue's
+}
+
+// Code lists the fields of a settlement.
+func (s *Settlement) Code(c *codec.Coder) {
+	codec.Uint(c, &s.Verb)
+	codec.Slice(c, &s.Receipts, CodeReceipts)
+	codec.String(c, &s.Failure.Error)
+	codec.Bool(c, &s.Failure.Final)
+	codec.Int(c, &s.Failure.RetryAfter)
+	codec.Int(c, &s.Lease)
+}
+
+// Unsettled holds the receipts of a settlement that have no lease.
+type Unsettled struct {
+	// Repeated were settled in the same way before. Lost are all others.
+	Repeated, Lost []Receipts
+	// Leased reports whether any of the settlement's receipts had a lease, and
+	// Consumer is who had it.
+	Leased   bool
+	Consumer string
+}
+
+// Check tells what [Queue.Settle] would return, and changes nothing.
+func (q *Queue) Check(s *Settlement) Unsettled {
+	return q.eachLease(s, func(i int, _ Receipts) int { return i })
+}
+
+// Settle carries out a settlement for each receipt that has its lease.
+func (q *Queue) Settle(now record.Time, s *Settlement) Unsettled {
+	q.touch()
+	var done []Receipts
+	unsettled := q.eachLease(s, func(i int, r Receipts) int {
+		i = q.leases.isolate(i, r.First, r.End)
+		l := &q.leases.list[i]
+		switch s.Verb {
+		case Complete:
+			q.complete(now, q.leases.close(l))
+		case Fail:
+			q.failAttempt(now, q.leases.close(l), s.Failure)
+		case Release:
+			q.release(now, q.leases.close(l))
+		case Extend:
+			return q.extend(now, i, s.Lease)
+		}
+		done = extend(done, r)
+		return i
+	})
+	for _, r := range done {
+		q.remember(s.Verb, r)
+	}
+	q.leases.tidy()
+	return unsettled
+}
+
+// eachLease calls visit with each lease's index and the settlement's receipts
+// for it. Visit returns the index at which those receipts then are.
+func (q *Queue) eachLease(s *Settlement, visit func(i int, r Receipts) int) (u Unsettled) {
+	for _, rest := range s.Receipts {
+		if rest.Queue != uint32(q.id) {
+			u.Lost = extend(u.Lost, rest)
+			continue
+		}
+		for i := q.leases.search(rest.First); rest.First < rest.End; {
+			part := rest
+			switch list := q.leases.list; {
+			case i == len(list):
+				q.recall(s.Verb, part, &u)
+			case list[i].ticket > rest.First:
+				part.End = min(rest.End, list[i].ticket)
+				q.recall(s.Verb, part, &u)
+			case list[i].state == stateNone || list[i].epoch != rest.Epoch:
+				part.End = min(rest.End, list[i].end())
+				q.recall(s.Verb, part, &u)
+				i++
+			default:
+				part.End = min(rest.End, list[i].end())
+				u.Leased, u.Consumer = true, list[i].consumer
+				i = visit(i, part) + 1
+			}
+			rest.First = part.End
+		}
+	}
+	return u
+}
+
+func (q *Queue) release(now record.Time, run Run) {
+	run.Attempts--
+	q.note(&run, statePending, now, "")
+	q.offer(run)
+}
+
+// extend renews the lease at index i. As many delayed messages turn active again
+// as there is room for. It returns the index at which the last message then is.
+func (q *Queue) extend(now record.Time, i int, by time.Duration) int {
+	deadline := now.Add(cmp.Or(by, q.Config.Lease))
+	l := &q.leases.list[i]
+	count, revived := int64(l.Count), int64(l.Count)
+	if limit := int64(q.Config.MaxActive); limit > 0 {
+		revived = min(count, limit-q.leases.active)
+	}
+	if l.state == stateDelayed && revived > 0 {
+		i = q.leases.isolate(i, l.ticket, l.ticket+Ticket(revived))
+		l = &q.leases.list[i]
+		q.note(&l.Run, stateActive, now, l.consumer)
+		if q.leases.move(l, stateActive, deadline); revived == count {
+			return i
+		}
+		i++
+		l = &q.leases.list[i]
+	}
+	q.leases.move(l, l.state, deadline)
+	return i
+}

@@ -1,0 +1,181 @@
+package queue
+
+import (
+	"fmt"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/record"
+	"github.com/fanlog/fanlog/internal/storage/state"
+)
+
+// Pins is told of every reference that a queue takes or gives up, so that logs
+// can keep just what is needed.
+type Pins interface {
+	Pin(source record.Source, offset record.Offset, count int)
+	Unpin(source record.Source, offset record.Offset, count int)
+}
+
+// Store keeps all queues in the state store, and bounds the memory that their
+// pages take together.
+type Store struct {
+	// MemoryLimit is how many bytes of pages [Store.Trim] lets stay in memory.
+	MemoryLimit int
+	// Format is the active one. Nothing newer is stored.
+	Format format.Version
+
+	state   *state.Store
+	pins    Pins
+	changed []*Queue // those whose head needs saving
+	opened  []*Queue // those with pages in memory
+	memory  int
+	work    int
+	err     error
+
+	configs map[string]*api.QueueConfig // see share
+
+	lastEvent struct { // see addEvent
+		before, with History
+		event        event
+	}
+}
+
+// NewStore returns the queues' view of a state store.
+func NewStore(s *state.Store, pins Pins) *Store {
+	return &Store{MemoryLimit: 32 << 20, Format: format.Newest, state: s, pins: pins}
+}
+
+// Open returns the queue with that id as it was saved, or else a new one.
+func (s *Store) Open(id ID, config api.QueueConfig) *Queue {
+	q := &Queue{id: id, store: s}
+	q.adopt(config)
+	if encoded, ok := s.state.Get(headKey(id)); ok {
+		s.decode(id, encoded, q.head.code)
+	}
+	return q
+}
+
+// Remove forgets a queue, which must be [Queue.Empty].
+func (s *Store) Remove(q *Queue) {
+	q.unload()
+	q.changed = false
+	s.state.Delete(headKey(q.id))
+}
+
+// Trim moves pages out of memory if they take too much. Call it between the
+// calls of queues' methods, reading ones too.
+func (s *Store) Trim() {
+	if s.memory > s.MemoryLimit {
+		s.unloadAll()
+	}
+}
+
+// Save puts all changes in the state store.
+func (s *Store) Save() {
+	s.unloadAll()
+	for _, q := range s.changed {
+		if q.changed {
+			s.state.Put(headKey(q.id), codec.Encode(nil, q.head.code))
+			q.changed = false
+		}
+	}
+	s.changed = nil
+}
+
+// Meter returns a function that tells how many steps' worth of work queues have
+// done since. The same calls always measure the same, so apply may stop by it.
+func (s *Store) Meter() (steps func() int) {
+	start := s.work
+	return func() int { return (s.work - start) / stepRuns }
+}
+
+// Err reports saved state that could not be read. No result since then counts.
+func (s *Store) Err() error { return s.err }
+
+// References calls visit for each reference of each queue in saved state: once
+// for each Pin that had not been undone when it was saved.
+func References(saved state.Reader, visit func(source record.Source, offset record.Offset, count int)) error {
+	for key, encoded := range saved.Scan(state.QueuePages.Key(), state.QueuePages.Key()) {
+		if shelfID(key[shelfByte]) == keyLines {
+			continue
+		}
+		var runs []Run
+		if err := codec.Decode(encoded, func(c *codec.Coder) { codeRuns(c, &runs) }); err != nil {
+			return fmt.Errorf("reading a queue's page: %w", err)
+		}
+		for i := range runs {
+			visit(runs[i].Source, runs[i].Offset, int(runs[i].Count))
+		}
+	}
+	for _, encoded := range saved.Scan(state.QueueHeads.Key(), state.QueueHeads.Key()) {
+		var h head
+		if err := codec.Decode(encoded, h.code); err != nil {
+			return fmt.Errorf("reading a queue's head: %w", err)
+		}
+		for _, l := range h.leases.list {
+			visit(l.Source, l.Offset, int(l.Count))
+		}
+	}
+	return saved.Err()
+}
+
+// openFootprint is about what a queue with a page or two takes beside its runs.
+const openFootprint = 512
+
+func (s *Store) open(q *Queue) {
+	q.loaded = new(loaded)
+	s.opened = append(s.opened, q)
+	s.memory += openFootprint
+}
+
+func (s *Store) unloadAll() {
+	for _, q := range s.opened {
+		q.unload()
+	}
+	s.opened, s.memory = nil, 0
+}
+
+func (q *Queue) unload() {
+	if q.loaded == nil {
+		return
+	}
+	for id := range keyLines {
+		q.shelf(id).saveAll()
+	}
+	q.lines().saveAll()
+	q.loaded = nil
+}
+
+func (s *Store) decode(id ID, encoded []byte, code func(*codec.Coder)) {
+	if err := codec.Decode(encoded, code); err != nil && s.err == nil {
+		s.err = fmt.Errorf("%w: queue %d: %w", state.ErrDamaged, id, err)
+	}
+}
+
+func headKey(id ID) state.Key { return state.QueueHeads.Key().Uint64(uint64(id)) }
+
+func (h *head) code(c *codec.Coder) {
+	codec.Bool(c, &h.paused)
+	codec.Bool(c, &h.filling)
+	codec.Bool(c, &h.hasCopies)
+	codec.Uint(c, &h.nextSeq)
+	codec.Uint(c, &h.nextHistorySeq)
+	codec.Uint(c, &h.nextTicket)
+	codec.Nested(c, func(c *codec.Coder) {
+		for i := range h.sizes {
+			codec.Int(c, &h.sizes[i])
+		}
+	})
+	for _, count := range []*int64{&h.bytes, &h.received, &h.completed, &h.expired, &h.dropped, &h.purged} {
+		codec.Int(c, count)
+	}
+	codec.Slice(c, &h.holds, codeHold)
+	codec.Nested(c, h.leases.code)
+	codec.Slice(c, &h.settled, codeSettledRange)
+	codec.Int(c, &h.firstDue)
+	codec.Int(c, &h.nextExpiry)
+	codec.Int(c, &h.calmUntil)
+	codec.Slice(c, &h.chores, func(c *codec.Coder, s *Sweep) { codec.Nested(c, s.Code) })
+	codec.Since(c, format.V2, func(c *codec.Coder) { codeExpendables(c, &h.expendables) })
+}

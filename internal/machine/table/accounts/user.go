@@ -1,0 +1,134 @@
+package accounts
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine/table"
+	"github.com/fanlog/fanlog/internal/rules/access"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/state"
+)
+
+// User never changes: another is put in its place.
+type User struct {
+	name, role string
+	password   *access.Password
+	tokens     []Token
+}
+
+func (u *User) code(c *codec.Coder) {
+	if c.Reading() {
+		u.password = new(access.Password)
+	}
+	codec.String(c, &u.name)
+	codec.String(c, &u.role)
+	codec.String(c, &u.password.Hash)
+	codec.Slice(c, &u.tokens, CodeToken)
+}
+
+func (u *User) clone() *User { return &User{u.name, u.role, u.password, slices.Clone(u.tokens)} }
+
+// Name is the user's own.
+func (u *User) Name() string { return u.name }
+
+// Role is the name of its role.
+func (u *User) Role() string { return u.role }
+
+// Password has an empty hash if the user has none.
+func (u *User) Password() *access.Password { return u.password }
+
+// Describe leaves out the secrets.
+func (u *User) Describe() api.User {
+	described := api.User{Name: u.name, Role: u.role, HasPassword: u.password.Hash != ""}
+	for _, t := range u.tokens {
+		described.Tokens = append(described.Tokens, t.Describe())
+	}
+	return described
+}
+
+// User returns the one of that name.
+func (t *Table) User(name string) (*User, error) {
+	if u, ok := t.users.Get(name); ok {
+		return u, nil
+	}
+	return nil, api.ErrNotFound.Withf("user %.256q does not exist: create it first, or check the name", name)
+}
+
+// Users returns those on a page.
+func (t *Table) Users(page api.Page) ([]*User, error) { return table.Page(&t.users, page) }
+
+// HasUsers reports whether there is any.
+func (t *Table) HasUsers() bool { return t.users.Len() > 0 }
+
+// CheckUsers returns why [Table.SetUsers] would refuse.
+func (t *Table) CheckUsers(users []api.UserConfig, onlyNew bool) error {
+	for _, u := range users {
+		_, exists := t.users.Get(u.Name)
+		_, hasRole := t.roles.Get(u.Role)
+		switch {
+		case exists && onlyNew:
+			return api.ErrExists.Withf("user %q already exists: alter it, or choose another name", u.Name)
+		case !exists && u.Role == "":
+			return api.ErrInvalid.Withf("user %q is new and has no role: give one, such as %q", u.Name, api.AdminRole)
+		case u.Role != "" && !hasRole:
+			return api.ErrInvalid.Withf("user %q has role %.256q, which does not exist: create the role first, or check its name", u.Name, u.Role)
+		}
+	}
+	return nil
+}
+
+// SetUsers creates or changes users, whose passwords have been hashed.
+func (t *Table) SetUsers(s *table.Store, users []api.UserConfig, onlyNew bool) error {
+	if err := t.CheckUsers(users, onlyNew); err != nil {
+		return err
+	}
+	for _, config := range users {
+		u := &User{name: strings.Clone(config.Name), password: new(access.Password)}
+		if old, exists := t.users.Get(config.Name); exists {
+			u = old.clone()
+		}
+		u.role = cmp.Or(strings.Clone(config.Role), u.role)
+		if hash := access.Hash(strings.Clone(config.PasswordHash)); hash != "" && hash != u.password.Hash {
+			u.password = &access.Password{Hash: hash}
+		}
+		t.put(s, u)
+	}
+	return nil
+}
+
+// DeleteUser deletes one with its tokens.
+func (t *Table) DeleteUser(s *table.Store, name string) error {
+	if _, err := t.User(name); err != nil {
+		return err
+	}
+	s.Delete(userKey(name))
+	t.edit(s, func() { t.remove(name) })
+	return nil
+}
+
+func userKey(name string) state.Key { return state.Users.Key().Text(name) }
+
+func (t *Table) put(s *table.Store, u *User) {
+	s.Save(userKey(u.name), u.code)
+	t.edit(s, func() { t.enter(u) })
+}
+
+func (t *Table) enter(u *User) {
+	t.remove(u.name)
+	t.users.Set(u.name, u)
+	for _, token := range u.tokens {
+		t.tokens[token.Digest] = u
+	}
+}
+
+func (t *Table) remove(name string) {
+	old, existed := t.users.Delete(name)
+	if existed {
+		for _, token := range old.tokens {
+			delete(t.tokens, token.Digest)
+		}
+	}
+}

@@ -1,0 +1,115 @@
+// Package dedup remembers what has been published, so that a resend makes no second message:
+// by the publisher's own [IDs], by the Go client's [Requests], and by the sequences of Kafka's [Producers].
+package dedup
+
+import (
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine/table"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/record"
+	"github.com/fanlog/fanlog/internal/storage/state"
+)
+
+// IDs are dedup ids. They are keys of the state store, so that any number can be remembered:
+//
+//	Dedup        namespace id, id ->  expiry, the first message's result
+//	DedupExpiry  expiry, serial          ->  namespace id, the dedup ids of one publish
+
+type IDs struct {
+	store       *table.Store
+	firstExpiry record.Time // when the oldest may be forgotten, or zero
+}
+
+// LoadIDs opens the table.
+func LoadIDs(s *table.Store) *IDs { return &IDs{s, s.FirstTime(state.DedupExpiry)} }
+
+type memo struct {
+	expires record.Time
+	result  api.PublishResult
+}
+
+func (d *memo) code(c *codec.Coder) {
+	codec.Int(c, &d.expires)
+	codeResult(c, &d.result)
+}
+
+// codeResult lists what is kept of a result, to answer a repeat with.
+func codeResult(c *codec.Coder, r *api.PublishResult) {
+	incarnation, source, offset := record.SplitID(r.ID)
+	inTopic := r.Partition >= 0
+	codec.Uint(c, &incarnation)
+	codec.Uint(c, &source.Log)
+	codec.Uint(c, &source.Partition)
+	codec.Int(c, &offset)
+	codec.Bool(c, &inTopic)
+	codec.Bool(c, &r.Stored)
+	codec.Bool(c, &r.Duplicate)
+	codec.Int(c, &r.Queues)
+	if c.Reading() {
+		r.ID = record.NewID(incarnation, source, offset)
+		if r.Partition, r.Offset = -1, -1; inTopic {
+			r.Partition, r.Offset = int(source.Partition), int64(offset)
+		}
+	}
+}
+
+func idKey(namespace record.LogID, id string) state.Key {
+	return state.Dedup.Key().Uint32(uint32(namespace)).Text(id)
+}
+
+// batch is the dedup ids that one publish added.
+type batch struct {
+	namespace record.LogID
+	ids       []string
+}
+
+func (d *batch) code(c *codec.Coder) {
+	codec.Uint(c, &d.namespace)
+	codec.Slice(c, &d.ids, codec.String)
+}
+
+// maxForgottenIDs bounds one step of forgetting, beyond its last publish's ids.
+const maxForgottenIDs = 4096
+
+// Forget deletes some of the ids whose window has passed.
+func (t *IDs) Forget(now record.Time) {
+	forgotten := 0
+	for key, value := range t.store.Scan(state.DedupExpiry.Key(), state.DedupExpiry.Key()) {
+		var batch batch
+		if record.Time(table.KeyNumber(key)) > now || forgotten >= maxForgottenIDs || !t.store.Decode(key, value, batch.code) {
+			break
+		}
+		for _, id := range batch.ids {
+			// The id may have been used again since.
+			var saved memo
+			if t.store.Load(idKey(batch.namespace, id), saved.code) && saved.expires <= now {
+				t.store.Delete(idKey(batch.namespace, id))
+			}
+		}
+		forgotten += len(batch.ids)
+		t.store.Delete(key)
+	}
+	t.firstExpiry = t.store.FirstTime(state.DedupExpiry)
+}
+
+// Find returns the result of the message that had an id, unless its window has passed.
+func (t *IDs) Find(namespace record.LogID, id string, now record.Time) (api.PublishResult, bool) {
+	var saved memo
+	found := t.store.Load(idKey(namespace, id), saved.code) && saved.expires > now
+	return saved.result, found
+}
+
+// Remember keeps the ids of the publish with that serial, each with its result.
+func (t *IDs) Remember(namespace record.LogID, serial uint64, expires record.Time, ids []string, results []api.PublishResult) {
+	if len(ids) == 0 {
+		return
+	}
+	for i, id := range ids {
+		t.store.Save(idKey(namespace, id), (&memo{expires, results[i]}).code)
+	}
+	t.store.Save(state.DedupExpiry.Key().Uint64(uint64(expires)).Uint64(serial), (&batch{namespace, ids}).code)
+	t.firstExpiry = record.Earliest(t.firstExpiry, expires)
+}
+
+// Due reports whether Forget has work.
+func (t *IDs) Due(now record.Time) bool { return t.firstExpiry != 0 && t.firstExpiry <= now }

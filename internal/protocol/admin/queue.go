@@ -1,0 +1,188 @@
+package admin
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/rules/loss"
+)
+
+// The calls that find and describe queues.
+var (
+	FindQueues = declareHTTP[jsonform.QueuePage, jsonform.QueueList]("listQueues", "List the queues", "GET /queues", findQueues)
+
+	ListQueues = declareRESP[jsonform.Page, jsonform.QueueList]("FL.QUEUE.LIST namespace [page]", listQueues, Repeatable)
+
+	QueuesWithFilter = declareRESP[string, []string]("FL.QUEUE.WITHFILTER namespace filter",
+		func(r *Request, filter string) ([]string, error) { return r.Broker.QueuesWithFilter(r.Ctx, filter) }, Repeatable)
+
+	OpenQueue = declareRESP[Nothing, Nothing]("FL.QUEUE.OPEN namespace queue",
+		onQueue(func(*Request, api.Queue, Nothing) (Nothing, error) { return done(nil) }), Repeatable)
+
+	ShowQueue = declare[Nothing, jsonform.QueueInfo]("showQueue", "Describe a queue",
+		"GET /queues/{queue}", "FL.QUEUE.INFO namespace queue", onQueue(showQueue))
+)
+
+// The calls that make, change and delete queues.
+var (
+	CreateQueue = declareRESP[jsonform.QueueConfig, Nothing]("FL.QUEUE.CREATE namespace queue [settings]",
+		func(r *Request, config api.QueueConfig) (Nothing, error) {
+			return opened(r.Broker.CreateQueue(r.Ctx, r.name(), config))
+		})
+
+	EnsureQueue = declareRESP[jsonform.QueueConfig, Nothing]("FL.QUEUE.ENSURE namespace queue [settings]",
+		func(r *Request, config api.QueueConfig) (Nothing, error) {
+			return opened(r.Broker.EnsureQueue(r.Ctx, r.name(), config))
+		})
+
+	AlterQueue = declareRESP[jsonform.QueueConfig, Nothing]("FL.QUEUE.ALTER namespace queue changes",
+		onQueue(func(r *Request, q api.Queue, changes jsonform.QueueConfig) (Nothing, error) {
+			return done(q.Alter(r.Ctx, changes.Apply))
+		}))
+
+	PutQueue = declareHTTP[jsonform.QueueReplacement, jsonform.QueueInfo]("putQueue", "Create a queue, or replace its settings",
+		"PUT /queues/{queue}", putQueue, MayCreate, Slow)
+
+	PatchQueue = declareHTTP[jsonform.QueueConfig, jsonform.QueueInfo]("alterQueue", "Change some of a queue's settings",
+		"PATCH /queues/{queue}", onQueue(patchQueue))
+
+	DeleteQueue = declare[jsonform.DeleteQueueOptions, Nothing]("deleteQueue", "Delete a queue and its backlog",
+		"DELETE /queues/{queue}", "FL.QUEUE.DELETE namespace queue [options]",
+		func(r *Request, options api.DeleteQueueOptions) (Nothing, error) {
+			return done(r.Broker.DeleteQueue(r.Ctx, r.name(), options))
+		})
+
+	AddFilter = declare[jsonform.QueueFilter, Nothing]("addFilter", "Add one filter to a queue's others",
+		"POST /queues/{queue}/filters/add", "FL.QUEUE.ADDFILTER namespace queue filter",
+		onQueue(func(r *Request, q api.Queue, filter string) (Nothing, error) { return done(q.AddFilter(r.Ctx, filter)) }))
+
+	RemoveFilter = declare[jsonform.QueueFilter, Nothing]("removeFilter", "Remove one of a queue's filters",
+		"POST /queues/{queue}/filters/remove", "FL.QUEUE.REMOVEFILTER namespace queue filter",
+		onQueue(func(r *Request, q api.Queue, filter string) (Nothing, error) {
+			return done(q.RemoveFilter(r.Ctx, filter))
+		}))
+
+	PauseQueue = declare[Nothing, jsonform.Count]("pauseQueue", "Make pulls come back empty",
+		"POST /queues/{queue}/pause", "FL.QUEUE.PAUSE namespace queue",
+		onQueue(func(r *Request, q api.Queue, _ Nothing) (Nothing, error) { return done(q.Pause(r.Ctx)) }),
+	).thenOverHTTP(onQueue(countPending))
+
+	ResumeQueue = declare[Nothing, jsonform.Count]("resumeQueue", "End a pause",
+		"POST /queues/{queue}/resume", "FL.QUEUE.RESUME namespace queue",
+		onQueue(func(r *Request, q api.Queue, _ Nothing) (Nothing, error) { return done(q.Resume(r.Ctx)) }),
+	).thenOverHTTP(onQueue(countPending))
+)
+
+func showQueue(r *Request, q api.Queue, _ Nothing) (api.QueueInfo, error) { return q.Info(r.Ctx) }
+
+func countPending(r *Request, q api.Queue, _ Nothing) (jsonform.Count, error) {
+	info, err := q.Info(r.Ctx)
+	return jsonform.Count{Count: info.Counts.Pending}, err
+}
+
+func listQueues(r *Request, page api.Page) ([]api.QueueInfo, error) {
+	return r.Broker.Queues(r.Ctx, page)
+}
+
+func findQueues(r *Request, in jsonform.QueuePage) (jsonform.QueueList, error) {
+	list := listQueues
+	if in.Filter != "" {
+		list = listQueuesWith(in.Filter)
+	}
+	return onePage[jsonform.QueueList](r, in.Page, list, func(q api.QueueInfo) string { return q.Name })
+}
+
+// listQueuesWith is listQueues for only those that have a filter.
+func listQueuesWith(filter string) func(*Request, api.Page) ([]api.QueueInfo, error) {
+	return func(r *Request, page api.Page) (queues []api.QueueInfo, err error) {
+		names, err := r.Broker.QueuesWithFilter(r.Ctx, filter)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range fromPage(names, page) {
+			var info api.QueueInfo
+			q, err := r.Broker.Queue(r.Ctx, name)
+			if err == nil {
+				info, err = q.Info(r.Ctx)
+			}
+			if errors.Is(err, api.ErrNotFound) {
+				continue // deleted meanwhile
+			}
+			if err != nil {
+				return nil, err
+			}
+			queues = append(queues, info)
+			if len(queues) == page.Limit {
+				break
+			}
+		}
+		return queues, nil
+	}
+}
+
+func putQueue(r *Request, settings jsonform.QueueReplacement) (info api.QueueInfo, err error) {
+	config, err := settings.API()
+	if err == nil {
+		err = checkUnchanged(r, settings)
+	}
+	if err != nil {
+		return info, err
+	}
+	q, err := r.Broker.CreateQueue(r.Ctx, r.name(), config)
+	if errors.Is(err, api.ErrExists) && !r.OnlyCreate {
+		return onQueue(replaceSettings)(r, settings.QueueConfig)
+	}
+	if err != nil {
+		return info, err
+	}
+	r.Created = true
+	return q.Info(r.Ctx)
+}
+
+// checkUnchanged refuses a PUT that asks for more than a change of settings.
+func checkUnchanged(r *Request, in jsonform.QueueReplacement) error {
+	if in.Name != nil && *in.Name != r.name() {
+		return api.ErrInvalid.Withf("name is %.200q, but the path has %.200q: leave out name, since a queue cannot be renamed", *in.Name, r.name())
+	}
+	if in.Paused == nil {
+		return nil
+	}
+	current, err := onQueue(showQueue)(r, Nothing{})
+	if err != nil && !errors.Is(err, api.ErrNotFound) {
+		return err
+	}
+	if *in.Paused != current.Paused {
+		return api.ErrInvalid.Withf("paused is not a setting: leave it out, and POST to the queue's /pause or /resume")
+	}
+	return nil
+}
+
+func replaceSettings(r *Request, q api.Queue, settings jsonform.QueueConfig) (info api.QueueInfo, err error) {
+	err = q.Alter(r.Ctx, func(config *api.QueueConfig) (err error) {
+		if lost := slices.DeleteFunc(loss.Reset(*config, r.Host.QueueDefaults()), settings.Gives); len(lost) > 0 {
+			return api.ErrInvalid.Withf(`a PUT replaces all settings, and this one would reset %s of queue %q: use PATCH to change only some, or give each of those ("filters": [] erases the filters)`,
+				strings.Join(lost, ", "), q.Name())
+		}
+		*config, err = settings.API()
+		config.Since = time.Time{} // the PUT that created the queue must be safe to repeat
+		return err
+	})
+	if err != nil {
+		return info, err
+	}
+	return q.Info(r.Ctx)
+}
+
+func patchQueue(r *Request, q api.Queue, changes jsonform.QueueConfig) (info api.QueueInfo, err error) {
+	if !changes.Since.IsZero() {
+		return info, api.ErrInvalid.Withf("since counts only when a queue is created: to add history to this one, POST to its /replay")
+	}
+	if err := q.Alter(r.Ctx, changes.Apply); err != nil {
+		return info, err
+	}
+	return q.Info(r.Ctx)
+}

@@ -1,0 +1,127 @@
+package jsonform
+
+import (
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/setting"
+)
+
+// FromQueueConfig returns the shape of c, without the settings that are zero.
+func FromQueueConfig(c api.QueueConfig) QueueConfig {
+	shape := QueueConfig{Filters: c.Filters, MatchHeaders: FromHeaderMatch(c.MatchHeaders), Since: FromTime(c.Since)}
+	fillSlots(shape.Slots(), setting.Queue, &c)
+	return shape
+}
+
+// API returns the settings, with those not given left to the broker.
+func (c QueueConfig) API() (api.QueueConfig, error) {
+	var config api.QueueConfig
+	err := c.Apply(&config)
+	return config, err
+}
+
+// Apply changes only the settings that are given. It suits [api.Queue.Alter].
+func (c QueueConfig) Apply(to *api.QueueConfig) error {
+	if c.Filters != nil {
+		to.Filters = append([]string(nil), c.Filters...)
+	}
+	if c.MatchHeaders != nil {
+		to.MatchHeaders = c.MatchHeaders.API()
+	}
+	if !c.Since.IsZero() {
+		to.Since = c.Since.Time()
+	}
+	return applySlots(c.Slots(), setting.Queue, to)
+}
+
+// Gives reports whether the setting with that name in JSON is given.
+func (c QueueConfig) Gives(name string) bool {
+	for field, value := range reflect.ValueOf(c).Fields() {
+		if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); tag == name {
+			return !value.IsZero()
+		}
+	}
+	return false
+}
+
+// QueueInfo is the shape of [api.QueueInfo]. Its settings lie beside its name.
+type QueueInfo struct {
+	Name string `json:"name"`
+	QueueConfig
+	Paused           bool     `json:"paused"`
+	Consumers        int      `json:"consumers"`
+	PinnedBytes      int64    `json:"pinned_bytes"`
+	OldestPendingAge Duration `json:"oldest_pending_age"`
+	Counts           Counts   `json:"counts"`
+}
+
+// QueueReplacement is all of a queue's settings. It takes the other fields of
+// [QueueInfo] too, so that a description can be edited and sent back.
+type QueueReplacement struct {
+	QueueConfig
+	Name             *string  `json:"name,omitempty" doc:"If given, it must be the queue's name."`
+	Paused           *bool    `json:"paused,omitempty" doc:"If given, it must be as it is."`
+	Consumers        int      `json:"consumers,omitempty" doc:"Ignored."`
+	PinnedBytes      int64    `json:"pinned_bytes,omitempty" doc:"Ignored."`
+	OldestPendingAge Duration `json:"oldest_pending_age,omitempty" doc:"Ignored."`
+	Counts           Counts   `json:"counts,omitzero" doc:"Ignored."`
+}
+
+// QueueFilter is one filter to add to a queue, or to remove from it.
+type QueueFilter struct {
+	Filter string `json:"filter" missing:"give one, such as {\"filter\": \"orders/#\"}"`
+}
+
+// Counts is the shape of [api.Counts].
+type Counts struct {
+	Scheduled      int64 `json:"scheduled"`
+	Pending        int64 `json:"pending"`
+	Active         int64 `json:"active"`
+	Delayed        int64 `json:"delayed"`
+	Failed         int64 `json:"failed"`
+	Completed      int64 `json:"completed"`
+	Blocked        int64 `json:"blocked" doc:"The part of pending that waits behind its key."`
+	Expired        int64 `json:"expired"`
+	Dropped        int64 `json:"dropped"`
+	Purged         int64 `json:"purged"`
+	TotalReceived  int64 `json:"total_received"`
+	TotalCompleted int64 `json:"total_completed"`
+}
+
+// FromQueueInfo returns the shape of info, which shows the limits that are off too.
+func FromQueueInfo(info api.QueueInfo) QueueInfo {
+	config := FromQueueConfig(info.Config)
+	config.Filters = List(config.Filters)
+	for i, slot := range config.Slots() {
+		if r := &setting.Queue[i]; r.OffIsZero() {
+			slot.Set(r.Get(&info.Config))
+		}
+	}
+	return QueueInfo{
+		Name: info.Name, QueueConfig: config, Paused: info.Paused, Consumers: info.Consumers,
+		PinnedBytes: info.PinnedBytes, OldestPendingAge: Duration(info.OldestPendingAge), Counts: Counts(info.Counts),
+	}
+}
+
+// API returns the description.
+func (i QueueInfo) API() (api.QueueInfo, error) {
+	config, err := i.QueueConfig.API()
+	for n, slot := range i.Slots() {
+		if r := &setting.Queue[n]; r.OffIsZero() {
+			value, _ := slot.Get() // a broker reports 0 for off, and not None
+			r.Set(&config, value)
+		}
+	}
+	return api.QueueInfo{
+		Name: i.Name, Config: config, Paused: i.Paused, Consumers: i.Consumers, PinnedBytes: i.PinnedBytes,
+		OldestPendingAge: time.Duration(i.OldestPendingAge), Counts: api.Counts(i.Counts),
+	}, err
+}
+
+// DeleteQueueOptions is the shape of [api.DeleteQueueOptions].
+type DeleteQueueOptions struct {
+	IfEmpty bool `json:"if_empty,omitempty" doc:"Refuses while the queue has unfinished messages."`
+}

@@ -1,0 +1,117 @@
+package jsonform
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/setting"
+)
+
+// FromTopicConfig returns the shape of c, without the settings that are zero.
+func FromTopicConfig(c api.TopicConfig) (shape TopicConfig) {
+	fillSlots(shape.Slots(), setting.Topic, &c)
+	return shape
+}
+
+// API returns the settings, with those not given left to the broker.
+func (c TopicConfig) API() (api.TopicConfig, error) {
+	var config api.TopicConfig
+	err := c.Apply(&config)
+	return config, err
+}
+
+// Apply changes only the settings that are given. It suits [api.Topic.Alter].
+// Two settings have two spellings, which must agree if both are given.
+func (c TopicConfig) Apply(to *api.TopicConfig) error {
+	if c.Partitions != nil && c.NumPartitions != nil && *c.Partitions != *c.NumPartitions {
+		return api.ErrInvalid.Withf("partitions (%d) and num_partitions (%d) differ: keep one", *c.Partitions, *c.NumPartitions)
+	}
+	retention, err := c.retention()
+	if err != nil {
+		return err
+	}
+	c.Partitions, c.Retention = cmp.Or(c.Partitions, c.NumPartitions), retention
+	return applySlots(c.Slots(), setting.Topic, to)
+}
+
+func (c TopicConfig) retention() (*Duration, error) {
+	const maxHours = float64(math.MaxInt64 / time.Hour)
+	switch hours := c.RetentionHours; {
+	case hours == nil:
+		return c.Retention, nil
+	case c.Retention != nil && time.Duration(*c.Retention).Hours() == *hours:
+		return c.Retention, nil
+	case c.Retention != nil:
+		return nil, api.ErrInvalid.Withf("retention (%v) and retention_hours (%v) differ: keep one", *c.Retention, *hours)
+	case *hours >= 0 && *hours <= maxHours:
+		return new(Duration(math.Round(*hours * float64(time.Hour)))), nil
+	default:
+		return nil, api.ErrInvalid.Withf("a retention of %v hours is out of range: give up to %.0f, or 0 to keep messages for ever", *hours, maxHours)
+	}
+}
+
+// NewTopic asks to create a topic.
+type NewTopic struct {
+	Name string `json:"name"`
+	TopicConfig
+}
+
+// TopicChange asks to alter a topic. It takes all that [NewTopic] does.
+type TopicChange struct {
+	Name string `json:"name,omitempty" doc:"If given, it must be the topic's name."`
+	TopicConfig
+}
+
+// TopicInfo is the shape of [api.TopicInfo]. Its settings lie beside its name.
+type TopicInfo struct {
+	Name string `json:"name"`
+	TopicConfig
+	TotalMessages    int64                 `json:"total_messages"`
+	TotalSizeBytes   int64                 `json:"total_size_bytes"`
+	PartitionOffsets map[int]PartitionInfo `json:"partition_offsets"`
+	// Warning is set by a change that has a consequence to know of.
+	Warning string `json:"warning,omitempty"`
+}
+
+// PartitionInfo is the shape of [api.PartitionInfo].
+type PartitionInfo struct {
+	OffsetRange
+	Messages  int64 `json:"messages" doc:"Less than the range if a repair has skipped offsets."`
+	SizeBytes int64 `json:"size_bytes"`
+}
+
+// FromTopicInfo returns the shape of info, with its totals.
+func FromTopicInfo(info api.TopicInfo) TopicInfo {
+	out := TopicInfo{
+		Name: info.Name, TopicConfig: FromTopicConfig(info.Config),
+		PartitionOffsets: make(map[int]PartitionInfo, len(info.Partitions)),
+	}
+	if out.Retention != nil {
+		out.RetentionHours = new(time.Duration(*out.Retention).Hours())
+	}
+	for i, p := range info.Partitions {
+		out.PartitionOffsets[i] = PartitionInfo{OffsetRange(p.OffsetRange), p.Messages, p.Bytes}
+		out.TotalMessages += p.Messages
+		out.TotalSizeBytes += p.Bytes
+	}
+	return out
+}
+
+// API returns the description.
+func (i TopicInfo) API() (api.TopicInfo, error) {
+	config, err := i.TopicConfig.API()
+	partitions := make([]api.PartitionInfo, len(i.PartitionOffsets))
+	for n := range partitions {
+		p := i.PartitionOffsets[n]
+		partitions[n] = api.PartitionInfo{OffsetRange: api.OffsetRange(p.OffsetRange), Messages: p.Messages, Bytes: p.SizeBytes}
+	}
+	return api.TopicInfo{Name: i.Name, Config: config, Partitions: partitions}, err
+}
+
+// DeleteTopicOptions is the shape of [api.DeleteTopicOptions].
+type DeleteTopicOptions struct {
+	Force   bool `json:"force,omitempty" doc:"Purges its messages from the queues that still need them."`
+	IfEmpty bool `json:"if_empty,omitempty" doc:"Refuses while the topic has messages to read."`
+}

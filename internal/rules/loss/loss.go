@@ -1,0 +1,68 @@
+// Package loss tells whether a change of settings would discard stored messages, so
+// that whoever makes it can ask first.
+//
+// [OfQueue] and [OfTopic] take a description of what is there, and its settings with the change
+// applied. They return a clause that names the loss, or "" if there is none.
+package loss
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/setting"
+)
+
+// OfQueue tells what new settings would cost a queue's unfinished messages.
+// A TTL costs them nothing, since it is given to each message as it arrives.
+func OfQueue(q api.QueueInfo, to api.QueueConfig) string {
+	from, held := q.Config, q.Counts.Unfinished()
+	refiltered := to.Syntax != from.Syntax || !slices.Equal(to.Filters, from.Filters)
+	exceeded := (to.MaxMessages > 0 && held > to.MaxMessages) || (to.MaxBytes > 0 && q.PinnedBytes > to.MaxBytes)
+	tightened := to.Overflow != from.Overflow || Lowers(from.MaxMessages, to.MaxMessages) || Lowers(from.MaxBytes, to.MaxBytes)
+	switch {
+	case held == 0:
+		return ""
+	case from.Kind == api.KindEndpoint && refiltered:
+		return fmt.Sprintf("a new filter discards the %s of endpoint %q", count(held, "unfinished message"), q.Name)
+	case to.Overflow == api.OverflowDropOldest && exceeded && tightened:
+		return fmt.Sprintf("the new limits discard the oldest of the %s of queue %q", count(held, "unfinished message"), q.Name)
+	case Lowers(from.ExpiresAfter, to.ExpiresAfter):
+		return fmt.Sprintf("after %v without a consumer, queue %q is deleted with its %s", to.ExpiresAfter, q.Name, count(held, "unfinished message"))
+	}
+	return ""
+}
+
+// OfTopic tells what new settings would cost a topic's messages, at once or sooner
+// than their retention has promised.
+func OfTopic(t api.TopicInfo, to api.TopicConfig) string {
+	var held, largest int64
+	for _, p := range t.Partitions {
+		held, largest = held+p.Messages, max(largest, p.Bytes)
+	}
+	switch {
+	case held == 0:
+		return ""
+	case Lowers(t.Config.Retention, to.Retention):
+		return fmt.Sprintf("a shorter retention discards each of the %s of topic %q once it is %v old", count(held, "message"), t.Name, to.Retention)
+	case Lowers(t.Config.RetentionBytes, to.RetentionBytes) && largest > to.RetentionBytes:
+		return fmt.Sprintf("a retention of %s for each partition discards the oldest of the %s of topic %q", count(to.RetentionBytes, "byte"), count(held, "message"), t.Name)
+	}
+	return ""
+}
+
+// KeepsMore reports whether a setting, named as in JSON, changes so as to keep messages for longer.
+func KeepsMore[C any](table setting.Table[C], path string, from, to C) bool {
+	r := table.Find(path)
+	return r != nil && r.Deletes && Lowers(r.Get(&to).Number, r.Get(&from).Number)
+}
+
+// Lowers reports whether a limit becomes stricter. Zero and [api.None] are no limit.
+func Lowers[T ~int64](from, to T) bool { return to > 0 && (from <= 0 || to < from) }
+
+func count(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

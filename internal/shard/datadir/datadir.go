@@ -1,0 +1,126 @@
+// Package datadir knows a data folder's layout and format, and the stream in which its contents
+// travel as a snapshot or a backup.
+//
+// A folder or a stream of a format that cannot be read is refused by name, and left as it is.
+// Whatever replaces a folder's contents can be cut short anywhere, and run again.
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/cause"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/journal"
+	"github.com/fanlog/fanlog/internal/storage/state"
+)
+
+// A data folder holds these, and makes them in this order:
+//
+//	state.db   the state as of the last checkpoint; its lock is the folder's
+//	FORMAT     the version of all the formats
+//	journal/   every change since that checkpoint
+//	BALLAST    no data: room for consumers' work, should the disk fill up
+//	logs/      the messages
+//	AUTH       there once the broker has had users
+const (
+	StateFile   = "state.db"
+	FormatFile  = "FORMAT"
+	BallastFile = "BALLAST"
+	JournalDir  = "journal"
+	LogsDir     = "logs"
+
+	AuthFile = "AUTH"
+
+	formatLine = "fanlog data format %d\n"
+)
+
+// ClusterFile makes a data folder that of a cluster's node. The cluster keeps in it
+// who the node is, and how it has voted.
+const ClusterFile = "cluster.db"
+
+// Open locks a data folder, making its files if it is new, and returns its state. Backend,
+// unless nil, stands in for the state's file.
+func Open(d disk.Disk, backend state.Backend, newest format.Version, mayBeMember bool) (*state.Store, error) {
+	names, err := d.List(".")
+	if err != nil {
+		return nil, err
+	}
+	found, err := ReadFormat(d, names, newest)
+	switch {
+	case err != nil:
+		return nil, err
+	case !mayBeMember && slices.Contains(names, ClusterFile):
+		return nil, errMember(d)
+	case backend != nil:
+	case found != 0 && !slices.Contains(names, StateFile):
+		return nil, api.ErrDamaged.Withf("%s is missing, and the data beside it cannot be read without it: put it back, or use another data folder", d.Path(StateFile))
+	default:
+		backend, err = state.OpenFile(d, StateFile)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if found == 0 {
+		err = writeFormatFile(d, format.Oldest)
+	} else {
+		err = d.SyncDir(".") // the start that made the file may have been killed before this
+	}
+	if err != nil {
+		return nil, errors.Join(err, backend.Close())
+	}
+	return state.Open(backend)
+}
+
+// OpenExisting returns the disk of a folder that a broker has used, and changes nothing.
+func OpenExisting(dir string) (disk.Disk, error) {
+	if _, err := os.Stat(dir); err != nil {
+		return nil, api.ErrNotFound.Withf("%q is no data folder (%v): check the path", dir, errors.Unwrap(err))
+	}
+	d, err := disk.NewOS(dir)
+	if err != nil {
+		return nil, err
+	}
+	names, err := d.List(".")
+	if err != nil {
+		return nil, err
+	}
+	found, err := ReadFormat(d, names, format.Newest)
+	if err == nil && found == 0 {
+		return nil, api.ErrNotFound.Withf("%s is no data folder, as it has no file %s: check the path", d.Path("."), FormatFile)
+	}
+	return d, err
+}
+
+func errMember(d disk.Disk) error {
+	return api.ErrInvalid.Withf(`%s belongs to a node of a cluster: start it with --node and --raft, or, if the cluster is gone for good, run "fanlog cluster detach" on it`, d.Path("."))
+}
+
+// StartJournal makes an empty journal that follows on from a state.
+func StartJournal(d disk.Disk, applied journal.Index) error {
+	j, err := journal.Open(d, JournalDir, applied, journal.Options{Replicated: true})
+	if err != nil {
+		return fmt.Errorf("starting a new journal: %w", err)
+	}
+	return j.Close()
+}
+
+// WriteAuthFile notes that the broker has had users, in a way that outlasts the loss of its state.
+func WriteAuthFile(d disk.Disk) error {
+	if exists, err := disk.Exists(d, AuthFile); exists || err != nil {
+		return err
+	}
+	return disk.WriteFile(d, AuthFile, []byte("This broker has had users, so it asks for logins unless it runs with --auth off.\n"))
+}
+
+// MarkDamage makes the storage packages' own errors match those of the API.
+func MarkDamage(err error) error {
+	if errors.Is(err, state.ErrDamaged) || errors.Is(err, journal.ErrDamaged) {
+		return cause.Tag(err, api.ErrDamaged.Withf("%v", err))
+	}
+	return err
+}

@@ -1,0 +1,147 @@
+package log
+
+import (
+	containers "container/list"
+	"slices"
+	"sort"
+	"sync"
+	"sync/atomic"
+
+	"github.com/fanlog/fanlog/internal/storage/record"
+)
+
+// runBytes is the footprint up to which appended blocks share a run.
+const runBytes = 64 << 10
+
+// run is neighbouring verified blocks, which answer for the offsets from one up
+// to another. Caching runs keeps the bookkeeping small however small blocks are.
+type run struct {
+	partition *Partition
+	from, to  record.Offset
+	blocks    []*record.Block
+	bytes     int64
+	used      atomic.Bool // since eviction last passed it
+	queued    *containers.Element
+}
+
+// blockCache holds the runs of all partitions within one budget, and evicts by
+// second chance, so that a hit needs only the read lock.
+//
+// Always: a partition's runs are sorted and do not overlap.
+type blockCache struct {
+	limit int64
+
+	mu    sync.RWMutex
+	bytes int64
+	queue containers.List // of *run
+}
+
+// runAfter returns the position of p's first run that ends after o.
+func runAfter(p *Partition, o record.Offset) int {
+	if n := len(p.runs); n > 0 && p.runs[n-1].from <= o && o < p.runs[n-1].to {
+		return n - 1
+	}
+	return sort.Search(len(p.runs), func(i int) bool { return p.runs[i].to > o })
+}
+
+// blockAfter returns the position of the first block that ends after o.
+func blockAfter(blocks []*record.Block, o record.Offset) int {
+	// Blocks of one record each are both the most numerous and the easiest to find.
+	if i := o - blocks[0].Base; i >= 0 && i < record.Offset(len(blocks)) && blocks[i].Base == o {
+		return int(i)
+	}
+	return sort.Search(len(blocks), func(i int) bool { return blocks[i].End() > o })
+}
+
+func (c *blockCache) find(p *Partition, o record.Offset) *record.Block {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	i := runAfter(p, o)
+	if i == len(p.runs) || o < p.runs[i].from {
+		return nil
+	}
+	r := p.runs[i]
+	if !r.used.Load() {
+		r.used.Store(true)
+	}
+	return r.blocks[blockAfter(r.blocks, o)]
+}
+
+// extend adds the newest block of a partition.
+func (c *blockCache) extend(p *Partition, b *record.Block) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := len(p.runs)
+	if n == 0 || p.runs[n-1].to != b.Base || p.runs[n-1].bytes >= runBytes {
+		c.start(p, n, b.Base)
+		n++
+	}
+	c.grow(p.runs[n-1], b)
+	c.trim(p.runs[n-1])
+}
+
+// insert adds neighbouring blocks that were read for the sake of offset o, and
+// answer from an offset on. It takes those that fit the hole around o.
+func (c *blockCache) insert(p *Partition, o, from record.Offset, blocks []*record.Block) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := runAfter(p, o)
+	if i < len(p.runs) {
+		if p.runs[i].from <= o {
+			return
+		}
+		blocks = blocks[:blockAfter(blocks, p.runs[i].from)]
+	}
+	if i > 0 {
+		from = max(from, p.runs[i-1].to)
+	}
+	r := c.start(p, i, from)
+	for _, b := range blocks[blockAfter(blocks, from):] {
+		c.grow(r, b)
+	}
+	c.trim(r)
+}
+
+func (c *blockCache) start(p *Partition, i int, from record.Offset) *run {
+	r := &run{partition: p, from: from}
+	r.queued = c.queue.PushBack(r)
+	p.runs = slices.Insert(p.runs, i, r)
+	return r
+}
+
+func (c *blockCache) grow(r *run, b *record.Block) {
+	size := int64(b.Footprint())
+	r.blocks, r.to = append(r.blocks, b), b.End()
+	r.bytes += size
+	c.bytes += size
+}
+
+// trim spares the newest run, or a block larger than the cache would be read
+// again for each of its records.
+func (c *blockCache) trim(newest *run) {
+	for c.bytes > c.limit && c.queue.Len() > 1 {
+		r := c.queue.Front().Value.(*run)
+		if r == newest || r.used.Swap(false) {
+			c.queue.MoveToBack(r.queued)
+		} else {
+			c.remove(r.partition, r.from, r.to)
+		}
+	}
+}
+
+// purge forgets the runs that touch a range of offsets.
+func (c *blockCache) purge(p *Partition, from, to record.Offset) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.remove(p, from, to)
+}
+
+func (c *blockCache) remove(p *Partition, from, to record.Offset) {
+	first := runAfter(p, from)
+	last := first
+	for ; last < len(p.runs) && p.runs[last].from < to; last++ {
+		c.bytes -= p.runs[last].bytes
+		c.queue.Remove(p.runs[last].queued)
+	}
+	p.runs = slices.Delete(p.runs, first, last)
+}

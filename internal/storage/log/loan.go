@@ -1,0 +1,187 @@
+package log
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/record"
+	"github.com/fanlog/fanlog/internal/storage/state"
+)
+
+// Loan is the segments of one checkpoint, for one goroutine to copy at its own
+// pace. It holds no lock and no file: each segment is only spared deletion and
+// rewriting until it has been written out.
+type Loan struct {
+	store    *Store
+	segments []*segment // as saved, and not yet written
+}
+
+// loans counts the loans of each segment's stem and of each partition's folder.
+type loans struct {
+	mu    sync.Mutex
+	count map[string]int
+}
+
+func (l *loans) add(seg *segment, n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.count == nil {
+		l.count = map[string]int{}
+	}
+	for _, name := range []string{seg.stem, seg.partition.folder} {
+		if l.count[name] += n; l.count[name] == 0 {
+			delete(l.count, name)
+		}
+	}
+}
+
+func (l *loans) has(name string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.count[name] > 0
+}
+
+func (l *loans) spare(d *deletion) bool {
+	if d.segment != nil {
+		return l.has(d.segment.stem)
+	}
+	return l.has(d.partition.folder)
+}
+
+// savedSegments lists a checkpoint's segments, in the order of their keys.
+func savedSegments(d disk.Disk, saved state.Reader) ([]*segment, error) {
+	r := recovery{Store: newStore(d, Options{}), known: map[record.Source]*Partition{}}
+	if understood := r.loadPartitions(saved) && r.loadSegments(saved); !understood && saved.Err() == nil {
+		return nil, errUnintelligible
+	}
+	return r.segments, saved.Err()
+}
+
+// fileSize is the length of the segment's .log file.
+func (seg *segment) fileSize() int64 {
+	if seg.edition != 0 {
+		return seg.size + trailerSize
+	}
+	return seg.size
+}
+
+// Lend is the keeper's, straight after it has committed the checkpoint in saved.
+func (s *Store) Lend(saved state.Reader) (*Loan, error) {
+	segments, err := savedSegments(s.disk, saved)
+	if err != nil {
+		return nil, err
+	}
+	for _, seg := range segments {
+		s.loans.add(seg, +1)
+	}
+	return &Loan{s, segments}, nil
+}
+
+// Size returns how many bytes Send has yet to write.
+func (l *Loan) Size() (size int64) {
+	for _, seg := range l.segments {
+		size += seg.fileSize()
+	}
+	return size
+}
+
+// Send writes the .log files, end to end. It verifies each block, and stops at
+// the first that is damaged, unless a replica has the very same.
+func (l *Loan) Send(ctx context.Context, w io.Writer) error {
+	out := gatherer{write: func(p []byte, _ int64) error {
+		_, err := w.Write(p)
+		return err
+	}}
+	for ; len(l.segments) > 0; l.segments = l.segments[1:] {
+		seg := l.segments[0]
+		out.position = 0
+		v := view{seg.shape, seg, l.store}
+		for e, err := range v.walk(v.firstMark(), v.writtenEnd()) {
+			if err == nil {
+				err = l.sendExtent(ctx, seg, e, &out)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if seg.edition != 0 {
+			out.buf = seg.appendTrailer(out.buf, seg.edition, seg.size)
+		}
+		if err := out.flush(); err != nil {
+			return err
+		}
+		l.store.loans.add(seg, -1)
+	}
+	return nil
+}
+
+func (l *Loan) sendExtent(ctx context.Context, seg *segment, e extent, out *gatherer) error {
+	if b := e.decode(); b != nil {
+		return out.add(seg, b)
+	}
+	s := l.store
+	if p := s.Partition(seg.partition.source); p != nil {
+		p.mu.RLock()
+		live := p.segmentOf(seg.base)
+		p.mu.RUnlock()
+		if live != nil {
+			s.noteDamage(live, e)
+		}
+	}
+	var got fetched
+	if s.replicas != nil {
+		got = newFetcher(s.replicas, seg).fetch(ctx, e, seg.edition)
+	}
+	if !got.exact {
+		return DamageLeft{DamageError{seg.file(), e.offset, e.end}, got.obstacle}.Err()
+	}
+	for _, b := range got.blocks {
+		if err := out.add(seg, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close gives back what has not been written. It is safe twice.
+func (l *Loan) Close() {
+	for _, seg := range l.segments {
+		l.store.loans.add(seg, -1)
+	}
+	l.segments = nil
+}
+
+// Receive makes the files that a [Loan] of the checkpoint in saved has sent, and
+// their indexes.
+func Receive(d disk.Disk, saved state.Reader, r io.Reader) (err error) {
+	segments, err := savedSegments(d, saved)
+	if err != nil {
+		return err
+	}
+	s := newStore(d, Options{})
+	defer func() { err = errors.Join(err, s.Close()) }()
+	folders := map[string]bool{}
+	for _, seg := range segments {
+		if err := disk.Fill(d, seg.stem+logSuffix, r, seg.fileSize()); err != nil {
+			return err
+		}
+		if _, err := (view{seg.shape, seg, s}).repairIndexes(); err != nil {
+			return err
+		}
+		for _, suffix := range []string{offsetsSuffix, timesSuffix} {
+			if err := s.syncFile(seg.stem + suffix); err != nil {
+				return err
+			}
+		}
+		for _, folder := range []string{seg.partition.folder, path.Dir(seg.partition.folder), rootFolder} {
+			folders[folder] = true
+		}
+	}
+	return s.syncEach(slices.Sorted(maps.Keys(folders)), s.syncFolder)
+}

@@ -1,0 +1,254 @@
+package clustersim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/cluster"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/format"
+)
+
+// host is a machine with a disk, which runs one node. The world's lock guards it.
+type host struct {
+	id, address string
+	disk        *disk.Sim
+	process     *process // nil while it is down
+	// old is set while it runs the release of format 1.
+	old bool
+
+	// syncTimes and limits are the faults of its disk. The worst of each counts.
+	syncTimes []time.Duration
+	limits    []int64
+	// flipped names the files in which a bit has flipped, since the folder was last empty.
+	flipped []string
+	// copying is set while it may lack data that it once had: from when its folder is new or
+	// its disk full, until it is ready.
+	copying bool
+}
+
+// isLost reports whether the host counts against the copies that a cluster may lose.
+func (h *host) isLost() bool { return h.copying || len(h.flipped) > 0 }
+
+// process is one life of a node. The world's lock guards it.
+type process struct {
+	host *host
+	port *port
+	// alive ends when it is killed. Whatever it does from then on reaches nobody.
+	alive context.Context
+	die   context.CancelFunc
+	// ended is closed once its node has stopped.
+	ended chan struct{}
+
+	node    *cluster.Node  // nil until it has started
+	serving *broker.Broker // the last that was given clients
+	// doomed is set once a fault is bound to end it, and wasFull if its disk has had a limit.
+	doomed, wasFull bool
+}
+
+// addHost makes a machine with an empty disk. The caller holds the lock, as for the methods below.
+func (w *world) addHost(old bool) *host {
+	n := len(w.hosts)
+	h := &host{id: string(rune('a' + n)), address: fmt.Sprintf("127.0.0.1:%d", 7001+n), old: old}
+	w.hosts = append(w.hosts, h)
+	w.replaceDisk(h)
+	return h
+}
+
+func (w *world) replaceDisk(h *host) {
+	w.disks++
+	h.disk, h.flipped, h.copying = disk.NewSim(w.seed<<8+w.disks), nil, true
+	w.tuneDisk(h)
+}
+
+func (w *world) syncTime(h *host) time.Duration {
+	longest := w.settings.syncTime
+	for _, d := range h.syncTimes {
+		longest = max(longest, d)
+	}
+	return longest
+}
+
+func (w *world) tuneDisk(h *host) {
+	h.disk.SetSyncTime(w.syncTime(h))
+	capacity := int64(-1)
+	for _, limit := range h.limits {
+		if capacity < 0 || limit < capacity {
+			capacity = limit
+		}
+	}
+	h.disk.SetCapacity(capacity)
+}
+
+// start runs the host's node, unless it runs.
+func (w *world) start(h *host) {
+	if h.process != nil || w.running.Err() != nil {
+		return
+	}
+	p := &process{host: h, port: w.network.listen(h.address), ended: make(chan struct{}), wasFull: len(h.limits) > 0}
+	p.alive, p.die = context.WithCancel(context.Background())
+	h.process = p
+	config := cluster.Config{
+		ID: h.id, Listener: p.port, Dial: p.port.dial, Peers: map[string]string{h.id: h.address},
+		Broker: broker.Options{
+			Disk: h.disk, Logger: slog.New(logHandler{hear: func(r slog.Record) { w.hear(p, r) }}),
+			MinFree: minFree, SegmentBytes: w.settings.segmentBytes, CheckpointBytes: w.settings.checkpointBytes,
+		},
+		Lead: func(b *broker.Broker) error {
+			w.locked(func() { p.serving = b })
+			return nil
+		},
+		Admit: func(cluster.Visitor) (func(net.Conn), error) { return nil, api.ErrUnavailable },
+	}
+	if h.old {
+		config.Broker.Format = format.V1
+	}
+	for _, member := range w.members {
+		config.Peers[member.id] = member.address
+	}
+	w.notef(byFault, "%s starts, old: %v", h.id, h.old)
+	w.processes.Go(func() { w.supervise(p, config) })
+}
+
+// kill ends the host's process at once. With a power cut, the disk loses some of what was not synced.
+func (w *world) kill(h *host, powerCut bool) {
+	if p := h.process; p != nil {
+		p.die()
+		p.port.unplug(powerCut)
+		h.process = nil
+	}
+	if powerCut {
+		h.disk = h.disk.Reboot()
+	} else {
+		h.disk = h.disk.Restart()
+	}
+}
+
+// supervise runs a node, and acts as an operator would if that stops by itself.
+func (w *world) supervise(p *process, config cluster.Config) {
+	node, err := cluster.Start(config)
+	if err == nil {
+		w.locked(func() { p.node = node })
+		w.watch(p)
+		err = node.Close()
+	}
+	close(p.ended)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	h := p.host
+	if h.process != p || p.doomed {
+		return
+	}
+	w.notef(byCheck, "%s has stopped: %v", h.id, err)
+	w.kill(h, false)
+	switch {
+	case h.explains(err):
+		w.notef(byFault, "%s is emptied, as it has named damage", h.id)
+		w.replaceDisk(h)
+	case !p.wasFull || !errors.Is(err, disk.ErrFull) && !errors.Is(err, api.ErrDiskFull):
+		w.failf("node %s has stopped for no fault of its disk: %v", h.id, err)
+	}
+	crashed := h.disk
+	time.AfterFunc(time.Second, func() {
+		w.locked(func() {
+			if h.disk == crashed {
+				w.start(h)
+			}
+		})
+	})
+}
+
+// explains reports whether an error names damage in a file in which a bit has flipped.
+func (h *host) explains(err error) bool {
+	text := strings.ToLower(fmt.Sprint(err))
+	return slices.ContainsFunc(h.flipped, func(name string) bool {
+		// Drafts, copies and the journal's files are renamed, and a folder's format may read as a newer one.
+		name = strings.ToLower(strings.TrimPrefix(name, "incoming/"))
+		stem := name[:strings.IndexAny(name+".", "./")]
+		return strings.Contains(text, stem) && (stem == "format" || strings.Contains(text, "damaged"))
+	})
+}
+
+// watch notes when a node has caught up, until it stops or is killed.
+func (w *world) watch(p *process) {
+	ticker := time.NewTicker(250 * time.Millisecond)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-p.node.Done():
+			return
+		case <-p.alive.Done():
+			return
+		case <-ticker.C:
+		}
+		var awaited bool
+		w.locked(func() { awaited = p.host.copying && len(p.host.limits) == 0 })
+		if !awaited || p.node.Ready() != nil {
+			continue
+		}
+		w.locked(func() {
+			if h := p.host; h.process == p && len(h.limits) == 0 {
+				h.copying = false
+				w.notef(byCheck, "%s is ready", h.id)
+			}
+		})
+	}
+}
+
+// terminate asks a node to stop, and kills it if a faulty disk or network holds it up. It takes the lock.
+func (w *world) terminate(h *host) {
+	var p *process
+	var node *cluster.Node
+	w.locked(func() {
+		w.notef(byFault, "%s is told to stop", h.id)
+		p = h.process
+		if p != nil {
+			p.doomed, node = true, p.node
+		}
+	})
+	if node != nil {
+		go node.Close() // whose result the supervisor gets too
+		select {
+		case <-p.ended:
+		case <-time.After(3 * time.Second):
+		}
+	}
+	w.locked(func() { w.kill(h, false) })
+}
+
+// hear takes a node's log record, and tells the faults that wait for a delicate moment.
+func (w *world) hear(p *process, r slog.Record) {
+	if p.alive.Err() != nil {
+		return
+	}
+	text := recordText(r)
+	w.notef(p.host.id, "%v %s", r.Level, text)
+	if r.Level < slog.LevelInfo {
+		return
+	}
+	if strings.Contains(text, "digest differs") {
+		// It will copy the data again, which would hide that from the last comparison.
+		w.failf("node %s has applied the same entries to another state: %s", p.host.id, text)
+	}
+	if text == "the cluster has a leader leader="+p.host.id {
+		w.elected.Store(p.host)
+		offer(w.elections, p.host)
+	}
+	offer(w.remarks, p.host)
+}
+
+// offer gives a host to a goroutine that is waiting for one, if any is.
+func offer(to chan<- *host, h *host) {
+	select {
+	case to <- h:
+	default:
+	}
+}

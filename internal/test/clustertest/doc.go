@@ -1,0 +1,12 @@
+// Package clustertest has no code but tests that run real processes. One runs clusters
+// under load, and breaks their nodes and their links.
+//
+//	go test ./internal/test/clustertest -duration 20m -seed 0 -timeout 0 -v
+//
+// A seed fixes the faults and their order. Their timing is the machine's.
+//
+// The other builds the first release from the repository's history, and upgrades a
+// cluster and a data folder of it.
+//
+//	go test ./internal/test/clustertest -run Upgrade
+package clustertest
