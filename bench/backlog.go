@@ -56,7 +56,8 @@ func backlogRate(backlog int64) measure {
 		}
 		readers, checks := make([]contestant.Reader, c.Readers), make([]check, c.Readers)
 		for n := range readers {
-			if readers[n], err = t.openReader(ctx, c.Layout, n); err != nil {
+			readers[n], err = t.openReader(ctx, c.Layout, n)
+			if err != nil {
 				return result{}, err
 			}
 			checks[n] = c.newCheck()
@@ -75,7 +76,8 @@ func backlogRate(backlog int64) measure {
 				}
 				return all.Wait()
 			})
-			if total = (span{total.elapsed + took.elapsed, total.serverCPU + took.serverCPU}); err != nil {
+			total = (span{total.elapsed + took.elapsed, total.serverCPU + took.serverCPU})
+			if err != nil {
 				return result{}, err
 			}
 		}

@@ -50,7 +50,8 @@ func openLogbook(s settings) (*logbook, error) {
 }
 
 func (b *logbook) add(run savedRun) error {
-	if b.runs = append(b.runs, run); b.path == "" {
+	b.runs = append(b.runs, run)
+	if b.path == "" {
 		return nil
 	}
 	file, err := os.OpenFile(b.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)

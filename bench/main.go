@@ -86,7 +86,8 @@ func run(ctx context.Context, s settings, out, log io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.close()) }()
-	if rows, err = m.enlist(ctx, rows); err != nil {
+	rows, err = m.enlist(ctx, rows)
+	if err != nil {
 		return err
 	}
 

@@ -84,7 +84,8 @@ func (m *match) play(ctx context.Context, r row) []score {
 				s.add(got)
 				err = m.logbook.add(m.describe(r, e, got))
 			}
-			if s.err = err; err != nil {
+			s.err = err
+			if err != nil {
 				outcome = err.Error()
 			}
 			fmt.Fprintf(m.log, "%s, pass %d, %s: %s (took %.0f s)\n", r.name, pass, e.label(), outcome, time.Since(start).Seconds())

@@ -40,7 +40,8 @@ func deliveryRate(w workload, window int64) measure {
 		}
 		readers := make([]contestant.Reader, w.Readers)
 		for n := range readers {
-			if readers[n], err = t.openReader(ctx, w.Layout, n); err != nil {
+			readers[n], err = t.openReader(ctx, w.Layout, n)
+			if err != nil {
 				return result{}, err
 			}
 		}

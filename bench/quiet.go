@@ -79,7 +79,8 @@ func idleCPU(queues int64) measure {
 			return crowd.ctx.Err()
 		}
 		var took span
-		if err = rest(t.duration * 6 / 10); err == nil {
+		err = rest(t.duration * 6 / 10)
+		if err == nil {
 			took, err = t.timed(func() error { return rest(t.duration) })
 		}
 		return result{figure: took.serverCPU.Seconds() / took.elapsed.Seconds()}, errors.Join(err, crowd.leave())

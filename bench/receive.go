@@ -29,7 +29,8 @@ func receive(ctx context.Context, read contestant.Reader, verify check, owed fun
 		finishing errgroup.Group
 	)
 	see := func(value []byte) {
-		if received++; wrong == nil {
+		received++
+		if wrong == nil {
 			wrong = verify(value)
 		}
 	}

@@ -53,7 +53,8 @@ func redisBenchmarkRate(command ...string) measure {
 			return result{}, err
 		}
 		n := (int64(took.rate(warmUp).figure*t.duration.Seconds())/round + 1) * round
-		if took, err = send(n); err != nil {
+		took, err = send(n)
+		if err != nil {
 			return result{}, err
 		}
 		return took.rate(n), t.readBack(ctx, c.Layout, equalTo(value), warmUp+n)

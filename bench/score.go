@@ -41,7 +41,8 @@ func (r row) judge(scores []score, i int) (v verdict) {
 	if i == 0 || !first.measured() || !first.contestant.IsFanlog() || first.median().figure <= 0 || s.median().figure <= 0 {
 		return v
 	}
-	if v.ratio = r.unit.lead(first.median().figure, s.median().figure); s.goal > 0 {
+	v.ratio = r.unit.lead(first.median().figure, s.median().figure)
+	if s.goal > 0 {
 		v.goal, v.missed = times(s.goal), v.ratio < s.goal
 	}
 	return v

@@ -36,7 +36,8 @@ func sparseRate(queues int64) measure {
 		publishers := make([]fleetPublisher, batches().publishers)
 		for i := range publishers {
 			publishers[i].sent = make([]uint32, queues)
-			if publishers[i].conn, err = t.dial(ctx); err != nil {
+			publishers[i].conn, err = t.dial(ctx)
+			if err != nil {
 				return result{}, err
 			}
 		}
@@ -54,7 +55,8 @@ func sparseRate(queues int64) measure {
 			for _, p := range publishers {
 				sent += int64(p.sent[n])
 			}
-			if published += sent; n%(len(topics)/sampledQueues) == 0 {
+			published += sent
+			if n%(len(topics)/sampledQueues) == 0 {
 				err = drainDevice(ctx, publishers[0].conn, n, inOrder(valueSize, len(publishers)), sent)
 			}
 		}

@@ -41,7 +41,8 @@ func waitingRate(consumers int64) measure {
 		before := c.published()
 		took, roundErr := t.timed(func() error {
 			for more := c.during(t.duration); err == nil; {
-				if err = round(); !more(0) {
+				err = round()
+				if !more(0) {
 					break
 				}
 			}
@@ -92,7 +93,8 @@ func (c *crowd) consume(read contestant.Reader) error {
 		if err == nil && got {
 			err = finish()
 		}
-		if err = errors.Join(err, wrong); err != nil {
+		err = errors.Join(err, wrong)
+		if err != nil {
 			return err
 		}
 		if got {

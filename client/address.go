@@ -52,7 +52,8 @@ func parseAddress(text string) (address, error) {
 	hostPorts := strings.Split(hosts, ",")
 	for i, host := range hostPorts {
 		var err error
-		if hostPorts[i], err = withPort(host); err != nil {
+		hostPorts[i], err = withPort(host)
+		if err != nil {
 			return address{}, err
 		}
 	}

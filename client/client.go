@@ -60,7 +60,8 @@ func Dial(ctx context.Context, address string, options ...Option) (api.Broker, e
 	}
 	var first *conn
 	if !d.later {
-		if first, err = d.dial(ctx); err != nil {
+		first, err = d.dial(ctx)
+		if err != nil {
 			return nil, d.unavailable(alongside(ctx, err))
 		}
 	}

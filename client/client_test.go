@@ -115,7 +115,8 @@ func TestAlterRunsAgainAfterAConflict(t *testing.T) {
 	runs := 0
 	must(t, q.Alter(t.Context(), func(c *api.QueueConfig) error {
 		c.Filters[0] = "u/#"
-		if runs++; runs > 1 {
+		runs++
+		if runs > 1 {
 			return nil
 		}
 		return s.queue.Alter(t.Context(), func(c *api.QueueConfig) error { c.MaxActive = 5; return nil })

@@ -94,7 +94,8 @@ func (d *dialer) race(parent context.Context, patient bool, report func(error)) 
 			err = a.err
 			stop()
 		case a.err != nil && (ctx.Err() == nil || failures[a.node.place] == nil):
-			if failures[a.node.place] = a.err; report != nil && ctx.Err() == nil {
+			failures[a.node.place] = a.err
+			if report != nil && ctx.Err() == nil {
 				report(d.sumUp(failures))
 			}
 			startNext()

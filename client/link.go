@@ -46,7 +46,8 @@ func (p *pipeline) reconnect(ctx context.Context, pause *backoff.Pauses) *link {
 	for pause.Wait(ctx) {
 		c, err := p.dialer.dialPatiently(ctx, p.noteFault)
 		if err == nil {
-			if err = p.tieAgain(ctx, c); err == nil {
+			err = p.tieAgain(ctx, c)
+			if err == nil {
 				return p.attach(c)
 			}
 			c.close()
@@ -60,7 +61,8 @@ func (p *pipeline) reconnect(ctx context.Context, pause *backoff.Pauses) *link {
 func (p *pipeline) noteFault(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.fault = err; errors.Is(err, api.ErrUnauthenticated) {
+	p.fault = err
+	if errors.Is(err, api.ErrUnauthenticated) {
 		for _, c := range p.queue {
 			p.giveUp(c, err)
 		}
@@ -196,7 +198,8 @@ func (p *pipeline) write(l *link) {
 	if _, err := l.socket.Write(l.out.Buf); err != nil {
 		l.close() // serve finds out by reading
 	}
-	if l.out.Buf = l.out.Buf[:0]; cap(l.out.Buf) > pooledBytes {
+	l.out.Buf = l.out.Buf[:0]
+	if cap(l.out.Buf) > pooledBytes {
 		l.out.Buf = nil
 	}
 	p.mu.Lock()

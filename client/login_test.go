@@ -47,7 +47,8 @@ func dialAs(t *testing.T, address string, login client.Option) api.Broker {
 func TestAWrongLoginIsNoPassingFault(t *testing.T) {
 	address, _ := serveWithAdmin(t)
 	_, err := client.Dial(t.Context(), "ana:hunter2@"+address)
-	if expectError(t, err, api.ErrUnauthenticated); api.IsTransient(err) || strings.Contains(err.Error(), "hunter2") {
+	expectError(t, err, api.ErrUnauthenticated)
+	if api.IsTransient(err) || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
 	}
 }

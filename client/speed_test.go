@@ -98,7 +98,8 @@ func TestOneMessageTakesFewAllocations(t *testing.T) {
 	b, _ := dial(t, s.addr)
 	message := batchOf(1, "t/a")[0]
 	allocations, _ := perMessage(1, func() {}, func() { must(t, errorOf(b.Publish(t.Context(), message))) })
-	if t.Logf("%v allocations", allocations); allocations > 30 {
+	t.Logf("%v allocations", allocations)
+	if allocations > 30 {
 		t.Error("a publish should take at most 30")
 	}
 }
@@ -180,7 +181,8 @@ func BenchmarkLive(b *testing.B) {
 				running = append(running, start(func() (err error) {
 					records := make([]api.Record, 500)
 					for left, n := 500*b.N, 0; left > 0 && err == nil; left -= n {
-						if n, err = sub.Receive(b.Context(), records); sub.Dropped() > 0 {
+						n, err = sub.Receive(b.Context(), records)
+						if sub.Dropped() > 0 {
 							return fmt.Errorf("%d were dropped", sub.Dropped())
 						}
 					}

@@ -109,7 +109,8 @@ func (s *subscription) receive(ctx context.Context, c *conn) error {
 		if err != nil {
 			return s.pool.dialer.unavailable(err)
 		}
-		if dropped, err = s.offer(reply, dropped); err != nil {
+		dropped, err = s.offer(reply, dropped)
+		if err != nil {
 			return err
 		}
 	}
@@ -144,7 +145,8 @@ func (s *subscription) offer(reply wire.Reply, droppedBefore int64) (int64, erro
 func (s *subscription) reclaim() (room []api.Record) {
 	waiting, read := s.buffer.Len(), 0
 	for ; read < len(s.lent) && s.held-s.lent[read].taken >= waiting; read++ {
-		if s.held -= s.lent[read].taken; cap(s.lent[read].records) > cap(room) {
+		s.held -= s.lent[read].taken
+		if cap(s.lent[read].records) > cap(room) {
 			room = s.lent[read].records
 		}
 	}

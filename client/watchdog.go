@@ -37,7 +37,8 @@ func (n *node) watch(c *conn) {
 func (n *node) forget(c *conn) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if delete(n.watched, c); n.watched != nil && len(n.watched) == 0 {
+	delete(n.watched, c)
+	if n.watched != nil && len(n.watched) == 0 {
 		n.stopWatchdog()
 		n.watched, n.stopWatchdog = nil, nil
 	}
@@ -76,7 +77,8 @@ func (n *node) probe(ctx context.Context, answered func()) {
 	defer c.close()
 	defer context.AfterFunc(ctx, c.drop)()
 	for {
-		if answered(); !backoff.Sleep(ctx, beat) {
+		answered()
+		if !backoff.Sleep(ctx, beat) {
 			return
 		}
 		if _, err := c.exchange(pingRequest); err != nil {

@@ -39,7 +39,8 @@ func (h *Hub) Subscribe(ctx context.Context, topic, id string) error {
 func (h *Hub) subscribe(ctx context.Context, topic, id string) error {
 	inbox, err := h.open(ctx, id)
 	if errors.Is(err, api.ErrNotFound) {
-		if _, err = h.create(ctx, id, topic); !errors.Is(err, api.ErrExists) {
+		_, err = h.create(ctx, id, topic)
+		if !errors.Is(err, api.ErrExists) {
 			return err
 		}
 		inbox, err = h.open(ctx, id)

@@ -102,7 +102,8 @@ func TestAnyTextIsAnID(t *testing.T) {
 			r.ok(r.BroadcastFrom(ctx, from, "a", nil))
 			for _, id := range ids {
 				got, err := r.Take(ctx, id, 0)
-				if r.ok(err); (len(got) == 0) != (id == from) || id != from && got[0].From != from {
+				r.ok(err)
+				if (len(got) == 0) != (id == from) || id != from && got[0].From != from {
 					r.t.Fatalf("from %.20q, %.20q got %d messages", from, id, len(got))
 				}
 			}
@@ -160,11 +161,13 @@ func TestTakeWaitsAndMissesNothing(t *testing.T) {
 		})
 		for next := 0; next < n; {
 			taken, err := r.Take(ctx, "alice", 20*time.Second)
-			if r.ok(err); len(taken) == 0 {
+			r.ok(err)
+			if len(taken) == 0 {
 				r.t.Fatalf("message %d never came", next)
 			}
 			for _, m := range taken {
-				if next++; string(m.Value) != strconv.Itoa(next-1) {
+				next++
+				if string(m.Value) != strconv.Itoa(next-1) {
 					r.t.Fatalf("message %d is %s", next-1, m.Value)
 				}
 			}

@@ -47,7 +47,8 @@ func (h *Hub) Inbox(ctx context.Context, id string) ([]Message, error) {
 		for i := range page.Messages {
 			messages = append(messages, messageOf(&page.Messages[i].Record))
 		}
-		if options.Cursor = page.NextCursor; options.Cursor == "" {
+		options.Cursor = page.NextCursor
+		if options.Cursor == "" {
 			return messages, nil
 		}
 	}
@@ -74,7 +75,8 @@ func (h *Hub) Take(ctx context.Context, id string, wait time.Duration) ([]Messag
 	inbox, err := h.open(ctx, id)
 	if errors.Is(err, api.ErrNotFound) && wait > 0 {
 		// The subscriber may yet subscribe, and there must be something to wait on.
-		if inbox, err = h.create(ctx, id); errors.Is(err, api.ErrExists) {
+		inbox, err = h.create(ctx, id)
+		if errors.Is(err, api.ErrExists) {
 			inbox, err = h.open(ctx, id)
 		}
 	}

@@ -30,7 +30,8 @@ const (
 
 // UnmarshalText reads "required" or "off".
 func (a *Auth) UnmarshalText(text []byte) error {
-	if *a = Auth(strings.ToLower(string(text))); *a != AuthRequired && *a != AuthOff && *a != "" {
+	*a = Auth(strings.ToLower(string(text)))
+	if *a != AuthRequired && *a != AuthOff && *a != "" {
 		return api.ErrInvalid.Withf(`%.64q does not say whether to log in: write "required" or "off"`, text)
 	}
 	return nil

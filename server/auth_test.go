@@ -59,7 +59,8 @@ func TestADoorBeyondLoopbackNeedsUsersOrAuthOff(t *testing.T) {
 
 	var log bytes.Buffer
 	open := start(ctx, t, onlyRESP(Config{Data: data, Auth: AuthOff, Logger: slog.New(slog.NewTextHandler(&log, nil))}, outward{listen(t)}))
-	if open.Close(); !strings.Contains(log.String(), "may do anything") {
+	open.Close()
+	if !strings.Contains(log.String(), "may do anything") {
 		t.Errorf("there is no warning in %s", &log)
 	}
 	_, err = Start(ctx, onlyRESP(Config{Data: data, TLS: TLSOff}, outward{listen(t)}))
@@ -134,7 +135,8 @@ func TestAMistakenUserIsRefusedWithoutItsPassword(t *testing.T) {
 		"{name: a, role: admin}\n  - {name: a, role: admin}": "line 3: \"a\" is already declared on line 2",
 	} {
 		_, err := loadText(t, "users:\n  - "+entry+"\n")
-		if expectError(t, err, api.ErrInvalid, want); strings.Contains(err.Error(), "hunter2") {
+		expectError(t, err, api.ErrInvalid, want)
+		if strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("the error has the password: %v", err)
 		}
 	}

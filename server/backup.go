@@ -14,7 +14,8 @@ func (s *Server) Backup(ctx context.Context, to io.Writer) (err error) {
 		if _, err := s.Broker().Namespaces(ctx); err != nil {
 			return err
 		}
-		if b, err = s.node.CatchUp(ctx); err != nil {
+		b, err = s.node.CatchUp(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -49,7 +49,8 @@ func (s *site) tryFile(text string, changes ...func(*Config)) (err error) {
 		change(&config)
 	}
 	server, err := Start(s.Context(), config)
-	if s.server = server; err == nil {
+	s.server = server
+	if err == nil {
 		s.Broker = server.Broker()
 		s.Cleanup(func() { server.Close() })
 	}
@@ -126,13 +127,15 @@ func TestAccountsFollowWhatChangesInTheFile(t *testing.T) {
 	s.file(changed)
 	s.wantLogin("ana", "second-of-ana", nil)
 	_, err := s.Accounts().Role(ctx, "ops")
-	if expectError(t, err, api.ErrNotFound, ""); hasUser(t, s.Broker, "bob") || !hasUser(t, s.Broker, "cy") {
+	expectError(t, err, api.ErrNotFound, "")
+	if hasUser(t, s.Broker, "bob") || !hasUser(t, s.Broker, "cy") {
 		t.Error("just the user that left the file should be gone")
 	}
 	remembered, err := s.server.broker.Declared(ctx)
 	succeed(t, err)
 	succeed(t, s.Accounts().DeleteUser(ctx, "ana"))
-	if s.wantLogged(`user "bob" is deleted`); strings.Contains(string(remembered)+s.log.String(), "-of-ana") || strings.Contains(s.log.String(), "argon") {
+	s.wantLogged(`user "bob" is deleted`)
+	if strings.Contains(string(remembered)+s.log.String(), "-of-ana") || strings.Contains(s.log.String(), "argon") {
 		t.Errorf("a secret is in %s or %s", remembered, &s.log)
 	}
 	s.file(changed)
@@ -307,7 +310,8 @@ func TestAClusterFollowsEachNodesChangesOnce(t *testing.T) {
 	changed := c.follower()
 	c.configs[changed].Users = users(api.AdminRole, "ana")
 	restart(changed)
-	if awaitDeclared(); exists(changed, "bob") {
+	awaitDeclared()
+	if exists(changed, "bob") {
 		t.Fatal("the user that left a follower's file is still there")
 	}
 
@@ -321,7 +325,8 @@ func TestAClusterFollowsEachNodesChangesOnce(t *testing.T) {
 	eventually(t, "the node with the stale file leads", func() bool {
 		return c.settle() == stale || (c.running[stale].Broker().Cluster().TransferLeader(ctx, stale) == nil && c.settle() == stale)
 	})
-	if awaitDeclared(); exists(stale, "bob") {
+	awaitDeclared()
+	if exists(stale, "bob") {
 		t.Fatal("a stale file has brought the user back")
 	}
 
@@ -330,7 +335,8 @@ func TestAClusterFollowsEachNodesChangesOnce(t *testing.T) {
 	})
 	c.configs[stale].Users = users(api.AdminRole, "ana")
 	restart(stale)
-	if awaitDeclared(); !exists(stale, "bob") {
+	awaitDeclared()
+	if !exists(stale, "bob") {
 		t.Fatal("the same change was applied twice")
 	}
 

@@ -45,7 +45,8 @@ func TestAnEventSourceIsToldToComeBackWhileThereIsNoLeader(t *testing.T) {
 	leader := c.settle()
 	response, err := subscribeAsBrowser(t, c.running[leader].HTTPAddr(), "")
 	succeed(t, err)
-	if response.Body.Close(); response.StatusCode != http.StatusBadRequest {
+	response.Body.Close()
+	if response.StatusCode != http.StatusBadRequest {
 		t.Errorf("a mistake, which would not pass, got %s", response.Status)
 	}
 	c.stop(c.follower())

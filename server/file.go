@@ -108,7 +108,8 @@ type filePeers map[string]string
 func (p *filePeers) readNode(node *yaml.Node) (err error) {
 	text := node.Value
 	for i := 0; i < len(node.Content); i++ {
-		if text += "," + node.Content[i].Value; node.Kind == yaml.MappingNode {
+		text += "," + node.Content[i].Value
+		if node.Kind == yaml.MappingNode {
 			i++
 			text += "=" + node.Content[i].Value
 		}

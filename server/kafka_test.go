@@ -84,7 +84,8 @@ func TestKafkaClientLogsInByCertificate(t *testing.T) {
 	for name, want := range map[string]error{"ana": nil, "eve": kerr.SaslAuthenticationFailed} {
 		c, ctx := connectFranz(t, s, kgo.DialTLSConfig(trusting(authority, issue(t, name, authority))))
 		response, err := kmsg.NewPtrDescribeClusterRequest().RequestWith(ctx, c.SeedBrokers()[0])
-		if succeed(t, err); !errors.Is(kerr.ErrorForCode(response.ErrorCode), want) {
+		succeed(t, err)
+		if !errors.Is(kerr.ErrorForCode(response.ErrorCode), want) {
 			t.Errorf("%s gets code %d, want %v", name, response.ErrorCode, want)
 		}
 	}
@@ -98,7 +99,8 @@ func TestKafkaAdvertiseIsCheckedAndTold(t *testing.T) {
 	config.KafkaAdvertise = "localhost"
 	c, ctx := connectFranz(t, start(t.Context(), t, config))
 	response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, c.SeedBrokers()[0])
-	if succeed(t, err); response.Brokers[0].Host != "localhost" {
+	succeed(t, err)
+	if response.Brokers[0].Host != "localhost" {
 		t.Errorf("got %+v", response.Brokers)
 	}
 }

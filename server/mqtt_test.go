@@ -184,12 +184,14 @@ func TestMessagesCrossBetweenMQTTAndTheOtherDoors(t *testing.T) {
 			Headers     map[string]string
 		}
 	}
-	if post("/queues/q/pull", "{}", &pulled); fmt.Sprint(pulled.Messages) != "[{from a device d map[k:v]}]" {
+	post("/queues/q/pull", "{}", &pulled)
+	if fmt.Sprint(pulled.Messages) != "[{from a device d map[k:v]}]" {
 		t.Errorf("HTTP pulled %+v", pulled)
 	}
 
 	var result struct{ Stored bool }
-	if post("/publish/down?retain=true&header=a:b", "from HTTP", &result); !result.Stored {
+	post("/publish/down?retain=true&header=a:b", "from HTTP", &result)
+	if !result.Stored {
 		t.Error("a retained message does not count as stored")
 	}
 	subscribePaho5(t, device, "down", 1)
@@ -219,7 +221,8 @@ func TestWebSocketsAreForAllowedPagesAndBinaryFrames(t *testing.T) {
 		if _, got, err := c.Read(t.Context()); err != nil || got[0] != 0x20 || c.Subprotocol() != "mqtt" {
 			t.Fatalf("%s got %q, %v", origin, got, err)
 		}
-		if readers = append(readers, bufio.NewReader(websocket.NetConn(context.Background(), c, websocket.MessageBinary))); len(readers) == 2 {
+		readers = append(readers, bufio.NewReader(websocket.NetConn(context.Background(), c, websocket.MessageBinary)))
+		if len(readers) == 2 {
 			succeed(t, c.Write(t.Context(), websocket.MessageText, []byte("\xc0\x00")))
 		}
 	}
@@ -246,7 +249,8 @@ func TestTheFileBoundsSessions(t *testing.T) {
 		t.Errorf("the client was told %v", p)
 	}
 	queues, err := s.Broker().Queues(t.Context(), api.Page{})
-	if succeed(t, err); queues[0].Name != "mqtt:d" || queues[0].Config.MaxMessages != 7 || queues[0].Config.Overflow != api.OverflowReject {
+	succeed(t, err)
+	if queues[0].Name != "mqtt:d" || queues[0].Config.MaxMessages != 7 || queues[0].Config.Overflow != api.OverflowReject {
 		t.Errorf("the queues are %+v", queues)
 	}
 

@@ -88,13 +88,16 @@ func startNode(ctx context.Context, config Config, c cluster.Config, listen stri
 	c.Broker.Adjust(ctx)
 	configured := make(chan struct{})
 	c.Broker.Configured, n.declaring.configured = configured, sync.OnceFunc(func() { close(configured) })
-	if c.Listener = config.RaftListener; c.Listener == nil {
-		if c.Listener, err = net.Listen("tcp", listen); err != nil {
+	c.Listener = config.RaftListener
+	if c.Listener == nil {
+		c.Listener, err = net.Listen("tcp", listen)
+		if err != nil {
 			return nil, fmt.Errorf("cannot listen on %s for --raft (%w): free that address, or pass another", listen, withoutAddress(err))
 		}
 	}
 	c.Lead, c.Admit = n.lead, n.admit
-	if n.Node, err = cluster.Start(c); err != nil {
+	n.Node, err = cluster.Start(c)
+	if err != nil {
 		return nil, err
 	}
 	close(n.started)

@@ -95,7 +95,8 @@ func (c *nodes) agree() {
 				return false
 			}
 			digest, err := b.Shard().Digest(c.Context())
-			if digests[digest] = true; err != nil {
+			digests[digest] = true
+			if err != nil {
 				return false
 			}
 		}
@@ -162,7 +163,8 @@ func holdPort(t *testing.T) *port {
 	go func() {
 		for conn, err := p.Accept(); err == nil; conn, err = p.Accept() {
 			l := <-p.borrower
-			if p.borrower <- l; l != nil {
+			p.borrower <- l
+			if l != nil {
 				l.hand(conn)
 			} else {
 				conn.Close()

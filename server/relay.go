@@ -26,7 +26,8 @@ func (n *node) relay(serving context.Context, door string, socket net.Conn, clie
 	origin := originOf(socket.RemoteAddr().String(), socket.LocalAddr())
 	origin.Advertise = n.config.KafkaAdvertise
 	var err error
-	if origin.Certificate, origin.Secure, err = access.Peer(serving, socket); err != nil {
+	origin.Certificate, origin.Secure, err = access.Peer(serving, socket)
+	if err != nil {
 		clients.Refused(socket.RemoteAddr().String(), "", fmt.Errorf("the TLS handshake failed: %w", err))
 		return
 	}

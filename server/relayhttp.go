@@ -54,7 +54,8 @@ func (n *node) httpFront(draining <-chan struct{}) *http.Server {
 }
 
 func (n *node) drainVisitors(ctx context.Context) {
-	if n.visitors.Close(); n.http.Shutdown(ctx) != nil {
+	n.visitors.Close()
+	if n.http.Shutdown(ctx) != nil {
 		n.http.Close()
 	}
 	n.serving.Wait()
@@ -134,7 +135,8 @@ func (f *httpFront) serveVisitor(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	r = r.WithContext(context.WithValue(r.Context(), http.LocalAddrContextKey, net.TCPAddrFromAddrPort(origin.Local)))
-	if r.RemoteAddr, r.TLS = origin.Remote.String(), nil; origin.Secure {
+	r.RemoteAddr, r.TLS = origin.Remote.String(), nil
+	if origin.Secure {
 		r.TLS = &tls.ConnectionState{VerifiedChains: [][]*x509.Certificate{{{Subject: pkix.Name{CommonName: origin.Certificate}}}}}
 	}
 	s.http.ServeHTTP(w, r)

@@ -97,7 +97,8 @@ func (s *Server) open(ctx context.Context, config *Config) (err error) {
 	var plan cluster.Config
 	var raftAddress string
 	if config.inCluster() {
-		if plan, raftAddress, err = planNode(*config); err != nil {
+		plan, raftAddress, err = planNode(*config)
+		if err != nil {
 			return err
 		}
 	}
@@ -124,7 +125,8 @@ func (s *Server) open(ctx context.Context, config *Config) (err error) {
 		d.listener = certificates.wrap(gate.watch(d.listener, refusal))
 	}
 	limits, err := new(config.brokerOptions()).Check()
-	if gate.limit = int64(limits.Connections); err != nil {
+	gate.limit = int64(limits.Connections)
+	if err != nil {
 		return err
 	}
 	if config.inCluster() {

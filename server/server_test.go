@@ -72,7 +72,8 @@ func (p peer) exchange(text, want string) {
 	}
 	for all := ""; ; {
 		line, err := p.reader.ReadString('\n')
-		if all += line; strings.HasPrefix(line, want) {
+		all += line
+		if strings.HasPrefix(line, want) {
 			return
 		}
 		if err != nil {

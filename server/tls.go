@@ -90,7 +90,8 @@ func (c *certificates) read() error {
 	}
 	config := &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
 	if c.clientCA != "" {
-		if config.ClientCAs, err = pemfile.Authorities(c.clientCA); err != nil {
+		config.ClientCAs, err = pemfile.Authorities(c.clientCA)
+		if err != nil {
 			return fmt.Errorf("%s: %w", c.caFlag, err)
 		}
 		// A resumed session would outlast the removal of its authority.

@@ -67,7 +67,8 @@ func tlsConfig(t *testing.T, authority *tls.Certificate) Config {
 
 func trusting(authority, own *tls.Certificate) *tls.Config {
 	config := &tls.Config{RootCAs: x509.NewCertPool()}
-	if config.RootCAs.AddCert(authority.Leaf); own != nil {
+	config.RootCAs.AddCert(authority.Leaf)
+	if own != nil {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return own, nil }
 	}
 	return config
@@ -87,7 +88,8 @@ func TestAClientCertificateLogsIn(t *testing.T) {
 		{issue(t, "ana", issue(t, "authority", nil)), api.ErrUnavailable, ""},
 	} {
 		b, err := client.Dial(ctx, s.RESPAddr(), client.TLS(trusting(authority, tc.certificate)))
-		if expectError(t, err, tc.resp, ""); err == nil {
+		expectError(t, err, tc.resp, "")
+		if err == nil {
 			if list, err := b.Accounts().Connections(ctx, api.Page{}); err != nil || list[0].User != "ana" || !list[0].TLS {
 				t.Errorf("the connections are %+v, %v", list, err)
 			}

@@ -133,7 +133,8 @@ func decodeList(node *yaml.Node, list reflect.Value) error {
 			return err
 		}
 		// YAML folds `- >` to nothing, and takes `- #` for a comment.
-		if item = resolve(item); item.Value == "" && item.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) == 0 {
+		item = resolve(item)
+		if item.Value == "" && item.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) == 0 {
 			return faultAt(item, "this item is empty: put quotes around text that starts with # or >")
 		}
 	}
@@ -199,7 +200,8 @@ func pairsOf(node *yaml.Node, depth int) ([]pair, error) {
 		}
 	}
 	for _, base := range bases {
-		if base = resolve(base); base.Kind != yaml.MappingNode || depth == maxMergeDepth {
+		base = resolve(base)
+		if base.Kind != yaml.MappingNode || depth == maxMergeDepth {
 			return nil, faultAt(node, `"<<" needs the keys of another entry, as in "<<: *name"`)
 		}
 		inherited, err := pairsOf(base, depth+1)

@@ -67,7 +67,8 @@ func (s stint) claim() (i int, ok bool) {
 
 // claimFirst claims the job with which a stint begins.
 func (b *batch) claimFirst() (i int, ok bool) {
-	if i = int(b.next.Add(1)) - 1; i >= b.size {
+	i = int(b.next.Add(1)) - 1
+	if i >= b.size {
 		return 0, false
 	}
 	b.credited++

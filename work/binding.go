@@ -82,7 +82,8 @@ func (b *binding) take(limit int) *batch {
 	}
 	last := len(b.spare) - 1
 	taken := b.spare[last]
-	if taken.size = taken.jobs.fill(limit); taken.size == 0 {
+	taken.size = taken.jobs.fill(limit)
+	if taken.size == 0 {
 		return nil
 	}
 	b.spare = b.spare[:last]

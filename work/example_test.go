@@ -111,7 +111,8 @@ func ExampleWithRetry() {
 	attempt := 0
 	hooks := work.NewTopic[string]()
 	caller := work.NewErrWorker(func(j work.Job[string]) error {
-		if attempt++; attempt < 3 {
+		attempt++
+		if attempt < 3 {
 			return errors.New("busy")
 		}
 		fmt.Println("called", j.Data(), "at attempt", attempt)

@@ -69,7 +69,8 @@ func (m *mailbox) tryTake(limit int) (tasks []work.Task[int], err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if len(m.takeErrs) > 0 {
-		if err, m.takeErrs = m.takeErrs[0], m.takeErrs[1:]; err != nil {
+		err, m.takeErrs = m.takeErrs[0], m.takeErrs[1:]
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -46,7 +46,8 @@ func (m *modelWorker) act(t *testing.T, random *rand.Rand, topic work.Topic[int]
 	switch choice := random.IntN(20); {
 	case choice < 3 && !m.subscribed:
 		var option work.SubscriptionConfigFunc
-		if m.keep = max(0, random.IntN(8)-4); m.keep > 0 {
+		m.keep = max(0, random.IntN(8)-4)
+		if m.keep > 0 {
 			option = work.WithDropOldest(m.keep)
 		}
 		m.sub, m.subscribed, m.takenByOldSub = m.probe.WithTopic(topic, option), true, true

@@ -118,7 +118,8 @@ func (w *worker) nextJob() (*batch, int) {
 			}
 			w.closeBatch()
 		}
-		if w.open = w.takeBatch(); w.open == nil {
+		w.open = w.takeBatch()
+		if w.open == nil {
 			return nil, 0
 		}
 	}

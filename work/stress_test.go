@@ -121,7 +121,8 @@ func TestEveryJobIsRunOrCountedUnderPurgesAndCancels(t *testing.T) {
 			var meddling sync.WaitGroup
 			meddling.Go(func() { meddle(w, &end, purge) })
 			for i := range jobs {
-				if send(i); i%50 == 0 {
+				send(i)
+				if i%50 == 0 {
 					runtime.Gosched()
 				}
 			}

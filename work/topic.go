@@ -248,7 +248,8 @@ func (t *topic[T]) remove(s *subscription[T]) {
 // head looks for the new one, so a round of n readers costs n steps, not n².
 func (t *topic[T]) vacated(seq uint64) {
 	if seq == t.log.head.seq {
-		if t.atHead--; t.atHead == 0 {
+		t.atHead--
+		if t.atHead == 0 {
 			t.trim()
 		}
 	}

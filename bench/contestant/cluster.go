@@ -58,7 +58,8 @@ func (c *Contestant) startCluster(ctx context.Context, d clusterDriver, program 
 	for i := 0; err == nil && i < len(nodes); i++ {
 		s := c.newServer(program, func(dir, _ string) ([]string, error) { return d.nodeArguments(dir, nodes[i], nodes) })
 		s.Address = nodes[i].clients
-		if s.dir, err = os.MkdirTemp(workDir, "node-"); err == nil {
+		s.dir, err = os.MkdirTemp(workDir, "node-")
+		if err == nil {
 			servers, err = append(servers, s), s.spawn()
 		}
 	}
@@ -68,7 +69,8 @@ func (c *Contestant) startCluster(ctx context.Context, d clusterDriver, program 
 	var at int
 	err = servers[0].await(ctx, 100*time.Millisecond, func(ctx context.Context) error {
 		name, err := d.leader(ctx, nodes)
-		if at = slices.IndexFunc(nodes, func(n node) bool { return n.name == name }); at < 0 && err == nil {
+		at = slices.IndexFunc(nodes, func(n node) bool { return n.name == name })
+		if at < 0 && err == nil {
 			return errors.New("the cluster has no leader")
 		}
 		return err

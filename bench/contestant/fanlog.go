@@ -32,13 +32,15 @@ func buildFanlog(ctx context.Context, workDir string) (Program, error) {
 }
 
 func findCheckout(ctx context.Context) (root, version string, err error) {
-	if root, err = output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/fanlog/fanlog")); err != nil {
+	root, err = output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/fanlog/fanlog"))
+	if err != nil {
 		return "", "", fmt.Errorf("run the benchmark in the folder bench: %w", err)
 	}
 	git := func(arguments ...string) *exec.Cmd {
 		return exec.CommandContext(ctx, "git", append([]string{"-C", root}, arguments...)...)
 	}
-	if version, err = output(git("describe", "--always")); err != nil {
+	version, err = output(git("describe", "--always"))
+	if err != nil {
 		return root, "this checkout", nil //nolint:nilerr // a copy without history can be measured too
 	}
 	// Only code counts as a change, since a run itself rewrites a page of the manual.

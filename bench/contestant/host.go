@@ -75,7 +75,8 @@ func (h *Host) Profile(path string) (stop func() error, err error) {
 }
 
 func (h *Host) ask(o order) (a answer, err error) {
-	if err = h.orders.Encode(o); err == nil {
+	err = h.orders.Encode(o)
+	if err == nil {
 		err = h.answers.Decode(&a)
 	}
 	if a.Error != "" {
@@ -122,7 +123,8 @@ func obey(in io.Reader, out io.Writer) {
 			pprof.StopCPUProfile()
 			err = profile.Close()
 		default:
-			if profile, err = os.Create(o.StartProfile); err == nil {
+			profile, err = os.Create(o.StartProfile)
+			if err == nil {
 				err = pprof.StartCPUProfile(profile)
 			}
 		}

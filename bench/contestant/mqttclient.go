@@ -75,7 +75,8 @@ func (c *MQTT) flush() error {
 
 // next returns a packet, which is valid until the next call.
 func (c *MQTT) next() (first byte, body []byte, err error) {
-	if first, err = c.in.ReadByte(); err != nil {
+	first, err = c.in.ReadByte()
+	if err != nil {
 		return 0, nil, err
 	}
 	length, err := binary.ReadUvarint(c.in)
@@ -124,7 +125,8 @@ func (c *MQTT) Leave() error {
 
 // Close implements [Conn].
 func (c *MQTT) Close() {
-	if c.socket.Close(); c.reader != nil {
+	c.socket.Close()
+	if c.reader != nil {
 		c.reader.Close()
 	}
 }
@@ -161,7 +163,8 @@ func nextID(id uint16) uint16 { return max(id+1, 1) }
 
 func (c *MQTT) add(flags byte, topic string, value []byte) {
 	c.begin(mqttPublish|flags, 2+len(topic)+int(flags&mqttQoS1)+len(value))
-	if c.out = appendText(c.out, topic); flags&mqttQoS1 != 0 {
+	c.out = appendText(c.out, topic)
+	if flags&mqttQoS1 != 0 {
 		c.lastID = nextID(c.lastID)
 		c.out = binary.BigEndian.AppendUint16(c.out, c.lastID)
 	}
@@ -176,7 +179,8 @@ func (c *MQTT) finish() error {
 		var first byte
 		var body []byte
 		c.acked = nextID(c.acked)
-		if first, body, err = c.next(); err == nil && (first != mqttPuback || len(body) != 2 || binary.BigEndian.Uint16(body) != c.acked) {
+		first, body, err = c.next()
+		if err == nil && (first != mqttPuback || len(body) != 2 || binary.BigEndian.Uint16(body) != c.acked) {
 			err = fmt.Errorf("the server answered publish %d with %x %x", c.acked, first, body)
 		}
 	}
@@ -191,7 +195,8 @@ func (c *MQTT) Reader(ctx context.Context, l Layout, n int) (_ Reader, err error
 	if l.Live {
 		return c.Read, c.Subscribe(l.Topic, 0)
 	}
-	if c.reader, err = DialMQTT(ctx, c.socket.RemoteAddr().String(), l.ReaderName(n)); err != nil {
+	c.reader, err = DialMQTT(ctx, c.socket.RemoteAddr().String(), l.ReaderName(n))
+	if err != nil {
 		return nil, err
 	}
 	return c.reader.Read, c.reader.Subscribe(l.Topic, 1)
@@ -208,7 +213,8 @@ func (c *MQTT) Read(_ context.Context, limit int, see func([]byte)) (func() erro
 		if first&^(mqttQoS1|mqttRetain) != mqttPublish || len(body) < 2 {
 			return nothingToFinish, fmt.Errorf("the server sent %x %x in place of a new message", first, body)
 		}
-		if body = body[2+binary.BigEndian.Uint16(body):]; first&mqttQoS1 != 0 {
+		body = body[2+binary.BigEndian.Uint16(body):]
+		if first&mqttQoS1 != 0 {
 			c.out, body = append(c.out, mqttPuback, 2, body[0], body[1]), body[2:]
 		}
 		see(body)

@@ -22,7 +22,8 @@ var NATS = &Contestant{
 
 // buildNATS builds the version that go.mod names as a tool.
 func buildNATS(ctx context.Context, _ string) (p Program, err error) {
-	if p.Path, err = output(exec.CommandContext(ctx, "go", "tool", "-n", "nats-server")); err != nil {
+	p.Path, err = output(exec.CommandContext(ctx, "go", "tool", "-n", "nats-server"))
+	if err != nil {
 		return p, fmt.Errorf("nats-server is %w: %w", ErrMissing, err)
 	}
 	p.Version, err = output(exec.CommandContext(ctx, p.Path, "--version"))
@@ -82,7 +83,8 @@ type inbox struct {
 func (in *inbox) put(m *nats.Msg) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.values = append(in.values, m.Data); len(in.values) == in.wanted {
+	in.values = append(in.values, m.Data)
+	if len(in.values) == in.wanted {
 		in.wanted = 0
 		in.filled <- struct{}{}
 	}

@@ -57,10 +57,12 @@ func (c *Contestant) newServer(program Program, argumentsFor func(dir, address s
 }
 
 func (s *Server) open(ctx context.Context, workDir string) (err error) {
-	if s.Address, err = freeAddress(); err != nil {
+	s.Address, err = freeAddress()
+	if err != nil {
 		return err
 	}
-	if s.dir, err = os.MkdirTemp(workDir, "server-"); err != nil {
+	s.dir, err = os.MkdirTemp(workDir, "server-")
+	if err != nil {
 		return err
 	}
 	if err := s.Launch(ctx); err != nil {

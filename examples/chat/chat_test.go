@@ -46,7 +46,8 @@ func TestAPersonGetsWhatOthersSaidInTheirRooms(t *testing.T) {
 
 	for _, text := range []string{"while away", "live"} {
 		want := `data: {"name":"ben","room":"garden","text":"` + text + `"}`
-		if inbox.Scan(); inbox.Text() != want {
+		inbox.Scan()
+		if inbox.Text() != want {
 			t.Fatalf("got %q, %v; want %s", inbox.Text(), inbox.Err(), want)
 		}
 		inbox.Scan() // the event's blank line

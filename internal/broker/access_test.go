@@ -135,7 +135,8 @@ func TestABrokerThatHasHadUsersStaysClosed(t *testing.T) {
 					t.Helper()
 					for _, c := range []auth.Credentials{{}, {User: "ana", Password: "p"}} {
 						err := errorOf(x.b.Login(ctx, c))
-						if x.is(err, api.ErrUnauthenticated); !strings.Contains(err.Error(), "--auth off") {
+						x.is(err, api.ErrUnauthenticated)
+						if !strings.Contains(err.Error(), "--auth off") {
 							t.Errorf("the refusal names no way in: %v", err)
 						}
 					}

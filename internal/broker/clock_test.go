@@ -35,12 +35,14 @@ func jumpClock(t *testing.T, jump time.Duration, crashes bool) {
 	schedule(1, time.Time{}, 30*time.Second)
 	schedule(2, time.Time{}, 24*time.Hour)
 
-	if skew.Store(int64(jump)); crashes {
+	skew.Store(int64(jump))
+	if crashes {
 		r = m.crash(r, (*disk.Sim).Reboot)
 	}
 	schedule(3, time.Time{}, 30*time.Second)
 	schedule(4, wall().Add(30*time.Second), 0)
-	if pass(20 * time.Second); r.counts().Scheduled < 3 {
+	pass(20 * time.Second)
+	if r.counts().Scheduled < 3 {
 		t.Fatalf("after a jump of %v, messages are early: %+v", jump, r.counts())
 	}
 	pass(15 * time.Second)

@@ -21,7 +21,8 @@ type doubter struct {
 }
 
 func (d *doubter) Confirm() error {
-	if d.confirmations++; d.deposed {
+	d.confirmations++
+	if d.deposed {
 		return errors.New("another node leads")
 	}
 	return nil

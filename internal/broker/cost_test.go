@@ -105,7 +105,8 @@ func TestOneFailedMessagePinsLittle(t *testing.T) {
 				_, receipts := r.pull(r.queue(), 1000)
 				ok(r.queue().Fail(r.ctx, api.Failure{Error: "broken", Final: true}, receipts[500]))
 				ok(r.queue().Complete(r.ctx, slices.Delete(receipts, 500, 501)...))
-				if pass(time.Minute); m.disk.Used() > 100_000 {
+				pass(time.Minute)
+				if m.disk.Used() > 100_000 {
 					t.Errorf("one message of 10,000 bytes keeps %d in use", m.disk.Used())
 				}
 				r = m.crash(r, (*disk.Sim).Reboot)

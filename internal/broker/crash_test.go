@@ -27,7 +27,8 @@ func TestFailedSyncIsNeverASuccess(t *testing.T) {
 		if err := r.publishBatch(20, 21, 1000); !errors.Is(err, api.ErrUnavailable) {
 			t.Fatalf("the next gives %v", err)
 		}
-		if <-r.broker.Done(); !errors.Is(r.broker.Close(), disk.ErrSyncFailed) {
+		<-r.broker.Done()
+		if !errors.Is(r.broker.Close(), disk.ErrSyncFailed) {
 			t.Fatalf("Close gives %v", r.broker.Close())
 		}
 
@@ -49,7 +50,8 @@ func TestFailedSyncInACheckpointStopsTheBrokerAndLosesNothing(t *testing.T) {
 		r.createOrders(api.TopicConfig{}, api.QueueConfig{})
 		r.publishEach(0, 10, 1000)
 		m.disk.FailNextSync()
-		if pass(time.Minute); !errors.Is(r.broker.Err(), disk.ErrSyncFailed) {
+		pass(time.Minute)
+		if !errors.Is(r.broker.Err(), disk.ErrSyncFailed) {
 			t.Fatalf("the broker's fault is %v", r.broker.Err())
 		}
 		r = m.crash(r, (*disk.Sim).Restart)
@@ -73,7 +75,8 @@ func TestCallThatMeetsAFaultHalfWayIsNotAcknowledged(t *testing.T) {
 		r.createQueue("orders", api.QueueConfig{})
 		r.publishEach(0, 1, 10)
 		m.disk.FailNextSync()
-		if pass(time.Minute); !errors.Is(err, api.ErrUnavailable) {
+		pass(time.Minute)
+		if !errors.Is(err, api.ErrUnavailable) {
 			t.Fatalf("a publish while the checkpoint's fault is being logged gives %v", err)
 		}
 	})
@@ -195,7 +198,8 @@ func (l *ledger) publish(r *rig) {
 		n := len(l.fates)
 		l.fates = append(l.fates, owed, owed)
 		l.Unlock()
-		if err = r.publishBatch(n, n+2, 100); errors.Is(err, api.ErrOutcomeUnknown) {
+		err = r.publishBatch(n, n+2, 100)
+		if errors.Is(err, api.ErrOutcomeUnknown) {
 			l.set(inDoubt, n, n+1)
 		} else if err != nil {
 			l.set(over, n, n+1)

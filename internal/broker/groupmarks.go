@@ -105,7 +105,8 @@ func (m *Mark) checkValue() bool {
 func (m *Mark) find(s machine.Namespace) (record.Source, bool) {
 	if m.Err == nil {
 		var t machine.Topic
-		if t, m.Err = s.Partitioned(m.Topic, m.Index); m.Err == nil {
+		t, m.Err = s.Partitioned(m.Topic, m.Index)
+		if m.Err == nil {
 			return t.Source(m.Index), true
 		}
 	}

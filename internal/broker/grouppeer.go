@@ -44,8 +44,10 @@ func (p PeerGroup) Invite(ctx context.Context, c coordinator.Candidate) (id stri
 	invite := func(_ shard.View, g shard.Group) error {
 		return g.Members.Invite(p.h.b.Now(), id, c.Session, maxMembers)
 	}
-	if err = p.h.visit(ctx, invite); errors.Is(err, api.ErrNotFound) {
-		if err = p.h.b.shard.Do(ctx, &machine.JoinGroupOp{Namespace: p.g.n.name, Name: p.h.name}); err == nil {
+	err = p.h.visit(ctx, invite)
+	if errors.Is(err, api.ErrNotFound) {
+		err = p.h.b.shard.Do(ctx, &machine.JoinGroupOp{Namespace: p.g.n.name, Name: p.h.name})
+		if err == nil {
 			err = p.h.visit(ctx, invite)
 		}
 	}

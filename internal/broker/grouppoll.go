@@ -115,7 +115,8 @@ func (p *poll) result() api.PollResult {
 // look is the heartbeat, and finds where each of the member's partitions stands.
 func (p *poll) look(v shard.View, g shard.Group) (err error) {
 	now := p.b.Now()
-	if p.membership, err = g.Members.Heartbeat(now, p.memberID); err != nil {
+	p.membership, err = g.Members.Heartbeat(now, p.memberID)
+	if err != nil {
 		return err
 	}
 	p.patience = min(g.Members.Session(p.memberID)/2, g.Members.Deadline().Sub(now))

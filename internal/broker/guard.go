@@ -108,7 +108,8 @@ func (g Guard) during(ctx context.Context, waits bool, judge func() error, call 
 		return err
 	}
 	defer release()
-	if err = call(judged); err != nil && judged.Err() != nil && ctx.Err() == nil {
+	err = call(judged)
+	if err != nil && judged.Err() != nil && ctx.Err() == nil {
 		return context.Cause(judged)
 	}
 	return err
@@ -176,7 +177,8 @@ func (g Guard) subscribe(ctx context.Context, config api.SubscribeConfig) (*live
 	if err != nil {
 		return nil, err
 	}
-	if release, err = g.WhileSubscribed(config.Filters, config.Syntax, buffer.Fail); err != nil {
+	release, err = g.WhileSubscribed(config.Filters, config.Syntax, buffer.Fail)
+	if err != nil {
 		buffer.Close()
 		return nil, err
 	}
@@ -264,10 +266,12 @@ func visible[T any](ctx context.Context, g Guard, page api.Page,
 			return nil, err
 		}
 		for _, item := range items {
-			if next.After = nameOf(item); check(next.After) != nil {
+			next.After = nameOf(item)
+			if check(next.After) != nil {
 				continue
 			}
-			if shown = append(shown, item); len(shown) == page.Limit {
+			shown = append(shown, item)
+			if len(shown) == page.Limit {
 				return shown, nil
 			}
 		}

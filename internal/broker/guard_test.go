@@ -92,7 +92,8 @@ func TestAQueueIsNoWayRoundTheSubscribeRule(t *testing.T) {
 		x.is(errorOf(q.Info(ctx)), nil)
 		x.is(x.queue(x.owner, "ana", "ana/#").AddFilter(ctx, "secret/#"), nil)
 		err = errorOf(q.Replay(ctx, api.ReplayOptions{Since: wide.Since}))
-		if x.is(err, api.ErrForbidden); strings.Contains(err.Error(), "secret") {
+		x.is(err, api.ErrForbidden)
+		if strings.Contains(err.Error(), "secret") {
 			t.Errorf("the refusal tells the filters: %v", err)
 		}
 		x.is(q.RemoveFilter(ctx, "secret/#"), api.ErrForbidden)
@@ -111,11 +112,13 @@ func TestABacklogFromWiderFiltersIsNeitherShownNorLost(t *testing.T) {
 		page, err := q.Browse(ctx, api.BrowseOptions{})
 		x.is(err, nil)
 		pulled, err := q.Pull(ctx, api.PullOptions{Limit: 10})
-		if x.is(err, nil); len(page.Messages) != 2 || len(pulled) != 2 || pulled[0].Topic != "ana/own" || pulled[1].Topic != "sent/by/name" {
+		x.is(err, nil)
+		if len(page.Messages) != 2 || len(pulled) != 2 || pulled[0].Topic != "ana/own" || pulled[1].Topic != "sent/by/name" {
 			t.Fatalf("browsed %+v and pulled %+v", page.Messages, pulled)
 		}
 		x.is(errorOf(q.Pull(ctx, api.PullOptions{})), api.ErrForbidden)
-		if pulled, err = all.Pull(ctx, api.PullOptions{}); err != nil || len(pulled) != 1 || pulled[0].Topic != "bob/secret" || pulled[0].Attempt != 1 {
+		pulled, err = all.Pull(ctx, api.PullOptions{})
+		if err != nil || len(pulled) != 1 || pulled[0].Topic != "bob/secret" || pulled[0].Attempt != 1 {
 			t.Fatalf("the owner pulled %+v, %v", pulled, err)
 		}
 	})
@@ -133,7 +136,8 @@ func TestASharedLogIsReadOnlyThroughFilters(t *testing.T) {
 		x.is(errorOf(log.Read(ctx, api.ReadOptions{Filters: []string{"shared/+/a"}})), api.ErrForbidden)
 		x.is(errorOf(x.ana.Group("g").Join(ctx, api.JoinOptions{Topics: []string{"shared"}})), api.ErrForbidden)
 		page, err := log.Read(ctx, api.ReadOptions{Filters: []string{"shared/ana/#"}})
-		if x.is(err, nil); len(page.Messages) != 1 || page.Messages[0].User != "ana" {
+		x.is(err, nil)
+		if len(page.Messages) != 1 || page.Messages[0].User != "ana" {
 			t.Fatalf("read %+v", page.Messages)
 		}
 	})
@@ -164,7 +168,8 @@ func TestWhyTellsNothingOfOthersMessagesAndQueues(t *testing.T) {
 		x.queue(x.ana, "ana", "ana/#")
 		own := x.publish(x.ana, api.Message{Topic: "ana/a"})
 		why, err := x.ana.Why(ctx, api.WhyQuery{ID: own.ID})
-		if x.is(err, nil); len(why.Queues) != 1 || why.Queues[0].Queue != "ana" {
+		x.is(err, nil)
+		if len(why.Queues) != 1 || why.Queues[0].Queue != "ana" {
 			t.Fatalf("the verdicts are %+v", why.Queues)
 		}
 		x.is(errorOf(x.bob.Why(ctx, api.WhyQuery{ID: own.ID})), api.ErrForbidden)
@@ -205,7 +210,8 @@ func TestAFullQueueIsNotNamedToAPublisher(t *testing.T) {
 		each := x.b.NewSession(x.ana.who).PublishEach(ctx, "", []api.Message{m})
 		x.is(errorOf(each.Decided.Wait(ctx)), nil)
 		for _, err := range []error{errorOf(x.ana.Publish(ctx, m)), errorOf(each.Of(0))} {
-			if x.is(err, api.ErrQueueFull); strings.Contains(err.Error(), "wiretap") {
+			x.is(err, api.ErrQueueFull)
+			if strings.Contains(err.Error(), "wiretap") {
 				t.Errorf("got %v", err)
 			}
 		}
@@ -220,7 +226,8 @@ func TestAPageIsFilledFromBehindWhatIsHidden(t *testing.T) {
 		x.queue(x.bob, "bob-1")
 		x.queue(x.bob, "bob-2")
 		page, err := x.bob.Queues(x.Context(), api.Page{Limit: 1})
-		if x.is(err, nil); len(page) != 1 || page[0].Name != "bob-1" {
+		x.is(err, nil)
+		if len(page) != 1 || page[0].Name != "bob-1" {
 			t.Errorf("the page is %+v", page)
 		}
 	})

@@ -41,7 +41,8 @@ func (g Guard) mayLimit(ctx context.Context, name string, change func(*api.Queue
 	}
 	change(&to)
 	usual := g.n.b.options.QueueDefaults
-	if to, err = queue.Resolve(to, usual); err != nil {
+	to, err = queue.Resolve(to, usual)
+	if err != nil {
 		return nil //nolint:nilerr // the call itself refuses these settings, in better words
 	}
 	if usual.Overflow != api.OverflowReject {

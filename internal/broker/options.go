@@ -124,14 +124,16 @@ func (o *Options) resolveDefaults() (err error) {
 	onFailure, keyed := o.QueueDefaults.OnFailure, o.QueueDefaults
 	keyed.Order = api.OrderKey
 	o.QueueDefaults.OnFailure = ""
-	if _, err = queue.Resolve(keyed, queue.Defaults); err == nil {
+	_, err = queue.Resolve(keyed, queue.Defaults)
+	if err == nil {
 		o.QueueDefaults, err = queue.Resolve(o.QueueDefaults, queue.Defaults)
 	}
 	if err != nil {
 		return fmt.Errorf("the queue defaults: %w", err)
 	}
 	o.QueueDefaults.OnFailure = cmp.Or(onFailure, queue.Defaults.OnFailure)
-	if o.TopicDefaults, err = resolveTopic(o.TopicDefaults, topicDefaults, o.Limits); err != nil {
+	o.TopicDefaults, err = resolveTopic(o.TopicDefaults, topicDefaults, o.Limits)
+	if err != nil {
 		return fmt.Errorf("the topic defaults: %w", err)
 	}
 	return o.resolveSessionDefaults()
@@ -161,7 +163,8 @@ func resolveLimits(l *api.Limits) error {
 		*limit.value = cmp.Or(*limit.value, limit.fallback)
 	}
 	least := 4 * int64(l.RequestBytes)
-	if l.BufferedBytes = cmp.Or(l.BufferedBytes, max(d.BufferedBytes, least)); l.BufferedBytes < least {
+	l.BufferedBytes = cmp.Or(l.BufferedBytes, max(d.BufferedBytes, least))
+	if l.BufferedBytes < least {
 		return api.ErrInvalid.Withf("the limit buffered_bytes (%s) must be at least four times request_bytes (%s): raise one or lower the other",
 			size.Text(l.BufferedBytes), size.Text(l.RequestBytes))
 	}

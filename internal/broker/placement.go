@@ -53,7 +53,8 @@ func (t *placer) place(s *shard.Shard, m *api.Message) (placement, error) {
 // level returns a topic's nth level, counted from 1, or nil if it has fewer.
 func level(topic string, n int) []byte {
 	for text := range strings.SplitSeq(topic, "/") {
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			return append([]byte{}, text...)
 		}
 	}

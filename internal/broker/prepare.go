@@ -33,7 +33,8 @@ type preparedPublish struct {
 
 func (n namespace) prepare(ctx context.Context, messages []api.Message) (d preparedPublish, err error) {
 	d = preparedPublish{namespace: n, messages: messages}
-	if d.bytes, err = n.b.checkMessages(messages); err != nil {
+	d.bytes, err = n.b.checkMessages(messages)
+	if err != nil {
 		return d, err
 	}
 	var validate schemas.Validator
@@ -47,7 +48,8 @@ func (n namespace) prepare(ctx context.Context, messages []api.Message) (d prepa
 	})
 	for i := 0; err == nil && validate != nil && i < len(messages); i++ {
 		if m := &messages[i]; m.Topic != "" && !isTombstone(m) {
-			if err = validate(m.Topic, m.Value); err != nil {
+			err = validate(m.Topic, m.Value)
+			if err != nil {
 				err = cmp.Or(n.b.shard.Leads(ctx), machine.InBatch(err, i, len(messages)))
 			}
 		}
@@ -83,7 +85,8 @@ func (d *preparedPublish) place(s machine.Namespace) error {
 			d.placements = make([]placement, len(d.messages))
 		}
 		var err error
-		if d.placements[i], err = to.place(d.namespace.b.shard, m); err != nil {
+		d.placements[i], err = to.place(d.namespace.b.shard, m)
+		if err != nil {
 			return machine.InBatch(err, i, len(d.messages))
 		}
 	}

@@ -27,7 +27,8 @@ func (q queueHandle) Alter(ctx context.Context, change func(*api.QueueConfig) er
 		if !op.To.Since.IsZero() {
 			return api.ErrInvalid.Withf("since counts only when a queue is created, and %q exists: replay into it instead", q.name)
 		}
-		if op.To, err = q.b.ResolveQueue(op.From, op.To); err != nil {
+		op.To, err = q.b.ResolveQueue(op.From, op.To)
+		if err != nil {
 			return err
 		}
 		if err := checkNewPrefixes(&op.From, &op.To); err != nil {

@@ -30,7 +30,8 @@ func TestRealFileSystemThatAnotherProgramFills(t *testing.T) {
 			r := newRig(t, must(broker.Open(options)))
 			r.createQueue("orders", api.QueueConfig{KeepCompleted: api.None})
 			ok(r.publishBatch(0, 300, 10_000))
-			if pass(10 * time.Second); restarts {
+			pass(10 * time.Second)
+			if restarts {
 				ok(r.broker.Close())
 			}
 			if err := os.WriteFile(filepath.Join(dir, "other"), make([]byte, 12<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {

@@ -53,7 +53,8 @@ func (q queueHandle) sweep(ctx context.Context, s queue.Sweep, ids []api.ID, dry
 	if err != nil {
 		return 0, err
 	}
-	if s.Refs = q.b.shard.RefsOf(ids); len(ids) > 0 && len(s.Refs) == 0 {
+	s.Refs = q.b.shard.RefsOf(ids)
+	if len(ids) > 0 && len(s.Refs) == 0 {
 		return 0, nil
 	}
 	if dryRun {

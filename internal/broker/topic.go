@@ -35,7 +35,8 @@ func (h topicHandle) Name() string { return h.name }
 // find returns the topic, and its settings as they are now.
 func (h topicHandle) find(ctx context.Context) (t machine.Topic, config api.TopicConfig, err error) {
 	err = h.lookup(ctx, func(s machine.Namespace) error {
-		if t, err = s.Topic(h.name); err == nil {
+		t, err = s.Topic(h.name)
+		if err == nil {
 			config = t.Config()
 		}
 		return err

@@ -120,7 +120,8 @@ func (h topicHandle) Alter(ctx context.Context, change func(*api.TopicConfig) er
 		if err := change(&to); err != nil {
 			return err
 		}
-		if to, err = h.b.ResolveTopic(h.name, from, to); err != nil {
+		to, err = h.b.ResolveTopic(h.name, from, to)
+		if err != nil {
 			return err
 		}
 		if err := h.b.shard.Do(ctx, &machine.AlterTopicOp{Namespace: h.namespace.name, Name: h.name, From: from, To: to}); !machine.IsStale(err) {

@@ -31,7 +31,8 @@ func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (api.ReadPage,
 	}
 	var t machine.Topic
 	err = h.lookup(ctx, func(s machine.Namespace) (err error) {
-		if t, err = s.Topic(h.name); err != nil {
+		t, err = s.Topic(h.name)
+		if err != nil {
 			return err
 		}
 		return t.CheckPartition(o.Partition, api.ErrNotFound)
@@ -53,7 +54,8 @@ func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (api.ReadPage,
 	timeout := time.NewTimer(o.Wait)
 	defer timeout.Stop()
 	for waiting := o.Wait > 0; ; {
-		if next, err = s.read(p, next); err != nil {
+		next, err = s.read(p, next)
+		if err != nil {
 			return api.ReadPage{}, err
 		}
 		if len(s.records) == 0 && next < p.Start() {
@@ -120,7 +122,8 @@ type scan struct {
 
 func (b *Broker) newScan(o api.ReadOptions) (s *scan, err error) {
 	s = &scan{byTopic: len(o.Filters) > 0}
-	if s.limit, err = resolveLimit(o.Limit, defaultReadLimit); err != nil {
+	s.limit, err = resolveLimit(o.Limit, defaultReadLimit)
+	if err != nil {
 		return nil, err
 	}
 	if o.Wait < 0 {

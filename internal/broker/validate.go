@@ -45,7 +45,8 @@ func checkTopic(m *api.Message, limits *api.Limits) error {
 func checkMessage(m *api.Message, limits *api.Limits) (size int, err error) {
 	headers := max(len(m.Envelope)-1, 0) // its properties
 	for _, h := range m.Headers {
-		if headers += len(h.Key) + len(h.Value) + 2; h.Key == "" || !utf8.ValidString(h.Key) {
+		headers += len(h.Key) + len(h.Value) + 2
+		if h.Key == "" || !utf8.ValidString(h.Key) {
 			return 0, api.ErrInvalid.Withf("the header name %.64q is empty or not UTF-8: use plain text", h.Key)
 		}
 	}

@@ -105,7 +105,8 @@ func (b *bench) plan() load.Plan {
 func (b *bench) measureOwn(ctx context.Context) (_ []load.Result, err error) {
 	config := server.Config{Memory: b.memory, Sync: b.sync, RESP: "0", HTTP: server.Off, MQTT: server.Off, Kafka: server.Off}
 	if !b.memory {
-		if config.Data, err = os.MkdirTemp(b.dir, "fanlog-bench-"); err != nil {
+		config.Data, err = os.MkdirTemp(b.dir, "fanlog-bench-")
+		if err != nil {
 			return nil, fmt.Errorf("--dir must be a folder that you can write to: %w", err)
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(config.Data)) }()

@@ -22,7 +22,8 @@ is lost. It can be interrupted and run again.`, `  fanlog check --data /var/lib/
 		func(cmd *cobra.Command, out *output, data string, _ []string) error {
 			bar := progress{doing: "checking"}
 			report, err := repair.Check(cmd.Context(), data, repair.Options{Repair: mend, Progress: bar.show})
-			if bar.clear(); err != nil && len(report.Damage) == 0 {
+			bar.clear()
+			if err != nil && len(report.Damage) == 0 {
 				return err
 			}
 			return cmp.Or(err, out.show(report, func(t *table) { describeCheck(t, data, report, err) }))

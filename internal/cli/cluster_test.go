@@ -19,7 +19,8 @@ func startNodes(ts *testscript.TestScript, _ bool, ids []string) {
 		l, err := net.Listen("tcp", "127.0.0.1:0")
 		ts.Check(err)
 		ts.Setenv("RAFT_"+id, l.Addr().String())
-		if listeners[id] = l; i < 3 {
+		listeners[id] = l
+		if i < 3 {
 			peers[id] = l.Addr().String()
 		}
 	}

@@ -73,7 +73,8 @@ func (c *catchUp) reached(status jsonform.ClusterStatus) (bool, error) {
 		return true, nil
 	}
 	if time.Now().After(c.nextNote) {
-		if c.nextNote = time.Now().Add(noteEvery); m.Problem != "" {
+		c.nextNote = time.Now().Add(noteEvery)
+		if m.Problem != "" {
 			note("waiting for node %q: %s", c.id, m.Problem)
 		} else {
 			note("node %q is catching up: it has %d of %d changes", c.id, m.Applied, m.Applied+m.Lag)

@@ -27,7 +27,8 @@ func transferLeader(s *session, args []string) error {
 	var before jsonform.ClusterStatus
 	if choice.Node == "" {
 		var err error
-		if before, err = call(s, admin.ShowCluster.HTTP(none)); err != nil {
+		before, err = call(s, admin.ShowCluster.HTTP(none))
+		if err != nil {
 			return err
 		}
 	}

@@ -44,7 +44,8 @@ func oneOf[T ~string](values ...T) kind[T] {
 		choices[i] = string(value)
 	}
 	return kind[T]{name: "word", choices: choices, parse: func(text string) (T, error) {
-		if text = strings.ToLower(text); !slices.Contains(choices, text) {
+		text = strings.ToLower(text)
+		if !slices.Contains(choices, text) {
 			return "", fmt.Errorf("%.64q is not a choice: write %s", text, alternatives(choices))
 		}
 		return T(text), nil

@@ -99,7 +99,8 @@ or twice to share the partitions.
 			return nil
 		}
 		return consume.Group(ctx, s.client.Group(args[0]), options, func(_ context.Context, r api.Record) error {
-			if printed++; printed == limit {
+			printed++
+			if printed == limit {
 				stop()
 			}
 			return s.message(jsonform.FromRecord(r))

@@ -72,7 +72,8 @@ func useTLS(cmd *cobra.Command, client *remote.Client) (err error) {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	if ca != "" {
-		if config.RootCAs, err = pemfile.Authorities(ca); err != nil {
+		config.RootCAs, err = pemfile.Authorities(ca)
+		if err != nil {
 			return fmt.Errorf("--ca: %w", err)
 		}
 	}

@@ -128,7 +128,8 @@ func (t *table) say(sentence string, args ...any) { t.row(fmt.Sprintf(sentence, 
 func (t *table) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		if texts[i] = escape(fmt.Sprint(cell)); texts[i] == "" {
+		texts[i] = escape(fmt.Sprint(cell))
+		if texts[i] == "" {
 			texts[i] = "-"
 		}
 	}

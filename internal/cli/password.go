@@ -42,7 +42,8 @@ func (*passwordFlags) chosen(cmd *cobra.Command, other string) (flag string, err
 }
 
 func (p *passwordFlags) read(ctx context.Context, user *jsonform.UserConfig) (err error) {
-	if user.Password, user.PasswordHash = p.text, p.hash; p.text == "" && p.hash == "" {
+	user.Password, user.PasswordHash = p.text, p.hash
+	if p.text == "" && p.hash == "" {
 		user.Password, err = newPassword(ctx, p.stdin)
 	}
 	if err == nil && !utf8.ValidString(user.Password) {
@@ -65,7 +66,8 @@ func newPassword(ctx context.Context, fromStdin bool) (password string, err erro
 		return "", usagef("there is no terminal to ask for the password: pipe it in, with --password-stdin")
 	default:
 		var again string
-		if password, err = askSecret(ctx, "New password"); err == nil {
+		password, err = askSecret(ctx, "New password")
+		if err == nil {
 			again, err = askSecret(ctx, "Once more")
 		}
 		if err == nil && again != password {

@@ -16,7 +16,8 @@ They go back to their old place, with their attempts reset.
 
   fanlog queue retry billing --all
   fanlog queue retry billing --error-contains timeout --dry-run`, func(s *session, args []string) (err error) {
-		if options.IDs, err = parseIDs(args[1:], options.All); err != nil {
+		options.IDs, err = parseIDs(args[1:], options.All)
+		if err != nil {
 			return err
 		}
 		if len(options.IDs) == 0 && !options.All && options.ErrorContains == "" {
@@ -39,7 +40,8 @@ At a terminal, --all asks first.
 
   fanlog queue purge billing --all --state failed
   fanlog queue purge billing --all --dry-run`, func(s *session, args []string) (err error) {
-		if options.IDs, err = parseIDs(args[1:], options.All); err != nil {
+		options.IDs, err = parseIDs(args[1:], options.All)
+		if err != nil {
 			return err
 		}
 		if len(options.IDs) == 0 && !options.All {
@@ -102,7 +104,8 @@ func parseIDs(texts []string, all bool) (ids []api.ID, err error) {
 	}
 	ids = make([]api.ID, len(texts))
 	for i, text := range texts {
-		if ids[i], err = api.ParseID(text); err != nil {
+		ids[i], err = api.ParseID(text)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -16,7 +16,8 @@ left paused, since what was completed after the backup is pending again.`, "  fa
 		func(cmd *cobra.Command, out *output, data string, args []string) error {
 			bar := progress{doing: "restoring"}
 			report, err := datadir.Restore(cmd.Context(), args[0], data, bar.show)
-			if bar.clear(); err != nil {
+			bar.clear()
+			if err != nil {
 				return err
 			}
 			return out.say(report, `restored %s as of %s, with %d queues paused: start the broker, and "fanlog queue resume" each`,

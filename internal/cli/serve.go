@@ -145,7 +145,8 @@ func (s *serve) config(flags *pflag.FlagSet) (config server.Config, err error) {
 		return config, err
 	}
 	if s.file != "" {
-		if config, err = server.LoadConfig(s.file); err != nil {
+		config, err = server.LoadConfig(s.file)
+		if err != nil {
 			return config, err
 		}
 	}

@@ -164,7 +164,8 @@ func (r *read) print(messages []jsonform.Record) error {
 			return err
 		}
 	}
-	if r.printed.count += len(messages); r.limit > 0 && r.printed.count == r.limit {
+	r.printed.count += len(messages)
+	if r.limit > 0 && r.printed.count == r.limit {
 		return errEnough
 	}
 	return nil

@@ -27,7 +27,8 @@ Once there is a user, every client must log in. So the first must be an admin.
   fanlog user create billing --role worker --password-stdin
   fanlog user create d1 --role device --no-password`, func(s *session, args []string) error {
 		way, err := password.chosen(s.cmd, "no-password")
-		if user.Name = args[0]; err == nil && user.Role == "" {
+		user.Name = args[0]
+		if err == nil && user.Role == "" {
 			err = usagef(`--role is missing: give "admin", or one from "fanlog role list"`)
 		}
 		if err == nil {
@@ -97,7 +98,8 @@ func userShowCommand() *cobra.Command {
 
   fanlog user show ana`, func(s *session, args []string) error {
 		return show(s, admin.ShowUser.HTTP(none, args[0]), func(t *table, user jsonform.User) {
-			if userTable(t, user); len(user.Tokens) > 0 {
+			userTable(t, user)
+			if len(user.Tokens) > 0 {
 				t.row()
 				t.row("TOKEN", "LABEL", "CREATED")
 			}

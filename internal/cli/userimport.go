@@ -63,7 +63,8 @@ func (i *userImport) check(listed []listedUser) (users []jsonform.UserConfig, er
 	places := map[string]string{}
 	for _, u := range listed {
 		u.Role = cmp.Or(u.Role, i.role)
-		switch err = access.CheckUser(api.UserConfig(u.UserConfig)); {
+		err = access.CheckUser(api.UserConfig(u.UserConfig))
+		switch {
 		case err != nil:
 		case places[u.Name] != "":
 			err = fmt.Errorf("user %q is also at %s: keep one", u.Name, places[u.Name])
@@ -94,7 +95,8 @@ func (i *userImport) run(s *session, users []jsonform.UserConfig) (err error) {
 	for _, u := range users {
 		var token jsonform.Token
 		if i.tokens && !i.dryRun {
-			if token, err = call(s, admin.CreateToken.HTTP(jsonform.NewToken{Label: "imported"}, u.Name)); err != nil {
+			token, err = call(s, admin.CreateToken.HTTP(jsonform.NewToken{Label: "imported"}, u.Name))
+			if err != nil {
 				// Those that were made are still printed, since nothing else can show them.
 				err = fmt.Errorf("all users were stored, but those from %q on have no token: %w", u.Name, err)
 				break

@@ -64,7 +64,8 @@ func (n *Node) call(ctx context.Context, id string, p purpose, v *Visitor) (net.
 	if err != nil {
 		return nil, err
 	}
-	if err = mine.estrangement(theirs); err == nil && theirs.Refusal != nil {
+	err = mine.estrangement(theirs)
+	if err == nil && theirs.Refusal != nil {
 		err = &api.Error{Code: theirs.Refusal.Code, Message: theirs.Refusal.Message}
 	}
 	if err != nil {
@@ -88,7 +89,8 @@ func (n *Node) greet(ctx context.Context, id, address string, mine greeting) (_ 
 	}
 	keep := context.AfterFunc(ctx, func() { socket.Close() })
 	conn := n.secureOutbound(socket, id)
-	if err = mine.write(conn); err == nil {
+	err = mine.write(conn)
+	if err == nil {
 		theirs, err = readGreeting(conn)
 	}
 	switch failed, _ := errors.AsType[*net.OpError](err); {

@@ -84,7 +84,8 @@ func (m *member) applyIsBehind() bool {
 // passSnapshot holds the answer back until Raft is fit for the entries that will follow it.
 func (t *transport) passSnapshot(rpc raft.RPC) {
 	sender, answers := rpc.RespChan, make(chan raft.RPCResponse, 1)
-	if rpc.RespChan = answers; !t.hand(t.open, rpc) {
+	rpc.RespChan = answers
+	if !t.hand(t.open, rpc) {
 		return
 	}
 	answer := <-answers

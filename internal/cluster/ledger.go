@@ -92,7 +92,8 @@ func openLedger(d disk.Disk) (*ledger, error) {
 	l, err := newLedger(state.OpenFile(d, datadir.ClusterFile))
 	if err == nil {
 		record, _ := l.store.Get(state.Meta.Key())
-		if err = errors.Join(l.store.Err(), codec.Decode(record, l.facts.Load().code)); err != nil || l.read().cluster == "" {
+		err = errors.Join(l.store.Err(), codec.Decode(record, l.facts.Load().code))
+		if err != nil || l.read().cluster == "" {
 			err = errors.Join(state.ErrDamaged, err, l.close())
 		}
 	}

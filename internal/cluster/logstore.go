@@ -116,7 +116,8 @@ func (s *logStore) withRoom(write func() error) error {
 		if !errors.Is(err, disk.ErrFull) {
 			return err
 		}
-		if s.full.Store(true); tries > 0 && !s.awaitRoom() {
+		s.full.Store(true)
+		if tries > 0 && !s.awaitRoom() {
 			return err
 		}
 		// The snapshot's own entry stays, as Raft may not know of that snapshot yet.

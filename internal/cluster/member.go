@@ -73,7 +73,8 @@ func (n *Node) join(l *ledger) (err error) {
 	}
 	m.snapshots = &snapshotStore{node: n, member: m}
 	m.transport = newTransport(n, m)
-	if _, err = m.logs.align(); err == nil {
+	_, err = m.logs.align()
+	if err == nil {
 		err = n.startRaft(m)
 	}
 	if err != nil {

@@ -27,9 +27,10 @@ func (n *Node) receive(socket net.Conn) {
 	var serve func(net.Conn)
 	if theirs.Purpose == toAsk {
 		mine = n.report()
-	} else if serve, err = n.admit(mine, theirs); err != nil {
+	} else if admitted, err := n.admit(mine, theirs); err != nil {
 		mine.Refusal = refuse(err)
 	} else {
+		serve = admitted
 		n.kafka.note(theirs, socket.RemoteAddr())
 	}
 	if mine.write(conn) == nil && serve != nil && socket.SetDeadline(time.Time{}) == nil {

@@ -143,11 +143,13 @@ func (s *sink) Close() error {
 	}
 	var stale error
 	err := s.member.ledger.change(func(f *facts) {
-		if stale = s.checkAge(f.snapshot); stale == nil {
+		stale = s.checkAge(f.snapshot)
+		if stale == nil {
 			f.snapshot = s.mark
 		}
 	})
-	if err = errors.Join(s.member.logs.judge(err), stale); err != nil || s.stream == nil {
+	err = errors.Join(s.member.logs.judge(err), stale)
+	if err != nil || s.stream == nil {
 		return err
 	}
 	s.node.logger.Info("the cluster's data has been copied", "applied", s.member.replica.Applied())

@@ -75,7 +75,8 @@ func (t *transport) shut() (err error) {
 // serve returns when Raft has done with a connection that came in.
 func (t *transport) serve(conn net.Conn, p purpose) {
 	done := make(chan struct{})
-	if conn = (&closingConn{conn, sync.OnceFunc(func() { close(done) })}); p == toCopy {
+	conn = (&closingConn{conn, sync.OnceFunc(func() { close(done) })})
+	if p == toCopy {
 		conn = stallingConn{conn, copyReadStall}
 	}
 	select {

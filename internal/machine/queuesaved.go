@@ -94,7 +94,8 @@ func (m *Machine) loadQueues(namespaces map[NamespaceID]*namespaceState) {
 // codeOptional codes a field that may be nil.
 func codeOptional[T any](c *codec.Coder, field **T, code func(*T, *codec.Coder)) {
 	present := *field != nil
-	if codec.Bool(c, &present); !present {
+	codec.Bool(c, &present)
+	if !present {
 		return
 	}
 	if c.Reading() {

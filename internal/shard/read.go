@@ -96,7 +96,8 @@ func (r *Reader) Find(ref queue.Ref) (*record.Block, int, error) {
 			return nil, 0, log.ErrGone
 		}
 		var err error
-		if block, err = p.Read(ref.Offset); err != nil {
+		block, err = p.Read(ref.Offset)
+		if err != nil {
 			return nil, 0, err
 		}
 		if block == nil {

@@ -131,7 +131,8 @@ func (r *diskReserve) keepBallast() {
 	}
 	f, err := r.disk.Open(datadir.BallastFile)
 	if err != nil {
-		if f, err = r.disk.Create(datadir.BallastFile); err != nil {
+		f, err = r.disk.Create(datadir.BallastFile)
+		if err != nil {
 			return
 		}
 	}

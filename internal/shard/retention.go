@@ -48,7 +48,8 @@ func (j *janitor) enforceRetention(now record.Time) error {
 // retainedFrom returns the first offset that both limits keep.
 func retainedFrom(p *log.Partition, config api.TopicConfig, now record.Time) (byAge record.Offset, err error) {
 	if config.Retention > 0 {
-		if byAge, err = p.OffsetAt(now.Add(-config.Retention)); err != nil {
+		byAge, err = p.OffsetAt(now.Add(-config.Retention))
+		if err != nil {
 			return 0, err
 		}
 	}

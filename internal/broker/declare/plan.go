@@ -72,11 +72,13 @@ func NewPlan(ctx context.Context, b Broker, d Declaration) (*Plan, error) {
 		return nil, err
 	}
 	p := &planner{Plan: &Plan{broker: b}, Declaration: d, said: record{}, applied: map[item][]string{}}
-	if p.memory, err = decodeMemory(stored); err != nil {
+	p.memory, err = decodeMemory(stored)
+	if err != nil {
 		return nil, err
 	}
 	p.before = p.memory.encode()
-	if p.last = p.memory.Sources[d.Source]; p.last == nil {
+	p.last = p.memory.Sources[d.Source]
+	if p.last == nil {
 		p.last = p.memory.Sources[""] // a cluster may have begun as a broker on its own
 	}
 	adminHash, err := p.planAccounts(ctx)

@@ -18,7 +18,8 @@ type crashing struct {
 }
 
 func (c *crashing) SetDeclared(ctx context.Context, value []byte) error {
-	if c.calls++; c.calls == 2 {
+	c.calls++
+	if c.calls == 2 {
 		return errCrash
 	}
 	return c.Broker.SetDeclared(ctx, value)

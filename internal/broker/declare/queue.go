@@ -77,7 +77,8 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 	if err := change(&to); err != nil {
 		return err
 	}
-	if to, err = p.broker.ResolveQueue(info.Config, to); err != nil {
+	to, err = p.broker.ResolveQueue(info.Config, to)
+	if err != nil {
 		return err
 	}
 	if held := info.Counts.Unfinished(); held > 0 && (to.Kind != info.Config.Kind || to.Order != info.Config.Order) {

@@ -69,7 +69,8 @@ func (p *planner) planRole(a *accounts, name string, config api.RoleConfig) erro
 		if from.Admin && merged["admin"] == "" {
 			merged = given // an admin has no settings to keep
 		}
-		if to, err = resolveRole(name, merged); err != nil {
+		to, err = resolveRole(name, merged)
+		if err != nil {
 			return err
 		}
 		p.compare(it, roleSettings(to), wanted)

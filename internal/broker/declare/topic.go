@@ -61,7 +61,8 @@ func (p *planner) planTopic(ctx context.Context, t Topic) error {
 	if err := change(&to); err != nil {
 		return err
 	}
-	if to, err = p.broker.ResolveTopic(t.Name, info.Config, to); err != nil {
+	to, err = p.broker.ResolveTopic(t.Name, info.Config, to)
+	if err != nil {
 		return err
 	}
 	will := topicSettings(to)

@@ -44,7 +44,8 @@ func (in *Inspector) Browse(ctx context.Context, name machine.QueueName, o api.B
 		return api.BrowsePage{}, err
 	}
 	br := &browser{reader: in.shard.Reader(), key: o.Key, limit: limit}
-	if br.cursor, err = parseCursor(o.Cursor); err != nil {
+	br.cursor, err = parseCursor(o.Cursor)
+	if err != nil {
 		return api.BrowsePage{}, err
 	}
 	ctx, err = in.shard.Confirm(ctx)

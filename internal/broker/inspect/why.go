@@ -133,7 +133,8 @@ func (in *Inspector) subjectByKey(ctx context.Context, namespace string, name st
 		end := p.End()
 		for to, size := end, record.Offset(1024); to > max(0, end-maxKeySearch) && err == nil; to, size = to-size, 2*size {
 			var s *subject
-			if s, err = lastWithKey(ctx, p, max(0, to-size), to, name, key); s != nil {
+			s, err = lastWithKey(ctx, p, max(0, to-size), to, name, key)
+			if s != nil {
 				return s, nil
 			}
 		}

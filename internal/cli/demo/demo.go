@@ -46,7 +46,8 @@ func Open(ctx context.Context, b api.Broker) (_ *Shop, err error) {
 	}
 	for name, config := range queues {
 		config.MaxMessages, config.Overflow = 2000, api.OverflowDropOldest
-		if s.queues[name], err = b.EnsureQueue(ctx, name, config); err != nil {
+		s.queues[name], err = b.EnsureQueue(ctx, name, config)
+		if err != nil {
 			return nil, err
 		}
 	}

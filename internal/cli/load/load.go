@@ -121,7 +121,8 @@ func measure(ctx context.Context, step string, clients int, do call) (Result, er
 		return result, fmt.Errorf("%s: %w", step, err)
 	}
 	result.Elapsed = max(time.Since(began), time.Nanosecond)
-	if slices.Sort(times); len(times) > 0 {
+	slices.Sort(times)
+	if len(times) > 0 {
 		result.Median, result.P99 = times[len(times)/2], times[len(times)*99/100]
 	}
 	return result, nil

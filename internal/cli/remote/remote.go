@@ -192,7 +192,8 @@ func (c *Client) build(ctx context.Context, root string, r Request) (_ *http.Req
 	}
 	body, raw := r.Body.([]byte)
 	if !raw && r.Body != nil {
-		if body, err = json.Marshal(r.Body); err != nil {
+		body, err = json.Marshal(r.Body)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -91,7 +91,8 @@ func (m *member) adopt(membership api.Membership) map[partition]*share {
 	for topic, indexes := range membership.Assignment {
 		for _, index := range indexes {
 			at := partition{topic, index}
-			if shares[at] = m.shares[at]; shares[at] == nil {
+			shares[at] = m.shares[at]
+			if shares[at] == nil {
 				s := &share{partition: at}
 				s.ctx, s.revoke = context.WithCancelCause(m.values)
 				shares[at] = s

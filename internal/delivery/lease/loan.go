@@ -84,7 +84,8 @@ func (l *Loan[M, R]) end() bool {
 	}
 	l.over = true
 	k := l.keeper
-	if k.open--; k.open == 0 {
+	k.open--
+	if k.open == 0 {
 		k.renewal.timer.Stop()
 		clear(k.loans)
 		k.loans = k.loans[:0]

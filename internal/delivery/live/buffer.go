@@ -177,7 +177,8 @@ func (b *Buffer) take(most int, read func([]entry)) int {
 	}
 	b.account.Shrink(b.used.Add(-cost))
 	clear(taken)
-	if b.head += len(taken); b.head == len(b.entries) {
+	b.head += len(taken)
+	if b.head == len(b.entries) {
 		b.entries, b.head = b.entries[:0], 0
 		if cap(b.entries) > maxIdleEntries {
 			b.entries = nil

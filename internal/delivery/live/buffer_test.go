@@ -40,7 +40,8 @@ func TestWhatDoesNotFitIsDroppedUnlessTheBufferIsEmpty(t *testing.T) {
 	wantTopics(t, b, "a", "c")
 	b.Offer([]*api.Record{costing(5000, "huge"), costing(300, "d")})
 	wantTopics(t, b, "huge")
-	if b.AddDropped(5); b.Dropped() != 7 {
+	b.AddDropped(5)
+	if b.Dropped() != 7 {
 		t.Errorf("dropped %d, want 7", b.Dropped())
 	}
 }

@@ -98,7 +98,8 @@ func (f *fanout) reserve() {
 	for i := range f.batches {
 		b := &f.batches[i]
 		for b.cost > 0 && !b.buffer.used.CompareAndSwap(b.used, b.used+b.cost) {
-			if b.used = b.buffer.used.Load(); b.used+b.cost <= b.buffer.limit {
+			b.used = b.buffer.used.Load()
+			if b.used+b.cost <= b.buffer.limit {
 				continue
 			}
 			picks := b.picks

@@ -97,7 +97,8 @@ func (h *Hub) cancel(namespace string, s *subscription) {
 	if a == nil {
 		return
 	}
-	if delete(a.all, s); len(a.all) == 0 {
+	delete(a.all, s)
+	if len(a.all) == 0 {
 		h.setAudience(namespace, nil)
 	}
 	a.mu.Lock()
@@ -118,7 +119,8 @@ func (h *Hub) setAudience(namespace string, a *audience) {
 	if old := h.audiences.Load(); old != nil {
 		maps.Copy(all, *old)
 	}
-	if all[namespace] = a; a == nil {
+	all[namespace] = a
+	if a == nil {
 		delete(all, namespace)
 	}
 	h.audiences.Store(&all)

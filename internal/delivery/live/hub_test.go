@@ -115,7 +115,8 @@ func TestTheLastCancelLeavesTheNamespaceIdle(t *testing.T) {
 	if h.Idle("ns") || !h.Idle("other") {
 		t.Error("want only the other namespace idle")
 	}
-	if cancelSecond(); !h.Idle("ns") {
+	cancelSecond()
+	if !h.Idle("ns") {
 		t.Error("want it idle")
 	}
 	third, _ := subscribe(t, &h, 0, "a")

@@ -49,7 +49,8 @@ func (l *Loop) Run(task func()) bool {
 		l.running.Add(1)
 		defer l.running.Done()
 	}
-	if l.starting.Unlock(); open {
+	l.starting.Unlock()
+	if open {
 		task()
 	}
 	return open

@@ -38,7 +38,8 @@ func TestAnUnchangedFileIsNotSentAgain(t *testing.T) {
 	request := httptest.NewRequest(http.MethodGet, "/console/js/main.js", nil)
 	console.Serve(first, request)
 	request.Header.Set("If-None-Match", first.Header().Get("ETag"))
-	if console.Serve(second, request); second.Code != http.StatusNotModified {
+	console.Serve(second, request)
+	if second.Code != http.StatusNotModified {
 		t.Errorf("got status %d", second.Code)
 	}
 }

@@ -294,7 +294,8 @@ func TestRepeatedFailuresAreToldToWait(t *testing.T) {
 	for i := 0; i < 100 && last.status != 429; i++ {
 		last = s.do("GET /whoami", "", "Authorization: Bearer flt_guess")
 	}
-	if last.refused(429, "too_many_logins", "wait"); last.header.Get("Retry-After") == "" {
+	last.refused(429, "too_many_logins", "wait")
+	if last.header.Get("Retry-After") == "" {
 		t.Error("there is no Retry-After")
 	}
 	s.do("GET /whoami", "", s.limited).is(200, `{"name": "mine"}`)
@@ -337,7 +338,8 @@ func BenchmarkLogin(b *testing.B) {
 			}
 			for b.Loop() {
 				w := httptest.NewRecorder()
-				if door.ServeHTTP(w, r); w.Code != http.StatusOK {
+				door.ServeHTTP(w, r)
+				if w.Code != http.StatusOK {
 					b.Fatal(w.Body)
 				}
 			}

@@ -127,7 +127,8 @@ type patientReader struct{ *call }
 func (p patientReader) Read(b []byte) (int, error) {
 	_ = p.control.SetReadDeadline(time.Now().Add(p.door.StallTimeout))
 	n, err := p.r.Body.Read(b)
-	if p.received += int64(n); !p.account.Cover(p.received) {
+	p.received += int64(n)
+	if !p.account.Cover(p.received) {
 		return n, budget.ErrExhausted
 	}
 	return n, err

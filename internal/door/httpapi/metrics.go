@@ -8,7 +8,8 @@ var metricsRoutes = []route{
 }
 
 func serveMetrics(c *call, _ nothing) (body string, err error) {
-	if err = c.who.Administer("read the metrics"); err == nil {
+	err = c.who.Administer("read the metrics")
+	if err == nil {
 		_ = c.control.SetWriteDeadline(time.Now().Add(2 * c.door.StallTimeout))
 		c.door.metrics.ServeHTTP(c.w, c.r)
 	}

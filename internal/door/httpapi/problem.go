@@ -110,7 +110,8 @@ func (c *call) refuse(err error) {
 		return
 	}
 	problem := problemOf(c.w.Header(), err)
-	switch c.status = problem.Status; c.status {
+	c.status = problem.Status
+	switch c.status {
 	case http.StatusUnauthorized:
 		c.challenge()
 	case http.StatusInternalServerError:

@@ -36,7 +36,8 @@ func profile(c *call, q profileQuery) (body string, err error) {
 	case q.Seconds != 0:
 		err = api.ErrInvalid.Withf("the profile %q is taken at once: leave out seconds", name)
 	default:
-		if err = pprof.Lookup(name).WriteTo(&out, q.Debug); q.Debug > 0 {
+		err = pprof.Lookup(name).WriteTo(&out, q.Debug)
+		if q.Debug > 0 {
 			mediaType = "text/plain; charset=utf-8"
 		}
 	}

@@ -46,7 +46,8 @@ func publish(c *call, q publishQuery) (out jsonform.PublishResult, err error) {
 	if err != nil {
 		return out, err
 	}
-	if m.Value, err = c.readBody(c.door.Limits.ValueBytes, "value_bytes"); err != nil {
+	m.Value, err = c.readBody(c.door.Limits.ValueBytes, "value_bytes")
+	if err != nil {
 		return out, err
 	}
 	result, err := c.broker.Publish(c.ctx, m)

@@ -45,7 +45,8 @@ func splitLines(body []byte, m api.Message) ([]api.Message, error) {
 	}
 	messages := make([]api.Message, 0, lines)
 	for line := range bytes.Lines(body) {
-		if m.Value = bytes.TrimRight(line, "\r\n"); len(bytes.TrimSpace(line)) > 0 {
+		m.Value = bytes.TrimRight(line, "\r\n")
+		if len(bytes.TrimSpace(line)) > 0 {
 			messages = append(messages, m)
 		}
 	}

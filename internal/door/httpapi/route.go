@@ -144,7 +144,8 @@ func splitPath(u *url.URL) ([]string, error) {
 	segments := strings.Split(strings.TrimPrefix(path, "/"), "/")
 	for i, segment := range segments {
 		var err error
-		if segments[i], err = url.PathUnescape(segment); err != nil {
+		segments[i], err = url.PathUnescape(segment)
+		if err != nil {
 			return nil, badEscape(segment)
 		}
 	}

@@ -132,7 +132,8 @@ func (s *eventStream) flush() error {
 		return err
 	}
 	// One large message must not keep its memory for the life of the stream.
-	if s.unsent.Reset(); s.unsent.Cap() > 4*chunk {
+	s.unsent.Reset()
+	if s.unsent.Cap() > 4*chunk {
 		s.unsent = bytes.Buffer{}
 	}
 	err := s.control.Flush()

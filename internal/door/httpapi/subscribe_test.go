@@ -37,7 +37,8 @@ func (e events) next() string {
 	e.Helper()
 	for event := ""; ; {
 		line, err := e.reader.ReadString('\n')
-		if event += line; strings.HasSuffix(event, "\n\n") || err == io.EOF && event == "" {
+		event += line
+		if strings.HasSuffix(event, "\n\n") || err == io.EOF && event == "" {
 			return strings.TrimSpace(event)
 		}
 		if err != nil {

@@ -60,10 +60,12 @@ func read(c *call, t api.Topic, q readQuery) (out jsonform.ReadPage, err error) 
 		}
 		options.Offset = int64(*q.Offset)
 	}
-	if options.Partition, err = number("partition", c.param("partition")); err != nil {
+	options.Partition, err = number("partition", c.param("partition"))
+	if err != nil {
 		return out, err
 	}
-	if options.MatchHeaders, err = jsonform.ParseHeaderMatch(q.Headers); err != nil {
+	options.MatchHeaders, err = jsonform.ParseHeaderMatch(q.Headers)
+	if err != nil {
 		return out, err
 	}
 	page, err := longPoll(c, options.Wait, t.Read, options)

@@ -93,7 +93,8 @@ func (c *conn) serve() {
 
 // greet finishes any TLS handshake, and takes a client's certificate as its login.
 func (c *conn) greet() (err error) {
-	if c.certificate, c.secure, err = access.Peer(c.ctx, c.socket); err != nil {
+	c.certificate, c.secure, err = access.Peer(c.ctx, c.socket)
+	if err != nil {
 		return api.ErrInvalid.Withf("the TLS handshake failed: %v", err)
 	}
 	if c.certificate != "" {
@@ -110,7 +111,8 @@ func (c *conn) greet() (err error) {
 
 // setReadDeadline does not undo the one that interrupts a closing connection.
 func (c *conn) setReadDeadline(t time.Time) {
-	if _ = c.socket.SetReadDeadline(t); c.ctx.Err() != nil {
+	_ = c.socket.SetReadDeadline(t)
+	if c.ctx.Err() != nil {
 		_ = c.socket.SetReadDeadline(time.Unix(1, 0))
 	}
 }

@@ -62,7 +62,8 @@ func (c *conn) createTopic(t kmsg.CreateTopicsRequestTopic, onlyCheck bool) (con
 			return config, err
 		}
 	}
-	if config, err = c.broker().ResolveTopic(t.Topic, config); err != nil {
+	config, err = c.broker().ResolveTopic(t.Topic, config)
+	if err != nil {
 		return config, err
 	}
 	if !onlyCheck {

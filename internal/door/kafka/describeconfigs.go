@@ -19,7 +19,8 @@ func (c *conn) describeConfigs(req *kmsg.DescribeConfigsRequest, resp *kmsg.Desc
 		case kmsg.ConfigResourceTypeBroker:
 		case kmsg.ConfigResourceTypeTopic:
 			var config api.TopicConfig
-			if config, err = c.broker().TopicConfig(c.ctx, r.ResourceName); err == nil {
+			config, err = c.broker().TopicConfig(c.ctx, r.ResourceName)
+			if err == nil {
 				answer.Configs = slices.DeleteFunc(c.describeSettings(config), func(s kmsg.DescribeConfigsResponseResourceConfig) bool {
 					return len(r.ConfigNames) > 0 && !slices.Contains(r.ConfigNames, s.Name)
 				})

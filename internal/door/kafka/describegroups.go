@@ -33,7 +33,8 @@ func (c *conn) describeGroup(name string) kmsg.DescribeGroupsResponseGroup {
 		g.State = "Dead"
 		return g
 	}
-	if g.ErrorCode = groupCodes.of(err); err != nil {
+	g.ErrorCode = groupCodes.of(err)
+	if err != nil {
 		return g
 	}
 	g.State, g.ProtocolType, g.Protocol = stateOf(roster), cmp.Or(roster.Kind, consumerKind), roster.Protocol

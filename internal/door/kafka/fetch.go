@@ -83,7 +83,8 @@ func (f *fetching) pass() {
 			r.answer.HighWatermark, r.answer.LastStableOffset, r.answer.LogStartOffset = valid.Latest, valid.Latest, valid.Earliest
 		}
 		// What was found before an error is served. The next fetch meets it first.
-		if f.urgent = f.urgent || err != nil; err != nil && len(r.answer.RecordBatches) == 0 {
+		f.urgent = f.urgent || err != nil
+		if err != nil && len(r.answer.RecordBatches) == 0 {
 			r.answer.ErrorCode = topicCodes.of(err)
 			r.answer.HighWatermark, r.answer.LastStableOffset, r.answer.LogStartOffset = -1, -1, -1
 		}

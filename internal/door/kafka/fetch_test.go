@@ -82,7 +82,8 @@ func TestFetchWaitsForEnoughOrADeletionOrTheShutdown(t *testing.T) {
 	p.send(&kmsg.ApiVersionsRequest{}, req)
 	answer[*kmsg.ApiVersionsResponse](p, &kmsg.ApiVersionsRequest{})
 	began := time.Now()
-	if d.stop(); time.Since(began) > patience {
+	d.stop()
+	if time.Since(began) > patience {
 		t.Error("the shutdown has waited for the fetch")
 	}
 }

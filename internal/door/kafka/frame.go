@@ -113,7 +113,8 @@ func (h header) decode(rest []byte) (kmsg.Request, error) {
 	}
 	request.SetVersion(h.version)
 	w := walker{rest: rest, flexible: request.IsFlexible()}
-	if w.tags(); h.key == kmsg.Produce {
+	w.tags()
+	if h.key == kmsg.Produce {
 		w.checkProduce(h.version)
 	}
 	if w.err == nil && request.ReadFrom(w.rest) != nil {

@@ -11,12 +11,14 @@ var producerIDCodes = groupCodes.but(codes{{api.ErrForbidden, clusterAuthorizati
 // initProducerID gives a new id even to a producer that names its old one, as Kafka
 // does outside transactions.
 func (c *conn) initProducerID(req *kmsg.InitProducerIDRequest, resp *kmsg.InitProducerIDResponse) {
-	if resp.ProducerEpoch = -1; orEmpty(req.TransactionalID) != "" {
+	resp.ProducerEpoch = -1
+	if orEmpty(req.TransactionalID) != "" {
 		resp.ErrorCode = transactionalIDRefused
 		return
 	}
 	id, err := c.broker().NewProducerID(c.ctx)
-	if resp.ErrorCode = producerIDCodes.of(err); err == nil {
+	resp.ErrorCode = producerIDCodes.of(err)
+	if err == nil {
 		resp.ProducerID, resp.ProducerEpoch = int64(id), 0
 	}
 }

@@ -19,7 +19,8 @@ var memberCodes = groupCodes.but(codes{{api.ErrNotFound, coordinatorNotAvailable
 
 func (c *conn) joinGroup(req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupResponse) {
 	g, candidate := c.broker().PeerGroup(req.Group), c.candidate(req)
-	if resp.MemberID = req.MemberID; req.Version < 7 {
+	resp.MemberID = req.MemberID
+	if req.Version < 7 {
 		resp.Protocol = new("")
 	}
 	if req.MemberID == "" {
@@ -29,13 +30,15 @@ func (c *conn) joinGroup(req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupRespons
 			return
 		}
 		// A client that knows its id before it waits can leave, or try again, as the same member.
-		if candidate.ID = id; req.Version >= 4 && candidate.Instance == "" {
+		candidate.ID = id
+		if req.Version >= 4 && candidate.Instance == "" {
 			resp.ErrorCode, resp.MemberID = memberIDRequired, id
 			return
 		}
 	}
 	round, err := g.Enlist(c.ctx, candidate)
-	if resp.ErrorCode = memberCodes.of(err); err != nil {
+	resp.ErrorCode = memberCodes.of(err)
+	if err != nil {
 		return
 	}
 	resp.Generation, resp.MemberID, resp.LeaderID = int32(round.Generation), round.Member, round.Leader

@@ -137,7 +137,8 @@ func expectEachOnceInOrder(t *testing.T, dir string, sent int) {
 	for partition := range 3 {
 		for last, o := -1, (api.ReadOptions{Partition: partition, Limit: api.MaxPull}); ; {
 			page := must(topic.Read(t.Context(), o))
-			if o.Offset = page.NextOffset; len(page.Messages) == 0 {
+			o.Offset = page.NextOffset
+			if len(page.Messages) == 0 {
 				break
 			}
 			for _, r := range page.Messages {

@@ -14,7 +14,8 @@ func (c *conn) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsR
 		for _, p := range t.Partitions {
 			answer := kmsg.NewListOffsetsResponseTopicPartition()
 			answer.Partition = p.Partition
-			if answer.ErrorCode = topicCodes.of(c.findOffset(t.Topic, p.Timestamp, &answer)); answer.Offset >= 0 {
+			answer.ErrorCode = topicCodes.of(c.findOffset(t.Topic, p.Timestamp, &answer))
+			if answer.Offset >= 0 {
 				answer.LeaderEpoch = leaderEpoch
 			}
 			topic.Partitions = append(topic.Partitions, answer)

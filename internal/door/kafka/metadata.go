@@ -31,7 +31,8 @@ func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 	if len(names) == 0 && (req.Topics == nil || req.Version == 0) {
 		// The reply has no place for an error, and an empty list would be a lie.
 		var err error
-		if names, err = c.broker().Topics(c.ctx, api.Page{}); err != nil {
+		names, err = c.broker().Topics(c.ctx, api.Page{})
+		if err != nil {
 			c.last, c.mute = err, true
 			return
 		}

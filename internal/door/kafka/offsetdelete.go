@@ -14,7 +14,8 @@ func (c *conn) offsetDelete(req *kmsg.OffsetDeleteRequest, resp *kmsg.OffsetDele
 			marks = append(marks, broker.Mark{Partition: group.Partition{Topic: t.Topic, Index: int(p.Partition)}})
 		}
 	}
-	if resp.ErrorCode = groupCodes.of(c.broker().PeerGroup(req.Group).Unmark(c.ctx, marks)); resp.ErrorCode != 0 {
+	resp.ErrorCode = groupCodes.of(c.broker().PeerGroup(req.Group).Unmark(c.ctx, marks))
+	if resp.ErrorCode != 0 {
 		return
 	}
 	for _, t := range req.Topics {

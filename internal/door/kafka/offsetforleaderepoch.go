@@ -9,7 +9,8 @@ func (c *conn) offsetForLeaderEpoch(req *kmsg.OffsetForLeaderEpochRequest, resp 
 		for _, asked := range t.Partitions {
 			answer := kmsg.NewOffsetForLeaderEpochResponseTopicPartition()
 			p, err := c.broker().Partition(c.ctx, t.Topic, int(asked.Partition))
-			if answer.Partition, answer.ErrorCode = asked.Partition, topicCodes.of(err); err == nil {
+			answer.Partition, answer.ErrorCode = asked.Partition, topicCodes.of(err)
+			if err == nil {
 				answer.LeaderEpoch, answer.EndOffset = leaderEpoch, p.Range().Latest
 			}
 			topic.Partitions = append(topic.Partitions, answer)

@@ -98,7 +98,8 @@ func (c *conn) propose(a *appends, decoder *batch.Decoder, topic string, records
 func (c *conn) await(a *appends) {
 	for i, pending := range a.proposals {
 		results, err := pending.Wait(c.server.Alive)
-		if a.refuse(a.places[i], err); err == nil {
+		a.refuse(a.places[i], err)
+		if err == nil {
 			a.places[i].BaseOffset = results[0].Offset
 		}
 	}

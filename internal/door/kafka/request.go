@@ -137,7 +137,8 @@ func (c *conn) reply(h header, respond func() kmsg.Response) {
 	for _, b := range c.borrowed {
 		b.release()
 	}
-	if c.borrowed = nil; !c.account.Cover(int64(len(encoded.bytes))) {
+	c.borrowed = nil
+	if !c.account.Cover(int64(len(encoded.bytes))) {
 		c.end(budget.ErrExhausted)
 	} else if !c.mute {
 		c.out.Send(encoded.bytes)

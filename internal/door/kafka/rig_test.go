@@ -172,10 +172,12 @@ func (p *peer) receive(response kmsg.Response) error {
 	}
 	frame := make([]byte, size)
 	must(io.ReadFull(p, frame))
-	if p.received++; int32(binary.BigEndian.Uint32(frame)) != p.received {
+	p.received++
+	if int32(binary.BigEndian.Uint32(frame)) != p.received {
 		return fmt.Errorf("got the reply to request %d in place of %d", binary.BigEndian.Uint32(frame), p.received)
 	}
-	if frame = frame[4:]; response.IsFlexible() && response.Key() != kmsg.ApiVersions.Int16() {
+	frame = frame[4:]
+	if response.IsFlexible() && response.Key() != kmsg.ApiVersions.Int16() {
 		frame = frame[1:]
 	}
 	return response.ReadFrom(frame)

@@ -13,7 +13,10 @@ import (
 func (c *conn) saslAuthenticate(req *kmsg.SASLAuthenticateRequest, resp *kmsg.SASLAuthenticateResponse) {
 	if c.login != awaitsToken {
 		resp.ErrorCode, resp.ErrorMessage = illegalSASLState, new("a login comes once, after a SaslHandshake for PLAIN")
-	} else if c.last = c.authenticate(req.SASLAuthBytes); c.last != nil {
+		return
+	}
+	c.last = c.authenticate(req.SASLAuthBytes)
+	if c.last != nil {
 		resp.ErrorCode, resp.ErrorMessage = saslAuthenticationFailed, messageOf(c.last)
 	}
 }

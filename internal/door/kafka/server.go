@@ -46,7 +46,8 @@ type Address struct {
 func ParseAddress(text string) (a Address, ok bool) {
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
-		if host, _, err = net.SplitHostPort(text + ":"); err != nil {
+		host, _, err = net.SplitHostPort(text + ":")
+		if err != nil {
 			return Address{Host: text}, net.ParseIP(text) != nil && isReachable(text)
 		}
 		return Address{Host: host}, isReachable(host)

@@ -51,7 +51,8 @@ var settings = []setting{
 			return string(c.Compression)
 		},
 		set: func(c *api.TopicConfig, value string) bool {
-			if c.Compression = api.Compression(value); value == "uncompressed" || value == "producer" {
+			c.Compression = api.Compression(value)
+			if value == "uncompressed" || value == "producer" {
 				c.Compression = api.CompressionNone
 				return true
 			}
@@ -104,7 +105,8 @@ func (c *conn) applySetting(config *api.TopicConfig, name string, value *string)
 	}
 	var names []string
 	for _, s := range settings {
-		if names = append(names, s.name); s.name != name {
+		names = append(names, s.name)
+		if s.name != name {
 			continue
 		}
 		text := strings.TrimSpace(orEmpty(value))

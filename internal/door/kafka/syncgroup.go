@@ -15,7 +15,8 @@ func (c *conn) syncGroup(req *kmsg.SyncGroupRequest, resp *kmsg.SyncGroupRespons
 	}
 	who := group.Peer{ID: req.MemberID, Instance: orEmpty(req.InstanceID)}
 	share, err := c.broker().PeerGroup(req.Group).Sync(c.ctx, who, int64(req.Generation), shares)
-	if resp.ErrorCode = memberCodes.of(err); err == nil {
+	resp.ErrorCode = memberCodes.of(err)
+	if err == nil {
 		resp.ProtocolType, resp.Protocol, resp.MemberAssignment = req.ProtocolType, req.Protocol, share
 	}
 }

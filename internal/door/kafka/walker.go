@@ -39,7 +39,8 @@ type walker struct {
 }
 
 func (w *walker) fail(err error) {
-	if w.rest = nil; w.err == nil {
+	w.rest = nil
+	if w.err == nil {
 		w.err = err
 	}
 }
@@ -68,7 +69,8 @@ func (w *walker) length(bytes int64) int64 {
 		return max(w.uvarint()-1, 0)
 	}
 	at := w.rest
-	switch w.skip(bytes); {
+	w.skip(bytes)
+	switch {
 	case w.err != nil:
 		return 0
 	case bytes == 2:
@@ -78,7 +80,8 @@ func (w *walker) length(bytes int64) int64 {
 }
 
 func (w *walker) list(count int64, item func()) {
-	if w.items += count; w.items > maxItems {
+	w.items += count
+	if w.items > maxItems {
 		w.fail(api.ErrTooLarge.Withf("a request has more than %d topics, partitions and tagged fields: send fewer at once", maxItems))
 	}
 	for ; count > 0 && w.err == nil; count-- {

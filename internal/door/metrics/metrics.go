@@ -61,7 +61,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.integrity(c.broker.Shard().Integrity(), cluster.Node != "")
 	if cluster.Node != "" {
 		// A follower has the same queues, but none of their consumers.
-		if s.cluster(cluster); cluster.Leader != cluster.Node {
+		s.cluster(cluster)
+		if cluster.Leader != cluster.Node {
 			return
 		}
 	}

@@ -162,7 +162,8 @@ func TestClientsAreHeldToTheirRoles(t *testing.T) {
 	for _, keep := range []bool{false, true} {
 		inVersions(t, func(r *rig) {
 			ann, _ := r.withUsers()
-			if ann.keep = keep; !keep {
+			ann.keep = keep
+			if !keep {
 				ann.props = props{0x17, 0}
 			}
 			r.dial().hello(hello{id: "d"}).expectRefusal(5, 0x87)
@@ -176,7 +177,8 @@ func TestClientsAreHeldToTheirRoles(t *testing.T) {
 			p := r.connect(ann, false).send(parts{0x82, u16(1), props{}, "#", 0, "bob/secret", 0, "$share/g/bob/#", 0, "clients/e", 0, "clients/d", 0, "ann/#", 0})
 			p.expect(parts{0x90, u16(1), props{}, refused, refused, refused, refused, 0, 0})
 			p.send(publish(0, "clients/d", 0, "x")).expect(publish(0, "clients/d", 0, "x"))
-			if p.send(publish(qos2, "bob/x", 1, "x")); r.version == 5 {
+			p.send(publish(qos2, "bob/x", 1, "x"))
+			if r.version == 5 {
 				p.expect(parts{0x50, u16(1), 0x87})
 			} else {
 				p.expectEnd(0)

@@ -15,7 +15,8 @@ func (c *conn) acknowledge(f packet.Frame) error {
 		return err
 	}
 	b := c.openBatch()
-	if b.acks = append(b.acks, ack); len(b.acks) == maxBatch {
+	b.acks = append(b.acks, ack)
+	if len(b.acks) == maxBatch {
 		return c.commit()
 	}
 	return nil

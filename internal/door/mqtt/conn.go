@@ -199,7 +199,8 @@ func (c *conn) nextFrame(limit int) (packet.Frame, error) {
 			c.watchdog.Reset(c.keepAlive)
 		}
 		c.post()
-		if err = c.in.fill(c, missing); c.keepAlive > 0 {
+		err = c.in.fill(c, missing)
+		if c.keepAlive > 0 {
 			c.watchdog.Stop()
 		}
 		if err != nil {
@@ -213,7 +214,8 @@ func (c *conn) Read(p []byte) (int, error) {
 	for {
 		why := c.ending.Load()
 		if why != nil {
-			if c.reads++; c.reads > lastReads || c.socket.SetReadDeadline(time.Now().Add(quietTime)) != nil {
+			c.reads++
+			if c.reads > lastReads || c.socket.SetReadDeadline(time.Now().Add(quietTime)) != nil {
 				return 0, *why
 			}
 		}

@@ -145,7 +145,8 @@ func (c *conn) openSession(request *packet.Connect) (resumed mqttsession.Resumpt
 	if err != nil {
 		return resumed, err
 	}
-	if c.device, resumed, err = c.client.Connect(c.ctx(), options); err == nil {
+	c.device, resumed, err = c.client.Connect(c.ctx(), options)
+	if err == nil {
 		c.will = options.Will
 	}
 	return resumed, err

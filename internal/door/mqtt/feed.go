@@ -42,7 +42,8 @@ func (c *conn) age(r *api.Record, d *packet.Delivery) (expired bool) {
 
 // address sets the terms of a delivery that one subscription alone gets.
 func address(d *packet.Delivery, qos uint8, retain bool, id uint32) {
-	if d.QoS, d.Retain = qos, retain; id != 0 {
+	d.QoS, d.Retain = qos, retain
+	if id != 0 {
 		d.Subscriptions = []uint32{id}
 	}
 }

@@ -87,7 +87,8 @@ func (f *liveFeed) sendRound() error {
 		if r == f.last {
 			continue
 		}
-		if f.last = r; f.describe(r, &d) {
+		f.last = r
+		if f.describe(r, &d) {
 			continue
 		}
 		if _, wanted := f.table.apply(r, 0, f.clientID, &d); wanted {
@@ -128,7 +129,8 @@ func (c *conn) offerRetained(changes []mqttsession.SubscriptionChange) (err erro
 		}
 		o := &offer{Subscription: change.Subscription, search: mqttsession.RetainedSearch{Filter: change.Filter}}
 		if len(c.offers) < eagerOffers {
-			if o.found, err = c.client.Retained(c.ctx(), &o.search); err != nil {
+			o.found, err = c.client.Retained(c.ctx(), &o.search)
+			if err != nil {
 				return err
 			}
 		}
@@ -151,7 +153,8 @@ func (f *liveFeed) sendOffers() (err error) {
 		switch o := f.offers[0]; {
 		case len(o.found) > 0:
 			r := &o.found[0]
-			if o.found = o.found[1:]; !f.describe(r, &d) && (!o.NoLocal || r.From != f.clientID) {
+			o.found = o.found[1:]
+			if !f.describe(r, &d) && (!o.NoLocal || r.From != f.clientID) {
 				address(&d, min(o.QoS, envelope.QoS(r.Envelope)), true, o.ID)
 				f.forward(r, &d)
 			}

@@ -83,7 +83,8 @@ func (c *conn) sendShared(ctx context.Context, s *subscription, pulled []api.Del
 	c.mu.Unlock()
 	var err error
 	if len(moved) > 0 {
-		if err = s.share.Move(c.ctx(), moved, copies, users, c.device); err != nil {
+		err = s.share.Move(c.ctx(), moved, copies, users, c.device)
+		if err != nil {
 			unsent = append(unsent, moved...)
 		}
 	}

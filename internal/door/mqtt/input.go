@@ -33,7 +33,8 @@ func (in *input) cut(limit int) (f packet.Frame, missing int, err error) {
 		return f, 1, nil
 	}
 	f, size, err := packet.Cut((*in.buf)[in.from:in.to], limit)
-	if missing = max(in.from+size-in.to, 0); missing == 0 {
+	missing = max(in.from+size-in.to, 0)
+	if missing == 0 {
 		in.from, in.frames = in.from+size, in.frames+1
 	}
 	return f, missing, err
@@ -44,7 +45,8 @@ func (in *input) cut(limit int) (f packet.Frame, missing int, err error) {
 func (in *input) fill(r io.Reader, missing int) error {
 	var rest []byte
 	if in.buf != nil {
-		if rest = (*in.buf)[in.from:in.to]; in.to == len(*in.buf) && in.frames > 1 {
+		rest = (*in.buf)[in.from:in.to]
+		if in.to == len(*in.buf) && in.frames > 1 {
 			in.want = 8 * in.to
 		}
 	}
@@ -52,7 +54,8 @@ func (in *input) fill(r io.Reader, missing int) error {
 	power := max(bits.Len(uint(size-1)), minInputPower)
 	old := in.buf
 	if old == nil || len(*old) != 1<<power {
-		if in.account.Shrink(1 << power); !in.account.Cover(1 << power) {
+		in.account.Shrink(1 << power)
+		if !in.account.Cover(1 << power) {
 			return packet.QuotaExceeded.Withf("%v", budget.ErrExhausted)
 		}
 		in.buf = newInput(power)

@@ -78,7 +78,8 @@ func (c *conn) flush() {
 				c.end(errors.Join(errBroken, err))
 			}
 		}
-		if *buf = (*buf)[:0]; cap(*buf) <= maxPostedBytes {
+		*buf = (*buf)[:0]
+		if cap(*buf) <= maxPostedBytes {
 			outputPool.Put(buf)
 		}
 		c.mu.Lock()

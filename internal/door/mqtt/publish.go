@@ -103,7 +103,8 @@ func (c *conn) addToBatch(p *packet.Publish) error {
 		c.markReceived(p.ID)
 	}
 	b.messages, b.owed, b.exactIDs = append(b.messages, api.Message{}), append(b.owed, owed), append(b.exactIDs, exactID)
-	if c.convert(&p.Message, &b.messages[len(b.messages)-1]); len(b.messages) == maxBatch {
+	c.convert(&p.Message, &b.messages[len(b.messages)-1])
+	if len(b.messages) == maxBatch {
 		return c.commit()
 	}
 	return nil
@@ -135,7 +136,8 @@ func (c *conn) resolveAlias(p *packet.Publish) error {
 	case len(p.Topic) > limit:
 		return packet.TopicInvalid.Withf("the topic has %d bytes, past the limit of %d: shorten it", len(p.Topic), limit)
 	case p.Topic == "":
-		if p.Topic = c.topics[p.Alias]; p.Topic == "" {
+		p.Topic = c.topics[p.Alias]
+		if p.Topic == "" {
 			return packet.ProtocolError.Withf("topic alias %d has not been given a topic on this connection", p.Alias)
 		}
 	case c.topics == nil:

@@ -28,7 +28,8 @@ func TestARepeatOfQoS2IsAnsweredAndNotPublished(t *testing.T) {
 		p.send(publish(qos2, "t", 1, "a"), publish(qos2|dup, "t", 1, "a"), pubrel(1), publish(qos2, "t", 1, "b"))
 		p.expect(pubrec(1), pubrec(1), pubcomp(1), pubrec(1))
 		watcher.expect(publish(0, "t", 0, "a"), publish(0, "t", 0, "b"))
-		if p.send(pubrel(2)); r.version == 5 {
+		p.send(pubrel(2))
+		if r.version == 5 {
 			p.expect(parts{0x70, u16(2), 0x92})
 		} else {
 			p.expect(pubcomp(2))
@@ -194,7 +195,8 @@ func TestABurstWaitsForACleanSessionAndAnOverflowIsNotSilent(t *testing.T) {
 			got++
 			p.send(puback(u16(got)))
 		}
-		if p.expectEnd(0x97); got < 60 {
+		p.expectEnd(0x97)
+		if got < 60 {
 			r.t.Errorf("only %d messages were kept", got)
 		}
 	}, 5)

@@ -149,7 +149,8 @@ func (r *rig) wantCounts(queue string, want api.Counts) {
 	r.t.Helper()
 	synctest.Wait()
 	got := must(must(r.Queue(r.ctx, queue)).Info(r.ctx)).Counts
-	if got.TotalReceived, got.TotalCompleted = 0, 0; got != want {
+	got.TotalReceived, got.TotalCompleted = 0, 0
+	if got != want {
 		r.t.Fatalf("queue %s has %+v, want %+v", queue, got, want)
 	}
 }
@@ -204,7 +205,8 @@ func (p *peer) listen() {
 			_, err = io.ReadFull(in, body)
 		}
 		p.mu.Lock()
-		if p.closed = err != nil; p.closed {
+		p.closed = err != nil
+		if p.closed {
 			p.mu.Unlock()
 			return
 		}

@@ -62,7 +62,8 @@ func TestQoS2ToADeviceIsExactlyOnceWhereverTheBrokerIsKilled(t *testing.T) {
 			r.kill()
 			p = r.connect(kept, true)
 			converse()
-			if r.wantCounts("mqtt:d", api.Counts{}); deliveries != 1 || held {
+			r.wantCounts("mqtt:d", api.Counts{})
+			if deliveries != 1 || held {
 				r.t.Errorf("after a cut at step %d: %d deliveries, and the id is held: %v", steps, deliveries, held)
 			}
 			r.kill()
@@ -163,7 +164,8 @@ func TestASessionExpiresOnlyWhileItIsOffline(t *testing.T) {
 		r.connect(kept, true).drop()
 		time.Sleep(61 * time.Minute)
 		r.wantNoQueue("mqtt:d")
-		if p = r.connect(kept, false); r.version == 5 {
+		p = r.connect(kept, false)
+		if r.version == 5 {
 			p.send(parts{0xE0, 0, props{0x11, u32(0)}}).closes()
 			r.connect(kept, false).drop()
 			r.connect(hello{id: "d", keep: true, props: props{}}, true).drop()

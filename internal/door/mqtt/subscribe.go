@@ -22,7 +22,8 @@ type subscription struct {
 }
 
 func (s *subscription) close(unsubscribed bool) error {
-	if s.cancel(); s.share == nil {
+	s.cancel()
+	if s.share == nil {
 		return nil
 	}
 	return s.share.Leave(unsubscribed)
@@ -124,7 +125,10 @@ func (c *conn) open(s mqttsession.Subscription, a *amendment) error {
 	opened := &subscription{Subscription: s}
 	if c.device == nil && !s.Shared() {
 		opened.entry, opened.cancel = c.table.add(s), channel.Listen(c.openBuffer())
-	} else if opened.cancel, err = channel.Permit(c.dismiss); err != nil {
+	} else {
+		opened.cancel, err = channel.Permit(c.dismiss)
+	}
+	if err != nil {
 		return err
 	}
 	if s.Shared() {
@@ -143,7 +147,8 @@ func (c *conn) open(s mqttsession.Subscription, a *amendment) error {
 }
 
 func (c *conn) join(s *subscription) (err error) {
-	if s.share, err = c.client.JoinShare(c.ctx(), s.Filter, s.QoS); err != nil {
+	s.share, err = c.client.JoinShare(c.ctx(), s.Filter, s.QoS)
+	if err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(c.feeding)
@@ -175,7 +180,8 @@ func (c *conn) amend(a *amendment) (err error) {
 		err = c.offerRetained(a.changes)
 	} else if len(a.changes) > 0 {
 		var all []mqttsession.Subscription
-		if all, err = c.device.Subscribe(c.ctx(), a.changes); err == nil {
+		all, err = c.device.Subscribe(c.ctx(), a.changes)
+		if err == nil {
 			c.table.reset(all)
 		}
 	}

@@ -35,7 +35,8 @@ func TestSubscribingAgainReplacesAndUnsubscribingEnds(t *testing.T) {
 func TestUnsubscribingRefusesAFilterThatIsNotValid(t *testing.T) {
 	inVersions(t, func(r *rig) {
 		p := r.connect(hello{id: "d", props: props{0x17, 0}}, false).subscribe("t", 0)
-		if p.send(parts{0xA2, u16(1), props{}, "a/#/b", "t", "a+", "u"}); r.version == 5 {
+		p.send(parts{0xA2, u16(1), props{}, "a/#/b", "t", "a+", "u"})
+		if r.version == 5 {
 			p.expect(parts{0xB0, u16(1), props{}, 0x8F, 0, 0x8F, 0x11})
 		} else {
 			p.expectEnd(0)

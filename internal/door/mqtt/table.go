@@ -59,7 +59,8 @@ func (t *table) apply(r *api.Record, ticket mqttsession.Ticket, clientID string,
 		if !e.Governs(ticket) {
 			continue
 		}
-		if matched = true; e.NoLocal && r.From == clientID {
+		matched = true
+		if e.NoLocal && r.From == clientID {
 			continue
 		}
 		wanted, d.QoS, d.Retain = true, max(d.QoS, e.QoS), d.Retain || e.RetainAsPublished

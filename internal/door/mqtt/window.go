@@ -61,7 +61,8 @@ func (w *window) freeID(first packet.ID) packet.ID {
 		if w.lastID < first || w.lastID == math.MaxUint16 {
 			w.lastID = first - 1
 		}
-		if w.lastID++; !w.inUse(w.lastID) {
+		w.lastID++
+		if !w.inUse(w.lastID) {
 			return w.lastID
 		}
 	}
@@ -123,7 +124,8 @@ func (c *conn) send(ctx context.Context, d *packet.Delivery, f flight) sending {
 		c.giveUp(f, "it is larger than the client's maximum packet size")
 		return givenUp
 	}
-	if f.awaits = packet.TypePuback; d.QoS == 2 {
+	f.awaits = packet.TypePuback
+	if d.QoS == 2 {
 		f.awaits = packet.TypePubrec
 	}
 	if d.QoS > 0 {
@@ -156,7 +158,8 @@ func (c *conn) encode(d *packet.Delivery) (fits bool) {
 			short.Alias = uint16(len(w.aliases) + 1)
 		}
 		if buf, fits := c.peer.AppendPublish(c.out.bytes(), &short); fits {
-			if c.out.add(buf); !known && short.Alias != 0 {
+			c.out.add(buf)
+			if !known && short.Alias != 0 {
 				w.rememberAlias(d.Topic, short.Alias)
 			}
 			return true

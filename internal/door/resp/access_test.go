@@ -201,8 +201,11 @@ func (s secured) checkAccess(t *testing.T, line string, audience audience) {
 	mine := s.try(s.limited, line, "mine")
 	if audience == admins {
 		refusal(t, "limited", mine, api.ErrForbidden)
-	} else if admitted(t, "limited", mine); strings.Contains(flatten(mine), "theirs") {
-		t.Errorf("the limited user is shown %s", flatten(mine))
+	} else {
+		admitted(t, "limited", mine)
+		if strings.Contains(flatten(mine), "theirs") {
+			t.Errorf("the limited user is shown %s", flatten(mine))
+		}
 	}
 	admitted(t, "admin", s.try(s.admin, line, "theirs"))
 }

@@ -21,7 +21,8 @@ func (s *census) add(by interest, name string, delta int) {
 	if s.counts[by] == nil {
 		s.counts[by] = map[string]int{}
 	}
-	if s.counts[by][name] += delta; s.counts[by][name] == 0 {
+	s.counts[by][name] += delta
+	if s.counts[by][name] == 0 {
 		delete(s.counts[by], name)
 	}
 }

@@ -30,7 +30,8 @@ func (p *peer) decode(into any, words ...string) {
 
 func (p *peer) pullValue(consumer, want string) (m seen) {
 	p.t.Helper()
-	if p.decode(&m, "msg.pull", consumer); m.Value != want || m.Status != "active" {
+	p.decode(&m, "msg.pull", consumer)
+	if m.Value != want || m.Status != "active" {
 		p.t.Fatalf("pulled %+v, want %q", m, want)
 	}
 	return m
@@ -76,7 +77,8 @@ func TestConsumerWalksThroughAllStatesAcrossRestarts(t *testing.T) {
 	})
 	at(0, "active", func(t *testing.T, p *peer) {
 		first, second = p.pullValue("c", "first"), p.pullValue("c", "second")
-		if first.expectHistory(t, "created", "pending", "active"); first.Topic != "a/x" || second.Topic != "direct:c" {
+		first.expectHistory(t, "created", "pending", "active")
+		if first.Topic != "a/x" || second.Topic != "direct:c" {
 			t.Fatalf("got %+v and %+v", first, second)
 		}
 		p.expect("false", "consumer.concurrency.ok", "c")
@@ -118,7 +120,8 @@ func TestConsumerAdministration(t *testing.T) {
 	p.expect("x/# y", "consumer.topics.get", "c")
 	p.pullValue("c", "kept")
 	var info consumerInfo
-	if p.decode(&info, "consumer.info", "c"); info.ID != "c" || info.Concurrency != 3 || len(info.Topics) != 2 || time.Since(info.LastActive) > patience {
+	p.decode(&info, "consumer.info", "c")
+	if info.ID != "c" || info.Concurrency != 3 || len(info.Topics) != 2 || time.Since(info.LastActive) > patience {
 		t.Fatalf("got %+v", info)
 	}
 	p.expect("ok", "consumer.destroy", "c")

@@ -64,7 +64,8 @@ func gather(p publisher) func(*conn, *arguments) error {
 			c.gathering.publisher = p
 		}
 		g := c.gathering
-		if g.add(target, value); len(g.messages) == gatherMessages || len(g.values) >= gatherBytes {
+		g.add(target, value)
+		if len(g.messages) == gatherMessages || len(g.values) >= gatherBytes {
 			c.proposeGathered()
 		}
 		return nil

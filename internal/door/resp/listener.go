@@ -89,7 +89,8 @@ func (l *listener) add(by interest, name string, channel broker.Channel) {
 		return
 	}
 	l.cancels[by][name] = channel.Listen(l.buffer)
-	if l.server.census.add(by, name, +1); by == byChannel {
+	l.server.census.add(by, name, +1)
+	if by == byChannel {
 		l.lookout.Watch(name)
 		l.ungreeted[name] = struct{}{}
 		l.greet.Reset(greetingDelay)
@@ -103,7 +104,8 @@ func (l *listener) remove(by interest, name string) {
 	}
 	cancel()
 	delete(l.cancels[by], name)
-	if l.server.census.add(by, name, -1); by == byChannel {
+	l.server.census.add(by, name, -1)
+	if by == byChannel {
 		l.lookout.Forget(name)
 		delete(l.ungreeted, name)
 	}
@@ -124,7 +126,8 @@ func (l *listener) inOrder(c *conn, run func()) {
 func (l *listener) catchUp(c *conn) {
 	for total, more := 0, true; more && total < listenBytes; {
 		var bytes int
-		if bytes, more = l.writeMessages(c.reply()); more {
+		bytes, more = l.writeMessages(c.reply())
+		if more {
 			c.flush()
 		}
 		total += bytes

@@ -31,7 +31,8 @@ func (c *conn) admit() (err error) {
 		c.server.Clients.Refused(c.socket.RemoteAddr().String(), "", errNoLoginInTime)
 		c.end(errNoLoginInTime)
 	})
-	if c.certificate, c.secure, err = access.Peer(c.serving, c.socket); err != nil {
+	c.certificate, c.secure, err = access.Peer(c.serving, c.socket)
+	if err != nil {
 		c.logRefusal(fmt.Errorf("the TLS handshake failed: %w", err))
 		return err
 	}
@@ -81,7 +82,8 @@ func (c *conn) join() {
 }
 
 func (c *conn) depart() {
-	if c.deadline.Stop(); c.unlist != nil {
+	c.deadline.Stop()
+	if c.unlist != nil {
 		c.unlist()
 	}
 }

@@ -158,7 +158,8 @@ func (c *conn) browseAll(q api.Queue, states []api.State, add func(*api.QueuedMe
 				return err
 			}
 			for i := range page.Messages {
-				if size += add(&page.Messages[i]); size > limit {
+				size += add(&page.Messages[i])
+				if size > limit {
 					return api.ErrTooLarge.Withf("the list would be past the limit of %d bytes: read it in pages, with FL.QUEUE.BROWSE", limit)
 				}
 			}

@@ -49,7 +49,8 @@ func msgOf(m *api.QueuedMessage) msg {
 		form.ValueBase64 = m.Value
 	}
 	h := &form.History
-	if h.Created = jsonform.WritableTime(m.Timestamp); len(m.History) > 0 {
+	h.Created = jsonform.WritableTime(m.Timestamp)
+	if len(m.History) > 0 {
 		h.Created = jsonform.WritableTime(m.History[0].At)
 	}
 	for _, event := range m.History {

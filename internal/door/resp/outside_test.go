@@ -54,7 +54,8 @@ func firstLines(t *testing.T, cmd *exec.Cmd) func(want ...string) {
 	return func(want ...string) {
 		t.Helper()
 		for _, line := range want {
-			if lines.Scan(); lines.Text() != line {
+			lines.Scan()
+			if lines.Text() != line {
 				t.Fatalf("got the line %q, want %q", lines.Text(), line)
 			}
 		}

@@ -68,7 +68,8 @@ func (by interest) check(c *conn, names []string) (map[string]broker.Channel, er
 		if err != nil {
 			return nil, err
 		}
-		if channels[name] = channel; c.listener.count()+len(channels) > limit {
+		channels[name] = channel
+		if c.listener.count()+len(channels) > limit {
 			return nil, api.ErrTooLarge.Withf("a connection can have at most %d channels and patterns: cover several with a pattern", limit)
 		}
 	}
@@ -109,7 +110,8 @@ func (by interest) unsubscribe(c *conn, a *arguments) error {
 
 func confirm(w *wire.Writer, event string, name *string, count int) {
 	w.Push(3)
-	if w.String(event); name == nil {
+	w.String(event)
+	if name == nil {
 		w.Null()
 	} else {
 		w.String(*name)

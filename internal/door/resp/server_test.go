@@ -117,7 +117,8 @@ func (p *peer) stall() (sent int) {
 	for sent < 16*outboxBytes {
 		must(p.t, p.SetWriteDeadline(time.Now().Add(300*time.Millisecond)))
 		n, err := p.Write(echo)
-		if sent += n; errors.Is(err, os.ErrDeadlineExceeded) {
+		sent += n
+		if errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		}
 		must(p.t, err)

@@ -31,7 +31,8 @@ func churn(t *testing.T, sameTopics bool, check func(g *Group, before map[Partit
 				sizes[topic] += random.IntN(4)
 				g.Grow(topic, sizes[topic])
 			}
-			if check(g, before, g.byID[id]); t.Failed() {
+			check(g, before, g.byID[id])
+			if t.Failed() {
 				t.Fatalf("seed %d, step %d: %v", seed, step, g.Members())
 			}
 		}

@@ -395,7 +395,8 @@ func (g *Group) elect() (winner string) {
 	most := 0
 	for _, m := range g.members {
 		name := m.protocols[slices.IndexFunc(m.protocols, func(p Protocol) bool { _, ok := votes[p.Name]; return ok })].Name
-		if votes[name]++; votes[name] > most {
+		votes[name]++
+		if votes[name] > most {
 			winner, most = name, votes[name]
 		}
 	}

@@ -233,7 +233,8 @@ func (g *Group) tell(now time.Time, m *member) api.Membership {
 
 func (g *Group) remove(gone func(*member) bool) bool {
 	before := len(g.members)
-	if g.members = slices.DeleteFunc(g.members, gone); len(g.members) == before {
+	g.members = slices.DeleteFunc(g.members, gone)
+	if len(g.members) == before {
 		return false
 	}
 	maps.DeleteFunc(g.byID, func(_ string, m *member) bool { return gone(m) })

@@ -68,7 +68,8 @@ func eachSaved(saved state.Reader, id ID, visit func(shelfID, Run), visitLine fu
 		}
 	}
 	encoded, _ := saved.Get(headKey(id))
-	if err = cmp.Or(err, codec.Decode(encoded, h.code)); err != nil {
+	err = cmp.Or(err, codec.Decode(encoded, h.code))
+	if err != nil {
 		return h, fmt.Errorf("queue %d cannot be understood: %w", id, err)
 	}
 	for _, l := range h.leases.list {
@@ -204,7 +205,8 @@ func Rebuild(saved *state.Store, id ID, config api.QueueConfig, stored Stored) e
 func (q *Queue) reshelve(shelf shelfID, run Run) {
 	q.acquire(&run)
 	hadKey := run.inLine
-	if run.inLine = false; shelf != scheduled && shelf != failed {
+	run.inLine = false
+	if shelf != scheduled && shelf != failed {
 		q.offer(run)
 		return
 	}

@@ -74,12 +74,14 @@ func CodeConfig(c *codec.Coder, q *api.QueueConfig) {
 
 func codeHeaderMatch(c *codec.Coder, match *api.HeaderMatch) {
 	names := slices.Sorted(maps.Keys(*match))
-	if codec.Slice(c, &names, codec.String); c.Reading() && len(names) > 0 {
+	codec.Slice(c, &names, codec.String)
+	if c.Reading() && len(names) > 0 {
 		*match = make(api.HeaderMatch, len(names))
 	}
 	for _, name := range names {
 		values := (*match)[name]
-		if codec.Slice(c, &values, codec.String); c.Reading() {
+		codec.Slice(c, &values, codec.String)
+		if c.Reading() {
 			(*match)[name] = values
 		}
 	}

@@ -32,7 +32,8 @@ func (p pinCounts) Pin(source record.Source, offset record.Offset, count int) {
 func (p pinCounts) Unpin(source record.Source, offset record.Offset, count int) {
 	for i := range record.Offset(count) {
 		ref := Ref{source, offset + i}
-		if p[ref]--; p[ref] == 0 {
+		p[ref]--
+		if p[ref] == 0 {
 			delete(p, ref)
 		}
 	}
@@ -45,7 +46,8 @@ func newFixture(t testing.TB, config api.QueueConfig) *fixture {
 		t.Fatal(err)
 	}
 	f := &fixture{t: t, pins: pinCounts{}, now: record.TimeOf(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))}
-	if f.state, err = state.Open(state.NewMemory(nil)); err != nil {
+	f.state, err = state.Open(state.NewMemory(nil))
+	if err != nil {
 		t.Fatal(err)
 	}
 	f.store = NewStore(f.state, f.pins)
@@ -58,7 +60,8 @@ func (f *fixture) restart() {
 	limit := f.store.MemoryLimit
 	f.store = NewStore(f.state, f.pins)
 	f.store.MemoryLimit = limit
-	if f.q = f.store.Open(1, f.q.Whole()); f.store.Err() != nil {
+	f.q = f.store.Open(1, f.q.Whole())
+	if f.store.Err() != nil {
 		f.t.Fatal(f.store.Err())
 	}
 }

@@ -62,7 +62,8 @@ func (q *Queue) finish(run *Run, wasBlocked bool) {
 // forget gives up the references of a finished run.
 func (q *Queue) forget(run *Run) {
 	i := q.holdIndex(run.Source.Log)
-	if q.holds[i].all -= int64(run.Count); q.holds[i].all == 0 {
+	q.holds[i].all -= int64(run.Count)
+	if q.holds[i].all == 0 {
 		q.holds = slices.Delete(q.holds, i, i+1)
 		q.hasCopies = q.hasCopies && !q.Empty()
 	}

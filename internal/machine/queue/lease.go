@@ -114,13 +114,15 @@ func (ls *leases) code(c *codec.Coder) {
 		// The leases of one pull differ in nothing but their runs.
 		same := l.ticket == before.end() && l.epoch == before.epoch && l.consumer == before.consumer &&
 			l.deadline == before.deadline && l.state == before.state
-		if codec.Bool(c, &same); same {
+		codec.Bool(c, &same)
+		if same {
 			l.ticket, l.epoch, l.consumer = before.end(), before.epoch, before.consumer
 			l.deadline, l.state = before.deadline, before.state
 		} else {
 			codec.Nested(c, l.codeTerms)
 		}
-		if before = *l; c.Reading() {
+		before = *l
+		if c.Reading() {
 			ls.count(l, +1)
 		}
 	})

@@ -81,7 +81,8 @@ func (l lines) remove(at place) (first place, ok bool) {
 	p, i := l.find(at)
 	sure := i > 0 && p.items[i-1].rank != at.rank && i+1 < len(p.items)
 	l.q.sizes[keyLines]--
-	if l.erase(p, i); sure {
+	l.erase(p, i)
+	if sure {
 		return p.items[i], p.items[i].rank == at.rank
 	}
 	return l.first(KeyHash(at.rank))

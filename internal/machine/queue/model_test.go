@@ -96,7 +96,8 @@ func (m *model) add(now record.Time, msg *message, due record.Time) {
 	if m.config.TTL > 0 {
 		msg.expires = earlier(msg.expires, max(now, due).Add(m.config.TTL))
 	}
-	if m.messages = append(m.messages, msg); due > now {
+	m.messages = append(m.messages, msg)
+	if due > now {
 		msg.state, msg.until = api.StateScheduled, due
 	} else {
 		m.offer(msg)
@@ -162,7 +163,8 @@ func (m *model) settle(now record.Time, verb Verb, msg *message) {
 			msg.state, msg.until = api.StateScheduled, now.Add(min(m.config.Backoff.Initial<<(msg.attempts-1), m.config.Backoff.Max))
 			return
 		}
-		if msg.state, msg.expires = api.StateFailed, 0; m.config.OnFailure == api.OnFailureSkip {
+		msg.state, msg.expires = api.StateFailed, 0
+		if m.config.OnFailure == api.OnFailureSkip {
 			m.leaveLine(msg)
 		}
 	}

@@ -145,11 +145,13 @@ func (l paged[T]) putAway(p *page[T]) {
 // erase deletes an item from a page, and the page if that empties it.
 func (l paged[T]) erase(p *page[T], i int) {
 	l.q.store.memory -= l.footprint(&p.items[i])
-	if p.changed = true; i == 0 && len(p.items) > 1 {
+	p.changed = true
+	if i == 0 && len(p.items) > 1 {
 		p.items = p.items[1:]
 		return
 	}
-	if p.items = slices.Delete(p.items, i, i+1); len(p.items) > 0 || p.high == lastPlace {
+	p.items = slices.Delete(p.items, i, i+1)
+	if len(p.items) > 0 || p.high == lastPlace {
 		return
 	}
 	l.save(p)

@@ -26,12 +26,14 @@ func TestRandomOperationsAgreeWithTheModel(t *testing.T) {
 			p.store.MemoryLimit = pick(r, 0, 1<<20)
 			for step := range 150 {
 				pick(r, p.add, p.add, p.pull, p.pull, p.settle, p.settle, p.wait, p.retry, p.purge, p.restart)()
-				if p.store.Trim(); step%5 == 0 {
+				p.store.Trim()
+				if step%5 == 0 {
 					p.compare()
 				}
 			}
 			p.q.Discard()
-			if p.advance(0); !p.q.Empty() || len(p.pins) > 0 || p.q.Bytes() != 0 || p.q.sizes != [shelfCount]int64{} {
+			p.advance(0)
+			if !p.q.Empty() || len(p.pins) > 0 || p.q.Bytes() != 0 || p.q.sizes != [shelfCount]int64{} {
 				t.Fatalf("a discarded queue is left with %d pins, %d bytes and shelves of %v", len(p.pins), p.q.Bytes(), p.q.sizes)
 			}
 		})

@@ -139,7 +139,8 @@ func FuzzReceipts(f *testing.F) {
 		want := map[api.Receipt]bool{}
 		for _, text := range []string{first, second} {
 			if r, err := api.ParseReceipt(text); err == nil {
-				if receipts = append(receipts, r); r.String() != text {
+				receipts = append(receipts, r)
+				if r.String() != text {
 					t.Fatalf("%q reads back as %q", text, r)
 				}
 				if slices.Contains(issued, r) {

@@ -45,7 +45,8 @@ func (q *Queue) remember(verb Verb, receipts Receipts) {
 		r.End = q.settled[to].End
 		to++
 	}
-	if q.settled = slices.Replace(q.settled, from, to, r); len(q.settled) > maxSettledRanges {
+	q.settled = slices.Replace(q.settled, from, to, r)
+	if len(q.settled) > maxSettledRanges {
 		q.settled = q.settled[1:]
 	}
 }
@@ -59,7 +60,8 @@ func (q *Queue) recall(verb Verb, rest Receipts, u *Unsettled) {
 				part.End = min(rest.End, known.First)
 			} else {
 				part.End = min(rest.End, known.End)
-				if i++; known.Epoch == rest.Epoch && known.verb == verb {
+				i++
+				if known.Epoch == rest.Epoch && known.verb == verb {
 					into = &u.Repeated
 				}
 			}

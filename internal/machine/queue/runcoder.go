@@ -121,7 +121,8 @@ func (rc *RunCoder) tag(r *Run) uint8 {
 // codeSource writes 0 and the source, or the source's number counted from 1.
 func (rc *RunCoder) codeSource(c *codec.Coder, source *record.Source) {
 	number := uint64(slices.Index(rc.sources, *source) + 1)
-	if codec.Uint(c, &number); number == 0 || number > uint64(len(rc.sources)) {
+	codec.Uint(c, &number)
+	if number == 0 || number > uint64(len(rc.sources)) {
 		CodeSource(c, source)
 		rc.sources, rc.ends = append(rc.sources, *source), append(rc.ends, 0)
 		number = uint64(len(rc.sources))

@@ -16,7 +16,10 @@ func (q *Queue) offerDue(now record.Time) {
 		run := s.front()
 		if run == nil {
 			q.firstDue = 0
-		} else if q.firstDue = record.Time(run.rank); q.firstDue <= now {
+			return
+		}
+		q.firstDue = record.Time(run.rank)
+		if q.firstDue <= now {
 			q.offer(q.pendingSince(q.firstDue, s.remove(run.first(), run.Count)))
 		}
 	}

@@ -129,7 +129,8 @@ func (q *Queue) extend(now record.Time, i int, by time.Duration) int {
 		i = q.leases.isolate(i, l.ticket, l.ticket+Ticket(revived))
 		l = &q.leases.list[i]
 		q.note(&l.Run, stateActive, now, l.consumer)
-		if q.leases.move(l, stateActive, deadline); revived == count {
+		q.leases.move(l, stateActive, deadline)
+		if revived == count {
 			return i
 		}
 		i++

@@ -29,7 +29,8 @@ func (q *Queue) Tick(now record.Time) {
 		return
 	}
 	chore := &q.chores[0]
-	if q.Step(now, chore); !chore.Done() {
+	q.Step(now, chore)
+	if !chore.Done() {
 		return
 	}
 	// A message that moved during the sweep may have been missed.

@@ -63,13 +63,15 @@ func hasLongList(data []byte) bool {
 			i++
 		case inString:
 		case c == '[' || c == '{':
-			if depth++; depth < len(commas) {
+			depth++
+			if depth < len(commas) {
 				commas[depth] = 0
 			}
 		case c == ']' || c == '}':
 			depth = max(0, depth-1)
 		case c == ',' && depth < len(commas):
-			if commas[depth]++; commas[depth] == MaxItems {
+			commas[depth]++
+			if commas[depth] == MaxItems {
 				return true
 			}
 		}

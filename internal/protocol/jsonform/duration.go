@@ -39,7 +39,8 @@ func parseDuration(text string) (time.Duration, bool) {
 	}
 	var rest time.Duration
 	if parts[3] != "" {
-		if rest, err = time.ParseDuration(parts[3]); err != nil {
+		rest, err = time.ParseDuration(parts[3])
+		if err != nil {
 			return 0, false
 		}
 	}

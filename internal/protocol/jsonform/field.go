@@ -18,7 +18,8 @@ import (
 func Fields(t reflect.Type) []reflect.StructField {
 	var own, embedded []reflect.StructField
 	for field := range t.Fields() {
-		if field.Name, _, _ = strings.Cut(field.Tag.Get("json"), ","); field.Name != "" {
+		field.Name, _, _ = strings.Cut(field.Tag.Get("json"), ",")
+		if field.Name != "" {
 			own = append(own, field)
 		} else if field.Anonymous {
 			for _, inner := range Fields(field.Type) {

@@ -49,7 +49,8 @@ func messagesToAPI(field string, list []Message) ([]api.Message, error) {
 	messages := make([]api.Message, len(list))
 	for i := range list {
 		var err error
-		if messages[i], err = list[i].API(); err != nil {
+		messages[i], err = list[i].API()
+		if err != nil {
 			return nil, at(fmt.Sprintf("%s[%d]", field, i), err)
 		}
 	}

@@ -31,7 +31,8 @@ func (r *Reader) readInline(first byte) error {
 			return nil
 		}
 		var word []byte
-		if word, line, err = cutWord(line); err != nil {
+		word, line, err = cutWord(line)
+		if err != nil {
 			return err
 		}
 		r.args = append(r.args, word)

@@ -210,7 +210,8 @@ func (u *unpacker) headers() api.Headers {
 		return nil
 	}
 	n := int(count)
-	if u.headersRead += n; u.headersRead > maxHeaders {
+	u.headersRead += n
+	if u.headersRead > maxHeaders {
 		u.fail(api.ErrTooLarge.Withf("the call has more than the limit of %d headers: split it", maxHeaders))
 		return nil
 	}

@@ -86,7 +86,8 @@ func (r *Reader) readValue(depth int) (Reply, error) {
 	case KindStatus, KindError:
 		reply.Bytes = bytes.Clone(text)
 	case KindInt:
-		if reply.Int, err = strconv.ParseInt(string(text), 10, 64); err != nil {
+		reply.Int, err = strconv.ParseInt(string(text), 10, 64)
+		if err != nil {
 			err = malformed("%.32q is not an integer", text)
 		}
 	case KindBulk, KindArray, KindMap, KindPush:
@@ -107,7 +108,8 @@ func (r *Reader) readBody(reply *Reply, header []byte, depth int) error {
 	}
 	if reply.Kind == KindBulk {
 		s, err := r.bulk(n)
-		if reply.Bytes = r.bytesOf(s); !r.lent {
+		reply.Bytes = r.bytesOf(s)
+		if !r.lent {
 			reply.Bytes = bytes.Clone(reply.Bytes)
 		}
 		return err

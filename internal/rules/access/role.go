@@ -41,10 +41,12 @@ func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 		}
 		return r, nil
 	}
-	if r.publish, err = compileRule(&r.config.Publish); err != nil {
+	r.publish, err = compileRule(&r.config.Publish)
+	if err != nil {
 		return nil, api.ErrInvalid.Withf("the publish rule of role %q: %v", name, err)
 	}
-	if r.subscribe, err = compileRule(&r.config.Subscribe); err != nil {
+	r.subscribe, err = compileRule(&r.config.Subscribe)
+	if err != nil {
 		return nil, api.ErrInvalid.Withf("the subscribe rule of role %q: %v", name, err)
 	}
 	if len(c.Namespaces) == 0 {

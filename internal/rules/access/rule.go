@@ -109,7 +109,8 @@ func matches(shape *route.Shape, topic string) bool {
 			topic = topic[1:]
 		}
 		var ok bool
-		if topic, ok = strings.CutPrefix(topic, level.Text); !ok || level.Kind == route.RestStarts {
+		topic, ok = strings.CutPrefix(topic, level.Text)
+		if !ok || level.Kind == route.RestStarts {
 			return ok
 		}
 		for level.Kind == route.LevelStarts && topic != "" && topic[0] != '/' {

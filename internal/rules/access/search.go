@@ -78,7 +78,8 @@ func (s *search) find(filter automaton) (topic string, found bool, err error) {
 		for at, passes := from.at, true; passes && at < len(filter.pieces); at++ {
 			passes = filter.pieces[at].repeats
 			for _, c := range s.choices(&filter.pieces[at], from) {
-				if s.budget -= 4 + len(from.alive); s.budget < 0 {
+				s.budget -= 4 + len(from.alive)
+				if s.budget < 0 {
 					return "", false, errIntricate
 				}
 				if from == start && c == '$' && filter.skipsReserved {

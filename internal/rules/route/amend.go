@@ -52,7 +52,8 @@ func (x *Index[T]) RemoveFilter(s *Selector, value T, text string) error {
 		return api.ErrInvalid.Withf("without filter %s only exclusions would be left: set all of the filters instead", quote(text))
 	}
 	n := x.nodeOf(text, s.syntax)
-	if s.filters = rest; len(rest) == 0 {
+	s.filters = rest
+	if len(rest) == 0 {
 		x.size--
 	}
 	if !s.hasSynonyms(text) || !slices.ContainsFunc(rest, func(other string) bool { return x.nodeOf(other, s.syntax) == n }) {

@@ -184,7 +184,8 @@ func (s syntax) matchTail(tail, rest string) bool {
 		case next.kind == oneOrMore:
 			return true
 		}
-		if level, rest = cutLevel(rest[1:]); !next.accepts(level) {
+		level, rest = cutLevel(rest[1:])
+		if !next.accepts(level) {
 			return false
 		}
 	}

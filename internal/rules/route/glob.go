@@ -11,7 +11,8 @@ func matchGlob(pattern, topic string) bool {
 	starred := false
 	for topic != "" {
 		if pattern != "" && pattern[0] == '*' {
-			if pattern = pattern[1:]; pattern == "" {
+			pattern = pattern[1:]
+			if pattern == "" {
 				return true
 			}
 			starred, afterStar, untried = true, pattern, topic

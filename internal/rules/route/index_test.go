@@ -158,7 +158,8 @@ func FuzzIndex(f *testing.F) {
 		if got := index.Match(topic, nil); len(got) > 1 || (len(got) == 1) != want {
 			t.Fatalf("the index gives %v, the selector %v", got, want)
 		}
-		if index.Remove(s, 1); index.trie.table.size != 0 {
+		index.Remove(s, 1)
+		if index.trie.table.size != 0 {
 			t.Fatalf("%d nodes are left", index.trie.table.size)
 		}
 	})

@@ -55,7 +55,8 @@ func ShapeOf(text string, name api.Syntax) (Shape, error) {
 	}
 	for rest := "/" + f.text; rest != ""; {
 		var next step
-		if next, rest = syntax.cutStep(rest[1:]); shape.Levels == nil {
+		next, rest = syntax.cutStep(rest[1:])
+		if shape.Levels == nil {
 			shape.SkipsReserved = next.kind&(anyLevel|oneOrMore|zeroOrMore) != 0
 		}
 		shape.Levels = append(shape.Levels, Level{levelKinds[next.kind], next.label})

@@ -44,7 +44,8 @@ func (t *table[T]) get(parent *node[T], s step) *node[T] {
 }
 
 func (t *table[T]) add(n *node[T]) {
-	if t.size++; 4*t.size > 3*len(t.marks) {
+	t.size++
+	if 4*t.size > 3*len(t.marks) {
 		t.resize(max(2*len(t.marks), 4))
 	}
 	t.place(n)
@@ -71,7 +72,8 @@ func (t *table[T]) remove(n *node[T]) {
 		}
 	}
 	t.marks[hole], t.nodes[hole] = 0, nil
-	if t.size--; t.size < len(t.marks)/8 {
+	t.size--
+	if t.size < len(t.marks)/8 {
 		t.resize(len(t.marks) / 2)
 	}
 }

@@ -61,7 +61,8 @@ func (t *trie[T]) insert(f filter) *node[T] {
 func (t *trie[T]) find(f filter) *node[T] {
 	n := &t.root
 	for next, tail := f.firstStep(); ; next, tail = f.syntax.cutStep(tail[1:]) {
-		if n = t.child(n, next); n == nil || n.endsWith(tail, f.syntax) {
+		n = t.child(n, next)
+		if n == nil || n.endsWith(tail, f.syntax) {
 			return n
 		}
 		if tail == "" {
@@ -163,7 +164,8 @@ func (t *trie[T]) link(parent *node[T], s step, tail filter) *node[T] {
 
 func (t *trie[T]) unlink(n *node[T]) {
 	t.table.remove(n)
-	if n.parent.children--; n.parent.children == 0 {
+	n.parent.children--
+	if n.parent.children == 0 {
 		n.parent.kinds = 0
 	}
 	t.countPrefix(n, -1)
@@ -188,7 +190,8 @@ func (ls *lengths) count(bytes, change int) {
 	if !found {
 		*ls = slices.Insert(*ls, i, length{bytes: bytes})
 	}
-	if (*ls)[i].labels += change; (*ls)[i].labels == 0 {
+	(*ls)[i].labels += change
+	if (*ls)[i].labels == 0 {
 		*ls = slices.Delete(*ls, i, i+1)
 	}
 }

@@ -82,7 +82,8 @@ func compare(writer, reader *node, writerName, readerName string) []string {
 			return append(c.findings, "the schemas are too intricate to compare: change less at a time, or set compatibility to none")
 		}
 		t := c.pending[i]
-		if c.place = t.place; t.within != "" {
+		c.place = t.place
+		if t.within != "" {
 			c.equal(t.pair)
 		} else {
 			c.fit(t.writer, t.reader)

@@ -52,7 +52,8 @@ func (w *referenceWalk) count(n *node) (int, error) {
 			if err != nil {
 				return 0, err
 			}
-			if total += count; total > maxApplications {
+			total += count
+			if total > maxApplications {
 				return 0, api.ErrTooLarge.Withf("the schema at %s expands past the limit of %d subschemas for one value: repeat fewer references", place, maxApplications)
 			}
 		}

@@ -75,7 +75,8 @@ func CheckDisk(ctx context.Context, d disk.Disk, options Options) (Report, error
 	switch {
 	case err != nil || len(x.report.Damage) == 0:
 	case options.Repair:
-		if err = x.repair(); err != nil {
+		err = x.repair()
+		if err != nil {
 			err = fmt.Errorf("the repair has stopped, and can be run again: %w", err)
 		}
 	default:
@@ -176,7 +177,8 @@ func (x *checker) run() error {
 }
 
 func (x *checker) checkJournal() (err error) {
-	if x.journalled, err = journal.Inspect(x.disk, datadir.JournalDir, x.machine.Applied(), journal.Options{Replicated: x.member}); err != nil {
+	x.journalled, err = journal.Inspect(x.disk, datadir.JournalDir, x.machine.Applied(), journal.Options{Replicated: x.member})
+	if err != nil {
 		return err
 	}
 	if damage, ok := errors.AsType[*journal.DamageError](x.journalled.Damage); ok {
@@ -204,7 +206,8 @@ func (x *checker) checkJournal() (err error) {
 // checkStored reads the logs, and holds the state's records against them and
 // against each other.
 func (x *checker) checkStored() (err error) {
-	if x.survey, err = log.Inspect(x.disk, x.state, x.inexact, x.advance); err != nil {
+	x.survey, err = log.Inspect(x.disk, x.state, x.inexact, x.advance)
+	if err != nil {
 		return err
 	}
 	if err := x.reconcile(); err != nil {

@@ -107,7 +107,8 @@ func Uint[T ~uint8 | ~uint16 | ~uint32 | ~uint64](c *Coder, field *T) {
 		return
 	}
 	v := c.uvarint()
-	if *field = T(v); uint64(*field) != v {
+	*field = T(v)
+	if uint64(*field) != v {
 		c.fail()
 	}
 }
@@ -120,7 +121,8 @@ func Int[T ~int | ~int32 | ~int64](c *Coder, field *T) {
 	}
 	zigzag := c.uvarint()
 	v := int64(zigzag>>1) ^ -int64(zigzag&1)
-	if *field = T(v); int64(*field) != v {
+	*field = T(v)
+	if int64(*field) != v {
 		c.fail()
 	}
 }
@@ -131,7 +133,8 @@ func Bool(c *Coder, field *bool) {
 	if *field {
 		v = 1
 	}
-	if Uint(c, &v); c.reading {
+	Uint(c, &v)
+	if c.reading {
 		*field = v != 0
 	}
 }

@@ -24,7 +24,8 @@ func Fill(d Disk, name string, r io.Reader, size int64) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.CopyN(io.NewOffsetWriter(f, 0), r, size); err == nil {
+	_, err = io.CopyN(io.NewOffsetWriter(f, 0), r, size)
+	if err == nil {
 		err = f.Sync()
 	}
 	if err := errors.Join(err, f.Close()); err != nil {

@@ -87,7 +87,8 @@ func (m *memory) folder(dir string, create bool) (*node, error) {
 		if at.children[name] == nil && create {
 			m.change(at, nameChange{to: name, node: newFolder()})
 		}
-		if at = at.children[name]; at == nil {
+		at = at.children[name]
+		if at == nil {
 			return nil, fs.ErrNotExist
 		}
 		if at.children == nil {

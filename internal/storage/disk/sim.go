@@ -110,7 +110,8 @@ func (s *Sim) FailNextSync() {
 func (s *Sim) SetCapacity(bytes int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.capacity = bytes; bytes < 0 {
+	s.capacity = bytes
+	if bytes < 0 {
 		s.capacity = plenty
 	}
 }
@@ -258,7 +259,8 @@ func (f simFile) WriteAt(p []byte, offset int64) (written int, err error) {
 		n.content.write(p[:fits], offset)
 		n.recordWrite(offset, fits)
 		f.sim.written += fits
-		if written = int(fits); written < len(p) {
+		written = int(fits)
+		if written < len(p) {
 			return pathError("write", f.file.name, ErrFull)
 		}
 		return nil

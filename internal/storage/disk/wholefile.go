@@ -15,10 +15,12 @@ func WriteFile(d Disk, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = f.WriteAt(data, 0); err == nil {
+	_, err = f.WriteAt(data, 0)
+	if err == nil {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err == nil {
+	err = errors.Join(err, f.Close())
+	if err == nil {
 		err = d.Rename(temp, name)
 	}
 	if err != nil {

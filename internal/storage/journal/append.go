@@ -34,7 +34,8 @@ func (j *Journal) append(entries []Entry) error {
 		if _, err := j.startSegment(at.last+1, keepEarlier); err != nil {
 			return err
 		}
-		if at, err = j.tip(); err != nil {
+		at, err = j.tip()
+		if err != nil {
 			return err
 		}
 	}

@@ -177,7 +177,8 @@ func TestTornTailIsCutOnAFullDisk(t *testing.T) {
 	edit(d, segmentName(1), func(b []byte) []byte { return append(b, "garbage"...) })
 	d.SetCapacity(d.Used())
 	j, logged, _ := reopen(d, 0, small)
-	if wantGrown(t, j, 1, 3); !strings.Contains(logged, "no room") {
+	wantGrown(t, j, 1, 3)
+	if !strings.Contains(logged, "no room") {
 		t.Errorf("logged %q", logged)
 	}
 }
@@ -189,7 +190,8 @@ func TestZerosAndRecycledBytesAreNoTornTail(t *testing.T) {
 		check(j.TrimFront(50))
 		grow(j, count)
 		j, logged, setAside := reopen(d.Reboot(), 50, small)
-		if wantGrown(t, j, 41, Index(50+count)); logged != "" || setAside != "" {
+		wantGrown(t, j, 41, Index(50+count))
+		if logged != "" || setAside != "" {
 			t.Fatalf("after %d entries: logged %q and set aside %d bytes", count, logged, len(setAside))
 		}
 	}

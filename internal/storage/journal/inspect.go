@@ -65,7 +65,8 @@ func Salvage(d disk.Disk, dir string, after Index) iter.Seq2[Entry, error] {
 				if e.Index <= after {
 					continue
 				}
-				if after = e.Index; !yield(e, nil) {
+				after = e.Index
+				if !yield(e, nil) {
 					return
 				}
 			}
@@ -85,7 +86,8 @@ func soundEntries(file []byte) iter.Seq[Entry] {
 			step := int64(1)
 			if f, ok := parseFrame(rest, s); ok && f.size() <= int64(len(rest)) {
 				if e, ok := parseEntry(rest[:f.size()], s, f.index); ok {
-					if step = f.size(); !yield(e) {
+					step = f.size()
+					if !yield(e) {
 						return
 					}
 				}

@@ -247,7 +247,8 @@ func TestCheckpointsRunBesideAppends(t *testing.T) {
 	})
 	others.Go(func() {
 		for i := range trimmable {
-			if check(errors.Join(j.Sync(), j.TrimFront(i))); i%100 == 0 {
+			check(errors.Join(j.Sync(), j.TrimFront(i)))
+			if i%100 == 0 {
 				check(j.Shrink())
 			}
 		}

@@ -141,14 +141,16 @@ func (j *Journal) verify(applied Index) (tail, error) {
 
 // verifyBefore checks a segment that is followed by one that begins at next.
 func (s *segment) verifyBefore(next, applied Index) error {
-	if s.base = next; next-1 <= applied {
+	s.base = next
+	if next-1 <= applied {
 		return nil
 	}
 	r, err := s.walk(s.first, framesStart, next, applied)
 	if err != nil {
 		return err
 	}
-	if s.base, s.offsets = s.first, r.offsets; s.next() != next {
+	s.base, s.offsets = s.first, r.offsets
+	if s.next() != next {
 		return s.badEntry(s.next(), s.end())
 	}
 	return nil

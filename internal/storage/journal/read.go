@@ -17,7 +17,8 @@ func (j *Journal) Read(i Index) (Entry, error) {
 		}
 		// A trim may have taken the file away in the middle of the read.
 		tried := at.segment
-		if at, err = j.locate(i); at.segment == tried {
+		at, err = j.locate(i)
+		if at.segment == tried {
 			return Entry{}, failure
 		}
 	}
@@ -50,7 +51,8 @@ func (j *Journal) locate(i Index) (location, error) {
 func (at location) read(i Index) (_ Entry, err error) {
 	s := at.segment
 	if at.end == 0 {
-		if at, err = s.locateSkipped(i); err != nil {
+		at, err = s.locateSkipped(i)
+		if err != nil {
 			return Entry{}, err
 		}
 	}

@@ -171,7 +171,8 @@ func (s *segment) endBefore(next Index) {
 }
 
 func (s *segment) bytesFrom(i Index) int64 {
-	if i = max(i, s.first); i < s.base {
+	i = max(i, s.first)
+	if i < s.base {
 		return s.end() - framesStart
 	}
 	return s.end() - s.offsets[min(i, s.next())-s.base]

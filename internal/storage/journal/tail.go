@@ -25,7 +25,8 @@ func (s *segment) verifyNewest(applied Index) (tail, error) {
 		return tail{}, damaged(s.path, "the file that follows it, %s, is missing", (s.number + 1).name(segmentSuffix))
 	}
 	size, start := s.end(), int64(framesStart)
-	if s.base = s.first; s.note.synced <= applied && s.note.end <= size {
+	s.base = s.first
+	if s.note.synced <= applied && s.note.end <= size {
 		s.base, start = s.note.synced+1, s.note.end
 	}
 	r, err := s.walk(s.base, start, lastIndex, applied)

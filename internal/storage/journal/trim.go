@@ -87,7 +87,8 @@ func (j *Journal) replaceIfEmpty(limit int64) (dropped []*segment, err error) {
 	if err := j.removeSpares(); err != nil {
 		return nil, err
 	}
-	if dropped, err = j.startSegment(at.last+1, dropEarlier); errors.Is(err, disk.ErrFull) {
+	dropped, err = j.startSegment(at.last+1, dropEarlier)
+	if errors.Is(err, disk.ErrFull) {
 		return nil, nil
 	}
 	return dropped, err

@@ -75,7 +75,8 @@ func (w *writer) add(part []byte) {
 		w.put(part)
 		return
 	}
-	if w.gathered = append(w.gathered, part...); len(w.gathered) >= gatherBytes {
+	w.gathered = append(w.gathered, part...)
+	if len(w.gathered) >= gatherBytes {
 		w.flush()
 	}
 }

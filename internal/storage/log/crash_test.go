@@ -161,7 +161,8 @@ func TestACrashAtAnyStepReturnsToTheLastCheckpoint(t *testing.T) {
 	const rounds = 7
 	for seed := range uint64(2) {
 		whole, sim := newWorkload(t, seed)
-		if whole.check(whole.run(rounds)); whole.rewritten == 0 {
+		whole.check(whole.run(rounds))
+		if whole.rewritten == 0 {
 			t.Fatal("the workload rewrites nothing")
 		}
 		for step := 1; step <= sim.Steps(); step++ {

@@ -96,7 +96,8 @@ func (c *fileCache) acquire(name string, missing ifMissing) (*handle, error) {
 func (c *fileCache) release(h *handle) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if h.users--; h.users == 0 {
+	h.users--
+	if h.users == 0 {
 		h.idle = c.idle.PushBack(h)
 		c.released.Broadcast()
 	}

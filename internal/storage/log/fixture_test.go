@@ -134,7 +134,8 @@ func readOne(p *Partition, o record.Offset) error {
 		return ErrGone
 	}
 	var r record.Record
-	if b.Record(b.Find(o), &r); !bytes.HasSuffix(r.Value, valueOf(o, 0)) {
+	b.Record(b.Find(o), &r)
+	if !bytes.HasSuffix(r.Value, valueOf(o, 0)) {
 		return fmt.Errorf("offset %d holds %q", o, r.Value)
 	}
 	return nil

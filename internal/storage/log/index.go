@@ -111,12 +111,14 @@ func (v view) readMark(slot int64, timed bool) (mark, error) {
 // of any size, and less than slotBytes more.
 func (v view) bracket(g goal) (from, to mark, err error) {
 	onDisk := func(slot int64) (mark, error) { return v.readMark(slot, g.timed) }
-	if from, to, err = v.bisect(g, onDisk); !errors.Is(err, errBadIndex) {
+	from, to, err = v.bisect(g, onDisk)
+	if !errors.Is(err, errBadIndex) {
 		return from, to, err
 	}
 	v.store.rebuilding.Lock()
 	defer v.store.rebuilding.Unlock()
-	if from, to, err = v.bisect(g, onDisk); !errors.Is(err, errBadIndex) {
+	from, to, err = v.bisect(g, onDisk)
+	if !errors.Is(err, errBadIndex) {
 		return from, to, err
 	}
 	marks, err := v.repairIndexes()

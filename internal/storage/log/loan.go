@@ -35,7 +35,8 @@ func (l *loans) add(seg *segment, n int) {
 		l.count = map[string]int{}
 	}
 	for _, name := range []string{seg.stem, seg.partition.folder} {
-		if l.count[name] += n; l.count[name] == 0 {
+		l.count[name] += n
+		if l.count[name] == 0 {
 			delete(l.count, name)
 		}
 	}

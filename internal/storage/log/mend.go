@@ -175,7 +175,8 @@ func (s *Store) Unneeded(references func(mark func(record.Source, record.Offset,
 			if err != nil {
 				return err
 			}
-			if b = b.Keep(func(i int) bool { return b.Offset(i) < p.Start() && !r.needs(b.Offset(i)) }); b.Len() == 0 {
+			b = b.Keep(func(i int) bool { return b.Offset(i) < p.Start() && !r.needs(b.Offset(i)) })
+			if b.Len() == 0 {
 				continue
 			}
 			if err := visit(p.source, b); err != nil {
@@ -192,7 +193,8 @@ func (v view) blocks() iter.Seq2[*record.Block, error] {
 		for e, err := range v.walk(v.firstMark(), v.writtenEnd()) {
 			var b *record.Block
 			if err == nil {
-				if b = e.decode(); b == nil {
+				b = e.decode()
+				if b == nil {
 					err = v.damage(e)
 				}
 			}

@@ -96,7 +96,8 @@ func (p *Partition) active() *segment {
 // SetStart moves the start forward, as far as End at most. A sealed segment that
 // is wholly below it and has no pins is deleted by the next checkpoint.
 func (p *Partition) SetStart(o record.Offset) {
-	if o = min(o, p.End()); o > p.Start() {
+	o = min(o, p.End())
+	if o > p.Start() {
 		p.start.Store(int64(o))
 		p.markChanged()
 	}
@@ -120,7 +121,8 @@ func (p *Partition) addPins(from, to record.Offset, each int64) {
 			panic(fmt.Sprintf("log: offset %d of %s is referred to but not held", from, p.folder))
 		}
 		upTo := min(to, seg.end)
-		if seg.pins += each * int64(upTo-from); seg.pins < 0 {
+		seg.pins += each * int64(upTo-from)
+		if seg.pins < 0 {
 			panic(fmt.Sprintf("log: offset %d of %s is unpinned more often than pinned", from, p.folder))
 		}
 		seg.markChanged()

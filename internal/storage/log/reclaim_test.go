@@ -189,7 +189,8 @@ func TestReadersRaceWithDeletingAndRewriting(t *testing.T) {
 	for range 60 {
 		for range 4 {
 			o := p.End()
-			if f.fill(5, pinEvery/5, 500); kept(o) {
+			f.fill(5, pinEvery/5, 500)
+			if kept(o) {
 				p.Pin(o, 1)
 				pinned = append(pinned, o)
 			}

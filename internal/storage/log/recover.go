@@ -90,7 +90,8 @@ func (r *recovery) loadPartitions(saved state.Reader) bool {
 		if !ok {
 			return false
 		}
-		if r.known[p.source] = p; p.dropped.Load() {
+		r.known[p.source] = p
+		if p.dropped.Load() {
 			r.deletions[string(key)] = &deletion{partition: p}
 		} else {
 			r.partitions.bySource[p.source] = p

@@ -127,7 +127,8 @@ func (seg *segment) straddle(g goal) (before, after mark, err error) {
 	defer v.close()
 
 	if n := sort.Search(len(v.buffered), func(i int) bool { return g.past(v.buffered[i].mark()) }); n > 0 {
-		if after = (mark{v.end, v.size, v.lastTime}); n < len(v.buffered) {
+		after = (mark{v.end, v.size, v.lastTime})
+		if n < len(v.buffered) {
 			after = v.buffered[n].mark()
 		}
 		return v.buffered[n-1].mark(), after, nil

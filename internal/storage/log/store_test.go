@@ -91,7 +91,8 @@ func TestSeeksAgreeWithARecount(t *testing.T) {
 			if b.Time >= at {
 				wantAt = max(b.Base, p.Start())
 			}
-			if wantBytes += int64(len(b.AppendHeader(nil, 0)) + len(b.Body())); wantBytes <= budget {
+			wantBytes += int64(len(b.AppendHeader(nil, 0)) + len(b.Body()))
+			if wantBytes <= budget {
 				wantWithin = max(b.Base, p.Start())
 			}
 		}
@@ -175,7 +176,8 @@ func TestManyPartitionsShareFewFilesAndBoundedBuffers(t *testing.T) {
 	b := blockAt(0, 1, 2000)
 	for n := range uint32(partitions) {
 		f.Create(record.Source{Log: 1, Partition: n}, "wide").Append(b)
-		if f.check(f.Flush()); f.buffers.bytes > maxBuffered {
+		f.check(f.Flush())
+		if f.buffers.bytes > maxBuffered {
 			t.Fatalf("%d bytes are buffered", f.buffers.bytes)
 		}
 	}

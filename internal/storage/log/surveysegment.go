@@ -11,7 +11,8 @@ import (
 func (s *Survey) inspect(seg *segment, limit record.Offset) (err error) {
 	f, name := &findings{}, seg.stem+logSuffix
 	s.found[seg] = f
-	if f.length, err = s.logs.fileLength(name); err != nil {
+	f.length, err = s.logs.fileLength(name)
+	if err != nil {
 		return err
 	}
 	file := s.logs.disk.Path(name)
@@ -136,7 +137,8 @@ func (s *Survey) inspectIndexes(seg *segment, f *findings) error {
 		if err != nil && !errors.Is(err, errBadIndex) {
 			return err
 		}
-		if f.badIndex = err != nil || got != want; !f.badIndex {
+		f.badIndex = err != nil || got != want
+		if !f.badIndex {
 			continue
 		}
 		finding := fmt.Sprintf("%s: slot %d of its indexes is bad or missing, which loses nothing", s.logs.disk.Path(seg.stem+logSuffix), slot)

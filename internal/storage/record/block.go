@@ -31,7 +31,8 @@ func NewBlock(s Stamp, body []byte) (*Block, error) {
 		return nil, err
 	}
 	c := &content{body: body, records: records, codec: codec}
-	if c.entries = c.only[:]; count != 1 {
+	c.entries = c.only[:]
+	if count != 1 {
 		c.entries = make([]entry, count)
 	}
 	if err := index(records, c.entries); err != nil {

@@ -69,7 +69,8 @@ func wantRecords(t *testing.T, b *Block, want []Record) {
 	}
 	var got Record
 	for i := range want {
-		if b.Record(i, &got); !reflect.DeepEqual(got, want[i]) {
+		b.Record(i, &got)
+		if !reflect.DeepEqual(got, want[i]) {
 			t.Fatalf("record %d = %+v, want %+v", i, got, want[i])
 		}
 		if cap(got.Key) != len(got.Key) || cap(got.Value) != len(got.Value) {
@@ -158,7 +159,8 @@ func TestExportFillsEveryField(t *testing.T) {
 			if hidden {
 				want.Partition, want.Offset = -1, -1
 			}
-			if b.Export(i, src, &got); !reflect.DeepEqual(got, want) {
+			b.Export(i, src, &got)
+			if !reflect.DeepEqual(got, want) {
 				t.Fatalf("record %d = %+v, want %+v", i, got, want)
 			}
 		}
@@ -244,8 +246,10 @@ func FuzzBlock(f *testing.F) {
 		for i := range b.Len() {
 			var got, want Record
 			b.Export(i, Source{}, new(api.Record))
-			if b.Record(i, &want); i%2 == 0 {
-				if kept.Record(i/2, &got); !reflect.DeepEqual(got, want) {
+			b.Record(i, &want)
+			if i%2 == 0 {
+				kept.Record(i/2, &got)
+				if !reflect.DeepEqual(got, want) {
 					t.Fatalf("Keep turned %+v into %+v", want, got)
 				}
 			}

@@ -75,7 +75,8 @@ func (b *Builder) Add(r *Record) {
 		buf[flags] |= hasValue
 		buf = appendField(buf, r.Value)
 	}
-	if b.scratch = appendExtensions(sender[:0], r); len(b.scratch) > 0 {
+	b.scratch = appendExtensions(sender[:0], r)
+	if len(b.scratch) > 0 {
 		buf[flags] |= hasExtensions
 		buf = appendField(buf, b.scratch)
 	}
@@ -132,7 +133,8 @@ func (b *Builder) Finish(c api.Compression) []byte { return b.finish(codecOf(c))
 
 func (b *Builder) finish(c codec) []byte {
 	dst, size := b.buf, len(b.buf)-b.start
-	if b.scratch, c = c.shrink(b.scratch[:0], dst[b.start:]); c != plain {
+	b.scratch, c = c.shrink(b.scratch[:0], dst[b.start:])
+	if c != plain {
 		dst = append(dst[:b.start], b.scratch...)
 	}
 	dst = appendTrailer(dst, b.start, b.count, c, size)

@@ -69,7 +69,8 @@ func index(records []byte, entries []entry) error {
 			e.topic, labels = s.label(labels)
 		}
 		if e.flags&hasSender != 0 {
-			if e.sender, labels = s.label(labels); e.sender != 0 && !validSender(records[e.sender:]) {
+			e.sender, labels = s.label(labels)
+			if e.sender != 0 && !validSender(records[e.sender:]) {
 				s.fail()
 			}
 		}

@@ -72,7 +72,8 @@ func (b *bolt) first(in bucket, s span) (e entry, err error) {
 	if key == nil || !s.reaches(key) {
 		return entry{}, nil
 	}
-	if e, ok = unseal(key, sealed); !ok {
+	e, ok = unseal(key, sealed)
+	if !ok {
 		return entry{}, damaged(b.path, fmt.Sprintf("the value of key %.32x fails its checksum", key))
 	}
 	return e, nil

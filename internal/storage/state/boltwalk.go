@@ -24,7 +24,8 @@ const maxGarbledPage = 64 << 20
 func (w *boltWalk) page(id pageID) (boltPage, bool) {
 	p, err := w.read(id)
 	first := !w.seen[id]
-	if w.seen[id] = true; err == nil {
+	w.seen[id] = true
+	if err == nil {
 		return p, true
 	}
 	w.faults = append(w.faults, fmt.Errorf("page %d is missing, garbled or used twice", id))
@@ -86,7 +87,8 @@ func (w *boltWalk) leaf(b bucket, id pageID, p boltPage) {
 	for i := 0; i < int(p.count) && w.err == nil; i++ {
 		key, sealed, ok := p.record(i)
 		var e entry
-		if ok = ok && keyIntact(key, sealed); ok {
+		ok = ok && keyIntact(key, sealed)
+		if ok {
 			e, ok = unseal(key, sealed)
 		}
 		inOrder := bytes.Compare(e.key, w.last) > 0

@@ -40,7 +40,8 @@ func (s *Store) Load(from io.Reader, size int64) error {
 			return err
 		}
 		key, value := int64(binary.BigEndian.Uint32(lengths[:])), int64(binary.BigEndian.Uint32(lengths[4:]))
-		if size -= int64(len(lengths)) + key + value; key == 0 || key > MaxKeySize || value > maxDumpedValue || size < 0 {
+		size -= int64(len(lengths)) + key + value
+		if key == 0 || key > MaxKeySize || value > maxDumpedValue || size < 0 {
 			return fmt.Errorf("%w: a record claims a key of %d bytes and a value of %d", ErrDamaged, key, value)
 		}
 		both := make([]byte, key+value)
@@ -55,7 +56,8 @@ func (s *Store) Load(from io.Reader, size int64) error {
 }
 
 func (s *Store) load(key, value []byte) error {
-	if s.Put(key, value); s.DirtyBytes() < loadStep {
+	s.Put(key, value)
+	if s.DirtyBytes() < loadStep {
 		return nil
 	}
 	return s.Freeze().Commit()

@@ -62,7 +62,8 @@ func (d *deltaSalvage) add(e entry) {
 		return
 	}
 	number := piece(binary.BigEndian.Uint64(e.key))
-	if d.ended = number == math.MaxUint64; d.ended {
+	d.ended = number == math.MaxUint64
+	if d.ended {
 		number, e.value = piece(binary.BigEndian.Uint64(e.value)), nil
 	}
 	if number != d.next {
@@ -81,7 +82,8 @@ func (d *deltaSalvage) add(e entry) {
 // be a whole checkpoint: well formed, with Meta for its first key.
 func (d *deltaSalvage) flush() {
 	delta := d.pending
-	if d.pending = nil; !d.adrift {
+	d.pending = nil
+	if !d.adrift {
 		decodeDelta(d.changes, delta)
 		return
 	}
@@ -93,7 +95,8 @@ func (d *deltaSalvage) flush() {
 }
 
 func (d *deltaSalvage) finish() {
-	if d.flush(); !d.ended {
+	d.flush()
+	if !d.ended {
 		d.losses = append(d.losses, fmt.Sprintf("its recent changes from piece %d on, if it had any, are lost", d.next))
 	}
 }

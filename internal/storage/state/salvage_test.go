@@ -63,7 +63,8 @@ func TestFlippedBitIsHarmlessOrFoundAndCostsAPageAtMost(t *testing.T) {
 		}
 		kept := 0
 		for key, value := range s.Scan(nil, nil) {
-			if kept++; records[string(key)] != string(value) {
+			kept++
+			if records[string(key)] != string(value) {
 				t.Fatalf("byte %d: key %x is salvaged as %q", at, key, value)
 			}
 		}

@@ -184,7 +184,8 @@ func TestLostLeaseEndsItsHandlerAndSkipsWhatWasPrefetched(t *testing.T) {
 		results := b.send("q", "a", "b", "c")
 		var seen, reported diary
 		stop := q.consume(func(ctx context.Context, d api.Delivery) error {
-			if seen.note(string(d.Value)); string(d.Value) == "a" {
+			seen.note(string(d.Value))
+			if string(d.Value) == "a" {
 				<-ctx.Done()
 				seen.note(fmt.Sprint(errors.Is(context.Cause(ctx), api.ErrLeaseLost)))
 			}

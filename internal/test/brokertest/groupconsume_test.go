@@ -141,7 +141,8 @@ func TestEachKeyIsSeenInOrderWhileMembersJoinLeaveAndDie(t *testing.T) {
 			pass(time.Duration(random.IntN(300)) * time.Millisecond)
 		}
 		for range 120 {
-			if pass(time.Second); slices.Max(lags(b.Group("g"))) == 0 {
+			pass(time.Second)
+			if slices.Max(lags(b.Group("g"))) == 0 {
 				break
 			}
 		}

@@ -73,7 +73,8 @@ func (q *mailbox) browse(state api.State) []api.QueuedMessage {
 	for options := (api.BrowseOptions{State: state, Limit: 1000}); ; {
 		page := must(q.Browse(ctx, options))
 		all = append(all, page.Messages...)
-		if options.Cursor = page.NextCursor; options.Cursor == "" {
+		options.Cursor = page.NextCursor
+		if options.Cursor == "" {
 			return all
 		}
 	}

@@ -53,7 +53,8 @@ func run(t *testing.T, targets []target, options broker.Options, test func(b *ri
 			synctest.Test(t, func(t *testing.T) {
 				defer reportFailure(t)
 				b := &rig{t: t, target: target, options: options}
-				if b.options.Memory = !target.disk; target.disk {
+				b.options.Memory = !target.disk
+				if target.disk {
 					b.options.Dir = t.TempDir()
 				}
 				b.start()

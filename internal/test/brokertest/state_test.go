@@ -245,7 +245,8 @@ func TestBrowsePagesWithoutChangingAnything(t *testing.T) {
 			page := must(q.Browse(ctx, options))
 			b.want("the page is within its limit", len(page.Messages) <= 3, true)
 			all = append(all, page.Messages...)
-			if options.Cursor = page.NextCursor; options.Cursor == "" {
+			options.Cursor = page.NextCursor
+			if options.Cursor == "" {
 				break
 			}
 		}

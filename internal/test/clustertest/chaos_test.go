@@ -69,7 +69,8 @@ func torment(t *testing.T, seed uint64, faults []fault, r *report) {
 		faults[i].inject(c)
 		c.recover()
 		crew.stop()
-		if q.audit(); t.Failed() {
+		q.audit()
+		if t.Failed() {
 			return
 		}
 		r.count("fault: "+faults[i].name, 1)

@@ -219,7 +219,8 @@ func (c *cluster) compareReplicas() {
 		for _, n := range c.nodes() {
 			n.terminate()
 			applied, digest := n.examine(least)
-			if digests[digest] = append(digests[digest], n); applied != least {
+			digests[digest] = append(digests[digest], n)
+			if applied != least {
 				err = fmt.Errorf("%v has gone on from %d to %d", n, least, applied)
 			}
 		}

@@ -248,7 +248,8 @@ func (c *cluster) strikeWhileCopying(receiver *node, begin func()) {
 	begin()
 	var sender *node
 	c.await("a snapshot", func() error {
-		if sender = c.byID(c.network.snapshotSender(receiver)); sender == nil || receiver.copiesBegun.Load() == begun {
+		sender = c.byID(c.network.snapshotSender(receiver))
+		if sender == nil || receiver.copiesBegun.Load() == begun {
 			return fmt.Errorf("none is on its way to %v", receiver)
 		}
 		return nil

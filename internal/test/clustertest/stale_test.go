@@ -103,7 +103,8 @@ func TestALeaderThatWasPausedGivesNoStaleAnswer(t *testing.T) {
 			t.Errorf("a fetch at the end got %+v", fetch.Topics)
 		}
 		if response, err := http.ReadResponse(bufio.NewReader(webs[i]), nil); err == nil {
-			if response.Body.Close(); response.StatusCode == http.StatusNotFound {
+			response.Body.Close()
+			if response.StatusCode == http.StatusNotFound {
 				t.Error("the new queue is not found")
 			}
 		}

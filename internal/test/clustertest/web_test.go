@@ -42,7 +42,8 @@ func (c *cluster) requestAs(who login, seat int, method, path string, body, answ
 		return err
 	}
 	defer response.Body.Close()
-	if text, err = io.ReadAll(response.Body); err != nil {
+	text, err = io.ReadAll(response.Body)
+	if err != nil {
 		return err
 	}
 	var problem jsonform.Problem

@@ -136,14 +136,16 @@ func (l load) consume(until context.Context, q api.Queue) {
 		labels, receipts := make([]label, len(deliveries)), make([]api.Receipt, len(deliveries))
 		for i, d := range deliveries {
 			var fault error
-			if labels[i], fault = l.deliver(d, completions); fault != nil {
+			labels[i], fault = l.deliver(d, completions)
+			if fault != nil {
 				l.t.Error(fault)
 				return
 			}
 			receipts[i] = d.Receipt
 		}
 		if len(receipts) > 0 {
-			if err = q.Complete(until, receipts...); err == nil {
+			err = q.Complete(until, receipts...)
+			if err == nil {
 				l.complete(labels)
 			}
 		}

@@ -37,7 +37,8 @@ func httpNames(t *testing.T) (lines []string) {
 	for route, methods := range document.Paths {
 		for method, op := range methods {
 			head := route + " " + strings.ToUpper(method)
-			if lines = append(lines, head+" is "+op.OperationID); !strings.HasPrefix(route, "/ns/{namespace}/") {
+			lines = append(lines, head+" is "+op.OperationID)
+			if !strings.HasPrefix(route, "/ns/{namespace}/") {
 				lines = append(lines, op.describe(head)...)
 			}
 		}

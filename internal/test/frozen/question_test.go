@@ -66,7 +66,8 @@ func (i *interview) listTopics(namespace string) {
 				// Only Kafka's clients are told of null headers.
 				var stored record.Record
 				block := must(must(b.Partition(ctx, name, p)).Block(r.Offset))
-				if block.Record(int(r.Offset-int64(block.Base)), &stored); stored.NullHeaders != "" {
+				block.Record(int(r.Offset-int64(block.Base)), &stored)
+				if stored.NullHeaders != "" {
 					i.note(stored.NullHeaders, "null headers")
 				}
 			}

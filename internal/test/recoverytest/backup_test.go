@@ -48,7 +48,8 @@ func TestRestoreHasAllPausedAndUsesNoIDOrReceiptAgain(t *testing.T) {
 		ok(q.Resume(ctx))
 		values, receipts, ends := len(s.values), len(s.receipts), maps.Clone(s.ends)
 		s.publish(b, "jobs/later", 1)
-		if s.pull(q, 1); len(s.values) != values+1 || len(s.receipts) != receipts+1 {
+		s.pull(q, 1)
+		if len(s.values) != values+1 || len(s.receipts) != receipts+1 {
 			t.Error("an id or a receipt is used again")
 		}
 		s.ends = ends

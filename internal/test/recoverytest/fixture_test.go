@@ -159,7 +159,8 @@ func (s *shop) exhaust(t *testing.T, dir string) holdings {
 		}
 		for _, info := range must(b.Queues(ctx, api.Page{})) {
 			for _, d := range drain(must(b.Queue(ctx, info.Name))) {
-				if keep(fmt.Sprintf("queue %q of namespace %q", info.Name, namespace), d.Record); s.receipts[d.Receipt] {
+				keep(fmt.Sprintf("queue %q of namespace %q", info.Name, namespace), d.Record)
+				if s.receipts[d.Receipt] {
 					t.Errorf("receipt %v is used again", d.Receipt)
 				}
 			}

@@ -89,7 +89,8 @@ func (s *shop) recoverFrom(t *testing.T, name string, spoiled files, whole holdi
 	}
 	report, err := repair.Check(ctx, dir, repairing)
 	text := strings.Join(report.Lines(), "\n")
-	if t.Log(text); err != nil {
+	t.Log(text)
+	if err != nil {
 		t.Fatal(err)
 	}
 	isIndex := strings.HasSuffix(strings.ToLower(name), "idx")
@@ -164,7 +165,8 @@ func TestEachLostRecordIsFoundOrHarmless(t *testing.T) {
 			dir := s.files.write(t)
 			editState(dir, func(saved *state.Store) { saved.Delete(key) })
 			report, err := repair.Check(ctx, dir, repairing)
-			if t.Log(strings.Join(report.Lines(), "\n")); err != nil || len(report.Damage) == 0 {
+			t.Log(strings.Join(report.Lines(), "\n"))
+			if err != nil || len(report.Damage) == 0 {
 				t.Fatalf("the loss is not found and repaired: %v", err)
 			}
 			wantSound(t, dir)
@@ -183,7 +185,8 @@ type failingDisk struct {
 var errInterrupted = errors.New("interrupted")
 
 func (d failingDisk) spend(change func() error) error {
-	if *d.left--; *d.left < 0 {
+	*d.left--
+	if *d.left < 0 {
 		return errInterrupted
 	}
 	return change()

@@ -68,7 +68,8 @@ func isOutage(err error) bool {
 func (s *simulation) agree(got *reply, expect func(*world) reply) {
 	var want, agreed reply
 	s.worlds = slices.DeleteFunc(s.worlds, func(w *world) bool {
-		if want = expect(w); !got.fits(&want) {
+		want = expect(w)
+		if !got.fits(&want) {
 			return true
 		}
 		agreed = want

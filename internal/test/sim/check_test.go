@@ -44,7 +44,8 @@ func (s *simulation) check(thorough bool) (revived bool) {
 		}
 		// Reading can write too: it repairs indexes.
 		if !s.stopped() {
-			if s.worlds = agreeing; agreeing == nil {
+			s.worlds = agreeing
+			if agreeing == nil {
 				s.failf("the broker fits no world:\n%v", errors.Join(errs...))
 			}
 			s.merge()
@@ -182,7 +183,8 @@ func (v *view) browse(name string) (listed []api.QueuedMessage, err error) {
 	for o := (api.BrowseOptions{Limit: v.pageSize}); err == nil; {
 		var page api.BrowsePage
 		page, err = q.Browse(v.ctx, o)
-		if listed, o.Cursor = append(listed, page.Messages...), page.NextCursor; o.Cursor == "" {
+		listed, o.Cursor = append(listed, page.Messages...), page.NextCursor
+		if o.Cursor == "" {
 			break
 		}
 	}
@@ -222,7 +224,8 @@ func (v *view) checkPartition(handle api.Topic, t *topic, index int, got api.Off
 		(got.Earliest > *p.start && !t.mayLose(p, got.Earliest-1, v.now)) {
 		return fmt.Errorf("it has the offsets %v, and the model {%d %d}", got, *p.start, len(p.messages))
 	}
-	if *p.start = got.Earliest; !v.thorough {
+	*p.start = got.Earliest
+	if !v.thorough {
 		return nil
 	}
 	kept := p.messages[*p.start:]

@@ -49,7 +49,8 @@ func TestPowerCutAtEveryWriteAndAgainInRecovery(t *testing.T) {
 	var total tally
 	for sc.cutAt = 1; sc.cutAt <= whole.disk.Steps(); sc.cutAt++ {
 		s := play(t, sc)
-		if total.add(s.tally); s.failure != "" || s.tally[powerCut] == 0 {
+		total.add(s.tally)
+		if s.failure != "" || s.tally[powerCut] == 0 {
 			t.Fatalf("with %d cuts from step %d on: %s", s.tally[powerCut], sc.cutAt, s.failure)
 		}
 	}

@@ -117,7 +117,8 @@ func (s *simulation) revive() {
 
 // crash replaces the disk by what a kill, or else a power cut, leaves of it.
 func (s *simulation) crash() {
-	if s.syncWillFail = false; s.script == nil && s.oneIn(3) {
+	s.syncWillFail = false
+	if s.script == nil && s.oneIn(3) {
 		s.logf("it was a kill")
 		s.tally[kill]++
 		s.disk = s.disk.Restart()

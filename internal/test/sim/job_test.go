@@ -114,7 +114,8 @@ func (s *simulation) runBackfill() { s.runJob(shard.Backfiller, (*world).backfil
 
 func (s *simulation) runCheckpointer(turns int) {
 	for ; turns > 0 && !s.stopped(); turns-- {
-		if s.rewriting = false; !s.turn(shard.Checkpointer) {
+		s.rewriting = false
+		if !s.turn(shard.Checkpointer) {
 			return
 		}
 		s.logf("the checkpointer takes a turn")
@@ -165,7 +166,8 @@ func (s *simulation) jumpClock() {
 	jump := pick(s, -time.Hour, -2*time.Second, 2*time.Second, time.Hour)
 	s.logf("the clock jumps by %v", jump)
 	s.advance()
-	if s.skew += jump; jump > 0 {
+	s.skew += jump
+	if jump > 0 {
 		s.sleep(time.Minute) // the longest that the janitor sleeps
 	}
 }

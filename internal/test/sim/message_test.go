@@ -70,7 +70,8 @@ func (s *simulation) newMessagesLike(name string, newEnvelope func(*space) api.M
 }
 
 func (s *simulation) newEnvelope(sp *space) (m api.Message) {
-	if m.Topic = pick(s, "a", "a", "b", "x") + "/" + pick(s, keys...); s.oneIn(8) {
+	m.Topic = pick(s, "a", "a", "b", "x") + "/" + pick(s, keys...)
+	if s.oneIn(8) {
 		m.Topic, m.Queue = pick(s, "", m.Topic), s.queueIn(sp)
 	}
 	if !s.oneIn(3) {

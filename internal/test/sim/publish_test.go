@@ -246,11 +246,13 @@ func (w *world) store(sp *space, m *message, queues []*queue, r *result) {
 		t.append(&s)
 		r.stored, r.partition, r.offset = m, int64(s.partition), s.offset
 	}
-	if r.retained = m.Retain; m.Retain {
+	r.retained = m.Retain
+	if m.Retain {
 		w.retain(sp, m)
 	}
 	for _, q := range queues {
-		if q.lastSeq++; q.admit(w, s, q.lastSeq) {
+		q.lastSeq++
+		if q.admit(w, s, q.lastSeq) {
 			r.stored, r.queues = m, r.queues+1
 		}
 	}

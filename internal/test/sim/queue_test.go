@@ -63,7 +63,8 @@ func (e *entry) blocked() bool { return e.inLine && !e.hasKey }
 // enter is a change of state that the entry's history records.
 func (e *entry) enter(state api.State, failure string) {
 	const maxEvents = 16
-	if e.state, e.sinceError = state, e.sinceError+1; failure != "" {
+	e.state, e.sinceError = state, e.sinceError+1
+	if failure != "" {
 		e.lastError, e.sinceError = failure, 0
 	} else if e.sinceError >= maxEvents {
 		e.lastError = ""
@@ -121,7 +122,8 @@ func (q *queue) admit(w *world, s stored, seq int) bool {
 			e.expires = at
 		}
 	}
-	if q.entries = append(q.entries, e); !e.until.After(w.now) {
+	q.entries = append(q.entries, e)
+	if !e.until.After(w.now) {
 		q.offer(e)
 	}
 	q.dropExcess()
@@ -131,7 +133,8 @@ func (q *queue) admit(w *world, s stored, seq int) bool {
 // offer makes an entry pending. One that comes back takes its key from a newer
 // one, unless that has been out already.
 func (q *queue) offer(e *entry) {
-	if e.state = api.StatePending; q.config.Order != api.OrderKey || e.key == nil || e.inLine {
+	e.state = api.StatePending
+	if q.config.Order != api.OrderKey || e.key == nil || e.inLine {
 		return
 	}
 	first := q.firstInLine(e.key)
@@ -152,7 +155,8 @@ func (q *queue) firstInLine(key []byte) (first *entry) {
 
 func (q *queue) leaveLine(e *entry) {
 	hadKey := e.hasKey
-	if e.inLine, e.hasKey = false, false; hadKey {
+	e.inLine, e.hasKey = false, false
+	if hadKey {
 		if next := q.firstInLine(e.key); next != nil {
 			next.hasKey = true
 		}
@@ -162,7 +166,8 @@ func (q *queue) leaveLine(e *entry) {
 // remove counts an unfinished entry among exits.
 func (q *queue) remove(e *entry, exits *int64) {
 	q.leaveLine(e)
-	if q.entries = without(q.entries, e); e.state != api.StateCompleted {
+	q.entries = without(q.entries, e)
+	if e.state != api.StateCompleted {
 		*exits++
 	}
 }

@@ -34,7 +34,8 @@ func (s *simulation) compareWithReplay() {
 	if err != nil {
 		s.failf("the digest: %v", err)
 	}
-	if s.logf("digest %x", live); s.trimmedUnseen {
+	s.logf("digest %x", live)
+	if s.trimmedUnseen {
 		return
 	}
 	replayed, err := shard.DigestOf(s.journal)

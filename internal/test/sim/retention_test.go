@@ -29,7 +29,8 @@ func (s *simulation) checkRetentionKeptUp() {
 	for _, sp := range w.spaces {
 		for _, t := range sp.topics {
 			_, info, err := describeTopic(context.Background(), s.broker.Namespace(sp.name), t.name)
-			if s.excuse("describing a topic", err); err != nil {
+			s.excuse("describing a topic", err)
+			if err != nil {
 				return
 			}
 			for i, p := range t.partitions {

@@ -44,7 +44,8 @@ func (s *simulation) settle() {
 		return
 	}
 	s.Shuffle(len(st.Receipts), func(i, j int) { st.Receipts[i], st.Receipts[j] = st.Receipts[j], st.Receipts[i] })
-	switch st.Verb = pick(s, broker.Complete, broker.Complete, broker.Fail, broker.Fail, broker.Release, broker.Extend); {
+	st.Verb = pick(s, broker.Complete, broker.Complete, broker.Fail, broker.Fail, broker.Release, broker.Extend)
+	switch {
 	case st.Verb == broker.Fail:
 		st.Failure = pick(s, api.Failure{Error: "timeout"}, api.Failure{Error: "broken", Final: true}, api.Failure{Error: "busy", RetryAfter: time.Second})
 	case st.Verb == broker.Extend:
@@ -103,7 +104,8 @@ func (q *queue) settle(w *world, space string, st *settlement) (r reply) {
 	case repeated != nil:
 		return reply{err: api.ErrLeaseLost, numbers: repeated}
 	default:
-		if r = replyOf(w.publish(space, st.batch)); r.err != nil {
+		r = replyOf(w.publish(space, st.batch))
+		if r.err != nil {
 			return r
 		}
 	}
@@ -123,7 +125,8 @@ func (q *queue) settleOne(now time.Time, e *entry, st *settlement) {
 		q.leaveLine(e)
 		q.counts.TotalCompleted++
 		e.enter(api.StateCompleted, "")
-		if e.turn, e.expires = int(q.counts.TotalCompleted), (time.Time{}); q.config.KeepCompleted <= 0 {
+		e.turn, e.expires = int(q.counts.TotalCompleted), (time.Time{})
+		if q.config.KeepCompleted <= 0 {
 			q.remove(e, nil)
 		} else {
 			q.trimCompleted()
@@ -138,7 +141,8 @@ func (q *queue) settleOne(now time.Time, e *entry, st *settlement) {
 		if limit := q.config.MaxActive; e.state == api.StateDelayed && (limit == 0 || len(q.list(api.StateActive)) < limit) {
 			e.enter(api.StateActive, "")
 		}
-		if e.until = now.Add(st.Lease); st.Lease == 0 {
+		e.until = now.Add(st.Lease)
+		if st.Lease == 0 {
 			e.until = now.Add(q.config.Lease)
 		}
 	}
@@ -148,7 +152,8 @@ func (q *queue) fail(now time.Time, e *entry, f api.Failure) {
 	c := &q.config
 	if f.Final || (c.MaxAttempts > 0 && e.attempts >= c.MaxAttempts) {
 		e.enter(api.StateFailed, f.Error)
-		if e.expires = (time.Time{}); c.OnFailure == api.OnFailureSkip {
+		e.expires = (time.Time{})
+		if c.OnFailure == api.OnFailureSkip {
 			q.leaveLine(e)
 		}
 		return
@@ -158,7 +163,8 @@ func (q *queue) fail(now time.Time, e *entry, f api.Failure) {
 		wait = min(c.Backoff.Initial<<min(e.attempts-1, 16), c.Backoff.Max)
 	}
 	e.enter(api.StateScheduled, f.Error)
-	if e.until = now.Add(wait); wait <= 0 {
+	e.until = now.Add(wait)
+	if wait <= 0 {
 		q.offer(e)
 	}
 }

@@ -49,7 +49,8 @@ func play(t *testing.T, sc scenario) *simulation {
 func TestSeeds(t *testing.T) {
 	if *seed != 0 {
 		s := play(t, scenario{seed: *seed, traced: true})
-		if fmt.Println(strings.Join(s.trace, "\n")); s.failure != "" {
+		fmt.Println(strings.Join(s.trace, "\n"))
+		if s.failure != "" {
 			t.Fatal(s.failure)
 		}
 		return
@@ -57,7 +58,8 @@ func TestSeeds(t *testing.T) {
 	var total tally
 	for n, failures := *first, 0; n < *first+*seeds && failures < 5; n++ {
 		s := play(t, scenario{seed: n})
-		if total.add(s.tally); s.failure != "" {
+		total.add(s.tally)
+		if s.failure != "" {
 			t.Errorf("-seed %d: %s", n, s.failure)
 			failures++
 		}

@@ -194,7 +194,8 @@ func (s *simulation) end() {
 	for _, turns := range s.turns {
 		close(turns) // a failure may have left a call that waits for a job
 	}
-	if synctest.Wait(); s.broker != nil {
+	synctest.Wait()
+	if s.broker != nil {
 		s.broker.Close()
 	}
 }

@@ -62,7 +62,8 @@ type watchedDisk struct {
 func (d watchedDisk) Create(name string) (disk.File, error) {
 	if s := d.s; strings.HasSuffix(name, ".rewrite") {
 		// Rewrites are too few and too short for chance to hit them.
-		if s.rewriting = true; s.script == nil && s.oneIn(3) {
+		s.rewriting = true
+		if s.script == nil && s.oneIn(3) {
 			d.CutAfter(1 + s.IntN(12))
 		}
 	}

@@ -58,7 +58,8 @@ func (t *topic) configure(config api.TopicConfig) {
 }
 
 func (t *topic) append(s *stored) {
-	if s.partition = int(keyHashes[string(s.key)]&0x7fffffff) % len(t.partitions); s.Partition != nil {
+	s.partition = int(keyHashes[string(s.key)]&0x7fffffff) % len(t.partitions)
+	if s.Partition != nil {
 		s.partition = *s.Partition
 	}
 	p := &t.partitions[s.partition]

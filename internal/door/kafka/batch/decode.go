@@ -72,7 +72,8 @@ func (d *Decoder) Decode(data []byte, log string, limit int) (Batch, error) {
 	if err != nil {
 		return Batch{}, err
 	}
-	if b.Size = len(records); count > b.Size/minRecordSize {
+	b.Size = len(records)
+	if count > b.Size/minRecordSize {
 		return Batch{}, invalid("it has fewer records than it says")
 	}
 	d.messages, d.headers = slices.Grow(d.messages[:0], count)[:count], d.headers[:0]

@@ -43,7 +43,8 @@ func readUpTo(dst []byte, r io.Reader, limit int) ([]byte, error) {
 			dst = slices.Grow(dst, min(max(len(dst), 32<<10), limit+1-len(dst)))
 		}
 		n, err := r.Read(dst[len(dst):min(cap(dst), limit+1)])
-		if dst = dst[:len(dst)+n]; err == io.EOF { // a wrapped one means that the stream was cut short
+		dst = dst[:len(dst)+n]
+		if err == io.EOF { // a wrapped one means that the stream was cut short
 			return dst, nil
 		} else if err != nil {
 			return dst, err
@@ -83,7 +84,8 @@ func expandZstd(dst, src []byte, limit int) (_ []byte, err error) {
 	r, ok := zstdReaders.Get().(*zstd.Decoder)
 	if !ok {
 		// With no concurrency it has no goroutine, and so needs no Close.
-		if r, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)); err != nil {
+		r, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+		if err != nil {
 			return dst, err
 		}
 	}

@@ -66,10 +66,12 @@ func ParseConnect(f Frame) (Connect, error) {
 		c.SessionExpiry = math.MaxUint32
 	}
 	seen := r.properties(ofConnect, c.set)
-	if c.Authenticates = seen.has(propAuthMethod); seen.has(propAuthData) && !c.Authenticates {
+	c.Authenticates = seen.has(propAuthMethod)
+	if seen.has(propAuthData) && !c.Authenticates {
 		r.fail(ProtocolError, "it has authentication data but no method")
 	}
-	if c.ClientID = strings.Clone(r.text()); flags&connectWill != 0 {
+	c.ClientID = strings.Clone(r.text())
+	if flags&connectWill != 0 {
 		c.readWill(&r, flags)
 	}
 	// In version 3.1 the packet's length prevails over these two flags.

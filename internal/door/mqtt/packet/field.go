@@ -56,7 +56,8 @@ func (r *reader) byte() byte { return byte(r.number(1)) }
 func (r *reader) varint() (n int) {
 	for shift := 0; shift < 28; shift += 7 {
 		b := r.byte()
-		if n |= int(b&0x7f) << shift; b == 0 && shift > 0 {
+		n |= int(b&0x7f) << shift
+		if b == 0 && shift > 0 {
 			break
 		} else if b < 0x80 {
 			return n

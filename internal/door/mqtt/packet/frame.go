@@ -83,7 +83,8 @@ func Cut(data []byte, limit int) (f Frame, size int, err error) {
 		if at >= len(data) {
 			return f, at + 1, nil
 		}
-		if length |= int(data[at]&0x7f) << (7 * (at - 1)); data[at] < 0x80 {
+		length |= int(data[at]&0x7f) << (7 * (at - 1))
+		if data[at] < 0x80 {
 			size, f.padded = at+1+length, at > 1 && data[at] == 0
 			break
 		}

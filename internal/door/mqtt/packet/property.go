@@ -77,7 +77,8 @@ func (r *reader) eachProperty(allowed propertySet, visit func(property)) (seen p
 		} else if p.id != propUser && seen.has(p.id) {
 			r.fail(ProtocolError, "it has a property twice")
 		}
-		if r.value(&p); r.fault != nil {
+		r.value(&p)
+		if r.fault != nil {
 			return seen
 		}
 		seen, p.encoded = seen|1<<p.id, start[:len(start)-len(r.data)]
@@ -91,7 +92,8 @@ func ignore(property) {}
 func (r *reader) value(p *property) {
 	switch p.id {
 	case propPayloadFormat, propRequestProblem, propRequestResponse:
-		if p.number = r.number(1); p.number > 1 {
+		p.number = r.number(1)
+		if p.number > 1 {
 			r.fail(ProtocolError, "a property that is 0 or 1 has another value")
 		}
 	case propReceiveMaximum, propAliasMaximum, propAlias:

@@ -102,7 +102,8 @@ func ParsePublish(v Version, f Frame, p *Publish) error {
 	if p.QoS == 3 || (p.QoS == 0 && f.flags&flagDup != 0 && v != V31) {
 		r.fail(Malformed, "it has QoS 3, or DUP with QoS 0") // [MQTT-3.3.1-4] [MQTT-3.3.1-2]
 	}
-	if p.Topic = r.text(); p.QoS > 0 {
+	p.Topic = r.text()
+	if p.QoS > 0 {
 		p.ID = r.id()
 	}
 	if v == V5 {
@@ -162,7 +163,8 @@ func (p Peer) AppendPublish(dst []byte, d *Delivery) (_ []byte, fits bool) {
 	if d.Dup {
 		flags |= flagDup
 	}
-	if dst = appendField(appendHeader(dst, TypePublish, flags, length), d.Topic); d.QoS > 0 {
+	dst = appendField(appendHeader(dst, TypePublish, flags, length), d.Topic)
+	if d.QoS > 0 {
 		dst = binary.BigEndian.AppendUint16(dst, uint16(d.ID))
 	}
 	if p.Version == V5 {

@@ -47,7 +47,8 @@ func codeResult(c *codec.Coder, r *api.PublishResult) {
 	codec.Int(c, &r.Queues)
 	if c.Reading() {
 		r.ID = record.NewID(incarnation, source, offset)
-		if r.Partition, r.Offset = -1, -1; inTopic {
+		r.Partition, r.Offset = -1, -1
+		if inTopic {
 			r.Partition, r.Offset = int(source.Partition), int64(offset)
 		}
 	}
