@@ -46,7 +46,7 @@ type mqttSession struct {
 	received []uint16
 	// releasing are the QoS 2 deliveries that it has received and not yet
 	// completed. Their messages are no longer needed.
-	releasing []queue.Ticket
+	releasing []queue.DeliverySeq
 }
 
 func (s *mqttSession) code(c *codec.Coder) {

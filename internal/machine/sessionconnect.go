@@ -27,7 +27,7 @@ type Resumption struct {
 	// Received are the packet ids of QoS 2 messages that await their PUBREL.
 	Received []uint16
 	// Releasing are the deliveries that await their PUBCOMP, oldest first.
-	Releasing []queue.Ticket
+	Releasing []queue.DeliverySeq
 
 	// Held are the deliveries that were sent and not acknowledged.
 	Held []queue.Held

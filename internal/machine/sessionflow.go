@@ -12,9 +12,9 @@ import (
 type AdvanceSessionOp struct {
 	Connection ConnectionID
 	Completed  []queue.Receipts
-	Received   []queue.Ticket
-	Finished   []queue.Ticket // sorted
-	Released   []uint16       // sorted
+	Received   []queue.DeliverySeq
+	Finished   []queue.DeliverySeq // sorted
+	Released   []uint16            // sorted
 }
 
 func (*AdvanceSessionOp) kind() opKind { return opAdvanceSession }
@@ -44,7 +44,7 @@ func (op *AdvanceSessionOp) apply(m *Machine) error {
 }
 
 // without removes from a list all that a sorted one has.
-func without[T queue.Ticket | uint16](list, sorted []T) []T {
+func without[T queue.DeliverySeq | uint16](list, sorted []T) []T {
 	list = slices.DeleteFunc(list, func(item T) bool {
 		_, found := slices.BinarySearch(sorted, item)
 		return found

@@ -20,16 +20,16 @@ type Subscription struct {
 	ID                         uint32
 
 	// A delivery is sent again just as it was sent first. So a subscription
-	// governs a span of tickets, and one that has ended, at until, is kept while
+	// governs a span of delivery numbers, and one that has ended, at until, is kept while
 	// any of those is out.
-	from, until queue.Ticket
+	from, until queue.DeliverySeq
 }
 
 // Ended reports whether the subscription has been replaced or removed.
 func (s *Subscription) Ended() bool { return s.until != 0 }
 
 // Governs reports whether the subscription stood when a message was pulled.
-func (s *Subscription) Governs(t queue.Ticket) bool {
+func (s *Subscription) Governs(t queue.DeliverySeq) bool {
 	return s.from <= t && (t < s.until || !s.Ended())
 }
 
@@ -83,7 +83,7 @@ func (op *SubscribeSessionOp) apply(m *Machine) error {
 		return api.ErrInvalid.Withf("the syntax of queue %q has been changed from mqtt: change it back, or start a clean session", q.name)
 	}
 	m.countSharers(q, -1)
-	session, next := q.session, q.NextTicket()
+	session, next := q.session, q.NextDeliverySeq()
 	// Each change replaces those before it to the same filter.
 	last := make(map[string]int, len(op.Changes))
 	for i, change := range op.Changes {
@@ -119,7 +119,7 @@ func (op *SubscribeSessionOp) apply(m *Machine) error {
 
 func changeSubscription(m *Machine, q *queueState, change SubscriptionChange) {
 	if !change.Remove {
-		change.from, change.until = q.NextTicket(), 0
+		change.from, change.until = q.NextDeliverySeq(), 0
 		q.session.subscriptions = append(q.session.subscriptions, change.Subscription)
 	}
 	if change.Shared() || q.namespace.routes.Has(q.selector, q, change.Filter) != change.Remove {

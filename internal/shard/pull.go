@@ -144,13 +144,13 @@ func (s *Shard) HandOut(pulled *machine.Pulled, deliver func(*DeliveryBatch)) (d
 			if fault == nil {
 				p.block, p.index, p.source, p.Count = block, i, g.Source, block.Alike(i, int(g.Count))
 				block.Export(i, g.Source, &p.First.Record)
-				p.First.Receipt = queue.Receipt(pulled.Queue, pulled.Epoch, g.Ticket)
+				p.First.Receipt = queue.Receipt(pulled.Queue, pulled.Epoch, g.DeliverySeq)
 				deliver(&p)
 				delivered += p.Count
 			} else if errors.Is(fault, api.ErrDamaged) {
-				lost, damage = append(lost, queue.Grant{Count: 1, Ticket: g.Ticket}), fault
+				lost, damage = append(lost, queue.Grant{Count: 1, DeliverySeq: g.DeliverySeq}), fault
 			} else if !errors.Is(fault, log.ErrGone) { // purged since it was pulled
-				unread, err = append(unread, queue.Grant{Count: 1, Ticket: g.Ticket}), fault
+				unread, err = append(unread, queue.Grant{Count: 1, DeliverySeq: g.DeliverySeq}), fault
 			}
 		}
 	}
@@ -182,7 +182,7 @@ func (s *Shard) HandOut(pulled *machine.Pulled, deliver func(*DeliveryBatch)) (d
 // settleGrants settles messages that were pulled and will reach no consumer.
 func (s *Shard) settleGrants(pulled *machine.Pulled, grants []queue.Grant, settlement queue.Settlement) error {
 	for _, g := range grants {
-		settlement.Receipts = append(settlement.Receipts, queue.Receipts{Queue: uint32(pulled.Queue), Epoch: pulled.Epoch, First: g.Ticket, End: g.Ticket + queue.Ticket(g.Count)})
+		settlement.Receipts = append(settlement.Receipts, queue.Receipts{Queue: uint32(pulled.Queue), Epoch: pulled.Epoch, First: g.DeliverySeq, End: g.DeliverySeq + queue.DeliverySeq(g.Count)})
 	}
 	if len(grants) == 0 {
 		return nil

@@ -14,11 +14,13 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/envelope"
 )
 
-// Ticket numbers a queue's deliveries, one after another.
-type Ticket = queue.Ticket
+// DeliverySeq numbers a queue's deliveries, one after another.
+type DeliverySeq = queue.DeliverySeq
 
-// TicketOf returns that of a delivery.
-func TicketOf(r api.Receipt) Ticket { return Ticket(binary.BigEndian.Uint64(r[len(r)-8:])) }
+// DeliverySeqOf returns that of a delivery.
+func DeliverySeqOf(r api.Receipt) DeliverySeq {
+	return DeliverySeq(binary.BigEndian.Uint64(r[len(r)-8:]))
+}
 
 // feed is the queue of a session or of a shared subscription, as one client reads it.
 type feed struct {

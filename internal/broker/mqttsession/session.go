@@ -90,7 +90,7 @@ type Progress struct {
 	// Received are QoS 2 deliveries that it has, and must not be sent again.
 	Received []api.Receipt
 	// Finished are those of them whose PUBCOMP has come.
-	Finished []Ticket
+	Finished []DeliverySeq
 	// Released are the packet ids of its own QoS 2 messages, which are free again.
 	Released []uint16
 }
@@ -107,7 +107,7 @@ func (s *Session) Advance(p *Progress) *broker.Pending {
 		Finished: slices.Sorted(slices.Values(p.Finished)), Released: slices.Sorted(slices.Values(p.Released)),
 	}
 	for _, receipt := range p.Received {
-		op.Received = append(op.Received, TicketOf(receipt))
+		op.Received = append(op.Received, DeliverySeqOf(receipt))
 	}
 	return broker.Proposed(s.client.shard.Propose(op))
 }

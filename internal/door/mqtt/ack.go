@@ -70,7 +70,7 @@ func (c *conn) advanceFlight(ack packet.Ack, b *batch, shared byShare) error {
 	switch {
 	case ack.Type == packet.TypePubcomp:
 		if stored {
-			p.Finished = append(p.Finished, f.ticket)
+			p.Finished = append(p.Finished, f.deliverySeq)
 		}
 		return nil
 	case ack.Reason.Failed():

@@ -160,9 +160,9 @@ func (c *conn) resume(r mqttsession.Resumption) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.window.resending = true
-	for _, ticket := range r.Releasing {
-		id := idOf(ticket)
-		c.window.add(id, flight{ticket: ticket, awaits: packet.TypePubcomp})
+	for _, deliverySeq := range r.Releasing {
+		id := idOf(deliverySeq)
+		c.window.add(id, flight{deliverySeq: deliverySeq, awaits: packet.TypePubcomp})
 		c.out.add(c.peer.AppendAck(c.out.bytes(), packet.Ack{Type: packet.TypePubrel, ID: id}, ""))
 	}
 	if err := c.restore(r.Subscriptions); err != nil {

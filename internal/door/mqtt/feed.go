@@ -85,23 +85,23 @@ func (f *deviceFeed) lock() {
 
 func (f *deviceFeed) deliver(pulled *api.Delivery) {
 	f.lock()
-	r, ticket := &pulled.Record, mqttsession.TicketOf(pulled.Receipt)
+	r, deliverySeq := &pulled.Record, mqttsession.DeliverySeqOf(pulled.Receipt)
 	var d packet.Delivery
 	f.describe(r, &d) // the queue has dropped what had expired
 	wanted := true
 	if id, addressed := envelope.Addressee(r.Envelope); addressed {
 		address(&d, envelope.QoS(r.Envelope), envelope.Retain(r.Envelope), id)
-	} else if matched, wants := f.table.apply(r, ticket, f.clientID, &d); matched {
+	} else if matched, wants := f.table.apply(r, deliverySeq, f.clientID, &d); matched {
 		wanted = wants
 	} else { // it was sent to the queue by name, or its subscription has gone, perhaps with No Local
 		d.QoS, wanted = min(envelope.QoS(r.Envelope), 1), r.From != f.clientID
 	}
 	if d.QoS > 0 {
-		d.ID, d.Dup = idOf(ticket), f.again
+		d.ID, d.Dup = idOf(deliverySeq), f.again
 	} else if f.again {
 		wanted = false // it may have been sent, and must not be twice
 	}
-	if !wanted || (f.send(f.feeding, &d, flight{ticket: ticket, receipt: pulled.Receipt}) == sent && d.QoS == 0) {
+	if !wanted || (f.send(f.feeding, &d, flight{deliverySeq: deliverySeq, receipt: pulled.Receipt}) == sent && d.QoS == 0) {
 		f.done.Completed = append(f.done.Completed, pulled.Receipt)
 	}
 }

@@ -50,13 +50,13 @@ func (t *table) reset(subscriptions []mqttsession.Subscription) {
 // apply sets a delivery's QoS, RETAIN flag and subscription ids, which are good
 // until the next call. It reports whether any subscription matches, and whether
 // one of those wants the message.
-func (t *table) apply(r *api.Record, ticket mqttsession.Ticket, clientID string, d *packet.Delivery) (matched, wanted bool) {
+func (t *table) apply(r *api.Record, deliverySeq mqttsession.DeliverySeq, clientID string, d *packet.Delivery) (matched, wanted bool) {
 	if string(t.topic) != r.Topic {
 		t.topic, t.matches = append(t.topic[:0], r.Topic...), t.index.Match(r.Topic, t.matches[:0])
 	}
 	t.ids = t.ids[:0]
 	for _, e := range t.matches {
-		if !e.Governs(ticket) {
+		if !e.Governs(deliverySeq) {
 			continue
 		}
 		matched = true

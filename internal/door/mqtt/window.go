@@ -15,12 +15,12 @@ import (
 const (
 	// maxWindow bounds the deliveries that a client has not yet acknowledged.
 	maxWindow = 2048
-	// The packet ids up to storedIDs follow from the tickets of a stored session's
+	// The packet ids up to storedIDs follow from the delivery numbers of a stored session's
 	// queue. Its shared subscriptions count through the others.
 	storedIDs = 1 << 15
 )
 
-func idOf(t mqttsession.Ticket) packet.ID { return packet.ID(t%storedIDs) + 1 }
+func idOf(t mqttsession.DeliverySeq) packet.ID { return packet.ID(t%storedIDs) + 1 }
 
 // window is the state of the messages that a client is sent.
 type window struct {
@@ -37,10 +37,10 @@ type window struct {
 // flight is a delivery that the client has yet to acknowledge. It has a receipt
 // if it comes from a share, or from a stored session.
 type flight struct {
-	share   *mqttsession.Share
-	ticket  mqttsession.Ticket
-	receipt api.Receipt
-	awaits  packet.Type
+	share       *mqttsession.Share
+	deliverySeq mqttsession.DeliverySeq
+	receipt     api.Receipt
+	awaits      packet.Type
 }
 
 func (w *window) add(id packet.ID, f flight) {

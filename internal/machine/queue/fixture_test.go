@@ -78,7 +78,7 @@ func (f *fixture) pull(limit int) (refs []Ref, receipts []api.Receipt) {
 	for _, g := range grants {
 		for i := range g.Count {
 			refs = append(refs, Ref{g.Source, g.Offset + record.Offset(i)})
-			receipts = append(receipts, Receipt(f.q.ID(), 1, g.Ticket+Ticket(i)))
+			receipts = append(receipts, Receipt(f.q.ID(), 1, g.DeliverySeq+DeliverySeq(i)))
 		}
 	}
 	return refs, receipts

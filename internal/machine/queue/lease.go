@@ -12,22 +12,22 @@ import (
 const maxLeases = 1 << 20
 
 // lease is a run that is out with a consumer. Its messages have consecutive
-// tickets, from ticket on.
+// delivery numbers, from deliverySeq on.
 type lease struct {
 	Run
-	ticket   Ticket
-	epoch    Epoch
-	consumer string
-	deadline record.Time // of the lease if active, of the grace if delayed
-	state    stateID     // active, delayed, or none once it has ended
+	deliverySeq DeliverySeq
+	epoch       Epoch
+	consumer    string
+	deadline    record.Time // of the lease if active, of the grace if delayed
+	state       stateID     // active, delayed, or none once it has ended
 }
 
-func (l *lease) end() Ticket { return l.ticket + Ticket(l.Count) }
+func (l *lease) end() DeliverySeq { return l.deliverySeq + DeliverySeq(l.Count) }
 
 // leases are a queue's leases. Ended ones stay in the list until they are half
 // of it, so that settling one at a time does not move the rest each time.
 //
-// Always: list is sorted by ticket, and no lease's deadline is before deadline.
+// Always: list is sorted by delivery number, and no lease's deadline is before deadline.
 type leases struct {
 	list            []lease
 	ended           int
@@ -81,21 +81,21 @@ func (ls *leases) compact() {
 	ls.ended = 0
 }
 
-// search returns the index of the first lease that has t or a later ticket.
-func (ls *leases) search(t Ticket) int {
+// search returns the index of the first lease that has t or a later delivery number.
+func (ls *leases) search(t DeliverySeq) int {
 	return sort.Search(len(ls.list), func(i int) bool { return ls.list[i].end() > t })
 }
 
-// isolate splits the lease at index i so that its tickets from first to end
+// isolate splits the lease at index i so that its delivery numbers from first to end
 // are a lease of their own, and returns that one's index.
-func (ls *leases) isolate(i int, first, end Ticket) int {
-	split := func(at Ticket) {
+func (ls *leases) isolate(i int, first, end DeliverySeq) int {
+	split := func(at DeliverySeq) {
 		l := &ls.list[i]
 		front := *l
-		front.Run, l.ticket = l.cut(int32(at-l.ticket)), at
+		front.Run, l.deliverySeq = l.cut(int32(at-l.deliverySeq)), at
 		ls.list = slices.Insert(ls.list, i, front)
 	}
-	if first > ls.list[i].ticket {
+	if first > ls.list[i].deliverySeq {
 		split(first)
 		i++
 	}
@@ -112,11 +112,11 @@ func (ls *leases) code(c *codec.Coder) {
 	codec.Slice(c, &ls.list, func(c *codec.Coder, l *lease) {
 		runs.Code(c, &l.Run)
 		// The leases of one pull differ in nothing but their runs.
-		same := l.ticket == before.end() && l.epoch == before.epoch && l.consumer == before.consumer &&
+		same := l.deliverySeq == before.end() && l.epoch == before.epoch && l.consumer == before.consumer &&
 			l.deadline == before.deadline && l.state == before.state
 		codec.Bool(c, &same)
 		if same {
-			l.ticket, l.epoch, l.consumer = before.end(), before.epoch, before.consumer
+			l.deliverySeq, l.epoch, l.consumer = before.end(), before.epoch, before.consumer
 			l.deadline, l.state = before.deadline, before.state
 		} else {
 			codec.Nested(c, l.codeTerms)
@@ -130,7 +130,7 @@ func (ls *leases) code(c *codec.Coder) {
 }
 
 func (l *lease) codeTerms(c *codec.Coder) {
-	codec.Uint(c, &l.ticket)
+	codec.Uint(c, &l.deliverySeq)
 	codec.Uint(c, &l.epoch)
 	codec.String(c, &l.consumer)
 	codec.Int(c, &l.deadline)

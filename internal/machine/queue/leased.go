@@ -1,7 +1,7 @@
 package queue
 
-// NextTicket returns the ticket of the next message that is pulled.
-func (q *Queue) NextTicket() Ticket { return q.nextTicket }
+// NextDeliverySeq returns the delivery number of the next message that is pulled.
+func (q *Queue) NextDeliverySeq() DeliverySeq { return q.nextDeliverySeq }
 
 // Held is a grant whose lease has not ended.
 type Held struct {
@@ -13,16 +13,16 @@ type Held struct {
 func (q *Queue) HeldBy(consumer string) (held []Held) {
 	for i := range q.leases.list {
 		if l := &q.leases.list[i]; l.state != stateNone && l.consumer == consumer {
-			held = append(held, Held{Grant{Ref{l.Source, l.Offset}, l.Count, l.Attempts, l.ticket}, l.epoch})
+			held = append(held, Held{Grant{Ref{l.Source, l.Offset}, l.Count, l.Attempts, l.deliverySeq}, l.epoch})
 		}
 	}
 	return held
 }
 
-// Leased reports whether any ticket from first to before end has a lease.
-func (q *Queue) Leased(first, end Ticket) bool {
+// Leased reports whether any delivery number from first to before end has a lease.
+func (q *Queue) Leased(first, end DeliverySeq) bool {
 	list := q.leases.list
-	for i := q.leases.search(first); first < end && i < len(list) && list[i].ticket < end; i++ {
+	for i := q.leases.search(first); first < end && i < len(list) && list[i].deliverySeq < end; i++ {
 		if list[i].state != stateNone {
 			return true
 		}

@@ -12,25 +12,25 @@ import (
 // model is a queue as one would first write it: a list of messages, searched
 // from end to end for everything.
 type model struct {
-	config   api.QueueConfig
-	messages []*message // in order of arrival
-	counts   api.Counts // only those that are not recounted
-	tickets  Ticket
+	config       api.QueueConfig
+	messages     []*message // in order of arrival
+	counts       api.Counts // only those that are not recounted
+	deliverySeqs DeliverySeq
 }
 
 type message struct {
-	ref      Ref
-	seq      int
-	key      KeyHash
-	priority uint8
-	state    api.State
-	attempts int32
-	expires  record.Time
-	until    record.Time
-	ticket   Ticket
-	order    int64 // of completion
-	inLine   bool
-	hasKey   bool
+	ref         Ref
+	seq         int
+	key         KeyHash
+	priority    uint8
+	state       api.State
+	attempts    int32
+	expires     record.Time
+	until       record.Time
+	deliverySeq DeliverySeq
+	order       int64 // of completion
+	inLine      bool
+	hasKey      bool
 }
 
 func (m *model) in(states ...api.State) (found []*message) {
@@ -124,7 +124,7 @@ func (m *model) listed(state api.State) []*message {
 		case api.StatePending:
 			return cmp.Compare(b.priority, a.priority)
 		case api.StateActive, api.StateDelayed:
-			return cmp.Compare(a.ticket, b.ticket)
+			return cmp.Compare(a.deliverySeq, b.deliverySeq)
 		}
 		return cmp.Compare(a.order, b.order)
 	})
@@ -137,9 +137,9 @@ func (m *model) pull(now record.Time, limit int) (pulled []*message) {
 	}
 	for _, msg := range m.listed(api.StatePending) {
 		if len(pulled) < limit && !msg.blocked() {
-			msg.state, msg.until, msg.ticket = api.StateActive, now.Add(m.config.Lease), m.tickets
+			msg.state, msg.until, msg.deliverySeq = api.StateActive, now.Add(m.config.Lease), m.deliverySeqs
 			msg.attempts++
-			m.tickets++
+			m.deliverySeqs++
 			pulled = append(pulled, msg)
 		}
 	}
@@ -172,7 +172,7 @@ func (m *model) settle(now record.Time, verb Verb, msg *message) {
 
 func (m *model) tick(now record.Time) {
 	leased := m.in(api.StateActive, api.StateDelayed)
-	slices.SortFunc(leased, func(a, b *message) int { return cmp.Compare(a.ticket, b.ticket) })
+	slices.SortFunc(leased, func(a, b *message) int { return cmp.Compare(a.deliverySeq, b.deliverySeq) })
 	for _, msg := range leased {
 		if msg.state == api.StateActive && msg.until <= now {
 			msg.state, msg.until = api.StateDelayed, msg.until.Add(max(m.config.Grace, time.Duration(0)))

@@ -105,19 +105,19 @@ func (p *pair) settle() {
 	verb, share := pick(p.r, Complete, Complete, Fail, Release), pick(p.r, 0.3, 1)
 	var receipts []api.Receipt
 	var lost int
-	leased := map[Ticket]*message{}
+	leased := map[DeliverySeq]*message{}
 	for _, msg := range p.model.in(api.StateActive, api.StateDelayed) {
-		leased[msg.ticket] = msg
+		leased[msg.deliverySeq] = msg
 	}
-	for ticket := range p.model.tickets {
-		if msg := leased[ticket]; msg != nil && p.r.Float64() < share {
+	for deliverySeq := range p.model.deliverySeqs {
+		if msg := leased[deliverySeq]; msg != nil && p.r.Float64() < share {
 			p.model.settle(p.now, verb, msg)
 		} else if msg != nil || p.r.IntN(50) > 0 {
 			continue
 		} else {
 			lost++
 		}
-		receipts = append(receipts, Receipt(p.q.ID(), 1, ticket))
+		receipts = append(receipts, Receipt(p.q.ID(), 1, deliverySeq))
 	}
 	p.r.Shuffle(len(receipts), func(i, j int) { receipts[i], receipts[j] = receipts[j], receipts[i] })
 	u := p.q.Settle(p.now, &Settlement{Verb: verb, Receipts: Ranges(receipts)})

@@ -10,13 +10,13 @@ type Grant struct {
 	Ref
 	Count   int32
 	Attempt int32
-	// Ticket is that of the first message; the others follow on.
-	Ticket Ticket
+	// DeliverySeq is that of the first message; the others follow on.
+	DeliverySeq DeliverySeq
 }
 
 // Skip drops the first n messages.
 func (g *Grant) Skip(n int) {
-	g.Count, g.Offset, g.Ticket = g.Count-int32(n), g.Offset+record.Offset(n), g.Ticket+Ticket(n)
+	g.Count, g.Offset, g.DeliverySeq = g.Count-int32(n), g.Offset+record.Offset(n), g.DeliverySeq+DeliverySeq(n)
 }
 
 // Available returns how many messages a pull could take, some of which may turn
@@ -53,9 +53,9 @@ func (q *Queue) Pull(now record.Time, epoch Epoch, consumer string, limit int) (
 		run := q.shelf(ready).remove(next.first(), int32(max(n, 1)))
 		run.Attempts++
 		q.note(&run, stateActive, now, consumer)
-		q.leases.add(lease{Run: run, ticket: q.nextTicket, epoch: epoch, consumer: consumer, deadline: deadline, state: stateActive})
-		grants = append(grants, Grant{Ref{run.Source, run.Offset}, run.Count, run.Attempts, q.nextTicket})
-		q.nextTicket += Ticket(run.Count)
+		q.leases.add(lease{Run: run, deliverySeq: q.nextDeliverySeq, epoch: epoch, consumer: consumer, deadline: deadline, state: stateActive})
+		grants = append(grants, Grant{Ref{run.Source, run.Offset}, run.Count, run.Attempts, q.nextDeliverySeq})
+		q.nextDeliverySeq += DeliverySeq(run.Count)
 		wanted -= int64(run.Count)
 		room -= int64(run.Bytes)
 	}

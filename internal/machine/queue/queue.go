@@ -49,9 +49,9 @@ type head struct {
 	// hasCopies says that a replay may have put a message in the queue twice.
 	hasCopies bool
 
-	nextSeq        Seq
-	nextHistorySeq Seq
-	nextTicket     Ticket
+	nextSeq         Seq
+	nextHistorySeq  Seq
+	nextDeliverySeq DeliverySeq
 
 	sizes [shelfCount]int64 // messages on each shelf
 	bytes int64             // of the unfinished messages

@@ -10,27 +10,27 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
-// Ticket numbers a queue's deliveries.
-type Ticket uint64
+// DeliverySeq numbers a queue's deliveries.
+type DeliverySeq uint64
 
 // Epoch numbers a broker's starts. A crash can lose a pull, and so hand out its
-// tickets again, but never in the same epoch.
+// delivery numbers again, but never in the same epoch.
 type Epoch uint64
 
 // Receipts is a range of receipts. One receipt, in big-endian order:
 //
-//	queue id (its low 4 bytes) | epoch (8) | ticket (8)
+//	queue id (its low 4 bytes) | epoch (8) | deliverySeq (8)
 type Receipts struct {
 	Queue      uint32
 	Epoch      Epoch
-	First, End Ticket
+	First, End DeliverySeq
 }
 
 // Receipt returns the receipt of one delivery.
-func Receipt(id ID, epoch Epoch, ticket Ticket) (r api.Receipt) {
+func Receipt(id ID, epoch Epoch, deliverySeq DeliverySeq) (r api.Receipt) {
 	binary.BigEndian.PutUint32(r[:], uint32(id))
 	binary.BigEndian.PutUint64(r[4:], uint64(epoch))
-	binary.BigEndian.PutUint64(r[12:], uint64(ticket))
+	binary.BigEndian.PutUint64(r[12:], uint64(deliverySeq))
 	return r
 }
 
@@ -43,9 +43,9 @@ func SkipReceipts(r *api.Receipt, n int) {
 func Ranges(receipts []api.Receipt) (ranges []Receipts) {
 	for i := range receipts {
 		r := &receipts[i]
-		// A range cannot hold the very last ticket. The one before is as made up.
-		ticket := Ticket(min(binary.BigEndian.Uint64(r[12:]), math.MaxUint64-1))
-		ranges = extend(ranges, Receipts{binary.BigEndian.Uint32(r[:]), Epoch(binary.BigEndian.Uint64(r[4:])), ticket, ticket + 1})
+		// A range cannot hold the very last delivery number. The one before is as made up.
+		deliverySeq := DeliverySeq(min(binary.BigEndian.Uint64(r[12:]), math.MaxUint64-1))
+		ranges = extend(ranges, Receipts{binary.BigEndian.Uint32(r[:]), Epoch(binary.BigEndian.Uint64(r[4:])), deliverySeq, deliverySeq + 1})
 	}
 	slices.SortFunc(ranges, func(a, b Receipts) int {
 		return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.First, b.First))

@@ -28,8 +28,8 @@ func (r *settledRange) joins(next *settledRange) bool {
 	return r.End == next.First && r.Epoch == next.Epoch && r.verb == next.verb
 }
 
-// searchSettled returns the index of the first range that has t or a later ticket.
-func (q *Queue) searchSettled(t Ticket) int {
+// searchSettled returns the index of the first range that has t or a later delivery number.
+func (q *Queue) searchSettled(t DeliverySeq) int {
 	return sort.Search(len(q.settled), func(i int) bool { return q.settled[i].End > t })
 }
 

@@ -92,8 +92,8 @@ func (q *Queue) eachLease(s *Settlement, visit func(i int, r Receipts) int) (u U
 			switch list := q.leases.list; {
 			case i == len(list):
 				q.recall(s.Verb, part, &u)
-			case list[i].ticket > rest.First:
-				part.End = min(rest.End, list[i].ticket)
+			case list[i].deliverySeq > rest.First:
+				part.End = min(rest.End, list[i].deliverySeq)
 				q.recall(s.Verb, part, &u)
 			case list[i].state == stateNone || list[i].epoch != rest.Epoch:
 				part.End = min(rest.End, list[i].end())
@@ -126,7 +126,7 @@ func (q *Queue) extend(now record.Time, i int, by time.Duration) int {
 		revived = min(count, limit-q.leases.active)
 	}
 	if l.state == stateDelayed && revived > 0 {
-		i = q.leases.isolate(i, l.ticket, l.ticket+Ticket(revived))
+		i = q.leases.isolate(i, l.deliverySeq, l.deliverySeq+DeliverySeq(revived))
 		l = &q.leases.list[i]
 		q.note(&l.Run, stateActive, now, l.consumer)
 		q.leases.move(l, stateActive, deadline)

@@ -31,6 +31,6 @@ func BenchmarkOrderByKey(b *testing.B) {
 	for range b.N / batch {
 		add(batch)
 		grants, _ := f.q.Pull(f.now, 1, "worker", batch)
-		f.q.Settle(f.now, &Settlement{Verb: Complete, Receipts: []Receipts{{1, 1, grants[0].Ticket, grants[0].Ticket + batch}}})
+		f.q.Settle(f.now, &Settlement{Verb: Complete, Receipts: []Receipts{{1, 1, grants[0].DeliverySeq, grants[0].DeliverySeq + batch}}})
 	}
 }

@@ -161,7 +161,7 @@ func (h *head) code(c *codec.Coder) {
 	codec.Bool(c, &h.hasCopies)
 	codec.Uint(c, &h.nextSeq)
 	codec.Uint(c, &h.nextHistorySeq)
-	codec.Uint(c, &h.nextTicket)
+	codec.Uint(c, &h.nextDeliverySeq)
 	codec.Nested(c, func(c *codec.Coder) {
 		for i := range h.sizes {
 			codec.Int(c, &h.sizes[i])

@@ -17,7 +17,7 @@ type Entry struct {
 	Run
 	state    stateID
 	shelf    shelfID // unless it is leased
-	at       place   // on that shelf; for a leased one, its ticket as the seq
+	at       place   // on that shelf; for a leased one, its delivery number as the seq
 	until    record.Time
 	consumer string
 }
@@ -135,9 +135,9 @@ func (q *Queue) leaseAt(state stateID, at place) (Entry, bool) {
 		return Entry{}, false
 	}
 	list := q.leases.list
-	for i := q.leases.search(Ticket(at.seq)); i < len(list); i++ {
+	for i := q.leases.search(DeliverySeq(at.seq)); i < len(list); i++ {
 		if l := &list[i]; l.state == state {
-			return Entry{Run: l.Run, state: state, at: place{seq: Seq(l.ticket)}, until: l.deadline, consumer: l.consumer}, true
+			return Entry{Run: l.Run, state: state, at: place{seq: Seq(l.deliverySeq)}, until: l.deadline, consumer: l.consumer}, true
 		}
 	}
 	return Entry{}, false
@@ -148,7 +148,7 @@ func (q *Queue) take(e *Entry) Run {
 	if e.state != stateActive && e.state != stateDelayed {
 		return q.shelf(e.shelf).remove(e.at, e.Count)
 	}
-	first := Ticket(e.at.seq)
-	i := q.leases.isolate(q.leases.search(first), first, first+Ticket(e.Count))
+	first := DeliverySeq(e.at.seq)
+	i := q.leases.isolate(q.leases.search(first), first, first+DeliverySeq(e.Count))
 	return q.leases.close(&q.leases.list[i])
 }

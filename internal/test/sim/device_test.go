@@ -16,14 +16,14 @@ import (
 const sessionQueue = "mqtt:d"
 
 // session is what the model of a queue has if it is a device's. Its slices are
-// never changed in place. The turn of each of its deliveries is the ticket.
+// never changed in place. The turn of each of its deliveries is the delivery number.
 type session struct {
 	// visit is that of the connection that has it, or 0.
 	visit               int
 	leftAt              time.Time
 	ends                time.Time // zero for later than any run lasts
 	will                *will
-	tickets             int
+	deliverySeqs        int
 	received, releasing []int64
 }
 
@@ -41,7 +41,7 @@ type device struct {
 func (d *device) take(r *reply) func(*api.Delivery) {
 	return func(got *api.Delivery) {
 		d.out, r.ids = append(d.out, got.Receipt), append(r.ids, got.ID)
-		r.numbers = append(r.numbers, int64(numberOf(&got.Record)), int64(mqttsession.TicketOf(got.Receipt)))
+		r.numbers = append(r.numbers, int64(numberOf(&got.Record)), int64(mqttsession.DeliverySeqOf(got.Receipt)))
 	}
 }
 
@@ -96,7 +96,7 @@ func (s *simulation) connectDevice() {
 	}, func(w *world) reply { return w.connect(d, o.Clean) })
 }
 
-func widen[T uint16 | mqttsession.Ticket](numbers []T) (wide []int64) {
+func widen[T uint16 | mqttsession.DeliverySeq](numbers []T) (wide []int64) {
 	for _, n := range numbers {
 		wide = append(wide, int64(n))
 	}
@@ -220,8 +220,8 @@ func (s *simulation) pullToDevice() {
 				continue
 			}
 			e.enter(api.StateActive, "")
-			e.attempts, e.consumer, e.until, e.turn = e.attempts+1, "mqtt", w.now.Add(q.config.Lease), q.session.tickets
-			q.session.tickets++
+			e.attempts, e.consumer, e.until, e.turn = e.attempts+1, "mqtt", w.now.Add(q.config.Lease), q.session.deliverySeqs
+			q.session.deliverySeqs++
 			r.deliver(e)
 		}
 		return r
@@ -231,20 +231,20 @@ func (s *simulation) pullToDevice() {
 // advanceDevice takes some flows of each kind one step further.
 func (s *simulation) advanceDevice(known *queue) {
 	p := mqttsession.Progress{Released: []uint16{uint16(1 + s.IntN(3))}}
-	for _, ticket := range known.session.releasing {
+	for _, deliverySeq := range known.session.releasing {
 		if s.oneIn(2) {
-			p.Finished = append(p.Finished, mqttsession.Ticket(ticket))
+			p.Finished = append(p.Finished, mqttsession.DeliverySeq(deliverySeq))
 		}
 	}
 	var acked, received []int64
 	s.device.out = slices.DeleteFunc(s.device.out, func(r api.Receipt) bool {
-		switch ticket := int64(mqttsession.TicketOf(r)); s.IntN(3) {
+		switch deliverySeq := int64(mqttsession.DeliverySeqOf(r)); s.IntN(3) {
 		case 0:
 			return false
 		case 1:
-			p.Completed, acked = append(p.Completed, r), append(acked, ticket)
+			p.Completed, acked = append(p.Completed, r), append(acked, deliverySeq)
 		default:
-			p.Received, acked, received = append(p.Received, r), append(acked, ticket), append(received, ticket)
+			p.Received, acked, received = append(p.Received, r), append(acked, deliverySeq), append(received, deliverySeq)
 		}
 		return true
 	})
@@ -258,7 +258,7 @@ func (s *simulation) advanceDevice(known *queue) {
 		}
 		d := &q.session
 		d.received = without(slices.Clone(d.received), int64(p.Released[0]))
-		d.releasing = slices.DeleteFunc(slices.Concat(d.releasing, received), func(t int64) bool { return slices.Contains(p.Finished, mqttsession.Ticket(t)) })
+		d.releasing = slices.DeleteFunc(slices.Concat(d.releasing, received), func(t int64) bool { return slices.Contains(p.Finished, mqttsession.DeliverySeq(t)) })
 		return reply{}
 	})
 }
