@@ -113,6 +113,7 @@ linters:
             - github.com/fanlog/fanlog/internal/storage/envelope
             - github.com/fanlog/fanlog/internal/storage/format
             - github.com/fanlog/fanlog/internal/storage/log
+            - github.com/fanlog/fanlog/internal/storage/journal
             - github.com/fanlog/fanlog/internal/storage/record
             - github.com/fanlog/fanlog/internal/storage/state
         # A shard knows nothing of callers.
@@ -170,6 +171,7 @@ linters:
             - github.com/fanlog/fanlog/internal/door
             - github.com/fanlog/fanlog/internal/machine$
             - github.com/fanlog/fanlog/internal/machine/group
+            - github.com/fanlog/fanlog/internal/machine/table/dedup
             - github.com/fanlog/fanlog/internal/protocol
             - github.com/fanlog/fanlog/internal/rules
             - github.com/fanlog/fanlog/internal/shard$
