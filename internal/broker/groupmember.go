@@ -54,7 +54,7 @@ func (h groupHandle) Join(ctx context.Context, o api.JoinOptions) (membership ap
 		return api.Membership{}, err
 	}
 	err = h.report(ctx, func(_ shard.View, g shard.Group) error {
-		if err := cmp.Or(g.Members.CheckJoin(), checkRoom(g), countPartitions(g.Namespace(), o.Topics, applicant.Topics)); err != nil {
+		if err := cmp.Or(g.Members.CheckJoin(), checkMemberLimit(g), countPartitions(g.Namespace(), o.Topics, applicant.Topics)); err != nil {
 			return err
 		}
 		membership = g.Members.Join(h.b.Now(), applicant)
@@ -71,7 +71,7 @@ func (h groupHandle) Join(ctx context.Context, o api.JoinOptions) (membership ap
 
 func newMemberID() string { return strings.ToLower(rand.Text()) }
 
-func checkRoom(g shard.Group) error {
+func checkMemberLimit(g shard.Group) error {
 	if g.Members.Len() >= maxMembers {
 		return api.ErrTooLarge.Withf("group %q has the most members that a group may, %d: let some leave or time out", g.Name(), maxMembers)
 	}

@@ -96,7 +96,7 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 	if err := s.ledger.broken.Load(); err != nil {
 		return *err
 	}
-	err := s.withRoom(func() error { return s.journal.Append(entries...) })
+	err := s.retryIfFull(func() error { return s.journal.Append(entries...) })
 	if err == nil {
 		err = s.watch.Do(shard.HangTime, s.journal.Sync)
 	}
@@ -108,8 +108,8 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 	return s.judge(err)
 }
 
-// withRoom gives up the trail for a write that finds the disk full, and then waits for room.
-func (s *logStore) withRoom(write func() error) error {
+// retryIfFull gives up the trail for a write that finds the disk full, and then waits for room.
+func (s *logStore) retryIfFull(write func() error) error {
 	defer s.full.Store(false)
 	for tries := 0; ; tries++ {
 		err := s.watch.Do(shard.HangTime, write)
@@ -133,7 +133,7 @@ func (s *logStore) withRoom(write func() error) error {
 func (s *logStore) DeleteRange(from, through uint64) error {
 	if from > uint64(s.ledger.read().snapshot.index) {
 		s.recent.clear()
-		return s.judge(s.withRoom(func() error { return s.journal.TrimBack(journal.Index(from)) }))
+		return s.judge(s.retryIfFull(func() error { return s.journal.TrimBack(journal.Index(from)) }))
 	}
 	s.trimming.Lock()
 	defer s.trimming.Unlock()

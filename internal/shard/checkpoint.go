@@ -115,7 +115,7 @@ func (c *checkpointer) run(running context.Context) {
 			c.reserve.full.Store(errors.Is(err, disk.ErrFull))
 			switch {
 			case errors.Is(err, disk.ErrFull):
-				c.logger.Warn("no room for a checkpoint; trying again", "error", err)
+				c.logger.Warn("no space for a checkpoint; trying again", "error", err)
 				c.reserve.exhaust()
 				beats, quiet = time.After(beat), 0
 			case err != nil:
@@ -162,7 +162,7 @@ func (c *checkpointer) checkpoint() error {
 	c.hold(false)
 	for _, step := range steps {
 		c.pace()
-		if err := c.withRoom(step); err != nil {
+		if err := c.retryIfFull(step); err != nil {
 			return err
 		}
 	}
@@ -178,7 +178,7 @@ func (c *checkpointer) checkpointOrFail() error {
 	return err
 }
 
-func (c *checkpointer) withRoom(step func() error) error {
+func (c *checkpointer) retryIfFull(step func() error) error {
 	err := c.watch.Do(checkpointHangTime, step)
 	if errors.Is(err, disk.ErrFull) && c.reserve.dropBallast() {
 		err = step()
@@ -232,7 +232,7 @@ func (c *checkpointer) markFolder(v format.Version) error {
 	if v <= max(c.folderFormat, format.Oldest) {
 		return nil
 	}
-	err := c.withRoom(func() error { return datadir.RaiseFormat(c.reserve.disk, v) })
+	err := c.retryIfFull(func() error { return datadir.RaiseFormat(c.reserve.disk, v) })
 	if err == nil {
 		c.folderFormat = v
 	}

@@ -82,7 +82,7 @@ func (s *Shard) openJournal(d disk.Disk) (committed journal.Index, err error) {
 		return s.replica.Applied(), nil
 	}
 	s.journal, err = journal.Open(d, datadir.JournalDir, s.machine.Applied(), journal.Options{
-		SegmentBytes: s.options.SegmentBytes, MakeRoom: s.reserve.dropBallast, Logger: s.logger, Replicated: s.options.detaching,
+		SegmentBytes: s.options.SegmentBytes, FreeSpace: s.reserve.dropBallast, Logger: s.logger, Replicated: s.options.detaching,
 	})
 	if err != nil {
 		return 0, err
@@ -154,7 +154,7 @@ func (s *Shard) begin(c committer, v format.Version) error {
 	op := &machine.StartOp{Incarnation: record.Incarnation(random() | 1), Format: v}
 	err := s.Do(context.Background(), op)
 	if errors.Is(err, api.ErrDiskFull) {
-		// What has just been replayed may be all that takes the room.
+		// What has just been replayed may be all that takes the space.
 		if err := s.checkpointer.tidyUp(true); err != nil && !errors.Is(err, disk.ErrFull) {
 			s.fail(err)
 			return err

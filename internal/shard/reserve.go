@@ -26,7 +26,7 @@ type diskReserve struct {
 	reserve int64
 	// allowance is what may still be written before the next look.
 	allowance atomic.Int64
-	// full is set while checkpoints find no room.
+	// full is set while checkpoints find no space.
 	full atomic.Bool
 	// fullest is nil unless the broker leads, and knows of other replicas' disks.
 	fullest atomic.Pointer[replicaDisk]
@@ -56,7 +56,7 @@ func (s *Shard) NoteFullestReplica(node string, free int64) {
 	s.reserve.fullest.Store(d)
 }
 
-// claim asks for room to publish so many bytes of messages.
+// claim asks for space to publish so many bytes of messages.
 func (r *diskReserve) claim(bytes int) error {
 	needed := 2 * int64(bytes) // in the journal, and in a log
 	if err := r.claimOwn(needed); err != nil {
@@ -77,7 +77,7 @@ func (r *diskReserve) claimOwn(needed int64) error {
 	}
 	free, err := r.disk.Free()
 	if err != nil {
-		return api.ErrUnavailable.Withf("cannot tell how much room %s has: %v", r.disk.Path("."), err)
+		return api.ErrUnavailable.Withf("cannot tell how much space %s has: %v", r.disk.Path("."), err)
 	}
 	if free-needed < r.reserve {
 		r.exhaust()
@@ -117,7 +117,7 @@ func (r *diskReserve) refusal() error {
 		size.Text(r.reserve))
 }
 
-// keepBallast makes the ballast, if there is room to spare. Nothing is lost
+// keepBallast makes the ballast, if there is space to spare. Nothing is lost
 // without it, so a failure only waits for the next call.
 func (r *diskReserve) keepBallast() {
 	r.ballast.Lock()
@@ -146,7 +146,7 @@ func (r *diskReserve) keepBallast() {
 	r.ballast.kept = err == nil
 }
 
-// dropBallast reports whether it has freed any room.
+// dropBallast reports whether it has freed any space.
 func (r *diskReserve) dropBallast() bool {
 	r.exhaust()
 	r.ballast.Lock()

@@ -126,8 +126,8 @@ var groupCodes = codes{
 	{broker.ErrSession, invalidSessionTimeout},
 }
 
-// markCodes are for the refusal of one of a group's offsets.
-var markCodes = topicCodes.but(codes{
+// offsetCodes are for the refusal of one of a group's offsets.
+var offsetCodes = topicCodes.but(codes{
 	{api.ErrTooLarge, offsetMetadataTooLarge},
 	{api.ErrGroupActive, groupSubscribedToTopic},
 })

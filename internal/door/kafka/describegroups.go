@@ -28,7 +28,7 @@ func (c *conn) describeGroups(req *kmsg.DescribeGroupsRequest, resp *kmsg.Descri
 func (c *conn) describeGroup(name string) kmsg.DescribeGroupsResponseGroup {
 	g := kmsg.NewDescribeGroupsResponseGroup()
 	g.Group = name
-	roster, err := c.broker().PeerGroup(name).Roster(c.ctx)
+	description, err := c.broker().KafkaGroup(name).Describe(c.ctx)
 	if errors.Is(err, api.ErrNotFound) {
 		g.State = "Dead"
 		return g
@@ -37,9 +37,9 @@ func (c *conn) describeGroup(name string) kmsg.DescribeGroupsResponseGroup {
 	if err != nil {
 		return g
 	}
-	g.State, g.ProtocolType, g.Protocol = stateOf(roster), cmp.Or(roster.Kind, consumerKind), roster.Protocol
-	for _, m := range roster.Members {
-		if roster.Kind == "" {
+	g.State, g.ProtocolType, g.Protocol = stateOf(description), cmp.Or(description.Kind, consumerKind), description.Protocol
+	for _, m := range description.Members {
+		if description.Kind == "" {
 			g.Protocol = nativeProtocol
 			m.Metadata, m.Share = asConsumer(m.Assignment)
 		}
@@ -51,13 +51,13 @@ func (c *conn) describeGroup(name string) kmsg.DescribeGroupsResponseGroup {
 	return g
 }
 
-func stateOf(r broker.Roster) string {
+func stateOf(r broker.Description) string {
 	switch {
 	case len(r.Members) == 0:
 		return "Empty"
 	case r.Phase == group.Joining:
 		return "PreparingRebalance"
-	case r.Phase == group.Dealing:
+	case r.Phase == group.Syncing:
 		return "CompletingRebalance"
 	}
 	return "Stable"

@@ -7,6 +7,6 @@ import (
 )
 
 func (c *conn) heartbeat(req *kmsg.HeartbeatRequest, resp *kmsg.HeartbeatResponse) {
-	who := group.Peer{ID: req.MemberID, Instance: orEmpty(req.InstanceID)}
-	resp.ErrorCode = memberCodes.of(c.broker().PeerGroup(req.Group).Beat(c.ctx, who, int64(req.Generation)))
+	who := group.KafkaMember{ID: req.MemberID, Instance: orEmpty(req.InstanceID)}
+	resp.ErrorCode = memberCodes.of(c.broker().KafkaGroup(req.Group).Heartbeat(c.ctx, who, int64(req.Generation)))
 }

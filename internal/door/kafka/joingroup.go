@@ -18,7 +18,7 @@ const consumerKind = "consumer"
 var memberCodes = groupCodes.but(codes{{api.ErrNotFound, coordinatorNotAvailable}})
 
 func (c *conn) joinGroup(req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupResponse) {
-	g, candidate := c.broker().PeerGroup(req.Group), c.candidate(req)
+	g, candidate := c.broker().KafkaGroup(req.Group), c.candidate(req)
 	resp.MemberID = req.MemberID
 	if req.Version < 7 {
 		resp.Protocol = new("")
@@ -36,14 +36,14 @@ func (c *conn) joinGroup(req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupRespons
 			return
 		}
 	}
-	round, err := g.Enlist(c.ctx, candidate)
+	round, err := g.Join(c.ctx, candidate)
 	resp.ErrorCode = memberCodes.of(err)
 	if err != nil {
 		return
 	}
 	resp.Generation, resp.MemberID, resp.LeaderID = int32(round.Generation), round.Member, round.Leader
 	resp.ProtocolType, resp.Protocol = &req.ProtocolType, new(round.Protocol)
-	for _, p := range round.Peers {
+	for _, p := range round.Members {
 		resp.Members = append(resp.Members, kmsg.JoinGroupResponseMember{MemberID: p.ID, InstanceID: orNull(p.Instance), ProtocolMetadata: p.Metadata})
 	}
 }
@@ -51,12 +51,12 @@ func (c *conn) joinGroup(req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupRespons
 func (c *conn) candidate(req *kmsg.JoinGroupRequest) group.Candidate {
 	host, _, _ := net.SplitHostPort(c.remote()) // it is only a label
 	candidate := group.Candidate{
-		Peer: group.Peer{ID: req.MemberID, Instance: orEmpty(req.InstanceID)}, ClientID: c.clientID, Host: host, Kind: req.ProtocolType,
-		Session:  time.Duration(req.SessionTimeoutMillis) * time.Millisecond,
-		Patience: time.Duration(req.RebalanceTimeoutMillis) * time.Millisecond,
+		KafkaMember: group.KafkaMember{ID: req.MemberID, Instance: orEmpty(req.InstanceID)}, ClientID: c.clientID, Host: host, Kind: req.ProtocolType,
+		Session:          time.Duration(req.SessionTimeoutMillis) * time.Millisecond,
+		RebalanceTimeout: time.Duration(req.RebalanceTimeoutMillis) * time.Millisecond,
 	}
-	if candidate.Patience <= 0 {
-		candidate.Patience = candidate.Session
+	if candidate.RebalanceTimeout <= 0 {
+		candidate.RebalanceTimeout = candidate.Session
 	}
 	for _, p := range req.Protocols {
 		candidate.Protocols = append(candidate.Protocols, group.Protocol{Name: p.Name, Metadata: bytes.Clone(p.Metadata)})

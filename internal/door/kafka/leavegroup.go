@@ -7,12 +7,12 @@ import (
 )
 
 func (c *conn) leaveGroup(req *kmsg.LeaveGroupRequest, resp *kmsg.LeaveGroupResponse) {
-	g := c.broker().PeerGroup(req.Group)
+	g := c.broker().KafkaGroup(req.Group)
 	if req.Version < 3 {
-		resp.ErrorCode = memberCodes.of(g.Dismiss(c.ctx, group.Peer{ID: req.MemberID}))
+		resp.ErrorCode = memberCodes.of(g.Leave(c.ctx, group.KafkaMember{ID: req.MemberID}))
 	}
 	for _, m := range req.Members {
-		err := g.Dismiss(c.ctx, group.Peer{ID: m.MemberID, Instance: orEmpty(m.InstanceID)})
+		err := g.Leave(c.ctx, group.KafkaMember{ID: m.MemberID, Instance: orEmpty(m.InstanceID)})
 		resp.Members = append(resp.Members, kmsg.LeaveGroupResponseMember{MemberID: m.MemberID, InstanceID: m.InstanceID, ErrorCode: memberCodes.of(err)})
 	}
 }

@@ -18,13 +18,13 @@ func (c *conn) listGroups(req *kmsg.ListGroupsRequest, resp *kmsg.ListGroupsResp
 	names, err := c.broker().Groups(c.ctx, api.Page{})
 	resp.ErrorCode = groupCodes.of(err)
 	for _, name := range names {
-		roster, err := c.broker().PeerGroup(name).Roster(c.ctx)
+		description, err := c.broker().KafkaGroup(name).Describe(c.ctx)
 		if err != nil {
 			continue // it has just been deleted
 		}
-		state := stateOf(roster)
+		state := stateOf(description)
 		if len(req.StatesFilter) == 0 || slices.ContainsFunc(req.StatesFilter, func(s string) bool { return strings.EqualFold(s, state) }) {
-			resp.Groups = append(resp.Groups, kmsg.ListGroupsResponseGroup{Group: name, ProtocolType: cmp.Or(roster.Kind, consumerKind), GroupState: state})
+			resp.Groups = append(resp.Groups, kmsg.ListGroupsResponseGroup{Group: name, ProtocolType: cmp.Or(description.Kind, consumerKind), GroupState: state})
 		}
 	}
 }

@@ -8,21 +8,21 @@ import (
 )
 
 func (c *conn) offsetDelete(req *kmsg.OffsetDeleteRequest, resp *kmsg.OffsetDeleteResponse) {
-	var marks []broker.Mark
+	var offsets []broker.CommittedOffset
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
-			marks = append(marks, broker.Mark{Partition: group.Partition{Topic: t.Topic, Index: int(p.Partition)}})
+			offsets = append(offsets, broker.CommittedOffset{Partition: group.Partition{Topic: t.Topic, Index: int(p.Partition)}})
 		}
 	}
-	resp.ErrorCode = groupCodes.of(c.broker().PeerGroup(req.Group).Unmark(c.ctx, marks))
+	resp.ErrorCode = groupCodes.of(c.broker().KafkaGroup(req.Group).DeleteOffsets(c.ctx, offsets))
 	if resp.ErrorCode != 0 {
 		return
 	}
 	for _, t := range req.Topics {
 		topic := kmsg.OffsetDeleteResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
-			topic.Partitions = append(topic.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: markCodes.of(marks[0].Err)})
-			marks = marks[1:]
+			topic.Partitions = append(topic.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: offsetCodes.of(offsets[0].Err)})
+			offsets = offsets[1:]
 		}
 		resp.Topics = append(resp.Topics, topic)
 	}

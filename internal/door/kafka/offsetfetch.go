@@ -10,14 +10,14 @@ import (
 )
 
 func (c *conn) offsetFetch(req *kmsg.OffsetFetchRequest, resp *kmsg.OffsetFetchResponse) {
-	marks, err := c.broker().PeerGroup(req.Group).Marks(c.ctx)
+	offsets, err := c.broker().KafkaGroup(req.Group).CommittedOffsets(c.ctx)
 	resp.ErrorCode = groupCodes.of(err)
 	topics := req.Topics
 	if topics == nil {
-		topics = markedPartitions(marks)
+		topics = committedPartitions(offsets)
 	}
-	committed := make(map[group.Partition]broker.Mark, len(marks))
-	for _, m := range marks {
+	committed := make(map[group.Partition]broker.CommittedOffset, len(offsets))
+	for _, m := range offsets {
 		committed[m.Partition] = m
 	}
 	seen := map[group.Partition]bool{} // so that a repeat makes the reply no larger
@@ -39,7 +39,7 @@ func (c *conn) offsetFetch(req *kmsg.OffsetFetchRequest, resp *kmsg.OffsetFetchR
 	}
 }
 
-func markedPartitions(sorted []broker.Mark) (topics []kmsg.OffsetFetchRequestTopic) {
+func committedPartitions(sorted []broker.CommittedOffset) (topics []kmsg.OffsetFetchRequestTopic) {
 	for i, m := range sorted {
 		if i == 0 || m.Topic != sorted[i-1].Topic {
 			topics = append(topics, kmsg.OffsetFetchRequestTopic{Topic: m.Topic})

@@ -13,8 +13,8 @@ func (c *conn) syncGroup(req *kmsg.SyncGroupRequest, resp *kmsg.SyncGroupRespons
 	for _, a := range req.GroupAssignment {
 		shares[a.MemberID] = group.Share{Opaque: bytes.Clone(a.MemberAssignment), Assignment: readAssignment(a.MemberAssignment)}
 	}
-	who := group.Peer{ID: req.MemberID, Instance: orEmpty(req.InstanceID)}
-	share, err := c.broker().PeerGroup(req.Group).Sync(c.ctx, who, int64(req.Generation), shares)
+	who := group.KafkaMember{ID: req.MemberID, Instance: orEmpty(req.InstanceID)}
+	share, err := c.broker().KafkaGroup(req.Group).Sync(c.ctx, who, int64(req.Generation), shares)
 	resp.ErrorCode = memberCodes.of(err)
 	if err == nil {
 		resp.ProtocolType, resp.Protocol, resp.MemberAssignment = req.ProtocolType, req.Protocol, share

@@ -12,7 +12,7 @@
 //     so that its reader knows to start again from its commit.
 //
 // Those hold where the group deals the partitions. Its members can instead be
-// peers, who deal among themselves (barrier.go): they have the same sessions and
+// Kafka members, who deal among themselves (kafka.go): they have the same sessions and
 // generations, but what each reads is their own affair. The two kinds never mix.
 package group
 
@@ -30,10 +30,10 @@ type Group struct {
 	generation int64
 	members    []*member // in the order of joining
 	byID       map[string]*member
-	partitions map[string]int // of each topic that a member subscribes to; 0 if peers deal it
+	partitions map[string]int // of each topic that a member subscribes to; 0 if Kafka members deal it
 
-	barrier *barrier             // nil unless the members are peers
-	invited map[string]time.Time // the ids that new peers may use, and until when
+	barrier *barrier             // nil unless the members are Kafka members
+	invited map[string]time.Time // the ids that new members may use, and until when
 }
 
 // Applicant describes a member that is about to join.
@@ -47,15 +47,15 @@ type Applicant struct {
 }
 
 type member struct {
-	id       string
-	clientID string
-	topics   []string // sorted
-	session  time.Duration
-	deadline time.Time
-	told     int64   // the newest generation that it has been told of
-	claims   []Claim // sorted by partition
-	turn     int     // the claim that its next poll starts with
-	*peer            // nil unless it is one
+	id          string
+	clientID    string
+	topics      []string // sorted
+	session     time.Duration
+	deadline    time.Time
+	told        int64   // the newest generation that it has been told of
+	claims      []Claim // sorted by partition
+	turn        int     // the claim that its next poll starts with
+	*kafkaState         // nil unless it is a Kafka client
 }
 
 // New returns a group without members, whose generations follow the given one.
@@ -89,7 +89,7 @@ func (g *Group) pruneTopics() {
 	})
 }
 
-// CheckJoin refuses a [Group.Join] while the members are peers.
+// CheckJoin refuses a [Group.Join] while the members are Kafka members.
 func (g *Group) CheckJoin() error {
 	if g.barrier != nil {
 		return api.ErrGroupActive.Withf("group %q has Kafka clients as members, who share partitions only with each other: stop them first, or use another group", g.name)
@@ -140,7 +140,7 @@ func (g *Group) Leave(id string) error {
 // that is due, and reports whether it did either.
 func (g *Group) Expire(now time.Time) bool {
 	removed := g.remove(func(m *member) bool {
-		if m.peer != nil && m.arrived {
+		if m.kafkaState != nil && m.arrived {
 			m.deadline = now.Add(m.session)
 		}
 		return !m.deadline.After(now)
@@ -216,7 +216,7 @@ func (g *Group) Admit(now time.Time, id string, generation int64, offsets api.Of
 }
 
 func (g *Group) member(id string) (*member, error) {
-	if m := g.byID[id]; m != nil && m.peer == nil {
+	if m := g.byID[id]; m != nil && m.kafkaState == nil {
 		return m, nil
 	}
 	return nil, g.unknown(id)

@@ -24,7 +24,7 @@ import (
 //	state.db   the state as of the last checkpoint; its lock is the folder's
 //	FORMAT     the version of all the formats
 //	journal/   every change since that checkpoint
-//	BALLAST    no data: room for consumers' work, should the disk fill up
+//	BALLAST    no data: space for consumers' work, should the disk fill up
 //	logs/      the messages
 //	AUTH       there once the broker has had users
 const (

@@ -105,7 +105,7 @@ func allExist(d disk.Disk, names ...string) (bool, error) {
 }
 
 // Empty deletes the folder's state and logs, which must be closed. Then it runs emptyJournal,
-// for which they have made room.
+// for which they have made space.
 func Empty(d disk.Disk, emptyJournal func() error) error {
 	if err := errors.Join(disk.RemoveAll(d, incomingDir), disk.RemoveAll(d, LogsDir), emptyJournal()); err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 	"io"
 )
 
-// ErrFull is matched by the error of a write that found no room.
+// ErrFull is matched by the error of a write that found no space.
 var ErrFull = errors.New("the disk is full")
 
 // Disk is a tree of folders and files, safe for concurrent use. Names are

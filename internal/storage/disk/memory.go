@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 )
 
-// plenty is the room on a disk with no limit: more than any machine has, and
+// plenty is the space on a disk with no limit: more than any machine has, and
 // little enough to do sums with.
 const plenty = 1 << 60
 

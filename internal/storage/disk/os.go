@@ -197,7 +197,7 @@ func (f osFile) Sync() error { return markFull(syncData(f.File)) }
 
 func (f osFile) StartWriteback(offset, length int64) { startWriteback(f.File, offset, length) }
 
-// markFull makes the system's ways of saying "no room" match [ErrFull].
+// markFull makes the system's ways of saying "no space" match [ErrFull].
 func markFull(err error) error {
 	if err != nil && isFull(err) {
 		return fmt.Errorf("%w: %w", ErrFull, err)

@@ -130,7 +130,7 @@ func (s *Sim) Used() int64 {
 	return s.files.root.bytes()
 }
 
-func (s *Sim) room() int64 {
+func (s *Sim) free() int64 {
 	if s.capacity == plenty {
 		return plenty
 	}
@@ -227,7 +227,7 @@ func (s *Sim) SyncDir(dir string) error {
 
 // Free implements [Disk].
 func (s *Sim) Free() (free int64, err error) {
-	err = s.powered(func() error { free = s.room(); return nil })
+	err = s.powered(func() error { free = s.free(); return nil })
 	return free, err
 }
 
@@ -255,7 +255,7 @@ func (f simFile) step(op string, offset int64, call func(*node) error) error {
 
 func (f simFile) WriteAt(p []byte, offset int64) (written int, err error) {
 	err = f.step("write", offset, func(n *node) error {
-		fits := max(0, min(int64(len(p)), n.content.size+f.sim.room()-offset))
+		fits := max(0, min(int64(len(p)), n.content.size+f.sim.free()-offset))
 		n.content.write(p[:fits], offset)
 		n.recordWrite(offset, fits)
 		f.sim.written += fits
@@ -270,7 +270,7 @@ func (f simFile) WriteAt(p []byte, offset int64) (written int, err error) {
 
 func (f simFile) Truncate(size int64) error {
 	return f.step("truncate", size, func(n *node) error {
-		if size > n.content.size+f.sim.room() {
+		if size > n.content.size+f.sim.free() {
 			return pathError("truncate", f.file.name, ErrFull)
 		}
 		n.content.truncate(size)

@@ -24,7 +24,7 @@ func WriteFile(d Disk, name string, data []byte) error {
 		err = d.Rename(temp, name)
 	}
 	if err != nil {
-		_ = d.Remove(temp) // Only to give the room back: err is the cause to report.
+		_ = d.Remove(temp) // Only to give the space back: err is the cause to report.
 		return err
 	}
 	return d.SyncDir(path.Dir(name))

@@ -15,7 +15,7 @@ func (j *Journal) Append(entries ...Entry) error {
 	j.writing.Lock()
 	defer j.writing.Unlock()
 	err := j.append(entries)
-	if errors.Is(err, disk.ErrFull) && j.options.MakeRoom != nil && j.options.MakeRoom() {
+	if errors.Is(err, disk.ErrFull) && j.options.FreeSpace != nil && j.options.FreeSpace() {
 		return j.append(entries)
 	}
 	return err
@@ -82,7 +82,7 @@ func (j *Journal) undoWrite(at tip, cause error) error {
 	if err := j.sync(true); err != nil {
 		return err
 	}
-	// The mark is gone, and a new one would need room. The journal is whole without the note.
+	// The mark is gone, and a new one would need space. The journal is whole without the note.
 	_ = at.segment.writeNote(note{synced: at.last, end: at.end})
 	return fmt.Errorf("append to the journal: %w", cause)
 }

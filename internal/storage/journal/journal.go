@@ -4,7 +4,7 @@
 // An entry is durable once a [Journal.Sync] that began after its Append has
 // returned nil. After a crash the journal holds every durable entry and perhaps
 // some that directly follow them, each whole. An entry that was refused for
-// lack of room, or cut off by [Open], [Journal.TrimBack] or [Journal.Reset],
+// lack of space, or cut off by [Open], [Journal.TrimBack] or [Journal.Reset],
 // never comes back.
 //
 // Bad bytes are never returned. Where the journal or its caller knows that they
@@ -58,9 +58,9 @@ type Options struct {
 	SegmentBytes int64
 	// Logger hears of torn tails. By default nobody does.
 	Logger *slog.Logger
-	// MakeRoom is asked for help when an Append finds the disk full, and reports
+	// FreeSpace is asked for help when an Append finds the disk full, and reports
 	// whether another try is worth it.
-	MakeRoom func() bool
+	FreeSpace func() bool
 	// Replicated says that the state may have come from another node's snapshot.
 	// A journal that ends before it is then emptied, instead of being damaged.
 	Replicated bool
@@ -161,7 +161,7 @@ func (j *Journal) sync(force bool) error {
 	return nil
 }
 
-// Close syncs, gives back the room that it can, and notes where the journal
+// Close syncs, gives back the space that it can, and notes where the journal
 // ends, so that the next Open need not search and knows any loss to be damage.
 // It is safe to call twice.
 func (j *Journal) Close() error {

@@ -103,7 +103,7 @@ func (j *Journal) mend(t tail) error {
 }
 
 // setAside copies a torn tail to a file of its own. A full disk must not keep
-// the broker from starting, as only a running broker can make room.
+// the broker from starting, as only a running broker can make space.
 func (j *Journal) setAside(s *segment, t tail) error {
 	// The checksum keeps apart different tears at the same place.
 	suffix := fmt.Sprintf("-%d-%08x.torn", t.tornAt, crc32.Checksum(t.torn, castagnoli))
@@ -114,7 +114,7 @@ func (j *Journal) setAside(s *segment, t tail) error {
 	case err == nil:
 		log.Warn("cut a torn tail from the journal", "saved_as", j.disk.Path(name))
 	case errors.Is(err, disk.ErrFull):
-		log.Warn("cut a torn tail from the journal; the disk has no room for a copy")
+		log.Warn("cut a torn tail from the journal; the disk has no space for a copy")
 		return nil
 	}
 	return err

@@ -12,7 +12,7 @@ import (
 const idleBytes = 2 << 20
 
 // TrimFront drops the entries up to and including through, which the saved state
-// must cover. Room is given back by the file, so some of them may be there
+// must cover. Space is given back by the file, so some of them may be there
 // again after the next Open.
 func (j *Journal) TrimFront(through Index) error {
 	j.trimming.Lock()
@@ -61,7 +61,7 @@ func (j *Journal) goOnAt(next Index, keep bool) error {
 	return errors.Join(err, j.retire(dropped, maxSpares))
 }
 
-// Shrink gives back the room that the journal keeps for speed. Call it when the
+// Shrink gives back the space that the journal keeps for speed. Call it when the
 // journal is idle or the disk is nearly full. An empty journal is left with at
 // most 2 MiB. It does no I/O if there is nothing to give back.
 func (j *Journal) Shrink() error {
@@ -78,7 +78,7 @@ func (j *Journal) Shrink() error {
 }
 
 // replaceIfEmpty moves an empty journal whose file is longer than limit to a new
-// file, if there is room for one. The caller holds j.trimming and j.writing.
+// file, if there is space for one. The caller holds j.trimming and j.writing.
 func (j *Journal) replaceIfEmpty(limit int64) (dropped []*segment, err error) {
 	at, err := j.tip()
 	if err != nil || j.First() <= at.last || max(j.writer.length, at.end) <= limit {

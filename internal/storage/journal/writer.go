@@ -115,7 +115,7 @@ func (w *writer) prepareSync(size, limit int64) {
 		n, err := w.file.WriteAt(zeros[:min(goal-w.length, int64(len(zeros)))], w.length)
 		w.length += int64(n)
 		if err != nil {
-			return // Only speed is lost: a write that needs the room will report it.
+			return // Only speed is lost: a write that needs the space will report it.
 		}
 	}
 }

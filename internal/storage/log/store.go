@@ -147,7 +147,7 @@ func (s *Store) Close() error { return s.files.close() }
 // bytes, and a later sync would succeed without them.
 func (s *Store) failSync(err error) error {
 	if errors.Is(err, disk.ErrFull) {
-		err = errors.New(err.Error()) // or the caller would make room and retry
+		err = errors.New(err.Error()) // or the caller would make space and retry
 	}
 	err = fmt.Errorf("the logs could not be synced; restart to recover them from the journal: %w", err)
 	s.syncFault.CompareAndSwap(nil, &err)

@@ -138,7 +138,7 @@ func (b *bolt) commitFailed(err error) error {
 	return b.err
 }
 
-// markFull makes err match disk.ErrFull if it is about room. It goes by the text
+// markFull makes err match disk.ErrFull if it is about space. It goes by the text
 // because bbolt flattens some errors.
 func markFull(err error) error {
 	codes := []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT}

@@ -90,7 +90,7 @@ func (i *interview) listQueues(namespace string) {
 func (i *interview) listGroups(namespace string) {
 	b := i.core.NewSession(i.core.Auth().Owner()).Namespace(namespace)
 	for _, name := range must(b.Groups(ctx, api.Page{})) {
-		i.note(must(b.PeerGroup(name).Marks(ctx)), "%s: group %s", namespace, name)
+		i.note(must(b.KafkaGroup(name).CommittedOffsets(ctx)), "%s: group %s", namespace, name)
 	}
 }
 

@@ -217,13 +217,13 @@ func (s *story) addKafka() {
 	session := s.core.NewSession(s.core.Auth().Owner())
 	s.KafkaProducer = must(session.Namespace("").NewProducerID(ctx))
 	must(session.Append(ctx, "", kafkaBatch(s.KafkaProducer)).Wait(ctx))
-	marks := []broker.Mark{
+	offsets := []broker.CommittedOffset{
 		{Partition: group.Partition{Topic: "orders", Index: 1}, Next: 1, Note: "metadata"},
 		{Partition: group.Partition{Topic: "old"}, Next: 2},
 	}
-	g := session.Namespace("").PeerGroup("kafka")
-	must(g.Commit(ctx, group.Peer{}, -1, marks).Wait(ctx))
-	ok(g.Unmark(ctx, marks[1:]))
+	g := session.Namespace("").KafkaGroup("kafka")
+	must(g.Commit(ctx, group.KafkaMember{}, -1, offsets).Wait(ctx))
+	ok(g.DeleteOffsets(ctx, offsets[1:]))
 }
 
 // addJobs leaves a message in each state.

@@ -12,7 +12,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 )
 
-// circle is a group of peers with a clock. Sessions last 10 s, and barriers 60 s.
+// circle is a group of Kafka members with a clock. Sessions last 10 s, and barriers 60 s.
 type circle struct {
 	*Group
 	now time.Time
@@ -20,8 +20,8 @@ type circle struct {
 
 func newCircle() *circle { return &circle{New("g", 0), time.Unix(1000, 0)} }
 
-func (g *circle) enlist(p Peer, protocols ...string) error {
-	c := Candidate{Peer: p, Kind: "consumer", Topics: []string{"t"}, Session: 10 * time.Second, Patience: time.Minute}
+func (g *circle) join(p KafkaMember, protocols ...string) error {
+	c := Candidate{KafkaMember: p, Kind: "consumer", Topics: []string{"t"}, Session: 10 * time.Second, RebalanceTimeout: time.Minute}
 	for _, name := range protocols {
 		c.Protocols = append(c.Protocols, Protocol{name, []byte(p.ID + name)})
 	}
@@ -30,7 +30,7 @@ func (g *circle) enlist(p Peer, protocols ...string) error {
 			return err
 		}
 	}
-	return g.Enlist(g.now, c)
+	return g.KafkaJoin(g.now, c)
 }
 
 func (g *circle) wait(seconds int) {
@@ -45,28 +45,28 @@ func is(t *testing.T, got, want error) {
 	}
 }
 
-var ana, bo, cy = Peer{ID: "ana"}, Peer{ID: "bo"}, Peer{ID: "cy"}
+var ana, bo, cy = KafkaMember{ID: "ana"}, KafkaMember{ID: "bo"}, KafkaMember{ID: "cy"}
 
-func TestPeersPassBothBarriers(t *testing.T) {
+func TestKafkaMembersPassBothBarriers(t *testing.T) {
 	g := newCircle()
-	is(t, g.enlist(ana, "range", "sticky"), nil)
-	is(t, g.AdmitPeer(g.now, ana, 1), ErrRebalancing)
-	is(t, g.enlist(bo, "only mine", "sticky", "range"), nil)
-	is(t, g.enlist(cy, "only mine"), ErrMismatch)
-	is(t, g.enlist(cy, "sticky", "range"), nil)
-	is(t, g.Beat(g.now, ana, 1), ErrRebalancing)
-	is(t, g.AdmitPeer(g.now, ana, 1), nil)
+	is(t, g.join(ana, "range", "sticky"), nil)
+	is(t, g.AdmitKafkaCommit(g.now, ana, 1), ErrRebalancing)
+	is(t, g.join(bo, "only mine", "sticky", "range"), nil)
+	is(t, g.join(cy, "only mine"), ErrMismatch)
+	is(t, g.join(cy, "sticky", "range"), nil)
+	is(t, g.KafkaHeartbeat(g.now, ana, 1), ErrRebalancing)
+	is(t, g.AdmitKafkaCommit(g.now, ana, 1), nil)
 	if round, _ := g.Round(bo); round != nil {
-		t.Fatalf("%+v has begun without the first peer", round)
+		t.Fatalf("%+v has begun without the first member", round)
 	}
 
-	is(t, g.enlist(ana, "range", "sticky"), nil)
+	is(t, g.join(ana, "range", "sticky"), nil)
 	led, _ := g.Round(ana)
 	followed, _ := g.Round(bo)
-	if !reflect.DeepEqual(followed, &Round{2, "bo", "ana", "sticky", nil}) || string(led.Peers[1].Metadata) != "bosticky" {
+	if !reflect.DeepEqual(followed, &Round{2, "bo", "ana", "sticky", nil}) || string(led.Members[1].Metadata) != "bosticky" {
 		t.Fatalf("got %+v and %+v", led, followed)
 	}
-	is(t, g.AdmitPeer(g.now, ana, 1), api.ErrStaleGeneration)
+	is(t, g.AdmitKafkaCommit(g.now, ana, 1), api.ErrStaleGeneration)
 	if _, dealt, _ := g.Sync(g.now, bo, 2, map[string]Share{"bo": {Opaque: []byte("all")}}); dealt {
 		t.Fatal("a follower has dealt")
 	}
@@ -80,23 +80,23 @@ func TestPeersPassBothBarriers(t *testing.T) {
 
 func TestBarriersDropThoseWhoAreLateAndNotThoseWhoWait(t *testing.T) {
 	g := newCircle()
-	is(t, g.enlist(ana, "range"), nil)
-	is(t, g.enlist(bo, "range"), nil)
-	is(t, g.enlist(cy, "range"), nil)
+	is(t, g.join(ana, "range"), nil)
+	is(t, g.join(bo, "range"), nil)
+	is(t, g.join(cy, "range"), nil)
 	for range 12 {
-		is(t, g.Beat(g.now, ana, 1), ErrRebalancing)
+		is(t, g.KafkaHeartbeat(g.now, ana, 1), ErrRebalancing)
 		g.wait(5)
 	}
-	is(t, g.Beat(g.now, ana, 1), api.ErrUnknownMember)
+	is(t, g.KafkaHeartbeat(g.now, ana, 1), api.ErrUnknownMember)
 
 	// Now the leader is heard, but never deals.
 	_, _, err := g.Sync(g.now, cy, 2, nil)
 	is(t, err, nil)
 	for range 12 {
-		is(t, g.Beat(g.now, bo, 2), nil)
+		is(t, g.KafkaHeartbeat(g.now, bo, 2), nil)
 		g.wait(5)
 	}
-	is(t, g.Beat(g.now, bo, 2), api.ErrUnknownMember)
+	is(t, g.KafkaHeartbeat(g.now, bo, 2), api.ErrUnknownMember)
 	_, _, err = g.Sync(g.now, cy, 2, nil)
 	is(t, err, ErrRebalancing)
 	g.wait(10)
@@ -108,22 +108,22 @@ func TestInvitationsAreBoundedAndRunOut(t *testing.T) {
 	is(t, g.Invite(g.now, "ana", time.Second, 1), nil)
 	is(t, g.Invite(g.now, "bo", time.Second, 1), ErrFull)
 	g.wait(1)
-	is(t, g.Enlist(g.now, Candidate{Peer: ana}), api.ErrUnknownMember)
+	is(t, g.KafkaJoin(g.now, Candidate{KafkaMember: ana}), api.ErrUnknownMember)
 	is(t, g.Invite(g.now, "bo", time.Second, 1), nil)
 }
 
-func TestPeersNeverGetStuck(t *testing.T) {
+func TestKafkaMembersNeverGetStuck(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := newCircle()
-		peers := rapid.SampledFrom([]Peer{ana, bo, {"cy", "c"}, {"cy again", "c"}})
+		members := rapid.SampledFrom([]KafkaMember{ana, bo, {"cy", "c"}, {"cy again", "c"}})
 		protocols := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c"}), 0, 3)
 		var newest int64
 		t.Repeat(map[string]func(*rapid.T){
-			"enlist":  func(t *rapid.T) { _ = g.enlist(peers.Draw(t, "peer"), protocols.Draw(t, "protocols")...) },
-			"sync":    func(t *rapid.T) { _, _, _ = g.Sync(g.now, peers.Draw(t, "peer"), g.generation, nil) },
-			"beat":    func(t *rapid.T) { _ = g.Beat(g.now, peers.Draw(t, "peer"), g.generation) },
-			"dismiss": func(t *rapid.T) { _ = g.Dismiss(peers.Draw(t, "peer")) },
-			"wait":    func(t *rapid.T) { g.wait(rapid.IntRange(0, 30).Draw(t, "seconds")) },
+			"join":      func(t *rapid.T) { _ = g.join(members.Draw(t, "member"), protocols.Draw(t, "protocols")...) },
+			"sync":      func(t *rapid.T) { _, _, _ = g.Sync(g.now, members.Draw(t, "member"), g.generation, nil) },
+			"heartbeat": func(t *rapid.T) { _ = g.KafkaHeartbeat(g.now, members.Draw(t, "member"), g.generation) },
+			"leave":     func(t *rapid.T) { _ = g.KafkaLeave(members.Draw(t, "member")) },
+			"wait":      func(t *rapid.T) { g.wait(rapid.IntRange(0, 30).Draw(t, "seconds")) },
 			"": func(t *rapid.T) {
 				if g.generation < newest || len(g.byID) != len(g.members) || (g.barrier == nil) != (g.Len() == 0) || g.Subscribes("t") != (g.Len() > 0) {
 					t.Fatalf("after generation %d: %+v", newest, g.Group)
@@ -140,7 +140,7 @@ func TestPeersNeverGetStuck(t *testing.T) {
 			g.wait(11)
 		}
 		if g.Len() > 0 {
-			t.Fatalf("silent peers stay: %+v", g.Members())
+			t.Fatalf("silent members stay: %+v", g.Members())
 		}
 	})
 }

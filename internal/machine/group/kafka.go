@@ -9,28 +9,28 @@ import (
 	"github.com/fanlog/fanlog/api"
 )
 
-// Peers are members that deal the partitions themselves, as Kafka's clients do.
+// Kafka members assign the partitions themselves.
 // The group only brings them together, at two barriers:
 //
-//	Joining ─ all have enlisted ─▶ Dealing ─ the leader deals ─▶ Stable
-//	   ▲                              │                            │
-//	   └──────────── a peer enlists, leaves or times out ──────────┘
+//	Joining ─ all have joined ─▶ Syncing ─ the leader assigns ─▶ Stable
+//	   ▲                            │                              │
+//	   └─────────── a member joins, leaves or times out ───────────┘
 //
-// A generation starts when Joining ends, so that peers can still commit what they
-// are about to give up. The leader is the oldest peer. Nothing here blocks: a
+// A generation starts when Joining ends, so that members can still commit what they
+// are about to give up. The leader is the oldest member. Nothing here blocks: a
 // caller asks again once the phase or the members have changed.
 
 // Phase is where a group stands between two generations.
 type Phase int
 
-// The phases. A group without peers is always Stable.
+// The phases. A group without Kafka members is always Stable.
 const (
 	Stable Phase = iota
 	Joining
-	Dealing
+	Syncing
 )
 
-// Refusals that only peers meet.
+// Refusals that only Kafka members meet.
 var (
 	ErrRebalancing = &api.Error{Code: "rebalancing", Message: "the group is rebalancing: join it again"}
 	ErrFenced      = &api.Error{Code: "fenced", Message: "a newer member has this instance id: give each consumer its own"}
@@ -38,56 +38,56 @@ var (
 	ErrMismatch    = &api.Error{Code: "protocol_mismatch", Message: "the members have no protocol in common"}
 )
 
-// Protocol is a way to deal that a peer knows, with what it tells the leader.
+// Protocol is a way to deal that a member knows, with what it tells the leader.
 type Protocol struct {
 	Name     string
 	Metadata []byte
 }
 
-// Candidate is a peer that joins, for the first time or again.
+// Candidate is a member that joins, for the first time or again.
 type Candidate struct {
-	Peer
+	KafkaMember
 	ClientID, Host string
-	// Kind must be the same for all peers. Protocols start with the best liked.
+	// Kind must be the same for all members. Protocols start with the best liked.
 	Kind      string
 	Protocols []Protocol
 	Topics    []string
-	// Patience is how long a barrier should wait for it.
-	Session, Patience time.Duration
+	// RebalanceTimeout is how long a barrier should wait for it.
+	Session, RebalanceTimeout time.Duration
 }
 
-// Peer is who a peer says it is.
-type Peer struct {
+// KafkaMember is who a member says it is.
+type KafkaMember struct {
 	ID string
-	// Instance, if set, outlives the peer's process. One that comes back within
+	// Instance, if set, outlives the member's process. One that comes back within
 	// its session gets its share again, with no rebalance.
 	Instance string
 }
 
-// Round is what a peer learns when Joining ends.
+// Round is what a member learns when Joining ends.
 type Round struct {
 	Generation               int64
 	Member, Leader, Protocol string
-	// Peers is set for the leader alone.
-	Peers []PeerInfo
+	// Members is set for the leader alone.
+	Members []MemberDescription
 }
 
-// PeerInfo describes a member. Metadata and Share are those of the chosen protocol.
-type PeerInfo struct {
-	Peer
+// MemberDescription describes a member. Metadata and Share are those of the chosen protocol.
+type MemberDescription struct {
+	KafkaMember
 	ClientID, Host  string
 	Metadata, Share []byte
 	Assignment      map[string][]int
 }
 
-// Share is what the leader deals to one peer.
+// Share is what the leader deals to one member.
 type Share struct {
-	// Opaque goes to the peer. Assignment is its meaning, for people to see.
+	// Opaque goes to the member. Assignment is its meaning, for people to see.
 	Opaque     []byte
 	Assignment map[string][]int
 }
 
-// barrier is the state of a group of peers.
+// barrier is the state of a group of Kafka members.
 type barrier struct {
 	kind, protocol string
 	phase          Phase
@@ -95,14 +95,14 @@ type barrier struct {
 	dealt          bool      // in this generation
 }
 
-// peer is what a member has if it is one.
-type peer struct {
-	instance, host string
-	protocols      []Protocol
-	patience       time.Duration
+// kafkaState is what a member has if it is a Kafka client.
+type kafkaState struct {
+	instance, host   string
+	protocols        []Protocol
+	rebalanceTimeout time.Duration
 	// arrived says that it waits at this phase's barrier, and so cannot be heard.
 	arrived bool
-	round   *Round // nil until the Joining that it has enlisted in ends
+	round   *Round // nil until the Joining that it has joined in ends
 	share   []byte
 }
 
@@ -114,7 +114,7 @@ func (g *Group) Phase() Phase {
 	return g.barrier.phase
 }
 
-// Invite lets a new peer enlist with this id, until its session runs out. The
+// Invite lets a new member join with this id, until its session runs out. The
 // limit is on members and invitations together.
 func (g *Group) Invite(now time.Time, id string, session time.Duration, limit int) error {
 	maps.DeleteFunc(g.invited, func(_ string, until time.Time) bool { return !until.After(now) })
@@ -128,10 +128,10 @@ func (g *Group) Invite(now time.Time, id string, session time.Duration, limit in
 	return nil
 }
 
-// Enlist brings a peer, or one that is invited, to the first barrier. It keeps
+// KafkaJoin brings a member, or one that is invited, to the first barrier. It keeps
 // the candidate's memory.
-func (g *Group) Enlist(now time.Time, c Candidate) error {
-	m, err := g.peer(c.Peer)
+func (g *Group) KafkaJoin(now time.Time, c Candidate) error {
+	m, err := g.kafkaMember(c.KafkaMember)
 	invited := g.invited[c.ID].After(now)
 	if invited {
 		delete(g.invited, c.ID)
@@ -149,7 +149,7 @@ func (g *Group) Enlist(now time.Time, c Candidate) error {
 	resumes := invited && m != nil && g.Phase() == Stable && slices.Equal(topics, m.topics) &&
 		slices.ContainsFunc(c.Protocols, func(p Protocol) bool { return p.Name == g.barrier.protocol })
 	if m == nil {
-		m = &member{peer: &peer{instance: c.Instance}}
+		m = &member{kafkaState: &kafkaState{instance: c.Instance}}
 		g.members = append(g.members, m)
 	}
 	// One that resumes is not told that it leads, or it would deal for nothing.
@@ -158,7 +158,7 @@ func (g *Group) Enlist(now time.Time, c Candidate) error {
 	g.byID[c.ID], g.barrier.kind = m, c.Kind
 	g.subscribe(m, topics)
 	m.id, m.clientID, m.session, m.deadline = c.ID, c.ClientID, c.Session, now.Add(c.Session)
-	m.host, m.protocols, m.patience, m.round = c.Host, c.Protocols, c.Patience, nil
+	m.host, m.protocols, m.rebalanceTimeout, m.round = c.Host, c.Protocols, c.RebalanceTimeout, nil
 	if resumes {
 		m.round = &Round{Generation: g.generation, Member: m.id, Leader: leader, Protocol: g.barrier.protocol}
 		return nil
@@ -181,7 +181,7 @@ func (g *Group) subscribe(m *member, topics []string) {
 	g.pruneTopics()
 }
 
-// checkProtocols keeps it so that there is a protocol which all peers know.
+// checkProtocols keeps it so that there is a protocol which all members know.
 func (g *Group) checkProtocols(c Candidate, self *member) error {
 	if g.barrier == nil && len(g.members) > 0 {
 		return ErrMismatch.Withf("group %q has members that use HTTP or Go: stop them first, or use another group", g.name)
@@ -198,25 +198,25 @@ func (g *Group) allKnow(protocol string, except *member) bool {
 	return !slices.ContainsFunc(g.members, func(m *member) bool { return m != except && m.protocol(protocol) == nil })
 }
 
-func (p *peer) protocol(name string) *Protocol {
+func (p *kafkaState) protocol(name string) *Protocol {
 	if i := slices.IndexFunc(p.protocols, func(known Protocol) bool { return known.Name == name }); i >= 0 {
 		return &p.protocols[i]
 	}
 	return nil
 }
 
-// Round returns the outcome of a peer's Enlist, or nil while it must wait.
-func (g *Group) Round(p Peer) (*Round, error) {
-	m, err := g.peer(p)
+// Round returns the outcome of a member's KafkaJoin, or nil while it must wait.
+func (g *Group) Round(p KafkaMember) (*Round, error) {
+	m, err := g.kafkaMember(p)
 	if err != nil {
 		return nil, err
 	}
 	return m.round, nil
 }
 
-// Sync brings a peer to the second barrier, and returns its share once the leader
+// Sync brings a member to the second barrier, and returns its share once the leader
 // has dealt. Only the leader's shares count. It keeps their memory.
-func (g *Group) Sync(now time.Time, p Peer, generation int64, shares map[string]Share) (share []byte, dealt bool, err error) {
+func (g *Group) Sync(now time.Time, p KafkaMember, generation int64, shares map[string]Share) (share []byte, dealt bool, err error) {
 	m, err := g.hear(now, p, generation)
 	switch {
 	case err != nil:
@@ -247,8 +247,8 @@ func (m *member) take(s Share) {
 	}
 }
 
-// Beat renews a peer's session, and tells it when it must enlist again.
-func (g *Group) Beat(now time.Time, p Peer, generation int64) error {
+// KafkaHeartbeat renews a member's session, and tells it when it must join again.
+func (g *Group) KafkaHeartbeat(now time.Time, p KafkaMember, generation int64) error {
 	_, err := g.hear(now, p, generation)
 	if err == nil && g.Phase() == Joining {
 		return ErrRebalancing
@@ -256,21 +256,21 @@ func (g *Group) Beat(now time.Time, p Peer, generation int64) error {
 	return err
 }
 
-// AdmitPeer decides whether a peer may commit. With no id and no generation it
+// AdmitKafkaCommit decides whether a member may commit. With no id and no generation it
 // is nobody, who may commit while the group has no members.
-func (g *Group) AdmitPeer(now time.Time, p Peer, generation int64) error {
+func (g *Group) AdmitKafkaCommit(now time.Time, p KafkaMember, generation int64) error {
 	if p.ID == "" && generation < 0 && len(g.members) == 0 {
 		return nil
 	}
 	_, err := g.hear(now, p, generation)
-	if err == nil && g.Phase() == Dealing {
+	if err == nil && g.Phase() == Syncing {
 		return ErrRebalancing
 	}
 	return err
 }
 
-// Dismiss removes a peer, which may be named by its instance alone.
-func (g *Group) Dismiss(p Peer) error {
+// KafkaLeave removes a member, which may be named by its instance alone.
+func (g *Group) KafkaLeave(p KafkaMember) error {
 	if _, ok := g.invited[p.ID]; ok {
 		delete(g.invited, p.ID)
 		return nil
@@ -278,29 +278,29 @@ func (g *Group) Dismiss(p Peer) error {
 	if m := g.instance(p.Instance); m != nil && p.ID == "" {
 		p.ID = m.id
 	}
-	leaver, err := g.peer(p)
+	leaver, err := g.kafkaMember(p)
 	if err == nil {
 		g.remove(func(m *member) bool { return m == leaver })
 	}
 	return err
 }
 
-// Peers describes the members. Kind and protocol are empty unless they are peers.
-func (g *Group) Peers() (kind, protocol string, peers []PeerInfo) {
+// Describe describes the members. Kind and protocol are empty unless they are Kafka members.
+func (g *Group) Describe() (kind, protocol string, members []MemberDescription) {
 	if g.barrier != nil {
 		kind, protocol = g.barrier.kind, g.barrier.protocol
 	}
 	for _, m := range g.members {
-		info := PeerInfo{Peer: Peer{ID: m.id}, ClientID: m.clientID, Assignment: m.assignment()}
-		if m.peer != nil {
+		info := MemberDescription{KafkaMember: KafkaMember{ID: m.id}, ClientID: m.clientID, Assignment: m.assignment()}
+		if m.kafkaState != nil {
 			info.Instance, info.Host, info.Share = m.instance, m.host, m.share
 			if chosen := m.protocol(protocol); chosen != nil {
 				info.Metadata = chosen.Metadata
 			}
 		}
-		peers = append(peers, info)
+		members = append(members, info)
 	}
-	return kind, protocol, peers
+	return kind, protocol, members
 }
 
 func (g *Group) instance(name string) *member {
@@ -312,10 +312,10 @@ func (g *Group) instance(name string) *member {
 	return nil
 }
 
-func (g *Group) peer(p Peer) (*member, error) {
+func (g *Group) kafkaMember(p KafkaMember) (*member, error) {
 	m := g.byID[p.ID]
 	switch {
-	case m != nil && m.peer != nil && (p.Instance == "" || p.Instance == m.instance):
+	case m != nil && m.kafkaState != nil && (p.Instance == "" || p.Instance == m.instance):
 		return m, nil
 	case g.instance(p.Instance) != nil:
 		return nil, ErrFenced
@@ -323,8 +323,8 @@ func (g *Group) peer(p Peer) (*member, error) {
 	return nil, g.unknown(p.ID)
 }
 
-func (g *Group) hear(now time.Time, p Peer, generation int64) (*member, error) {
-	m, err := g.peer(p)
+func (g *Group) hear(now time.Time, p KafkaMember, generation int64) (*member, error) {
+	m, err := g.kafkaMember(p)
 	if err != nil {
 		return nil, err
 	}
@@ -335,7 +335,7 @@ func (g *Group) hear(now time.Time, p Peer, generation int64) (*member, error) {
 	return m, nil
 }
 
-// reopen calls all peers back to the first barrier.
+// reopen calls all members back to the first barrier.
 func (g *Group) reopen() {
 	if g.Phase() != Joining {
 		g.enter(Joining)
@@ -359,7 +359,7 @@ func (g *Group) passTime(now time.Time) (changed bool) {
 		case b.phase == Joining && !slices.ContainsFunc(g.members, absent):
 			g.startGeneration(now)
 		case b.deadline.IsZero():
-			b.deadline = now.Add(slices.MaxFunc(g.members, func(x, y *member) int { return cmp.Compare(x.patience, y.patience) }).patience)
+			b.deadline = now.Add(slices.MaxFunc(g.members, func(x, y *member) int { return cmp.Compare(x.rebalanceTimeout, y.rebalanceTimeout) }).rebalanceTimeout)
 			return changed
 		case b.deadline.After(now):
 			return changed
@@ -373,7 +373,7 @@ func (g *Group) passTime(now time.Time) (changed bool) {
 
 func (g *Group) startGeneration(now time.Time) {
 	g.generation++
-	g.enter(Dealing)
+	g.enter(Syncing)
 	g.barrier.protocol, g.barrier.dealt = g.elect(), false
 	leader := g.members[0]
 	for _, m := range g.members {
@@ -381,10 +381,10 @@ func (g *Group) startGeneration(now time.Time) {
 		m.deadline = now.Add(m.session)
 		m.round = &Round{Generation: g.generation, Member: m.id, Leader: leader.id, Protocol: g.barrier.protocol}
 	}
-	_, _, leader.round.Peers = g.Peers()
+	_, _, leader.round.Members = g.Describe()
 }
 
-// elect returns the protocol that most peers like best, of those that all know.
+// elect returns the protocol that most members like best, of those that all know.
 func (g *Group) elect() (winner string) {
 	votes := map[string]int{}
 	for _, p := range g.members[0].protocols {
