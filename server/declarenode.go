@@ -81,7 +81,7 @@ func (n *node) declareAsFollower(ctx context.Context) error {
 }
 
 func (n *node) sendDeclaration(ctx context.Context) (answer declareAnswer, err error) {
-	leader, err := n.Visit(ctx, cluster.Visitor{Door: declareDoor, Auth: auth.Off})
+	leader, err := n.Forward(ctx, cluster.Forwarded{Door: declareDoor, Auth: auth.Off})
 	if err != nil {
 		return answer, err
 	}

@@ -32,11 +32,11 @@ type node struct {
 	service   atomic.Pointer[service]
 	services  sync.WaitGroup
 	declaring declaring
-	// visitors are the HTTP connections that other nodes pass on.
-	visitors *handoverListener
-	http     *http.Server
-	serving  sync.WaitGroup // that server
-	owner    api.Broker
+	// forwarded are the HTTP connections that other nodes pass on.
+	forwarded *handoverListener
+	http      *http.Server
+	serving   sync.WaitGroup // that server
+	owner     api.Broker
 }
 
 func (c *Config) inCluster() bool {
@@ -83,7 +83,7 @@ func version() string {
 }
 
 func startNode(ctx context.Context, config Config, c cluster.Config, listen string) (_ *node, err error) {
-	n := &node{config: config, started: make(chan struct{}), visitors: newHandoverListener()}
+	n := &node{config: config, started: make(chan struct{}), forwarded: newHandoverListener()}
 	c.Broker = config.brokerOptions() // whose Auth is settled only now
 	c.Broker.Adjust(ctx)
 	configured := make(chan struct{})
@@ -104,15 +104,15 @@ func startNode(ctx context.Context, config Config, c cluster.Config, listen stri
 	if err := config.checkLogins(n.Broker()); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	n.owner, err = client.Dial(context.Background(), "leader", client.ConnectLater(), client.Dialer(n.visitAsOwner))
+	n.owner, err = client.Dial(context.Background(), "leader", client.ConnectLater(), client.Dialer(n.forwardAsOwner))
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
 }
 
-func (n *node) visitAsOwner(ctx context.Context, _, _ string) (net.Conn, error) {
-	return n.Visit(ctx, cluster.Visitor{Door: "resp", Auth: auth.Off, Origin: access.Origin{Owner: true}})
+func (n *node) forwardAsOwner(ctx context.Context, _, _ string) (net.Conn, error) {
+	return n.Forward(ctx, cluster.Forwarded{Door: "resp", Auth: auth.Off, Origin: access.Origin{Owner: true}})
 }
 
 // lead opens doors to a broker, until that is done.
@@ -138,7 +138,7 @@ func (n *node) lead(b *broker.Broker) error {
 }
 
 // admit takes a client that another node passes on.
-func (n *node) admit(v cluster.Visitor) (func(net.Conn), error) {
+func (n *node) admit(v cluster.Forwarded) (func(net.Conn), error) {
 	s := n.service.Load()
 	switch {
 	case s == nil:
@@ -148,7 +148,7 @@ func (n *node) admit(v cluster.Visitor) (func(net.Conn), error) {
 	case v.Door == declareDoor:
 		return func(conn net.Conn) { n.serveDeclaration(s.broker, conn) }, nil
 	case v.Door == "http":
-		return n.visitors.hand, nil
+		return n.forwarded.hand, nil
 	case s.loops[v.Door] == nil:
 		return nil, api.ErrInvalid.Withf("node %q has no door %.40q", n.config.Node, v.Door)
 	}

@@ -38,23 +38,23 @@ type httpFront struct {
 		broker *broker.Broker
 		door   http.Handler
 	}
-	// upstream has the connections to the leader of one reign.
+	// upstream has the connections to the leader of one view.
 	upstream struct {
-		reign context.Context
+		view  context.Context
 		proxy *httputil.ReverseProxy
 	}
 }
 
 func (n *node) httpFront(draining <-chan struct{}) *http.Server {
 	f := &httpFront{node: n, draining: draining, refuse: httpapi.Refuser(n.config.CORSOrigins)}
-	// Visitors have a server of their own, as this node's HTTP door may be shut.
-	n.http = newHTTPServer(http.HandlerFunc(f.serveVisitor), n.config.Logger)
-	n.serving.Go(func() { _ = n.http.Serve(n.visitors) }) // which fails only when it is closed
+	// Forwarded connections have a server of their own, as this node's HTTP door may be shut.
+	n.http = newHTTPServer(http.HandlerFunc(f.serveForwarded), n.config.Logger)
+	n.serving.Go(func() { _ = n.http.Serve(n.forwarded) }) // which fails only when it is closed
 	return newHTTPServer(f, n.config.Logger)
 }
 
-func (n *node) drainVisitors(ctx context.Context) {
-	n.visitors.Close()
+func (n *node) drainForwarded(ctx context.Context) {
+	n.forwarded.Close()
 	if n.http.Shutdown(ctx) != nil {
 		n.http.Close()
 	}
@@ -85,13 +85,13 @@ func (f *httpFront) ownDoor() http.Handler {
 }
 
 func (f *httpFront) proxy() http.Handler {
-	reign := f.node.Reign()
+	view := f.node.LeaderView()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.upstream.reign != reign {
-		transport := &http.Transport{DialContext: f.visit, MaxIdleConnsPerHost: 256, IdleConnTimeout: idleTimeout / 2, DisableCompression: true}
-		context.AfterFunc(reign, transport.CloseIdleConnections)
-		f.upstream.reign, f.upstream.proxy = reign, &httputil.ReverseProxy{
+	if f.upstream.view != view {
+		transport := &http.Transport{DialContext: f.forward, MaxIdleConnsPerHost: 256, IdleConnTimeout: idleTimeout / 2, DisableCompression: true}
+		context.AfterFunc(view, transport.CloseIdleConnections)
+		f.upstream.view, f.upstream.proxy = view, &httputil.ReverseProxy{
 			Transport: transport, Rewrite: passOn, ErrorHandler: f.refuseRelayed,
 			ErrorLog: slog.NewLogLogger(f.node.config.Logger.Handler(), slog.LevelDebug),
 		}
@@ -99,8 +99,8 @@ func (f *httpFront) proxy() http.Handler {
 	return f.upstream.proxy
 }
 
-func (f *httpFront) visit(ctx context.Context, _, _ string) (net.Conn, error) {
-	return f.node.Visit(ctx, cluster.Visitor{Door: "http", Auth: auth.Mode(f.node.config.Auth)})
+func (f *httpFront) forward(ctx context.Context, _, _ string) (net.Conn, error) {
+	return f.node.Forward(ctx, cluster.Forwarded{Door: "http", Auth: auth.Mode(f.node.config.Auth)})
 }
 
 func passOn(r *httputil.ProxyRequest) {
@@ -125,8 +125,8 @@ func (f *httpFront) refuseRelayed(w http.ResponseWriter, r *http.Request, err er
 	f.refuse(w, r, err)
 }
 
-// serveVisitor makes a request look as it did to the node that has passed it on.
-func (f *httpFront) serveVisitor(w http.ResponseWriter, r *http.Request) {
+// serveForwarded makes a request look as it did to the node that has passed it on.
+func (f *httpFront) serveForwarded(w http.ResponseWriter, r *http.Request) {
 	var origin access.Origin
 	s := f.node.service.Load()
 	if err := json.Unmarshal([]byte(r.Header.Get(originHeader)), &origin); err != nil || s == nil {

@@ -188,7 +188,7 @@ func (s *Server) run(caller, running context.Context) {
 	if s.node != nil {
 		// A leader hands over first, which is what ends its doors' connections.
 		fault = s.node.close()
-		doors.Go(func() { s.node.drainVisitors(draining) })
+		doors.Go(func() { s.node.drainForwarded(draining) })
 		doors.Wait()
 	} else {
 		doors.Wait()

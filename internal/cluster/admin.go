@@ -14,8 +14,8 @@ import (
 // Status implements [api.Cluster], on any node.
 func (n *Node) Status(ctx context.Context) (api.ClusterStatus, error) {
 	addresses, answers := n.addresses(), n.askMembers(ctx)
-	mine := n.greeting()
-	status := api.ClusterStatus{ID: mine.Cluster, Node: n.config.ID, Leader: n.reigns.current().leader, Format: int(mine.activeFormat())}
+	mine := n.handshake()
+	status := api.ClusterStatus{ID: mine.Cluster, Node: n.config.ID, Leader: n.leaders.current().leader, Format: int(mine.activeFormat())}
 	var furthest uint64
 	for _, id := range slices.Sorted(maps.Keys(addresses)) {
 		member := api.ClusterMember{ID: id, Address: addresses[id], Role: api.NodeFollower}
@@ -55,11 +55,11 @@ func (n *Node) Add(ctx context.Context, id, address string) error {
 	}
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	mine, newcomer := n.greeting(), n.ask(ctx, id, address)
+	mine, newcomer := n.handshake(), n.ask(ctx, id, address)
 	if newcomer.err != nil {
 		return api.ErrInvalid.Withf("cannot add node %q, which must be running first: %v", id, newcomer.err)
 	}
-	if err := mine.estrangement(newcomer.greeting); err != nil {
+	if err := mine.incompatibility(newcomer.handshake); err != nil {
 		return err
 	}
 	if old, member := n.addresses()[id]; member && (old == address || n.ask(ctx, id, old).err == nil) {
@@ -76,7 +76,7 @@ func sharesKey(a, b map[string]string) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(a)), func(key string) bool { return b[key] != "" })
 }
 
-func (t *tenure) changed(future raft.Future) error {
+func (t *leadership) changed(future raft.Future) error {
 	if err := t.await(future); err != nil {
 		return api.ErrOutcomeUnknown.Withf(`the members may or may not have changed (%v): see "fanlog cluster status"`, err)
 	}
@@ -125,26 +125,26 @@ func (n *Node) TransferLeader(ctx context.Context, id string) error {
 	return n.transfer(ctx, t, id)
 }
 
-func (n *Node) transfer(ctx context.Context, t *tenure, id string) error {
-	heir, err := n.chooseHeir(ctx, id)
+func (n *Node) transfer(ctx context.Context, t *leadership, id string) error {
+	successor, err := n.chooseSuccessor(ctx, id)
 	if err != nil {
 		return err
 	}
-	t.flying.Lock()
-	defer t.flying.Unlock()
-	if !t.awaitLevel(raft.ServerID(heir)) {
-		return api.ErrUnavailable.Withf("node %q is too far behind to take the lead: let it catch up, and try again", heir)
+	t.inflight.Lock()
+	defer t.inflight.Unlock()
+	if !t.awaitCaughtUp(raft.ServerID(successor)) {
+		return api.ErrUnavailable.Withf("node %q is too far behind to take the lead: let it catch up, and try again", successor)
 	}
-	if err := t.await(t.raft.LeadershipTransferToServer(raft.ServerID(heir), "")); err != nil {
-		return api.ErrOutcomeUnknown.Withf("node %q has not taken the lead (%v): let it catch up, and try again", heir, err)
+	if err := t.await(t.raft.LeadershipTransferToServer(raft.ServerID(successor), "")); err != nil {
+		return api.ErrOutcomeUnknown.Withf("node %q has not taken the lead (%v): let it catch up, and try again", successor, err)
 	}
 	return nil
 }
 
-// awaitLevel gives a node a moment to get all entries. Raft would wait for that itself,
+// awaitCaughtUp gives a node a moment to get all entries. Raft would wait for that itself,
 // but twice for a node that is stuck, and it refuses all entries from then on.
-func (t *tenure) awaitLevel(id raft.ServerID) bool {
-	for start := time.Now(); t.lasts() && time.Since(start) < 2*patience; time.Sleep(beat / 50) {
+func (t *leadership) awaitCaughtUp(id raft.ServerID) bool {
+	for start := time.Now(); t.isCurrent() && time.Since(start) < 2*electionTimeout; time.Sleep(pollInterval / 50) {
 		if at := t.progress.of(id); !at.copying && at.has >= t.raft.LastIndex() {
 			return true
 		}
@@ -152,8 +152,8 @@ func (t *tenure) awaitLevel(id raft.ServerID) bool {
 	return false
 }
 
-// chooseHeir checks the node that was asked for, or else finds the one furthest ahead.
-func (n *Node) chooseHeir(ctx context.Context, id string) (heir string, _ error) {
+// chooseSuccessor checks the node that was asked for, or else finds the one furthest ahead.
+func (n *Node) chooseSuccessor(ctx context.Context, id string) (successor string, _ error) {
 	answers := n.askMembers(ctx)
 	a, member := answers[id]
 	switch {
@@ -170,12 +170,12 @@ func (n *Node) chooseHeir(ctx context.Context, id string) (heir string, _ error)
 		return id, nil
 	}
 	for _, other := range slices.Sorted(maps.Keys(answers)) {
-		if a := answers[other]; other != n.config.ID && a.err == nil && !a.Unfit && n.votes(other) && (heir == "" || a.Applied > answers[heir].Applied) {
-			heir = other
+		if a := answers[other]; other != n.config.ID && a.err == nil && !a.Unfit && n.votes(other) && (successor == "" || a.Applied > answers[successor].Applied) {
+			successor = other
 		}
 	}
-	if heir == "" {
+	if successor == "" {
 		return "", api.ErrInvalid.Withf("no other voting node can be reached: start or add one first")
 	}
-	return heir, nil
+	return successor, nil
 }

@@ -36,7 +36,7 @@ type Config struct {
 	// An error stops the node, unless the broker is done by then.
 	Lead func(*broker.Broker) error
 	// Admit judges a client that a node passes on, and says who is to serve it.
-	Admit func(Visitor) (serve func(net.Conn), err error)
+	Admit func(Forwarded) (serve func(net.Conn), err error)
 }
 
 // An id must do as a name in a certificate.

@@ -22,7 +22,7 @@ func Detach(dir string) error {
 	if err != nil {
 		return err
 	}
-	l, err := openLedger(d)
+	l, err := openMetaStore(d)
 	switch {
 	case errors.Is(err, api.ErrDamaged):
 	case err != nil:

@@ -16,8 +16,8 @@ import (
 	"github.com/fanlog/fanlog/api"
 )
 
-// greetingTime bounds connecting, TLS and both greetings.
-const greetingTime = 2 * time.Second
+// handshakeTime bounds connecting, TLS and both handshakes.
+const handshakeTime = 2 * time.Second
 
 // addedPrefix marks a member's address that was given to [Node.Add]. That beats
 // [Config.Peers], which beats the addresses that the cluster was formed with.
@@ -51,20 +51,20 @@ func (n *Node) addresses() map[string]string {
 }
 
 // call connects to a node for a purpose that it has agreed to.
-func (n *Node) call(ctx context.Context, id string, p purpose, v *Visitor) (net.Conn, error) {
+func (n *Node) call(ctx context.Context, id string, p purpose, v *Forwarded) (net.Conn, error) {
 	address, known := n.addresses()[id]
 	if id == n.config.ID {
 		address = n.Addr().String()
 	} else if !known {
 		return nil, fmt.Errorf("node %q is not a member", id)
 	}
-	mine := n.greeting()
-	mine.Purpose, mine.Visitor = p, v
-	conn, theirs, err := n.greet(ctx, id, address, mine)
+	mine := n.handshake()
+	mine.Purpose, mine.Forwarded = p, v
+	conn, theirs, err := n.exchangeHandshakes(ctx, id, address, mine)
 	if err != nil {
 		return nil, err
 	}
-	err = mine.estrangement(theirs)
+	err = mine.incompatibility(theirs)
 	if err == nil && theirs.Refusal != nil {
 		err = &api.Error{Code: theirs.Refusal.Code, Message: theirs.Refusal.Message}
 	}
@@ -73,15 +73,15 @@ func (n *Node) call(ctx context.Context, id string, p purpose, v *Visitor) (net.
 		return nil, err
 	}
 	n.kafka.note(theirs, conn.RemoteAddr())
-	return n.instances.bind(n.alive, conn, theirs), nil
+	return n.processes.bind(n.alive, conn, theirs), nil
 }
 
-// greet exchanges greetings with the node that should be at an address.
-func (n *Node) greet(ctx context.Context, id, address string, mine greeting) (_ net.Conn, theirs greeting, err error) {
+// exchangeHandshakes connects, and exchanges them with the node that should be at an address.
+func (n *Node) exchangeHandshakes(ctx context.Context, id, address string, mine handshake) (_ net.Conn, theirs handshake, err error) {
 	if n.config.Credentials == nil && !isLoopback(address) {
 		return nil, theirs, needsTLS(id, address)
 	}
-	ctx, cancel := context.WithTimeout(ctx, greetingTime)
+	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
 	defer cancel()
 	socket, err := n.config.Dial(ctx, "tcp", address)
 	if err != nil {
@@ -91,7 +91,7 @@ func (n *Node) greet(ctx context.Context, id, address string, mine greeting) (_ 
 	conn := n.secureOutbound(socket, id)
 	err = mine.write(conn)
 	if err == nil {
-		theirs, err = readGreeting(conn)
+		theirs, err = readHandshake(conn)
 	}
 	switch failed, _ := errors.AsType[*net.OpError](err); {
 	case !keep():
@@ -103,21 +103,21 @@ func (n *Node) greet(ctx context.Context, id, address string, mine greeting) (_ 
 	}
 	if err != nil {
 		socket.Close()
-		return nil, greeting{}, err
+		return nil, handshake{}, err
 	}
 	return conn, theirs, nil
 }
 
-// answer is a node's greeting, or why there is none.
+// answer is a node's handshake, or why there is none.
 type answer struct {
-	greeting
+	handshake
 	err error
 }
 
 func (n *Node) ask(ctx context.Context, id, address string) answer {
-	mine := n.greeting()
+	mine := n.handshake()
 	mine.Purpose = toAsk
-	conn, theirs, err := n.greet(ctx, id, address, mine)
+	conn, theirs, err := n.exchangeHandshakes(ctx, id, address, mine)
 	if err == nil {
 		conn.Close()
 	}
@@ -126,7 +126,7 @@ func (n *Node) ask(ctx context.Context, id, address string) answer {
 
 // askAll asks nodes at once, and waits only as long as a sound one takes.
 func (n *Node) askAll(ctx context.Context, addresses map[string]string) map[string]answer {
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	ctx, cancel := context.WithTimeout(ctx, 2*electionTimeout)
 	defer cancel()
 	var asking sync.WaitGroup
 	var mu sync.Mutex
@@ -145,15 +145,15 @@ func (n *Node) askAll(ctx context.Context, addresses map[string]string) map[stri
 
 // askMembers counts a node that cannot work with this one as not reached.
 func (n *Node) askMembers(ctx context.Context) map[string]answer {
-	others, mine := n.addresses(), n.greeting()
+	others, mine := n.addresses(), n.handshake()
 	delete(others, n.config.ID)
 	answers := n.askAll(ctx, others)
 	for id, a := range answers {
 		if a.err == nil {
-			answers[id] = answer{a.greeting, mine.estrangement(a.greeting)}
+			answers[id] = answer{a.handshake, mine.incompatibility(a.handshake)}
 		}
 	}
-	answers[n.config.ID] = answer{greeting: n.report()}
+	answers[n.config.ID] = answer{handshake: n.report()}
 	return answers
 }
 

@@ -46,7 +46,7 @@ func (n *Node) compareDigests(m *member) {
 			if !requested.IsZero() {
 				request.Reset(max(digestInterval, digestRestFactor*time.Since(requested)))
 			}
-			requested, wait = time.Time{}, patience
+			requested, wait = time.Time{}, electionTimeout
 			ask = time.After(wait)
 		case <-ask:
 			ask, wait = nil, 2*wait
@@ -69,7 +69,7 @@ func (n *Node) judgeDigests(m *member) bool {
 	delete(answers, n.config.ID)
 	// This node's own are read last, since they go with its data.
 	mine := n.report()
-	answers[mine.Node] = answer{greeting: mine}
+	answers[mine.Node] = answer{handshake: mine}
 	for i, own := range mine.Digests {
 		v := countDigests(own, mine.Voters, answers)
 		switch {

@@ -28,9 +28,9 @@ const foundingTerm = 1
 
 // form returns once the node belongs to a cluster, or stops.
 func (n *Node) form() error {
-	for ; n.running.Err() == nil; n.sleep(beat) {
-		mine, answers := n.greeting(), n.askAll(n.running, n.config.Peers)
-		if err := n.checkPlace(mine, answers); err != nil {
+	for ; n.running.Err() == nil; n.sleep(pollInterval) {
+		mine, answers := n.handshake(), n.askAll(n.running, n.config.Peers)
+		if err := n.checkBelonging(mine, answers); err != nil {
 			return err
 		}
 		plan, err := planFormation(mine, answers)
@@ -49,7 +49,7 @@ func (n *Node) form() error {
 		case plan.founds:
 			return n.found(commonFormat(mine, answers))
 		}
-		n.trouble.report(n.logger, "waiting to form or join the cluster", plan.awaits)
+		n.waitWarning.report(n.logger, "waiting to form or join the cluster", plan.awaits)
 	}
 	return nil
 }
@@ -62,7 +62,7 @@ type formation struct {
 }
 
 // planFormation is given an answer for each of the node's peers.
-func planFormation(mine greeting, answers map[string]answer) (f formation, _ error) {
+func planFormation(mine handshake, answers map[string]answer) (f formation, _ error) {
 	ids := slices.Sorted(maps.Keys(answers))
 	var withData []string
 	if _, listed := answers[mine.Node]; !listed {
@@ -71,9 +71,9 @@ func planFormation(mine greeting, answers map[string]answer) (f formation, _ err
 	for _, id := range ids {
 		a := answers[id]
 		if id == mine.Node {
-			a = answer{greeting: mine}
+			a = answer{handshake: mine}
 		} else if a.err == nil {
-			a.err = mine.estrangement(a.greeting)
+			a.err = mine.incompatibility(a.handshake)
 		}
 		switch {
 		case a.err != nil:
@@ -104,7 +104,7 @@ func (n *Node) found(v format.Version) error {
 	if err != nil {
 		return err
 	}
-	f := facts{cluster: strings.ToLower(rand.Text()[:12]), snapshot: snapshotMark{index: index, term: foundingTerm, membersIndex: uint64(index)}}
+	f := metadata{cluster: strings.ToLower(rand.Text()[:12]), snapshot: snapshotMark{index: index, term: foundingTerm, membersIndex: uint64(index)}}
 	f.founder = true
 	f.values = []value{{key: termKey, number: foundingTerm}} // as Raft's own bootstrap does
 	for _, id := range slices.Sorted(maps.Keys(n.config.Peers)) {
@@ -114,13 +114,13 @@ func (n *Node) found(v format.Version) error {
 	return n.enter(f)
 }
 
-func (n *Node) enter(f facts) error {
+func (n *Node) enter(f metadata) error {
 	f.node = n.config.ID
-	l, err := createLedger(n.disk, f)
+	l, err := createMetaStore(n.disk, f)
 	if err != nil {
 		return err
 	}
-	n.trouble.clear()
+	n.waitWarning.clear()
 	return n.join(l)
 }
 

@@ -11,10 +11,10 @@ import (
 
 func TestANewNodeJoinsFoundsOrWaits(t *testing.T) {
 	all := map[string]string{"a": "", "b": "", "c": ""}
-	blank := func(id string) answer { return answer{greeting: greeting{Node: id, Peers: all}} }
-	withData := func(id string) answer { return answer{greeting: greeting{Node: id, Peers: all, HasData: true}} }
+	blank := func(id string) answer { return answer{handshake: handshake{Node: id, Peers: all}} }
+	withData := func(id string) answer { return answer{handshake: handshake{Node: id, Peers: all, HasData: true}} }
 	member := func(id, cluster string) answer {
-		return answer{greeting: greeting{Node: id, Cluster: cluster, Applied: 7}}
+		return answer{handshake: handshake{Node: id, Cluster: cluster, Applied: 7}}
 	}
 	down := answer{err: errors.New("down")}
 	for _, tc := range []struct {
@@ -27,7 +27,7 @@ func TestANewNodeJoinsFoundsOrWaits(t *testing.T) {
 		{"a", blank("a"), blank("b"), withData("c"), `waits: node "c" is to found it`},
 		{"c", blank("a"), blank("b"), withData("c"), "founds"},
 		{"a", blank("a"), blank("b"), down, `waits: node "c": down`},
-		{"a", blank("a"), blank("b"), answer{greeting: greeting{Node: "c", Peers: map[string]string{"c": ""}}}, "waits: node \"c\" lists other nodes"},
+		{"a", blank("a"), blank("b"), answer{handshake: handshake{Node: "c", Peers: map[string]string{"c": ""}}}, "waits: node \"c\" lists other nodes"},
 		{"a", withData("a"), blank("b"), withData("c"), "fails: nodes a and c each have data"},
 		{"a", blank("a"), member("b", "x"), down, "joins x"},
 		{"a", blank("a"), member("b", "x"), member("c", "y"), "waits: the peers are in different clusters"},
@@ -35,7 +35,7 @@ func TestANewNodeJoinsFoundsOrWaits(t *testing.T) {
 		{"d", blank("a"), blank("b"), blank("c"), `waits: node "d" is not among its --peers`},
 	} {
 		answers := map[string]answer{"a": tc.a, "b": tc.b, "c": tc.c}
-		plan, err := planFormation(greeting{Node: tc.me, HasData: answers[tc.me].HasData}, answers)
+		plan, err := planFormation(handshake{Node: tc.me, HasData: answers[tc.me].HasData}, answers)
 		got := fmt.Sprint("waits: ", plan.awaits)
 		switch {
 		case err != nil:
@@ -54,7 +54,7 @@ func TestANewNodeJoinsFoundsOrWaits(t *testing.T) {
 func TestAnEmptyNodeJoinsOnlyOnceItKnowsTheTerm(t *testing.T) {
 	three, five := []string{"a", "b", "c"}, []string{"a", "b", "c", "d", "e"}
 	member := func(term uint64, voters []string) answer {
-		return answer{greeting: greeting{Formats: [2]format.Version{1, 2}, Cluster: "x", Applied: 7, Term: term, Voters: voters}}
+		return answer{handshake: handshake{Formats: [2]format.Version{1, 2}, Cluster: "x", Applied: 7, Term: term, Voters: voters}}
 	}
 	founding, recovering, down := member(1, three), member(9, three), answer{err: errors.New("down")}
 	founding.Founding, recovering.Recovering = true, true

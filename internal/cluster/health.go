@@ -15,14 +15,14 @@ import (
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-// awaitRoom lets a leader fail, so that another can lead. A follower waits, because
+// awaitSpace lets a leader fail, so that another can lead. A follower waits, because
 // after a failed write Raft may believe in entries that it has just deleted.
-func (n *Node) awaitRoom(m *member) bool {
-	m.shortage.report(n.logger, "there is no room for the journal", errFull(n.config.ID))
+func (n *Node) awaitSpace(m *member) bool {
+	m.fullWarning.report(n.logger, "there is no free space for the journal", errFull(n.config.ID))
 	if r := m.raft.Load(); r != nil && (r.State() == raft.Leader || r.State() == raft.Shutdown) {
 		return false
 	}
-	n.sleep(patience)
+	n.sleep(electionTimeout)
 	return n.running.Err() == nil
 }
 
@@ -33,15 +33,15 @@ func (n *Node) leaderless() error {
 	case n.running.Err() != nil:
 		return api.ErrUnavailable.Withf("node %q is stopping: use another node", id)
 	case n.member.Load() == nil:
-		return n.outsider()
+		return n.notJoined()
 	case !slices.ContainsFunc(n.servers(), func(s raft.Server) bool { return string(s.ID) == id }):
 		return api.ErrUnavailable.Withf(`node %q is not a member of its cluster, or has yet to hear from a leader: if it is new, run "fanlog cluster add"`, id)
 	}
 	return api.ErrUnavailable.Withf("node %q has no quorum, so it knows of no leader: use another node, or bring back a majority", id)
 }
 
-// outsider says why the node is in no cluster yet.
-func (n *Node) outsider() error {
+// notJoined says why the node is in no cluster yet.
+func (n *Node) notJoined() error {
 	if reason := n.awaitsVoters.Load(); reason != nil {
 		return api.ErrUnavailable.Withf("node %q cannot join its cluster yet: %v", n.config.ID, *reason)
 	}
@@ -51,31 +51,31 @@ func (n *Node) outsider() error {
 // watchPeers looks for the reason while there is no leader, and stops a node that
 // is itself the reason. While there is one, it sees to the node's own copy.
 func (n *Node) watchPeers(m *member) {
-	m.roomySince = time.Now()
-	for ; n.running.Err() == nil; n.sleep(patience) {
+	m.fullSince = time.Now()
+	for ; n.running.Err() == nil; n.sleep(electionTimeout) {
 		if !m.logs.full.Load() {
-			m.shortage.clear()
+			m.fullWarning.clear()
 		}
 		if m.raft.Load().State() == raft.Leader && n.serving.Load() == nil {
 			n.probeDisk(m)
 		}
-		if leader := n.reigns.current().leader; leader != "" {
-			n.trouble.clear()
+		if leader := n.leaders.current().leader; leader != "" {
+			n.waitWarning.clear()
 			if m.recovering() {
 				n.finishRecovery(m, leader)
 			}
 			n.recopyIfDue(m, leader)
 			continue
 		}
-		mine, answers := n.greeting(), n.askAll(n.running, n.addresses())
+		mine, answers := n.handshake(), n.askAll(n.running, n.addresses())
 		// Another cluster's folder would remember other addresses.
-		maps.Copy(answers, n.askAll(n.running, n.strangeAddresses()))
-		if err := n.checkPlace(mine, answers); err != nil {
+		maps.Copy(answers, n.askAll(n.running, n.nonMemberPeers()))
+		if err := n.checkBelonging(mine, answers); err != nil {
 			n.stop(err)
 		}
 		for _, id := range slices.Sorted(maps.Keys(answers)) {
-			if err := cmp.Or(answers[id].err, mine.estrangement(answers[id].greeting)); err != nil && id != mine.Node && n.running.Err() == nil {
-				n.trouble.report(n.logger, "there is no leader", fmt.Errorf("node %q: %w", id, err))
+			if err := cmp.Or(answers[id].err, mine.incompatibility(answers[id].handshake)); err != nil && id != mine.Node && n.running.Err() == nil {
+				n.waitWarning.report(n.logger, "there is no leader", fmt.Errorf("node %q: %w", id, err))
 				break
 			}
 		}
@@ -89,53 +89,53 @@ func (n *Node) probeDisk(m *member) {
 	_ = m.logs.judge(err) // which stops the node, unless the disk is only full
 }
 
-// strangeAddresses are the peers that are not members, as far as this node knows.
-func (n *Node) strangeAddresses() map[string]string {
+// nonMemberPeers are the peers that are not members, as far as this node knows.
+func (n *Node) nonMemberPeers() map[string]string {
 	peers, members := maps.Clone(n.config.Peers), n.addresses()
 	maps.DeleteFunc(peers, func(id, _ string) bool { return members[id] != "" })
 	return peers
 }
 
-// checkPlace refuses to go on if another process is where the cluster looks for this
+// checkBelonging refuses to go on if another process is where the cluster looks for this
 // one, or if most of those who answer cannot work with it. A mere tie proves nothing,
 // but a node that is in no cluster yet does not count for itself.
-func (n *Node) checkPlace(mine greeting, answers map[string]answer) error {
-	friends, strangers := 0, 0
+func (n *Node) checkBelonging(mine handshake, answers map[string]answer) error {
+	compatible, incompatible := 0, 0
 	if mine.Cluster != "" {
-		friends++
+		compatible++
 	}
 	var reason error
 	for _, id := range slices.Sorted(maps.Keys(answers)) {
 		a := answers[id]
-		if a.err != nil || a.Instance == mine.Instance {
+		if a.err != nil || a.ProcessID == mine.ProcessID {
 			continue
 		}
 		address, twin := n.config.Peers[mine.Node], a
 		if known := a.Peers[mine.Node]; id != mine.Node && known != "" && known != address {
 			address, twin = known, n.ask(n.running, mine.Node, known)
 		}
-		if twin.Node == mine.Node && twin.Instance != mine.Instance {
+		if twin.Node == mine.Node && twin.ProcessID != mine.ProcessID {
 			return api.ErrExists.Withf("a node with the id %q is running already, at %s: give this one another --node", mine.Node, address)
 		}
-		if err := mine.estrangement(a.greeting); err == nil {
-			friends++
+		if err := mine.incompatibility(a.handshake); err == nil {
+			compatible++
 		} else if a.activeFormat() > mine.newestFormat() || a.Cluster != "" {
-			strangers, reason = strangers+1, err
+			incompatible, reason = incompatible+1, err
 		}
 	}
-	if strangers > friends {
+	if incompatible > compatible {
 		return reason
 	}
 	return nil
 }
 
-// trouble logs a problem once for as long as it lasts.
-type trouble struct {
+// onceWarner logs a problem once for as long as it lasts.
+type onceWarner struct {
 	mu   sync.Mutex
 	last string
 }
 
-func (t *trouble) report(logger *slog.Logger, message string, reason error) {
+func (t *onceWarner) report(logger *slog.Logger, message string, reason error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if text := reason.Error(); text != t.last {
@@ -144,7 +144,7 @@ func (t *trouble) report(logger *slog.Logger, message string, reason error) {
 	}
 }
 
-func (t *trouble) clear() {
+func (t *onceWarner) clear() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.last = ""

@@ -23,7 +23,7 @@ func (t *transport) SetHeartbeatHandler(shortCut func(raft.RPC)) {
 			return
 		}
 		r := t.member.raft.Load()
-		if beat, ok := rpc.Command.(*raft.AppendEntriesRequest); ok && r != nil && r.State() == raft.Follower && r.CurrentTerm() == beat.Term {
+		if req, ok := rpc.Command.(*raft.AppendEntriesRequest); ok && r != nil && r.State() == raft.Follower && r.CurrentTerm() == req.Term {
 			shortCut(rpc)
 		} else {
 			t.pass(rpc)

@@ -24,7 +24,7 @@ type KafkaDoor struct {
 	RaftIP netip.Addr
 }
 
-// kafkaAddresses are what the nodes' last greetings have said.
+// kafkaAddresses are what the nodes' last handshakes have said.
 type kafkaAddresses struct {
 	mu     sync.Mutex
 	byNode map[string]kafkaAddress
@@ -36,7 +36,7 @@ type kafkaAddress struct {
 	heard  time.Time
 }
 
-func (a *kafkaAddresses) note(g greeting, from net.Addr) {
+func (a *kafkaAddresses) note(g handshake, from net.Addr) {
 	remote, _ := netip.ParseAddrPort(from.String()) // none, unless it is TCP's
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -63,7 +63,7 @@ func (n *Node) KafkaDoors() (doors []KafkaDoor) {
 			known = kafkaAddress{text: n.config.Kafka, heard: time.Now()}
 		}
 		// A new leader may have yet to hear from a node that is well.
-		present := recent(known.heard) || recent(n.reigns.current().since) || (m != nil && recent(m.transport.progress.of(raft.ServerID(id)).assented))
+		present := recent(known.heard) || recent(n.leaders.current().since) || (m != nil && recent(m.transport.progress.of(raft.ServerID(id)).acked))
 		if known.text != "" && present {
 			host, _, _ := net.SplitHostPort(addresses[id]) // it has been checked
 			doors = append(doors, KafkaDoor{id, known.text, host, known.raftIP})

@@ -18,7 +18,7 @@ import (
 // logStore is the journal as Raft's LogStore, so that a message is journalled once.
 type logStore struct {
 	journal *journal.Journal
-	ledger  *ledger
+	meta    *metaStore
 	// keep returns the oldest entry that should outlive a snapshot.
 	keep func() uint64
 	// fail is told of an error after which nobody knows what the disk holds.
@@ -26,9 +26,9 @@ type logStore struct {
 	// lose is told of an entry that is needed and cannot be read. It does not return.
 	lose  func(error)
 	watch *disk.Watch
-	// awaitRoom is called while the disk is full, and reports whether to try again.
-	awaitRoom func() bool
-	full      atomic.Bool // meanwhile
+	// awaitSpace is called while the disk is full, and reports whether to try again.
+	awaitSpace func() bool
+	full       atomic.Bool // meanwhile
 
 	trimming lock.Mutex // held to trim the front, or to reset
 	recent   recent
@@ -53,7 +53,7 @@ func (s *logStore) GetLog(index uint64, log *raft.Log) error {
 	if err == nil || errors.Is(err, raft.ErrLogNotFound) {
 		return err
 	}
-	if index >= uint64(s.ledger.read().snapshot.index) {
+	if index >= uint64(s.meta.read().snapshot.index) {
 		s.lose(err)
 	}
 	// Only another node can want it, and a snapshot will do for that.
@@ -78,7 +78,7 @@ func (s *logStore) read(index uint64, log *raft.Log) error {
 // standIn gives the term of the snapshot's own entry, without which a follower could never
 // replace the next. No leader sends it, since for all but entry 1 that needs the one before.
 func (s *logStore) standIn(index uint64, log *raft.Log) error {
-	mark := s.ledger.read().snapshot
+	mark := s.meta.read().snapshot
 	if index <= 1 || index != uint64(mark.index) || s.journal.First() != mark.index+1 {
 		return raft.ErrLogNotFound
 	}
@@ -93,7 +93,7 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 	for i, log := range logs {
 		entries[i] = journal.Entry{Index: journal.Index(log.Index), Term: log.Term, Type: uint8(log.Type), Data: [][]byte{log.Data}}
 	}
-	if err := s.ledger.broken.Load(); err != nil {
+	if err := s.meta.broken.Load(); err != nil {
 		return *err
 	}
 	err := s.retryIfFull(func() error { return s.journal.Append(entries...) })
@@ -108,7 +108,7 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 	return s.judge(err)
 }
 
-// retryIfFull gives up the trail for a write that finds the disk full, and then waits for room.
+// retryIfFull gives up the trailing log for a write that finds the disk full, and then waits for space.
 func (s *logStore) retryIfFull(write func() error) error {
 	defer s.full.Store(false)
 	for tries := 0; ; tries++ {
@@ -117,11 +117,11 @@ func (s *logStore) retryIfFull(write func() error) error {
 			return err
 		}
 		s.full.Store(true)
-		if tries > 0 && !s.awaitRoom() {
+		if tries > 0 && !s.awaitSpace() {
 			return err
 		}
 		// The snapshot's own entry stays, as Raft may not know of that snapshot yet.
-		covered := min(max(s.ledger.read().snapshot.index, 1)-1, s.journal.Last())
+		covered := min(max(s.meta.read().snapshot.index, 1)-1, s.journal.Last())
 		if err := errors.Join(s.journal.TrimFront(covered), s.journal.Shrink()); err != nil && !errors.Is(err, disk.ErrFull) {
 			return err
 		}
@@ -131,7 +131,7 @@ func (s *logStore) retryIfFull(write func() error) error {
 // DeleteRange is asked either for what a snapshot covers, of which it may keep some,
 // or for a deposed leader's entries, which no snapshot covers.
 func (s *logStore) DeleteRange(from, through uint64) error {
-	if from > uint64(s.ledger.read().snapshot.index) {
+	if from > uint64(s.meta.read().snapshot.index) {
 		s.recent.clear()
 		return s.judge(s.retryIfFull(func() error { return s.journal.TrimBack(journal.Index(from)) }))
 	}
@@ -141,12 +141,12 @@ func (s *logStore) DeleteRange(from, through uint64) error {
 	return s.judge(s.journal.TrimFront(journal.Index(through)))
 }
 
-// shrink gives back the room of all that need not be kept, without waiting for the next
+// shrink gives back the space of all that need not be kept, without waiting for the next
 // snapshot, which a full disk may never allow. The snapshot's own entry stays.
 func (s *logStore) shrink() {
 	s.trimming.Lock()
 	defer s.trimming.Unlock()
-	first := min(s.keep(), uint64(s.ledger.read().snapshot.index))
+	first := min(s.keep(), uint64(s.meta.read().snapshot.index))
 	through := min(journal.Index(max(first, 1)-1), s.journal.Last())
 	_ = s.judge(errors.Join(s.journal.TrimFront(through), s.journal.Shrink())) // which stops the node, unless the disk is only full
 }
@@ -156,7 +156,7 @@ func (s *logStore) shrink() {
 func (s *logStore) align() (overtook bool, err error) {
 	s.trimming.Lock()
 	defer s.trimming.Unlock()
-	mark := s.ledger.read().snapshot
+	mark := s.meta.read().snapshot
 	if s.journal.First() == mark.index+1 {
 		return false, nil
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/journal"
 )
 
-func ledgerOf(mark snapshotMark) *ledger {
-	l := new(ledger)
-	l.facts.Store(&facts{snapshot: mark})
+func metaStoreOf(mark snapshotMark) *metaStore {
+	l := new(metaStore)
+	l.metadata.Store(&metadata{snapshot: mark})
 	return l
 }
 
@@ -24,7 +24,7 @@ func newLogStore(t *testing.T, mark snapshotMark) *logStore {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { j.Close() })
-	s := &logStore{journal: j, ledger: ledgerOf(mark), watch: disk.NewWatch(func(bool) {}), keep: func() uint64 { return 4 }, fail: func(err error) { t.Error(err) }}
+	s := &logStore{journal: j, meta: metaStoreOf(mark), watch: disk.NewWatch(func(bool) {}), keep: func() uint64 { return 4 }, fail: func(err error) { t.Error(err) }}
 	for index := range uint64(10) {
 		_ = s.StoreLog(&raft.Log{Index: index + 1, Term: 2, Data: []byte("x")}) // fail hears of it
 	}
@@ -37,7 +37,7 @@ func (s *logStore) String() string {
 	return fmt.Sprintf("%d-%d, next %d", first, last, s.journal.Last()+1)
 }
 
-func TestTheJournalKeepsItsTrailButNoneOfADeposedLeadersEntries(t *testing.T) {
+func TestTheJournalKeepsItsTrailingLogButNoneOfADeposedLeadersEntries(t *testing.T) {
 	s := newLogStore(t, snapshotMark{index: 6, term: 2})
 	if err := s.DeleteRange(1, 6); err != nil || s.String() != "4-10, next 11" {
 		t.Errorf("after a snapshot it holds %s, %v", s, err)

@@ -17,7 +17,7 @@ import (
 
 // member is all that a node has once it belongs to a cluster.
 type member struct {
-	ledger    *ledger
+	meta      *metaStore
 	replica   *broker.Replica
 	logs      *logStore
 	snapshots *snapshotStore
@@ -28,18 +28,18 @@ type member struct {
 	// outdated is set when Raft must read its stores again, and paused while there is no Raft.
 	outdated, paused atomic.Bool
 	restart          chan restartRequest
-	// owed is what the leader had applied when it first called: see [Node.Ready].
-	owed atomic.Uint64
-	// shortage is a full disk, and copyFull a copy from the leader that found no room.
-	shortage trouble
-	copyFull atomic.Bool
+	// readyAt is what the leader had applied when it first called: see [Node.Ready].
+	readyAt atomic.Uint64
+	// fullWarning tells of a full disk. copyFull is set by a copy from the leader that found no free space.
+	fullWarning onceWarner
+	copyFull    atomic.Bool
 	// wrong and unreadable are reasons to copy the data again.
 	wrong      atomic.Pointer[error]
 	unreadable atomic.Pointer[api.Error]
 
 	// These belong to [Node.watchPeers].
-	goal       catchUpGoal
-	roomySince time.Time
+	goal      catchUpGoal
+	fullSince time.Time
 }
 
 // restartRequest asks [Node.supervise] for a new Raft. An error of meanwhile stops the node.
@@ -48,9 +48,9 @@ type restartRequest struct {
 	done      chan struct{}
 }
 
-// join opens the replica and starts Raft. It closes the ledger if it fails.
-func (n *Node) join(l *ledger) (err error) {
-	m, f := &member{ledger: l, restart: make(chan restartRequest)}, l.read()
+// join opens the replica and starts Raft. It closes the meta store if it fails.
+func (n *Node) join(l *metaStore) (err error) {
+	m, f := &member{meta: l, restart: make(chan restartRequest)}, l.read()
 	if f.catchUp == unknownIndex && f.snapshot.index == 0 {
 		err = datadir.Empty(n.disk, func() error { return disk.RemoveAll(n.disk, datadir.JournalDir) })
 	}
@@ -68,8 +68,8 @@ func (n *Node) join(l *ledger) (err error) {
 	}
 	l.watch = m.replica.Watch()
 	m.logs = &logStore{
-		journal: m.replica.Journal(), ledger: l, watch: l.watch, fail: n.stop, lose: func(err error) { n.loseEntry(m, err) },
-		keep: func() uint64 { return n.oldestToKeep(m) }, awaitRoom: func() bool { return n.awaitRoom(m) },
+		journal: m.replica.Journal(), meta: l, watch: l.watch, fail: n.stop, lose: func(err error) { n.loseEntry(m, err) },
+		keep: func() uint64 { return n.oldestToKeep(m) }, awaitSpace: func() bool { return n.awaitSpace(m) },
 	}
 	m.snapshots = &snapshotStore{node: n, member: m}
 	m.transport = newTransport(n, m)
@@ -87,7 +87,7 @@ func (n *Node) join(l *ledger) (err error) {
 func (n *Node) startRaft(m *member) error {
 	c := raft.DefaultConfig()
 	c.LocalID, c.Logger = raft.ServerID(n.config.ID), raftLogger(n.logger)
-	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = patience, patience, patience
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
 	c.MaxAppendEntries, c.ShutdownOnRemove, c.NoLegacyTelemetry = maxBatch, false, true
 	// The state is on disk already, snapshots follow checkpoints, and the log store
 	// decides by bytes what to keep behind them.
@@ -102,7 +102,7 @@ func (n *Node) startRaft(m *member) error {
 	returned := make(chan struct{})
 	go func() { // since [Node.loseEntry] may end it
 		defer close(returned)
-		r, err = raft.NewRaft(c, machine{running, m.replica}, m.logs, stableStore{m.ledger, n.stop}, m.snapshots, m.transport)
+		r, err = raft.NewRaft(c, fsm{running, m.replica}, m.logs, stableStore{m.meta, n.stop}, m.snapshots, m.transport)
 	}()
 	<-returned
 	switch {
@@ -111,7 +111,7 @@ func (n *Node) startRaft(m *member) error {
 	case r == nil:
 		return errUnreadable(m.unreadable.Load())
 	}
-	n.reigns.follow(r, n.logger)
+	n.leaders.follow(r, n.logger)
 	m.raft.Store(r)
 	return nil
 }
@@ -132,7 +132,7 @@ func (n *Node) replaceRaft(m *member, meanwhile func() error) error {
 	if err := m.stopRaft(); err != nil {
 		return err
 	}
-	n.reigns.begin("")
+	n.leaders.begin("")
 	if err := meanwhile(); err != nil {
 		return err
 	}
@@ -150,8 +150,8 @@ func (m *member) stopRaft() error {
 }
 
 // term is the newest that the node has promised.
-func (m *member) term() uint64 { return m.ledger.get([]byte(termKey)).number }
+func (m *member) term() uint64 { return m.meta.get([]byte(termKey)).number }
 
 func (m *member) close() error {
-	return errors.Join(m.stopRaft(), m.transport.shut(), m.replica.Close(), m.ledger.close())
+	return errors.Join(m.stopRaft(), m.transport.shut(), m.replica.Close(), m.meta.close())
 }

@@ -34,21 +34,21 @@ import (
 )
 
 const (
-	// patience is how long a node hears nothing before it gives a leader up. With
+	// electionTimeout is how long a node hears nothing before it gives a leader up. With
 	// Raft's jitter, a new one is elected within three times that.
-	patience = 500 * time.Millisecond
-	// beat is how often a node looks at what sends it no signal.
-	beat = 100 * time.Millisecond
+	electionTimeout = 500 * time.Millisecond
+	// pollInterval is how often a node looks at what sends it no signal.
+	pollInterval = 100 * time.Millisecond
 	// maxBatch bounds the entries in one request. Raft counts them, whatever their size.
 	maxBatch = 16
 )
 
 // Node is this process's part in a cluster.
 type Node struct {
-	config   Config
-	disk     disk.Disk // the data folder
-	logger   *slog.Logger
-	instance string // tells this process from another with the same id
+	config    Config
+	disk      disk.Disk // the data folder
+	logger    *slog.Logger
+	processID string // tells this process from another with the same id
 	// ownFormat is that of the data in its folder when it started, or zero for none.
 	ownFormat format.Version
 	inbound   *accept.Loop
@@ -56,12 +56,12 @@ type Node struct {
 
 	// member is nil until the node knows its cluster.
 	member  atomic.Pointer[member]
-	serving atomic.Pointer[tenure] // nil unless it leads, and is ready to
-	// agreedFormat passes from a tenure to the next what [Node.agreeOnFormat] has found.
+	serving atomic.Pointer[leadership] // nil unless it leads, and is ready to
+	// agreedFormat passes from a leadership to the next what [Node.agreeOnFormat] has found.
 	agreedFormat format.Version
-	reigns       reigns
-	instances    instances
-	trouble      trouble
+	leaders      leaderTracker
+	processes    peerProcesses
+	waitWarning  onceWarner
 	dispute      atomic.Pointer[dispute] // nil unless the last digests have left one
 	kafka        kafkaAddresses
 	// awaitsVoters is why it may not join the cluster that it has found, if it has found one.
@@ -80,14 +80,14 @@ type Node struct {
 // Start opens a node, which goes on to find or form its cluster. It closes the
 // config's listener, also if it fails.
 func Start(config Config) (*Node, error) {
-	n := &Node{config: config, logger: config.Broker.Logger, instance: rand.Text(), stopped: make(chan struct{})}
+	n := &Node{config: config, logger: config.Broker.Logger, processID: rand.Text(), stopped: make(chan struct{})}
 	n.config.Broker.Cluster, n.config.Broker.Replicas = n, replicas{n}
 	if config.Dial == nil {
 		n.config.Dial = new(net.Dialer).DialContext
 	}
 	n.alive, n.die = context.WithCancel(context.Background())
 	n.running, n.stop = context.WithCancelCause(n.alive)
-	n.reigns.begin("")
+	n.leaders.begin("")
 	n.inbound = accept.New("cluster", n.logger, n.receive)
 	if err := n.rejoin(); err != nil {
 		n.die()
@@ -112,7 +112,7 @@ func (n *Node) rejoin() (err error) {
 	if err != nil {
 		return err
 	}
-	l, err := openLedger(n.disk)
+	l, err := openMetaStore(n.disk)
 	switch {
 	case err != nil:
 		return err
@@ -142,11 +142,11 @@ func (n *Node) run() {
 		defer context.AfterFunc(m.replica.Sound(), func() { n.stop(context.Cause(m.replica.Sound())) })()
 		n.workers.Go(func() { n.watchPeers(m) })
 		n.workers.Go(func() { n.takeSnapshots(m) })
-		n.workers.Go(func() { n.makeRoom(m) })
+		n.workers.Go(func() { n.reclaimSpace(m) })
 		n.workers.Go(func() { n.compareDigests(m) })
 		n.stop(n.supervise(m))
 	}
-	n.reigns.close()
+	n.leaders.close()
 	n.die()
 	_ = n.inbound.Shutdown(n.alive) // which has ended, so this waits for no peer
 	if fault := context.Cause(n.running); !errors.Is(fault, context.Canceled) {
@@ -162,7 +162,7 @@ func (n *Node) run() {
 
 // supervise leads whenever Raft says so, until the node stops.
 func (n *Node) supervise(m *member) (err error) {
-	ticker := time.NewTicker(beat)
+	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for err == nil && n.running.Err() == nil {
 		r := m.raft.Load()

@@ -23,7 +23,7 @@ type position struct {
 	copying bool
 	// It still accepted this term when it got a request that was sent in this round.
 	term, round uint64
-	assented    time.Time
+	acked       time.Time
 }
 
 func (p *progress) of(id raft.ServerID) position {
@@ -47,9 +47,9 @@ func (p *progress) note(id raft.ServerID, has uint64, copying bool) {
 	p.change(id, func(at *position) { at.has, at.heard, at.copying = has, time.Now(), copying })
 }
 
-func (p *progress) noteAssent(id raft.ServerID, term, round uint64) {
+func (p *progress) noteAck(id raft.ServerID, term, round uint64) {
 	p.change(id, func(at *position) {
-		at.assented = time.Now()
+		at.acked = time.Now()
 		if term > at.term || (term == at.term && round > at.round) {
 			at.term, at.round = term, round
 		}
@@ -58,15 +58,15 @@ func (p *progress) noteAssent(id raft.ServerID, term, round uint64) {
 
 // confirms reports whether most voters have accepted a leader's term since a round began.
 func (p *progress) confirms(members []raft.Server, leader raft.ServerID, term, round uint64) bool {
-	voters, assents := 0, 0
+	voters, acks := 0, 0
 	for _, s := range members {
 		if s.Suffrage != raft.Voter {
 			continue
 		}
 		voters++
 		if at := p.of(s.ID); s.ID == leader || (at.term == term && at.round >= round) {
-			assents++
+			acks++
 		}
 	}
-	return 2*assents > voters
+	return 2*acks > voters
 }

@@ -22,8 +22,8 @@ func TestOnlyVotersFreshAnswersConfirmALeader(t *testing.T) {
 		{"removed", term, round, false},
 	} {
 		var p progress
-		p.noteAssent(tc.id, tc.term, tc.round)
-		p.noteAssent(tc.id, 1, 1) // an answer that comes late
+		p.noteAck(tc.id, tc.term, tc.round)
+		p.noteAck(tc.id, 1, 1) // an answer that comes late
 		if got := p.confirms(members, "leader", term, round); got != tc.want {
 			t.Errorf("%+v gives %v", tc, got)
 		}

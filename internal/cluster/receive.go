@@ -13,9 +13,9 @@ import (
 func (n *Node) receive(socket net.Conn) {
 	defer socket.Close()
 	defer context.AfterFunc(n.alive, func() { socket.Close() })()
-	_ = socket.SetDeadline(time.Now().Add(greetingTime)) // it fails only if reading will
+	_ = socket.SetDeadline(time.Now().Add(handshakeTime)) // it fails only if reading will
 	conn := n.secureInbound(socket)
-	theirs, err := readGreeting(conn)
+	theirs, err := readHandshake(conn)
 	if err == nil {
 		err = checkCaller(conn, theirs.Node)
 	}
@@ -23,7 +23,7 @@ func (n *Node) receive(socket net.Conn) {
 		n.logger.Debug("a caller is no node of this cluster", "address", socket.RemoteAddr(), "error", err)
 		return
 	}
-	mine := n.greeting()
+	mine := n.handshake()
 	var serve func(net.Conn)
 	if theirs.Purpose == toAsk {
 		mine = n.report()
@@ -39,24 +39,24 @@ func (n *Node) receive(socket net.Conn) {
 }
 
 // admit returns what serves a caller's purpose until its connection is done with.
-func (n *Node) admit(mine, theirs greeting) (func(net.Conn), error) {
+func (n *Node) admit(mine, theirs handshake) (func(net.Conn), error) {
 	m := n.member.Load()
-	if err := mine.estrangement(theirs); err != nil {
+	if err := mine.incompatibility(theirs); err != nil {
 		return nil, err
 	} else if m == nil || theirs.Cluster == "" {
 		return nil, api.ErrUnavailable.Withf("node %q has not joined the cluster of node %q yet", mine.Node, theirs.Node)
 	}
 	switch theirs.Purpose {
-	case toVisit:
-		return n.admitVisitor(theirs.Node, theirs.Visitor)
+	case toForward:
+		return n.admitForwarded(theirs.Node, theirs.Forwarded)
 	case toFetch:
 		return func(conn net.Conn) { n.serveFetch(m, conn) }, nil
 	case toElect:
 		if m.recovering() {
 			return nil, errRecovering(mine.Node)
 		}
-	case toAppend, toBeat, toCopy:
-		m.owed.CompareAndSwap(0, uint64(theirs.Applied))
+	case toAppend, toHeartbeat, toCopy:
+		m.readyAt.CompareAndSwap(0, uint64(theirs.Applied))
 	default:
 		return nil, fmt.Errorf("node %q does not know the purpose %.40q", mine.Node, theirs.Purpose)
 	}

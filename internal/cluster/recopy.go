@@ -18,8 +18,8 @@ import (
 const (
 	// handOverTime is how long the others get to apply all that the node had.
 	handOverTime = 10 * time.Second
-	// shortageTime is how long a full disk gets to mend by a checkpoint.
-	shortageTime = 3 * time.Second
+	// fullDiskTime is how long a full disk gets to mend by a checkpoint.
+	fullDiskTime = 3 * time.Second
 )
 
 // copyAgain is for a node whose data is wrong. From now on it does not lead, also after a
@@ -30,7 +30,7 @@ func (n *Node) copyAgain(reason error) {
 		return
 	}
 	n.logger.Error("this node's data is wrong, so it will copy the cluster's again", "reason", reason)
-	if err := m.ledger.change(func(f *facts) { f.wrong = reason.Error() }); err != nil {
+	if err := m.meta.change(func(f *metadata) { f.wrong = reason.Error() }); err != nil {
 		n.stop(errors.Join(reason, err))
 	}
 }
@@ -61,13 +61,13 @@ func errUnreadable(reason error) error {
 }
 
 // recopyIfDue discards a follower's data if it is wrong, or if the leader's would fit on a
-// disk that has no room for the entries that lead there.
+// disk that has no free space for the entries that lead there.
 func (n *Node) recopyIfDue(m *member, leader string) {
 	if !m.isFull() {
-		m.roomySince = time.Now()
+		m.fullSince = time.Now()
 	}
 	isWrong := m.wrong.Load() != nil
-	if m.replica.Applied() == 0 || (!isWrong && time.Since(m.roomySince) < shortageTime) {
+	if m.replica.Applied() == 0 || (!isWrong && time.Since(m.fullSince) < fullDiskTime) {
 		return
 	}
 	answers := n.askMembers(n.running)
@@ -81,13 +81,13 @@ func (n *Node) recopyIfDue(m *member, leader string) {
 		}
 		return n.discard(m)
 	})
-	m.roomySince, m.goal = time.Now(), catchUpGoal{}
+	m.fullSince, m.goal = time.Now(), catchUpGoal{}
 }
 
 // awaitHandOver reports whether the node's data is needless. Raft must be stopped.
 func (n *Node) awaitHandOver(m *member) bool {
 	last := m.replica.Journal().Last()
-	for start := time.Now(); n.running.Err() == nil && time.Since(start) < handOverTime; n.sleep(2 * beat) {
+	for start := time.Now(); n.running.Err() == nil && time.Since(start) < handOverTime; n.sleep(2 * pollInterval) {
 		if n.othersHold(last, n.askMembers(n.running)) {
 			return true
 		}
@@ -99,10 +99,10 @@ func (n *Node) awaitHandOver(m *member) bool {
 // the entries up to last, or as many of those as their leader has.
 func (n *Node) othersHold(last journal.Index, answers map[string]answer) bool {
 	delete(answers, n.config.ID)
-	var leader greeting
+	var leader handshake
 	for _, a := range answers {
 		if a.err == nil && a.Serving && (!leader.Serving || a.Term > leader.Term) {
-			leader = a.greeting
+			leader = a.handshake
 		}
 	}
 	if !leader.Serving || (leader.Term < n.member.Load().term() && !leader.isOfFormat1()) {
@@ -120,7 +120,7 @@ func (n *Node) othersHold(last journal.Index, answers map[string]answer) bool {
 
 // discard empties the node, but for its term and vote. A start finishes what a crash cuts short.
 func (n *Node) discard(m *member) error {
-	err := m.ledger.change(func(f *facts) { f.catchUp, f.snapshot, f.wrong = unknownIndex, snapshotMark{}, "" })
+	err := m.meta.change(func(f *metadata) { f.catchUp, f.snapshot, f.wrong = unknownIndex, snapshotMark{}, "" })
 	switch {
 	case errors.Is(err, disk.ErrFull) && m.unreadable.Load() == nil:
 		return nil // until the next try

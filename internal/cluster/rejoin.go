@@ -21,11 +21,11 @@ import (
 //
 // Neither is needed while the founder has yet to lead, as nothing has been promised.
 
-// unknownIndex is the [facts.catchUp] of a node that is recovering.
+// unknownIndex is the [metadata.catchUp] of a node that is recovering.
 const unknownIndex journal.Index = math.MaxUint64
 
 // recovering goes by the journal, as Raft does. After a snapshot the state is further on.
-func (m *member) recovering() bool { return m.replica.Journal().Last() < m.ledger.read().catchUp }
+func (m *member) recovering() bool { return m.replica.Journal().Last() < m.meta.read().catchUp }
 
 func errRecovering(id string) error {
 	return api.ErrUnavailable.Withf("node %q is copying the cluster's data, and does not vote until it has caught up", id)
@@ -43,21 +43,21 @@ func (a answer) remembers(cluster string) bool {
 	return a.err == nil && a.Cluster == cluster && !a.isRecovering()
 }
 
-func furthestAhead(cluster string, answers map[string]answer) (furthest greeting) {
+func furthestAhead(cluster string, answers map[string]answer) (furthest handshake) {
 	for _, id := range slices.Sorted(maps.Keys(answers)) {
 		if a := answers[id]; a.remembers(cluster) && a.Applied > furthest.Applied {
-			furthest = a.greeting
+			furthest = a.handshake
 		}
 	}
 	return furthest
 }
 
-// planJoining returns the facts with which a node may join a cluster, or whom it must wait for.
-func planJoining(me, cluster string, answers map[string]answer) (facts, error) {
+// planJoining returns the metadata with which a node may join a cluster, or whom it must wait for.
+func planJoining(me, cluster string, answers map[string]answer) (metadata, error) {
 	var term uint64
 	for _, a := range answers {
 		if a.remembers(cluster) && a.isFounding() {
-			return facts{cluster: cluster}, nil
+			return metadata{cluster: cluster}, nil
 		}
 		if a.err == nil && a.Cluster == cluster {
 			term = max(term, a.Term)
@@ -65,7 +65,7 @@ func planJoining(me, cluster string, answers map[string]answer) (facts, error) {
 	}
 	voters := furthestAhead(cluster, answers).voters()
 	if len(voters) == 0 {
-		return facts{}, fmt.Errorf("no node that has the data of cluster %.40s answers", cluster)
+		return metadata{}, fmt.Errorf("no node that has the data of cluster %.40s answers", cluster)
 	}
 	heard, silent := 0, []string(nil)
 	for _, id := range voters {
@@ -78,10 +78,10 @@ func planJoining(me, cluster string, answers map[string]answer) (facts, error) {
 		}
 	}
 	if heard <= len(voters)-majority(len(voters)) {
-		return facts{}, fmt.Errorf(`a node with an empty folder must first hear from more of the voters that have their data: bring back %s, `+
+		return metadata{}, fmt.Errorf(`a node with an empty folder must first hear from more of the voters that have their data: bring back %s, `+
 			`or, if a majority has lost its data, run "fanlog cluster detach" on a survivor`, strings.Join(silent, " or "))
 	}
-	return facts{cluster: cluster, catchUp: unknownIndex, values: []value{{key: termKey, number: term}}}, nil
+	return metadata{cluster: cluster, catchUp: unknownIndex, values: []value{{key: termKey, number: term}}}, nil
 }
 
 func majority(voters int) int { return voters/2 + 1 }
@@ -106,7 +106,7 @@ func (n *Node) finishRecovery(m *member, leader string) {
 		return
 	}
 	m.goal = catchUpGoal{}
-	if err := m.ledger.change(func(f *facts) { f.catchUp = 0 }); err != nil {
+	if err := m.meta.change(func(f *metadata) { f.catchUp = 0 }); err != nil {
 		n.logger.Warn("cannot note that the node has caught up; trying again", "error", err)
 		return
 	}

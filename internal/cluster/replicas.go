@@ -15,7 +15,7 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/log"
 )
 
-// After the greetings of toFetch the caller sends a range, and is sent its blocks.
+// After the handshakes of toFetch the caller sends a range, and is sent its blocks.
 //
 //	| log:4 | partition:4 | from:8 | to:8 |      big-endian
 

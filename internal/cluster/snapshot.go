@@ -14,7 +14,7 @@ import (
 )
 
 // snapshotStore is Raft's SnapshotStore. It holds no data: the one snapshot is the
-// broker's own state and logs, and the ledger marks an entry that they cover. They
+// broker's own state and logs, and the meta store marks an entry that they cover. They
 // may cover more, since apply skips what it has had.
 type snapshotStore struct {
 	node   *Node
@@ -34,7 +34,7 @@ func (s *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
 }
 
 func (s *snapshotStore) meta() *raft.SnapshotMeta {
-	mark := s.member.ledger.read().snapshot
+	mark := s.member.meta.read().snapshot
 	return &raft.SnapshotMeta{
 		Version: raft.SnapshotVersionMax, ID: currentID, Index: uint64(mark.index), Term: mark.term,
 		Configuration: raft.Configuration{Servers: mark.members}, ConfigurationIndex: mark.membersIndex,
@@ -86,7 +86,7 @@ func (o outgoing) Close() error { return errors.Join(o.PipeReader.Close(), <-o.s
 
 func (s *snapshotStore) Create(_ raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, _ raft.Transport) (raft.SnapshotSink, error) {
 	sink := &sink{snapshotStore: s, mark: snapshotMark{journal.Index(index), term, members.Servers, membersIndex}}
-	return sink, sink.checkAge(s.member.ledger.read().snapshot)
+	return sink, sink.checkAge(s.member.meta.read().snapshot)
 }
 
 // sink takes a snapshot of this node, which writes nothing, or one from the leader,
@@ -142,7 +142,7 @@ func (s *sink) Close() error {
 		}
 	}
 	var stale error
-	err := s.member.ledger.change(func(f *facts) {
+	err := s.member.meta.change(func(f *metadata) {
 		stale = s.checkAge(f.snapshot)
 		if stale == nil {
 			f.snapshot = s.mark

@@ -2,9 +2,9 @@ package cluster
 
 import "fmt"
 
-// stableStore is the ledger as Raft's StableStore.
+// stableStore is the meta store as Raft's StableStore.
 type stableStore struct {
-	*ledger
+	*metaStore
 	// fail stops the node, which from then on stores no vote and no entry.
 	fail func(error)
 }
@@ -18,7 +18,7 @@ const (
 // Set saves a vote in one write. With two, slow disks make elections run out of time.
 func (s stableStore) Set(key, text []byte) error {
 	if string(key) != voteCandidateKey {
-		return s.ledger.Set(key, text)
+		return s.metaStore.Set(key, text)
 	}
 	return s.set(value{key: voteTermKey, number: s.voteTerm}, value{key: voteCandidateKey, text: string(text)})
 }
@@ -31,10 +31,10 @@ func (s stableStore) SetUint64(key []byte, number uint64) error {
 		return nil
 	}
 	if string(key) != termKey {
-		return s.ledger.SetUint64(key, number)
+		return s.metaStore.SetUint64(key, number)
 	}
 	if s.get(key).number < number {
-		if err := s.ledger.SetUint64(key, number); err != nil {
+		if err := s.metaStore.SetUint64(key, number); err != nil {
 			s.broken.CompareAndSwap(nil, &err)
 			s.fail(fmt.Errorf("cannot save the election's term: check the disk and its free space, and restart: %w", err))
 		}

@@ -14,7 +14,7 @@ func bulkyEntry(index uint64) *raft.Log {
 	return &raft.Log{Index: index, Term: 2, Data: make([]byte, 8<<10)}
 }
 
-// fullLogStore holds entries 1 to 10, each in a file, on a disk with no room for another.
+// fullLogStore holds entries 1 to 10, each in a file, on a disk with no free space for another.
 func fullLogStore(t *testing.T, mark snapshotMark) (*logStore, *disk.Sim) {
 	d := disk.NewSim(1)
 	j, err := journal.Open(d, "journal", 0, journal.Options{Replicated: true, SegmentBytes: 8 << 10})
@@ -22,7 +22,7 @@ func fullLogStore(t *testing.T, mark snapshotMark) (*logStore, *disk.Sim) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { j.Close() })
-	s := &logStore{journal: j, ledger: ledgerOf(mark), watch: disk.NewWatch(func(bool) {}), fail: func(err error) { t.Error(err) }}
+	s := &logStore{journal: j, meta: metaStoreOf(mark), watch: disk.NewWatch(func(bool) {}), fail: func(err error) { t.Error(err) }}
 	for index := range uint64(10) {
 		_ = s.StoreLog(bulkyEntry(index + 1)) // fail hears of it
 	}
@@ -30,22 +30,22 @@ func fullLogStore(t *testing.T, mark snapshotMark) (*logStore, *disk.Sim) {
 	return s, d
 }
 
-func TestAFullDiskCostsTheTrailFirst(t *testing.T) {
+func TestAFullDiskCostsTheTrailingLogFirst(t *testing.T) {
 	s, _ := fullLogStore(t, snapshotMark{index: 8, term: 2})
-	s.awaitRoom = func() bool { return false }
+	s.awaitSpace = func() bool { return false }
 	if err := s.StoreLog(bulkyEntry(11)); err != nil || s.journal.First() != 8 || s.journal.Last() != 11 {
 		t.Errorf("it holds %d to %d, %v", s.journal.First(), s.journal.Last(), err)
 	}
 }
 
-func TestAWriteToAFullDiskWaitsForRoomOrFailsWhole(t *testing.T) {
+func TestAWriteToAFullDiskWaitsForSpaceOrFailsWhole(t *testing.T) {
 	s, d := fullLogStore(t, snapshotMark{})
-	s.awaitRoom = func() bool { return false }
+	s.awaitSpace = func() bool { return false }
 	if err := s.StoreLog(bulkyEntry(11)); !errors.Is(err, disk.ErrFull) || s.journal.Last() != 10 {
 		t.Errorf("without waiting it ends at %d, %v", s.journal.Last(), err)
 	}
 	saidFull := false
-	s.awaitRoom = func() bool {
+	s.awaitSpace = func() bool {
 		saidFull = s.full.Load()
 		d.SetCapacity(1 << 20)
 		return true
@@ -67,7 +67,7 @@ func TestTheSnapshotsOwnEntryKeepsItsTermWhenTheJournalLacksIt(t *testing.T) {
 }
 
 func TestANodeThatCannotSaveItsTermStopsAndPromisesNothing(t *testing.T) {
-	l, err := createLedger(disk.NewSim(1), facts{cluster: "x", node: "a"})
+	l, err := createMetaStore(disk.NewSim(1), metadata{cluster: "x", node: "a"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,7 +76,7 @@ func TestANodeThatCannotSaveItsTermStopsAndPromisesNothing(t *testing.T) {
 	}
 	var fault error
 	stable, logs := stableStore{l, func(err error) { fault = err }}, newLogStore(t, snapshotMark{})
-	logs.ledger = l
+	logs.meta = l
 	if err := stable.SetUint64([]byte(termKey), 5); err != nil || fault == nil {
 		t.Fatalf("Raft is told %v, for which it would panic, and the node %v", err, fault)
 	}

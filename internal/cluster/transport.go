@@ -20,15 +20,15 @@ const (
 	copySendStall = time.Minute
 )
 
-// transport is Raft's own, over greeted connections, with a set of them for each
+// transport is Raft's own, over connections that have had their handshake, with a set of them for each
 // purpose: a heartbeat must not wait as long as a batch may, and a vote must not
 // be lost on a pooled connection that has died unnoticed.
 type transport struct {
 	// This one takes all requests that come in, and sends entries.
 	raft.Transport
-	inbound                  *streams
-	beats, elections, copies *raft.NetworkTransport
-	all                      []*raft.NetworkTransport
+	inbound                       *streams
+	heartbeats, elections, copies *raft.NetworkTransport
+	all                           []*raft.NetworkTransport
 
 	node     *Node
 	member   *member
@@ -54,8 +54,8 @@ func newTransport(n *Node, m *member) *transport {
 		return network, s
 	}
 	t.Transport, t.inbound = open(toAppend, 1, appendTime)
-	t.beats, _ = open(toBeat, 1, 2*patience)
-	t.elections, _ = open(toElect, 0, 2*patience)
+	t.heartbeats, _ = open(toHeartbeat, 1, 2*electionTimeout)
+	t.elections, _ = open(toElect, 0, 2*electionTimeout)
 	t.copies, _ = open(toCopy, 0, 0)
 	t.passing.Go(t.takeRequests)
 	return t
@@ -93,7 +93,7 @@ func (t *transport) serve(conn net.Conn, p purpose) {
 // After failures, Raft would wait up to ten seconds to notice that it is back.
 func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	if len(req.Entries) == 0 && req.PrevLogEntry == 0 && req.LeaderCommitIndex == 0 {
-		return t.send(t.beats, id, to, req, resp)
+		return t.send(t.heartbeats, id, to, req, resp)
 	}
 	for tries := 0; ; tries++ {
 		// Raft's follower would commit what it holds beyond these, which may be a deposed leader's.
@@ -109,7 +109,7 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *
 				t.node.logger.Warn("cannot reach a node", "peer", id, "error", err)
 			}
 			req.Entries = req.Entries[:(len(req.Entries)+1)/2] // in case the link is too slow for so many
-			time.Sleep(min(time.Duration(tries), 2) * beat)
+			time.Sleep(min(time.Duration(tries), 2) * pollInterval)
 			continue
 		}
 		if err == nil && tries > 3 {
@@ -130,7 +130,7 @@ func (t *transport) send(by raft.Transport, id raft.ServerID, to raft.ServerAddr
 	round := t.progress.round.Load()
 	err := by.AppendEntries(id, to, req, resp)
 	if err == nil && resp.Term == req.Term {
-		t.progress.noteAssent(id, req.Term, round)
+		t.progress.noteAck(id, req.Term, round)
 	}
 	return err
 }

@@ -11,7 +11,7 @@ func (c *Config) newestFormat() format.Version { return cmp.Or(c.Broker.Format, 
 
 // commonFormat returns the newest format that all these nodes can run, or zero if one
 // has not answered.
-func commonFormat(mine greeting, answers map[string]answer) format.Version {
+func commonFormat(mine handshake, answers map[string]answer) format.Version {
 	common := mine.newestFormat()
 	for id, a := range answers {
 		if id == mine.Node {
@@ -28,7 +28,7 @@ func commonFormat(mine greeting, answers map[string]answer) format.Version {
 // agreeOnFormat reports whether every member can run a newer format than the active one.
 // The leader's next broker then starts in that, which clients see as a change of leader.
 func (n *Node) agreeOnFormat(active format.Version, answers map[string]answer) bool {
-	common := commonFormat(n.greeting(), answers)
+	common := commonFormat(n.handshake(), answers)
 	if common <= active {
 		return false
 	}

@@ -63,7 +63,7 @@ func (s *Shard) Storage(status *api.ServerStatus) (concerns []api.Concern, err e
 		status.FreeBytes, err = d.Free()
 	}
 	if err != nil {
-		return nil, api.ErrUnavailable.Withf("cannot tell how much room %s has: %v", d.Path("."), err)
+		return nil, api.ErrUnavailable.Withf("cannot tell how much free space %s has: %v", d.Path("."), err)
 	}
 	return append(s.DamageConcerns(), s.reserve.concerns(status.FreeBytes)...), nil
 }

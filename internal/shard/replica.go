@@ -176,9 +176,9 @@ func (r *Replica) Format() format.Version { return format.Version(r.format.Load(
 // Sound ends when the replica can no longer keep its promises, with the fault as its cause.
 func (r *Replica) Sound() context.Context { return r.sound }
 
-// Room is what the journal may keep for other nodes' sake: what lies between two
+// JournalBudget is what the journal may keep for other nodes' sake: what lies between two
 // checkpoints, and at most what the disk has to spare.
-func (r *Replica) Room() (checkpoint, spare int64) {
+func (r *Replica) JournalBudget() (checkpoint, spare int64) {
 	free, _ := r.disk.Free() // without an answer, nothing is to spare
 	return r.options.CheckpointBytes, max(free-2*r.options.MinFree, 0)
 }
@@ -192,15 +192,15 @@ func (r *Replica) Usage() (logs, free int64, err error) {
 	return r.Shard().logs.Size(), free, err
 }
 
-// IsFull reports whether the last checkpoint found no room.
+// IsFull reports whether the last checkpoint found no free space.
 func (r *Replica) IsFull() bool { return r.Shard().reserve.full.Load() }
 
 // WouldFit reports whether logs of that size would fit in place of the replica's data,
-// with room to go on.
+// with space to go on.
 func (r *Replica) WouldFit(logs int64) bool {
 	own, free, err := r.Usage()
-	room := own + free + r.journal.Bytes()
-	return err == nil && logs+min(r.options.CheckpointBytes, room/4) < room
+	space := own + free + r.journal.Bytes()
+	return err == nil && logs+min(r.options.CheckpointBytes, space/4) < space
 }
 
 // Watch tells whether the disk hangs. Those who write the journal do so through it.

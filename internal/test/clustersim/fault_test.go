@@ -131,11 +131,11 @@ func (w *world) slowDisk(h *host, syncTime, d time.Duration) {
 	})
 }
 
-// fillDisk leaves a host only so much room.
-func (w *world) fillDisk(h *host, room int64, d time.Duration) {
+// fillDisk leaves a host only so much free space.
+func (w *world) fillDisk(h *host, free int64, d time.Duration) {
 	var limit int64
-	w.impose(fmt.Sprintf("%s's disk has %d bytes left", h.id, room), d, func() {
-		limit = h.disk.Used() + room
+	w.impose(fmt.Sprintf("%s's disk has %d bytes left", h.id, free), d, func() {
+		limit = h.disk.Used() + free
 		h.limits, h.copying = append(h.limits, limit), true
 		if h.process != nil {
 			h.process.wasFull = true

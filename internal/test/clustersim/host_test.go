@@ -106,7 +106,7 @@ func (w *world) start(h *host) {
 			w.locked(func() { p.serving = b })
 			return nil
 		},
-		Admit: func(cluster.Visitor) (func(net.Conn), error) { return nil, api.ErrUnavailable },
+		Admit: func(cluster.Forwarded) (func(net.Conn), error) { return nil, api.ErrUnavailable },
 	}
 	if h.old {
 		config.Broker.Format = format.V1

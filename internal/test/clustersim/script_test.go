@@ -98,7 +98,7 @@ func TestASmallFollowerHoldsPublishesBackAndRecoversAfterAPurge(t *testing.T) {
 		refusal := w.publishUntilRefused(300, 1<<10, 50*time.Millisecond)
 		w.expectError("publishing more than fits", refusal, fmt.Sprintf("node %q", c.id))
 		w.purge()
-		w.awaitRoom(a, c)
+		w.awaitSpace(a, c)
 	})
 }
 
@@ -112,7 +112,7 @@ func TestAFollowerThatCannotHoldWhatItMissedRecoversAfterAPurge(t *testing.T) {
 		w.pass(5*time.Second, nil)
 		w.expectError("the leader's status", w.problem(a, c), "full")
 		w.purge()
-		w.awaitRoom(a, c)
+		w.awaitSpace(a, c)
 	})
 }
 
@@ -137,8 +137,8 @@ func (w *world) purge() {
 	w.model.purge()
 }
 
-// awaitRoom expects a follower whose disk is still small to be well again.
-func (w *world) awaitRoom(leader, h *host) {
+// awaitSpace expects a follower whose disk is still small to be well again.
+func (w *world) awaitSpace(leader, h *host) {
 	w.await(mendTime, "the recovery of the full node", func() error {
 		if err := errors.Join(w.ready(h), w.problem(leader, h)); err != nil {
 			return err

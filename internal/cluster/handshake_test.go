@@ -6,21 +6,21 @@ import (
 	"testing"
 )
 
-func FuzzGreeting(f *testing.F) {
+func FuzzHandshake(f *testing.F) {
 	var sound bytes.Buffer
-	if err := (greeting{Node: "a", Cluster: "x", Purpose: toVisit, Visitor: &Visitor{Door: "resp"}}).write(&sound); err != nil {
+	if err := (handshake{Node: "a", Cluster: "x", Purpose: toForward, Forwarded: &Forwarded{Door: "resp"}}).write(&sound); err != nil {
 		f.Fatal(err)
 	}
 	f.Add(append(sound.Bytes(), "PING\r\n"...))
 	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r := bytes.NewReader(data)
-		g, err := readGreeting(r)
+		g, err := readHandshake(r)
 		if err != nil {
 			return
 		}
-		if length := int(data[len(greetingMagic)])<<8 | int(data[len(greetingMagic)+1]); len(data)-r.Len() != len(greetingMagic)+2+length {
-			t.Fatalf("it has read %d bytes for a greeting of %d", len(data)-r.Len(), length)
+		if length := int(data[len(handshakeMagic)])<<8 | int(data[len(handshakeMagic)+1]); len(data)-r.Len() != len(handshakeMagic)+2+length {
+			t.Fatalf("it has read %d bytes for a handshake of %d", len(data)-r.Len(), length)
 		}
 		var again bytes.Buffer
 		if len(g.Peers) == 0 {
@@ -29,7 +29,7 @@ func FuzzGreeting(f *testing.F) {
 		if g.write(&again) != nil {
 			return // escapes have made it too long
 		}
-		if back, err := readGreeting(&again); err != nil || !reflect.DeepEqual(back, g) {
+		if back, err := readHandshake(&again); err != nil || !reflect.DeepEqual(back, g) {
 			t.Fatalf("%+v reads back as %+v, %v", g, back, err)
 		}
 	})

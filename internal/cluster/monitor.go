@@ -12,10 +12,10 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/journal"
 )
 
-// oversee asks the members how they are, and acts on that, for as long as a leader's broker serves.
-func (n *Node) oversee(ctx context.Context, t *tenure, b *broker.Broker) {
+// monitorMembers asks the members how they are, and acts on that, for as long as a leader's broker serves.
+func (n *Node) monitorMembers(ctx context.Context, t *leadership, b *broker.Broker) {
 	goal := t.member.replica.Applied()
-	for t.lasts() {
+	for t.isCurrent() {
 		answers := n.askMembers(ctx)
 		if ctx.Err() != nil {
 			return
@@ -28,7 +28,7 @@ func (n *Node) oversee(ctx context.Context, t *tenure, b *broker.Broker) {
 		}
 		goal = t.member.replica.Applied()
 		select {
-		case <-time.After(2 * patience):
+		case <-time.After(2 * electionTimeout):
 		case <-ctx.Done():
 		}
 	}
@@ -47,17 +47,17 @@ func fullest(answers map[string]answer) (node string, free int64) {
 
 // promoteLearners gives a vote to each that has applied all that the leader had a
 // moment ago. Before that, the cluster would wait for it.
-func (n *Node) promoteLearners(t *tenure, goal journal.Index, answers map[string]answer) {
+func (n *Node) promoteLearners(t *leadership, goal journal.Index, answers map[string]answer) {
 	for _, s := range servers(t.raft) {
 		a := answers[string(s.ID)]
-		if s.Suffrage != raft.Voter && a.remembers(t.member.ledger.read().cluster) && a.Applied >= goal {
+		if s.Suffrage != raft.Voter && a.remembers(t.member.meta.read().cluster) && a.Applied >= goal {
 			n.promote(t, s)
 		}
 	}
 }
 
 // promote does nothing if the learner has been removed or moved meanwhile.
-func (n *Node) promote(t *tenure, learner raft.Server) {
+func (n *Node) promote(t *leadership, learner raft.Server) {
 	if !n.changing.TryLock() {
 		return // until the next round
 	}

@@ -18,37 +18,37 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/journal"
 )
 
-// A connection between nodes starts with a greeting each way, the caller's first.
+// A connection between nodes starts with a handshake each way, the caller's first.
 // What follows depends on its purpose.
 //
 //	| "fanlog node\n" | length: 2 bytes, big-endian | JSON |
-const greetingMagic = "fanlog node\n"
+const handshakeMagic = "fanlog node\n"
 
 type purpose string
 
 const (
-	// toAsk wants only the other's greeting.
+	// toAsk wants only the other's handshake.
 	toAsk purpose = "ask"
-	// toVisit carries a client's bytes.
-	toVisit purpose = "visit"
+	// toForward carries a client's bytes.
+	toForward purpose = "visit"
 	// toFetch carries blocks to a node whose own are damaged. Nodes of format 1 refuse it.
 	toFetch purpose = "fetch"
 	// The rest carry Raft's requests.
-	toAppend purpose = "append"
-	toBeat   purpose = "beat"
-	toElect  purpose = "elect"
-	toCopy   purpose = "copy"
+	toAppend    purpose = "append"
+	toHeartbeat purpose = "beat"
+	toElect     purpose = "elect"
+	toCopy      purpose = "copy"
 )
 
-// greeting is what a node says of itself.
-type greeting struct {
+// handshake is what a node says of itself.
+type handshake struct {
 	// Format is the active one, as a formatTag. Formats are the oldest and the newest that
 	// it can run; a node that leaves them out runs only its active one.
-	Format   int               `json:"format"`
-	Formats  [2]format.Version `json:"formats"`
-	Version  string            `json:"version"`
-	Node     string            `json:"node"`
-	Instance string            `json:"instance"`
+	Format    int               `json:"format"`
+	Formats   [2]format.Version `json:"formats"`
+	Version   string            `json:"version"`
+	Node      string            `json:"node"`
+	ProcessID string            `json:"instance"`
 	// Kafka is its [Config.Kafka].
 	Kafka string `json:"kafka,omitempty"`
 	// Cluster is empty until it belongs to one. HasData is only set until then.
@@ -80,23 +80,23 @@ type greeting struct {
 	Established bool          `json:"established,omitempty"`
 	CatchUp     journal.Index `json:"catch_up,omitempty"`
 
-	Purpose purpose  `json:"purpose,omitempty"`
-	Visitor *Visitor `json:"visitor,omitempty"`
+	Purpose   purpose    `json:"purpose,omitempty"`
+	Forwarded *Forwarded `json:"visitor,omitempty"`
 	// Refusal is why the caller's purpose will not be served.
 	Refusal *refusal `json:"refusal,omitempty"`
 }
 
-// formatTag times a format is how a greeting has named it since format 1, whose nodes
+// formatTag times a format is how a handshake has named it since format 1, whose nodes
 // refuse any value but their own.
 const formatTag = 0x101
 
-func (g greeting) activeFormat() format.Version {
+func (g handshake) activeFormat() format.Version {
 	return format.Version(min(g.Format/formatTag, math.MaxUint8))
 }
 
-func (g greeting) oldestFormat() format.Version { return cmp.Or(g.Formats[0], g.activeFormat()) }
+func (g handshake) oldestFormat() format.Version { return cmp.Or(g.Formats[0], g.activeFormat()) }
 
-func (g greeting) newestFormat() format.Version { return max(g.Formats[1], g.activeFormat()) }
+func (g handshake) newestFormat() format.Version { return max(g.Formats[1], g.activeFormat()) }
 
 type refusal struct {
 	Code    string `json:"code"`
@@ -111,27 +111,27 @@ func refuse(err error) *refusal {
 	return r
 }
 
-func (n *Node) greeting() greeting {
-	g := greeting{Formats: [2]format.Version{format.Oldest, n.config.newestFormat()}, Version: n.config.Version, Node: n.config.ID, Instance: n.instance, Kafka: n.config.Kafka}
+func (n *Node) handshake() handshake {
+	g := handshake{Formats: [2]format.Version{format.Oldest, n.config.newestFormat()}, Version: n.config.Version, Node: n.config.ID, ProcessID: n.processID, Kafka: n.config.Kafka}
 	m := n.member.Load()
 	if m == nil {
 		g.HasData, g.Format = n.ownFormat != 0, formatTag*int(max(n.ownFormat, format.Oldest))
 		return g
 	}
 	g.Format = formatTag * int(m.replica.Format())
-	g.Cluster, g.Serving, g.Applied = m.ledger.read().cluster, n.serving.Load() != nil, m.replica.Applied()
+	g.Cluster, g.Serving, g.Applied = m.meta.read().cluster, n.serving.Load() != nil, m.replica.Applied()
 	return g
 }
 
-// report is the greeting in full.
-func (n *Node) report() greeting {
+// report is the handshake in full.
+func (n *Node) report() handshake {
 	m, t := n.member.Load(), n.serving.Load()
-	g := n.greeting()
+	g := n.handshake()
 	g.Peers = n.addresses()
 	if m == nil {
 		g.Recovering = g.Cluster != "" // it has joined this moment
 		if n.awaitsVoters.Load() != nil {
-			g.Problem = n.outsider().Error()
+			g.Problem = n.notJoined().Error()
 		}
 		return g
 	}
@@ -140,7 +140,7 @@ func (n *Node) report() greeting {
 			g.Voters = append(g.Voters, string(s.ID))
 		}
 	}
-	f := m.ledger.read()
+	f := m.meta.read()
 	g.Term, g.Last = m.term(), m.replica.Journal().Last()
 	g.Serving = t != nil && t.term == g.Term
 	g.Founding = f.founder && f.snapshot.term == foundingTerm && g.Last == f.snapshot.index
@@ -153,26 +153,26 @@ func (n *Node) report() greeting {
 	return g
 }
 
-func (g greeting) write(w io.Writer) error {
+func (g handshake) write(w io.Writer) error {
 	text, err := json.Marshal(g)
 	if err == nil && len(text) > 1<<16-1 {
-		err = fmt.Errorf("a greeting of %d bytes is too long", len(text))
+		err = fmt.Errorf("a handshake of %d bytes is too long", len(text))
 	}
 	if err == nil {
-		_, err = w.Write(append(binary.BigEndian.AppendUint16([]byte(greetingMagic), uint16(len(text))), text...))
+		_, err = w.Write(append(binary.BigEndian.AppendUint16([]byte(handshakeMagic), uint16(len(text))), text...))
 	}
 	return err
 }
 
 var errNoNode = errors.New("it does not answer as a fanlog node does: check that this is its --raft address, and that either all nodes have --raft-cert or none")
 
-// readGreeting reads not a byte more.
-func readGreeting(r io.Reader) (g greeting, err error) {
-	head := make([]byte, len(greetingMagic)+2)
+// readHandshake reads not a byte more.
+func readHandshake(r io.Reader) (g handshake, err error) {
+	head := make([]byte, len(handshakeMagic)+2)
 	if _, err := io.ReadFull(r, head); err != nil {
 		return g, err
 	}
-	length, ours := bytes.CutPrefix(head, []byte(greetingMagic))
+	length, ours := bytes.CutPrefix(head, []byte(handshakeMagic))
 	if !ours {
 		return g, errNoNode
 	}
@@ -181,19 +181,19 @@ func readGreeting(r io.Reader) (g greeting, err error) {
 		return g, err
 	}
 	if json.Unmarshal(text, &g) != nil || checkID(g.Node) != nil {
-		return greeting{}, errNoNode
+		return handshake{}, errNoNode
 	}
 	return g, nil
 }
 
-// estrangement returns why two nodes cannot work together, if they cannot.
-func (g greeting) estrangement(other greeting) error {
+// incompatibility returns why two nodes cannot work together, if they cannot.
+func (g handshake) incompatibility(other handshake) error {
 	switch {
 	case other.activeFormat() > g.newestFormat() || other.oldestFormat() > g.newestFormat():
 		return api.ErrInvalid.Withf("node %q runs fanlog %.40q, whose format is newer than node %q can read: upgrade that", other.Node, other.Version, g.Node)
 	case g.activeFormat() > other.newestFormat() || g.oldestFormat() > other.newestFormat():
-		return other.estrangement(g)
-	case other.Node == g.Node && other.Instance != g.Instance:
+		return other.incompatibility(g)
+	case other.Node == g.Node && other.ProcessID != g.ProcessID:
 		return api.ErrExists.Withf("two running nodes have the id %q: give each its own --node", g.Node)
 	case g.Cluster != "" && other.Cluster != "" && other.Cluster != g.Cluster:
 		return api.ErrInvalid.Withf("node %q has the data folder of cluster %.40s, but node %q is in cluster %.40s: check --data and --peers",
@@ -201,7 +201,7 @@ func (g greeting) estrangement(other greeting) error {
 	case g.HasData && other.Cluster != "":
 		return api.ErrInvalid.Withf("node %q has data of its own, so it can only be a cluster's first member, and node %q is in one already: give it an empty data folder", g.Node, other.Node)
 	case other.HasData && g.Cluster != "":
-		return other.estrangement(g)
+		return other.incompatibility(g)
 	}
 	return nil
 }

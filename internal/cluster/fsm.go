@@ -10,33 +10,33 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/journal"
 )
 
-// machine is the replica as Raft's state machine.
-type machine struct {
+// fsm is the replica as Raft's state machine.
+type fsm struct {
 	running context.Context
 	replica *broker.Replica
 }
 
-func (m machine) Apply(log *raft.Log) any {
+func (m fsm) Apply(log *raft.Log) any {
 	m.replica.Apply(journal.Index(log.Index), log.Data)
 	return nil
 }
 
 // StoreConfiguration keeps the replica's index level with Raft's, which a snapshot has.
-func (m machine) StoreConfiguration(index uint64, _ raft.Configuration) {
+func (m fsm) StoreConfiguration(index uint64, _ raft.Configuration) {
 	m.replica.Apply(journal.Index(index), nil)
 }
 
-func (m machine) Snapshot() (raft.FSMSnapshot, error) {
+func (m fsm) Snapshot() (raft.FSMSnapshot, error) {
 	return nextCheckpoint{m, m.replica.Applied()}, context.Cause(m.replica.Sound())
 }
 
 // Restore has nothing left to do: a snapshot is installed as it arrives.
-func (machine) Restore(io.ReadCloser) error { return nil }
+func (fsm) Restore(io.ReadCloser) error { return nil }
 
 // nextCheckpoint is a snapshot that writes nothing. It waits for the broker to
 // save that far, which it does anyway.
 type nextCheckpoint struct {
-	machine
+	fsm
 	index journal.Index
 }
 
@@ -57,9 +57,9 @@ func (nextCheckpoint) Release() {}
 func (n *Node) takeSnapshots(m *member) {
 	for {
 		saved, grown := m.replica.Saved()
-		if before := m.ledger.read().snapshot.index; saved > before {
+		if before := m.meta.read().snapshot.index; saved > before {
 			// Raft refuses in the middle of a change of members or leader.
-			if m.raft.Load().Snapshot().Error() == nil && m.ledger.read().snapshot.index > before {
+			if m.raft.Load().Snapshot().Error() == nil && m.meta.read().snapshot.index > before {
 				continue
 			}
 		}

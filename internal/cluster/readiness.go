@@ -9,7 +9,7 @@ import (
 // Ready returns why the node should be sent no clients, or nil. After a start it
 // is not ready until it has caught up, so that a rolling restart can wait for that.
 func (n *Node) Ready() error {
-	m, leader := n.member.Load(), n.reigns.current().leader
+	m, leader := n.member.Load(), n.leaders.current().leader
 	if m == nil {
 		return n.leaderless()
 	}
@@ -20,7 +20,7 @@ func (n *Node) Ready() error {
 		return n.leaderless()
 	case leader == n.config.ID && n.serving.Load() == nil:
 		return api.ErrUnavailable.Withf("node %q is taking the lead: try again", n.config.ID)
-	case leader != n.config.ID && uint64(m.replica.Applied()) < m.owed.Load():
+	case leader != n.config.ID && uint64(m.replica.Applied()) < m.readyAt.Load():
 		return api.ErrUnavailable.Withf("node %q is catching up with the leader: use another node meanwhile", n.config.ID)
 	}
 	return nil
@@ -76,7 +76,7 @@ func (m *member) diskUse() *diskUse {
 	return &diskUse{free, logs}
 }
 
-// isFull reports whether the journal, a checkpoint or a copy from the leader finds no room.
+// isFull reports whether the journal, a checkpoint or a copy from the leader finds no free space.
 func (m *member) isFull() bool { return m.logs.full.Load() || m.copyFull.Load() || m.replica.IsFull() }
 
 func errFull(id string) error {

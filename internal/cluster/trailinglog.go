@@ -6,27 +6,27 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// The trail is the journal that is kept behind a snapshot, so that a node which
+// The trailing log is the journal that is kept behind a snapshot, so that a node which
 // has been away needs only entries, and not a copy of all data. Each node keeps a
 // checkpoint's worth. The leader keeps what any member lacks, up to so many
-// checkpoints' worth, if the disk has room. A node that is short of room gives it up.
+// checkpoints' worth, if the disk has free space. A node that is low on space gives it up.
 const (
-	trailForAbsent  = 16
-	trailForPresent = 64
+	trailingForAbsent  = 16
+	trailingForPresent = 64
 	// absentAfter is how long a member may be silent, and count as catching up.
 	absentAfter = 10 * time.Second
 )
 
-// oldestToKeep returns the first entry of the trail.
+// oldestToKeep returns the first entry of the trailing log.
 func (n *Node) oldestToKeep(m *member) uint64 {
 	j := m.replica.Journal()
 	first, last, size := uint64(j.First()), uint64(j.Last()), max(j.Bytes(), 1)
-	unit, spare := m.replica.Room()
+	unit, spare := m.replica.JournalBudget()
 	// Entries are taken to be of one size.
 	count := uint64(float64(last+1-first) * float64(min(unit, spare)) / float64(size))
 	oldest := last + 1 - min(max(count, maxBatch), last)
 
-	if m.isShortOfRoom() {
+	if m.isLowOnSpace() {
 		return n.oldestInDemand(m, oldest, last)
 	}
 	r := m.raft.Load()
@@ -35,9 +35,9 @@ func (n *Node) oldestToKeep(m *member) uint64 {
 	}
 	for _, s := range servers(r) {
 		p := m.transport.progress.of(s.ID)
-		limit := trailForAbsent * unit
+		limit := trailingForAbsent * unit
 		if p.copying || time.Since(p.heard) < absentAfter {
-			limit = trailForPresent * unit
+			limit = trailingForPresent * unit
 		}
 		if p.heard.IsZero() && !p.copying {
 			p.has = first
@@ -64,17 +64,17 @@ func (n *Node) oldestInDemand(m *member, oldest, last uint64) uint64 {
 	return wanted
 }
 
-// isShortOfRoom reports whether the trail could be what keeps publishes or a checkpoint out.
-func (m *member) isShortOfRoom() bool {
-	unit, _ := m.replica.Room()
+// isLowOnSpace reports whether the trailing log could be what keeps publishes or a checkpoint out.
+func (m *member) isLowOnSpace() bool {
+	unit, _ := m.replica.JournalBudget()
 	d := m.diskUse()
 	return m.replica.IsFull() || (d != nil && d.Free < m.replica.Reserve()+unit)
 }
 
-// makeRoom gives up the trail whenever the node is short of room.
-func (n *Node) makeRoom(m *member) {
-	for ; n.running.Err() == nil; n.sleep(2 * patience) {
-		if m.isShortOfRoom() {
+// reclaimSpace gives up the trailing log whenever the node is low on space.
+func (n *Node) reclaimSpace(m *member) {
+	for ; n.running.Err() == nil; n.sleep(2 * electionTimeout) {
+		if m.isLowOnSpace() {
 			m.logs.shrink()
 		}
 	}

@@ -17,36 +17,36 @@ import (
 // enqueueTime is how long Raft may be too busy to take an entry.
 const enqueueTime = 5 * time.Second
 
-// tenure is one term of this node as the leader. It is the broker's [shard.Consensus].
-type tenure struct {
+// leadership is one term of this node as the leader. It is the broker's [shard.Consensus].
+type leadership struct {
 	node     *Node
 	member   *member
 	raft     *raft.Raft
 	progress *progress
 	term     uint64
 	format   format.Version
-	// flying is shared by the entries on their way. A transfer takes it, so that the
+	// inflight is shared by the entries on their way. A transfer takes it, so that the
 	// next leader has all of them, and none is in doubt.
-	flying lock.RWMutex
+	inflight lock.RWMutex
 }
 
 var errNotLeader = api.ErrUnavailable.Withf("this node is not the leader: connect again")
 
-func (t *tenure) lasts() bool {
+func (t *leadership) isCurrent() bool {
 	return t.raft.State() == raft.Leader && t.raft.CurrentTerm() == t.term && t.node.unfit(t.member) == nil
 }
 
-func (t *tenure) Format() format.Version { return t.format }
+func (t *leadership) Format() format.Version { return t.format }
 
-func (t *tenure) Propose(data []byte) (wait func() error) {
-	t.flying.RLock()
-	if !t.lasts() {
-		t.flying.RUnlock()
+func (t *leadership) Propose(data []byte) (wait func() error) {
+	t.inflight.RLock()
+	if !t.isCurrent() {
+		t.inflight.RUnlock()
 		return func() error { return errNotLeader }
 	}
 	future := t.raft.Apply(data, enqueueTime)
 	return func() error {
-		defer t.flying.RUnlock()
+		defer t.inflight.RUnlock()
 		err := t.await(future)
 		for _, refused := range []error{raft.ErrNotLeader, raft.ErrEnqueueTimeout, raft.ErrLeadershipTransferInProgress} {
 			if errors.Is(err, refused) {
@@ -59,10 +59,10 @@ func (t *tenure) Propose(data []byte) (wait func() error) {
 
 // Confirm checks Raft's word, which also counts learners, and answers to heartbeats
 // from before the call.
-func (t *tenure) Confirm() error {
+func (t *leadership) Confirm() error {
 	round := t.progress.round.Add(1)
-	for t.lasts() && t.await(t.raft.VerifyLeader()) == nil {
-		if t.progress.confirms(servers(t.raft), raft.ServerID(t.node.config.ID), t.term, round) && t.lasts() {
+	for t.isCurrent() && t.await(t.raft.VerifyLeader()) == nil {
+		if t.progress.confirms(servers(t.raft), raft.ServerID(t.node.config.ID), t.term, round) && t.isCurrent() {
 			return nil
 		}
 	}
@@ -71,7 +71,7 @@ func (t *tenure) Confirm() error {
 
 // await gives a future up if the disk hangs, or once the node stops Raft, which then never
 // answers some.
-func (t *tenure) await(future raft.Future) error {
+func (t *leadership) await(future raft.Future) error {
 	answer := make(chan error, 1)
 	go func() { answer <- future.Error() }()
 	select {
@@ -84,9 +84,9 @@ func (t *tenure) await(future raft.Future) error {
 	}
 }
 
-// lead serves for as long as the tenure lasts. An error stops the node.
+// lead serves for as long as the leadership lasts. An error stops the node.
 func (n *Node) lead(m *member, r *raft.Raft) error {
-	t := &tenure{node: n, member: m, raft: r, progress: &m.transport.progress, term: r.CurrentTerm(), format: n.agreedFormat}
+	t := &leadership{node: n, member: m, raft: r, progress: &m.transport.progress, term: r.CurrentTerm(), format: n.agreedFormat}
 	n.agreedFormat = 0
 	b, err := m.replica.Lead(t)
 	if err == nil {
@@ -104,7 +104,7 @@ func (n *Node) lead(m *member, r *raft.Raft) error {
 	if err == nil && n.running.Err() == nil {
 		return m.replica.Follow()
 	}
-	if t.lasts() && len(servers(r)) > 1 {
+	if t.isCurrent() && len(servers(r)) > 1 {
 		if err := n.transfer(n.alive, t, ""); err != nil {
 			n.logger.Warn("stopping without handing over the lead", "error", err)
 		}
@@ -112,16 +112,16 @@ func (n *Node) lead(m *member, r *raft.Raft) error {
 	return err
 }
 
-func (n *Node) serve(t *tenure, b *broker.Broker) {
+func (n *Node) serve(t *leadership, b *broker.Broker) {
 	n.serving.Store(t)
 	defer n.serving.Store(nil)
-	var overseeing sync.WaitGroup
-	defer overseeing.Wait()
+	var monitoring sync.WaitGroup
+	defer monitoring.Wait()
 	ctx, cancel := context.WithCancel(n.running)
 	defer cancel()
-	overseeing.Go(func() { n.oversee(ctx, t, b) })
+	monitoring.Go(func() { n.monitorMembers(ctx, t, b) })
 	defer b.Shard().Resign()
-	for t.lasts() {
+	for t.isCurrent() {
 		select {
 		case <-t.raft.LeaderCh():
 		case <-t.member.replica.Watch().Hung():

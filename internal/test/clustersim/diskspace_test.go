@@ -24,7 +24,7 @@ func TestAFewLargeEntriesDoNotKeepAPurgedNodeBelowItsReserve(t *testing.T) {
 	}
 }
 
-func TestAFollowerWhoseDiskIsFilledFromOutsideGivesUpItsTrail(t *testing.T) {
+func TestAFollowerWhoseDiskIsFilledFromOutsideGivesUpItsTrailingLog(t *testing.T) {
 	playScript(t, 64<<20, func(w *world, _, _, c *host) {
 		w.mustPublish(50, plainTopic, 10<<10)
 		w.pass(6*time.Second, nil)

@@ -18,13 +18,13 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
-// ledger is the [datadir.ClusterFile]: a state store with one record, which is all
+// metaStore is the [datadir.ClusterFile]: a state store with one record, which is all
 // that a node must remember beside the broker's data. Its lock is the folder's.
-type ledger struct {
-	mu    lock.Mutex // held for a change, which a reader never waits for
-	store *state.Store
-	facts atomic.Pointer[facts]
-	watch *disk.Watch // the replica's, once that is open
+type metaStore struct {
+	mu       lock.Mutex // held for a change, which a reader never waits for
+	store    *state.Store
+	metadata atomic.Pointer[metadata]
+	watch    *disk.Watch // the replica's, once that is open
 	// broken is why a term could not be saved. Nothing may be promised after that.
 	broken atomic.Pointer[error]
 	// voteTerm is that of the vote which Raft is about to store. It belongs to Raft's main loop.
@@ -34,8 +34,8 @@ type ledger struct {
 // termKey is Raft's name for its term.
 const termKey = "CurrentTerm"
 
-// facts are that record.
-type facts struct {
+// metadata is that record.
+type metadata struct {
 	cluster, node string
 	// catchUp is how far the journal must come before the node votes: see rejoin.go.
 	catchUp journal.Index
@@ -61,7 +61,7 @@ type snapshotMark struct {
 	membersIndex uint64
 }
 
-func (f *facts) code(c *codec.Coder) {
+func (f *metadata) code(c *codec.Coder) {
 	codec.String(c, &f.cluster)
 	codec.String(c, &f.node)
 	codec.Uint(c, &f.catchUp)
@@ -84,15 +84,15 @@ func (f *facts) code(c *codec.Coder) {
 	})
 }
 
-// openLedger returns nil if the folder belongs to no cluster.
-func openLedger(d disk.Disk) (*ledger, error) {
+// openMetaStore returns nil if the folder belongs to no cluster.
+func openMetaStore(d disk.Disk) (*metaStore, error) {
 	if exists, err := disk.Exists(d, datadir.ClusterFile); !exists {
 		return nil, err
 	}
-	l, err := newLedger(state.OpenFile(d, datadir.ClusterFile))
+	l, err := newMetaStore(state.OpenFile(d, datadir.ClusterFile))
 	if err == nil {
 		record, _ := l.store.Get(state.Meta.Key())
-		err = errors.Join(l.store.Err(), codec.Decode(record, l.facts.Load().code))
+		err = errors.Join(l.store.Err(), codec.Decode(record, l.metadata.Load().code))
 		if err != nil || l.read().cluster == "" {
 			err = errors.Join(state.ErrDamaged, err, l.close())
 		}
@@ -103,39 +103,39 @@ func openLedger(d disk.Disk) (*ledger, error) {
 	return l, err
 }
 
-func newLedger(backend state.Backend, err error) (*ledger, error) {
+func newMetaStore(backend state.Backend, err error) (*metaStore, error) {
 	if err != nil {
 		return nil, err
 	}
 	store, err := state.Open(backend)
-	l := &ledger{store: store, watch: disk.NewWatch(func(bool) {})}
-	l.facts.Store(new(facts))
+	l := &metaStore{store: store, watch: disk.NewWatch(func(bool) {})}
+	l.metadata.Store(new(metadata))
 	return l, err
 }
 
-// createLedger makes a folder that of a node, in one step.
-func createLedger(d disk.Disk, f facts) (*ledger, error) {
+// createMetaStore makes a folder that of a node, in one step.
+func createMetaStore(d disk.Disk, f metadata) (*metaStore, error) {
 	const draft = datadir.ClusterFile + ".draft"
-	l, err := newLedger(state.CreateFile(d, draft))
+	l, err := newMetaStore(state.CreateFile(d, draft))
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(l.change(func(to *facts) { *to = f }), l.close()); err != nil {
+	if err := errors.Join(l.change(func(to *metadata) { *to = f }), l.close()); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(d.RenameNew(draft, datadir.ClusterFile), d.SyncDir(".")); err != nil {
 		return nil, err
 	}
-	return openLedger(d)
+	return openMetaStore(d)
 }
 
-func (l *ledger) close() error { return l.store.Close() }
+func (l *metaStore) close() error { return l.store.Close() }
 
-// read returns the facts, whose lists never change.
-func (l *ledger) read() facts { return *l.facts.Load() }
+// read returns the metadata, whose lists never change.
+func (l *metaStore) read() metadata { return *l.metadata.Load() }
 
 // change returns once the change is on disk.
-func (l *ledger) change(change func(*facts)) error {
+func (l *metaStore) change(change func(*metadata)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.broken.Load(); err != nil {
@@ -148,11 +148,11 @@ func (l *ledger) change(change func(*facts)) error {
 	if err := l.watch.Do(shard.HangTime, l.store.Freeze().Commit); err != nil {
 		return err
 	}
-	l.facts.Store(&f)
+	l.metadata.Store(&f)
 	return nil
 }
 
-func (l *ledger) get(key []byte) value {
+func (l *metaStore) get(key []byte) value {
 	for _, v := range l.read().values {
 		if v.key == string(key) {
 			return v
@@ -161,28 +161,28 @@ func (l *ledger) get(key []byte) value {
 	return value{}
 }
 
-func (l *ledger) set(values ...value) error {
-	return l.change(func(f *facts) {
+func (l *metaStore) set(values ...value) error {
+	return l.change(func(f *metadata) {
 		for _, v := range values {
 			f.values = append(slices.DeleteFunc(f.values, func(old value) bool { return old.key == v.key }), v)
 		}
 	})
 }
 
-func (l *ledger) Set(key, text []byte) error {
+func (l *metaStore) Set(key, text []byte) error {
 	return l.set(value{key: string(key), text: string(text)})
 }
 
-func (l *ledger) SetUint64(key []byte, number uint64) error {
+func (l *metaStore) SetUint64(key []byte, number uint64) error {
 	return l.set(value{key: string(key), number: number})
 }
 
 // Get returns nil for a key that is not there, which is how Raft knows.
-func (l *ledger) Get(key []byte) ([]byte, error) {
+func (l *metaStore) Get(key []byte) ([]byte, error) {
 	if v := l.get(key); v.key != "" {
 		return []byte(v.text), nil
 	}
 	return nil, nil
 }
 
-func (l *ledger) GetUint64(key []byte) (uint64, error) { return l.get(key).number, nil }
+func (l *metaStore) GetUint64(key []byte) (uint64, error) { return l.get(key).number, nil }
