@@ -9,16 +9,12 @@ import (
 // SetRoleOp creates or replaces a role.
 type SetRoleOp struct{ Role api.Role }
 
-func (*SetRoleOp) kind() opKind { return opSetRole }
-
 func (op *SetRoleOp) code(c *codec.Coder) { accounts.CodeRole(c, &op.Role) }
 
 func (op *SetRoleOp) apply(m *Machine) error { return m.accounts.SetRole(m.state, op.Role) }
 
 // DeleteRoleOp deletes a role that no user has.
 type DeleteRoleOp struct{ Name string }
-
-func (*DeleteRoleOp) kind() opKind { return opDeleteRole }
 
 func (op *DeleteRoleOp) code(c *codec.Coder) { codec.String(c, &op.Name) }
 
@@ -29,8 +25,6 @@ type SetUsersOp struct {
 	Users   []api.UserConfig
 	OnlyNew bool
 }
-
-func (*SetUsersOp) kind() opKind { return opSetUsers }
 
 func (op *SetUsersOp) code(c *codec.Coder) {
 	codec.Slice(c, &op.Users, func(c *codec.Coder, u *api.UserConfig) {
@@ -48,8 +42,6 @@ func (op *SetUsersOp) apply(m *Machine) error {
 // DeleteUserOp deletes a user.
 type DeleteUserOp struct{ Name string }
 
-func (*DeleteUserOp) kind() opKind { return opDeleteUser }
-
 func (op *DeleteUserOp) code(c *codec.Coder) { codec.String(c, &op.Name) }
 
 func (op *DeleteUserOp) apply(m *Machine) error { return m.accounts.DeleteUser(m.state, op.Name) }
@@ -59,8 +51,6 @@ type CreateTokenOp struct {
 	User  string
 	Token accounts.Token
 }
-
-func (*CreateTokenOp) kind() opKind { return opCreateToken }
 
 func (op *CreateTokenOp) code(c *codec.Coder) {
 	codec.String(c, &op.User)
@@ -74,8 +64,6 @@ func (op *CreateTokenOp) apply(m *Machine) error {
 // RevokeTokenOp takes a token from its user.
 type RevokeTokenOp struct{ User, ID string }
 
-func (*RevokeTokenOp) kind() opKind { return opRevokeToken }
-
 func (op *RevokeTokenOp) code(c *codec.Coder) {
 	codec.String(c, &op.User)
 	codec.String(c, &op.ID)
@@ -87,8 +75,6 @@ func (op *RevokeTokenOp) apply(m *Machine) error {
 
 // HadUsersOp makes the note in a state that has lost it along with its users.
 type HadUsersOp struct{}
-
-func (*HadUsersOp) kind() opKind { return opHadUsers }
 
 func (*HadUsersOp) code(*codec.Coder) {}
 

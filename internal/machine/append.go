@@ -15,8 +15,6 @@ type AppendOp struct {
 	User      string
 }
 
-func (*AppendOp) kind() opKind { return opAppend }
-
 func (op *AppendOp) code(c *codec.Coder) {
 	codec.Nested(c, op.PublishOp.code)
 	codec.Bool(c, &op.Sequenced)
@@ -54,8 +52,6 @@ func (op *AppendOp) apply(m *Machine) error {
 
 // ProducerIDOp's result is the number of a new Kafka producer.
 type ProducerIDOp struct{}
-
-func (*ProducerIDOp) kind() opKind { return opProducerID }
 
 func (*ProducerIDOp) code(*codec.Coder) {}
 

@@ -14,8 +14,6 @@ var declaredKey = state.Meta.Key().Text("declared")
 // SetDeclaredOp replaces the value that [View.Declared] returns.
 type SetDeclaredOp struct{ Value []byte }
 
-func (*SetDeclaredOp) kind() opKind { return opSetDeclared }
-
 func (op *SetDeclaredOp) code(c *codec.Coder) { codec.Bytes(c, &op.Value) }
 
 func (op *SetDeclaredOp) apply(m *Machine) error {

@@ -22,8 +22,6 @@ type Pulled struct {
 	Deadline record.Time
 }
 
-func (*PullOp) kind() opKind { return opPull }
-
 func (op *PullOp) code(c *codec.Coder) {
 	codec.Uint(c, &op.Queue)
 	codec.String(c, &op.Consumer)
@@ -47,8 +45,6 @@ type SettleOp struct {
 	Settlement queue.Settlement
 	Publish    *PublishOp
 }
-
-func (*SettleOp) kind() opKind { return opSettle }
 
 func (op *SettleOp) code(c *codec.Coder) {
 	codec.Uint(c, &op.Queue)
@@ -99,8 +95,6 @@ type LeaveOp struct {
 	Consumer string
 }
 
-func (*LeaveOp) kind() opKind { return opLeave }
-
 func (op *LeaveOp) code(c *codec.Coder) {
 	codec.Uint(c, &op.Queue)
 	codec.String(c, &op.Consumer)
@@ -124,8 +118,6 @@ type SettleByIDOp struct {
 	Queue queue.ID
 	Sweep queue.Sweep
 }
-
-func (*SettleByIDOp) kind() opKind { return opSettleByID }
 
 func (op *SettleByIDOp) code(c *codec.Coder) {
 	codec.Uint(c, &op.Queue)

@@ -15,8 +15,6 @@ import (
 // DigestOp changes nothing. It marks where replicas take their digests.
 type DigestOp struct{}
 
-func (*DigestOp) kind() opKind { return opDigest }
-
 func (*DigestOp) code(*codec.Coder) {}
 
 func (*DigestOp) apply(m *Machine) error {

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/format"
@@ -29,19 +30,19 @@ func (e *Entry) code(c *codec.Coder) {
 }
 
 func codeOp(c *codec.Coder, op *Op) {
-	var kind opKind
+	var kind OpKind
 	if !c.Reading() {
-		kind = (*op).kind()
+		kind = kindOf(*op)
 		c.Needs(kind.since())
 	}
 	codec.Uint(c, &kind)
 	if c.Reading() {
-		blank, known := operations[kind]
+		sample, known := operations[kind]
 		if !known {
 			c.Reject(fmt.Errorf("this fanlog knows no operation of kind %d", kind))
 			return
 		}
-		*op = blank()
+		*op = reflect.New(reflect.TypeOf(sample).Elem()).Interface().(Op)
 	}
 	codec.Nested(c, (*op).code)
 }
@@ -55,7 +56,7 @@ func (e *Entry) Encode(dst []byte) ([]byte, format.Version) {
 
 // Needs returns the format that must be active for an operation. A [StartOp] brings its own.
 func Needs(op Op) format.Version {
-	if op.kind() == opStart {
+	if _, isStart := op.(*StartOp); isStart {
 		return format.Oldest
 	}
 	_, needs := codec.EncodeVersioned(nil, func(c *codec.Coder) { codeOp(c, &op) })

@@ -35,8 +35,6 @@ type JoinGroupOp struct {
 	Topics []string
 }
 
-func (*JoinGroupOp) kind() opKind { return opJoinGroup }
-
 func (op *JoinGroupOp) code(c *codec.Coder) {
 	codec.String(c, &op.Namespace)
 	codec.String(c, &op.Name)
@@ -79,8 +77,6 @@ type CommitOp struct {
 	Offsets         []GroupOffset
 }
 
-func (*CommitOp) kind() opKind { return opCommit }
-
 func (op *CommitOp) code(c *codec.Coder) {
 	codec.String(c, &op.Namespace)
 	codec.String(c, &op.Name)
@@ -106,8 +102,6 @@ type ResetGroupOp struct {
 	Offsets         []GroupOffset
 }
 
-func (*ResetGroupOp) kind() opKind { return opResetGroup }
-
 func (op *ResetGroupOp) code(c *codec.Coder) {
 	codec.String(c, &op.Namespace)
 	codec.String(c, &op.Name)
@@ -131,8 +125,6 @@ type DeleteOffsetsOp struct {
 	Sources         []record.Source
 }
 
-func (*DeleteOffsetsOp) kind() opKind { return opDeleteOffsets }
-
 func (op *DeleteOffsetsOp) code(c *codec.Coder) {
 	codec.String(c, &op.Namespace)
 	codec.String(c, &op.Name)
@@ -152,8 +144,6 @@ func (op *DeleteOffsetsOp) apply(m *Machine) error {
 
 // DeleteGroupOp deletes a group.
 type DeleteGroupOp struct{ Namespace, Name string }
-
-func (*DeleteGroupOp) kind() opKind { return opDeleteGroup }
 
 func (op *DeleteGroupOp) code(c *codec.Coder) {
 	codec.String(c, &op.Namespace)

@@ -17,8 +17,6 @@ type InjectOp struct {
 
 }
 
-func (*InjectOp) kind() opKind { return opInject }
-
 func (op *InjectOp) code(c *codec.Coder) {
 	codec.Uint(c, &op.Queue)
 	codec.Bool(c, &op.Keyed)

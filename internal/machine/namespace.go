@@ -116,8 +116,6 @@ func (m *Machine) loadNamespaces() map[NamespaceID]*namespaceState {
 // DeleteNamespaceOp deletes a namespace with all that it has.
 type DeleteNamespaceOp struct{ Name string }
 
-func (*DeleteNamespaceOp) kind() opKind { return opDeleteNamespace }
-
 func (op *DeleteNamespaceOp) code(c *codec.Coder) { codec.String(c, &op.Name) }
 
 func (op *DeleteNamespaceOp) apply(m *Machine) error {

@@ -1,7 +1,9 @@
 package machine
 
 import (
+	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/fanlog/fanlog/internal/storage/codec"
@@ -10,151 +12,109 @@ import (
 
 // Op is one atomic change. Its struct holds all that apply needs to know, and apply leaves it as it is.
 type Op interface {
-	kind() opKind
 	code(c *codec.Coder)
 	// apply makes the change, or else changes nothing and returns the refusal.
 	apply(m *Machine) error
 }
 
-// opKind is stored in the journal, so new ones go at the end.
-type opKind uint8
+// OpKind stands for a type of operation in the journal.
+type OpKind uint8
 
-const (
-	opStart opKind = iota + 1
-	opPublish
-	opPull
-	opSettle
-	opLeave
-	opTick
-	opSweep
-	opInject
-	opCreateQueue
-	opAlterQueue
-	opPauseQueue
-	opDeleteQueue
-	opCreateTopic
-	opAlterTopic
-	opDeleteTopic
-	opTruncate
-	opExpireMemos
-	opDeleteNamespace
-	opJoinGroup
-	opCommit
-	opResetGroup
-	opDeleteGroup
-	opRegisterSchema
-	opDeleteSchema
-	opConfigureSchemas
-	opAmendQueue
-	opPublishEach
-	opSettleByID
-	opSetRole
-	opDeleteRole
-	opSetUsers
-	opDeleteUser
-	opCreateToken
-	opRevokeToken
-	opAppend
-	opProducerID
-	opDeleteOffsets
-	opConnectSession
-	opDisconnectSession
-	opSubscribeSession
-	opAdvanceSession
-	opReceive
-	opPublishWill
-	opEndShare
-	opPublishPipeline
-	opCapSessions
-	opAttendShare
-	opRenewLeases
-	opHadUsers
-	opSetDeclared
-	opDigest
+// operations has one of each type, by its kind. New ones go at the end.
+var operations = map[OpKind]Op{
+	1:  new(StartOp),
+	2:  new(PublishOp),
+	3:  new(PullOp),
+	4:  new(SettleOp),
+	5:  new(LeaveOp),
+	6:  new(TickOp),
+	7:  new(SweepOp),
+	8:  new(InjectOp),
+	9:  new(CreateQueueOp),
+	10: new(AlterQueueOp),
+	11: new(PauseQueueOp),
+	12: new(DeleteQueueOp),
+	13: new(CreateTopicOp),
+	14: new(AlterTopicOp),
+	15: new(DeleteTopicOp),
+	16: new(TruncateOp),
+	17: new(ExpireMemosOp),
+	18: new(DeleteNamespaceOp),
+	19: new(JoinGroupOp),
+	20: new(CommitOp),
+	21: new(ResetGroupOp),
+	22: new(DeleteGroupOp),
+	23: new(RegisterSchemaOp),
+	24: new(DeleteSchemaOp),
+	25: new(ConfigureSchemasOp),
+	26: new(AmendQueueOp),
+	27: new(PublishEachOp),
+	28: new(SettleByIDOp),
+	29: new(SetRoleOp),
+	30: new(DeleteRoleOp),
+	31: new(SetUsersOp),
+	32: new(DeleteUserOp),
+	33: new(CreateTokenOp),
+	34: new(RevokeTokenOp),
+	35: new(AppendOp),
+	36: new(ProducerIDOp),
+	37: new(DeleteOffsetsOp),
+	38: new(ConnectSessionOp),
+	39: new(DisconnectSessionOp),
+	40: new(SubscribeSessionOp),
+	41: new(AdvanceSessionOp),
+	42: new(ReceiveOp),
+	43: new(WillOp),
+	44: new(EndShareOp),
+	45: new(PipelineOp),
+	46: new(CapSessionsOp),
+	47: new(AttendShareOp),
+	48: new(RenewLeasesOp),
+	49: new(HadUsersOp),
+	50: new(SetDeclaredOp),
+	51: new(DigestOp),
+}
 
-	lastOfFormat1 = opEndShare
-)
+const lastOfFormat1 OpKind = 44
+
+// kinds is the inverse of operations.
+var kinds = func() map[reflect.Type]OpKind {
+	byType := map[reflect.Type]OpKind{}
+	for kind, op := range operations {
+		byType[reflect.TypeOf(op)] = kind
+	}
+	return byType
+}()
+
+func kindOf(op Op) OpKind {
+	kind, listed := kinds[reflect.TypeOf(op)]
+	if !listed {
+		panic(fmt.Sprintf("machine: %T is not among the operations", op))
+	}
+	return kind
+}
 
 // since returns the format that brought a kind.
-func (k opKind) since() format.Version {
+func (k OpKind) since() format.Version {
 	if k <= lastOfFormat1 {
 		return format.V1
 	}
 	return format.V2
 }
 
-// operations makes an empty operation of each kind, to decode into.
-var operations = map[opKind]func() Op{
-	opStart:             blank[StartOp],
-	opPublish:           blank[PublishOp],
-	opPull:              blank[PullOp],
-	opSettle:            blank[SettleOp],
-	opLeave:             blank[LeaveOp],
-	opTick:              blank[TickOp],
-	opSweep:             blank[SweepOp],
-	opInject:            blank[InjectOp],
-	opCreateQueue:       blank[CreateQueueOp],
-	opAlterQueue:        blank[AlterQueueOp],
-	opPauseQueue:        blank[PauseQueueOp],
-	opDeleteQueue:       blank[DeleteQueueOp],
-	opCreateTopic:       blank[CreateTopicOp],
-	opAlterTopic:        blank[AlterTopicOp],
-	opDeleteTopic:       blank[DeleteTopicOp],
-	opTruncate:          blank[TruncateOp],
-	opExpireMemos:       blank[ExpireMemosOp],
-	opDeleteNamespace:   blank[DeleteNamespaceOp],
-	opJoinGroup:         blank[JoinGroupOp],
-	opCommit:            blank[CommitOp],
-	opResetGroup:        blank[ResetGroupOp],
-	opDeleteGroup:       blank[DeleteGroupOp],
-	opRegisterSchema:    blank[RegisterSchemaOp],
-	opDeleteSchema:      blank[DeleteSchemaOp],
-	opConfigureSchemas:  blank[ConfigureSchemasOp],
-	opAmendQueue:        blank[AmendQueueOp],
-	opPublishEach:       blank[PublishEachOp],
-	opSettleByID:        blank[SettleByIDOp],
-	opSetRole:           blank[SetRoleOp],
-	opDeleteRole:        blank[DeleteRoleOp],
-	opSetUsers:          blank[SetUsersOp],
-	opDeleteUser:        blank[DeleteUserOp],
-	opCreateToken:       blank[CreateTokenOp],
-	opHadUsers:          blank[HadUsersOp],
-	opSetDeclared:       blank[SetDeclaredOp],
-	opRevokeToken:       blank[RevokeTokenOp],
-	opAppend:            blank[AppendOp],
-	opProducerID:        blank[ProducerIDOp],
-	opDeleteOffsets:     blank[DeleteOffsetsOp],
-	opConnectSession:    blank[ConnectSessionOp],
-	opDisconnectSession: blank[DisconnectSessionOp],
-	opSubscribeSession:  blank[SubscribeSessionOp],
-	opAdvanceSession:    blank[AdvanceSessionOp],
-	opReceive:           blank[ReceiveOp],
-	opPublishWill:       blank[WillOp],
-	opEndShare:          blank[EndShareOp],
-	opPublishPipeline:   blank[PipelineOp],
-	opCapSessions:       blank[CapSessionsOp],
-	opAttendShare:       blank[AttendShareOp],
-	opRenewLeases:       blank[RenewLeasesOp],
-	opDigest:            blank[DigestOp],
-}
-
-func blank[T any, P interface {
-	*T
-	Op
-}]() Op {
-	return P(new(T))
-}
-
 // NeedsSync reports whether an operation's answer promises anything. One that a crash
 // loses is made again by a consumer or by the janitor.
 func NeedsSync(op Op) bool {
-	kind := op.kind()
-	return kind != opPull && kind != opTick && kind != opExpireMemos
+	switch op.(type) {
+	case *PullOp, *TickOp, *ExpireMemosOp:
+		return false
+	}
+	return true
 }
 
 // KindsMissingFrom returns the kinds of operation that none of the entries has, so that a
 // sample of the format can be sure to hold them all.
-func KindsMissingFrom(entries [][]byte) (kinds []int, err error) {
+func KindsMissingFrom(entries [][]byte) ([]OpKind, error) {
 	missing := maps.Clone(operations)
 	for _, data := range entries {
 		e, err := DecodeEntry(0, data)
@@ -162,11 +122,8 @@ func KindsMissingFrom(entries [][]byte) (kinds []int, err error) {
 			return nil, err
 		}
 		for _, op := range e.Ops {
-			delete(missing, op.kind())
+			delete(missing, kindOf(op))
 		}
 	}
-	for _, kind := range slices.Sorted(maps.Keys(missing)) {
-		kinds = append(kinds, int(kind))
-	}
-	return kinds, nil
+	return slices.Sorted(maps.Keys(missing)), nil
 }

@@ -58,8 +58,6 @@ type slot struct {
 	duplicate, direct bool
 }
 
-func (*PublishOp) kind() opKind { return opPublish }
-
 func (op *PublishOp) code(c *codec.Coder) {
 	op.Namespace.code(c)
 	codec.Int(c, &op.Count)

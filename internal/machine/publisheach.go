@@ -15,8 +15,6 @@ import (
 // time. Doing so here keeps its messages ahead of later proposals.
 type PublishEachOp struct{ PublishOp }
 
-func (*PublishEachOp) kind() opKind { return opPublishEach }
-
 func (op *PublishEachOp) apply(m *Machine) error { return op.applyEach(m, StopNever) }
 
 // PipelineOp is a [PublishEachOp] with a rule for stopping.
@@ -24,8 +22,6 @@ type PipelineOp struct {
 	PublishOp
 	Stop StopRule
 }
-
-func (*PipelineOp) kind() opKind { return opPublishPipeline }
 
 func (op *PipelineOp) code(c *codec.Coder) {
 	codec.Nested(c, op.PublishOp.code)

@@ -15,8 +15,6 @@ type AlterQueueOp struct {
 	From, To api.QueueConfig
 }
 
-func (*AlterQueueOp) kind() opKind { return opAlterQueue }
-
 func (op *AlterQueueOp) code(c *codec.Coder) {
 	codec.Uint(c, &op.Queue)
 	queue.CodeConfig(c, &op.From)
@@ -76,8 +74,6 @@ type PauseQueueOp struct {
 	Namespace, Name string
 	Paused          bool
 }
-
-func (*PauseQueueOp) kind() opKind { return opPauseQueue }
 
 func (op *PauseQueueOp) code(c *codec.Coder) {
 	codec.String(c, &op.Namespace)

@@ -21,8 +21,6 @@ type CreateQueueOp struct {
 	Since record.Time
 }
 
-func (*CreateQueueOp) kind() opKind { return opCreateQueue }
-
 func (op *CreateQueueOp) code(c *codec.Coder) {
 	op.Namespace.code(c)
 	codec.String(c, &op.Name)
@@ -70,8 +68,6 @@ type DeleteQueueOp struct {
 	Namespace, Name string
 	IfEmpty         bool
 }
-
-func (*DeleteQueueOp) kind() opKind { return opDeleteQueue }
 
 func (op *DeleteQueueOp) code(c *codec.Coder) {
 	codec.String(c, &op.Namespace)

@@ -16,8 +16,6 @@ type AmendQueueOp struct {
 	Limit                   int // of the queue's filters
 }
 
-func (*AmendQueueOp) kind() opKind { return opAmendQueue }
-
 func (op *AmendQueueOp) code(c *codec.Coder) {
 	codec.String(c, &op.Namespace)
 	codec.String(c, &op.Name)

@@ -12,8 +12,6 @@ type RegisterSchemaOp struct {
 	Registration schemas.Registration
 }
 
-func (*RegisterSchemaOp) kind() opKind { return opRegisterSchema }
-
 func (op *RegisterSchemaOp) code(c *codec.Coder) {
 	op.Namespace.code(c)
 	op.Registration.Code(c)
@@ -37,8 +35,6 @@ type DeleteSchemaOp struct {
 	Whole              bool
 }
 
-func (*DeleteSchemaOp) kind() opKind { return opDeleteSchema }
-
 func (op *DeleteSchemaOp) code(c *codec.Coder) {
 	codec.String(c, &op.Namespace)
 	codec.String(c, &op.Subject)
@@ -57,8 +53,6 @@ type ConfigureSchemasOp struct {
 	Subject   string
 	Config    api.SchemaConfig
 }
-
-func (*ConfigureSchemasOp) kind() opKind { return opConfigureSchemas }
 
 func (op *ConfigureSchemasOp) code(c *codec.Coder) {
 	op.Namespace.code(c)

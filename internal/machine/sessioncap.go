@@ -19,8 +19,6 @@ func (q *queueState) expiryCap() time.Duration {
 // one counts from now, so that a change of it deletes nothing at once.
 type CapSessionsOp struct{ Limit time.Duration }
 
-func (*CapSessionsOp) kind() opKind { return opCapSessions }
-
 func (op *CapSessionsOp) code(c *codec.Coder) { codec.Int(c, &op.Limit) }
 
 func (op *CapSessionsOp) apply(m *Machine) error {

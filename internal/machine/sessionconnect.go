@@ -87,8 +87,6 @@ func (op *ConnectSessionOp) find(m *Machine) (*queueState, error) {
 	return q, nil
 }
 
-func (*ConnectSessionOp) kind() opKind { return opConnectSession }
-
 func (op *ConnectSessionOp) code(c *codec.Coder) {
 	codec.Nested(c, op.CreateQueueOp.code)
 	codec.String(c, &op.User)
@@ -166,8 +164,6 @@ type DisconnectSessionOp struct {
 	Expiry     time.Duration
 	KeepWill   bool
 }
-
-func (*DisconnectSessionOp) kind() opKind { return opDisconnectSession }
 
 func (op *DisconnectSessionOp) code(c *codec.Coder) {
 	op.Connection.code(c)

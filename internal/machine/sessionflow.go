@@ -17,8 +17,6 @@ type AdvanceSessionOp struct {
 	Released   []uint16            // sorted
 }
 
-func (*AdvanceSessionOp) kind() opKind { return opAdvanceSession }
-
 func (op *AdvanceSessionOp) code(c *codec.Coder) {
 	op.Connection.code(c)
 	codec.Slice(c, &op.Completed, queue.CodeReceipts)
@@ -63,8 +61,6 @@ type ReceiveOp struct {
 	IDs        []uint16
 	Stop       StopRule
 }
-
-func (*ReceiveOp) kind() opKind { return opReceive }
 
 func (op *ReceiveOp) code(c *codec.Coder) {
 	codeOptional(c, &op.PublishOp, (*PublishOp).code)

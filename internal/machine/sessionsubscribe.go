@@ -63,8 +63,6 @@ type SubscribeSessionOp struct {
 	Changes    []SubscriptionChange
 }
 
-func (*SubscribeSessionOp) kind() opKind { return opSubscribeSession }
-
 func (op *SubscribeSessionOp) code(c *codec.Coder) {
 	op.Connection.code(c)
 	codec.Slice(c, &op.Changes, func(c *codec.Coder, change *SubscriptionChange) {

@@ -37,8 +37,6 @@ type AttendShareOp struct {
 	Limit   time.Duration
 }
 
-func (*AttendShareOp) kind() opKind { return opAttendShare }
-
 func (op *AttendShareOp) code(c *codec.Coder) {
 	codec.String(c, &op.Queue.Namespace)
 	codec.String(c, &op.Queue.Name)
@@ -85,8 +83,6 @@ type EndShareOp struct {
 	Subscription QueueName
 	Queue        string
 }
-
-func (*EndShareOp) kind() opKind { return opEndShare }
 
 func (op *EndShareOp) code(c *codec.Coder) {
 	codec.String(c, &op.Subscription.Namespace)

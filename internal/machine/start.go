@@ -13,8 +13,6 @@ type StartOp struct {
 	Format      format.Version     // to rise to
 }
 
-func (*StartOp) kind() opKind { return opStart }
-
 func (op *StartOp) code(c *codec.Coder) {
 	codec.Uint(c, &op.Incarnation)
 	codeFormat(c, &op.Format)
@@ -51,8 +49,6 @@ func (m *Machine) resumeQueues() {
 // RenewLeasesOp follows a stall. Other entries may have come between the two, so it
 // cannot simply postpone the leases as a start does.
 type RenewLeasesOp struct{}
-
-func (*RenewLeasesOp) kind() opKind { return opRenewLeases }
 
 func (*RenewLeasesOp) code(*codec.Coder) {}
 

@@ -12,8 +12,6 @@ type SweepOp struct {
 	Sweep queue.Sweep
 }
 
-func (*SweepOp) kind() opKind { return opSweep }
-
 func (op *SweepOp) code(c *codec.Coder) {
 	codec.Uint(c, &op.Queue)
 	codec.Nested(c, op.Sweep.Code)

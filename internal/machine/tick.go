@@ -14,8 +14,6 @@ type TickOp struct {
 	Queues, Unused []queue.ID
 }
 
-func (*TickOp) kind() opKind { return opTick }
-
 func (op *TickOp) code(c *codec.Coder) {
 	codec.Slice(c, &op.Queues, codec.Uint)
 	codec.Slice(c, &op.Unused, codec.Uint)
@@ -44,8 +42,6 @@ func (op *TickOp) apply(m *Machine) error {
 // ExpireMemosOp forgets some of the dedup ids, producers and retained messages whose time has passed.
 type ExpireMemosOp struct{}
 
-func (*ExpireMemosOp) kind() opKind { return opExpireMemos }
-
 func (*ExpireMemosOp) code(*codec.Coder) {}
 
 func (*ExpireMemosOp) apply(m *Machine) error {
@@ -58,8 +54,6 @@ func (*ExpireMemosOp) apply(m *Machine) error {
 
 // TruncateOp moves the starts of partitions.
 type TruncateOp struct{ Starts []queue.Ref }
-
-func (*TruncateOp) kind() opKind { return opTruncate }
 
 func (op *TruncateOp) code(c *codec.Coder) { codec.Slice(c, &op.Starts, queue.CodeRef) }
 

@@ -16,8 +16,6 @@ type CreateTopicOp struct {
 	Config    api.TopicConfig
 }
 
-func (*CreateTopicOp) kind() opKind { return opCreateTopic }
-
 func (op *CreateTopicOp) code(c *codec.Coder) {
 	op.Namespace.code(c)
 	codec.String(c, &op.Name)
@@ -43,8 +41,6 @@ type AlterTopicOp struct {
 	From, To        api.TopicConfig
 }
 
-func (*AlterTopicOp) kind() opKind { return opAlterTopic }
-
 func (op *AlterTopicOp) code(c *codec.Coder) {
 	codec.String(c, &op.Namespace)
 	codec.String(c, &op.Name)
@@ -69,8 +65,6 @@ type DeleteTopicOp struct {
 	Namespace, Name string
 	Force, IfEmpty  bool
 }
-
-func (*DeleteTopicOp) kind() opKind { return opDeleteTopic }
 
 func (op *DeleteTopicOp) code(c *codec.Coder) {
 	codec.String(c, &op.Namespace)

@@ -65,8 +65,6 @@ type WillOp struct {
 
 }
 
-func (*WillOp) kind() opKind { return opPublishWill }
-
 func (op *WillOp) code(c *codec.Coder) {
 	op.Connection.code(c)
 	codeOptional(c, &op.Publish, (*PublishOp).code)
