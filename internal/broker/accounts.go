@@ -9,6 +9,9 @@ import (
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
+	"github.com/fanlog/fanlog/internal/rules/access"
+	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // accountsHandle is the API's handle on the accounts, for one caller.
@@ -16,8 +19,6 @@ type accountsHandle struct {
 	b   *Broker
 	who *auth.Identity
 }
-
-func (n namespace) Accounts() api.Accounts { return accountsHandle{n.b, n.b.auth.Owner()} }
 
 // admit checks that the caller is an admin.
 func (h accountsHandle) admit() error { return h.who.Administer("manage users, roles and connections") }
@@ -27,6 +28,15 @@ func (h accountsHandle) lookup(ctx context.Context, read func(*accounts.Table) e
 		return err
 	}
 	return h.b.shard.Lookup(ctx, func(c machine.Catalog) error { return read(c.Accounts()) })
+}
+
+// fromAccounts is lookup for a read that returns a value.
+func fromAccounts[T any](ctx context.Context, h accountsHandle, read func(*accounts.Table) (T, error)) (found T, err error) {
+	err = h.lookup(ctx, func(a *accounts.Table) error {
+		found, err = read(a)
+		return err
+	})
+	return found, err
 }
 
 // change applies an operation, and then sees it take effect on what is open.
@@ -64,3 +74,53 @@ func (h accountsHandle) CloseConnection(ctx context.Context, id string) error {
 	}
 	return h.b.auth.CloseConnection(id)
 }
+
+func (h accountsHandle) Role(ctx context.Context, name string) (api.Role, error) {
+	r, err := fromAccounts(ctx, h, func(a *accounts.Table) (*access.Role, error) { return a.Role(name) })
+	if err != nil {
+		return api.Role{}, err
+	}
+	return r.Describe(), nil
+}
+
+func (h accountsHandle) Roles(ctx context.Context, page api.Page) ([]api.Role, error) {
+	return fromAccounts(ctx, h, func(a *accounts.Table) ([]api.Role, error) { return a.Roles(page) })
+}
+
+func (h accountsHandle) SetRole(ctx context.Context, name string, config api.RoleConfig) error {
+	if err := h.admit(); err != nil {
+		return err
+	}
+	if err := h.b.checkPlainName("role", name); err != nil {
+		return err
+	}
+	role, err := access.CompileRole(name, config)
+	switch {
+	case err != nil:
+		return err
+	case name == api.AdminRole && role.IsAdmin():
+		return nil
+	case name == api.AdminRole:
+		return accounts.ErrAdminIsFixed
+	case name == api.AnonymousRole && role.IsAdmin():
+		return api.ErrInvalid.Withf("role %q cannot be an admin, since anyone could then change the accounts: give it rules, or serve with --auth off", name)
+	case name == api.AnonymousRole && h.who.IsOpen():
+		return errAdminFirst
+	}
+	for _, rule := range []api.Rule{config.Publish, config.Subscribe} {
+		if err := (route.Spec{Filters: rule.Except, Syntax: rule.Syntax}).Check(h.b.options.Limits); err != nil {
+			return err
+		}
+	}
+	config = role.Describe().RoleConfig
+	if h.b.shard.Format() == format.V1 {
+		config = accounts.RoleInFormat1(config)
+	}
+	return h.change(ctx, &machine.SetRoleOp{Role: api.Role{Name: name, RoleConfig: config}})
+}
+
+func (h accountsHandle) DeleteRole(ctx context.Context, name string) error {
+	return h.change(ctx, &machine.DeleteRoleOp{Name: name})
+}
+
+var errAdminFirst = api.ErrInvalid.Withf(`this would make the broker ask for logins while it has no admin: run "fanlog user create NAME --role admin" first`)

@@ -27,20 +27,20 @@ func (s *Session) Bind(namespace, queue, consumer string) error {
 	bindings := &s.b.bindings
 	bindings.mu.Lock()
 	defer bindings.mu.Unlock()
-	t := consumerBinding{s.b.namespace(namespace).name, queue, consumer}
-	switch old := bindings.sessions[t]; {
+	binding := consumerBinding{s.b.namespace(namespace).name, queue, consumer}
+	switch old := bindings.sessions[binding]; {
 	case old == s:
 		return nil
 	case old != nil:
-		delete(old.bound, t)
+		delete(old.bound, binding)
 	case bindings.sessions == nil:
 		bindings.sessions = map[consumerBinding]*Session{}
 	}
 	if s.bound == nil {
 		s.bound = map[consumerBinding]struct{}{}
 	}
-	t = consumerBinding{strings.Clone(t.namespace), strings.Clone(queue), strings.Clone(consumer)}
-	bindings.sessions[t], s.bound[t] = s, struct{}{}
+	binding = consumerBinding{strings.Clone(binding.namespace), strings.Clone(queue), strings.Clone(consumer)}
+	bindings.sessions[binding], s.bound[binding] = s, struct{}{}
 	return nil
 }
 
@@ -49,9 +49,9 @@ func (s *Session) Unbind(namespace, queue, consumer string) {
 	bindings := &s.b.bindings
 	bindings.mu.Lock()
 	defer bindings.mu.Unlock()
-	if t := (consumerBinding{s.b.namespace(namespace).name, queue, consumer}); bindings.sessions[t] == s {
-		delete(bindings.sessions, t)
-		delete(s.bound, t)
+	if binding := (consumerBinding{s.b.namespace(namespace).name, queue, consumer}); bindings.sessions[binding] == s {
+		delete(bindings.sessions, binding)
+		delete(s.bound, binding)
 	}
 }
 
@@ -61,12 +61,12 @@ func (s *Session) Close(leave bool) {
 	bindings := &s.b.bindings
 	bindings.mu.Lock()
 	defer bindings.mu.Unlock()
-	for t := range s.bound {
-		delete(bindings.sessions, t)
+	for binding := range s.bound {
+		delete(bindings.sessions, binding)
 		// A queue that has gone has nothing to take back.
-		q := queueHandle{s.b.namespace(t.namespace), t.queue}
+		q := queueHandle{s.b.namespace(binding.namespace), binding.queue}
 		if id, err := q.id(s.b.shard.Provisional(context.Background())); leave && err == nil {
-			s.b.shard.Propose(&machine.LeaveOp{Queue: id, Consumer: t.consumer})
+			s.b.shard.Propose(&machine.LeaveOp{Queue: id, Consumer: binding.consumer})
 		}
 	}
 	s.bound = nil

@@ -116,3 +116,11 @@ func (b *Broker) Err() error { return b.shard.Err() }
 
 // Close finishes what has been proposed, saves the state and releases the data folder. It is safe twice.
 func (b *Broker) Close() error { return b.shard.Close() }
+
+// Namespace returns one of the broker's namespaces as its owner uses it, with no limit on
+// access. Closing it does nothing.
+func (b *Broker) Namespace(name string) api.Broker { return b.Guard(b.auth.Owner(), name) }
+
+func (b *Broker) namespace(name string) namespace {
+	return namespace{b: b, name: cmp.Or(name, api.DefaultNamespace)}
+}

@@ -16,8 +16,6 @@ type clusterHandle struct {
 	who   *auth.Identity
 }
 
-func (n namespace) Cluster() api.Cluster { return clusterHandle{n.b.options.Cluster, n.b.auth.Owner()} }
-
 // Cluster implements [api.Broker].
 func (g Guard) Cluster() api.Cluster { return clusterHandle{g.n.b.options.Cluster, g.who} }
 

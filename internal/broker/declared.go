@@ -6,6 +6,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/access"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
@@ -25,7 +26,7 @@ func (b *Broker) SetDeclared(ctx context.Context, value []byte) error {
 
 // ResolveQueue returns the settings that altering a queue would give it, or why they are invalid.
 func (b *Broker) ResolveQueue(from, to api.QueueConfig) (api.QueueConfig, error) {
-	return b.resolveQueue(to, keepOff(b.options.QueueDefaults, &from))
+	return resolveQueue(to, setting.Queue.KeepOff(b.options.QueueDefaults, &from), b.options.Limits)
 }
 
 // ResolveTopic is [Broker.ResolveQueue] for a topic.
@@ -33,7 +34,7 @@ func (b *Broker) ResolveTopic(name string, from, to api.TopicConfig) (api.TopicC
 	defaults, limits := b.options.TopicDefaults, b.options.Limits
 	defaults.KeyLevel = 0
 	limits.Partitions = max(limits.Partitions, from.Partitions)
-	to, err := resolveTopic(to, defaults, limits)
+	to, err := setting.ResolveTopic(to, defaults, limits)
 	if err == nil && to.Partitions < from.Partitions {
 		err = api.ErrInvalid.Withf("topic %q has %d partitions, and cannot shrink to %d: create a new topic for fewer", name, from.Partitions, to.Partitions)
 	}

@@ -8,15 +8,11 @@ import (
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-// groupHandle is the API's handle on whichever group has a name.
+// groupHandle is the handle on whichever group has a name.
 type groupHandle struct {
 	namespace
 	name string
 }
-
-func (n namespace) Group(name string) api.Group { return groupHandle{n, name} }
-
-func (h groupHandle) Name() string { return h.name }
 
 func (n namespace) Groups(ctx context.Context, page api.Page) (names []string, err error) {
 	err = n.view(ctx, func(v shard.View, s machine.Namespace) error {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/delivery/consume"
 	"github.com/fanlog/fanlog/internal/machine"
 	coordinator "github.com/fanlog/fanlog/internal/machine/group"
 	"github.com/fanlog/fanlog/internal/shard"
@@ -23,10 +22,6 @@ const (
 	maxSession     = 24 * time.Hour
 	maxMembers     = 10_000
 )
-
-func (h groupHandle) Consume(ctx context.Context, o api.JoinOptions, handle func(context.Context, api.Record) error) error {
-	return consume.Group(ctx, h, o, handle)
-}
 
 func (h groupHandle) Join(ctx context.Context, o api.JoinOptions) (membership api.Membership, err error) {
 	applicant, err := h.checkJoin(o)

@@ -44,12 +44,8 @@ func (h groupHandle) Commit(ctx context.Context, memberID string, generation int
 		for name, partitions := range offsets {
 			t, _ := g.Namespace().Topic(name) // a member has partitions of it
 			for index, next := range partitions {
-				valid := offsetRange(h.b.shard.Partition(t.Source(index)))
-				if next < 0 || next > valid.Latest {
-					err := api.ErrOffsetOutOfRange.Withf("offset %d is out of range for partition %d of topic %q: commit from %d to %d",
-						next, index, name, valid.Earliest, valid.Latest)
-					err.Range = &valid
-					return err
+				if p := h.b.shard.Partition(t.Source(index)); next < 0 || next > int64(p.End()) {
+					return outOfRange("commit", name, p, next)
 				}
 				op.Offsets = append(op.Offsets, machine.GroupOffset{Source: t.Source(index), Next: record.Offset(next)})
 			}

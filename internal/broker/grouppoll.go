@@ -26,8 +26,8 @@ type poll struct {
 	// What the last look found.
 	membership api.Membership
 	stretches  []stretch
-	// patience is the time until the member must be heard again, or another may expire.
-	patience time.Duration
+	// maxSleep is the time until the member must be heard again, or another may expire.
+	maxSleep time.Duration
 }
 
 // stretch is what a poll reads of one partition.
@@ -41,7 +41,7 @@ type stretch struct {
 }
 
 func (h groupHandle) Poll(ctx context.Context, memberID string, o api.PollOptions) (api.PollResult, error) {
-	s, err := h.b.newScan(api.ReadOptions{Limit: o.Limit, Wait: o.Wait})
+	s, err := newScan(api.ReadOptions{Limit: o.Limit, Wait: o.Wait}, h.b.options.Limits)
 	if err == nil {
 		ctx, err = h.b.shard.Confirm(ctx)
 	}
@@ -70,7 +70,7 @@ func (h groupHandle) Poll(ctx context.Context, memberID string, o api.PollOption
 		}
 		select {
 		case <-p.wake:
-		case <-time.After(min(left, p.patience)):
+		case <-time.After(min(left, p.maxSleep)):
 		case <-ctx.Done():
 		case <-h.b.Done():
 		}
@@ -119,7 +119,7 @@ func (p *poll) look(v shard.View, g shard.Group) (err error) {
 	if err != nil {
 		return err
 	}
-	p.patience = min(g.Members.Session(p.memberID)/2, g.Members.Deadline().Sub(now))
+	p.maxSleep = min(g.Members.Session(p.memberID)/2, g.Members.Deadline().Sub(now))
 	if p.unwatch == nil {
 		p.unwatch = append(p.unwatch, v.WatchGroup(g, p.wake))
 		for name := range p.membership.Assignment {

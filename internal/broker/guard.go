@@ -95,7 +95,7 @@ func (g Guard) WhileSubscribed(filters []string, syntax api.Syntax, end func(err
 // during runs a call that judge allows. One that waits is cut short if judge
 // stops allowing it.
 func (g Guard) during(ctx context.Context, waits bool, judge func() error, call func(context.Context) error) error {
-	if !waits {
+	if !waits || g.who.HasFixedRights() {
 		if err := judge(); err != nil {
 			return err
 		}
@@ -225,12 +225,15 @@ func (g Guard) shows(ctx context.Context, rights *auth.Grant, id api.ID) bool {
 func (g Guard) Namespace(name string) api.Broker { return g.n.b.Guard(g.who, name) }
 
 // Namespaces implements [api.Broker].
-func (g Guard) Namespaces(ctx context.Context) ([]string, error) {
+func (g Guard) Namespaces(ctx context.Context) (names []string, err error) {
 	rights, err := g.who.Rights()
 	if err != nil {
 		return nil, err
 	}
-	names, err := g.n.Namespaces(ctx)
+	err = g.n.b.shard.Lookup(ctx, func(c machine.Catalog) error {
+		names = c.Namespaces()
+		return nil
+	})
 	return slices.DeleteFunc(names, func(name string) bool { return rights.Enter(name) != nil }), err
 }
 

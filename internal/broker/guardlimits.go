@@ -6,9 +6,8 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/rules/loss"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 // A full queue that rejects refuses the publishes which match it, whoever's they are. So
@@ -25,63 +24,51 @@ func (g Guard) mayLimit(ctx context.Context, name string, change func(*api.Queue
 	if refusal == nil {
 		return nil
 	}
-	var from *api.QueueConfig
-	err = g.n.lookup(g.n.b.shard.Provisional(ctx), func(s machine.Namespace) error {
-		if found, err := s.Queue(name); err == nil {
-			from = new(found.Config())
-		}
-		return nil
-	})
+	_, from, err := queueHandle{g.n, name}.find(g.n.b.shard.Provisional(ctx))
 	if err != nil {
 		return err
 	}
-	var to api.QueueConfig
-	if from != nil {
-		to = queue.Clone(*from)
-	}
+	to := setting.CloneQueue(from)
 	change(&to)
 	usual := g.n.b.options.QueueDefaults
-	to, err = queue.Resolve(to, usual)
+	to, err = setting.ResolveQueue(to, usual)
 	if err != nil {
 		return nil //nolint:nilerr // the call itself refuses these settings, in better words
 	}
 	if usual.Overflow != api.OverflowReject {
-		usual = queue.Defaults
+		usual = setting.Queue.Defaults()
 	}
-	if refusesSooner(&usual, from, &to) {
+	if refusesSooner(&usual, &from, &to) {
 		return refusal
 	}
 	return nil
 }
 
-// refusesSooner compares new settings with the usual ones, and with the queue's own, if it has any.
+// refusesSooner compares new settings with the usual ones, and with the queue's own, which
+// are zero if it is new.
 func refusesSooner(usual, from, to *api.QueueConfig) bool {
 	fewer, smaller := loss.Lowers(usual.MaxMessages, to.MaxMessages), loss.Lowers(usual.MaxBytes, to.MaxBytes)
 	switch {
 	case to.Overflow != api.OverflowReject || (!fewer && !smaller):
 		return false
-	case from == nil || from.Overflow != api.OverflowReject || mayMatchMore(from, to):
+	case from.Overflow != api.OverflowReject || mayMatchMore(from, to):
 		return true
 	}
 	return (fewer && loss.Lowers(from.MaxMessages, to.MaxMessages)) || (smaller && loss.Lowers(from.MaxBytes, to.MaxBytes))
 }
 
 func mayMatchMore(from, to *api.QueueConfig) bool {
-	had := make(map[string]bool, len(from.Filters))
-	for _, filter := range from.Filters {
-		had[filter] = true
-	}
-	for _, filter := range to.Filters {
-		if !had[filter] {
-			return true
-		}
-	}
-	kept := make(map[string]bool, len(to.Filters))
-	for _, filter := range to.Filters {
-		kept[filter] = true
-	}
-	lostExclusion := slices.ContainsFunc(from.Filters, func(filter string) bool { return !kept[filter] && strings.HasPrefix(filter, "!") })
-	return lostExclusion || slices.ContainsFunc(queue.Differences(from, to), func(setting string) bool {
-		return setting == "syntax" || setting == "match_headers" || setting == "exclude_from"
+	lostExclusion := slices.ContainsFunc(without(from.Filters, to.Filters), func(filter string) bool { return strings.HasPrefix(filter, "!") })
+	return lostExclusion || len(without(to.Filters, from.Filters)) > 0 || slices.ContainsFunc(setting.Queue.Differences(from, to), func(name string) bool {
+		return name == "syntax" || name == "match_headers" || name == "exclude_from"
+	})
+}
+
+// without returns the filters that are not among the others.
+func without(filters, others []string) []string {
+	sorted := slices.Sorted(slices.Values(others))
+	return slices.DeleteFunc(slices.Clone(filters), func(filter string) bool {
+		_, found := slices.BinarySearch(sorted, filter)
+		return found
 	})
 }

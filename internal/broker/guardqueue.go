@@ -9,7 +9,6 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/delivery/consume"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
 // MayUseQueue checks a queue's name and, if it exists, its filters.
@@ -21,17 +20,11 @@ func (g Guard) MayUseQueue(ctx context.Context, name string) error {
 	if err != nil || rights.ReadsAll() {
 		return err
 	}
-	var spec route.Spec
-	err = g.n.lookup(g.n.b.shard.Provisional(ctx), func(s machine.Namespace) error {
-		if found, err := s.Queue(name); err == nil {
-			spec = machine.RouteSpec(new(found.Config()))
-		}
-		return nil
-	})
-	if err != nil || len(spec.Filters) == 0 {
+	_, config, err := queueHandle{g.n, name}.find(g.n.b.shard.Provisional(ctx))
+	if err != nil || len(config.Filters) == 0 {
 		return err
 	}
-	if rights.MayHaveFilters(spec.Filters, spec.Syntax) != nil {
+	if rights.MayHaveFilters(config.Filters, config.Syntax) != nil {
 		return api.ErrForbidden.Withf("queue %q has filters that the subscribe rule of role %q refuses: use another queue, or have an admin change one of the two", name, rights.Name())
 	}
 	return nil
@@ -58,7 +51,8 @@ func (g Guard) CreateQueue(ctx context.Context, name string, config api.QueueCon
 	if err := g.mayConfigure(ctx, name, &config); err != nil {
 		return nil, err
 	}
-	return g.guardQueue(g.n.CreateQueue(ctx, name, config))
+	q := g.queue(name)
+	return q.unless(q.q.create(ctx, config))
 }
 
 // EnsureQueue implements [api.Broker].
@@ -66,7 +60,8 @@ func (g Guard) EnsureQueue(ctx context.Context, name string, config api.QueueCon
 	if err := g.mayConfigure(ctx, name, &config); err != nil {
 		return nil, err
 	}
-	return g.guardQueue(g.n.EnsureQueue(ctx, name, config))
+	q := g.queue(name)
+	return q.unless(q.q.ensure(ctx, config))
 }
 
 // Queue implements [api.Broker].
@@ -74,7 +69,9 @@ func (g Guard) Queue(ctx context.Context, name string) (api.Queue, error) {
 	if err := g.MayUseQueue(ctx, name); err != nil {
 		return nil, err
 	}
-	return g.guardQueue(g.n.Queue(ctx, name))
+	q := g.queue(name)
+	_, err := q.q.id(ctx)
+	return q.unless(err)
 }
 
 // Queues implements [api.Broker].
@@ -88,7 +85,7 @@ func (g Guard) QueuesWithFilter(ctx context.Context, filter string) ([]string, e
 	if err := g.MayEnter(); err != nil {
 		return nil, err
 	}
-	names, err := g.n.QueuesWithFilter(ctx, filter)
+	names, err := fromCatalog(ctx, g.n, func(s machine.Namespace) ([]string, error) { return s.QueuesWithFilter(filter), nil })
 	return slices.DeleteFunc(names, func(name string) bool { return g.MayUseQueue(ctx, name) != nil }), err
 }
 
@@ -97,7 +94,7 @@ func (g Guard) DeleteQueue(ctx context.Context, name string, options api.DeleteQ
 	if err := g.MayUseQueue(ctx, name); err != nil {
 		return err
 	}
-	return g.n.DeleteQueue(ctx, name, options)
+	return queueHandle{g.n, name}.delete(ctx, options)
 }
 
 type queueGuard struct {
@@ -107,11 +104,12 @@ type queueGuard struct {
 
 func (g Guard) queue(name string) queueGuard { return queueGuard{g, queueHandle{g.n, name}} }
 
-func (g Guard) guardQueue(q api.Queue, err error) (api.Queue, error) {
+// unless returns the queue, or else the error of opening it.
+func (q queueGuard) unless(err error) (api.Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return g.queue(q.Name()), nil
+	return q, nil
 }
 
 func (q queueGuard) check(ctx context.Context) error { return q.g.MayUseQueue(ctx, q.q.name) }
@@ -141,7 +139,7 @@ func (q queueGuard) AddFilter(ctx context.Context, filter string) error {
 	if err := q.mayHave(ctx, filter); err != nil {
 		return err
 	}
-	return q.q.AddFilter(ctx, filter)
+	return q.q.amend(ctx, filter, true)
 }
 
 func (q queueGuard) RemoveFilter(ctx context.Context, filter string) error {
@@ -154,21 +152,21 @@ func (q queueGuard) RemoveFilter(ctx context.Context, filter string) error {
 	if err != nil {
 		return err
 	}
-	return q.q.RemoveFilter(ctx, filter)
+	return q.q.amend(ctx, filter, false)
 }
 
 func (q queueGuard) Pause(ctx context.Context) error {
 	if err := q.check(ctx); err != nil {
 		return err
 	}
-	return q.q.Pause(ctx)
+	return q.q.setPaused(ctx, true)
 }
 
 func (q queueGuard) Resume(ctx context.Context) error {
 	if err := q.check(ctx); err != nil {
 		return err
 	}
-	return q.q.Resume(ctx)
+	return q.q.setPaused(ctx, false)
 }
 
 func (q queueGuard) Consume(ctx context.Context, handle api.Handler, options ...api.ConsumeOption) error {
@@ -204,7 +202,8 @@ func (q queueGuard) pull(ctx context.Context, o api.PullOptions, expect func(int
 	if len(withheld) == 0 {
 		return err
 	}
-	_ = q.q.Release(context.WithoutCancel(ctx), withheld...) // should it fail, their leases run out
+	anyway := context.WithoutCancel(ctx)
+	_, _ = q.q.settle(anyway, Settlement{Verb: Release, Receipts: withheld}, nil).Wait(anyway) // should it fail, their leases run out
 	if delivered {
 		return err
 	}
@@ -214,11 +213,8 @@ func (q queueGuard) pull(ctx context.Context, o api.PullOptions, expect func(int
 
 // mayHave checks one filter that the queue is to get.
 func (q queueGuard) mayHave(ctx context.Context, filter string) error {
-	config := api.QueueConfig{Filters: []string{filter}}
-	err := q.q.lookup(ctx, func(found machine.Queue) error {
-		config.Syntax = found.Settings().Syntax
-		return nil
-	})
+	_, config, err := q.q.open(ctx)
+	config.Filters = []string{filter}
 	if err := cmp.Or(q.g.mayFilter(ctx, q.q.name, &config), err); err != nil {
 		return err
 	}
@@ -317,4 +313,29 @@ func (q queueGuard) Replay(ctx context.Context, options api.ReplayOptions) (int6
 		return 0, err
 	}
 	return q.q.Replay(ctx, options)
+}
+
+// ManagedQueue is one that a protocol keeps for a client. The client goes by its rights to
+// the messages, and needs none to the queue.
+type ManagedQueue struct{ guard queueGuard }
+
+// Managed returns one, which need not exist.
+func (g Guard) Managed(name string) ManagedQueue { return ManagedQueue{g.queue(name)} }
+
+// Name is that of the queue.
+func (q ManagedQueue) Name() machine.QueueName { return q.guard.q.fullName() }
+
+// Shows reports whether the client may read one of its messages.
+func (q ManagedQueue) Shows(r *api.Record) bool { return q.guard.shows(context.Background(), r) }
+
+// Settle proposes a settlement that publishes nothing.
+func (q ManagedQueue) Settle(s Settlement) *Pending {
+	s.Publish = nil
+	return q.guard.q.settle(context.Background(), s, nil)
+}
+
+// Move completes deliveries and publishes copies of them, each as its first publisher, in one step.
+func (q ManagedQueue) Move(ctx context.Context, receipts []api.Receipt, copies []api.Message, users []string) error {
+	_, err := q.guard.q.settle(ctx, Settlement{Verb: Complete, Receipts: receipts, Publish: copies, users: users}, nil).Wait(ctx)
+	return err
 }

@@ -36,7 +36,8 @@ func (g Guard) CreateTopic(ctx context.Context, name string, config api.TopicCon
 	if err := g.who.Administer("create a topic"); err != nil {
 		return nil, err
 	}
-	return g.guardTopic(g.n.CreateTopic(ctx, name, config))
+	t := g.topic(name)
+	return t.unless(t.t.create(ctx, config))
 }
 
 // EnsureTopic implements [api.Broker].
@@ -44,7 +45,8 @@ func (g Guard) EnsureTopic(ctx context.Context, name string, config api.TopicCon
 	if err := g.who.Administer("create or ensure a topic"); err != nil {
 		return nil, err
 	}
-	return g.guardTopic(g.n.EnsureTopic(ctx, name, config))
+	t := g.topic(name)
+	return t.unless(t.t.ensure(ctx, config))
 }
 
 // Topic implements [api.Broker].
@@ -52,7 +54,9 @@ func (g Guard) Topic(ctx context.Context, name string) (api.Topic, error) {
 	if err := g.MaySee(name); err != nil {
 		return nil, err
 	}
-	return g.guardTopic(g.n.Topic(ctx, name))
+	t := g.topic(name)
+	_, _, err := t.t.find(ctx)
+	return t.unless(err)
 }
 
 // Topics implements [api.Broker].
@@ -73,11 +77,14 @@ type topicGuard struct {
 	t topicHandle
 }
 
-func (g Guard) guardTopic(t api.Topic, err error) (api.Topic, error) {
+func (g Guard) topic(name string) topicGuard { return topicGuard{g, topicHandle{g.n, name}} }
+
+// unless returns the topic, or else the error of opening it.
+func (t topicGuard) unless(err error) (api.Topic, error) {
 	if err != nil {
 		return nil, err
 	}
-	return topicGuard{g, topicHandle{g.n, t.Name()}}, nil
+	return t, nil
 }
 
 func (t topicGuard) Name() string { return t.t.name }
@@ -97,11 +104,14 @@ func (t topicGuard) Alter(ctx context.Context, change func(*api.TopicConfig) err
 }
 
 func (t topicGuard) Publish(ctx context.Context, key, value []byte) (api.PublishResult, error) {
-	if err := t.g.MayPublish(api.Message{Topic: t.t.name}); err != nil {
+	m := api.Message{Topic: t.t.name, Key: key, Value: value}
+	if err := t.g.MayPublish(m); err != nil {
 		return api.PublishResult{}, err
 	}
-	result, err := t.t.Publish(ctx, key, value)
-	return result, discreet(t.g.who, err)
+	if _, _, err := t.t.find(t.t.b.shard.Provisional(ctx)); err != nil {
+		return api.PublishResult{}, err
+	}
+	return t.g.Publish(ctx, m)
 }
 
 // Read needs the right to the whole log, or else to all that its filters match.

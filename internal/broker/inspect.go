@@ -7,10 +7,6 @@ import (
 	"github.com/fanlog/fanlog/internal/broker/inspect"
 )
 
-func (n namespace) Status(ctx context.Context) (api.Status, error) {
-	return n.b.Guard(n.b.auth.Owner(), n.name).Status(ctx)
-}
-
 // Status implements [api.Broker]. It tells only of the queues and groups that the client
 // may use, and of the logs that it may read.
 func (g Guard) Status(ctx context.Context) (api.Status, error) {

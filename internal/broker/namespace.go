@@ -8,35 +8,12 @@ import (
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-// namespace is the API's handle on a namespace, which need not exist.
+// namespace is the handle on one, which need not exist. Handles check no access: a [Guard] is in front of them.
 type namespace struct {
 	b    *Broker
 	name string
 	// user is stamped on what is published through the handle.
 	user string
-}
-
-// Namespace returns one of the broker's namespaces, with no limit on access: a
-// door uses [Broker.Guard]. Closing it does nothing.
-func (b *Broker) Namespace(name string) api.Broker { return b.namespace(name) }
-
-func (b *Broker) namespace(name string) namespace {
-	if name == "" {
-		name = api.DefaultNamespace
-	}
-	return namespace{b: b, name: name}
-}
-
-func (n namespace) Namespace(name string) api.Broker { return n.b.Namespace(name) }
-
-func (n namespace) Close() error { return nil }
-
-func (n namespace) Namespaces(ctx context.Context) (names []string, err error) {
-	err = n.b.shard.Lookup(ctx, func(c machine.Catalog) error {
-		names = c.Namespaces()
-		return nil
-	})
-	return names, err
 }
 
 func (n namespace) DeleteNamespace(ctx context.Context, name string) error {
@@ -58,6 +35,15 @@ func (n namespace) lookup(ctx context.Context, read func(machine.Namespace) erro
 		}
 		return read(s)
 	})
+}
+
+// fromCatalog is lookup for a read that returns a value.
+func fromCatalog[T any](ctx context.Context, n namespace, read func(machine.Namespace) (T, error)) (found T, err error) {
+	err = n.lookup(ctx, func(s machine.Namespace) error {
+		found, err = read(s)
+		return err
+	})
+	return found, err
 }
 
 // view is like lookup, with all of the machine locked.

@@ -10,7 +10,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/broker/auth"
-	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/format"
@@ -124,15 +124,15 @@ func (o *Options) resolveDefaults() (err error) {
 	onFailure, keyed := o.QueueDefaults.OnFailure, o.QueueDefaults
 	keyed.Order = api.OrderKey
 	o.QueueDefaults.OnFailure = ""
-	_, err = queue.Resolve(keyed, queue.Defaults)
+	_, err = setting.ResolveQueue(keyed, setting.Queue.Defaults())
 	if err == nil {
-		o.QueueDefaults, err = queue.Resolve(o.QueueDefaults, queue.Defaults)
+		o.QueueDefaults, err = setting.ResolveQueue(o.QueueDefaults, setting.Queue.Defaults())
 	}
 	if err != nil {
 		return fmt.Errorf("the queue defaults: %w", err)
 	}
-	o.QueueDefaults.OnFailure = cmp.Or(onFailure, queue.Defaults.OnFailure)
-	o.TopicDefaults, err = resolveTopic(o.TopicDefaults, topicDefaults, o.Limits)
+	o.QueueDefaults.OnFailure = cmp.Or(onFailure, setting.Queue.Defaults().OnFailure)
+	o.TopicDefaults, err = setting.ResolveTopic(o.TopicDefaults, setting.Topic.Defaults(), o.Limits)
 	if err != nil {
 		return fmt.Errorf("the topic defaults: %w", err)
 	}

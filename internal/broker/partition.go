@@ -22,22 +22,23 @@ type Partition struct {
 }
 
 // Partition opens a partition, for a client that may read the whole log.
-func (g Guard) Partition(ctx context.Context, topic string, index int) (p Partition, err error) {
+func (g Guard) Partition(ctx context.Context, topic string, index int) (Partition, error) {
 	if err := g.MayReadLog(topic); err != nil {
-		return p, err
+		return Partition{}, err
 	}
-	err = g.n.lookup(ctx, func(s machine.Namespace) (err error) {
-		p.topic, err = s.Partitioned(topic, index)
-		return err
-	})
+	return topicHandle{g.n, topic}.partition(ctx, index)
+}
+
+func (h topicHandle) partition(ctx context.Context, index int) (Partition, error) {
+	t, err := fromCatalog(ctx, h.namespace, func(s machine.Namespace) (machine.Topic, error) { return s.Partitioned(h.name, index) })
 	if err != nil {
 		return Partition{}, err
 	}
-	p.shard, p.log = g.n.b.shard, g.n.b.shard.Partition(p.topic.Source(index))
-	if p.log == nil {
-		return Partition{}, machine.NoTopic(topic)
+	p := h.b.shard.Partition(t.Source(index))
+	if p == nil {
+		return Partition{}, machine.NoTopic(h.name)
 	}
-	return p, nil
+	return Partition{t, p, h.b.shard}, nil
 }
 
 // Range returns the offsets that can be read now.
@@ -66,9 +67,16 @@ func (p Partition) checkOffset(offset int64) error {
 }
 
 func (p Partition) outOfRange(offset int64) error {
-	valid := p.Range()
-	return api.ErrOffsetOutOfRange.Withf("offset %d is out of range for partition %d of topic %q: use from %d to %d",
-		offset, p.log.Source().Partition, p.topic.Name(), valid.Earliest, valid.Latest)
+	return outOfRange("use", p.topic.Name(), p.log, offset)
+}
+
+// outOfRange refuses an offset, and tells the range to verb from.
+func outOfRange(verb, topic string, p *log.Partition, offset int64) error {
+	valid := offsetRange(p)
+	err := api.ErrOffsetOutOfRange.Withf("offset %d is out of range for partition %d of topic %q: %s from %d to %d",
+		offset, p.Source().Partition, topic, verb, valid.Earliest, valid.Latest)
+	err.Range = &valid
+	return err
 }
 
 // OffsetAt returns the first message whose timestamp is t or later: its offset, and that

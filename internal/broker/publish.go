@@ -9,26 +9,8 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 )
 
-func (n namespace) Publish(ctx context.Context, m api.Message) (api.PublishResult, error) {
-	results, err := n.PublishBatch(ctx, []api.Message{m})
-	if err != nil {
-		return api.PublishResult{}, err
-	}
-	return results[0], nil
-}
-
-func (n namespace) PublishBatch(ctx context.Context, messages []api.Message) ([]api.PublishResult, error) {
-	return n.publish(ctx, messages, RequestID{}, nil).Wait(ctx)
-}
-
-// publish proposes messages, through a session if there is one. Those that
-// nothing durable wants go straight to the subscriptions.
-func (n namespace) publish(ctx context.Context, messages []api.Message, p RequestID, session *Session) *Pending {
-	return n.publishBy(ctx, messages, p, session, false, plain)
-}
-
-// publishBy is publish, with a say in the operation that carries the messages. A durable
-// one goes through the journal whether or not anything wants them.
+// publishBy proposes messages, through a session if there is one, in the operation that carry
+// makes. Those that nothing durable wants go straight to the subscriptions, unless durable is set.
 func (n namespace) publishBy(ctx context.Context, messages []api.Message, p RequestID, session *Session, durable bool, carry func(*machine.PublishOp) machine.Op) *Pending {
 	d, err := n.prepare(ctx, messages)
 	if err != nil || len(messages) == 0 {

@@ -11,12 +11,6 @@ import (
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-func (q queueHandle) Pull(ctx context.Context, options api.PullOptions) ([]api.Delivery, error) {
-	c := collection{buffer: options.Buffer}
-	err := q.pull(ctx, options, c.expect, c.add)
-	return c.deliveries, err
-}
-
 // DeliveryBatch is neighbouring messages of a pull.
 type DeliveryBatch = shard.DeliveryBatch
 

@@ -1,60 +1,120 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"strings"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/delivery/consume"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/setting"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
-// queueHandle is the API's handle on whichever queue has a name.
+// queueHandle is the handle on whichever queue has a name.
 type queueHandle struct {
 	namespace
 	name string
-}
-
-func (n namespace) Queue(ctx context.Context, name string) (api.Queue, error) {
-	q := queueHandle{n, name}
-	if _, err := q.id(ctx); err != nil {
-		return nil, err
-	}
-	return q, nil
-}
-
-func (q queueHandle) Name() string { return q.name }
-
-func (q queueHandle) Consume(ctx context.Context, handle api.Handler, options ...api.ConsumeOption) error {
-	return consume.Queue(ctx, q, handle, options...)
-}
-
-// lookup runs read on the queue's part of the catalog.
-func (q queueHandle) lookup(ctx context.Context, read func(machine.Queue) error) error {
-	return q.namespace.lookup(ctx, func(s machine.Namespace) error {
-		found, err := s.Queue(q.name)
-		if err != nil {
-			return err
-		}
-		return read(found)
-	})
 }
 
 func (q queueHandle) fullName() machine.QueueName {
 	return machine.QueueName{Namespace: q.namespace.name, Name: q.name}
 }
 
-func (q queueHandle) id(ctx context.Context) (id queue.ID, err error) {
-	err = q.lookup(ctx, func(found machine.Queue) error {
-		id = found.ID()
-		return nil
+// open returns the queue's id and settings.
+func (q queueHandle) open(ctx context.Context) (id queue.ID, config api.QueueConfig, err error) {
+	err = q.lookup(ctx, func(s machine.Namespace) error {
+		found, err := s.Queue(q.name)
+		if err == nil {
+			id, config = found.ID(), found.Config()
+		}
+		return err
 	})
+	return id, config, err
+}
+
+func (q queueHandle) id(ctx context.Context) (queue.ID, error) {
+	id, _, err := q.open(ctx)
 	return id, err
 }
 
-func (n namespace) DeleteQueue(ctx context.Context, name string, options api.DeleteQueueOptions) error {
-	if _, err := (queueHandle{n, name}).id(ctx); err != nil {
+// find is open for a queue that need not exist, and returns zeros if it does not.
+func (q queueHandle) find(ctx context.Context) (id queue.ID, config api.QueueConfig, err error) {
+	err = q.lookup(ctx, func(s machine.Namespace) error {
+		if found, missing := s.Queue(q.name); missing == nil {
+			id, config = found.ID(), found.Config()
+		}
+		return nil
+	})
+	return id, config, err
+}
+
+func (q queueHandle) delete(ctx context.Context, options api.DeleteQueueOptions) error {
+	if _, err := q.id(ctx); err != nil {
 		return err
 	}
-	return n.b.shard.Do(ctx, &machine.DeleteQueueOp{Namespace: n.name, Name: name, IfEmpty: options.IfEmpty})
+	return q.b.shard.Do(ctx, &machine.DeleteQueueOp{Namespace: q.namespace.name, Name: q.name, IfEmpty: options.IfEmpty})
+}
+
+func (q queueHandle) create(ctx context.Context, config api.QueueConfig) error {
+	op, err := q.plan(config)
+	if err != nil {
+		return err
+	}
+	if err := route.CheckPrefixes(op.Config.Syntax, op.Config.Filters...); err != nil {
+		return err
+	}
+	since := op.Config.Since
+	op.Config.Since = time.Time{}
+	if since.IsZero() {
+		return q.b.shard.Do(ctx, op)
+	}
+	return q.b.shard.CreateWithHistory(ctx, op, record.TimeOf(since))
+}
+
+func (q queueHandle) ensure(ctx context.Context, config api.QueueConfig) error {
+	if _, err := q.plan(config); err != nil {
+		return err
+	}
+	for {
+		id, current, err := q.find(ctx)
+		if err != nil {
+			return err
+		}
+		if id != 0 {
+			return mismatch("queue", q.name, setting.Queue.Contradicted(current, config))
+		}
+		if err := q.create(ctx, config); !errors.Is(err, api.ErrExists) {
+			return err
+		}
+	}
+}
+
+func mismatch(what, name string, differences []string) error {
+	if len(differences) == 0 {
+		return nil
+	}
+	return api.ErrConfigMismatch.Withf("%s %q exists, but differs in %s: alter it, or open it as it is",
+		what, name, strings.Join(differences, ", "))
+}
+
+func (q queueHandle) plan(config api.QueueConfig) (*machine.CreateQueueOp, error) {
+	ref, err := q.ref()
+	if err := cmp.Or(err, q.b.checkName("queue", q.name)); err != nil {
+		return nil, err
+	}
+	config, err = resolveQueue(config, q.b.options.QueueDefaults, q.b.options.Limits)
+	return &machine.CreateQueueOp{Namespace: ref, Name: strings.Clone(q.name), Config: config}, err
+}
+
+func resolveQueue(config, defaults api.QueueConfig, limits api.Limits) (api.QueueConfig, error) {
+	config, err := setting.ResolveQueue(config, defaults)
+	if err != nil {
+		return config, err
+	}
+	return config, machine.RouteSpec(&config).Check(limits)
 }

@@ -1,26 +1,25 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 func (q queueHandle) Alter(ctx context.Context, change func(*api.QueueConfig) error) error {
 	for {
-		op := &machine.AlterQueueOp{}
-		err := q.lookup(ctx, func(found machine.Queue) error {
-			op.Queue, op.From = found.ID(), found.Config()
-			return nil
-		})
+		id, from, err := q.open(ctx)
 		if err != nil {
 			return err
 		}
-		op.To = queue.Clone(op.From)
+		op := &machine.AlterQueueOp{Queue: id, From: from, To: setting.CloneQueue(from)}
 		if err := change(&op.To); err != nil {
 			return err
 		}
@@ -38,23 +37,6 @@ func (q queueHandle) Alter(ctx context.Context, change func(*api.QueueConfig) er
 			return err
 		}
 	}
-}
-
-// keepOff returns defaults that do not turn on what a queue has turned off.
-func keepOff(defaults api.QueueConfig, current *api.QueueConfig) api.QueueConfig {
-	if current.MaxActive == 0 {
-		defaults.MaxActive = 0
-	}
-	if current.MaxMessages == 0 {
-		defaults.MaxMessages = 0
-	}
-	if current.TTL == 0 {
-		defaults.TTL = 0
-	}
-	if current.ExpiresAfter == 0 {
-		defaults.ExpiresAfter = 0
-	}
-	return defaults
 }
 
 // pointEndpoint gives an endpoint the filter that a pull names.
@@ -76,13 +58,33 @@ func (q queueHandle) pointEndpoint(ctx context.Context, filter string) error {
 	return err
 }
 
-func (q queueHandle) Pause(ctx context.Context) error { return q.setPaused(ctx, true) }
-
-func (q queueHandle) Resume(ctx context.Context) error { return q.setPaused(ctx, false) }
-
 func (q queueHandle) setPaused(ctx context.Context, paused bool) error {
 	if _, err := q.id(ctx); err != nil {
 		return err
 	}
 	return q.b.shard.Do(ctx, &machine.PauseQueueOp{Namespace: q.namespace.name, Name: q.name, Paused: paused})
+}
+
+// amend adds a filter, or removes one.
+func (q queueHandle) amend(ctx context.Context, filter string, add bool) error {
+	limits := q.b.options.Limits
+	_, config, err := q.open(ctx)
+	if err == nil && add {
+		err = cmp.Or(route.CheckPrefixes(config.Syntax, filter), route.Spec{Filters: []string{filter}, Syntax: api.SyntaxExact}.Check(limits))
+	}
+	if err != nil {
+		return err
+	}
+	return q.b.shard.Do(ctx, &machine.AmendQueueOp{Namespace: q.namespace.name, Name: q.name, Filter: strings.Clone(filter), Add: add, Limit: limits.Filters})
+}
+
+// checkNewPrefixes lets a queue keep the filters with a reserved prefix that it has.
+func checkNewPrefixes(from, to *api.QueueConfig) error {
+	for _, filter := range to.Filters {
+		err := route.CheckPrefixes(to.Syntax, filter)
+		if err != nil && (to.Syntax != from.Syntax || !slices.Contains(from.Filters, filter)) {
+			return err
+		}
+	}
+	return nil
 }

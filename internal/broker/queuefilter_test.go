@@ -19,7 +19,7 @@ func TestStoredFilterWithAReservedPrefixStillOpens(t *testing.T) {
 	config := api.QueueConfig{Filters: []string{"#share/g/a/>"}, Syntax: api.SyntaxSMF}
 	b, err := Open(Options{Dir: dir, Format: format.V1})
 	check(err)
-	op, err := b.namespace("").planQueue("q", config)
+	op, err := queueHandle{b.namespace(""), "q"}.plan(config)
 	check(err)
 	check(errors.Join(b.shard.Do(ctx, op), b.Close())) // as the first release proposed it
 

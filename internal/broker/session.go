@@ -91,7 +91,7 @@ func (s *Session) Settle(ctx context.Context, namespace, queue string, settlemen
 	return s.confirm(s.Namespace(namespace).queue(queue).settle(ctx, settlement, s))
 }
 
-// Pull is [api.Queue.Pull]. The parcel that each gets is reused.
+// Pull is [api.Queue.Pull]. The batch that each gets is reused.
 func (s *Session) Pull(ctx context.Context, namespace, queue string, o api.PullOptions, each func(*DeliveryBatch)) error {
 	if o.Streaming {
 		if err := s.Bind(namespace, queue, o.Consumer); err != nil {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 // SessionDefaults are the settings of MQTT's sessions and shared subscriptions.
@@ -37,11 +37,11 @@ func (o *Options) resolveSessionDefaults() error {
 
 // sessionQueue returns the settings of a queue for MQTT clients.
 func (o *Options) sessionQueue(filters []string, expiresAfter time.Duration) (api.QueueConfig, error) {
-	return queue.Resolve(api.QueueConfig{
+	return setting.ResolveQueue(api.QueueConfig{
 		Filters: filters, Syntax: api.SyntaxMQTT,
 		Lease: machine.Forever, MaxAttempts: api.None, KeepCompleted: api.None, ExpiresAfter: expiresAfter,
 		MaxMessages: o.SessionDefaults.MaxMessages, MaxBytes: o.QueueDefaults.MaxBytes, Overflow: o.SessionDefaults.Overflow,
-	}, queue.Defaults)
+	}, setting.Queue.Defaults())
 }
 
 // SessionDefaults returns those in force.

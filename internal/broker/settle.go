@@ -33,30 +33,6 @@ type Settlement struct {
 	users []string
 }
 
-func (q queueHandle) Complete(ctx context.Context, receipts ...api.Receipt) error {
-	_, err := q.CompleteAndPublish(ctx, receipts, nil)
-	return err
-}
-
-func (q queueHandle) CompleteAndPublish(ctx context.Context, receipts []api.Receipt, messages []api.Message) ([]api.PublishResult, error) {
-	return q.settle(ctx, Settlement{Verb: Complete, Receipts: receipts, Publish: messages}, nil).Wait(ctx)
-}
-
-func (q queueHandle) Fail(ctx context.Context, failure api.Failure, receipts ...api.Receipt) error {
-	_, err := q.settle(ctx, Settlement{Verb: Fail, Receipts: receipts, Failure: failure}, nil).Wait(ctx)
-	return err
-}
-
-func (q queueHandle) Release(ctx context.Context, receipts ...api.Receipt) error {
-	_, err := q.settle(ctx, Settlement{Verb: Release, Receipts: receipts}, nil).Wait(ctx)
-	return err
-}
-
-func (q queueHandle) Extend(ctx context.Context, lease time.Duration, receipts ...api.Receipt) error {
-	_, err := q.settle(ctx, Settlement{Verb: Extend, Receipts: receipts, Lease: lease}, nil).Wait(ctx)
-	return err
-}
-
 func (s *Settlement) check() error {
 	switch {
 	case s.Verb < Complete || s.Verb > Extend || (len(s.Publish) > 0 && s.Verb != Complete):

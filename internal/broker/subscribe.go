@@ -14,14 +14,6 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/envelope"
 )
 
-func (n namespace) Subscribe(ctx context.Context, config api.SubscribeConfig) (api.Subscription, error) {
-	buffer, err := n.subscribe(ctx, config, func() {})
-	if err != nil {
-		return nil, err
-	}
-	return buffer, nil
-}
-
 // maxBufferBytes bounds what one subscriber may ask the broker to hold for it.
 const maxBufferBytes = 1 << 30
 

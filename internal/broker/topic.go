@@ -2,35 +2,25 @@ package broker
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"strings"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/storage/log"
 )
 
-// topicHandle is the API's handle on whichever created topic has a name.
+// topicHandle is the handle on whichever created topic has a name.
 type topicHandle struct {
 	namespace
 	name string
 }
 
-func (n namespace) Topic(ctx context.Context, name string) (api.Topic, error) {
-	t := topicHandle{n, name}
-	if _, _, err := t.find(ctx); err != nil {
-		return nil, err
-	}
-	return t, nil
+func (n namespace) Topics(ctx context.Context, page api.Page) ([]string, error) {
+	return fromCatalog(ctx, n, func(s machine.Namespace) ([]string, error) { return s.Topics(page) })
 }
-
-func (n namespace) Topics(ctx context.Context, page api.Page) (names []string, err error) {
-	err = n.lookup(ctx, func(s machine.Namespace) error {
-		names, err = s.Topics(page)
-		return err
-	})
-	return names, err
-}
-
-func (h topicHandle) Name() string { return h.name }
 
 // find returns the topic, and its settings as they are now.
 func (h topicHandle) find(ctx context.Context) (t machine.Topic, config api.TopicConfig, err error) {
@@ -42,13 +32,6 @@ func (h topicHandle) find(ctx context.Context) (t machine.Topic, config api.Topi
 		return err
 	})
 	return t, config, err
-}
-
-func (h topicHandle) Publish(ctx context.Context, key, value []byte) (api.PublishResult, error) {
-	if _, _, err := h.find(h.b.shard.Provisional(ctx)); err != nil {
-		return api.PublishResult{}, err
-	}
-	return h.namespace.Publish(ctx, api.Message{Topic: h.name, Key: key, Value: value})
 }
 
 func (h topicHandle) Info(ctx context.Context) (api.TopicInfo, error) {
@@ -90,4 +73,66 @@ func (n namespace) DeleteTopic(ctx context.Context, name string, options api.Del
 		}
 	}
 	return nil
+}
+
+func (n namespace) planTopic(name string, config api.TopicConfig) (*machine.CreateTopicOp, error) {
+	ref, err := n.ref()
+	if err != nil {
+		return nil, err
+	}
+	if first, _, found := strings.Cut(name, "/"); found && first != "" {
+		return nil, api.ErrInvalid.Withf("a created topic has one level, and %.256q has more: create %.256q, which stores every topic under it too", name, first)
+	}
+	if err := n.b.checkPlainName("topic", name); err != nil {
+		return nil, err
+	}
+	config, err = setting.ResolveTopic(config, n.b.options.TopicDefaults, n.b.options.Limits)
+	return &machine.CreateTopicOp{Namespace: ref, Name: strings.Clone(name), Config: config}, err
+}
+
+func (h topicHandle) create(ctx context.Context, config api.TopicConfig) error {
+	op, err := h.planTopic(h.name, config)
+	if err != nil {
+		return err
+	}
+	return h.b.shard.Do(ctx, op)
+}
+
+func (h topicHandle) ensure(ctx context.Context, config api.TopicConfig) error {
+	op, err := h.planTopic(h.name, config)
+	if err != nil {
+		return err
+	}
+	for {
+		_, current, err := h.find(ctx)
+		if err == nil {
+			return mismatch("topic", h.name, slices.Sorted(slices.Values(setting.Topic.Contradicted(current, config))))
+		}
+		if errors.Is(err, api.ErrNotFound) {
+			err = h.b.shard.Do(ctx, op)
+		}
+		if !errors.Is(err, api.ErrExists) {
+			return err
+		}
+	}
+}
+
+func (h topicHandle) Alter(ctx context.Context, change func(*api.TopicConfig) error) error {
+	for {
+		_, from, err := h.find(ctx)
+		if err != nil {
+			return err
+		}
+		to := from
+		if err := change(&to); err != nil {
+			return err
+		}
+		to, err = h.b.ResolveTopic(h.name, from, to)
+		if err != nil {
+			return err
+		}
+		if err := h.b.shard.Do(ctx, &machine.AlterTopicOp{Namespace: h.namespace.name, Name: h.name, From: from, To: to}); !machine.IsStale(err) {
+			return err
+		}
+	}
 }

@@ -22,28 +22,18 @@ const (
 )
 
 func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (api.ReadPage, error) {
-	s, err := h.b.newScan(o)
+	s, err := newScan(o, h.b.options.Limits)
 	if err == nil {
 		ctx, err = h.b.shard.Confirm(ctx)
 	}
 	if err != nil {
 		return api.ReadPage{}, err
 	}
-	var t machine.Topic
-	err = h.lookup(ctx, func(s machine.Namespace) (err error) {
-		t, err = s.Topic(h.name)
-		if err != nil {
-			return err
-		}
-		return t.CheckPartition(o.Partition, api.ErrNotFound)
-	})
+	partition, err := h.partition(ctx, o.Partition)
 	if err != nil {
 		return api.ReadPage{}, err
 	}
-	p := h.b.shard.Partition(t.Source(o.Partition))
-	if p == nil {
-		return api.ReadPage{}, machine.NoTopic(h.name)
-	}
+	t, p := partition.topic, partition.log
 	next, err := h.startOf(p, o)
 	if err != nil {
 		return api.ReadPage{}, err
@@ -61,7 +51,7 @@ func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (api.ReadPage,
 		if len(s.records) == 0 && next < p.Start() {
 			// Retention has overtaken the read. Only one that named no place may start again.
 			if o.Since.IsZero() && o.Offset != api.Earliest {
-				return api.ReadPage{}, h.outOfRange(p, int64(next))
+				return api.ReadPage{}, outOfRange("read", h.name, p, int64(next))
 			}
 			next = p.Start()
 			continue
@@ -96,17 +86,9 @@ func (h topicHandle) startOf(p *log.Partition, o api.ReadOptions) (record.Offset
 	case o.Offset == api.Latest:
 		return record.Offset(valid.Latest), nil
 	case o.Offset < valid.Earliest || o.Offset > valid.Latest:
-		return 0, h.outOfRange(p, o.Offset)
+		return 0, outOfRange("read", h.name, p, o.Offset)
 	}
 	return record.Offset(o.Offset), nil
-}
-
-func (h topicHandle) outOfRange(p *log.Partition, offset int64) error {
-	valid := offsetRange(p)
-	err := api.ErrOffsetOutOfRange.Withf("offset %d is out of range for partition %d of topic %q: read from %d to %d",
-		offset, p.Source().Partition, h.name, valid.Earliest, valid.Latest)
-	err.Range = &valid
-	return err
 }
 
 // scan gathers the messages of one answer, from one partition or several.
@@ -120,7 +102,7 @@ type scan struct {
 	bytes, skipped int
 }
 
-func (b *Broker) newScan(o api.ReadOptions) (s *scan, err error) {
+func newScan(o api.ReadOptions, limits api.Limits) (s *scan, err error) {
 	s = &scan{byTopic: len(o.Filters) > 0}
 	s.limit, err = resolveLimit(o.Limit, defaultReadLimit)
 	if err != nil {
@@ -133,7 +115,7 @@ func (b *Broker) newScan(o api.ReadOptions) (s *scan, err error) {
 		return s, nil
 	}
 	spec := route.Spec{Filters: o.Filters, Syntax: o.Syntax, MatchHeaders: o.MatchHeaders}
-	if err := cmp.Or(spec.Check(b.options.Limits), route.CheckPrefixes(o.Syntax, o.Filters...)); err != nil {
+	if err := cmp.Or(spec.Check(limits), route.CheckPrefixes(o.Syntax, o.Filters...)); err != nil {
 		return nil, err
 	}
 	s.selector, err = route.Compile(spec)

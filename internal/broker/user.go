@@ -14,26 +14,16 @@ import (
 // maxUsersAtOnce bounds the users of one call.
 const maxUsersAtOnce = 100_000
 
-func (h accountsHandle) User(ctx context.Context, name string) (described api.User, err error) {
-	err = h.lookup(ctx, func(a *accounts.Table) error {
-		u, err := a.User(name)
-		if err == nil {
-			described = u.Describe()
-		}
-		return err
-	})
-	return described, err
+func (h accountsHandle) User(ctx context.Context, name string) (api.User, error) {
+	u, err := fromAccounts(ctx, h, func(a *accounts.Table) (*accounts.User, error) { return a.User(name) })
+	if err != nil {
+		return api.User{}, err
+	}
+	return u.Describe(), nil
 }
 
-func (h accountsHandle) Users(ctx context.Context, page api.Page) (users []api.User, err error) {
-	err = h.lookup(ctx, func(a *accounts.Table) error {
-		found, err := a.Users(page)
-		for _, u := range found {
-			users = append(users, u.Describe())
-		}
-		return err
-	})
-	return users, err
+func (h accountsHandle) Users(ctx context.Context, page api.Page) ([]api.User, error) {
+	return fromAccounts(ctx, h, func(a *accounts.Table) ([]api.User, error) { return a.Users(page) })
 }
 
 func (h accountsHandle) CreateUsers(ctx context.Context, users ...api.UserConfig) error {
@@ -49,7 +39,7 @@ func (h accountsHandle) setUsers(ctx context.Context, op *machine.SetUsersOp) er
 	if err := h.admit(); err != nil {
 		return err
 	}
-	if err := h.b.checkUsers(op.Users); err != nil || len(op.Users) == 0 {
+	if err := h.checkUsers(op.Users); err != nil || len(op.Users) == 0 {
 		return err
 	}
 	if refusal := h.b.options.RefuseFirstUser; refusal != nil && !h.b.auth.HasUsers() {
@@ -80,13 +70,13 @@ func (h accountsHandle) setUsers(ctx context.Context, op *machine.SetUsersOp) er
 	return h.change(ctx, op)
 }
 
-func (b *Broker) checkUsers(users []api.UserConfig) error {
+func (h accountsHandle) checkUsers(users []api.UserConfig) error {
 	if len(users) > maxUsersAtOnce {
 		return api.ErrTooLarge.Withf("%d users are past the limit of %d for one call: send them in smaller batches", len(users), maxUsersAtOnce)
 	}
 	seen := make(map[string]bool, len(users))
 	for _, u := range users {
-		if err := b.checkName("user", u.Name); err != nil {
+		if err := h.b.checkName("user", u.Name); err != nil {
 			return err
 		}
 		if err := access.CheckUser(u); err != nil {

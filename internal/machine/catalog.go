@@ -20,9 +20,6 @@ import (
 // can be kept for a later such time, and compared.
 type Catalog struct{ m *Machine }
 
-// Catalog returns the machine's.
-func (m *Machine) Catalog() Catalog { return Catalog{m} }
-
 // Format returns the active format.
 func (c Catalog) Format() format.Version { return c.m.format }
 
@@ -67,12 +64,7 @@ func (n Namespace) Queue(name string) (Queue, error) {
 
 // Queues returns those on a page.
 func (n Namespace) Queues(page api.Page) ([]Queue, error) {
-	found, err := table.Page(&n.state.queues, page)
-	queues := make([]Queue, len(found))
-	for i, q := range found {
-		queues[i] = Queue{q}
-	}
-	return queues, err
+	return table.Page(&n.state.queues, page, func(q *queueState) Queue { return Queue{q} })
 }
 
 // QueuesWithFilter names those that have a filter, by how long they have had it.
@@ -88,13 +80,13 @@ func (n Namespace) QueuesWithFilter(filter string) (names []string) {
 
 // Attracts reports whether any queue's filters and conditions match one of the messages.
 func (n Namespace) Attracts(messages []api.Message) bool {
-	var room [8]*queueState
+	var buffer [8]*queueState
 	var matches []*queueState
 	last := ""
 	for i := 0; i < len(messages) && n.state.routes.Len() > 0; i++ {
 		m := &messages[i]
 		if m.Topic != last {
-			matches, last = n.state.routes.Match(m.Topic, room[:0]), m.Topic
+			matches, last = n.state.routes.Match(m.Topic, buffer[:0]), m.Topic
 		}
 		if slices.ContainsFunc(matches, func(q *queueState) bool { return q.selector.Admits(m.Headers, m.From) }) {
 			return true
@@ -110,12 +102,8 @@ func (n Namespace) Topic(name string) (Topic, error) {
 }
 
 // Topics names the created ones on a page.
-func (n Namespace) Topics(page api.Page) (names []string, err error) {
-	found, err := table.Page(&n.state.topics, page)
-	for _, t := range found {
-		names = append(names, t.name)
-	}
-	return names, err
+func (n Namespace) Topics(page api.Page) ([]string, error) {
+	return table.Page(&n.state.topics, page, func(t *topicState) string { return t.name })
 }
 
 // Partitioned returns a created topic, if it has that partition.
@@ -191,5 +179,8 @@ func (t Topic) Source(partition int) record.Source { return t.state.source(parti
 
 // CheckPartition refuses a partition that the topic lacks, with that code.
 func (t Topic) CheckPartition(partition int, code *api.Error) error {
-	return t.state.checkPartition(partition, code)
+	if count := t.state.config.Partitions; partition < 0 || partition >= count {
+		return code.Withf("topic %q has no partition %d: it has 0 to %d", t.Name(), partition, count-1)
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/journal"
@@ -97,3 +98,6 @@ func (l *Link) code(c *codec.Coder) {
 func (l Link) follows(last Link) bool {
 	return l.Number == 1 || l == Link{last.Chain, last.Number + 1}
 }
+
+// ErrOutOfChain refuses the operations of an entry that does not follow on: see [Link].
+var ErrOutOfChain = api.ErrUnavailable.Withf("this node has stopped leading the cluster: connect again")

@@ -28,12 +28,8 @@ func (v View) Group(n Namespace, name string) (GroupView, error) {
 func (v View) OfGroup(g Group) GroupView { return GroupView{g, v.m} }
 
 // Groups names those on a page.
-func (View) Groups(n Namespace, page api.Page) (names []string, err error) {
-	found, err := table.Page(&n.state.groups, page)
-	for _, g := range found {
-		names = append(names, g.name)
-	}
-	return names, err
+func (View) Groups(n Namespace, page api.Page) ([]string, error) {
+	return table.Page(&n.state.groups, page, func(g *groupState) string { return g.name })
 }
 
 // Name is the group's own.

@@ -182,3 +182,12 @@ func (p pins) Pin(source record.Source, offset record.Offset, count int) {
 func (p pins) Unpin(source record.Source, offset record.Offset, count int) {
 	p.m.logs.Partition(source).Unpin(offset, count)
 }
+
+// Catalog reads what may be read beside an entry.
+func (m *Machine) Catalog() Catalog { return Catalog{m} }
+
+// View reads all of the state, between entries.
+func (m *Machine) View() View { return View{Catalog{m}} }
+
+// Offline is for a machine that no broker serves.
+func (m *Machine) Offline() Offline { return Offline{m} }

@@ -26,9 +26,6 @@ var keptForGood = api.TopicConfig{Partitions: 1, Retention: api.None, RetentionB
 // Offline changes a machine outside its journal, for a restore or a repair. No broker may be serving it.
 type Offline struct{ m *Machine }
 
-// Offline returns the machine's.
-func (m *Machine) Offline() Offline { return Offline{m} }
-
 // Store holds the saved records.
 func (o Offline) Store() *table.Store { return o.m.state }
 

@@ -1,11 +1,13 @@
 package machine
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
@@ -126,4 +128,22 @@ func KindsMissingFrom(entries [][]byte) ([]OpKind, error) {
 		}
 	}
 	return slices.Sorted(maps.Keys(missing)), nil
+}
+
+// ErrStale refuses an operation that was made from settings that have changed
+// since. Its caller starts over, so no user sees it.
+var ErrStale = errors.New("the settings have changed")
+
+// IsStale reports whether an error is [ErrStale].
+func IsStale(err error) bool { return errors.Is(err, ErrStale) }
+
+// InBatch says which of several messages an error is about.
+func InBatch(err error, place, count int) error {
+	refusal, ok := err.(*api.Error) //nolint:errorlint // only a bare refusal can be reworded
+	if count == 1 || !ok {
+		return err
+	}
+	reworded := *refusal
+	reworded.Message = fmt.Sprintf("message %d of %d: %s", place+1, count, refusal.Message)
+	return &reworded
 }

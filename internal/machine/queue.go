@@ -134,3 +134,8 @@ func (m *Machine) expireQueue(q *queueState, cause string) {
 	m.out.Expired = append(m.out.Expired, Deletion{q.namespace.name, q.name, cause, q.traits, q.Unfinished()})
 	m.deleteQueue(q)
 }
+
+// NoQueue is the error for a queue that does not exist.
+func NoQueue(name string) error {
+	return api.ErrNotFound.Withf("queue %.256q does not exist: create it first, or check the name and the namespace", name)
+}

@@ -142,7 +142,7 @@ func (m *Machine) disconnectAll() {
 }
 
 func withPrefix(s *namespaceState, prefix string) []*queueState {
-	queues, _ := table.Page(&s.queues, api.Page{Prefix: prefix}) // only a limit can be refused
+	queues, _ := table.Page(&s.queues, api.Page{Prefix: prefix}, func(q *queueState) *queueState { return q }) // only a limit can be refused
 	return queues
 }
 

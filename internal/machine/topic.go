@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,14 +44,6 @@ func (t *topicState) source(partition int) record.Source {
 	return record.Source{Log: t.id, Partition: uint32(partition)}
 }
 
-// checkPartition refuses a partition that the topic lacks, with that code.
-func (t *topicState) checkPartition(partition int, code *api.Error) error {
-	if partition < 0 || partition >= t.config.Partitions {
-		return code.Withf("topic %q has no partition %d: it has 0 to %d", t.name, partition, t.config.Partitions-1)
-	}
-	return nil
-}
-
 // HiddenLogName starts the folder of a hidden log. No created topic can have it.
 const HiddenLogName = "+hidden"
 
@@ -81,12 +74,8 @@ func (m *Machine) readable(source record.Source) *log.Partition {
 
 // openTopic gives a topic its settings, and any partitions that it lacks.
 func (m *Machine) openTopic(t *topicState, config api.TopicConfig) {
-	folder := t.name
-	if folder == "" {
-		folder = HiddenLogName
-	}
 	for p := t.config.Partitions; p < config.Partitions; p++ {
-		m.logs.Create(t.source(p), folder)
+		m.logs.Create(t.source(p), cmp.Or(t.name, HiddenLogName))
 	}
 	m.state.EditCatalog(func() {
 		t.config = config
@@ -188,4 +177,9 @@ func (m *Machine) loadTopics(namespaces map[NamespaceID]*namespaceState) {
 			m.state.Reject(NamespaceKey(id), fmt.Errorf("namespace %q has no log", s.name))
 		}
 	}
+}
+
+// NoTopic is the error for a topic that has not been created.
+func NoTopic(name string) error {
+	return api.ErrNotFound.Withf("topic %.256q has not been created: create it first, or check the name and the namespace", name)
 }

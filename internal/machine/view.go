@@ -14,9 +14,6 @@ import (
 // View reads all of the state. It and all that it returns may be used only between entries.
 type View struct{ Catalog }
 
-// View returns the machine's.
-func (m *Machine) View() View { return View{Catalog{m}} }
-
 // Incarnation starts the ids of the messages that are stored now.
 func (v View) Incarnation() record.Incarnation { return v.m.incarnation }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 func TestADeletedQueueLeavesNoTimerAndNoRecordOfItsUse(t *testing.T) {
@@ -19,7 +19,7 @@ func TestADeletedQueueLeavesNoTimerAndNoRecordOfItsUse(t *testing.T) {
 			t.Fatal(err)
 		}
 		s.PublishWillsBy(func(context.Context, []machine.DueWill) error { return nil })
-		config, err := queue.Resolve(api.QueueConfig{ExpiresAfter: time.Hour}, queue.Defaults)
+		config, err := setting.ResolveQueue(api.QueueConfig{ExpiresAfter: time.Hour}, setting.Queue.Defaults())
 		create := &machine.CreateQueueOp{Namespace: machine.NamespaceRef{Name: api.DefaultNamespace}, Name: "jobs", Config: config}
 		if err := errors.Join(err, s.Serve(), s.Do(t.Context(), create)); err != nil {
 			t.Fatal(err)

@@ -18,7 +18,7 @@ import (
 // Mode says whether clients of the doors must log in.
 type Mode string
 
-// The modes of Mode.
+// The modes.
 const (
 	// OnceSetUp lets anyone do anything, until there has been a user or an anonymous role.
 	OnceSetUp Mode = ""

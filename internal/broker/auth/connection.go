@@ -48,14 +48,10 @@ func (id *Identity) Join(about api.Connection, end func(reason error)) (leave fu
 }
 
 // Connections lists those on a page.
-func (a *Authority) Connections(page api.Page) (list []api.Connection, err error) {
+func (a *Authority) Connections(page api.Page) ([]api.Connection, error) {
 	a.connections.mu.Lock()
 	defer a.connections.mu.Unlock()
-	found, err := table.Page(&a.connections.byID, page)
-	for _, c := range found {
-		list = append(list, c.Connection)
-	}
-	return list, err
+	return table.Page(&a.connections.byID, page, func(c *connection) api.Connection { return c.Connection })
 }
 
 // CountConnections counts them all.

@@ -72,6 +72,11 @@ func (id *Identity) IsAdmin() bool {
 // IsUnchecked reports whether it may do everything without a login.
 func (id *Identity) IsUnchecked() bool { return id.status().unchecked() }
 
+// HasFixedRights reports whether no change of the accounts can affect it.
+func (id *Identity) HasFixedRights() bool {
+	return id == id.authority.owner || id.authority.mode == Off
+}
+
 // IsOpen reports whether that is only because the broker has no accounts yet.
 func (id *Identity) IsOpen() bool { return id.status().open }
 

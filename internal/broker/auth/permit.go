@@ -26,7 +26,7 @@ type permit struct {
 // Should it fail then, end is called once, and must not block. That may still
 // happen while release runs.
 func (id *Identity) Permit(judge func() error, end func(error)) (release func(), err error) {
-	if id == id.authority.owner || id.authority.mode == Off {
+	if id.HasFixedRights() {
 		return func() {}, judge()
 	}
 	ps, p := &id.authority.permits, &permit{who: id, judge: judge, end: end, judged: id.status().grant}

@@ -38,24 +38,19 @@ func ParseState(state api.State, fallback queue.StateSet) (queue.StateSet, error
 
 // Browse lists a page of a queue's messages. The options' limit is not zero.
 func (in *Inspector) Browse(ctx context.Context, name machine.QueueName, o api.BrowseOptions) (api.BrowsePage, error) {
-	limit := o.Limit
 	states, err := ParseState(o.State, queue.AllStates)
 	if err != nil {
 		return api.BrowsePage{}, err
 	}
-	br := &browser{reader: in.shard.Reader(), key: o.Key, limit: limit}
+	br := &browser{reader: in.shard.Reader(), key: o.Key, limit: o.Limit}
 	br.cursor, err = parseCursor(o.Cursor)
-	if err != nil {
-		return api.BrowsePage{}, err
-	}
-	ctx, err = in.shard.Confirm(ctx)
 	if err != nil {
 		return api.BrowsePage{}, err
 	}
 	for !br.cursor.Done() {
 		step := browseStep
 		if o.Key == nil {
-			step = min(step, limit-len(br.messages)+1) // one more, to know whether the page is the last
+			step = min(step, o.Limit-len(br.messages)+1) // one more, to know whether the page is the last
 		}
 		var listed []listing
 		err := in.viewQueue(ctx, name, func(v shard.View, q machine.QueueView) {

@@ -1,6 +1,8 @@
 // Package inspect answers those who look at a broker: queues' descriptions and messages, status,
 // metrics and why. It changes nothing, and checks no access.
 //
+// A call is several reads, so its context should be from [shard.Shard.Confirm].
+//
 // It holds the machine for a bounded number of queues or messages at a time, and reads logs with no lock held.
 package inspect
 

@@ -8,6 +8,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -23,7 +24,7 @@ type description struct {
 
 func describe(v shard.View, q machine.QueueView) description {
 	return description{api.QueueInfo{
-		Name: q.Name(), Config: queue.Clone(q.Config()), Paused: q.Paused(),
+		Name: q.Name(), Config: setting.CloneQueue(q.Config()), Paused: q.Paused(),
 		Consumers: v.Consumers(q.Queue), PinnedBytes: q.Bytes(), Counts: q.Counts(),
 	}, q.OldestPending()}
 }

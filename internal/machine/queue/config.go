@@ -6,17 +6,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/storage/codec"
-)
-
-// The broker's names for what package setting does.
-var (
-	Defaults     = setting.Queue.Defaults()
-	Resolve      = setting.ResolveQueue
-	Clone        = setting.CloneQueue
-	Differences  = setting.Queue.Differences
-	Contradicted = setting.Queue.Contradicted
 )
 
 // maxSharedConfigs bounds how many are remembered for queues yet to come.

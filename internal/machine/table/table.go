@@ -88,20 +88,20 @@ func (s *Store) FirstTime(t state.Table) record.Time {
 // KeyNumber returns the number that follows the table in a key.
 func KeyNumber(key []byte) uint64 { return binary.BigEndian.Uint64(key[1:]) }
 
-// Page returns the values whose names are on a page, in order.
-func Page[V any](named *btree.Map[string, V], page api.Page) ([]V, error) {
+// Page describes the values whose names are on a page, in order.
+func Page[V, D any](named *btree.Map[string, V], page api.Page, describe func(V) D) ([]D, error) {
 	if page.Limit < 0 {
 		return nil, api.ErrInvalid.Withf("limit cannot be %d: it must not be negative", page.Limit)
 	}
-	var values []V
+	var described []D
 	named.Ascend(max(page.Prefix, page.After), func(name string, value V) bool {
 		if !strings.HasPrefix(name, page.Prefix) {
 			return false
 		}
 		if name != page.After {
-			values = append(values, value)
+			described = append(described, describe(value))
 		}
-		return page.Limit == 0 || len(values) < page.Limit
+		return page.Limit == 0 || len(described) < page.Limit
 	})
-	return values, nil
+	return described, nil
 }

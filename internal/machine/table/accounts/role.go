@@ -49,8 +49,10 @@ func (t *Table) Role(name string) (*access.Role, error) {
 	return nil, api.ErrNotFound.Withf("role %.256q does not exist: create it first, or check the name", name)
 }
 
-// Roles returns those on a page.
-func (t *Table) Roles(page api.Page) ([]*access.Role, error) { return table.Page(&t.roles, page) }
+// Roles describes those on a page.
+func (t *Table) Roles(page api.Page) ([]api.Role, error) {
+	return table.Page(&t.roles, page, (*access.Role).Describe)
+}
 
 // SetRole creates or replaces one.
 func (t *Table) SetRole(s *table.Store, r api.Role) error {

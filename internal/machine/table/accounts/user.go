@@ -57,8 +57,10 @@ func (t *Table) User(name string) (*User, error) {
 	return nil, api.ErrNotFound.Withf("user %.256q does not exist: create it first, or check the name", name)
 }
 
-// Users returns those on a page.
-func (t *Table) Users(page api.Page) ([]*User, error) { return table.Page(&t.users, page) }
+// Users describes those on a page.
+func (t *Table) Users(page api.Page) ([]api.User, error) {
+	return table.Page(&t.users, page, (*User).Describe)
+}
 
 // HasUsers reports whether there is any.
 func (t *Table) HasUsers() bool { return t.users.Len() > 0 }

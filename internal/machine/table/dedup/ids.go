@@ -12,9 +12,8 @@ import (
 
 // IDs are dedup ids. They are keys of the state store, so that any number can be remembered:
 //
-//	Dedup        namespace id, id ->  expiry, the first message's result
-//	DedupExpiry  expiry, serial          ->  namespace id, the dedup ids of one publish
-
+//	Dedup        namespace id, id  ->  expiry, the first message's result
+//	DedupExpiry  expiry, serial    ->  namespace id, the dedup ids of one publish
 type IDs struct {
 	store       *table.Store
 	firstExpiry record.Time // when the oldest may be forgotten, or zero

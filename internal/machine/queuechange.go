@@ -6,8 +6,89 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
+
+// CreateQueueOp makes a queue. Its result is the queue.
+type CreateQueueOp struct {
+	Namespace NamespaceRef
+	Name      string
+	Config    api.QueueConfig
+	// History says where the queue's history starts. It ends where apply finds
+	// each partition's end, and live traffic takes over.
+	History []Span
+	// Since leaves the messages with older timestamps out of it.
+	Since record.Time
+}
+
+func (op *CreateQueueOp) code(c *codec.Coder) {
+	op.Namespace.code(c)
+	codec.String(c, &op.Name)
+	queue.CodeConfig(c, &op.Config)
+	codec.Slice(c, &op.History, codeSpan)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Int(c, &op.Since) })
+}
+
+func (op *CreateQueueOp) apply(m *Machine) error { return op.create(m, nil) }
+
+func (op *CreateQueueOp) create(m *Machine, session *mqttSession) error {
+	selector, err := route.Compile(RouteSpec(&op.Config))
+	if err != nil {
+		return err
+	}
+	s, err := m.ensureNamespace(op.Namespace)
+	if err != nil {
+		return err
+	}
+	if _, exists := s.queues.Get(op.Name); exists {
+		return api.ErrExists.Withf("queue %q already exists: open or alter it, or choose another name", op.Name)
+	}
+	m.lastQueue++
+	q := &queueState{Queue: m.queueStore.Open(m.lastQueue, op.Config), name: op.Name, namespace: s, selector: selector, session: session}
+	m.serial++
+	q.filterAge.created = m.serial
+	for _, span := range op.History {
+		if p := m.readable(span.Source); p != nil && span.Next < p.End() {
+			span.End = p.End()
+			q.backfill = append(q.backfill, span)
+		}
+	}
+	if len(q.backfill) > 0 {
+		q.since = op.Since
+		q.StartFilling()
+	}
+	m.attach(q)
+	m.saveQueue(q)
+	m.result.Queue = Queue{q}
+	return nil
+}
+
+// DeleteQueueOp deletes a queue.
+type DeleteQueueOp struct {
+	Namespace, Name string
+	IfEmpty         bool
+}
+
+func (op *DeleteQueueOp) code(c *codec.Coder) {
+	codec.String(c, &op.Namespace)
+	codec.String(c, &op.Name)
+	codec.Bool(c, &op.IfEmpty)
+}
+
+func (op *DeleteQueueOp) apply(m *Machine) error {
+	q, err := m.namespace(op.Namespace).queue(op.Name)
+	if err != nil {
+		return err
+	}
+	if op.IfEmpty && q.Unfinished() > 0 {
+		return api.ErrNotEmpty.Withf("queue %q has unfinished messages (%d): consume or purge them, or delete without if_empty", op.Name, q.Unfinished())
+	}
+	m.deleteQueue(q)
+	return nil
+}
 
 // AlterQueueOp changes a queue's settings, if they are still as they were read.
 type AlterQueueOp struct {
@@ -23,7 +104,7 @@ func (op *AlterQueueOp) code(c *codec.Coder) {
 
 func (op *AlterQueueOp) apply(m *Machine) error {
 	q := m.named(op.Queue)
-	if q == nil || len(queue.Differences(new(q.Whole()), &op.From)) > 0 || !slices.Equal(q.Filters, op.From.Filters) {
+	if q == nil || len(setting.Queue.Differences(new(q.Whole()), &op.From)) > 0 || !slices.Equal(q.Filters, op.From.Filters) {
 		return ErrStale
 	}
 	selector, err := route.Compile(RouteSpec(&op.To))
