@@ -158,6 +158,9 @@ func (l *Loan) Close() {
 	l.segments = nil
 }
 
+// maxUnsyncedBytes is how much [Receive] writes between syncs, so that small segments share their wait.
+const maxUnsyncedBytes = 64 << 20
+
 // Receive makes the files that a [Loan] of the checkpoint in saved has sent, and
 // their indexes.
 func Receive(d disk.Disk, saved state.Reader, r io.Reader) (err error) {
@@ -168,21 +171,41 @@ func Receive(d disk.Disk, saved state.Reader, r io.Reader) (err error) {
 	s := newStore(d, Options{})
 	defer func() { err = errors.Join(err, s.Close()) }()
 	folders := map[string]bool{}
-	for _, seg := range segments {
-		if err := disk.Fill(d, seg.stem+logSuffix, r, seg.fileSize()); err != nil {
+	var unsynced []string
+	var unsyncedBytes int64
+	for i, seg := range segments {
+		if err := s.receiveSegment(seg, r); err != nil {
 			return err
 		}
-		if _, err := (view{seg.shape, seg, s}).repairIndexes(); err != nil {
-			return err
-		}
-		for _, suffix := range []string{offsetsSuffix, timesSuffix} {
-			if err := s.syncFile(seg.stem + suffix); err != nil {
-				return err
-			}
-		}
-		for _, folder := range []string{seg.partition.folder, path.Dir(seg.partition.folder), rootFolder} {
+		for _, folder := range []string{seg.partition.folder, path.Dir(seg.partition.folder), rootFolder, "."} {
 			folders[folder] = true
 		}
+		unsynced = append(unsynced, seg.stem+logSuffix, seg.stem+offsetsSuffix, seg.stem+timesSuffix)
+		unsyncedBytes += seg.fileSize()
+		if unsyncedBytes < maxUnsyncedBytes && i < len(segments)-1 {
+			continue
+		}
+		if err := s.syncEach(unsynced, s.syncFile); err != nil {
+			return err
+		}
+		unsynced, unsyncedBytes = nil, 0
 	}
 	return s.syncEach(slices.Sorted(maps.Keys(folders)), s.syncFolder)
+}
+
+// receiveSegment syncs nothing.
+func (s *Store) receiveSegment(seg *segment, r io.Reader) error {
+	if err := s.disk.MkdirAll(seg.partition.folder); err != nil {
+		return err
+	}
+	f, err := s.disk.Create(seg.stem + logSuffix)
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(io.NewOffsetWriter(f, 0), r, seg.fileSize())
+	if err := errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	_, err = view{seg.shape, seg, s}.repairIndexes()
+	return err
 }
