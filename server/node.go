@@ -33,7 +33,7 @@ type node struct {
 	services  sync.WaitGroup
 	declaring declaring
 	// forwarded are the HTTP connections that other nodes pass on.
-	forwarded *handoverListener
+	forwarded *accept.Handover
 	http      *http.Server
 	serving   sync.WaitGroup // that server
 	owner     api.Broker
@@ -83,7 +83,7 @@ func version() string {
 }
 
 func startNode(ctx context.Context, config Config, c cluster.Config, listen string) (_ *node, err error) {
-	n := &node{config: config, started: make(chan struct{}), forwarded: newHandoverListener()}
+	n := &node{config: config, started: make(chan struct{}), forwarded: accept.NewHandover()}
 	c.Broker = config.brokerOptions() // whose Auth is settled only now
 	c.Broker.Adjust(ctx)
 	configured := make(chan struct{})
@@ -148,7 +148,7 @@ func (n *node) admit(v cluster.Forwarded) (func(net.Conn), error) {
 	case v.Door == declareDoor:
 		return func(conn net.Conn) { n.serveDeclaration(s.broker, conn) }, nil
 	case v.Door == "http":
-		return n.forwarded.hand, nil
+		return n.forwarded.Hand, nil
 	case s.loops[v.Door] == nil:
 		return nil, api.ErrInvalid.Withf("node %q has no door %.40q", n.config.Node, v.Door)
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/door/accept"
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
@@ -154,18 +155,18 @@ func expectBacklog(t *testing.T, b api.Broker, want ...string) {
 // other test can take it. While nobody has borrowed it, it hangs up.
 type port struct {
 	net.Listener
-	borrower chan *handoverListener // holds the current one
+	borrower chan *accept.Handover // holds the current one
 }
 
 func holdPort(t *testing.T) *port {
-	p := &port{listen(t), make(chan *handoverListener, 1)}
+	p := &port{listen(t), make(chan *accept.Handover, 1)}
 	p.borrower <- nil
 	go func() {
 		for conn, err := p.Accept(); err == nil; conn, err = p.Accept() {
 			l := <-p.borrower
 			p.borrower <- l
 			if l != nil {
-				l.hand(conn)
+				l.Hand(conn)
 			} else {
 				conn.Close()
 			}
@@ -175,14 +176,14 @@ func holdPort(t *testing.T) *port {
 }
 
 func (p *port) lend() net.Listener {
-	l := newHandoverListener()
+	l := accept.NewHandover()
 	<-p.borrower
 	p.borrower <- l
 	return borrowed{l, p.Addr()}
 }
 
 type borrowed struct {
-	*handoverListener
+	*accept.Handover
 	addr net.Addr
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -40,9 +39,7 @@ func (n *Node) Status(ctx context.Context) (api.ClusterStatus, error) {
 	return status, ctx.Err()
 }
 
-func (n *Node) votes(id string) bool {
-	return slices.ContainsFunc(n.servers(), func(s raft.Server) bool { return string(s.ID) == id && s.Suffrage == raft.Voter })
-}
+func (n *Node) votes(id string) bool { return slices.Contains(voters(n.servers()), id) }
 
 // Add implements [api.Cluster], on the leader.
 func (n *Node) Add(ctx context.Context, id, address string) error {
@@ -94,17 +91,17 @@ func (n *Node) Remove(ctx context.Context, id string) error {
 	if _, member := n.addresses()[id]; !member {
 		return noMember(id)
 	}
-	voters, reached := 0, 0
+	rest, reached := 0, 0
 	for other, a := range n.askMembers(ctx) {
 		if other != id && n.votes(other) {
-			voters++
+			rest++
 			if a.err == nil && !a.Unfit {
 				reached++
 			}
 		}
 	}
-	if 2*reached <= voters {
-		return api.ErrInvalid.Withf("without node %q, %d of %d voting nodes could be reached and are sound, which is no majority: bring back, add or remove others first", id, reached, voters)
+	if reached < majority(rest) {
+		return api.ErrInvalid.Withf("without node %q, %d of %d voting nodes could be reached and are sound, which is no majority: bring back, add or remove others first", id, reached, rest)
 	}
 	return t.changed(t.raft.RemoveServer(raft.ServerID(id), 0, enqueueTime))
 }
@@ -122,60 +119,5 @@ func (n *Node) TransferLeader(ctx context.Context, id string) error {
 	if id == n.config.ID {
 		return nil
 	}
-	return n.transfer(ctx, t, id)
-}
-
-func (n *Node) transfer(ctx context.Context, t *leadership, id string) error {
-	successor, err := n.chooseSuccessor(ctx, id)
-	if err != nil {
-		return err
-	}
-	t.inflight.Lock()
-	defer t.inflight.Unlock()
-	if !t.awaitCaughtUp(raft.ServerID(successor)) {
-		return api.ErrUnavailable.Withf("node %q is too far behind to take the lead: let it catch up, and try again", successor)
-	}
-	if err := t.await(t.raft.LeadershipTransferToServer(raft.ServerID(successor), "")); err != nil {
-		return api.ErrOutcomeUnknown.Withf("node %q has not taken the lead (%v): let it catch up, and try again", successor, err)
-	}
-	return nil
-}
-
-// awaitCaughtUp gives a node a moment to get all entries. Raft would wait for that itself,
-// but twice for a node that is stuck, and it refuses all entries from then on.
-func (t *leadership) awaitCaughtUp(id raft.ServerID) bool {
-	for start := time.Now(); t.isCurrent() && time.Since(start) < 2*electionTimeout; time.Sleep(pollInterval / 50) {
-		if at := t.progress.of(id); !at.copying && at.has >= t.raft.LastIndex() {
-			return true
-		}
-	}
-	return false
-}
-
-// chooseSuccessor checks the node that was asked for, or else finds the one furthest ahead.
-func (n *Node) chooseSuccessor(ctx context.Context, id string) (successor string, _ error) {
-	answers := n.askMembers(ctx)
-	a, member := answers[id]
-	switch {
-	case id == "":
-	case !member:
-		return "", noMember(id)
-	case a.err != nil:
-		return "", api.ErrInvalid.Withf("node %q cannot lead: %v", id, a.err)
-	case a.Unfit:
-		return "", api.ErrInvalid.Withf("node %q cannot lead: %s", id, a.Problem)
-	case !n.votes(id):
-		return "", api.ErrInvalid.Withf("node %q cannot lead until it has caught up: wait, or choose another", id)
-	default:
-		return id, nil
-	}
-	for _, other := range slices.Sorted(maps.Keys(answers)) {
-		if a := answers[other]; other != n.config.ID && a.err == nil && !a.Unfit && n.votes(other) && (successor == "" || a.Applied > answers[successor].Applied) {
-			successor = other
-		}
-	}
-	if successor == "" {
-		return "", api.ErrInvalid.Withf("no other voting node can be reached: start or add one first")
-	}
-	return successor, nil
+	return t.transfer(id, n.askMembers(ctx))
 }

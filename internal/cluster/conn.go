@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"net"
 	"time"
@@ -22,6 +23,19 @@ func (c *closingConn) CloseWrite() error {
 		return conn.CloseWrite()
 	}
 	return errors.ErrUnsupported
+}
+
+// closeWith closes a connection when ctx ends.
+func closeWith(ctx context.Context, conn net.Conn) net.Conn {
+	forget := context.AfterFunc(ctx, func() { conn.Close() })
+	return &closingConn{conn, func() { forget() }}
+}
+
+// lend gives a connection to a borrower, and returns once that has closed it, or ctx has ended.
+func lend(ctx context.Context, conn net.Conn, borrower func(net.Conn)) {
+	ctx, done := context.WithCancel(ctx)
+	borrower(&closingConn{conn, done})
+	<-ctx.Done()
 }
 
 // stallingConn is closed once a read or a write has taken so long.

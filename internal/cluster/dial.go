@@ -26,6 +26,16 @@ const addedPrefix = "added:"
 // servers are the members as of the newest entry, committed or not.
 func servers(r *raft.Raft) []raft.Server { return r.GetConfiguration().Configuration().Servers }
 
+// voters returns the ids of the members that vote.
+func voters(members []raft.Server) (ids []string) {
+	for _, s := range members {
+		if s.Suffrage == raft.Voter {
+			ids = append(ids, string(s.ID))
+		}
+	}
+	return ids
+}
+
 func (n *Node) servers() []raft.Server {
 	if m := n.member.Load(); m != nil {
 		return servers(m.raft.Load())
@@ -65,15 +75,19 @@ func (n *Node) call(ctx context.Context, id string, p purpose, v *Forwarded) (ne
 		return nil, err
 	}
 	err = mine.incompatibility(theirs)
-	if err == nil && theirs.Refusal != nil {
+	switch {
+	case err != nil:
+	case p == toFetch && theirs.isOfFormat1():
+		err = fmt.Errorf("it runs fanlog %.40q, which cannot send blocks: upgrade it", theirs.Version)
+	case theirs.Refusal != nil:
 		err = &api.Error{Code: theirs.Refusal.Code, Message: theirs.Refusal.Message}
 	}
 	if err != nil {
 		conn.Close()
 		return nil, err
 	}
-	n.kafka.note(theirs, conn.RemoteAddr())
-	return n.processes.bind(n.alive, conn, theirs), nil
+	n.noteKafkaAddress(theirs, conn.RemoteAddr())
+	return n.bindToProcess(conn, theirs), nil
 }
 
 // exchangeHandshakes connects, and exchanges them with the node that should be at an address.
@@ -143,7 +157,7 @@ func (n *Node) askAll(ctx context.Context, addresses map[string]string) map[stri
 	return answers
 }
 
-// askMembers counts a node that cannot work with this one as not reached.
+// askMembers counts a node that cannot work with this one as not reached. It reads this one's own answer last.
 func (n *Node) askMembers(ctx context.Context) map[string]answer {
 	others, mine := n.addresses(), n.handshake()
 	delete(others, n.config.ID)
@@ -155,8 +169,4 @@ func (n *Node) askMembers(ctx context.Context) map[string]answer {
 	}
 	answers[n.config.ID] = answer{handshake: n.report()}
 	return answers
-}
-
-func (n *Node) askMember(id string) answer {
-	return n.askAll(n.running, map[string]string{id: n.addresses()[id]})[id]
 }

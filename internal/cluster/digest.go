@@ -66,10 +66,7 @@ func (n *Node) requestDigests(m *member) bool {
 // judgeDigests reports whether there is nothing left to wait for.
 func (n *Node) judgeDigests(m *member) bool {
 	answers := n.askMembers(n.running)
-	delete(answers, n.config.ID)
-	// This node's own are read last, since they go with its data.
-	mine := n.report()
-	answers[mine.Node] = answer{handshake: mine}
+	mine := answers[n.config.ID] // read last, as its digests go with its data
 	for i, own := range mine.Digests {
 		v := countDigests(own, mine.Voters, answers)
 		switch {
@@ -133,15 +130,4 @@ func countDigests(own shard.IndexedDigest, voters []string, answers map[string]a
 		}
 	}
 	return c
-}
-
-// dataWarning is what the checks of the node's data have against it, short of unfitness.
-func (n *Node) dataWarning(m *member) string {
-	if d := n.dispute.Load(); d != nil {
-		return d.Error()
-	}
-	if concerns := m.replica.Shard().DamageConcerns(); len(concerns) > 0 {
-		return concerns[0].Detail
-	}
-	return ""
 }

@@ -65,12 +65,8 @@ func (n *Node) forward(ctx context.Context, r *leaderView, v Forwarded) (net.Con
 	if err != nil {
 		return nil, err
 	}
-	forget := context.AfterFunc(r.lingering, func() { socket.Close() })
-	n.leaders.countForwarded(+1)
-	return &closingConn{socket, sync.OnceFunc(func() {
-		forget()
-		n.leaders.countForwarded(-1)
-	})}, nil
+	n.leaders.forwarded.Add(1)
+	return &closingConn{closeWith(r.lingering, socket), sync.OnceFunc(func() { n.leaders.forwarded.Add(-1) })}, nil
 }
 
 // LeaderView ends when the leader changes. Connections from before should then be left.
@@ -86,14 +82,9 @@ func (n *Node) admitForwarded(via string, v *Forwarded) (func(net.Conn), error) 
 		return nil, err
 	}
 	return func(conn net.Conn) {
-		n.leaders.countForwarded(+1)
-		defer n.leaders.countForwarded(-1)
-		done := make(chan struct{})
-		serve(access.PassedOn(&closingConn{conn, sync.OnceFunc(func() { close(done) })}, v.Origin))
-		select {
-		case <-done:
-		case <-n.alive.Done():
-		}
+		n.leaders.forwarded.Add(1)
+		defer n.leaders.forwarded.Add(-1)
+		lend(n.alive, conn, func(conn net.Conn) { serve(access.PassedOn(conn, v.Origin)) })
 	}, nil
 }
 

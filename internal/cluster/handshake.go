@@ -9,8 +9,7 @@ import (
 	"fmt"
 	"io"
 	"math"
-
-	"github.com/hashicorp/raft"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/shard"
@@ -73,6 +72,8 @@ type handshake struct {
 	Unfit      bool     `json:"unfit,omitempty"`
 	Problem    string   `json:"problem,omitempty"`
 	Disk       *diskUse `json:"disk,omitempty"`
+	// SyncTime is how long the last sync of its journal took.
+	SyncTime time.Duration `json:"sync_time,omitempty"`
 	// Digests are its newest, the newest first.
 	Digests []shard.IndexedDigest `json:"digests,omitempty"`
 	// Nodes of format 1 go by these: that the cluster has committed something, and how far
@@ -135,21 +136,14 @@ func (n *Node) report() handshake {
 		}
 		return g
 	}
-	for _, s := range n.servers() {
-		if s.Suffrage == raft.Voter {
-			g.Voters = append(g.Voters, string(s.ID))
-		}
-	}
+	g.Voters = voters(n.servers())
 	f := m.meta.read()
-	g.Term, g.Last = m.term(), m.replica.Journal().Last()
+	g.Term, g.Last = m.meta.term(), m.replica.Journal().Last()
 	g.Serving = t != nil && t.term == g.Term
 	g.Founding = f.founder && f.snapshot.term == foundingTerm && g.Last == f.snapshot.index
 	g.Established = f.snapshot.term > foundingTerm || g.Applied > f.snapshot.index
 	g.Recovering, g.Unfit, g.Disk = m.recovering(), n.unfit(m) != nil, m.diskUse()
-	g.Digests, g.Problem = m.replica.Digests(), n.dataWarning(m)
-	if warning := n.warning(m, g.Disk); warning != nil {
-		g.Problem = warning.Error()
-	}
+	g.Digests, g.Problem, g.SyncTime = m.replica.Digests(), n.warning(m, g.Disk), m.logs.syncs.latest()
 	return g
 }
 

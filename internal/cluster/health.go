@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -130,22 +130,13 @@ func (n *Node) checkBelonging(mine handshake, answers map[string]answer) error {
 }
 
 // onceWarner logs a problem once for as long as it lasts.
-type onceWarner struct {
-	mu   sync.Mutex
-	last string
-}
+type onceWarner struct{ last atomic.Pointer[string] }
 
-func (t *onceWarner) report(logger *slog.Logger, message string, reason error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if text := reason.Error(); text != t.last {
-		t.last = text
+func (w *onceWarner) report(logger *slog.Logger, message string, reason error) {
+	text := reason.Error()
+	if last := w.last.Swap(&text); last == nil || *last != text {
 		logger.Warn(message, "reason", text)
 	}
 }
 
-func (t *onceWarner) clear() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.last = ""
-}
+func (w *onceWarner) clear() { w.last.Store(nil) }

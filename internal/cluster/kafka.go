@@ -5,10 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
-
-	"github.com/hashicorp/raft"
 )
 
 // absentTime is how long a leader goes on telling Kafka's clients of a silent node. It
@@ -24,32 +21,16 @@ type KafkaDoor struct {
 	RaftIP netip.Addr
 }
 
-// kafkaAddresses are what the nodes' last handshakes have said.
-type kafkaAddresses struct {
-	mu     sync.Mutex
-	byNode map[string]kafkaAddress
-}
-
+// kafkaAddress is what a node's last handshake has said.
 type kafkaAddress struct {
 	text   string
 	raftIP netip.Addr
 	heard  time.Time
 }
 
-func (a *kafkaAddresses) note(g handshake, from net.Addr) {
+func (n *Node) noteKafkaAddress(g handshake, from net.Addr) {
 	remote, _ := netip.ParseAddrPort(from.String()) // none, unless it is TCP's
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.byNode == nil {
-		a.byNode = map[string]kafkaAddress{}
-	}
-	a.byNode[g.Node] = kafkaAddress{g.Kafka, remote.Addr().Unmap(), time.Now()}
-}
-
-func (a *kafkaAddresses) of(node string) kafkaAddress {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.byNode[node]
+	n.kafka.change(g.Node, func(a *kafkaAddress) { *a = kafkaAddress{g.Kafka, remote.Addr().Unmap(), time.Now()} })
 }
 
 // KafkaDoors is for a leader. It returns the doors of the members that it hears from,
@@ -63,7 +44,7 @@ func (n *Node) KafkaDoors() (doors []KafkaDoor) {
 			known = kafkaAddress{text: n.config.Kafka, heard: time.Now()}
 		}
 		// A new leader may have yet to hear from a node that is well.
-		present := recent(known.heard) || recent(n.leaders.current().since) || (m != nil && recent(m.transport.progress.of(raft.ServerID(id)).acked))
+		present := recent(known.heard) || recent(n.leaders.current().since) || (m != nil && recent(m.transport.progress.of(id).acked))
 		if known.text != "" && present {
 			host, _, _ := net.SplitHostPort(addresses[id]) // it has been checked
 			doors = append(doors, KafkaDoor{id, known.text, host, known.raftIP})

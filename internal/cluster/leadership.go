@@ -62,7 +62,7 @@ func (t *leadership) Propose(data []byte) (wait func() error) {
 func (t *leadership) Confirm() error {
 	round := t.progress.round.Add(1)
 	for t.isCurrent() && t.await(t.raft.VerifyLeader()) == nil {
-		if t.progress.confirms(servers(t.raft), raft.ServerID(t.node.config.ID), t.term, round) && t.isCurrent() {
+		if t.progress.confirms(servers(t.raft), t.node.config.ID, t.term, round) && t.isCurrent() {
 			return nil
 		}
 	}
@@ -105,7 +105,7 @@ func (n *Node) lead(m *member, r *raft.Raft) error {
 		return m.replica.Follow()
 	}
 	if t.isCurrent() && len(servers(r)) > 1 {
-		if err := n.transfer(n.alive, t, ""); err != nil {
+		if err := t.transfer("", n.askMembers(n.alive)); err != nil {
 			n.logger.Warn("stopping without handing over the lead", "error", err)
 		}
 	}

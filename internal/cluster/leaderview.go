@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -28,7 +29,7 @@ type leaderTracker struct {
 	view   *leaderView
 	closed bool
 	// forwarded counts the open forwarded connections.
-	forwarded int
+	forwarded atomic.Int64
 }
 
 func (lt *leaderTracker) current() *leaderView {
@@ -80,20 +81,13 @@ func (lt *leaderTracker) follow(r *raft.Raft, logger *slog.Logger) {
 	look()
 }
 
-func (lt *leaderTracker) countForwarded(change int) int {
-	lt.mu.Lock()
-	defer lt.mu.Unlock()
-	lt.forwarded += change
-	return lt.forwarded
-}
-
 // close ends the last view, and lets its connections drain.
 func (lt *leaderTracker) close() {
 	lt.mu.Lock()
 	lt.closed = true
 	lt.mu.Unlock()
 	lt.begin("")
-	for start := time.Now(); lt.countForwarded(0) > 0 && time.Since(start) < drainTime; {
+	for start := time.Now(); lt.forwarded.Load() > 0 && time.Since(start) < drainTime; {
 		time.Sleep(drainTime / 25)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -32,6 +33,7 @@ type logStore struct {
 
 	trimming lock.Mutex // held to trim the front, or to reset
 	recent   recent
+	syncs    syncTimes
 }
 
 func (s *logStore) FirstIndex() (uint64, error) {
@@ -98,7 +100,9 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 	}
 	err := s.retryIfFull(func() error { return s.journal.Append(entries...) })
 	if err == nil {
+		start := time.Now()
 		err = s.watch.Do(shard.HangTime, s.journal.Sync)
+		s.syncs.note(time.Since(start))
 	}
 	if err == nil {
 		s.recent.add(logs)

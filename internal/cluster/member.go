@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -94,17 +95,16 @@ func (n *Node) startRaft(m *member) error {
 	c.NoSnapshotRestoreOnStart, c.SnapshotThreshold, c.TrailingLogs = true, 1<<63, 0
 
 	var (
-		running context.Context
-		r       *raft.Raft
-		err     error
+		running  context.Context
+		r        *raft.Raft
+		err      error
+		starting sync.WaitGroup
 	)
 	running, m.endRaft = context.WithCancel(n.running)
-	returned := make(chan struct{})
-	go func() { // since [Node.loseEntry] may end it
-		defer close(returned)
-		r, err = raft.NewRaft(c, fsm{running, m.replica}, m.logs, stableStore{m.meta, n.stop}, m.snapshots, m.transport)
-	}()
-	<-returned
+	starting.Go(func() { // since [Node.loseEntry] may end it
+		r, err = raft.NewRaft(c, fsm{running, m.replica}, m.logs, &stableStore{metaStore: m.meta, fail: n.stop}, m.snapshots, m.transport)
+	})
+	starting.Wait()
 	switch {
 	case err != nil:
 		return err
@@ -148,9 +148,6 @@ func (m *member) stopRaft() error {
 	m.endRaft()
 	return stopped.Error()
 }
-
-// term is the newest that the node has promised.
-func (m *member) term() uint64 { return m.meta.get([]byte(termKey)).number }
 
 func (m *member) close() error {
 	return errors.Join(m.stopRaft(), m.transport.shut(), m.replica.Close(), m.meta.close())

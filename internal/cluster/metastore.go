@@ -27,8 +27,6 @@ type metaStore struct {
 	watch    *disk.Watch // the replica's, once that is open
 	// broken is why a term could not be saved. Nothing may be promised after that.
 	broken atomic.Pointer[error]
-	// voteTerm is that of the vote which Raft is about to store. It belongs to Raft's main loop.
-	voteTerm uint64
 }
 
 // termKey is Raft's name for its term.
@@ -152,9 +150,9 @@ func (l *metaStore) change(change func(*metadata)) error {
 	return nil
 }
 
-func (l *metaStore) get(key []byte) value {
+func (l *metaStore) get(key string) value {
 	for _, v := range l.read().values {
-		if v.key == string(key) {
+		if v.key == key {
 			return v
 		}
 	}
@@ -169,20 +167,5 @@ func (l *metaStore) set(values ...value) error {
 	})
 }
 
-func (l *metaStore) Set(key, text []byte) error {
-	return l.set(value{key: string(key), text: string(text)})
-}
-
-func (l *metaStore) SetUint64(key []byte, number uint64) error {
-	return l.set(value{key: string(key), number: number})
-}
-
-// Get returns nil for a key that is not there, which is how Raft knows.
-func (l *metaStore) Get(key []byte) ([]byte, error) {
-	if v := l.get(key); v.key != "" {
-		return []byte(v.text), nil
-	}
-	return nil, nil
-}
-
-func (l *metaStore) GetUint64(key []byte) (uint64, error) { return l.get(key).number, nil }
+// term is the newest that the node has promised.
+func (l *metaStore) term() uint64 { return l.get(termKey).number }

@@ -26,6 +26,7 @@ func (n *Node) monitorMembers(ctx context.Context, t *leadership, b *broker.Brok
 		if n.agreeOnFormat(b.Shard().Format(), answers) {
 			break
 		}
+		t.handOverIfSlow(answers)
 		goal = t.member.replica.Applied()
 		select {
 		case <-time.After(2 * electionTimeout):
@@ -48,21 +49,15 @@ func fullest(answers map[string]answer) (node string, free int64) {
 // promoteLearners gives a vote to each that has applied all that the leader had a
 // moment ago. Before that, the cluster would wait for it.
 func (n *Node) promoteLearners(t *leadership, goal journal.Index, answers map[string]answer) {
-	for _, s := range servers(t.raft) {
-		a := answers[string(s.ID)]
-		if s.Suffrage != raft.Voter && a.remembers(t.member.meta.read().cluster) && a.Applied >= goal {
-			n.promote(t, s)
-		}
-	}
-}
-
-// promote does nothing if the learner has been removed or moved meanwhile.
-func (n *Node) promote(t *leadership, learner raft.Server) {
 	if !n.changing.TryLock() {
 		return // until the next round
 	}
 	defer n.changing.Unlock()
-	if slices.Contains(servers(t.raft), learner) && t.await(t.raft.AddVoter(learner.ID, learner.Address, 0, enqueueTime)) == nil {
-		n.logger.Info("a node has caught up, and now votes", "peer", learner.ID)
+	for _, s := range servers(t.raft) {
+		a := answers[string(s.ID)]
+		caughtUp := s.Suffrage != raft.Voter && a.remembers(t.member.meta.read().cluster) && a.Applied >= goal
+		if caughtUp && t.await(t.raft.AddVoter(s.ID, s.Address, 0, enqueueTime)) == nil {
+			n.logger.Info("a node has caught up, and now votes", "peer", s.ID)
+		}
 	}
 }

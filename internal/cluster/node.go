@@ -60,10 +60,10 @@ type Node struct {
 	// agreedFormat passes from a leadership to the next what [Node.agreeOnFormat] has found.
 	agreedFormat format.Version
 	leaders      leaderTracker
-	processes    peerProcesses
+	processes    peerTable[peerProcess]
 	waitWarning  onceWarner
 	dispute      atomic.Pointer[dispute] // nil unless the last digests have left one
-	kafka        kafkaAddresses
+	kafka        peerTable[kafkaAddress]
 	// awaitsVoters is why it may not join the cluster that it has found, if it has found one.
 	awaitsVoters atomic.Pointer[error]
 

@@ -3,37 +3,26 @@ package cluster
 import (
 	"context"
 	"net"
-	"sync"
 )
 
-// peerProcesses knows which process each peer runs. A host that loses power tells nobody, so
+// peerProcess is the process that a peer runs. A host that loses power tells nobody, so
 // a request to its last process would wait out its whole time, while the next one idles.
-type peerProcesses struct {
-	mu   sync.Mutex
-	byID map[string]peerProcess
-}
-
 type peerProcess struct {
 	id      string
 	running context.Context
 	end     context.CancelFunc
 }
 
-// bind closes a connection once alive ends, or another process answers for the same peer.
-func (ps *peerProcesses) bind(alive context.Context, conn net.Conn, peer handshake) net.Conn {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
-	current, known := ps.byID[peer.Node]
-	if !known || current.id != peer.ProcessID {
-		if known {
-			current.end()
-		} else if ps.byID == nil {
-			ps.byID = map[string]peerProcess{}
+// bindToProcess closes a connection once this node ends, or another process answers for the same peer.
+func (n *Node) bindToProcess(conn net.Conn, peer handshake) net.Conn {
+	current := n.processes.change(peer.Node, func(p *peerProcess) {
+		if p.end != nil && p.id != peer.ProcessID {
+			p.end()
 		}
-		current = peerProcess{id: peer.ProcessID}
-		current.running, current.end = context.WithCancel(alive)
-		ps.byID[peer.Node] = current
-	}
-	forget := context.AfterFunc(current.running, func() { conn.Close() })
-	return &closingConn{conn, func() { forget() }}
+		if p.end == nil || p.id != peer.ProcessID {
+			p.id = peer.ProcessID
+			p.running, p.end = context.WithCancel(n.alive)
+		}
+	})
+	return closeWith(current.running, conn)
 }

@@ -1,7 +1,7 @@
 package cluster
 
 import (
-	"cmp"
+	"fmt"
 
 	"github.com/fanlog/fanlog/api"
 )
@@ -46,16 +46,22 @@ func (n *Node) unfit(m *member) error {
 	return nil
 }
 
-// warning returns what an operator should know of a node that runs, or nil.
-func (n *Node) warning(m *member, d *diskUse) error {
+// warning returns the gravest thing that an operator should know of a node that runs, if any.
+func (n *Node) warning(m *member, d *diskUse) string {
+	unfit, dispute, damage := n.unfit(m), n.dispute.Load(), m.replica.Shard().DamageConcerns()
 	switch {
 	case m.isFull():
-		return errFull(n.config.ID)
+		return errFull(n.config.ID).Error()
+	case unfit != nil:
+		return unfit.Error()
 	case d != nil && d.Free < m.replica.Reserve():
-		return cmp.Or[error](n.unfit(m), api.ErrDiskFull.Withf(
-			"the disk of node %q is nearly full, with %d MiB free, which is below min_free, so publishes are refused: free some space there, or consume or purge queues", n.config.ID, d.Free>>20))
+		return fmt.Sprintf("the disk of node %q is nearly full, with %d MiB free, which is below min_free, so publishes are refused: free some space there, or consume or purge queues", n.config.ID, d.Free>>20)
+	case dispute != nil:
+		return dispute.Error()
+	case len(damage) > 0:
+		return damage[0].Detail
 	}
-	return n.unfit(m)
+	return ""
 }
 
 // diskUse is in bytes.

@@ -31,7 +31,7 @@ func (n *Node) receive(socket net.Conn) {
 		mine.Refusal = refuse(err)
 	} else {
 		serve = admitted
-		n.kafka.note(theirs, socket.RemoteAddr())
+		n.noteKafkaAddress(theirs, socket.RemoteAddr())
 	}
 	if mine.write(conn) == nil && serve != nil && socket.SetDeadline(time.Time{}) == nil {
 		serve(conn)
@@ -60,5 +60,10 @@ func (n *Node) admit(mine, theirs handshake) (func(net.Conn), error) {
 	default:
 		return nil, fmt.Errorf("node %q does not know the purpose %.40q", mine.Node, theirs.Purpose)
 	}
-	return func(conn net.Conn) { m.transport.serve(conn, theirs.Purpose) }, nil
+	return func(conn net.Conn) {
+		if theirs.Purpose == toCopy {
+			conn = stallingConn{conn, copyReadStall}
+		}
+		lend(n.alive, conn, m.transport.inbound.Hand)
+	}, nil
 }

@@ -105,7 +105,7 @@ func (n *Node) othersHold(last journal.Index, answers map[string]answer) bool {
 			leader = a.handshake
 		}
 	}
-	if !leader.Serving || (leader.Term < n.member.Load().term() && !leader.isOfFormat1()) {
+	if !leader.Serving || (leader.Term < n.member.Load().meta.term() && !leader.isOfFormat1()) {
 		return false
 	}
 	holders := 0

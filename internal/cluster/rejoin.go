@@ -1,13 +1,16 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/storage/journal"
 )
 
@@ -63,12 +66,12 @@ func planJoining(me, cluster string, answers map[string]answer) (metadata, error
 			term = max(term, a.Term)
 		}
 	}
-	voters := furthestAhead(cluster, answers).voters()
-	if len(voters) == 0 {
+	ids := furthestAhead(cluster, answers).voters()
+	if len(ids) == 0 {
 		return metadata{}, fmt.Errorf("no node that has the data of cluster %.40s answers", cluster)
 	}
 	heard, silent := 0, []string(nil)
-	for _, id := range voters {
+	for _, id := range ids {
 		switch {
 		case id == me:
 		case answers[id].remembers(cluster):
@@ -77,7 +80,7 @@ func planJoining(me, cluster string, answers map[string]answer) (metadata, error
 			silent = append(silent, id)
 		}
 	}
-	if heard <= len(voters)-majority(len(voters)) {
+	if heard <= len(ids)-majority(len(ids)) {
 		return metadata{}, fmt.Errorf(`a node with an empty folder must first hear from more of the voters that have their data: bring back %s, `+
 			`or, if a majority has lost its data, run "fanlog cluster detach" on a survivor`, strings.Join(silent, " or "))
 	}
@@ -96,7 +99,7 @@ type catchUpGoal struct {
 func (n *Node) finishRecovery(m *member, leader string) {
 	term := m.raft.Load().CurrentTerm()
 	if m.goal.term != term {
-		a := n.askMember(leader)
+		a := n.ask(n.running, leader, n.addresses()[leader])
 		if a.err != nil || !a.Serving || (a.Term != term && !a.isOfFormat1()) {
 			return
 		}
@@ -111,4 +114,19 @@ func (n *Node) finishRecovery(m *member, leader string) {
 		return
 	}
 	n.logger.Info("this node has caught up, and may vote")
+}
+
+// noteLostJournal takes the vote from a node whose journal is gone, until it has caught up:
+// it may have acknowledged entries that its state does not cover. This must be saved before
+// the replica is opened, which begins a new journal.
+func (n *Node) noteLostJournal(l *metaStore) error {
+	names, err := n.disk.List(datadir.JournalDir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if len(names) > 0 || l.term() <= foundingTerm || l.read().catchUp == unknownIndex {
+		return nil
+	}
+	n.logger.Error("the journal is missing, so this node does not vote until it has caught up", "folder", n.disk.Path(datadir.JournalDir))
+	return l.change(func(f *metadata) { f.catchUp = unknownIndex })
 }

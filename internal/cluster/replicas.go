@@ -3,15 +3,12 @@ package cluster
 import (
 	"context"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"net"
 	"slices"
 	"time"
 
-	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/storage/log"
 )
 
@@ -34,26 +31,14 @@ func (r replicas) Others() []string {
 func (r replicas) Fetch(ctx context.Context, id string, blocks log.Range) (io.ReadCloser, error) {
 	socket, err := r.node.call(ctx, id, toFetch, nil)
 	if err != nil {
-		return nil, r.explain(ctx, id, err)
+		return nil, err
 	}
-	forget := context.AfterFunc(ctx, func() { socket.Close() })
-	conn := stallingConn{&closingConn{socket, func() { forget() }}, fetchStall}
+	conn := stallingConn{closeWith(ctx, socket), fetchStall}
 	if err := binary.Write(conn, binary.BigEndian, blocks); err != nil {
 		conn.Close()
 		return nil, err
 	}
 	return conn, nil
-}
-
-// explain says what to do about a node that has refused because it does not know toFetch.
-func (r replicas) explain(ctx context.Context, id string, err error) error {
-	if _, refused := errors.AsType[*api.Error](err); !refused {
-		return err
-	}
-	if a := r.node.ask(ctx, id, r.node.addresses()[id]); a.err == nil && a.isOfFormat1() {
-		return fmt.Errorf("it runs fanlog %.40q, which cannot send blocks: upgrade it", a.Version)
-	}
-	return err
 }
 
 func (n *Node) serveFetch(m *member, socket net.Conn) {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/journal"
 )
@@ -47,42 +46,13 @@ func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, erro
 	if id == installedID {
 		return meta, http.NoBody, nil
 	}
-	b := s.member.replica.Broker()
-	snapshot, err := b.Shard().Snapshot(s.node.running)
+	snapshot, err := s.member.replica.Shard().Snapshot(s.node.running)
 	if err != nil {
 		return nil, nil, err
 	}
 	meta.Size = snapshot.Size()
-	r, w := io.Pipe()
-	sent := make(chan error, 1)
-	go func() {
-		w.CloseWithError(snapshot.Send(s.node.running, whileOpen{b, w}))
-		sent <- snapshot.Close()
-	}()
-	return meta, outgoing{r, sent}, nil
+	return meta, snapshot.Reader(), nil
 }
-
-// whileOpen ends a snapshot with its broker, since the next one does not spare its files.
-type whileOpen struct {
-	broker *broker.Broker
-	to     io.Writer
-}
-
-func (w whileOpen) Write(p []byte) (int, error) {
-	select {
-	case <-w.broker.Done():
-		return 0, errNotLeader
-	default:
-		return w.to.Write(p)
-	}
-}
-
-type outgoing struct {
-	*io.PipeReader
-	sent <-chan error
-}
-
-func (o outgoing) Close() error { return errors.Join(o.PipeReader.Close(), <-o.sent) }
 
 func (s *snapshotStore) Create(_ raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, _ raft.Transport) (raft.SnapshotSink, error) {
 	sink := &sink{snapshotStore: s, mark: snapshotMark{journal.Index(index), term, members.Servers, membersIndex}}

@@ -7,6 +7,8 @@ type stableStore struct {
 	*metaStore
 	// fail stops the node, which from then on stores no vote and no entry.
 	fail func(error)
+	// voteTerm is that of the vote which Raft is about to store. It belongs to Raft's main loop.
+	voteTerm uint64
 }
 
 // Raft stores a vote as its term and then its candidate, and acts only after both.
@@ -16,28 +18,38 @@ const (
 )
 
 // Set saves a vote in one write. With two, slow disks make elections run out of time.
-func (s stableStore) Set(key, text []byte) error {
+func (s *stableStore) Set(key, text []byte) error {
 	if string(key) != voteCandidateKey {
-		return s.metaStore.Set(key, text)
+		return s.set(value{key: string(key), text: string(text)})
 	}
 	return s.set(value{key: voteTermKey, number: s.voteTerm}, value{key: voteCandidateKey, text: string(text)})
 }
 
 // SetUint64 hides a failure to save the term, for which Raft would panic. A node
 // that can store no vote and no entry promises nothing in that term.
-func (s stableStore) SetUint64(key []byte, number uint64) error {
+func (s *stableStore) SetUint64(key []byte, number uint64) error {
 	if string(key) == voteTermKey && s.broken.Load() == nil {
 		s.voteTerm = number
 		return nil
 	}
 	if string(key) != termKey {
-		return s.metaStore.SetUint64(key, number)
+		return s.set(value{key: string(key), number: number})
 	}
-	if s.get(key).number < number {
-		if err := s.metaStore.SetUint64(key, number); err != nil {
+	if s.term() < number {
+		if err := s.set(value{key: string(key), number: number}); err != nil {
 			s.broken.CompareAndSwap(nil, &err)
 			s.fail(fmt.Errorf("cannot save the election's term: check the disk and its free space, and restart: %w", err))
 		}
 	}
 	return nil
 }
+
+// Get returns nil for a key that is not there, which is how Raft knows.
+func (s *stableStore) Get(key []byte) ([]byte, error) {
+	if v := s.get(string(key)); v.key != "" {
+		return []byte(v.text), nil
+	}
+	return nil, nil
+}
+
+func (s *stableStore) GetUint64(key []byte) (uint64, error) { return s.get(string(key)).number, nil }

@@ -26,42 +26,32 @@ func (n *Node) oldestToKeep(m *member) uint64 {
 	count := uint64(float64(last+1-first) * float64(min(unit, spare)) / float64(size))
 	oldest := last + 1 - min(max(count, maxBatch), last)
 
-	if m.isLowOnSpace() {
-		return n.oldestInDemand(m, oldest, last)
+	low, keep := m.isLowOnSpace(), oldest
+	if low {
+		keep = last + 1
 	}
 	r := m.raft.Load()
-	if r == nil || r.State() != raft.Leader || spare == 0 {
-		return oldest
+	if r == nil || r.State() != raft.Leader {
+		return keep
 	}
 	for _, s := range servers(r) {
-		p := m.transport.progress.of(s.ID)
-		limit := trailingForAbsent * unit
-		if p.copying || time.Since(p.heard) < absentAfter {
+		p := m.transport.progress.of(string(s.ID))
+		present, limit := time.Since(p.heard) < absentAfter, trailingForAbsent*unit
+		if p.copying || present {
 			limit = trailingForPresent * unit
 		}
-		if p.heard.IsZero() && !p.copying {
+		if p.heard.IsZero() {
 			p.has = first
 		}
-		if string(s.ID) != n.config.ID && size <= limit && p.has+1 >= first {
-			oldest = min(oldest, p.has)
+		wanted := spare > 0 && size <= limit && p.has+1 >= first
+		if low {
+			wanted = present && p.has+1 >= oldest // only what it is about to send
+		}
+		if wanted && string(s.ID) != n.config.ID {
+			keep = min(keep, p.has)
 		}
 	}
-	return oldest
-}
-
-// oldestInDemand returns the first entry from oldest on that a leader is about to send.
-func (n *Node) oldestInDemand(m *member, oldest, last uint64) uint64 {
-	wanted, r := last+1, m.raft.Load()
-	if r == nil || r.State() != raft.Leader {
-		return wanted
-	}
-	for _, s := range servers(r) {
-		p := m.transport.progress.of(s.ID)
-		if string(s.ID) != n.config.ID && time.Since(p.heard) < absentAfter && p.has+1 >= oldest {
-			wanted = min(wanted, p.has)
-		}
-	}
-	return wanted
+	return keep
 }
 
 // isLowOnSpace reports whether the trailing log could be what keeps publishes or a checkpoint out.

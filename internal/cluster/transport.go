@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/fanlog/fanlog/internal/door/accept"
 )
 
 const (
@@ -45,7 +47,7 @@ func newTransport(n *Node, m *member) *transport {
 	t := &transport{node: n, member: m, requests: make(chan raft.RPC)}
 	t.open, t.close = context.WithCancel(context.Background())
 	open := func(p purpose, pool int, timeout time.Duration) (*raft.NetworkTransport, *streams) {
-		s := &streams{node: n, purpose: p, arrivals: make(chan net.Conn), closed: make(chan struct{})}
+		s := &streams{accept.NewHandover(), n, p}
 		network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 			Stream: s, ServerAddressProvider: s, Logger: raftLogger(n.logger), MaxPool: pool, Timeout: timeout,
 			MaxRPCsInFlight: 1, // entries that wait meanwhile share the next request, and its sync
@@ -70,23 +72,6 @@ func (t *transport) shut() (err error) {
 		err = errors.Join(err, network.Close())
 	}
 	return err
-}
-
-// serve returns when Raft has done with a connection that came in.
-func (t *transport) serve(conn net.Conn, p purpose) {
-	done := make(chan struct{})
-	conn = (&closingConn{conn, sync.OnceFunc(func() { close(done) })})
-	if p == toCopy {
-		conn = stallingConn{conn, copyReadStall}
-	}
-	select {
-	case t.inbound.arrivals <- conn:
-	case <-t.node.alive.Done():
-	}
-	select {
-	case <-done:
-	case <-t.node.alive.Done():
-	}
 }
 
 // AppendEntries tries until the follower answers, or is no longer this node's.
@@ -173,10 +158,9 @@ func (t *transport) TimeoutNow(id raft.ServerID, to raft.ServerAddress, req *raf
 
 // streams is Raft's StreamLayer for one purpose.
 type streams struct {
-	node     *Node
-	purpose  purpose
-	arrivals chan net.Conn
-	closed   chan struct{}
+	*accept.Handover
+	node    *Node
+	purpose purpose
 }
 
 // ServerAddr has Raft dial an id, whose address the node finds each time.
@@ -195,18 +179,4 @@ func (s *streams) Dial(id raft.ServerAddress, _ time.Duration) (net.Conn, error)
 	return conn, nil
 }
 
-func (s *streams) Accept() (net.Conn, error) {
-	select {
-	case conn := <-s.arrivals:
-		return conn, nil
-	case <-s.closed:
-		return nil, net.ErrClosed
-	}
-}
-
 func (s *streams) Addr() net.Addr { return s.node.Addr() }
-
-func (s *streams) Close() error {
-	close(s.closed)
-	return nil
-}

@@ -39,12 +39,12 @@ func (s *Shard) Digest(ctx context.Context) (Digest, error) {
 }
 
 // DigestOf applies a whole journal to an empty machine in memory.
-func DigestOf(entries [][]byte) (Digest, error) {
+func DigestOf(entries [][]byte) (_ Digest, err error) {
 	s, err := Open(Options{Memory: true})
 	if err != nil {
 		return Digest{}, err
 	}
-	defer s.closeFiles()
+	defer func() { err = errors.Join(err, s.closeFiles()) }()
 	for i, data := range entries {
 		e, err := machine.DecodeEntry(journal.Index(i+1), data)
 		if err == nil {

@@ -14,7 +14,7 @@ import (
 // the shard goes on, but keeps the segments that have not been sent.
 type Snapshot struct {
 	*datadir.Stream
-	closed chan<- struct{}
+	shard *Shard
 }
 
 // Snapshot takes one.
@@ -32,7 +32,7 @@ func (s *Shard) Snapshot(ctx context.Context) (Snapshot, error) {
 	if errors.Is(err, disk.ErrFull) {
 		err = s.reserve.refusal()
 	}
-	snapshot := Snapshot{stream, s.checkpointer.wake}
+	snapshot := Snapshot{stream, s}
 	if err != nil && stream != nil {
 		err = errors.Join(err, snapshot.Close())
 	}
@@ -55,9 +55,28 @@ func (s *Shard) beginStream(ctx context.Context) (*datadir.Stream, *state.Snapsh
 
 // Close lets the shard free what it has kept for the snapshot.
 func (s Snapshot) Close() error {
-	defer nudge(s.closed)
+	defer nudge(s.shard.checkpointer.wake)
 	return s.Stream.Close()
 }
+
+// Reader sends the snapshot to its result, and closes it with that. It fails once the shard
+// stops, since the next one does not spare its files.
+func (s Snapshot) Reader() io.ReadCloser {
+	r, w := io.Pipe()
+	sent := make(chan error, 1)
+	go func() {
+		w.CloseWithError(s.Send(s.shard.running, w))
+		sent <- s.Close()
+	}()
+	return snapshotReader{r, sent}
+}
+
+type snapshotReader struct {
+	*io.PipeReader
+	sent <-chan error
+}
+
+func (r snapshotReader) Close() error { return errors.Join(r.PipeReader.Close(), <-r.sent) }
 
 // Backup writes a snapshot, for [datadir.Restore] to read.
 func (s *Shard) Backup(ctx context.Context, to io.Writer) error {

@@ -257,3 +257,31 @@ func TestABitThatFlipsInAFollowersLastEntryLosesNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestALeaderHandsOverOnlyIfItsDiskIsMuchSlowerThanAnother(t *testing.T) {
+	for followersTake, handsOver := range map[time.Duration]bool{soundSyncTime: true, 200 * time.Millisecond: false} {
+		t.Run(followersTake.String(), func(t *testing.T) {
+			playScript(t, 64<<20, func(w *world, a, b, c *host) {
+				w.startClients()
+				w.slowDisk(a, 700*time.Millisecond, untilTheEnd)
+				w.slowDisk(b, followersTake, untilTheEnd)
+				w.slowDisk(c, followersTake, untilTheEnd)
+				w.pass(resumeTime, nil)
+				if leader := w.elected.Load(); (leader != a) != handsOver {
+					w.failf("node %s leads, and the slow one is %s", leader.id, a.id)
+				}
+			})
+		})
+	}
+}
+
+func TestACopyOfManySmallSegmentsDoesNotWaitForEachSync(t *testing.T) {
+	playScript(t, 2<<10, func(w *world, _, b, _ *host) {
+		w.mustPublish(40, logTopic, 16<<10)
+		w.pass(5*time.Second, nil)
+		w.empty(b, 0)
+		w.repairAll()
+		w.slowDisk(b, soundSyncTime, untilTheEnd)
+		w.await(10*time.Second, "the follower's being ready", func() error { return w.ready(b) })
+	})
+}

@@ -1,0 +1,48 @@
+package cluster
+
+import (
+	"maps"
+	"sync/atomic"
+	"time"
+)
+
+// Raft's leader syncs each entry before it sends it, so its disk bounds the whole cluster. It hands
+// over once its syncs have each taken more than slowSync, for slowSpell in all, to a voter whose
+// own are slowFactor times as fast. Disks that are slow alike thus cause no change of leader.
+const (
+	slowSync   = 250 * time.Millisecond
+	slowSpell  = 5 * time.Second
+	slowFactor = 4
+)
+
+// syncTimes is how long the journal's syncs take: the last, and the slow ones since the last that was not.
+type syncTimes struct{ last, slow atomic.Int64 }
+
+func (s *syncTimes) latest() time.Duration { return time.Duration(s.last.Load()) }
+
+func (s *syncTimes) note(d time.Duration) {
+	s.last.Store(int64(d))
+	if d > slowSync {
+		s.slow.Add(int64(d))
+	} else {
+		s.slow.Store(0)
+	}
+}
+
+func (t *leadership) handOverIfSlow(answers map[string]answer) {
+	syncs := &t.member.logs.syncs
+	if time.Duration(syncs.slow.Load()) < slowSpell {
+		return
+	}
+	own, faster := syncs.latest(), maps.Clone(answers)
+	maps.DeleteFunc(faster, func(_ string, a answer) bool { return slowFactor*a.SyncTime > own })
+	successor, err := t.node.chooseSuccessor("", faster)
+	if err != nil {
+		return
+	}
+	syncs.slow.Store(0) // an attempt holds up writes, so the next waits for another spell
+	t.node.logger.Warn("this node's disk is slow, so it hands over the lead: check the disk", "sync_time", own, "successor", successor)
+	if err := t.transfer(successor, faster); err != nil {
+		t.node.logger.Warn("cannot hand over the lead", "error", err)
+	}
+}
