@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/backoff"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/broker/declare"
@@ -72,9 +73,7 @@ func (n *node) declareAsFollower(ctx context.Context) error {
 				return n.takeAnswer(answer)
 			}
 		}
-		select {
-		case <-time.After(declareRetry):
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, declareRetry) {
 			return nil
 		}
 	}

@@ -31,6 +31,6 @@ func (r *Replica) Broker() *Broker { return r.broker.Load() }
 
 // Lead is [shard.Replica.Lead].
 func (r *Replica) Lead(consensus shard.Consensus) (*Broker, error) {
-	_, err := r.Replica.Lead(consensus)
+	err := r.Replica.Lead(consensus)
 	return r.Broker(), err
 }

@@ -43,8 +43,8 @@ func (n *Node) votes(id string) bool { return slices.Contains(voters(n.servers()
 
 // Add implements [api.Cluster], on the leader.
 func (n *Node) Add(ctx context.Context, id, address string) error {
-	t := n.serving.Load()
-	if t == nil {
+	l := n.serving.Load()
+	if l == nil {
 		return errNotLeader
 	}
 	if err := n.config.checkPeer(id, address); err != nil {
@@ -66,15 +66,15 @@ func (n *Node) Add(ctx context.Context, id, address string) error {
 		return api.ErrInvalid.Withf("node %q knows no member of this cluster: start it with them in its --peers", id)
 	}
 	// A voter keeps its vote, and only moves.
-	return t.changed(t.raft.AddNonvoter(raft.ServerID(id), raft.ServerAddress(addedPrefix+address), 0, enqueueTime))
+	return l.changed(l.raft.AddNonvoter(raft.ServerID(id), raft.ServerAddress(addedPrefix+address), 0, enqueueTime))
 }
 
 func sharesKey(a, b map[string]string) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(a)), func(key string) bool { return b[key] != "" })
 }
 
-func (t *leadership) changed(future raft.Future) error {
-	if err := t.await(future); err != nil {
+func (l *leadership) changed(future raft.Future) error {
+	if err := l.await(future); err != nil {
 		return api.ErrOutcomeUnknown.Withf(`the members may or may not have changed (%v): see "fanlog cluster status"`, err)
 	}
 	return nil
@@ -82,8 +82,8 @@ func (t *leadership) changed(future raft.Future) error {
 
 // Remove implements [api.Cluster], on the leader.
 func (n *Node) Remove(ctx context.Context, id string) error {
-	t := n.serving.Load()
-	if t == nil {
+	l := n.serving.Load()
+	if l == nil {
 		return errNotLeader
 	}
 	n.changing.Lock()
@@ -103,7 +103,7 @@ func (n *Node) Remove(ctx context.Context, id string) error {
 	if reached < majority(rest) {
 		return api.ErrInvalid.Withf("without node %q, %d of %d voting nodes could be reached and are sound, which is no majority: bring back, add or remove others first", id, reached, rest)
 	}
-	return t.changed(t.raft.RemoveServer(raft.ServerID(id), 0, enqueueTime))
+	return l.changed(l.raft.RemoveServer(raft.ServerID(id), 0, enqueueTime))
 }
 
 func noMember(id string) error {
@@ -112,12 +112,12 @@ func noMember(id string) error {
 
 // TransferLeader implements [api.Cluster], on the leader.
 func (n *Node) TransferLeader(ctx context.Context, id string) error {
-	t := n.serving.Load()
-	if t == nil {
+	l := n.serving.Load()
+	if l == nil {
 		return errNotLeader
 	}
 	if id == n.config.ID {
 		return nil
 	}
-	return t.transfer(id, n.askMembers(ctx))
+	return l.transfer(id, n.askMembers(ctx))
 }

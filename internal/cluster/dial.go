@@ -61,7 +61,7 @@ func (n *Node) addresses() map[string]string {
 }
 
 // call connects to a node for a purpose that it has agreed to.
-func (n *Node) call(ctx context.Context, id string, p purpose, v *Forwarded) (net.Conn, error) {
+func (n *Node) call(ctx context.Context, id string, p purpose, client *Forwarded) (net.Conn, error) {
 	address, known := n.addresses()[id]
 	if id == n.config.ID {
 		address = n.Addr().String()
@@ -69,7 +69,7 @@ func (n *Node) call(ctx context.Context, id string, p purpose, v *Forwarded) (ne
 		return nil, fmt.Errorf("node %q is not a member", id)
 	}
 	mine := n.handshake()
-	mine.Purpose, mine.Forwarded = p, v
+	mine.Purpose, mine.Forwarded = p, client
 	conn, theirs, err := n.exchangeHandshakes(ctx, id, address, mine)
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/backoff"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
@@ -124,9 +125,4 @@ func (n *Node) enter(f metadata) error {
 	return n.join(l)
 }
 
-func (n *Node) sleep(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-n.running.Done():
-	}
-}
+func (n *Node) sleep(d time.Duration) bool { return backoff.Sleep(n.running, d) }

@@ -7,17 +7,17 @@ import (
 
 // In mid-upgrade, some handshakes come from nodes that know only format 1, and say less.
 
-func (g handshake) isOfFormat1() bool { return g.Formats[0] == 0 }
+func (h handshake) isOfFormat1() bool { return h.Formats[0] == 0 }
 
-func (g handshake) isFounding() bool {
-	return g.Founding || (g.isOfFormat1() && !g.Established && g.Applied > 0)
+func (h handshake) isFounding() bool {
+	return h.Founding || (h.isOfFormat1() && !h.Established && h.Applied > 0)
 }
 
-func (g handshake) isRecovering() bool { return g.Recovering || g.Applied < g.CatchUp }
+func (h handshake) isRecovering() bool { return h.Recovering || h.Applied < h.CatchUp }
 
-func (g handshake) voters() []string {
-	if g.isOfFormat1() {
-		return slices.Sorted(maps.Keys(g.Peers))
+func (h handshake) voters() []string {
+	if h.isOfFormat1() {
+		return slices.Sorted(maps.Keys(h.Peers))
 	}
-	return g.Voters
+	return h.Voters
 }

@@ -31,25 +31,25 @@ const (
 
 // Forward returns a connection to a door of the leader, which may be this node. It
 // is closed if the leader changes.
-func (n *Node) Forward(ctx context.Context, v Forwarded) (net.Conn, error) {
+func (n *Node) Forward(ctx context.Context, client Forwarded) (net.Conn, error) {
 	waiting, cancel := context.WithTimeout(ctx, forwardTime)
 	defer cancel()
 	for {
-		r := n.leaders.current()
-		if r.leader == "" && (time.Since(r.since) > leaderlessTime || n.member.Load() == nil || n.running.Err() != nil) {
+		view := n.leaders.current()
+		if view.leader == "" && (time.Since(view.since) > leaderlessTime || n.member.Load() == nil || n.running.Err() != nil) {
 			return nil, n.leaderless()
 		}
-		if m := n.member.Load(); r.leader == n.config.ID && m != nil && m.replica.Watch().Hangs() {
+		if m := n.member.Load(); view.leader == n.config.ID && m != nil && m.replica.Watch().Hangs() {
 			return nil, n.Ready() // Raft is stuck, and hears of no other leader
 		}
-		if r.leader != "" {
-			conn, err := n.forward(waiting, r, v)
+		if view.leader != "" {
+			conn, err := n.forward(waiting, view, client)
 			if _, refused := errors.AsType[*api.Error](err); err == nil || (refused && !errors.Is(err, api.ErrUnavailable)) {
 				return conn, err
 			}
 		}
 		select {
-		case <-r.lasting.Done():
+		case <-view.lasting.Done():
 		case <-time.After(pollInterval / 5):
 		case <-waiting.Done():
 			return nil, api.ErrUnavailable.Withf("node %q cannot reach a leader: use another node, or try again", n.config.ID)
@@ -57,34 +57,34 @@ func (n *Node) Forward(ctx context.Context, v Forwarded) (net.Conn, error) {
 	}
 }
 
-func (n *Node) forward(ctx context.Context, r *leaderView, v Forwarded) (net.Conn, error) {
+func (n *Node) forward(ctx context.Context, view *leaderView, client Forwarded) (net.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(r.lasting, cancel)()
-	socket, err := n.call(ctx, r.leader, toForward, &v)
+	defer context.AfterFunc(view.lasting, cancel)()
+	socket, err := n.call(ctx, view.leader, toForward, &client)
 	if err != nil {
 		return nil, err
 	}
 	n.leaders.forwarded.Add(1)
-	return &closingConn{closeWith(r.lingering, socket), sync.OnceFunc(func() { n.leaders.forwarded.Add(-1) })}, nil
+	return &closingConn{closeWith(view.lingering, socket), sync.OnceFunc(func() { n.leaders.forwarded.Add(-1) })}, nil
 }
 
 // LeaderView ends when the leader changes. Connections from before should then be left.
 func (n *Node) LeaderView() context.Context { return n.leaders.current().lasting }
 
-func (n *Node) admitForwarded(via string, v *Forwarded) (func(net.Conn), error) {
-	if v == nil || n.serving.Load() == nil {
+func (n *Node) admitForwarded(via string, client *Forwarded) (func(net.Conn), error) {
+	if client == nil || n.serving.Load() == nil {
 		return nil, errNotLeader
 	}
-	v.Node = via
-	serve, err := n.config.Admit(*v)
+	client.Node = via
+	serve, err := n.config.Admit(*client)
 	if err != nil {
 		return nil, err
 	}
 	return func(conn net.Conn) {
 		n.leaders.forwarded.Add(1)
 		defer n.leaders.forwarded.Add(-1)
-		lend(n.alive, conn, func(conn net.Conn) { serve(access.PassedOn(conn, v.Origin)) })
+		lend(n.alive, conn, func(conn net.Conn) { serve(access.PassedOn(conn, client.Origin)) })
 	}, nil
 }
 

@@ -91,13 +91,13 @@ type handshake struct {
 // refuse any value but their own.
 const formatTag = 0x101
 
-func (g handshake) activeFormat() format.Version {
-	return format.Version(min(g.Format/formatTag, math.MaxUint8))
+func (h handshake) activeFormat() format.Version {
+	return format.Version(min(h.Format/formatTag, math.MaxUint8))
 }
 
-func (g handshake) oldestFormat() format.Version { return cmp.Or(g.Formats[0], g.activeFormat()) }
+func (h handshake) oldestFormat() format.Version { return cmp.Or(h.Formats[0], h.activeFormat()) }
 
-func (g handshake) newestFormat() format.Version { return max(g.Formats[1], g.activeFormat()) }
+func (h handshake) newestFormat() format.Version { return max(h.Formats[1], h.activeFormat()) }
 
 type refusal struct {
 	Code    string `json:"code"`
@@ -113,42 +113,42 @@ func refuse(err error) *refusal {
 }
 
 func (n *Node) handshake() handshake {
-	g := handshake{Formats: [2]format.Version{format.Oldest, n.config.newestFormat()}, Version: n.config.Version, Node: n.config.ID, ProcessID: n.processID, Kafka: n.config.Kafka}
+	h := handshake{Formats: [2]format.Version{format.Oldest, n.config.newestFormat()}, Version: n.config.Version, Node: n.config.ID, ProcessID: n.processID, Kafka: n.config.Kafka}
 	m := n.member.Load()
 	if m == nil {
-		g.HasData, g.Format = n.ownFormat != 0, formatTag*int(max(n.ownFormat, format.Oldest))
-		return g
+		h.HasData, h.Format = n.ownFormat != 0, formatTag*int(max(n.ownFormat, format.Oldest))
+		return h
 	}
-	g.Format = formatTag * int(m.replica.Format())
-	g.Cluster, g.Serving, g.Applied = m.meta.read().cluster, n.serving.Load() != nil, m.replica.Applied()
-	return g
+	h.Format = formatTag * int(m.replica.Format())
+	h.Cluster, h.Serving, h.Applied = m.meta.read().cluster, n.serving.Load() != nil, m.replica.Applied()
+	return h
 }
 
 // report is the handshake in full.
 func (n *Node) report() handshake {
-	m, t := n.member.Load(), n.serving.Load()
-	g := n.handshake()
-	g.Peers = n.addresses()
+	m, l := n.member.Load(), n.serving.Load()
+	h := n.handshake()
+	h.Peers = n.addresses()
 	if m == nil {
-		g.Recovering = g.Cluster != "" // it has joined this moment
+		h.Recovering = h.Cluster != "" // it has joined this moment
 		if n.awaitsVoters.Load() != nil {
-			g.Problem = n.notJoined().Error()
+			h.Problem = n.notJoined().Error()
 		}
-		return g
+		return h
 	}
-	g.Voters = voters(n.servers())
+	h.Voters = voters(n.servers())
 	f := m.meta.read()
-	g.Term, g.Last = m.meta.term(), m.replica.Journal().Last()
-	g.Serving = t != nil && t.term == g.Term
-	g.Founding = f.founder && f.snapshot.term == foundingTerm && g.Last == f.snapshot.index
-	g.Established = f.snapshot.term > foundingTerm || g.Applied > f.snapshot.index
-	g.Recovering, g.Unfit, g.Disk = m.recovering(), n.unfit(m) != nil, m.diskUse()
-	g.Digests, g.Problem, g.SyncTime = m.replica.Digests(), n.warning(m, g.Disk), m.logs.syncs.latest()
-	return g
+	h.Term, h.Last = m.meta.term(), m.replica.Journal().Last()
+	h.Serving = l != nil && l.term == h.Term
+	h.Founding = f.founder && f.snapshot.term == foundingTerm && h.Last == f.snapshot.index
+	h.Established = f.snapshot.term > foundingTerm || h.Applied > f.snapshot.index
+	h.Recovering, h.Unfit, h.Disk = m.recovering(), n.unfit(m) != nil, m.diskUse()
+	h.Digests, h.Problem, h.SyncTime = m.replica.Digests(), n.warning(m, h.Disk), m.logs.syncs.latest()
+	return h
 }
 
-func (g handshake) write(w io.Writer) error {
-	text, err := json.Marshal(g)
+func (h handshake) write(w io.Writer) error {
+	text, err := json.Marshal(h)
 	if err == nil && len(text) > 1<<16-1 {
 		err = fmt.Errorf("a handshake of %d bytes is too long", len(text))
 	}
@@ -161,41 +161,41 @@ func (g handshake) write(w io.Writer) error {
 var errNoNode = errors.New("it does not answer as a fanlog node does: check that this is its --raft address, and that either all nodes have --raft-cert or none")
 
 // readHandshake reads not a byte more.
-func readHandshake(r io.Reader) (g handshake, err error) {
+func readHandshake(r io.Reader) (h handshake, err error) {
 	head := make([]byte, len(handshakeMagic)+2)
 	if _, err := io.ReadFull(r, head); err != nil {
-		return g, err
+		return h, err
 	}
 	length, ours := bytes.CutPrefix(head, []byte(handshakeMagic))
 	if !ours {
-		return g, errNoNode
+		return h, errNoNode
 	}
 	text := make([]byte, binary.BigEndian.Uint16(length))
 	if _, err := io.ReadFull(r, text); err != nil {
-		return g, err
+		return h, err
 	}
-	if json.Unmarshal(text, &g) != nil || checkID(g.Node) != nil {
+	if json.Unmarshal(text, &h) != nil || checkID(h.Node) != nil {
 		return handshake{}, errNoNode
 	}
-	return g, nil
+	return h, nil
 }
 
 // incompatibility returns why two nodes cannot work together, if they cannot.
-func (g handshake) incompatibility(other handshake) error {
+func (h handshake) incompatibility(other handshake) error {
 	switch {
-	case other.activeFormat() > g.newestFormat() || other.oldestFormat() > g.newestFormat():
-		return api.ErrInvalid.Withf("node %q runs fanlog %.40q, whose format is newer than node %q can read: upgrade that", other.Node, other.Version, g.Node)
-	case g.activeFormat() > other.newestFormat() || g.oldestFormat() > other.newestFormat():
-		return other.incompatibility(g)
-	case other.Node == g.Node && other.ProcessID != g.ProcessID:
-		return api.ErrExists.Withf("two running nodes have the id %q: give each its own --node", g.Node)
-	case g.Cluster != "" && other.Cluster != "" && other.Cluster != g.Cluster:
+	case other.activeFormat() > h.newestFormat() || other.oldestFormat() > h.newestFormat():
+		return api.ErrInvalid.Withf("node %q runs fanlog %.40q, whose format is newer than node %q can read: upgrade that", other.Node, other.Version, h.Node)
+	case h.activeFormat() > other.newestFormat() || h.oldestFormat() > other.newestFormat():
+		return other.incompatibility(h)
+	case other.Node == h.Node && other.ProcessID != h.ProcessID:
+		return api.ErrExists.Withf("two running nodes have the id %q: give each its own --node", h.Node)
+	case h.Cluster != "" && other.Cluster != "" && other.Cluster != h.Cluster:
 		return api.ErrInvalid.Withf("node %q has the data folder of cluster %.40s, but node %q is in cluster %.40s: check --data and --peers",
-			g.Node, g.Cluster, other.Node, other.Cluster)
-	case g.HasData && other.Cluster != "":
-		return api.ErrInvalid.Withf("node %q has data of its own, so it can only be a cluster's first member, and node %q is in one already: give it an empty data folder", g.Node, other.Node)
-	case other.HasData && g.Cluster != "":
-		return other.incompatibility(g)
+			h.Node, h.Cluster, other.Node, other.Cluster)
+	case h.HasData && other.Cluster != "":
+		return api.ErrInvalid.Withf("node %q has data of its own, so it can only be a cluster's first member, and node %q is in one already: give it an empty data folder", h.Node, other.Node)
+	case other.HasData && h.Cluster != "":
+		return other.incompatibility(h)
 	}
 	return nil
 }

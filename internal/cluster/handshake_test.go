@@ -15,7 +15,7 @@ func FuzzHandshake(f *testing.F) {
 	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r := bytes.NewReader(data)
-		g, err := readHandshake(r)
+		h, err := readHandshake(r)
 		if err != nil {
 			return
 		}
@@ -23,14 +23,14 @@ func FuzzHandshake(f *testing.F) {
 			t.Fatalf("it has read %d bytes for a handshake of %d", len(data)-r.Len(), length)
 		}
 		var again bytes.Buffer
-		if len(g.Peers) == 0 {
-			g.Peers = nil
+		if len(h.Peers) == 0 {
+			h.Peers = nil
 		}
-		if g.write(&again) != nil {
+		if h.write(&again) != nil {
 			return // escapes have made it too long
 		}
-		if back, err := readHandshake(&again); err != nil || !reflect.DeepEqual(back, g) {
-			t.Fatalf("%+v reads back as %+v, %v", g, back, err)
+		if back, err := readHandshake(&again); err != nil || !reflect.DeepEqual(back, h) {
+			t.Fatalf("%+v reads back as %+v, %v", h, back, err)
 		}
 	})
 }

@@ -22,8 +22,7 @@ func (n *Node) awaitSpace(m *member) bool {
 	if r := m.raft.Load(); r != nil && (r.State() == raft.Leader || r.State() == raft.Shutdown) {
 		return false
 	}
-	n.sleep(electionTimeout)
-	return n.running.Err() == nil
+	return n.sleep(electionTimeout)
 }
 
 // leaderless says why the node knows of no leader.

@@ -28,9 +28,9 @@ type kafkaAddress struct {
 	heard  time.Time
 }
 
-func (n *Node) noteKafkaAddress(g handshake, from net.Addr) {
+func (n *Node) noteKafkaAddress(h handshake, from net.Addr) {
 	remote, _ := netip.ParseAddrPort(from.String()) // none, unless it is TCP's
-	n.kafka.change(g.Node, func(a *kafkaAddress) { *a = kafkaAddress{g.Kafka, remote.Addr().Unmap(), time.Now()} })
+	n.kafka.change(h.Node, func(a *kafkaAddress) { *a = kafkaAddress{h.Kafka, remote.Addr().Unmap(), time.Now()} })
 }
 
 // KafkaDoors is for a leader. It returns the doors of the members that it hears from,

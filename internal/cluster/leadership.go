@@ -19,12 +19,11 @@ const enqueueTime = 5 * time.Second
 
 // leadership is one term of this node as the leader. It is the broker's [shard.Consensus].
 type leadership struct {
-	node     *Node
-	member   *member
-	raft     *raft.Raft
-	progress *progress
-	term     uint64
-	format   format.Version
+	node   *Node
+	member *member
+	raft   *raft.Raft
+	term   uint64
+	format format.Version
 	// inflight is shared by the entries on their way. A transfer takes it, so that the
 	// next leader has all of them, and none is in doubt.
 	inflight lock.RWMutex
@@ -32,22 +31,22 @@ type leadership struct {
 
 var errNotLeader = api.ErrUnavailable.Withf("this node is not the leader: connect again")
 
-func (t *leadership) isCurrent() bool {
-	return t.raft.State() == raft.Leader && t.raft.CurrentTerm() == t.term && t.node.unfit(t.member) == nil
+func (l *leadership) isCurrent() bool {
+	return l.raft.State() == raft.Leader && l.raft.CurrentTerm() == l.term && l.node.unfit(l.member) == nil
 }
 
-func (t *leadership) Format() format.Version { return t.format }
+func (l *leadership) Format() format.Version { return l.format }
 
-func (t *leadership) Propose(data []byte) (wait func() error) {
-	t.inflight.RLock()
-	if !t.isCurrent() {
-		t.inflight.RUnlock()
+func (l *leadership) Propose(data []byte) (wait func() error) {
+	l.inflight.RLock()
+	if !l.isCurrent() {
+		l.inflight.RUnlock()
 		return func() error { return errNotLeader }
 	}
-	future := t.raft.Apply(data, enqueueTime)
+	future := l.raft.Apply(data, enqueueTime)
 	return func() error {
-		defer t.inflight.RUnlock()
-		err := t.await(future)
+		defer l.inflight.RUnlock()
+		err := l.await(future)
 		for _, refused := range []error{raft.ErrNotLeader, raft.ErrEnqueueTimeout, raft.ErrLeadershipTransferInProgress} {
 			if errors.Is(err, refused) {
 				return errNotLeader
@@ -59,10 +58,11 @@ func (t *leadership) Propose(data []byte) (wait func() error) {
 
 // Confirm checks Raft's word, which also counts learners, and answers to heartbeats
 // from before the call.
-func (t *leadership) Confirm() error {
-	round := t.progress.round.Add(1)
-	for t.isCurrent() && t.await(t.raft.VerifyLeader()) == nil {
-		if t.progress.confirms(servers(t.raft), t.node.config.ID, t.term, round) && t.isCurrent() {
+func (l *leadership) Confirm() error {
+	progress := &l.member.transport.progress
+	round := progress.round.Add(1)
+	for l.isCurrent() && l.await(l.raft.VerifyLeader()) == nil {
+		if progress.confirms(servers(l.raft), l.node.config.ID, l.term, round) && l.isCurrent() {
 			return nil
 		}
 	}
@@ -71,24 +71,24 @@ func (t *leadership) Confirm() error {
 
 // await gives a future up if the disk hangs, or once the node stops Raft, which then never
 // answers some.
-func (t *leadership) await(future raft.Future) error {
+func (l *leadership) await(future raft.Future) error {
 	answer := make(chan error, 1)
 	go func() { answer <- future.Error() }()
 	select {
 	case err := <-answer:
 		return err
-	case <-t.member.replica.Watch().Hung():
+	case <-l.member.replica.Watch().Hung():
 		return errHung
-	case <-t.node.alive.Done():
+	case <-l.node.alive.Done():
 		return raft.ErrRaftShutdown
 	}
 }
 
 // lead serves for as long as the leadership lasts. An error stops the node.
 func (n *Node) lead(m *member, r *raft.Raft) error {
-	t := &leadership{node: n, member: m, raft: r, progress: &m.transport.progress, term: r.CurrentTerm(), format: n.agreedFormat}
+	l := &leadership{node: n, member: m, raft: r, term: r.CurrentTerm(), format: n.agreedFormat}
 	n.agreedFormat = 0
-	b, err := m.replica.Lead(t)
+	b, err := m.replica.Lead(l)
 	if err == nil {
 		err = n.config.Lead(b)
 	}
@@ -98,33 +98,33 @@ func (n *Node) lead(m *member, r *raft.Raft) error {
 	default:
 	}
 	if err == nil {
-		n.serve(t, b)
+		n.serve(l, b)
 	}
 	b.Shard().Resign()
 	if err == nil && n.running.Err() == nil {
 		return m.replica.Follow()
 	}
-	if t.isCurrent() && len(servers(r)) > 1 {
-		if err := t.transfer("", n.askMembers(n.alive)); err != nil {
+	if l.isCurrent() && len(servers(r)) > 1 {
+		if err := l.transfer("", n.askMembers(n.alive)); err != nil {
 			n.logger.Warn("stopping without handing over the lead", "error", err)
 		}
 	}
 	return err
 }
 
-func (n *Node) serve(t *leadership, b *broker.Broker) {
-	n.serving.Store(t)
+func (n *Node) serve(l *leadership, b *broker.Broker) {
+	n.serving.Store(l)
 	defer n.serving.Store(nil)
 	var monitoring sync.WaitGroup
 	defer monitoring.Wait()
 	ctx, cancel := context.WithCancel(n.running)
 	defer cancel()
-	monitoring.Go(func() { n.monitorMembers(ctx, t, b) })
+	monitoring.Go(func() { n.monitorMembers(ctx, l, b) })
 	defer b.Shard().Resign()
-	for t.isCurrent() {
+	for l.isCurrent() {
 		select {
-		case <-t.raft.LeaderCh():
-		case <-t.member.replica.Watch().Hung():
+		case <-l.raft.LeaderCh():
+		case <-l.member.replica.Watch().Hung():
 		case <-b.Done():
 			return
 		case <-n.running.Done():

@@ -49,10 +49,10 @@ func (lt *leaderTracker) begin(leader string) bool {
 		old.end()
 		time.AfterFunc(drainTime, old.cut)
 	}
-	r := &leaderView{leader: leader, since: time.Now()}
-	r.lingering, r.cut = context.WithCancel(context.Background())
-	r.lasting, r.end = context.WithCancel(r.lingering)
-	lt.view = r
+	view := &leaderView{leader: leader, since: time.Now()}
+	view.lingering, view.cut = context.WithCancel(context.Background())
+	view.lasting, view.end = context.WithCancel(view.lingering)
+	lt.view = view
 	return true
 }
 

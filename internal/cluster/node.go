@@ -8,7 +8,7 @@
 //   - Only the leader serves. Any other node passes its clients on to it, with who they are.
 //   - Nodes talk only to nodes of their own cluster, and off loopback only by mutual TLS.
 //   - A node whose folder was emptied does not vote until it has caught up again.
-//   - A node whose disk hangs, or whose data is wrong, does not lead.
+//   - A node whose disk hangs, or whose data is wrong, does not lead. One whose disk is slow hands over.
 package cluster
 
 import (

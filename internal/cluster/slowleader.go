@@ -29,20 +29,20 @@ func (s *syncTimes) note(d time.Duration) {
 	}
 }
 
-func (t *leadership) handOverIfSlow(answers map[string]answer) {
-	syncs := &t.member.logs.syncs
+func (l *leadership) handOverIfSlow(answers map[string]answer) {
+	syncs := &l.member.logs.syncs
 	if time.Duration(syncs.slow.Load()) < slowSpell {
 		return
 	}
 	own, faster := syncs.latest(), maps.Clone(answers)
 	maps.DeleteFunc(faster, func(_ string, a answer) bool { return slowFactor*a.SyncTime > own })
-	successor, err := t.node.chooseSuccessor("", faster)
+	successor, err := l.node.chooseSuccessor("", faster)
 	if err != nil {
 		return
 	}
 	syncs.slow.Store(0) // an attempt holds up writes, so the next waits for another spell
-	t.node.logger.Warn("this node's disk is slow, so it hands over the lead: check the disk", "sync_time", own, "successor", successor)
-	if err := t.transfer(successor, faster); err != nil {
-		t.node.logger.Warn("cannot hand over the lead", "error", err)
+	l.node.logger.Warn("this node's disk is slow, so it hands over the lead: check the disk", "sync_time", own, "successor", successor)
+	if err := l.transfer(successor, faster); err != nil {
+		l.node.logger.Warn("cannot hand over the lead", "error", err)
 	}
 }

@@ -11,17 +11,17 @@ import (
 )
 
 // transfer hands the lead to a node, or to any of those that have answered if id is empty.
-func (t *leadership) transfer(id string, answers map[string]answer) error {
-	successor, err := t.node.chooseSuccessor(id, answers)
+func (l *leadership) transfer(id string, answers map[string]answer) error {
+	successor, err := l.node.chooseSuccessor(id, answers)
 	if err != nil {
 		return err
 	}
-	t.inflight.Lock()
-	defer t.inflight.Unlock()
-	if !t.awaitCaughtUp(successor) {
+	l.inflight.Lock()
+	defer l.inflight.Unlock()
+	if !l.awaitCaughtUp(successor) {
 		return api.ErrUnavailable.Withf("node %q is too far behind to take the lead: let it catch up, and try again", successor)
 	}
-	if err := t.await(t.raft.LeadershipTransferToServer(raft.ServerID(successor), "")); err != nil {
+	if err := l.await(l.raft.LeadershipTransferToServer(raft.ServerID(successor), "")); err != nil {
 		return api.ErrOutcomeUnknown.Withf("node %q has not taken the lead (%v): let it catch up, and try again", successor, err)
 	}
 	return nil
@@ -29,9 +29,9 @@ func (t *leadership) transfer(id string, answers map[string]answer) error {
 
 // awaitCaughtUp gives a node a moment to get all entries. Raft would wait for that itself,
 // but twice for a node that is stuck, and it refuses all entries from then on.
-func (t *leadership) awaitCaughtUp(id string) bool {
-	for start := time.Now(); t.isCurrent() && time.Since(start) < 2*electionTimeout; time.Sleep(pollInterval / 50) {
-		if at := t.progress.of(id); !at.copying && at.has >= t.raft.LastIndex() {
+func (l *leadership) awaitCaughtUp(id string) bool {
+	for start := time.Now(); l.isCurrent() && time.Since(start) < 2*electionTimeout; time.Sleep(pollInterval / 50) {
+		if at := l.member.transport.progress.of(id); !at.copying && at.has >= l.raft.LastIndex() {
 			return true
 		}
 	}

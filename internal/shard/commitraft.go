@@ -87,9 +87,6 @@ type flights struct {
 func (f *flights) start(b *batch, data []byte) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.byData == nil {
-		f.byData = map[*byte]*batch{}
-	}
 	f.byData[&data[0]] = b
 }
 

@@ -63,7 +63,7 @@ func OpenReplica(options Options, covered journal.Index, opened func(*Shard)) (_
 	options = options.withDefaults()
 	r := &Replica{options: options, opened: opened, watch: watchDisk(options.Logger), digested: make(chan struct{}, 1)}
 	r.sound, r.fail = context.WithCancelCause(context.Background())
-	r.saved.grown = make(chan struct{})
+	r.saved.grown, r.flights.byData = make(chan struct{}), map[*byte]*batch{}
 	r.disk, err = options.Folder()
 	if err == nil {
 		err = datadir.FinishInstall(r.disk)
@@ -130,14 +130,14 @@ func (s *Shard) follow() {
 // Shard returns the current one. Only one that leads may be given clients.
 func (r *Replica) Shard() *Shard { return r.shard.Load() }
 
-// Lead makes the current shard serve, and returns it once it has applied all that
+// Lead makes the current shard serve, and returns once it has applied all that
 // earlier leaders committed. It stops by itself if one of its entries is not
 // committed. Whatever the result, [Replica.Follow] must come before the next call.
-func (r *Replica) Lead(consensus Consensus) (*Shard, error) {
+func (r *Replica) Lead(consensus Consensus) error {
 	r.changing.Lock()
 	defer r.changing.Unlock()
 	s := r.Shard()
-	return s, s.serve(&raftCommitter{s, consensus, &r.flights, machine.Link{Chain: rand.Uint64()}}, consensus.Format())
+	return s.serve(&raftCommitter{s, consensus, &r.flights, machine.Link{Chain: rand.Uint64()}}, consensus.Format())
 }
 
 // Apply applies a committed entry, unless the state already covers it. One

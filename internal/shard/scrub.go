@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/fanlog/fanlog/internal/base/backoff"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 )
 
@@ -44,7 +45,7 @@ func (s *Shard) scrub() {
 		if err != nil {
 			s.logger.Error("the scrub cannot read a segment", "error", err)
 		}
-		if !s.sleep(time.Duration(max(read, leastScrubStep)) * time.Second / scrubRate) {
+		if !s.sleep(time.Duration(max(read, leastScrubStep))*time.Second/scrubRate) {
 			return
 		}
 	}
@@ -53,13 +54,7 @@ func (s *Shard) scrub() {
 }
 
 // sleep reports whether the broker still runs.
-func (s *Shard) sleep(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-s.running.Done():
-	}
-	return s.running.Err() == nil
-}
+func (s *Shard) sleep(d time.Duration) bool { return backoff.Sleep(s.running, d) }
 
 // checkWhole refuses a snapshot that damage would cut short, while the reason can
 // still be told. Large logs are not read twice for that, so only known damage counts.
