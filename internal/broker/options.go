@@ -107,9 +107,7 @@ func (o *Options) resolve() error {
 
 	o.DedupWindow = cmp.Or(o.DedupWindow, 2*time.Minute)
 
-	if o.Logger == nil {
-		o.Logger = slog.New(slog.DiscardHandler)
-	}
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	if err := resolveLimits(&o.Limits); err != nil {
 		return err
 	}

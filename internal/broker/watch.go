@@ -48,7 +48,7 @@ type QueueWatcher struct {
 
 // NewQueueWatcher returns one. Before it is dropped it must forget its queues.
 func (s *Session) NewQueueWatcher(namespace string) *QueueWatcher {
-	return &QueueWatcher{s.b.shard.NewQueueWatcher(s.b.namespace(namespace).name), s, namespace}
+	return &QueueWatcher{shard.NewQueueWatcher(s.b.shard, s.b.namespace(namespace).name), s, namespace}
 }
 
 // Take returns the events of the queues that the client may use.

@@ -30,7 +30,7 @@ func (s *Shard) Accounts(read func(t *accounts.Table, hadUsers bool)) {
 	s.catalog.RLock()
 	defer s.catalog.RUnlock()
 	t := s.machine.Catalog().Accounts()
-	read(t, t.HadUsers() || s.AuthFile.found)
+	read(t, t.HadUsers() || s.authFile.found)
 }
 
 // AccountsVersion counts their changes.
@@ -46,8 +46,8 @@ func (s *Shard) hadUsers() (had bool) {
 
 // NoteUsers makes the file if it is due. On a full disk that waits for the next call.
 func (s *Shard) NoteUsers() error {
-	s.AuthFile.writing.Lock()
-	defer s.AuthFile.writing.Unlock()
+	s.authFile.writing.Lock()
+	defer s.authFile.writing.Unlock()
 	if !s.hadUsers() {
 		return nil
 	}

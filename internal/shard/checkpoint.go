@@ -23,12 +23,12 @@ const (
 	// maxCheckpointsBehind is how many checkpoints' worth of journal make
 	// publishers wait.
 	maxCheckpointsBehind = 4
-	// A broker that is in use is saved every busyBeats beats, and one that has
-	// gone quiet at each of the next idleBeats, since freeing a file takes
+	// A broker that is in use is saved every busyTicks ticks, and one that has
+	// gone quiet at each of the next idleTicks, since freeing a file takes
 	// several steps with a checkpoint between them.
-	beat      = time.Second
-	busyBeats = 10
-	idleBeats = 4
+	tick      = time.Second
+	busyTicks = 10
+	idleTicks = 4
 )
 
 // checkpointer saves the state, and frees the space that this makes needless.
@@ -76,37 +76,37 @@ func (c *checkpointer) noteUnsaved(bytes int) {
 // run sleeps while all is saved.
 func (c *checkpointer) run(running context.Context) {
 	var (
-		beats       <-chan time.Time // nil while asleep
-		busy, quiet int              // beats since the last checkpoint, and since the last entry
+		ticks       <-chan time.Time // nil while asleep
+		busy, quiet int              // ticks since the last checkpoint, and since the last entry
 		last        journal.Index
 	)
 	for {
-		var woken, beaten, due bool
+		var woken, ticked, due bool
 		select {
 		case <-running.Done():
 			return
 		case <-c.wake:
 			woken = true
-		case <-beats:
-			beaten = true
+		case <-ticks:
+			ticked = true
 		}
 		if !c.pace() {
 			return
 		}
-		if beaten || received(beats) {
-			busy, quiet, beats = busy+1, quiet+1, nil
+		if ticked || received(ticks) {
+			busy, quiet, ticks = busy+1, quiet+1, nil
 			if c.journal.Last() != last {
 				last, quiet = c.journal.Last(), 0
 			}
-			due = quiet > 0 || busy >= busyBeats
-			if quiet < idleBeats {
-				beats = time.After(beat)
+			due = quiet > 0 || busy >= busyTicks
+			if quiet < idleTicks {
+				ticks = time.After(tick)
 			}
 		}
 		if received(c.wake) || woken {
 			due = due || c.isDue()
-			if beats == nil {
-				beats, quiet = time.After(beat), 0
+			if ticks == nil {
+				ticks, quiet = time.After(tick), 0
 			}
 		}
 		if due {
@@ -117,7 +117,7 @@ func (c *checkpointer) run(running context.Context) {
 			case errors.Is(err, disk.ErrFull):
 				c.logger.Warn("no space for a checkpoint; trying again", "error", err)
 				c.reserve.exhaust()
-				beats, quiet = time.After(beat), 0
+				ticks, quiet = time.After(tick), 0
 			case err != nil:
 				c.fail(err)
 			}

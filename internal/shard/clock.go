@@ -51,12 +51,3 @@ func (c *clock) read() (now record.Time, ahead time.Duration) {
 	c.anchor, c.anchorAt = wall, at
 	return wall, 0
 }
-
-// Now returns the broker's time, by which leases, schedules and retention go.
-func (s *Shard) Now() record.Time { return s.clock.now() }
-
-// Ahead returns how far that is ahead of the wall clock.
-func (s *Shard) Ahead() time.Duration {
-	_, ahead := s.clock.read()
-	return ahead
-}

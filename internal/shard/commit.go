@@ -138,6 +138,7 @@ func (s *Shard) applyAndFlush(b *batch) error {
 	if s.effects.Digest {
 		s.digests.offer(s.machine)
 	}
+	s.groups.note(s.machine.View(), &s.effects) // a follower opens groups too, for its metrics
 	if !s.following {
 		s.followUp(&s.effects)
 	}
@@ -152,7 +153,6 @@ func (s *Shard) followUp(e *machine.Effects) {
 	v := s.machine.View()
 	s.deletions.note(e)
 	s.topics.note(e)
-	s.groups.note(v, e)
 	s.consumers.note(v, e, s.machine.Time())
 	for _, q := range e.Touched {
 		s.attend(v.Of(q))

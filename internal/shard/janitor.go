@@ -46,11 +46,6 @@ type janitor struct {
 	next record.Time
 }
 
-// PublishWillsBy says how the wills that fall due are published, before the shard serves.
-func (s *Shard) PublishWillsBy(publish func(context.Context, []machine.DueWill) error) {
-	s.janitor.publishWills = publish
-}
-
 // run waits until the settings are configured, so that nothing expires by the old ones.
 func (j *janitor) run(running context.Context, configured <-chan struct{}) {
 	defer j.logDeletions()

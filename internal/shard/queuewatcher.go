@@ -27,56 +27,56 @@ type QueueWatcher struct {
 }
 
 // NewQueueWatcher returns one. Before it is dropped it must forget its queues.
-func (s *Shard) NewQueueWatcher(namespace string) *QueueWatcher {
+func NewQueueWatcher(s *Shard, namespace string) *QueueWatcher {
 	return &QueueWatcher{s, namespace, make(chan struct{}, 1), map[string]*queueWatch{}, map[*queueWatch]struct{}{}}
 }
 
 // Watch adds a queue. What is available in it already is not announced.
-func (l *QueueWatcher) Watch(name string) {
-	l.s.locked(func(v View) {
-		if l.watches[name] != nil {
+func (w *QueueWatcher) Watch(name string) {
+	w.s.locked(func(v View) {
+		if w.watches[name] != nil {
 			return
 		}
-		p, key := &queueWatch{watcher: l, name: name}, machine.QueueName{Namespace: l.namespace, Name: name}
-		if q, err := v.Namespace(l.namespace).Queue(name); err == nil {
-			p.queue, p.supply = q.ID(), v.Of(q).Supply()
+		watch, key := &queueWatch{watcher: w, name: name}, machine.QueueName{Namespace: w.namespace, Name: name}
+		if q, err := v.Namespace(w.namespace).Queue(name); err == nil {
+			watch.queue, watch.supply = q.ID(), v.Of(q).Supply()
 		}
-		if l.s.queueWatchers == nil {
-			l.s.queueWatchers = queueWatchers{}
+		if w.s.queueWatchers == nil {
+			w.s.queueWatchers = queueWatchers{}
 		}
-		if l.s.queueWatchers[key] == nil {
-			l.s.queueWatchers[key] = map[*queueWatch]struct{}{}
+		if w.s.queueWatchers[key] == nil {
+			w.s.queueWatchers[key] = map[*queueWatch]struct{}{}
 		}
-		l.watches[name], l.s.queueWatchers[key][p] = p, struct{}{}
+		w.watches[name], w.s.queueWatchers[key][watch] = watch, struct{}{}
 	})
 }
 
 // Forget undoes Watch.
-func (l *QueueWatcher) Forget(name string) {
-	l.s.locked(func(View) {
-		p, key := l.watches[name], machine.QueueName{Namespace: l.namespace, Name: name}
-		delete(l.watches, name)
-		delete(l.due, p)
-		delete(l.s.queueWatchers[key], p)
-		if len(l.s.queueWatchers[key]) == 0 {
-			delete(l.s.queueWatchers, key)
+func (w *QueueWatcher) Forget(name string) {
+	w.s.locked(func(View) {
+		watch, key := w.watches[name], machine.QueueName{Namespace: w.namespace, Name: name}
+		delete(w.watches, name)
+		delete(w.due, watch)
+		delete(w.s.queueWatchers[key], watch)
+		if len(w.s.queueWatchers[key]) == 0 {
+			delete(w.s.queueWatchers, key)
 		}
 	})
 }
 
 // Take returns the events without blocking. If some are left, Ready yields again.
-func (l *QueueWatcher) Take(ctx context.Context) (events []ReadyEvent, err error) {
-	err = l.s.Read(l.s.Provisional(ctx), func(v View) error {
-		for p := range l.due {
-			if q, err := v.Namespace(l.namespace).Queue(p.name); err == nil {
-				events = append(events, ReadyEvent{p.name, v.Summary(q), p.announce(v.Of(q), v.Incarnation())})
+func (w *QueueWatcher) Take(ctx context.Context) (events []ReadyEvent, err error) {
+	err = w.s.Read(w.s.Provisional(ctx), func(v View) error {
+		for watch := range w.due {
+			if q, err := v.Namespace(w.namespace).Queue(watch.name); err == nil {
+				events = append(events, ReadyEvent{watch.name, v.Summary(q), watch.announce(v.Of(q), v.Incarnation())})
 			} else {
-				p.owed = 0
+				watch.owed = 0
 			}
-			if p.owed == 0 {
-				delete(l.due, p)
+			if watch.owed == 0 {
+				delete(w.due, watch)
 			} else {
-				nudge(l.ready)
+				nudge(w.ready)
 			}
 		}
 		return nil
@@ -97,7 +97,7 @@ type queueWatch struct {
 	cursor  queue.Cursor // behind the message that was announced last
 }
 
-// queueWatchers holds all watchers' queueWatchers, by what they watch.
+// queueWatchers holds all watches, by what they watch.
 type queueWatchers map[machine.QueueName]map[*queueWatch]struct{}
 
 // ReadyEvent names messages that have become available in a queue.
@@ -108,22 +108,22 @@ type ReadyEvent struct {
 }
 
 // Ready yields when there may be events to take.
-func (l *QueueWatcher) Ready() <-chan struct{} { return l.ready }
+func (w *QueueWatcher) Ready() <-chan struct{} { return w.ready }
 
 // observe counts what an entry has made available in a queue.
 func (all queueWatchers) observe(q machine.QueueView) {
 	if len(all) == 0 || q.Deleted() {
 		return
 	}
-	for p := range all[q.FullName()] {
-		if p.queue != q.ID() {
-			p.queue, p.supply, p.owed = q.ID(), 0, 0
+	for watch := range all[q.FullName()] {
+		if watch.queue != q.ID() {
+			watch.queue, watch.supply, watch.owed = q.ID(), 0, 0
 		}
-		p.owed = min(p.owed+max(q.Supply()-p.supply, 0), q.Available())
-		p.supply = q.Supply()
-		if p.owed > 0 {
-			p.watcher.due[p] = struct{}{}
-			nudge(p.watcher.ready)
+		watch.owed = min(watch.owed+max(q.Supply()-watch.supply, 0), q.Available())
+		watch.supply = q.Supply()
+		if watch.owed > 0 {
+			watch.watcher.due[watch] = struct{}{}
+			nudge(watch.watcher.ready)
 		}
 	}
 }
@@ -131,19 +131,19 @@ func (all queueWatchers) observe(q machine.QueueView) {
 // announce names the messages that are owed. If that is all that are available
 // they are the first in line. Otherwise it goes on from the last one named, so
 // as not to walk through a backlog that has been announced already.
-func (p *queueWatch) announce(q machine.QueueView, incarnation record.Incarnation) []api.ID {
-	if p.owed >= q.Available() {
-		p.owed, p.cursor = q.Available(), queue.Cursor{}
+func (watch *queueWatch) announce(q machine.QueueView, incarnation record.Incarnation) []api.ID {
+	if watch.owed >= q.Available() {
+		watch.owed, watch.cursor = q.Available(), queue.Cursor{}
 	}
-	wanted := int(min(p.owed, maxReadyEvents))
-	p.owed -= int64(wanted)
+	wanted := int(min(watch.owed, maxReadyEvents))
+	watch.owed -= int64(wanted)
 	ids := make([]api.ID, 0, wanted)
 	for wrapped := false; len(ids) < wanted; {
-		e, ok := q.Next(&p.cursor, queue.States(api.StatePending), int32(wanted-len(ids)))
+		e, ok := q.Next(&watch.cursor, queue.States(api.StatePending), int32(wanted-len(ids)))
 		if !ok && wrapped {
 			break
 		} else if !ok {
-			p.cursor, wrapped = queue.Cursor{}, true
+			watch.cursor, wrapped = queue.Cursor{}, true
 		}
 		for i := range e.Count {
 			ids = append(ids, record.NewID(incarnation, e.Source, e.Offset+record.Offset(i)))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
@@ -138,4 +139,13 @@ func (s *Shard) RefsOf(ids []api.ID) []queue.Ref {
 	}
 	slices.SortFunc(refs, queue.CompareRefs)
 	return slices.Compact(refs)
+}
+
+// Now returns the broker's time, by which leases, schedules and retention go.
+func (s *Shard) Now() record.Time { return s.clock.now() }
+
+// Ahead returns how far that is ahead of the wall clock.
+func (s *Shard) Ahead() time.Duration {
+	_, ahead := s.clock.read()
+	return ahead
 }

@@ -38,7 +38,7 @@ func (s *Shard) recover() error {
 		return errors.Join(datadir.MarkDamage(err), s.closeFiles())
 	}
 	s.clock.start(s.machine.Time())
-	s.AuthFile.read(d)
+	s.authFile.read(d)
 	return nil
 }
 

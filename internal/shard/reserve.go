@@ -44,18 +44,6 @@ type replicaDisk struct {
 	free atomic.Int64 // as it last said, less what has been published since
 }
 
-// NoteFullestReplica tells a leader which other node has the least free space, which is
-// held to the reserve as its own is. An empty name means that none is known.
-func (s *Shard) NoteFullestReplica(node string, free int64) {
-	if node == "" {
-		s.reserve.fullest.Store(nil)
-		return
-	}
-	d := &replicaDisk{node: node}
-	d.free.Store(free)
-	s.reserve.fullest.Store(d)
-}
-
 // claim asks for space to publish so many bytes of messages.
 func (r *diskReserve) claim(bytes int) error {
 	needed := 2 * int64(bytes) // in the journal, and in a log

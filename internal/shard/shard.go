@@ -66,7 +66,7 @@ type Shard struct {
 	checkpointer checkpointer
 	digests      digests
 	scrubbed     atomic.Int64 // counts the scrub's whole passes
-	AuthFile     authFileState
+	authFile     authFileState
 	// accountsChanged holds one token.
 	accountsChanged chan struct{}
 
@@ -245,4 +245,21 @@ func (s *Shard) Ready() error {
 		return api.ErrUnavailable.Withf("the disk of the data folder hangs, so nothing can be stored: check the disk")
 	}
 	return nil
+}
+
+// PublishWillsBy says how the wills that fall due are published, before the shard serves.
+func (s *Shard) PublishWillsBy(publish func(context.Context, []machine.DueWill) error) {
+	s.janitor.publishWills = publish
+}
+
+// NoteFullestReplica tells a leader which other node has the least free space, which is
+// held to the reserve as its own is. An empty name means that none is known.
+func (s *Shard) NoteFullestReplica(node string, free int64) {
+	if node == "" {
+		s.reserve.fullest.Store(nil)
+		return
+	}
+	d := &replicaDisk{node: node}
+	d.free.Store(free)
+	s.reserve.fullest.Store(d)
 }

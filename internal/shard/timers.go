@@ -6,10 +6,8 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
-// timers orders the queues that have something to do later, by when.
-type timers struct {
-	heap timerHeap
-}
+// timers is a heap of the queues that have something to do later, by when.
+type timers []*queueUse
 
 // timer is a queue's place among the timers.
 type timer struct {
@@ -24,20 +22,20 @@ func (t *timers) set(u *queueUse, at record.Time) {
 	switch {
 	case at == old:
 	case old == 0:
-		heap.Push(&t.heap, u)
+		heap.Push(t, u)
 	case at == 0:
-		heap.Remove(&t.heap, u.timer.index)
+		heap.Remove(t, u.timer.index)
 	default:
-		heap.Fix(&t.heap, u.timer.index)
+		heap.Fix(t, u.timer.index)
 	}
 }
 
 // first returns the earliest time, or zero.
 func (t *timers) first() record.Time {
-	if len(t.heap) == 0 {
+	if len(*t) == 0 {
 		return 0
 	}
-	return t.heap[0].timer.at
+	return (*t)[0].timer.at
 }
 
 // pop stops a timer that has run out and returns its queue, or else nil.
@@ -45,31 +43,29 @@ func (t *timers) pop(now record.Time) *queueUse {
 	if first := t.first(); first == 0 || first > now {
 		return nil
 	}
-	u := t.heap[0]
+	u := (*t)[0]
 	t.set(u, 0)
 	return u
 }
 
-type timerHeap []*queueUse
+func (t timers) Len() int { return len(t) }
 
-func (h timerHeap) Len() int { return len(h) }
+func (t timers) Less(i, j int) bool { return t[i].timer.at < t[j].timer.at }
 
-func (h timerHeap) Less(i, j int) bool { return h[i].timer.at < h[j].timer.at }
-
-func (h timerHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].timer.index, h[j].timer.index = i, j
+func (t timers) Swap(i, j int) {
+	t[i], t[j] = t[j], t[i]
+	t[i].timer.index, t[j].timer.index = i, j
 }
 
-func (h *timerHeap) Push(x any) {
+func (t *timers) Push(x any) {
 	u := x.(*queueUse)
-	u.timer.index = len(*h)
-	*h = append(*h, u)
+	u.timer.index = len(*t)
+	*t = append(*t, u)
 }
 
-func (h *timerHeap) Pop() any {
-	last := len(*h) - 1
-	u := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
+func (t *timers) Pop() any {
+	last := len(*t) - 1
+	u := (*t)[last]
+	(*t)[last], *t = nil, (*t)[:last]
 	return u
 }

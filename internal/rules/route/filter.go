@@ -199,3 +199,6 @@ func (s step) accepts(level string) bool {
 	}
 	return strings.HasPrefix(level, s.label)
 }
+
+// MatchesMQTT reports whether a valid filter in MQTT's syntax matches a topic.
+func MatchesMQTT(text, topic string) bool { return filter{text, mqtt}.matches(topic) }

@@ -51,7 +51,7 @@ func (x *Index[T]) Remove(s *Selector, value T) {
 
 // Match appends, once each, the subscribers whose selectors match the topic,
 // and leaves [Selector.Admits] to the caller. Those with a filter that has no
-// wildcard come first. Given room in into, it does not allocate.
+// wildcard come first. Given capacity in into, it does not allocate.
 func (x *Index[T]) Match(topic string, into []T) []T {
 	if x.size == 0 {
 		return into

@@ -58,12 +58,16 @@ func (d osDisk) Path(name string) string {
 	return filepath.Join(d.root, filepath.FromSlash(name))
 }
 
-func (d osDisk) locate(name string) (string, error) {
-	if !filepath.IsLocal(filepath.FromSlash(name)) {
-		return "", &fs.PathError{Op: "open", Path: name, Err: errOutside}
+func checkLocal(names ...string) error {
+	for _, name := range names {
+		if !filepath.IsLocal(filepath.FromSlash(name)) {
+			return pathError("open", name, errOutside)
+		}
 	}
-	return d.Path(name), nil
+	return nil
 }
+
+func (d osDisk) locate(name string) (string, error) { return d.Path(name), checkLocal(name) }
 
 // Create unlinks an old file instead of emptying it, so that its open handles
 // and hard links keep their bytes.
@@ -108,19 +112,15 @@ func (d osDisk) Remove(name string) error {
 }
 
 func (d osDisk) Rename(from, to string) error {
-	for _, name := range []string{from, to} {
-		if _, err := d.locate(name); err != nil {
-			return err
-		}
+	if err := checkLocal(from, to); err != nil {
+		return err
 	}
 	return markFull(d.rename(from, to))
 }
 
 func (d osDisk) RenameNew(from, to string) error {
-	for _, name := range []string{from, to} {
-		if _, err := d.locate(name); err != nil {
-			return err
-		}
+	if err := checkLocal(from, to); err != nil {
+		return err
 	}
 	// Unlike a rename, a link fails if another process has been quicker.
 	if err := os.Link(d.Path(from), d.Path(to)); err != nil {

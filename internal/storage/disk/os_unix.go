@@ -46,7 +46,7 @@ func freeBytes(path string) (int64, error) {
 	if err := unix.Statfs(path, &stat); err != nil {
 		return 0, err
 	}
-	return int64(stat.Bavail) * blockSize(&stat), nil //nolint:unconvert // The types differ between systems.
+	return int64(stat.Bavail) * blockSize(&stat), nil //nolint:unconvert,nolintlint // The types differ between systems.
 }
 
 func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }

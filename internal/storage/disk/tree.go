@@ -55,3 +55,12 @@ func (s sub) SyncDir(dir string) error          { return s.whole.SyncDir(s.at(di
 func (s sub) Free() (int64, error)              { return s.whole.Free() }
 func (s sub) Path(name string) string           { return s.whole.Path(s.at(name)) }
 func (s sub) Native() bool                      { return s.whole.Native() }
+
+// MakeDurableFolder makes a folder and those above it, and syncs their names.
+func MakeDurableFolder(d Disk, dir string) error {
+	err := d.MkdirAll(dir)
+	for ; err == nil && dir != "."; dir = path.Dir(dir) {
+		err = d.SyncDir(path.Dir(dir))
+	}
+	return err
+}

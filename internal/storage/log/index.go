@@ -151,13 +151,13 @@ func (v view) bisect(g goal, slot func(int64) (mark, error)) (from, to mark, err
 // on a full disk, the search at hand can still use them.
 func (v view) repairIndexes() ([]mark, error) {
 	var slots slotList
-	for e, err := range v.walk(v.firstMark(), v.writtenEnd()) {
+	for e, err := range v.extents() {
 		if err != nil {
 			return nil, err
 		}
 		slots.cover(e.mark, e.position+e.size)
 	}
-	file := v.store.disk.Path(v.segment.stem + logSuffix)
+	file := v.segment.file()
 	if err := v.writeSlots(slots); err != nil {
 		v.store.logger.Warn("could not save rebuilt indexes; reads of the segment are slow until they can be", "segment", file, "error", err)
 	} else {

@@ -2,7 +2,6 @@ package log
 
 import (
 	"errors"
-	"iter"
 	"maps"
 	"slices"
 
@@ -89,36 +88,29 @@ func (s *Survey) mend(seg *segment, setAside SetAside) error {
 }
 
 func (s *Survey) keepSoundBlocks(seg *segment, f *findings) error {
-	files, draft := s.logs.files, seg.stem+draftSuffix
-	if err := errors.Join(disk.MakeDurableFolder(s.logs.disk, seg.partition.folder), files.remove(draft)); err != nil {
+	if err := disk.MakeDurableFolder(s.logs.disk, seg.partition.folder); err != nil {
 		return err
 	}
-	out := gatherer{write: func(p []byte, at int64) error { return files.write(draft, orCreate, p, at) }}
-	v, next := view{seg.shape, seg, s.logs.Store}, seg.base
-	f.slots = slotList{}
-	for e, err := range v.walk(v.firstMark(), mark{seg.end, seg.size, seg.lastTime}) {
+	d, v := seg.newDraft(), view{seg.shape, seg, s.logs.Store}
+	for e, err := range v.extents() {
 		if err != nil {
 			return err
 		}
 		if b := e.decode(); b != nil {
-			at := mark{next, out.end(), b.Time}
-			if err := out.add(seg, b); err != nil {
-				return err
-			}
-			f.slots.cover(at, out.end())
-			next = b.End()
+			d.add(b)
 		}
 	}
-	if err := errors.Join(out.flush(), files.use(draft, orCreate, disk.File.Sync)); err != nil {
+	if err := d.finish(0); err != nil {
 		return err
 	}
-	seg.size, seg.written, seg.edition = out.end(), out.end(), 0
-	files.forget(draft)
+	seg.size, seg.written, seg.edition, f.slots = d.size, d.size, 0, d.slots
+	files := s.logs.files
+	files.forget(seg.stem + draftSuffix)
 	files.forget(seg.stem + logSuffix)
 	if err := errors.Join(files.remove(seg.stem+offsetsSuffix), files.remove(seg.stem+timesSuffix)); err != nil {
 		return err
 	}
-	return s.logs.disk.Rename(draft, seg.stem+logSuffix)
+	return s.logs.disk.Rename(seg.stem+draftSuffix, seg.stem+logSuffix)
 }
 
 // Skip leaves n offsets unused for good.
@@ -185,22 +177,4 @@ func (s *Store) Unneeded(references func(mark func(record.Source, record.Offset,
 		}
 	}
 	return nil
-}
-
-// blocks yields the written blocks, up to the first that is damaged.
-func (v view) blocks() iter.Seq2[*record.Block, error] {
-	return func(yield func(*record.Block, error) bool) {
-		for e, err := range v.walk(v.firstMark(), v.writtenEnd()) {
-			var b *record.Block
-			if err == nil {
-				b = e.decode()
-				if b == nil {
-					err = v.damage(e)
-				}
-			}
-			if !yield(b, err) || err != nil {
-				return
-			}
-		}
-	}
 }

@@ -137,7 +137,7 @@ func (seg *segment) findDamage() (damaged []extent, edition uint32, _ error) {
 		return nil, 0, err
 	}
 	defer v.close()
-	for e, err := range v.walk(v.firstMark(), v.writtenEnd()) {
+	for e, err := range v.extents() {
 		if err != nil {
 			return nil, 0, err
 		}

@@ -2,11 +2,8 @@ package log
 
 import (
 	"errors"
-	"math"
-	"math/rand/v2"
 	"sort"
 
-	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -57,44 +54,16 @@ func (r *Rebuild) Run() error {
 	if s.loans.has(seg.stem) {
 		return errors.New("a backup or a snapshot is reading the segment")
 	}
-	d, err := r.writeDraft()
-	if err == nil && d != nil {
-		err = r.marks.install(d)
-	}
-	return errors.Join(err, s.files.remove(seg.stem+draftSuffix))
+	return errors.Join(seg.replace(r.copySound), s.files.remove(seg.stem+draftSuffix))
 }
 
-// writeDraft returns nil if nothing would be gained.
-func (r *Rebuild) writeDraft() (*draft, error) {
-	seg := r.marks.segment
-	v, err := seg.view()
-	if err != nil {
-		return nil, err
-	}
-	defer v.close()
-	if d, err := r.copySound(v, func([]byte, int64) error { return nil }); d == nil {
-		return nil, err
-	}
-	files, name := v.store.files, seg.stem+draftSuffix
-	if err := files.remove(name); err != nil {
-		return nil, err
-	}
-	d, err := r.copySound(v, func(p []byte, at int64) error { return files.write(name, orCreate, p, at) })
-	if d == nil || err != nil {
-		return nil, err
-	}
-	return d, files.use(name, mustExist, disk.File.Sync)
-}
-
-func (r *Rebuild) copySound(v view, write func(p []byte, at int64) error) (*draft, error) {
-	w := draftWriter{segment: v.segment, out: gatherer{write: write}, next: v.segment.base}
-	gained := false
-	for e, err := range v.walk(v.firstMark(), v.writtenEnd()) {
+func (r *Rebuild) copySound(v view, d *draft) (gained bool, _ error) {
+	for e, err := range v.extents() {
 		if err != nil {
-			return nil, err
+			return false, err
 		}
 		if b := e.decode(); b != nil {
-			w.add(b)
+			d.add(b)
 			continue
 		}
 		blocks, whole := r.replacements(e)
@@ -102,19 +71,16 @@ func (r *Rebuild) copySound(v view, write func(p []byte, at int64) error) (*draf
 		next := e.first()
 		for _, b := range blocks {
 			if r.needsAny(next, b.Base) {
-				w.addDamage(e, b.Base)
+				d.addDamage(e, b.Base)
 			}
-			w.add(b)
+			d.add(b)
 			next = b.End()
 		}
 		if r.needsAny(next, e.end) {
-			w.addDamage(e, e.end)
+			d.addDamage(e, e.end)
 		}
 	}
-	if !gained {
-		return nil, nil
-	}
-	return w.finish()
+	return gained, nil
 }
 
 // replacements returns the needed records of the blocks that were fetched for an
@@ -150,36 +116,3 @@ func (r *Rebuild) lacksAny(b *record.Block) bool {
 
 // first returns the lowest offset that an extent can have held.
 func (e extent) first() record.Offset { return max(e.offset, e.stamp.Base) }
-
-// draftWriter writes a draft, and stops at the first error.
-type draftWriter struct {
-	segment *segment
-	out     gatherer
-	slots   slotList
-	next    record.Offset
-	err     error
-}
-
-func (w *draftWriter) add(b *record.Block) {
-	at := mark{w.next, w.out.end(), b.Time}
-	if w.err == nil {
-		w.err = w.out.add(w.segment, b)
-	}
-	w.slots.cover(at, w.out.end())
-	w.next = b.End()
-}
-
-// addDamage keeps the offsets up to the next block damaged, where they would otherwise
-// read as deleted. It writes a byte that begins no header, and what is left of the body.
-func (w *draftWriter) addDamage(e extent, upTo record.Offset) {
-	at := mark{w.next, w.out.end(), e.time}
-	w.out.buf = append(append(w.out.buf, 0), e.body...)
-	w.slots.cover(at, w.out.end())
-	w.next = upTo
-}
-
-func (w *draftWriter) finish() (*draft, error) {
-	d := &draft{size: w.out.end(), edition: 1 + rand.Uint32N(math.MaxUint32), slots: w.slots}
-	w.out.buf = w.segment.appendTrailer(w.out.buf, d.edition, d.size)
-	return d, errors.Join(w.err, w.out.flush())
-}

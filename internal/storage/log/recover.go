@@ -125,22 +125,16 @@ func (r *recovery) loadSegments(saved state.Reader) bool {
 func (r *recovery) measure(seg *segment) error {
 	const remedy = `put it back, restore a backup, or run "fanlog check --repair"; nothing has been changed`
 	name, want := seg.stem+logSuffix, seg.fileSize()
-	var size int64
-	err := r.files.use(name, mustExist, func(f disk.File) (err error) {
-		size, err = f.Size()
-		return err
-	})
-	missing := errors.Is(err, fs.ErrNotExist)
-	if !missing && (err != nil || size == want) {
+	size, err := r.fileLength(name)
+	if err != nil || size == want {
 		return err
 	}
-	if size >= trailerSize && seg.sealed {
-		trailer := make([]byte, trailerSize)
-		if err := r.files.read(name, trailer, size-trailerSize); err != nil {
+	if seg.sealed {
+		edition, rewritten, err := seg.readTrailer(size)
+		if err != nil {
 			return err
 		}
-		// It was rewritten after the checkpoint, and the new name may not be durable yet.
-		if edition, ok := seg.parseTrailer(trailer, size-trailerSize); ok {
+		if rewritten { // after the checkpoint, so the new name may not be durable yet
 			seg.size, seg.written, seg.edition = size-trailerSize, size-trailerSize, edition
 			seg.markChanged()
 			r.touched[seg.partition.folder] = true
@@ -152,7 +146,7 @@ func (r *recovery) measure(seg *segment) error {
 		r.overlong = append(r.overlong, seg)
 	case size <= want && r.replicas != nil:
 		r.short = append(r.short, seg)
-	case missing:
+	case size < 0:
 		return api.ErrDamaged.Withf("%s is missing, with offsets %d to %d: %s", r.disk.Path(name), seg.base, seg.end-1, remedy)
 	default:
 		return api.ErrDamaged.Withf("%s has %d bytes and should have %d: %s", r.disk.Path(name), size, want, remedy)
@@ -236,4 +230,16 @@ func (r *recovery) sweepPartition(p *Partition) error {
 		}
 	}
 	return nil
+}
+
+// fileLength returns -1 for a file that is missing.
+func (s *Store) fileLength(name string) (length int64, err error) {
+	err = s.files.use(name, mustExist, func(f disk.File) (err error) {
+		length, err = f.Size()
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return -1, nil
+	}
+	return length, err
 }

@@ -46,27 +46,6 @@ func (p *Partition) OffsetWithin(bytes int64) (record.Offset, error) {
 	})
 }
 
-// Bytes returns the stored size of the blocks from the start on. After the start
-// has moved it reads the disk once, and if that fails counts the start's segment
-// in full.
-func (p *Partition) Bytes() int64 {
-	p.mu.RLock()
-	start, live := p.live()
-	if len(live) == 0 {
-		p.mu.RUnlock()
-		return 0
-	}
-	first, total := live[0], int64(0)
-	for _, seg := range live {
-		total += seg.size
-	}
-	p.mu.RUnlock()
-	if oldest, err := p.findOldest(first, start); err == nil {
-		total -= oldest.position
-	}
-	return total
-}
-
 // live returns the start and the segments that reach past it, under p.mu.
 func (p *Partition) live() (record.Offset, []*segment) {
 	start := p.Start()

@@ -14,9 +14,8 @@ func (s *Store) sizeable() int64 { return min(256<<10, s.segmentBytes/4) }
 
 // Tidy seals the last segments that retention has passed, so that they can be
 // deleted or rewritten. It spares a partition that was appended to since the
-// last call, unless the caller says that all is idle. It reports whether a
-// checkpoint, and then [Store.Sparse], may give space back.
-func (s *Store) Tidy(idle bool) (worthCheckpoint bool) {
+// last call, unless the caller says that all is idle.
+func (s *Store) Tidy(idle bool) {
 	for _, p := range s.partitions.bySource {
 		if seg := p.active(); seg != nil && s.shouldSeal(seg, idle || !p.appended) {
 			seg.sealed = true
@@ -24,15 +23,9 @@ func (s *Store) Tidy(idle bool) (worthCheckpoint bool) {
 		}
 		p.appended = false
 	}
-	for _, p := range s.changed {
-		worthCheckpoint = worthCheckpoint || slices.ContainsFunc(p.segments, func(seg *segment) bool {
-			return seg.spent() && (seg.changed || !seg.reportedSpent)
-		})
-	}
-	for _, d := range s.deletions {
-		worthCheckpoint = worthCheckpoint || !d.done.Load()
-	}
-	return s.spent.tidy(idle, s.sizeable()) || worthCheckpoint
+	s.spent.mu.Lock()
+	defer s.spent.mu.Unlock()
+	s.spent.idle = idle
 }
 
 func (s *Store) shouldSeal(seg *segment, quiet bool) bool {
@@ -79,19 +72,6 @@ func (s *spentSegments) update(pins map[*segment]int64) {
 		s.candidates[seg].saved = n
 	}
 	maps.DeleteFunc(s.candidates, func(seg *segment, _ *candidate) bool { return seg.gone.Load() })
-}
-
-// tidy reports whether a segment waits to be offered.
-func (s *spentSegments) tidy(idle bool, sizeable int64) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.idle = idle
-	for seg, c := range s.candidates {
-		if c.due() && (idle || seg.looksSparse(c.saved)) && seg.holds(sizeable) {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *spentSegments) takeRewritten() []*segment {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"iter"
 	"maps"
 	"math"
@@ -240,16 +239,4 @@ func (s *Survey) Logs() map[record.LogID]Summary {
 		}
 	}
 	return logs
-}
-
-// fileLength returns -1 for a file that is missing.
-func (s *Store) fileLength(name string) (length int64, err error) {
-	err = s.files.use(name, mustExist, func(f disk.File) (err error) {
-		length, err = f.Size()
-		return err
-	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return -1, nil
-	}
-	return length, err
 }

@@ -64,15 +64,10 @@ func (s *Survey) fit(seg *segment, f *findings) error {
 			return err
 		}
 	}
-	edition, rewritten := uint32(0), false
-	if f.length >= trailerSize {
-		trailer := make([]byte, trailerSize)
-		if err := s.logs.files.read(name, trailer, f.length-trailerSize); err != nil {
-			return err
-		}
-		edition, rewritten = seg.parseTrailer(trailer, f.length-trailerSize)
-	}
+	edition, rewritten, err := seg.readTrailer(f.length)
 	switch {
+	case err != nil:
+		return err
 	case rewritten && (s.adopt || seg.sealed):
 		seg.size, seg.edition = f.length-trailerSize, edition
 	case seg.edition != 0:

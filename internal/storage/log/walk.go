@@ -46,6 +46,9 @@ func (v view) walk(from, to mark) iter.Seq2[extent, error] {
 	}
 }
 
+// extents walks all that is written.
+func (v view) extents() iter.Seq2[extent, error] { return v.walk(v.firstMark(), v.writtenEnd()) }
+
 type walker struct {
 	view
 	to mark
@@ -112,4 +115,22 @@ func (w *walker) resynchronise(bad mark) mark {
 		position++
 	}
 	return w.to
+}
+
+// blocks yields the written blocks, up to the first that is damaged.
+func (v view) blocks() iter.Seq2[*record.Block, error] {
+	return func(yield func(*record.Block, error) bool) {
+		for e, err := range v.extents() {
+			var b *record.Block
+			if err == nil {
+				b = e.decode()
+				if b == nil {
+					err = v.damage(e)
+				}
+			}
+			if !yield(b, err) || err != nil {
+				return
+			}
+		}
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
@@ -114,7 +113,11 @@ func createBolt(path string) error {
 			return err
 		}
 	}
-	return syncDir(filepath.Dir(path))
+	folder, err := disk.NewOS(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return folder.SyncDir(".")
 }
 
 func formatBolt(path string) error {
@@ -132,17 +135,6 @@ func formatBolt(path string) error {
 		return tx.Bucket(bucketNames[deltaBucket]).Put(end.key, seal(end))
 	})
 	return errors.Join(err, db.Close())
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // It cannot sync a folder.
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // removeDrafts tidies up after a crash in createBolt. A draft that stays is harmless.

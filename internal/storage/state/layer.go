@@ -16,7 +16,7 @@ type entry struct{ key, value []byte }
 func (e entry) deleted() bool { return e.value == nil }
 
 func (e entry) size() int64 {
-	// A value with far more room than bytes probably shares it with others.
+	// A value with far more capacity than bytes probably shares it with others.
 	return int64(entryOverhead + len(e.key) + min(cap(e.value), 2*len(e.value)))
 }
 
