@@ -115,7 +115,7 @@ func (c *checkpointer) run(running context.Context) {
 			c.reserve.full.Store(errors.Is(err, disk.ErrFull))
 			switch {
 			case errors.Is(err, disk.ErrFull):
-				c.logger.Warn("no space for a checkpoint; trying again", "error", err)
+				c.logger.Warn("no room for a checkpoint; trying again", "error", err)
 				c.reserve.exhaust()
 				ticks, quiet = time.After(tick), 0
 			case err != nil:

@@ -65,7 +65,7 @@ func (r *diskReserve) claimOwn(needed int64) error {
 	}
 	free, err := r.disk.Free()
 	if err != nil {
-		return api.ErrUnavailable.Withf("cannot tell how much space %s has: %v", r.disk.Path("."), err)
+		return api.ErrUnavailable.Withf("cannot tell how much room %s has: %v", r.disk.Path("."), err)
 	}
 	if free-needed < r.reserve {
 		r.exhaust()

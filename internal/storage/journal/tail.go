@@ -114,7 +114,7 @@ func (j *Journal) setAside(s *segment, t tail) error {
 	case err == nil:
 		log.Warn("cut a torn tail from the journal", "saved_as", j.disk.Path(name))
 	case errors.Is(err, disk.ErrFull):
-		log.Warn("cut a torn tail from the journal; the disk has no space for a copy")
+		log.Warn("cut a torn tail from the journal; the disk has no room for a copy")
 		return nil
 	}
 	return err
