@@ -77,3 +77,13 @@ func IsFinal(err error) bool { return errors.As(err, new(finalError)) }
 type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
+
+// IsTransient reports whether err is one that can pass by itself, so that the
+// call is worth making again after a pause.
+func IsTransient(err error) bool {
+	if errors.Is(err, ErrClosed) {
+		return false // even if Close also left an outcome unknown
+	}
+	return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrOutcomeUnknown) ||
+		errors.Is(err, ErrDamaged) || errors.Is(err, ErrDiskFull)
+}

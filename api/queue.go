@@ -107,6 +107,22 @@ type Counts struct {
 	TotalReceived, TotalCompleted int64
 }
 
+// Add adds another queue's counts.
+func (c *Counts) Add(other Counts) {
+	c.Scheduled += other.Scheduled
+	c.Pending += other.Pending
+	c.Active += other.Active
+	c.Delayed += other.Delayed
+	c.Failed += other.Failed
+	c.Completed += other.Completed
+	c.Blocked += other.Blocked
+	c.Expired += other.Expired
+	c.Dropped += other.Dropped
+	c.Purged += other.Purged
+	c.TotalReceived += other.TotalReceived
+	c.TotalCompleted += other.TotalCompleted
+}
+
 // Unfinished counts the messages in every state but completed.
 func (c Counts) Unfinished() int64 { return c.Scheduled + c.Pending + c.Active + c.Delayed + c.Failed }
 

@@ -1,8 +1,10 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -24,14 +26,17 @@ func Source(q Queue, options ...ConsumeOption) work.Source[Delivery] {
 	return newSource(q, options, func(d *Delivery) (Delivery, error) { return *d, nil })
 }
 
-// IsTransient reports whether err is one that can pass by itself, so that the
-// call is worth making again after a pause.
-func IsTransient(err error) bool {
-	if errors.Is(err, ErrClosed) {
-		return false // even if Close also left an outcome unknown
-	}
-	return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrOutcomeUnknown) ||
-		errors.Is(err, ErrDamaged) || errors.Is(err, ErrDiskFull)
+// JSON is a [Source] whose jobs are the messages' values, decoded into a T. A
+// value that will not decode fails its message for good, with the reason.
+func JSON[T any](q Queue, options ...ConsumeOption) work.Source[T] {
+	return newSource(q, options, func(d *Delivery) (T, error) {
+		var value T
+		// A file published as an editor saved it may start with a byte order mark.
+		if err := json.Unmarshal(bytes.TrimPrefix(d.Value, []byte("\ufeff")), &value); err != nil {
+			return value, Final(fmt.Errorf("the value does not decode as %T: %w", value, err))
+		}
+		return value, nil
+	})
 }
 
 type source[T any] struct {

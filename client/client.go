@@ -115,3 +115,23 @@ func (r remote) Status(ctx context.Context) (api.Status, error) {
 func (r remote) Why(ctx context.Context, query api.WhyQuery) (api.Explanation, error) {
 	return fetch(ctx, r, admin.Why.RESP(query))
 }
+
+type cluster struct{ remote }
+
+func (r remote) Cluster() api.Cluster { return cluster{r} }
+
+func (c cluster) Status(ctx context.Context) (api.ClusterStatus, error) {
+	return fetch(ctx, c.remote, admin.ShowCluster.RESP(none))
+}
+
+func (c cluster) Add(ctx context.Context, node, address string) error {
+	return c.run(ctx, admin.AddNode.RESP(address, node))
+}
+
+func (c cluster) Remove(ctx context.Context, node string) error {
+	return c.run(ctx, admin.RemoveNode.RESP(none, node))
+}
+
+func (c cluster) TransferLeader(ctx context.Context, node string) error {
+	return c.run(ctx, admin.TransferLeader.RESP(node))
+}

@@ -12,21 +12,21 @@ import (
 )
 
 const (
-	// connectTime bounds one attempt to connect and be greeted.
+	// connectTime bounds one attempt to connect and shake hands.
 	connectTime = 5 * time.Second
-	// partingTime is how long the broker has to answer a connection that is
+	// closeTimeout is how long the broker has to answer a connection that is
 	// being given up, so that the caller need not be told "outcome unknown".
-	partingTime = 500 * time.Millisecond
-	maxReply    = math.MaxInt32 / 2
+	closeTimeout = 500 * time.Millisecond
+	maxReply     = math.MaxInt32 / 2
 )
 
-// conn is a connection that has been greeted.
+// conn is a connection whose handshake is done.
 type conn struct {
 	node      *node
 	transport net.Conn
 	socket    net.Conn // the transport, or TLS on top of it
 	in        *wire.Reader
-	setUp     time.Duration // how long it took to connect and be greeted
+	setUp     time.Duration // how long it took to connect and shake hands
 	dropped   atomic.Bool
 }
 
@@ -64,11 +64,11 @@ func (c *conn) exchangeWithin(ctx context.Context, request []byte) (wire.Reply, 
 	return reply, err
 }
 
-// part tells the broker that no more commands will come, which also ends one
+// closeWrite tells the broker that no more commands will come, which also ends one
 // that waits. Replies can be read for a little longer.
-func (c *conn) part() {
+func (c *conn) closeWrite() {
 	socket, ok := c.socket.(interface{ CloseWrite() error })
-	if !ok || c.socket.SetDeadline(time.Now().Add(partingTime)) != nil || socket.CloseWrite() != nil {
+	if !ok || c.socket.SetDeadline(time.Now().Add(closeTimeout)) != nil || socket.CloseWrite() != nil {
 		c.close()
 	}
 }

@@ -21,11 +21,11 @@ const headStart = 250 * time.Millisecond
 type dialer struct {
 	address
 	settings
-	nodes      []*node
-	preferred  atomic.Int64 // among nodes: the last that worked
-	maxRequest atomic.Int64 // as of the latest greeting, and 0 before the first
-	rebuff     rebuff
-	watchdogs  sync.WaitGroup
+	nodes        []*node
+	preferred    atomic.Int64 // among nodes: the last that worked
+	maxRequest   atomic.Int64 // as of the latest handshake, and 0 before the first
+	loginRefusal loginRefusal
+	watchdogs    sync.WaitGroup
 }
 
 func newDialer(a address, s settings) *dialer {

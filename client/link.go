@@ -46,7 +46,7 @@ func (p *pipeline) reconnect(ctx context.Context, pause *backoff.Pauses) *link {
 	for pause.Wait(ctx) {
 		c, err := p.dialer.dialPatiently(ctx, p.noteFault)
 		if err == nil {
-			err = p.tieAgain(ctx, c)
+			err = p.rebind(ctx, c)
 			if err == nil {
 				return p.attach(c)
 			}

@@ -26,7 +26,7 @@ type node struct {
 
 // dial makes one attempt.
 func (n *node) dial(ctx context.Context) (*conn, error) {
-	if err := n.dialer.rebuff.standing(); err != nil {
+	if err := n.dialer.loginRefusal.current(); err != nil {
 		return nil, err
 	}
 	began := time.Now()
@@ -35,9 +35,9 @@ func (n *node) dial(ctx context.Context) (*conn, error) {
 		// As text: a timeout here must not pass for the end of the caller's context.
 		return nil, errors.New(err.Error())
 	}
-	if err := n.dialer.greet(ctx, c); err != nil {
+	if err := n.dialer.handshake(ctx, c); err != nil {
 		c.close()
-		n.dialer.rebuff.note(err)
+		n.dialer.loginRefusal.note(err)
 		return nil, err
 	}
 	c.setUp = time.Since(began)
@@ -61,14 +61,14 @@ func (n *node) open(ctx context.Context) (*conn, error) {
 		if config.ServerName == "" {
 			config.ServerName, _, _ = net.SplitHostPort(n.hostPort) // which parseAddress has checked
 		}
-		socket = tls.Client(transport, config) // the greeting makes it shake hands
+		socket = tls.Client(transport, config) // its handshake comes with the first write
 	}
 	return &conn{node: n, transport: transport, socket: socket, in: wire.NewReader(socket, maxReply)}, nil
 }
 
-// greet quotes nothing that the other side says: whatever listens there may
+// handshake quotes nothing that the other side says: whatever listens there may
 // repeat the password in its complaint.
-func (d *dialer) greet(ctx context.Context, c *conn) error {
+func (d *dialer) handshake(ctx context.Context, c *conn) error {
 	hello := command("HELLO", "3")
 	if d.user != "" || d.password != "" {
 		hello.add("AUTH", cmp.Or(d.user, "default"), d.password)
@@ -88,5 +88,46 @@ func (d *dialer) greet(ctx context.Context, c *conn) error {
 		return errors.New("what listens there does not answer as fanlog's RESP door does: check the port (9001 by default) and the TLS setting")
 	}
 	d.maxRequest.Store(limit)
+	return nil
+}
+
+// refusedLogin words the broker's refusal of a handshake anew, or returns nil.
+func (d *dialer) refusedLogin(refusal error) error {
+	switch {
+	case errors.Is(refusal, api.ErrTooManyLogins):
+		return api.ErrTooManyLogins.Withf("%s is turning logins away for now, as too many have failed: try again in a few seconds", d)
+	case !errors.Is(refusal, api.ErrUnauthenticated):
+		return nil
+	case d.user == "" && d.password == "":
+		return api.ErrUnauthenticated.Withf("%s needs a login: give a user and password, a token, or the client certificate of a user", d)
+	}
+	return api.ErrUnauthenticated.Withf("%s refused the login: check the user name and the password or token", d)
+}
+
+// loginRetryDelay is how long a refused login is not tried again. Trying at every call
+// would have the broker lock out the user's other clients too.
+const loginRetryDelay = 10 * time.Second
+
+// loginRefusal remembers that the broker has refused the login.
+type loginRefusal struct {
+	mu    sync.Mutex
+	err   error
+	until time.Time
+}
+
+func (r *loginRefusal) note(err error) {
+	if errors.Is(err, api.ErrUnauthenticated) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.err, r.until = err, time.Now().Add(loginRetryDelay)
+	}
+}
+
+func (r *loginRefusal) current() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Now().Before(r.until) {
+		return r.err
+	}
 	return nil
 }

@@ -42,3 +42,13 @@ func TLS(config *tls.Config) Option { return func(s *settings) { s.tls = config 
 func Dialer(dial func(ctx context.Context, network, address string) (net.Conn, error)) Option {
 	return func(s *settings) { s.connect = dial }
 }
+
+// Login gives a user's name and password, in place of those in the address.
+func Login(user, password string) Option {
+	return func(s *settings) { s.login = &login{user, password} }
+}
+
+// Token logs in with a token, in place of the user and password in the address.
+func Token(secret string) Option { return Login("", secret) }
+
+type login struct{ user, password string }

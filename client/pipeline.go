@@ -14,7 +14,7 @@ import (
 )
 
 // pipeline carries the calls that are answered soon and are safe to repeat:
-// publishes, settles and ties. They share one connection, a link, without
+// publishes, settles and bindings. They share one connection, a link, without
 // waiting for each other; when it breaks, the next one sends them again in order.
 type pipeline struct {
 	dialer   *dialer
@@ -32,14 +32,14 @@ type pipeline struct {
 	fault    error // why there is no link
 	sequence uint64
 	expiry   *time.Timer // set while there is a call whose deadline it will see to
-	ties     map[tie]bool
+	bindings map[consumerBinding]bool
 	closed   bool
 }
 
 // startPipeline makes its own first connection if it is given none.
 func startPipeline(d *dialer, first *conn, onBreak func()) *pipeline {
 	ctx, stop := context.WithCancel(context.Background())
-	p := &pipeline{dialer: d, producer: rand.Uint64() | 1, onBreak: onBreak, stop: stop, sequence: 1, ties: map[tie]bool{}}
+	p := &pipeline{dialer: d, producer: rand.Uint64() | 1, onBreak: onBreak, stop: stop, sequence: 1, bindings: map[consumerBinding]bool{}}
 	p.fault = errNoAnswer
 	var l *link
 	if first != nil {
@@ -163,7 +163,7 @@ func (p *pipeline) close() {
 	l := p.link
 	p.mu.Unlock()
 	if l != nil {
-		l.part()
+		l.closeWrite()
 	}
 	p.running.Wait()
 
@@ -176,4 +176,57 @@ func (p *pipeline) close() {
 		p.giveUp(c, errClosed)
 	}
 	p.queue = nil
+}
+
+// pooledBytes is the largest buffer that is used again.
+const pooledBytes = 4 << 20
+
+// call is one command on the pipeline.
+type call struct {
+	request wire.Writer
+	// numbered marks a publish. Its request lacks the last producerWords, which
+	// the pipeline adds each time that it sends it.
+	numbered bool
+
+	// Under the pipeline's lock.
+	sequence uint64 // its own if numbered, and else that of the next publish
+	deadline time.Time
+	sends    int  // that may have had an effect
+	finished bool // done has been signalled
+
+	reply wire.Reply
+	err   error
+	done  chan struct{}
+}
+
+// producerWords counts PRODUCER, the id, the sequence and the lowest unanswered one.
+const producerWords = 4
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+// newCall starts a command of so many words, with the first of them.
+func newCall(words int, first ...string) *call {
+	c := calls.Get().(*call)
+	c.done = make(chan struct{}, 1) // not pooled: a channel belongs to its synctest bubble
+	c.request.Array(words)
+	for _, word := range first {
+		c.request.String(word)
+	}
+	return c
+}
+
+// recycle is for a call that the pipeline no longer holds.
+func (c *call) recycle() {
+	if cap(c.request.Buf) <= pooledBytes {
+		*c = call{request: wire.Writer{Buf: c.request.Buf[:0]}}
+		calls.Put(c)
+	}
+}
+
+// finish wakes the caller, unless it has had its answer.
+func (c *call) finish(reply wire.Reply, err error) {
+	if !c.finished {
+		c.finished, c.reply, c.err = true, reply, err
+		c.done <- struct{}{}
+	}
 }

@@ -117,7 +117,7 @@ func (p *pool) doEntered(ctx context.Context, r *request) (wire.Reply, error) {
 func (p *pool) exchange(ctx context.Context, c *conn, frame []byte, r *request) (wire.Reply, error) {
 	interrupt := c.close
 	if r.changes {
-		interrupt = c.part
+		interrupt = c.closeWrite
 	}
 	stop := context.AfterFunc(ctx, interrupt)
 	reply, err := c.exchangeIn(r.room, frame)

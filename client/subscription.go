@@ -99,7 +99,7 @@ func (s *subscription) run(ctx context.Context, c *conn) error {
 // receive fills the buffer until there is an error, and closes the connection.
 func (s *subscription) receive(ctx context.Context, c *conn) error {
 	defer c.close()
-	defer context.AfterFunc(ctx, c.part)()
+	defer context.AfterFunc(ctx, c.closeWrite)()
 	var dropped int64 // by the broker, on this connection
 	for ctx.Err() == nil {
 		reply, err := c.exchange(receiveRequest)

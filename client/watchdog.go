@@ -9,12 +9,12 @@ import (
 	"github.com/fanlog/fanlog/internal/base/backoff"
 )
 
-// A node is asked for a sign of life at every beat, and given up after so many
-// without one. Beats are counted, and not the time, so that a pause of this
+// A node is asked for a sign of life at every interval, and given up after so many
+// without one. Intervals are counted, and not the time, so that a pause of this
 // process is not held against the node.
 const (
-	beat        = 250 * time.Millisecond
-	silentBeats = 5
+	probeInterval = 250 * time.Millisecond
+	missedProbes  = 5
 )
 
 // watch has c dropped if its node goes silent, as one does that is paused or
@@ -46,22 +46,22 @@ func (n *node) forget(c *conn) {
 
 // runWatchdog is told about how long it takes to connect to the node.
 func (n *node) runWatchdog(ctx context.Context, setUp time.Duration) {
-	var beatsLeft atomic.Int64
+	var probesLeft atomic.Int64
 	// A distant node needs more time for a connection than for an answer.
-	connecting := func() { beatsLeft.Store(silentBeats + 1 + int64(2*setUp/beat)) }
-	answered := func() { beatsLeft.Store(silentBeats + 1) }
+	connecting := func() { probesLeft.Store(missedProbes + 1 + int64(2*setUp/probeInterval)) }
+	answered := func() { probesLeft.Store(missedProbes + 1) }
 	connecting()
 	var prober sync.WaitGroup
 	defer prober.Wait()
 	prober.Go(func() {
 		// A connection that is closed or refused is no silence: the others may
 		// still be getting their last answers, and will find out for themselves.
-		for n.probe(ctx, answered); backoff.Sleep(ctx, beat); n.probe(ctx, answered) {
+		for n.probe(ctx, answered); backoff.Sleep(ctx, probeInterval); n.probe(ctx, answered) {
 			connecting()
 		}
 	})
-	for backoff.Sleep(ctx, beat) {
-		if beatsLeft.Add(-1) <= 0 {
+	for backoff.Sleep(ctx, probeInterval) {
+		if probesLeft.Add(-1) <= 0 {
 			n.dropAll(ctx)
 		}
 	}
@@ -78,7 +78,7 @@ func (n *node) probe(ctx context.Context, answered func()) {
 	defer context.AfterFunc(ctx, c.drop)()
 	for {
 		answered()
-		if !backoff.Sleep(ctx, beat) {
+		if !backoff.Sleep(ctx, probeInterval) {
 			return
 		}
 		if _, err := c.exchange(pingRequest); err != nil {

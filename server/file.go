@@ -23,9 +23,9 @@ func LoadConfig(path string) (Config, error) {
 	if err := decodeYAML(data, &f); err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
 	}
-	config := f.config()
+	config, err := f.config()
 	config.fromFile, config.unexpanded = true, unexpandedPasswords(data)
-	return config, nil
+	return config, err
 }
 
 // file is the shape of the configuration file. Its tags say json because the
@@ -63,27 +63,12 @@ type file struct {
 	Queues           fileQueues        `json:"queues"`
 }
 
-func (f file) config() Config {
-	l := f.Limits
-	return Config{
-		Data: string(f.Data), Memory: f.Memory, Sync: time.Duration(f.Sync), MinFree: int64(f.MinFree),
-		Bind: f.Bind, HTTP: f.HTTP, RESP: f.RESP, CORSOrigins: f.CORSOrigins,
-		Auth: f.Auth, Roles: f.Roles, Users: f.Users,
-		TLS: f.TLS, TLSCert: string(f.TLSCert), TLSKey: string(f.TLSKey), TLSClientCA: string(f.TLSClientCA),
-		Kafka: f.Kafka, KafkaAdvertise: f.KafkaAdvertise,
-		MQTT: f.MQTT, MQTTMaxKeepAlive: time.Duration(f.MQTTMaxKeepAlive), SessionDefaults: f.Defaults.Session.config(),
-		Node: f.Node, Raft: f.Raft, Peers: f.Peers,
-		RaftCert: string(f.RaftCert), RaftKey: string(f.RaftKey), RaftCA: string(f.RaftCA),
-		DedupWindow: time.Duration(f.DedupWindow),
-		Limits: api.Limits{
-			ValueBytes: int(l.ValueBytes), RequestBytes: int(l.RequestBytes), TopicBytes: int(l.TopicBytes),
-			TopicLevels: l.TopicLevels, HeaderBytes: int(l.HeaderBytes), Partitions: l.Partitions,
-			Filters: l.Filters, Namespaces: l.Namespaces, NameBytes: int(l.NameBytes),
-			Connections: l.Connections, BufferedBytes: int64(l.BufferedBytes),
-		},
-		TopicDefaults: api.TopicConfig(f.Defaults.Topic), QueueDefaults: api.QueueConfig(f.Defaults.Queue),
-		Topics: f.Topics, Queues: f.Queues,
-	}
+// config copies each key to the field of the same name.
+func (f file) config() (Config, error) {
+	config, err := jsonform.API[Config](f)
+	config.TopicDefaults, config.QueueDefaults = api.TopicConfig(f.Defaults.Topic), api.QueueConfig(f.Defaults.Queue)
+	config.SessionDefaults = f.Defaults.Session.config()
+	return config, err
 }
 
 type syncInterval time.Duration

@@ -175,7 +175,9 @@ func TestABareTildeIsNoDataFolder(t *testing.T) {
 	var f file
 	expectError(t, decodeYAML([]byte("data: ~"), &f), api.ErrInvalid, "write ~/ for the home folder")
 	succeed(t, decodeYAML([]byte("data: ~/\ntls_cert: ~"), &f))
-	if c := f.config(); c.Data != home || c.TLSCert != "" {
+	c, err := f.config()
+	succeed(t, err)
+	if c.Data != home || c.TLSCert != "" {
 		t.Errorf("got the folder %q and the certificate %q", c.Data, c.TLSCert)
 	}
 }

@@ -1,4 +1,4 @@
-// Package cli is the fanlog command. Each of its commands has a file.
+// Package cli is the fanlog command. Its files are named for its commands.
 //
 // # Guarantees
 //

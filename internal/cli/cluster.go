@@ -1,10 +1,18 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/backoff"
+	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -16,8 +24,6 @@ func clusterCommand() *cobra.Command {
 
 // watchCluster shows the cluster's status to reached, until that says yes or fails.
 func (s *session) watchCluster(reached func(jsonform.ClusterStatus) (bool, error)) (status jsonform.ClusterStatus, _ error) {
-	ticker := time.NewTicker(200 * time.Millisecond)
-	defer ticker.Stop()
 	for {
 		err := s.acrossFailover(s.ctx, func() (err error) {
 			status, err = call(s, admin.ShowCluster.HTTP(none))
@@ -29,10 +35,210 @@ func (s *session) watchCluster(reached func(jsonform.ClusterStatus) (bool, error
 		if done, err := reached(status); done || err != nil {
 			return status, err
 		}
-		select {
-		case <-ticker.C:
-		case <-s.ctx.Done():
+		if !backoff.Sleep(s.ctx, 200*time.Millisecond) {
 			return status, s.ctx.Err()
 		}
 	}
+}
+
+func clusterStatusCommand() *cobra.Command {
+	return command("status", `Show the nodes, their roles, and how far each is behind.
+
+The node that is asked answers for itself, so this works without a leader too.
+APPLIED is the number of a node's last change, and LAG how many it lacks.
+
+  fanlog cluster status
+  fanlog cluster status --server a:8080,b:8080,c:8080 -o json`, func(s *session, _ []string) error {
+		return show(s, admin.ShowCluster.HTTP(none), describeCluster)
+	})
+}
+
+// describeFormat names the nodes that an upgrade is waiting for.
+func describeFormat(status jsonform.ClusterStatus) string {
+	if status.Format == 0 { // the first release does not say
+		return "1, until the upgrade is finished on " + status.Node + " at least"
+	}
+	var behind []string
+	for _, m := range status.Members {
+		if m.NewestFormat <= status.Format {
+			behind = append(behind, m.ID)
+		}
+	}
+	if len(behind) == 0 || len(behind) == len(status.Members) {
+		return strconv.Itoa(status.Format)
+	}
+	return fmt.Sprintf("%d, until the upgrade is finished on %s", status.Format, strings.Join(behind, ", "))
+}
+
+func describeCluster(t *table, status jsonform.ClusterStatus) {
+	switch {
+	case status.Node == "":
+		t.row(`this broker runs alone: "fanlog serve --help" tells how to form a cluster`)
+		return
+	case len(status.Members) == 0:
+		t.row("node " + status.Node + ` is in no cluster yet: start its peers, or admit it with "fanlog cluster add" at a member`)
+		return
+	}
+	t.row("cluster", status.ID)
+	t.row("seen from", status.Node)
+	if status.Leader == "" {
+		t.row("leader", "none: clients are refused until most of the nodes reach each other")
+	} else {
+		t.row("leader", status.Leader)
+	}
+	t.row("format", describeFormat(status))
+	t.row()
+	t.row("NODE", "ADDRESS", "ROLE", "APPLIED", "LAG", "VERSION", "PROBLEM")
+	for _, m := range status.Members {
+		if m.Problem != "" {
+			t.row(m.ID, m.Address, m.Role, "", "", "", m.Problem)
+		} else {
+			t.row(m.ID, m.Address, m.Role, m.Applied, m.Lag, m.Version, m.Warning)
+		}
+	}
+}
+
+func clusterAddCommand() *cobra.Command {
+	cmd := command("add ID [ADDRESS]", `Admit a running node, or give a member a new address.
+
+ID and ADDRESS are the node's --node and --raft. It is a learner while it copies
+the data, and then becomes a follower, whether or not this command still waits.
+
+  fanlog cluster add d 10.0.0.4:7000
+  fanlog cluster add d=10.0.0.4:7000 --no-wait`, addNode)
+	cmd.Flags().Bool("no-wait", false, "return once the node is admitted, before it has caught up")
+	return cmd
+}
+
+func addNode(s *session, args []string) error {
+	id, address, _ := strings.Cut(args[0], "=")
+	if len(args) == 2 {
+		id, address = args[0], args[1]
+	}
+	if id == "" || address == "" {
+		return usagef("give the node's id and its --raft address: fanlog cluster add ID ADDRESS")
+	}
+	if err := s.client.Do(s.ctx, admin.AddNode.HTTP(jsonform.NodeAddress{Address: address}, id)); err != nil {
+		return err
+	}
+	if s.flagIsOn("no-wait") {
+		return s.say(struct{}{}, `added node %q: "fanlog cluster status" shows it catch up`, id)
+	}
+	c := catchUp{id: id, listed: time.Now(), nextNote: time.Now().Add(time.Second)}
+	status, err := s.watchCluster(c.reached)
+	if err != nil {
+		return fmt.Errorf("node %q was admitted, but was not seen to catch up: %w", id, err)
+	}
+	return s.say(status, "added node %q, which has caught up", id)
+}
+
+const (
+	noteEvery = 3 * time.Second
+	// listingTime is how long a follower may take to hear of a new member.
+	listingTime = 10 * time.Second
+)
+
+// catchUp follows a new node until it votes.
+type catchUp struct {
+	id               string
+	listed, nextNote time.Time
+}
+
+func (c *catchUp) reached(status jsonform.ClusterStatus) (bool, error) {
+	at := slices.IndexFunc(status.Members, func(m jsonform.ClusterMember) bool { return m.ID == c.id })
+	if at < 0 {
+		if time.Since(c.listed) > listingTime {
+			return false, fmt.Errorf(`node %q does not list it: see "fanlog cluster status"`, status.Node)
+		}
+		return false, nil
+	}
+	c.listed = time.Now()
+	m := status.Members[at]
+	if m.Problem == "" && m.Role != api.NodeLearner {
+		return true, nil
+	}
+	if time.Now().After(c.nextNote) {
+		c.nextNote = time.Now().Add(noteEvery)
+		if m.Problem != "" {
+			note("waiting for node %q: %s", c.id, m.Problem)
+		} else {
+			note("node %q is catching up: it has %d of %d changes", c.id, m.Applied, m.Applied+m.Lag)
+		}
+	}
+	return false, nil
+}
+
+func clusterRemoveCommand() *cobra.Command {
+	return command("remove ID", `Take a node out of the cluster. Its data folder is left as it is.
+
+This is refused if too few of the other nodes are reachable to go on.
+
+  fanlog cluster remove c`, func(s *session, args []string) error {
+		return say(s, admin.RemoveNode.HTTP(none, args[0]), "removed node %q", args[0])
+	})
+}
+
+func clusterTransferCommand() *cobra.Command {
+	return command("transfer-leader [ID]", `Make a node the leader: by default, the follower that is furthest ahead.
+
+Every client's connection is closed, and it must connect again.
+
+  fanlog cluster transfer-leader
+  fanlog cluster transfer-leader b`, transferLeader)
+}
+
+func transferLeader(s *session, args []string) error {
+	var choice jsonform.LeaderChoice
+	if len(args) > 0 {
+		choice.Node = args[0]
+	}
+	var before jsonform.ClusterStatus
+	if choice.Node == "" {
+		var err error
+		before, err = call(s, admin.ShowCluster.HTTP(none))
+		if err != nil {
+			return err
+		}
+	}
+	if err := s.client.Do(s.ctx, admin.TransferLeader.HTTP(choice)); err != nil {
+		return err
+	}
+	// The node that is asked may not have heard yet, and a script's next command needs it to.
+	end := time.Now().Add(10 * time.Second)
+	status, err := s.watchCluster(func(status jsonform.ClusterStatus) (bool, error) {
+		moved := status.Leader != "" && status.Leader != before.Leader && (choice.Node == "" || choice.Node == status.Leader)
+		if moved && s.client.AwaitReady(s.ctx) {
+			return true, nil
+		}
+		if time.Now().After(end) {
+			return false, errors.New(`the leader has stepped down, but its successor was not seen to take over: see "fanlog cluster status"`)
+		}
+		return false, nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.say(status, "node %q is the leader", status.Leader)
+}
+
+func clusterDetachCommand() *cobra.Command {
+	var yes bool
+	cmd := folderCommand("detach", "Make a stopped node's data that of a broker on its own", `Make a stopped node's data folder that of a broker on its own, for when a majority
+of its cluster is gone for good. It can then found a new cluster.
+
+The folder keeps all that this node has. What only the lost nodes had is lost with
+them, so choose the node that was furthest ahead. It cannot rejoin the old cluster.`, `  fanlog cluster detach --data /var/lib/fanlog --yes`,
+		func(_ *cobra.Command, out *output, data string, _ []string) error {
+			if !yes {
+				return usagef("a detached folder can never rejoin its cluster: pass --yes if that is gone for good")
+			}
+			if err := cluster.Detach(data); err != nil {
+				return err
+			}
+			return out.say(struct {
+				Detached string `json:"detached"`
+			}{data}, "%s now belongs to no cluster: serve it alone, or with --node and --peers to found one", data)
+		})
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "go ahead")
+	return cmd
 }

@@ -26,7 +26,7 @@ var (
 	aText     = kind[string]{name: "text", parse: func(text string) (string, error) { return text, checkText(text) }}
 	aHeader   = kind[string]{name: "key:value", parse: parseHeader}
 	aPositive = kind[int]{name: "n", parse: parsePositive}
-	aKey      = kind[[]byte]{name: "text", parse: func(text string) ([]byte, error) { return []byte(text), nil }}
+	aKey      = kind[jsonform.Key]{name: "text", parse: func(text string) (jsonform.Key, error) { return jsonform.FromKey([]byte(text)), nil }}
 	aNumber   = kind[int]{name: "n", parse: parseNumber[int]}
 	aCount    = kind[int64]{name: "n", parse: parseNumber[int64]}
 	aDuration = kind[jsonform.Duration]{name: "duration", parse: jsonform.ParseDuration}

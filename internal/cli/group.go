@@ -32,16 +32,10 @@ func groupListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		groups, err := describeEach(s, list.Groups, s.group)
-		if err != nil {
-			return err
-		}
-		return s.show(list, func(t *table) {
-			t.row("NAME", "MEMBERS", "LAG", "MISSED")
-			for _, g := range groups {
-				t.row(g.Name, len(g.Members), g.Lag, g.Missed)
-			}
-		})
+		return s.showEach(list, list.Groups, func(name string) ([]any, error) {
+			g, err := s.group(name)
+			return []any{g.Name, len(g.Members), g.Lag, g.Missed}, err
+		}, "NAME", "MEMBERS", "LAG", "MISSED")
 	})
 }
 

@@ -46,22 +46,26 @@ func queuesWith(filter string) listCall[jsonform.QueueList] {
 	}
 }
 
-// describeEach gets what a table shows beside each name, leaving out what has
-// been deleted meanwhile. JSON lists the names alone, so it needs none.
-func describeEach[Info any](s *session, names []string, describe func(name string) (Info, error)) ([]Info, error) {
+// showEach prints a document that lists names or, under the titles, a row about each.
+// It leaves out what has been deleted meanwhile.
+func (s *session) showEach(document any, names []string, describe func(name string) (row []any, err error), titles ...any) error {
 	if s.format == formatJSON {
-		return nil, nil
+		return s.json(document)
 	}
-	var all []Info
+	rows := [][]any{titles}
 	for _, name := range names {
-		switch info, err := describe(name); {
+		switch row, err := describe(name); {
 		case err == nil:
-			all = append(all, info)
+			rows = append(rows, row)
 		case !errors.Is(err, api.ErrNotFound):
-			return nil, err
+			return err
 		}
 	}
-	return all, nil
+	return s.show(document, func(t *table) {
+		for _, row := range rows {
+			t.row(row...)
+		}
+	})
 }
 
 // completeArgument offers a shell the names that exist of what the usage line

@@ -8,7 +8,9 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
+	"time"
 
+	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
@@ -134,4 +136,73 @@ func (t *table) row(cells ...any) {
 		}
 	}
 	fmt.Fprintln(t.columns, strings.Join(texts, "\t"))
+}
+
+// count is "1 queue" or "2 queues".
+func count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// roughSize is a size to three digits or so.
+func roughSize(bytes int64) string {
+	size, unit := float64(bytes), "B"
+	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB"} {
+		if size >= 1024 {
+			size, unit = size/1024, larger
+		}
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", size), ".0") + unit
+}
+
+// roughAge is a duration to the second, or "" for none.
+func roughAge(age jsonform.Duration) string {
+	if age == 0 {
+		return ""
+	}
+	return jsonform.Duration(time.Duration(age).Round(time.Second)).String()
+}
+
+// valueOr words a setting, with a word of its own for one that is absent or off.
+func valueOr[T comparable](setting *T, off string) string {
+	var zero T
+	if setting == nil || *setting == zero {
+		return off
+	}
+	return fmt.Sprint(*setting)
+}
+
+// clip shortens text for a table.
+func clip(text string) string {
+	const width = 60
+	if start := fmt.Sprintf("%.*s", width, text); len(start) < len(text) {
+		return start + "…"
+	}
+	return text
+}
+
+// progress shows on a terminal how many bytes of a long job are done.
+type progress struct {
+	doing string
+	bar   *progressbar.ProgressBar // nil until there is something to show
+}
+
+// A bar that cannot be drawn is no reason to stop the job, so its errors are dropped.
+func (p *progress) show(done, total int64) {
+	if p.bar == nil {
+		p.bar = progressbar.NewOptions64(total,
+			progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(isTerminal(os.Stderr)),
+			progressbar.OptionSetDescription(p.doing), progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true),
+			progressbar.OptionSetWidth(20), progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionClearOnFinish())
+	}
+	_ = p.bar.Set64(done)
+}
+
+func (p *progress) clear() {
+	if p.bar != nil && isTerminal(os.Stderr) {
+		_ = p.bar.Finish()
+	}
 }

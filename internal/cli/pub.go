@@ -14,9 +14,8 @@ import (
 
 // pub holds the flags of "fanlog pub".
 type pub struct {
-	message jsonform.Message
-	key     []byte
-	headers []string
+	message jsonform.PublishQuery
+	topic   string
 	file    string
 	lines   bool
 }
@@ -39,8 +38,8 @@ With --queue the topic may be left out, so a lone argument is the value.
 	cmd.Flags().StringVarP(&p.file, "file", "f", "", "read the value from this `file`, or from stdin for -")
 	cmd.Flags().BoolVarP(&p.lines, "lines", "l", false, "publish each line as a message")
 	aText.flag(cmd, &m.Queue, "queue,q", "send it to this queue alone, whatever its filters")
-	aKey.flag(cmd, &p.key, "key,k", "the key, which chooses the partition, and the line to wait in under order by key")
-	aHeader.list(cmd, &p.headers, "header,H", "a header")
+	aKey.flag(cmd, &m.Key, "key,k", "the key, which chooses the partition, and the line to wait in under order by key")
+	aHeader.list(cmd, &m.Headers, "header,H", "a header")
 	aText.flag(cmd, &m.From, "from", "the publisher's label, which subscribers can leave out")
 	aTime.flag(cmd, &m.Timestamp, "timestamp", "the publisher's own time, such as 2026-01-31T08:00:00Z")
 	aNumber.setting(cmd, &m.Partition, "partition,p", "the partition of a created topic, whatever the key")
@@ -59,9 +58,9 @@ func (p *pub) run(s *session, args []string) error {
 		if len(args) == 0 || args[0] == "" {
 			return usagef("TOPIC is missing: write fanlog pub TOPIC [VALUE], or name a queue with --queue")
 		}
-		p.message.Topic, args = args[0], args[1:]
+		p.topic, args = args[0], args[1:]
 	}
-	if err := cmp.Or(checkText(p.message.Topic), notBoth(s.cmd, "deliver-at", "deliver-after")); err != nil {
+	if err := cmp.Or(checkText(p.topic), notBoth(s.cmd, "deliver-at", "deliver-after")); err != nil {
 		return err
 	}
 	input, err := p.input(s, args)
@@ -92,18 +91,14 @@ func (p *pub) input(s *session, value []string) (io.ReadCloser, error) {
 }
 
 // request sends values as the body, where JSON would be slow and could swell them past a limit.
-func (p *pub) request(route string, body []byte) remote.Request {
-	m := p.message
-	request := remote.Post(body, append([]string{route}, strings.Split(m.Topic, "/")...)...)
-	request.Query = remote.Query{}.SetKey(p.key).Set("queue", m.Queue).Set("header", p.headers).Set("from", m.From).
-		Set("timestamp", m.Timestamp).Set("partition", m.Partition).Set("deliver_at", m.DeliverAt).
-		Set("deliver_after", m.DeliverAfter).Set("ttl", m.TTL).Set("priority", m.Priority).
-		Set("dedup_id", m.DedupID).Set("require_stored", m.RequireStored).Set("retain", m.Retain)
+func (p *pub) request(route string, query any, body []byte) remote.Request {
+	request := remote.Post(body, append([]string{route}, strings.Split(p.topic, "/")...)...)
+	request.Query = query
 	return request
 }
 
 func (p *pub) publish(s *session, value []byte) error {
-	result, err := remote.Call[jsonform.PublishResult](s.ctx, s.client, p.request("publish", value))
+	result, err := remote.Call[jsonform.PublishResult](s.ctx, s.client, p.request("publish", p.message, value))
 	if err != nil {
 		return err
 	}
@@ -117,7 +112,7 @@ func (p *pub) whyNobody() string {
 	if p.message.Queue != "" {
 		return fmt.Sprintf("queue %q is full, and drops new messages", p.message.Queue)
 	}
-	return fmt.Sprintf(`no queue, subscriber or created topic took %q; "fanlog why --topic" tells why, and "fanlog queue create" makes a queue`, p.message.Topic)
+	return fmt.Sprintf(`no queue, subscriber or created topic took %q; "fanlog why --topic" tells why, and "fanlog queue create" makes a queue`, p.topic)
 }
 
 func describeResult(r jsonform.PublishResult) string {

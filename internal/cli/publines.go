@@ -35,7 +35,7 @@ type lineBatcher struct {
 }
 
 func (p *pub) publishLines(s *session, input io.Reader) error {
-	b := &lineBatcher{pub: p, s: s, source: input, shared: len(p.message.Topic) + len(p.key) + len(strings.Join(p.headers, ""))}
+	b := &lineBatcher{pub: p, s: s, source: input, shared: len(p.topic) + len(p.message.KeyBytes()) + len(strings.Join(p.message.Headers, ""))}
 	err := eachLine(b, b.add)
 	if err == nil {
 		err = b.flush()
@@ -83,8 +83,8 @@ func (b *lineBatcher) flush() error {
 }
 
 func (b *lineBatcher) send() error {
-	request := b.request("publish-lines", b.batch)
-	request.Query.Set("dedup_from", b.sent+1).Set("results", b.s.format == formatJSON)
+	query := jsonform.LinesQuery{PublishQuery: b.message, DedupFrom: b.sent + 1, Results: b.s.format == formatJSON}
+	request := b.request("publish-lines", query, b.batch)
 	// An interrupt waits for the answer, so that the report of it is exact.
 	answer, err := remote.Call[jsonform.LinesResult](context.WithoutCancel(b.s.ctx), b.s.client, request)
 	if err != nil {

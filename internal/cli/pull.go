@@ -111,11 +111,10 @@ func noteNothingPulled(s *session, queue api.Queue) {
 		return
 	}
 	info, err := queue.Info(s.ctx)
-	held := unfinished(jsonform.Counts(info.Counts))
 	switch {
 	case info.Paused:
 		note(`queue %q is paused: resume it with "fanlog queue resume"`, queue.Name())
-	case err == nil && held == 0:
+	case err == nil && info.Counts.Unfinished() == 0:
 		note("queue %q is empty", queue.Name())
 	default:
 		note(`queue %q has nothing to give now: "fanlog queue peek" shows what it holds`, queue.Name())

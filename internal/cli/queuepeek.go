@@ -12,10 +12,10 @@ import (
 )
 
 // peek holds the flags of "fanlog queue peek".
-type peek struct{ api.BrowseOptions }
+type peek struct{ jsonform.BrowseOptions }
 
 func queuePeekCommand() *cobra.Command {
-	p := peek{api.BrowseOptions{Limit: 20}}
+	p := peek{jsonform.BrowseOptions{Limit: 20}}
 	cmd := command("peek QUEUE", `List a queue's messages without changing them.
 
 The table shortens values and errors; -o json has all, with each message's history.
@@ -58,7 +58,7 @@ func (p *peek) run(s *session, args []string) error {
 func (p *peek) browse(s *session, queue string) (jsonform.BrowsePage, error) {
 	all := jsonform.BrowsePage{Messages: []jsonform.QueuedMessage{}, NextCursor: p.Cursor}
 	for {
-		options := jsonform.From[jsonform.BrowseOptions](p.BrowseOptions)
+		options := p.BrowseOptions
 		options.Cursor, options.Limit = all.NextCursor, min(p.Limit-len(all.Messages), api.MaxPull)
 		page, err := call(s, admin.Browse.HTTP(options, queue))
 		all.Messages, all.NextCursor = append(all.Messages, page.Messages...), page.NextCursor

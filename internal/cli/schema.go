@@ -98,19 +98,10 @@ func schemaListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		rows, err := describeEach(s, subjects, func(subject string) ([2]string, error) {
+		return s.showEach(subjects, subjects, func(subject string) ([]any, error) {
 			versions, err := call(s, admin.ListVersions.HTTP(none, subject))
-			return [2]string{subject, joinNumbers(versions)}, err
-		})
-		if err != nil {
-			return err
-		}
-		return s.show(subjects, func(t *table) {
-			t.row("SUBJECT", "VERSIONS")
-			for _, row := range rows {
-				t.row(row[0], row[1])
-			}
-		})
+			return []any{subject, joinNumbers(versions)}, err
+		}, "SUBJECT", "VERSIONS")
 	})
 }
 

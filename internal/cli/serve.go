@@ -1,15 +1,21 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/fanlog/fanlog/internal/cli/demo"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/server"
 )
@@ -193,4 +199,53 @@ func (s *serve) logger() (*slog.Logger, error) {
 		return slog.New(slog.NewJSONHandler(shield(os.Stderr), options)), nil
 	}
 	return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
+}
+
+// serveDemo runs a server with a shop's traffic.
+func serveDemo(ctx context.Context, config server.Config) error {
+	s, err := server.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	shop, err := demo.Open(context.WithoutCancel(ctx), s.Broker())
+	if err != nil && ctx.Err() == nil {
+		return errors.Join(err, s.Close())
+	}
+	trading, closeShop := context.WithCancel(ctx)
+	var traffic sync.WaitGroup
+	if err == nil {
+		traffic.Go(func() {
+			shop.Run(trading, func(err error) { config.Logger.Warn("a part of the demo has stopped", "error", err) })
+		})
+		config.Logger.Info("the demo shop is open", "console", cmp.Or(consoleURL(s, config), server.Off))
+	}
+	err = s.Wait()
+	closeShop()
+	traffic.Wait()
+	return err
+}
+
+func consoleURL(s *server.Server, config server.Config) string {
+	switch {
+	case s.HTTPAddr() == "":
+		return ""
+	case config.TLSCert != "":
+		return "https://" + s.HTTPAddr()
+	}
+	return "http://" + s.HTTPAddr()
+}
+
+// heapFloorBytes is the least garbage that a server gathers between collections.
+// One that stores little has so small a heap that it would otherwise collect
+// hundreds of times a second, which took a third of its time for live messages.
+const heapFloorBytes = 32 << 20
+
+// raiseHeapFloor allocates memory that is never touched, and so never resident,
+// unless the user has tuned the collector. It holds until lower is called.
+func raiseHeapFloor() (lower func()) {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return func() {}
+	}
+	floor := make([]byte, heapFloorBytes)
+	return func() { runtime.KeepAlive(floor) }
 }

@@ -1,6 +1,11 @@
 package cli
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
@@ -36,4 +41,67 @@ func setNumber[N ~int | ~int64](slot jsonform.Slot) func(N) {
 func showSetting[C any](t *table, r *setting.Row[C], slot jsonform.Slot) {
 	value, _ := slot.Get()
 	t.row(r.Flag(), jsonform.ShowSetting(r, value))
+}
+
+// queueSettings holds the flags that "queue create" and "queue alter" share.
+type queueSettings struct {
+	jsonform.QueueConfig
+	headers []string
+}
+
+func (q *queueSettings) addFlags(cmd *cobra.Command) {
+	cmd.Flags().SortFlags = false
+	for i, slot := range q.Slots() {
+		switch r := &setting.Queue[i]; r.Name {
+		case "filters":
+			aText.list(cmd, &q.Filters, "filter", "another way to give a FILTER")
+		case "match_headers":
+			kind[string]{name: aHeader.name, parse: parseHeaderOrNone}.list(cmd, &q.headers, "header,H", "only messages with this header")
+		default:
+			addSettingFlag(cmd, r, slot)
+		}
+	}
+}
+
+func parseHeaderOrNone(text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	return parseHeader(text)
+}
+
+// config returns the settings that were given. A list whose only item is empty
+// is given, and empty.
+func (q *queueSettings) config(filters []string) (jsonform.QueueConfig, error) {
+	config := q.QueueConfig
+	config.Filters = slices.Concat(filters, q.Filters)
+	if len(filters) == 0 && slices.Equal(q.Filters, []string{""}) {
+		config.Filters = []string{}
+	}
+	if slices.Equal(q.headers, []string{""}) {
+		config.MatchHeaders = jsonform.HeaderMatch{}
+		return config, checkText(filters...)
+	}
+	match, err := jsonform.ParseHeaderMatch(q.headers)
+	config.MatchHeaders = jsonform.FromHeaderMatch(match)
+	return config, cmp.Or(err, checkText(filters...))
+}
+
+func showQueueSettings(t *table, c jsonform.QueueConfig) {
+	var conditions []string
+	for _, key := range slices.Sorted(maps.Keys(c.MatchHeaders)) {
+		for _, value := range c.MatchHeaders[key] {
+			conditions = append(conditions, key+":"+value)
+		}
+	}
+	for i, slot := range c.Slots() {
+		switch r := &setting.Queue[i]; r.Name {
+		case "filters":
+			t.row("filters", strings.Join(c.Filters, " "))
+		case "match_headers":
+			t.row("headers", strings.Join(conditions, " "))
+		default:
+			showSetting(t, r, slot)
+		}
+	}
 }

@@ -9,28 +9,19 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/cli/remote"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
-// selection holds the flags that narrow what filters match.
-type selection struct {
-	syntax  api.Syntax
-	headers []string
-}
-
-func (c *selection) addFlags(cmd *cobra.Command) {
-	aSyntax.flag(cmd, &c.syntax, "syntax", "which characters of a filter are wildcards")
-	aHeader.list(cmd, &c.headers, "header,H", "only messages with this header")
-}
-
-func (c *selection) query(filters []string) remote.Query {
-	return remote.Query{}.Set("filter", filters).Set("syntax", c.syntax).Set("header", c.headers)
+// addSelectionFlags adds those that narrow what filters match.
+func addSelectionFlags(cmd *cobra.Command, to *jsonform.Selection) {
+	aSyntax.flag(cmd, &to.Syntax, "syntax", "which characters of a filter are wildcards")
+	aHeader.list(cmd, &to.Headers, "header,H", "only messages with this header")
 }
 
 // sub holds the flags of "fanlog sub".
 type sub struct {
-	selection
-	excludeFrom string
-	limit       int
+	query jsonform.SubscribeQuery
+	limit int
 
 	printed int
 }
@@ -47,15 +38,15 @@ Put filters in quotes, or the shell will read them first.
   fanlog sub 'orders/*/created' '!orders/test/#' --header tier:gold
   fanlog sub 'logs/#' -o raw | grep ERROR`, c.run)
 	cmd.Aliases, cmd.Annotations = []string{"subscribe"}, printsValues
-	c.addFlags(cmd)
-	aText.flag(cmd, &c.excludeFrom, "exclude-from", "leave out the messages published with this --from")
+	addSelectionFlags(cmd, &c.query.Selection)
+	aText.flag(cmd, &c.query.ExcludeFrom, "exclude-from", "leave out the messages published with this --from")
 	aNumber.flag(cmd, &c.limit, "limit", "exit after so many messages")
 	return cmd
 }
 
 func (c *sub) run(s *session, filters []string) error {
-	query := c.query(filters).Set("exclude_from", c.excludeFrom)
-	subscription, err := s.client.Subscribe(s.ctx, query)
+	c.query.Filters = filters
+	subscription, err := s.client.Subscribe(s.ctx, c.query)
 	if err != nil {
 		return s.unlessStopped(err)
 	}
@@ -65,7 +56,7 @@ func (c *sub) run(s *session, filters []string) error {
 			return s.unlessStopped(err)
 		}
 		err := s.acrossFailover(s.ctx, func() (err error) {
-			subscription, err = s.client.Subscribe(s.ctx, query)
+			subscription, err = s.client.Subscribe(s.ctx, c.query)
 			return err
 		})
 		if err != nil {

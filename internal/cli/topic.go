@@ -80,16 +80,10 @@ func topicListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		topics, err := describeEach(s, list.Topics, s.topic)
-		if err != nil {
-			return err
-		}
-		return s.show(list, func(t *table) {
-			t.row("NAME", "PARTITIONS", "MESSAGES", "SIZE", "RETENTION")
-			for _, topic := range topics {
-				t.row(topic.Name, len(topic.PartitionOffsets), topic.TotalMessages, roughSize(topic.TotalSizeBytes), valueOr(topic.Retention, "for ever"))
-			}
-		})
+		return s.showEach(list, list.Topics, func(name string) ([]any, error) {
+			t, err := s.topic(name)
+			return []any{t.Name, len(t.PartitionOffsets), t.TotalMessages, roughSize(t.TotalSizeBytes), valueOr(t.Retention, "for ever")}, err
+		}, "NAME", "PARTITIONS", "MESSAGES", "SIZE", "RETENTION")
 	})
 }
 

@@ -29,16 +29,13 @@ var errEnough = errors.New("the limit is reached")
 
 // read holds the flags and the progress of "fanlog topic read".
 type read struct {
-	selection
+	query     jsonform.ReadQuery
 	partition *int
-	offset    *jsonform.Offset
-	since     jsonform.Moment
 	follow    bool
 	limit     int
 
 	s       *session
 	topic   string
-	filters []string
 	printed struct {
 		sync.Mutex
 		count int
@@ -57,10 +54,10 @@ changes nothing: to go on where you stopped, use "fanlog group consume".
   fanlog topic read orders 'orders/eu/#' --since 15m --follow
   fanlog topic read orders --offset latest --follow -o json`, r.run)
 	cmd.Annotations = printsValues
-	r.addFlags(cmd)
+	addSelectionFlags(cmd, &r.query.Selection)
 	aNumber.setting(cmd, &r.partition, "partition,p", "only this partition")
-	anOffset.setting(cmd, &r.offset, "offset", "where to start: a number, earliest (default) or latest")
-	aMoment.flag(cmd, &r.since, "since", "start at a time, or a duration ago")
+	anOffset.setting(cmd, &r.query.Offset, "offset", "where to start: a number, earliest (default) or latest")
+	aMoment.flag(cmd, &r.query.Since, "since", "start at a time, or a duration ago")
 	cmd.Flags().BoolVarP(&r.follow, "follow", "f", false, "wait for new messages at the end")
 	aNumber.flag(cmd, &r.limit, "limit", "exit after so many messages")
 	return cmd
@@ -70,7 +67,8 @@ func (r *read) run(s *session, args []string) error {
 	if err := notBoth(s.cmd, "offset", "since"); err != nil {
 		return err
 	}
-	r.s, r.topic, r.filters, r.since = s, args[0], args[1:], jsonform.FromTime(r.since.Time())
+	r.s, r.topic = s, args[0]
+	r.query.Filters, r.query.Since = args[1:], jsonform.FromTime(r.query.Since.Time())
 	info, err := s.topic(r.topic)
 	if err != nil {
 		return err
@@ -81,7 +79,7 @@ func (r *read) run(s *session, args []string) error {
 		return fmt.Errorf("topic %q has no partition %d: choose from 0 to %d", r.topic, *r.partition, end-1)
 	case r.partition != nil:
 		first, end = *r.partition, *r.partition+1
-	case r.offset != nil && *r.offset > 0 && end > 1:
+	case r.query.Offset != nil && *r.query.Offset > 0 && end > 1:
 		return usagef("each of the %d partitions has its own offsets: choose one with --partition", end)
 	}
 	if r.follow {
@@ -109,10 +107,8 @@ func (r *read) followAll(info jsonform.TopicInfo, next, end int) error {
 			p := next
 			readers.Go(func() { stop(r.readPartition(ctx, info, p)) })
 		}
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, growthCheck) {
 			return context.Cause(ctx)
-		case <-time.After(growthCheck):
 		}
 		// The readers meet any fault too, and judge it.
 		if now, err := r.s.topic(r.topic); err == nil && r.partition == nil {
@@ -124,19 +120,20 @@ func (r *read) followAll(info jsonform.TopicInfo, next, end int) error {
 // readPartition reads up to the end that info has, or on and on to follow.
 func (r *read) readPartition(ctx context.Context, info jsonform.TopicInfo, partition int) error {
 	stored, known := info.PartitionOffsets[partition]
-	query := r.query(r.filters).Set("since", r.since).Set("offset", r.offset).Set("limit", min(cmp.Or(r.limit, readPage), readPage))
+	query := r.query
+	query.Limit = min(cmp.Or(r.limit, readPage), readPage)
 	switch {
 	case !known: // it has appeared since, so all of it is new
-		delete(query, "offset")
-	case r.offset != nil && *r.offset == api.Latest:
-		query.Set("offset", &stored.Latest)
+		query.Offset = nil
+	case r.query.Offset != nil && *r.query.Offset == api.Latest:
+		query.Offset = new(jsonform.Offset(stored.Latest))
 	}
 	if r.follow {
-		query.Set("wait", readWait)
+		query.Wait = jsonform.Duration(readWait)
 	}
-	request := remote.Get(query, "topics", r.topic, "partitions", strconv.Itoa(partition), "messages").Waiting(readWait)
 	pause := backoff.ForCalls()
 	for {
+		request := remote.Get(query, "topics", r.topic, "partitions", strconv.Itoa(partition), "messages").Waiting(readWait)
 		page, err := remote.Call[jsonform.ReadPage](ctx, r.s.client, request)
 		if r.follow && errors.Is(err, api.ErrUnavailable) && pause.Wait(ctx) {
 			continue
@@ -148,8 +145,7 @@ func (r *read) readPartition(ctx context.Context, info jsonform.TopicInfo, parti
 			return nil
 		}
 		pause.Reset()
-		delete(query, "since")
-		query.Set("offset", &page.NextOffset)
+		query.Since, query.Offset = jsonform.Moment{}, new(jsonform.Offset(page.NextOffset))
 	}
 }
 

@@ -11,10 +11,7 @@ import (
 )
 
 // why holds the flags of "fanlog why".
-type why struct {
-	jsonform.WhyParameters
-	key []byte
-}
+type why struct{ jsonform.WhyParameters }
 
 func whyCommand() *cobra.Command {
 	var w why
@@ -27,7 +24,7 @@ alone is a dry run: where would such a message go now?
   fanlog why --topic orders/eu/created --key 1
   fanlog why --topic orders/eu/created --header tier:gold`, w.run)
 	aText.flag(cmd, &w.Topic, "topic,t", "the message's topic")
-	aKey.flag(cmd, &w.key, "key,k", "the message's key")
+	aKey.flag(cmd, &w.Key, "key,k", "the message's key")
 	aHeader.list(cmd, &w.Headers, "header,H", "a header, for a dry run")
 	aText.flag(cmd, &w.From, "from", "the publisher's label, for a dry run")
 	return cmd
@@ -41,7 +38,7 @@ func (w *why) run(s *session, args []string) error {
 	if err != nil {
 		return usagef("%w; for a topic, write --topic before it", err)
 	}
-	w.ID, w.Key = cmp.Or(ids...), jsonform.FromKey(w.key)
+	w.ID = cmp.Or(ids...)
 	return show(s, admin.GetWhy.HTTP(w.WhyParameters), func(t *table, e jsonform.Explanation) {
 		if m := e.Message; m != nil {
 			t.row("message", m.ID)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/backoff"
 )
 
 var topics = map[string]api.TopicConfig{
@@ -71,7 +72,7 @@ func (s *Shop) Run(ctx context.Context, report func(error)) {
 			name := fmt.Sprintf("%s-%d", queue, i+1)
 			run(name, func() error {
 				return s.queues[queue].Consume(ctx, func(leased context.Context, d api.Delivery) error {
-					pause(ctx, takes/2+rand.N(takes))
+					backoff.Sleep(ctx, takes/2+rand.N(takes))
 					return handle(leased, d)
 				}, api.ConsumerName(name), api.Concurrency(2))
 			})
@@ -80,7 +81,7 @@ func (s *Shop) Run(ctx context.Context, report func(error)) {
 	read := func(group, topic string, takes time.Duration) {
 		run(group, func() error {
 			return s.broker.Group(group).Consume(ctx, api.JoinOptions{Topics: []string{topic}, ClientID: group + "-1"},
-				func(context.Context, api.Record) error { pause(ctx, takes); return nil })
+				func(context.Context, api.Record) error { backoff.Sleep(ctx, takes); return nil })
 		})
 	}
 	done := func(context.Context, api.Delivery) error { return nil }
@@ -94,11 +95,4 @@ func (s *Shop) Run(ctx context.Context, report func(error)) {
 	read("analytics", "visits", 5*time.Millisecond)
 	read("warehouse", "orders", 50*time.Millisecond)
 	parts.Wait()
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/backoff"
 )
 
 var (
@@ -39,7 +40,7 @@ func (o order) message(topic, event, from string, headers api.Headers) api.Messa
 
 // trade sends customers in waves.
 func (s *Shop) trade(ctx context.Context) error {
-	for began := time.Now(); ctx.Err() == nil; pause(ctx, 100*time.Millisecond) {
+	for began := time.Now(); ctx.Err() == nil; backoff.Sleep(ctx, 100*time.Millisecond) {
 		t := time.Since(began).Seconds()
 		busy := 1 + 0.55*math.Sin(t/4) + 0.25*math.Sin(t/1.7)
 		if _, err := s.broker.PublishBatch(ctx, s.customers(int(busy+rand.Float64()))); err != nil {

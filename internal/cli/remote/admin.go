@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"time"
 
@@ -25,7 +26,7 @@ func OnlyCreate(r *Request) { r.onlyCreate = true }
 func Fetch[Out any](ctx context.Context, c *Client, call admin.HTTPRequest[Out], options ...Option) (Out, error) {
 	r := Request{Method: call.Method, Path: call.Path, NeedsNoLeader: call.Is(admin.Local)}
 	if r.Method == http.MethodGet || r.Method == http.MethodDelete {
-		r.Query = queryOf(call.Input)
+		r.Query = call.Input
 	} else {
 		r.Body = call.Input
 	}
@@ -38,17 +39,26 @@ func Fetch[Out any](ctx context.Context, c *Client, call admin.HTTPRequest[Out],
 	return Call[Out](ctx, c, r)
 }
 
-// fetchValue is [Fetch], with the answer as package api has it.
-func fetchValue[Value, Out any](ctx context.Context, c *Client, call admin.HTTPRequest[Out]) (value Value, err error) {
-	out, err := Fetch(ctx, c, call)
+// valueOf returns an answer as package api has it.
+func valueOf[Value, Out any](answer Out, err error) (value Value, _ error) {
 	if err != nil {
 		return value, err
 	}
-	return jsonform.API[Value](out)
+	return jsonform.API[Value](answer)
 }
 
 // Do is [Fetch] for a call whose answer says nothing.
 func (c *Client) Do(ctx context.Context, call admin.HTTPRequest[admin.Nothing], options ...Option) error {
 	_, err := Fetch(ctx, c, call, options...)
 	return err
+}
+
+// Backup begins the download of a backup, and returns its size, or -1 if a proxy
+// has hidden that. It ends with ctx.
+func (c *Client) Backup(ctx context.Context) (body io.ReadCloser, size int64, err error) {
+	response, err := c.send(ctx, Get(nil, "backup"))
+	if err != nil {
+		return nil, 0, err
+	}
+	return response.Body, response.ContentLength, nil
 }

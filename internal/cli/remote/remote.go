@@ -86,49 +86,16 @@ func parseServer(server string) (string, error) {
 	return strings.TrimRight(u.String(), "/"), nil
 }
 
-// Request is one call of a route.
-type Request struct {
-	Method string
-	// Path holds the segments after the namespace, not yet escaped.
-	Path  []string
-	Query Query
-	// Body is sent as it is if it is a []byte, and else as JSON.
-	Body any
-	// Wait is how long the broker may rightly take to answer.
-	Wait time.Duration
-	// NeedsNoLeader marks one that a node answers although it is not ready.
-	NeedsNoLeader bool
-
-	onlyCreate bool
-	consuming  bool // a GET that moves the caller's place, so that a repeat would skip messages
-}
-
-// Get returns a request that reads a path.
-func Get(query Query, path ...string) Request {
-	return Request{Method: http.MethodGet, Path: path, Query: query}
-}
-
-// Post returns a request that sends a body to a path.
-func Post(body any, path ...string) Request {
-	return Request{Method: http.MethodPost, Path: path, Body: body}
-}
-
-// Waiting returns r with its Wait set.
-func (r Request) Waiting(wait time.Duration) Request {
-	r.Wait = wait
-	return r
-}
-
 // Call makes a request, and decodes the answer as a T.
 func Call[T any](ctx context.Context, c *Client, r Request) (answer T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, max(r.Wait, r.Wait+patience))
 	defer cancel()
-	body, err := c.open(ctx, r)
+	response, err := c.send(ctx, r)
 	if err != nil {
 		return answer, err
 	}
-	defer body.Close()
-	data, err := io.ReadAll(body)
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
 	if err != nil {
 		return answer, c.broken(r.Method, err)
 	}
@@ -136,15 +103,6 @@ func Call[T any](ctx context.Context, c *Client, r Request) (answer T, err error
 		return answer, c.stranger("a body that fanlog does not send")
 	}
 	return answer, nil
-}
-
-// open returns the body of a successful answer.
-func (c *Client) open(ctx context.Context, r Request) (io.ReadCloser, error) {
-	response, err := c.send(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	return response.Body, nil
 }
 
 // send returns a successful answer.
@@ -177,44 +135,6 @@ func (c *Client) send(ctx context.Context, r Request) (*http.Response, error) {
 		c.chosen.Store(false)
 	}
 	return nil, c.refusal(r.Method, response)
-}
-
-func (c *Client) build(ctx context.Context, root string, r Request) (_ *http.Request, err error) {
-	address := root + "/ns/" + url.PathEscape(c.namespace)
-	if r.Path[0] == "ns" {
-		address = root
-	}
-	for _, segment := range r.Path {
-		address += "/" + url.PathEscape(segment)
-	}
-	if len(r.Query) > 0 {
-		address += "?" + r.Query.encode()
-	}
-	body, raw := r.Body.([]byte)
-	if !raw && r.Body != nil {
-		body, err = json.Marshal(r.Body)
-		if err != nil {
-			return nil, err
-		}
-	}
-	request, err := http.NewRequestWithContext(ctx, r.Method, address, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	if r.consuming {
-		// Package http repeats a GET whose connection breaks, unless it has a body that cannot be rewound.
-		request.Body, request.GetBody = io.NopCloser(bytes.NewReader(nil)), nil
-	}
-	if c.authorization != "" {
-		request.Header.Set("Authorization", c.authorization)
-	}
-	if r.onlyCreate {
-		request.Header.Set("If-None-Match", "*")
-	}
-	if len(body) >= largeBody {
-		request.Header.Set("Expect", "100-continue")
-	}
-	return request, nil
 }
 
 func (c *Client) refusal(method string, response *http.Response) error {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/fanlog/fanlog/internal/base/backoff"
 )
 
 const (
@@ -36,7 +38,7 @@ func (c *Client) root() string { return c.roots[c.current.Load()] }
 // there is one. While any answers at all, it waits out an election.
 func (c *Client) AwaitReady(ctx context.Context) bool {
 	for end := time.Now().Add(electionTime); ; {
-		if best := c.choose(ctx); best != unready || time.Now().After(end) || !sleep(ctx, probePause) {
+		if best := c.choose(ctx); best != unready || time.Now().After(end) || !backoff.Sleep(ctx, probePause) {
 			return best == ready
 		}
 	}
@@ -94,7 +96,7 @@ func (c *Client) watch(ctx context.Context, root string) (_ context.Context, sto
 	ctx, cancel := context.WithCancelCause(ctx)
 	var watchdog sync.WaitGroup
 	watchdog.Go(func() {
-		for sleep(ctx, time.Second) {
+		for backoff.Sleep(ctx, time.Second) {
 			if _, silent := c.probe(ctx, root+"/healthz"); silent {
 				cancel(errSilent)
 			}
@@ -115,13 +117,4 @@ type watchedBody struct {
 func (b watchedBody) Close() error {
 	defer b.stop()
 	return b.ReadCloser.Close()
-}
-
-// sleep reports whether ctx is still going.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -27,17 +27,17 @@ type Event struct {
 
 // Subscribe returns once nothing that is published can be missed. The
 // subscription ends with ctx.
-func (c *Client) Subscribe(ctx context.Context, query Query) (*Subscription, error) {
-	body, err := c.open(ctx, Get(query, "subscribe"))
+func (c *Client) Subscribe(ctx context.Context, query jsonform.SubscribeQuery) (*Subscription, error) {
+	response, err := c.send(ctx, Get(query, "subscribe"))
 	if err != nil {
 		return nil, err
 	}
-	lines := bufio.NewReaderSize(body, 64<<10)
+	lines := bufio.NewReaderSize(response.Body, 64<<10)
 	if greeting, _ := lines.ReadSlice('\n'); string(greeting) != ": subscribed\n" {
-		body.Close()
+		response.Body.Close()
 		return nil, c.stranger("a body that fanlog does not send")
 	}
-	return &Subscription{body, c, lines}, nil
+	return &Subscription{response.Body, c, lines}, nil
 }
 
 // Next waits for an event.

@@ -14,10 +14,10 @@ import (
 	"github.com/fanlog/fanlog/internal/base/backoff"
 )
 
-// beat is how often a busy member commits and asks for its share. It bounds
+// heartbeatInterval is how often a busy member commits and asks for its share. It bounds
 // both the work that a crash repeats and the time for which two members can
 // be reading one partition.
-const beat = 250 * time.Millisecond
+const heartbeatInterval = 250 * time.Millisecond
 
 // member is one membership of a group, from a join to its leave.
 type member struct {
@@ -58,12 +58,12 @@ type share struct {
 func join(ctx context.Context, g api.Group, options api.JoinOptions) (*member, error) {
 	// A join that was cut short could leave a member that nobody speaks for.
 	values := context.WithoutCancel(ctx)
-	call, cancel := context.WithTimeout(values, farewell)
+	call, cancel := context.WithTimeout(values, shutdownTimeout)
 	defer cancel()
 	membership, err := g.Join(call, options)
 	if err != nil {
 		if call.Err() != nil {
-			err = api.ErrUnavailable.Withf("the broker did not answer a join within %v", farewell)
+			err = api.ErrUnavailable.Withf("the broker did not answer a join within %v", shutdownTimeout)
 		}
 		return nil, err
 	}
@@ -116,10 +116,10 @@ func (m *member) commitSoon() {
 }
 
 // keepUp commits behind the handler and keeps the session alive, until ctx
-// ends. Its failures need no handling: the next beat tries again, and the next
+// ends. Its failures need no handling: the next heartbeat tries again, and the next
 // poll meets whatever is lasting.
 func (m *member) keepUp(ctx context.Context) {
-	ticker := time.NewTicker(max(min(beat, m.session/3), time.Millisecond))
+	ticker := time.NewTicker(max(min(heartbeatInterval, m.session/3), time.Millisecond))
 	defer ticker.Stop()
 	for {
 		var err error
@@ -210,7 +210,7 @@ func (m *member) revokeAll(cause error) {
 // messages that were handled stay uncommitted.
 func (m *member) leave() error {
 	defer m.revokeAll(context.Canceled)
-	ctx, cancel := context.WithTimeout(m.values, farewell)
+	ctx, cancel := context.WithTimeout(m.values, shutdownTimeout)
 	defer cancel()
 	err := persist(ctx, m.commit)
 	// Should this fail, the session's timeout does the same.

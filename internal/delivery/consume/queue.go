@@ -14,16 +14,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/backoff"
 	"github.com/fanlog/fanlog/internal/delivery/lease"
+	"github.com/fanlog/fanlog/work"
 )
 
-// farewell bounds the last calls of a consumer that has been told to stop.
-const farewell = 10 * time.Second
+// shutdownTimeout bounds the last calls of a consumer that has been told to stop.
+const shutdownTimeout = 10 * time.Second
 
 type (
 	keeper = lease.Keeper[api.Delivery, api.Receipt]
@@ -145,11 +147,11 @@ var errGoexit = errors.New("the handler's goroutine exited")
 // leave sends the last outcomes and says goodbye. It fails only if some work
 // that was done will be done again.
 func (c *queueConsumer) leave() error {
-	ctx, cancel := context.WithTimeout(c.values, farewell)
+	ctx, cancel := context.WithTimeout(c.values, shutdownTimeout)
 	defer cancel()
 	err := c.keeper.Flush(ctx)
 	if ctx.Err() != nil {
-		return api.ErrUnavailable.Withf("the broker did not settle the last messages within %v: they will be delivered again", farewell)
+		return api.ErrUnavailable.Withf("the broker did not settle the last messages within %v: they will be delivered again", shutdownTimeout)
 	}
 	if err := c.keeper.Leave(ctx); api.IsTransient(err) {
 		c.keeper.Report(fmt.Errorf("could not leave: %w", err))
@@ -164,4 +166,14 @@ func release(loans []*loan) {
 	for _, l := range loans {
 		l.Release()
 	}
+}
+
+// call runs a handler, and turns its panic into an error.
+func call[M any](ctx context.Context, handle func(context.Context, M) error, message *M) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = &work.PanicError{Value: value, Stack: debug.Stack()}
+		}
+	}()
+	return handle(ctx, *message)
 }

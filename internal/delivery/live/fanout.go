@@ -14,8 +14,8 @@ const maxPinRatio = 4
 // fanout is the working memory of one Deliver call. It learns what each buffer
 // will keep before it copies anything.
 type fanout struct {
-	parcels []parcel // one for each record
-	batches []batch  // one for each buffer
+	copies  []recordCopy // one for each record
+	batches []batch      // one for each buffer
 	batchOf map[*Buffer]int
 
 	matched []*subscription // for the current topic
@@ -25,8 +25,8 @@ type fanout struct {
 
 var fanouts = sync.Pool{New: func() any { return &fanout{batchOf: map[*Buffer]int{}} }}
 
-// parcel is what the call does with one record.
-type parcel struct {
+// recordCopy is what the call does with one record.
+type recordCopy struct {
 	cost   int64
 	wanted bool // some buffer has room reserved for it
 	alone  bool // it must stay out of the arena
@@ -63,7 +63,7 @@ func (f *fanout) route(index *route.Index[*subscription], records []api.Record, 
 			f.match(index, r.Topic)
 		}
 		cost := costOf(r)
-		f.parcels = append(f.parcels, parcel{cost: cost})
+		f.copies = append(f.copies, recordCopy{cost: cost})
 		n := 0
 		for j, s := range f.matched {
 			if s.wants(r.Headers, r.From) {
@@ -105,11 +105,11 @@ func (f *fanout) reserve() {
 			picks := b.picks
 			b.picks, b.cost = picks[:0], 0
 			for _, p := range picks {
-				b.offer(p, f.parcels[p.record].cost)
+				b.offer(p, f.copies[p.record].cost)
 			}
 		}
 		for _, p := range b.picks {
-			f.parcels[p.record].wanted = true
+			f.copies[p.record].wanted = true
 		}
 	}
 }
@@ -118,7 +118,7 @@ func (f *fanout) reserve() {
 // buffer that takes little of the call, and would hold all of it by them.
 func (f *fanout) copy(records []api.Record) {
 	var total int64
-	for _, p := range f.parcels {
+	for _, p := range f.copies {
 		if p.wanted {
 			total += p.cost
 		}
@@ -126,19 +126,19 @@ func (f *fanout) copy(records []api.Record) {
 	for i := range f.batches {
 		if b := &f.batches[i]; b.cost*maxPinRatio < total {
 			for _, p := range b.picks {
-				f.parcels[p.record].alone = true
+				f.copies[p.record].alone = true
 			}
 		}
 	}
 	var size arenaSize
-	for i, p := range f.parcels {
+	for i, p := range f.copies {
 		if p.wanted && !p.alone {
 			size.add(&records[i])
 		}
 	}
 	shared := newArena(size)
-	for i := range f.parcels {
-		switch p := &f.parcels[i]; {
+	for i := range f.copies {
+		switch p := &f.copies[i]; {
 		case p.alone:
 			p.copy = cloneRecord(&records[i])
 		case p.wanted:
@@ -159,8 +159,8 @@ func (f *fanout) send() (dropped int64) {
 		}
 		f.entries = f.entries[:0]
 		for _, p := range b.picks {
-			parcel := &f.parcels[p.record]
-			f.entries = append(f.entries, entry{parcel.copy, p.tag, parcel.cost})
+			c := &f.copies[p.record]
+			f.entries = append(f.entries, entry{c.copy, p.tag, c.cost})
 		}
 		b.buffer.put(f.entries)
 		clear(f.entries)
@@ -175,7 +175,7 @@ func (f *fanout) reset() {
 		delete(f.batchOf, b.buffer) // clearing the map would cost by its largest size
 		*b = batch{picks: b.picks[:0]}
 	}
-	clear(f.parcels)
+	clear(f.copies)
 	clear(f.matched)
-	f.parcels, f.batches, f.matched = f.parcels[:0], f.batches[:0], f.matched[:0]
+	f.copies, f.batches, f.matched = f.copies[:0], f.batches[:0], f.matched[:0]
 }

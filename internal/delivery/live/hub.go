@@ -27,17 +27,17 @@ type Hub struct {
 	// Pool, unless nil, bounds all the buffers together. Set it before any use.
 	Pool *budget.Pool
 
-	// audiences has the namespaces with subscriptions. The map is replaced,
+	// namespaces has those with subscriptions. The map is replaced,
 	// never changed, so that publishers read it without a lock.
-	audiences atomic.Pointer[map[string]*audience]
-	dropped   atomic.Int64
+	namespaces atomic.Pointer[map[string]*subscribers]
+	dropped    atomic.Int64
 
-	mu     sync.Mutex // held to add or remove subscriptions, before an audience's lock
+	mu     sync.Mutex // held to add or remove subscriptions, before a namespace's lock
 	closed bool
 }
 
-// audience is the subscriptions of one namespace.
-type audience struct {
+// subscribers is the subscriptions of one namespace.
+type subscribers struct {
 	all map[*subscription]struct{} // under Hub.mu
 
 	mu    sync.RWMutex // read-locked for a whole delivery
@@ -78,10 +78,10 @@ func (h *Hub) subscribe(namespace string, s *subscription) (cancel func()) {
 		return func() {}
 	}
 	s.buffer.chargeTo(h.Pool)
-	a := h.audience(namespace)
+	a := h.subscribers(namespace)
 	if a == nil {
-		a = &audience{all: map[*subscription]struct{}{}}
-		h.setAudience(namespace, a)
+		a = &subscribers{all: map[*subscription]struct{}{}}
+		h.setSubscribers(namespace, a)
 	}
 	a.all[s] = struct{}{}
 	a.mu.Lock()
@@ -93,47 +93,47 @@ func (h *Hub) subscribe(namespace string, s *subscription) (cancel func()) {
 func (h *Hub) cancel(namespace string, s *subscription) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	a := h.audience(namespace)
+	a := h.subscribers(namespace)
 	if a == nil {
 		return
 	}
 	delete(a.all, s)
 	if len(a.all) == 0 {
-		h.setAudience(namespace, nil)
+		h.setSubscribers(namespace, nil)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.index.Remove(s.selector, s)
 }
 
-func (h *Hub) audience(namespace string) *audience {
-	if all := h.audiences.Load(); all != nil {
+func (h *Hub) subscribers(namespace string) *subscribers {
+	if all := h.namespaces.Load(); all != nil {
 		return (*all)[namespace]
 	}
 	return nil
 }
 
-// setAudience adds a namespace, or with nil removes it.
-func (h *Hub) setAudience(namespace string, a *audience) {
-	all := map[string]*audience{}
-	if old := h.audiences.Load(); old != nil {
+// setSubscribers adds a namespace, or with nil removes it.
+func (h *Hub) setSubscribers(namespace string, a *subscribers) {
+	all := map[string]*subscribers{}
+	if old := h.namespaces.Load(); old != nil {
 		maps.Copy(all, *old)
 	}
 	all[namespace] = a
 	if a == nil {
 		delete(all, namespace)
 	}
-	h.audiences.Store(&all)
+	h.namespaces.Store(&all)
 }
 
 // Idle reports whether the namespace has no subscription. It takes no lock.
-func (h *Hub) Idle(namespace string) bool { return h.audience(namespace) == nil }
+func (h *Hub) Idle(namespace string) bool { return h.subscribers(namespace) == nil }
 
 // Deliver hands records to the subscriptions that want them, and keeps none of
 // the memory that it is given. Unless counts is nil, it adds to counts[i] how
 // many subscriptions matched record i, whether or not they had room for it.
 func (h *Hub) Deliver(namespace string, records []api.Record, counts []int) {
-	a := h.audience(namespace)
+	a := h.subscribers(namespace)
 	if a == nil {
 		return
 	}
@@ -155,7 +155,7 @@ func (h *Hub) Dropped() int64 { return h.dropped.Load() }
 
 // Count returns how many subscriptions would match such a message now.
 func (h *Hub) Count(namespace, topic string, headers api.Headers, from string) int {
-	a := h.audience(namespace)
+	a := h.subscribers(namespace)
 	if a == nil {
 		return 0
 	}
@@ -174,8 +174,8 @@ func (h *Hub) Count(namespace, topic string, headers api.Headers, from string) i
 func (h *Hub) End(namespace string, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if a := h.audience(namespace); a != nil {
-		h.setAudience(namespace, nil)
+	if a := h.subscribers(namespace); a != nil {
+		h.setSubscribers(namespace, nil)
 		a.fail(err)
 	}
 }
@@ -186,14 +186,14 @@ func (h *Hub) Close() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.closed = true
-	if all := h.audiences.Swap(nil); all != nil {
+	if all := h.namespaces.Swap(nil); all != nil {
 		for _, a := range *all {
 			a.fail(api.ErrClosed)
 		}
 	}
 }
 
-func (a *audience) fail(err error) {
+func (a *subscribers) fail(err error) {
 	for s := range a.all {
 		s.buffer.Fail(err)
 	}

@@ -14,8 +14,12 @@ import (
 	"github.com/fanlog/fanlog/internal/base/clientlog"
 )
 
-// pause follows a failure to accept that may pass, as running out of files does.
-const pause = 100 * time.Millisecond
+const (
+	// pause follows a failure to accept that may pass, as running out of files does.
+	pause = 100 * time.Millisecond
+	// shutdownLinger is the most that [Loop.Linger] may hold up a shutdown.
+	shutdownLinger = time.Second
+)
 
 // Loop serves any number of listeners.
 type Loop struct {
@@ -101,4 +105,23 @@ func (l *Loop) Shutdown(ctx context.Context) error {
 		return ctx.Err()
 	}
 	return nil
+}
+
+// Linger discards what a client is still sending, until it pauses for quiet or the limit
+// is up. Closing with bytes unread would reset the connection, which can destroy the
+// last replies on their way.
+func (l *Loop) Linger(socket net.Conn, quiet, limit time.Duration) {
+	if socket, ok := socket.(interface{ CloseWrite() error }); !ok || socket.CloseWrite() != nil {
+		return
+	}
+	discard := make([]byte, 4<<10)
+	for start := time.Now(); time.Since(start) < limit; {
+		if l.Serving.Err() != nil {
+			limit = min(limit, shutdownLinger)
+		}
+		_ = socket.SetReadDeadline(time.Now().Add(min(quiet, limit-time.Since(start)))) // fails only once closed
+		if _, err := socket.Read(discard); err != nil {
+			return
+		}
+	}
 }

@@ -5,10 +5,6 @@ import (
 	"strconv"
 )
 
-var backupRoutes = []route{
-	newRoute("GET /backup", "backup", "Download a backup of the whole broker", backup, global, consuming, writes("application/octet-stream")),
-}
-
 func backup(c *call, _ nothing) (string, error) {
 	if err := c.who.Administer("take a backup"); err != nil {
 		return "", err
@@ -28,20 +24,11 @@ func backup(c *call, _ nothing) (string, error) {
 	header.Set("Content-Length", strconv.FormatInt(snapshot.Size(), 10))
 	header.Set("Content-Disposition", `attachment; filename="fanlog.backup"`)
 	header.Set("Cache-Control", "no-store")
-	if err := snapshot.Send(ctx, patientWriter{c}); err != nil {
+	if err := snapshot.Send(ctx, c); err != nil {
 		// The status has gone out, so only a body that is cut short can tell.
 		c.door.Logger.Warn("a backup was cut short", "client", c.r.RemoteAddr, "error", err)
 		_ = c.control.Flush() // or a client that has been sent little would see no answer at all
 		panic(http.ErrAbortHandler)
 	}
 	return "", nil
-}
-
-type patientWriter struct{ *call }
-
-func (p patientWriter) Write(b []byte) (int, error) {
-	if err := p.write(b); err != nil {
-		return 0, err
-	}
-	return len(b), nil
 }

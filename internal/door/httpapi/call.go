@@ -134,15 +134,16 @@ func (p patientReader) Read(b []byte) (int, error) {
 	return n, err
 }
 
-// write sends data to a client that may be slow, but has not stopped reading.
-func (c *call) write(data []byte) error {
+// Write sends data to a client that may be slow, but has not stopped reading.
+func (c *call) Write(data []byte) (written int, err error) {
 	for part := range slices.Chunk(data, chunk) {
 		_ = c.control.SetWriteDeadline(time.Now().Add(c.door.StallTimeout))
 		if _, err := c.w.Write(part); err != nil {
-			return err
+			return written, err
 		}
+		written += len(part)
 	}
-	return nil
+	return written, nil
 }
 
 func (c *call) answer(contentType string, value any) error {
@@ -158,7 +159,7 @@ func (c *call) answer(contentType string, value any) error {
 	c.w.Header().Set("Content-Type", contentType)
 	c.w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
 	c.w.WriteHeader(c.status)
-	if err := c.write(body.Bytes()); err != nil {
+	if _, err := c.Write(body.Bytes()); err != nil {
 		c.door.Logger.Debug("an HTTP client did not take its answer", "client", c.r.RemoteAddr, "error", err)
 	}
 	return nil

@@ -7,14 +7,6 @@ import (
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
-var deliveryRoutes = []route{
-	newRoute("POST /queues/{queue}/pull", "pull", "Lease the next messages", onQueue(pull)),
-	newRoute("POST /queues/{queue}/complete", "complete", "Finish messages, and publish their results", onQueue(complete)),
-	newRoute("POST /queues/{queue}/fail", "fail", "End attempts in failure", onQueue(fail)),
-	newRoute("POST /queues/{queue}/release", "release", "Put messages back, at no cost in attempts", onQueue(release)),
-	newRoute("POST /queues/{queue}/extend", "extend", "Make leases last longer", onQueue(extend)),
-}
-
 // onQueue hands a handler the queue that the path names.
 func onQueue[In, Out any](handle func(*call, api.Queue, In) (Out, error)) func(*call, In) (Out, error) {
 	return func(c *call, in In) (out Out, err error) {

@@ -1,16 +1,12 @@
 package httpapi
 
 import (
+	"cmp"
 	"encoding/json"
+	"net/http"
 
 	"github.com/fanlog/fanlog/api"
 )
-
-var serverRoutes = []route{
-	newRoute("GET /healthz", "health", "Tell that the process is alive", health, global, public, local),
-	newRoute("GET /readyz", "ready", "Tell whether the server can serve", ready, global, public, local),
-	newRoute("GET /openapi.json", "openAPI", "Describe these routes", openAPI, global),
-}
 
 type healthStatus struct {
 	Status string `json:"status"`
@@ -33,3 +29,16 @@ func ready(c *call, _ nothing) (healthStatus, error) {
 }
 
 func openAPI(c *call, _ nothing) (json.RawMessage, error) { return c.door.openAPI() }
+
+// Unready stands in for the door of a node that has no data yet, and so no users
+// to judge a client by. It is alive, and refuses all else with the reason.
+func Unready(reason func() error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/healthz" {
+			writeProblem(w, cmp.Or[error](reason(), api.ErrUnavailable.Withf("this node has yet to copy the cluster's data: use another meanwhile")))
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(healthStatus{"alive"}) // fails only if the client has gone
+	})
+}

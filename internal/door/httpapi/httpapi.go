@@ -46,8 +46,31 @@ type Options struct {
 	Logger       *slog.Logger
 }
 
-var routes = slices.Concat(
-	publishRoutes, subscribeRoutes, deliveryRoutes, topicRoutes, pollRoutes, adminRoutes(), metricsRoutes, backupRoutes, serverRoutes)
+var routes = slices.Concat(messageRoutes, adminRoutes(), serverRoutes)
+
+var messageRoutes = []route{
+	newRoute("POST /publish/{topic...}", "publish", "Publish the body as one message", publish, rawBody),
+	newRoute("POST /publish-lines/{topic...}", "publishLines", "Publish each line of the body as a message, all or none", publishLines, rawBody),
+	newRoute("POST /publish", "publishBatch", "Publish messages, all or none", publishBatch),
+	newRoute("GET /subscribe", "subscribe", "Receive live messages as Server-Sent Events", subscribe, stream, consuming),
+	newRoute("POST /queues/{queue}/pull", "pull", "Lease the next messages", onQueue(pull)),
+	newRoute("POST /queues/{queue}/complete", "complete", "Finish messages, and publish their results", onQueue(complete)),
+	newRoute("POST /queues/{queue}/fail", "fail", "End attempts in failure", onQueue(fail)),
+	newRoute("POST /queues/{queue}/release", "release", "Put messages back, at no cost in attempts", onQueue(release)),
+	newRoute("POST /queues/{queue}/extend", "extend", "Make leases last longer", onQueue(extend)),
+	newRoute("POST /topics/{topic}/messages", "publishToTopic", "Publish messages to a created topic", onTopic(publishToTopic)),
+	newRoute("GET /topics/{topic}/partitions/{partition}/messages", "read", "Read a partition", onTopic(read)),
+	newRoute("GET /groups/{group}/poll", "poll", "Read a member's next messages", poll, consuming),
+}
+
+var serverRoutes = []route{
+	newRoute("GET /metrics", "metrics", "Give the metrics of all namespaces to Prometheus", serveMetrics, global, local, writes("text/plain")),
+	newRoute("GET /debug/pprof/{profile}", "profile", "Profile the process, for go tool pprof", profile, global, local, consuming, writes("application/octet-stream")),
+	newRoute("GET /backup", "backup", "Download a backup of the whole broker", backup, global, consuming, writes("application/octet-stream")),
+	newRoute("GET /healthz", "health", "Tell that the process is alive", health, global, public, local),
+	newRoute("GET /readyz", "ready", "Tell whether the server can serve", ready, global, public, local),
+	newRoute("GET /openapi.json", "openAPI", "Describe these routes", openAPI, global),
+}
 
 type door struct {
 	Options
@@ -120,4 +143,21 @@ func (d *door) upgrade(c *call) error {
 	}
 	d.MQTT.ServeHTTP(c.w, c.r)
 	return nil
+}
+
+var localRoutes = slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return !r.local })
+
+// IsLocal tells the requests that each node of a cluster answers itself: those
+// for its health, metrics, profiles and view of the cluster, and for the
+// console's files. All others are for the leader.
+func IsLocal(r *http.Request) bool {
+	if console.Owns(r) {
+		return true
+	}
+	segments, err := splitPath(r.URL)
+	if err != nil {
+		return false
+	}
+	_, segments = cutNamespace(segments)
+	return slices.ContainsFunc(localRoutes, func(local route) bool { return local.matches(segments) })
 }

@@ -9,10 +9,6 @@ import (
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
-// public marks a route that is served without a look at who asks, and so
-// must hold no body for anyone.
-func public(r *route) { r.public = true }
-
 // login gives a call its identity and its view of the broker, before any of its
 // body is read.
 func (c *call) login() (err error) {

@@ -1,37 +1,18 @@
 package httpapi
 
 import (
+	"bytes"
 	"cmp"
-	"time"
+	"strconv"
+	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/usertext"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
-var publishRoutes = []route{
-	newRoute("POST /publish/{topic...}", "publish", "Publish the body as one message", publish, rawBody),
-	newRoute("POST /publish-lines/{topic...}", "publishLines", "Publish each line of the body as a message, all or none", publishLines, rawBody),
-	newRoute("POST /publish", "publishBatch", "Publish messages, all or none", publishBatch),
-}
-
-type publishQuery struct {
-	Queue string `json:"queue" doc:"Sends the message to this queue alone."`
-	jsonform.Key
-	Headers       []string          `json:"header" doc:"A header, as key:value."`
-	From          string            `json:"from"`
-	Timestamp     time.Time         `json:"timestamp"`
-	Partition     *int              `json:"partition"`
-	DeliverAt     time.Time         `json:"deliver_at"`
-	DeliverAfter  jsonform.Duration `json:"deliver_after"`
-	TTL           jsonform.Duration `json:"ttl"`
-	Priority      int               `json:"priority"`
-	DedupID       string            `json:"dedup_id"`
-	RequireStored bool              `json:"require_stored"`
-	Retain        bool              `json:"retain"`
-}
-
-// message returns all of it but the value.
-func (q publishQuery) message(c *call) (api.Message, error) {
+// message returns all that a request says of it but the value.
+func (c *call) message(q jsonform.PublishQuery) (api.Message, error) {
 	headers, headersErr := jsonform.ParseHeaders(q.Headers)
 	m, err := jsonform.Message{
 		Topic: c.param("topic"), Queue: q.Queue, Key: q.Key, Headers: jsonform.Headers(headers), From: q.From,
@@ -41,8 +22,8 @@ func (q publishQuery) message(c *call) (api.Message, error) {
 	return c.traced(m)[0], cmp.Or(headersErr, err)
 }
 
-func publish(c *call, q publishQuery) (out jsonform.PublishResult, err error) {
-	m, err := q.message(c)
+func publish(c *call, q jsonform.PublishQuery) (out jsonform.PublishResult, err error) {
+	m, err := c.message(q)
 	if err != nil {
 		return out, err
 	}
@@ -61,4 +42,62 @@ func publishBatch(c *call, batch jsonform.Batch) (out jsonform.PublishResults, e
 	}
 	results, err := c.broker.PublishBatch(c.ctx, c.traced(messages...))
 	return jsonform.FromPublishResults(results), err
+}
+
+// publishLines is for bulk: in a JSON batch, the JSON costs more than the publish.
+func publishLines(c *call, q jsonform.LinesQuery) (out jsonform.LinesResult, err error) {
+	shared, err := c.message(q.PublishQuery)
+	if err != nil {
+		return out, err
+	}
+	body, err := c.readBody(c.door.Limits.RequestBytes, "request_bytes")
+	if err != nil {
+		return out, err
+	}
+	messages, err := splitLines(usertext.Decode(body), shared)
+	if err != nil {
+		return out, err
+	}
+	for i := 0; i < len(messages) && q.DedupID != ""; i++ {
+		messages[i].DedupID += "-" + strconv.Itoa(cmp.Or(q.DedupFrom, 1)+i)
+	}
+	results, err := c.broker.PublishBatch(c.ctx, messages)
+	return jsonform.FromLinesResults(results, q.Results), err
+}
+
+// splitLines gives a copy of m for each line that is not blank.
+func splitLines(body []byte, m api.Message) ([]api.Message, error) {
+	lines := bytes.Count(bytes.TrimSuffix(body, []byte("\n")), []byte("\n")) + 1
+	if lines > jsonform.MaxItems {
+		return nil, api.ErrTooLarge.Withf("the body has more than %d lines: send it in parts", jsonform.MaxItems)
+	}
+	messages := make([]api.Message, 0, lines)
+	for line := range bytes.Lines(body) {
+		m.Value = bytes.TrimRight(line, "\r\n")
+		if len(bytes.TrimSpace(line)) > 0 {
+			messages = append(messages, m)
+		}
+	}
+	return messages, nil
+}
+
+// traced gives the request's W3C trace context to each message that has none,
+// since that is where an instrumented HTTP client puts it.
+func (c *call) traced(messages ...api.Message) []api.Message {
+	// Each message gets a copy, so more than the standard needs is left behind.
+	const mostBytes = 512
+	parent, state := c.r.Header.Get("Traceparent"), strings.Join(c.r.Header.Values("Tracestate"), ",")
+	if parent == "" || len(parent) > mostBytes {
+		return messages
+	}
+	context := api.Headers{{Key: "traceparent", Value: parent}}
+	if state != "" && len(state) <= mostBytes {
+		context = append(context, api.Header{Key: "tracestate", Value: state})
+	}
+	for i := range messages {
+		if m := &messages[i]; m.Headers.Get("traceparent") == "" {
+			m.Headers = append(m.Headers, context...)
+		}
+	}
+	return messages
 }

@@ -26,8 +26,8 @@ type route struct {
 	stream    bool  // the handler writes events of the output's type itself
 	consuming bool  // a GET that HEAD must not stand in for
 	global    bool  // the same in every namespace
-	public    bool  // it needs no login
-	local     bool  // every node of a cluster answers it itself
+	public    bool  // it needs no login, and so must hold no body for anyone
+	local     bool  // every node of a cluster answers it itself, with or without a leader
 	// mediaType is set if the handler writes a body of its own that is not JSON.
 	mediaType string
 }
@@ -71,6 +71,8 @@ func writes(mediaType string) func(*route) { return func(r *route) { r.mediaType
 func rawBody(r *route)   { r.rawBody = true }
 func stream(r *route)    { r.stream = true }
 func consuming(r *route) { r.consuming = true }
+func public(r *route)    { r.public = true }
+func local(r *route)     { r.local = true }
 func global(r *route)    { r.global = true }
 
 // check refuses an input that lacks a field, or contradicts itself.

@@ -3,28 +3,16 @@ package httpapi
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
+	"io"
+	"net/http"
+	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
-
-var subscribeRoutes = []route{
-	newRoute("GET /subscribe", "subscribe", "Receive live messages as Server-Sent Events", subscribe, stream, consuming),
-}
-
-// selection says which messages a subscriber or a reader wants.
-type selection struct {
-	Filters []string   `json:"filter" doc:"A topic pattern. Write # as %23."`
-	Syntax  api.Syntax `json:"syntax" enum:"auto,smf,mqtt,prefix,exact"`
-	Headers []string   `json:"header" doc:"A condition, as key:value."`
-}
-
-type subscribeQuery struct {
-	selection
-	ExcludeFrom string `json:"exclude_from" doc:"Leaves out the messages that have this from."`
-}
 
 // subscribe writes this stream:
 //
@@ -38,7 +26,7 @@ type subscribeQuery struct {
 //	: keep-alive                     after a silence
 //
 //	: closed                         by an admin, or with the login
-func subscribe(c *call, q subscribeQuery) (out jsonform.Record, err error) {
+func subscribe(c *call, q jsonform.SubscribeQuery) (out jsonform.Record, err error) {
 	if len(q.Filters) == 0 {
 		return out, api.ErrInvalid.Withf("filter is missing: give one or more, as in ?filter=orders/%%23")
 	}
@@ -62,7 +50,7 @@ func subscribe(c *call, q subscribeQuery) (out jsonform.Record, err error) {
 	events := eventStream{call: c, subscription: subscription, records: make([]api.Record, 64)}
 	cause := events.run(ctx)
 	if refusal, ok := errors.AsType[*api.Error](context.Cause(ctx)); ok && !refusal.Is(api.ErrClosed) {
-		_ = c.write([]byte(": closed\n\n")) // the stream ends either way
+		_, _ = c.Write([]byte(": closed\n\n")) // the stream ends either way
 	}
 	_ = c.control.SetWriteDeadline(time.Now().Add(time.Second)) // for the end of the stream
 	c.door.Logger.Debug("an HTTP subscription ended", "client", c.r.RemoteAddr, "cause", cause)
@@ -128,7 +116,7 @@ func (s *eventStream) add(lead string, data any) error {
 }
 
 func (s *eventStream) flush() error {
-	if err := s.write(s.unsent.Bytes()); err != nil {
+	if _, err := s.Write(s.unsent.Bytes()); err != nil {
 		return err
 	}
 	// One large message must not keep its memory for the life of the stream.
@@ -139,4 +127,37 @@ func (s *eventStream) flush() error {
 	err := s.control.Flush()
 	_ = s.control.SetWriteDeadline(time.Time{}) // under HTTP/2 it would end an idle stream
 	return err
+}
+
+// postponeStream answers a browser's EventSource, if a refusal is one that passes, and
+// reports whether it has. A browser gives up for good on any status but 200, and
+// reconnects when a stream ends. So it is given a stream of just the reason:
+//
+//	retry: 1000
+//	event: unavailable
+//	data: {"status": 503, "code": "unavailable", ...}
+func postponeStream(w http.ResponseWriter, r *http.Request, err error) bool {
+	if !IsEventSource(r) {
+		return false
+	}
+	problem := problemOf(http.Header{}, err)
+	switch problem.Status {
+	case http.StatusServiceUnavailable, http.StatusGatewayTimeout, http.StatusTooManyRequests:
+	default:
+		return false
+	}
+	w.Header().Set("Content-Type", eventStreamType)
+	w.Header().Set("Cache-Control", "no-store")
+	// These fail only if the client has gone.
+	_, _ = io.WriteString(w, "retry: 1000\nevent: unavailable\ndata: ")
+	_ = json.NewEncoder(w).Encode(problem)
+	_, _ = io.WriteString(w, "\n")
+	return true
+}
+
+const eventStreamType = "text/event-stream"
+
+// IsEventSource reports whether a request subscribes as a browser's EventSource does.
+func IsEventSource(r *http.Request) bool {
+	return r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/subscribe") && strings.Contains(r.Header.Get("Accept"), eventStreamType)
 }

@@ -2,17 +2,13 @@ package httpapi
 
 import (
 	"cmp"
+	"context"
 	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
-
-var topicRoutes = []route{
-	newRoute("POST /topics/{topic}/messages", "publishToTopic", "Publish messages to a created topic", onTopic(publishToTopic)),
-	newRoute("GET /topics/{topic}/partitions/{partition}/messages", "read", "Read a partition", onTopic(read)),
-}
 
 // onTopic hands a handler the topic that the path names.
 func onTopic[In, Out any](handle func(*call, api.Topic, In) (Out, error)) func(*call, In) (Out, error) {
@@ -41,15 +37,7 @@ func publishToTopic(c *call, t api.Topic, batch jsonform.Batch) (out jsonform.Pu
 	return publishBatch(c, batch)
 }
 
-type readQuery struct {
-	Offset *jsonform.Offset  `json:"offset" doc:"Where to start (earliest)."`
-	Since  jsonform.Moment   `json:"since" doc:"In place of offset."`
-	Limit  int               `json:"limit" doc:"The most messages to return (100)."`
-	Wait   jsonform.Duration `json:"wait" doc:"How long to wait for the first one (0s)."`
-	selection
-}
-
-func read(c *call, t api.Topic, q readQuery) (out jsonform.ReadPage, err error) {
+func read(c *call, t api.Topic, q jsonform.ReadQuery) (out jsonform.ReadPage, err error) {
 	options := api.ReadOptions{
 		Offset: api.Earliest, Since: q.Since.Time(), Limit: q.Limit, Wait: time.Duration(q.Wait),
 		Filters: q.Filters, Syntax: q.Syntax,
@@ -70,4 +58,15 @@ func read(c *call, t api.Topic, q readQuery) (out jsonform.ReadPage, err error) 
 	}
 	page, err := longPoll(c, options.Wait, t.Read, options)
 	return jsonform.From[jsonform.ReadPage](page), err
+}
+
+func poll(c *call, in jsonform.PollQuery) (out jsonform.PollResult, err error) {
+	options, err := jsonform.API[api.PollOptions](in)
+	if err != nil {
+		return out, err
+	}
+	result, err := longPoll(c, options.Wait, func(ctx context.Context, options api.PollOptions) (api.PollResult, error) {
+		return c.broker.Group(c.param("group")).Poll(ctx, in.MemberID, options)
+	}, options)
+	return jsonform.From[jsonform.PollResult](result), err
 }

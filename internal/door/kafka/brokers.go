@@ -44,16 +44,16 @@ func brokerID(node string) int32 {
 
 func (c *conn) brokers() brokers {
 	local, _ := netip.ParseAddrPort(c.socket.LocalAddr().String()) // other listeners than TCP's need Advertise
-	via, advertise := c.server.node, c.server.advertise
+	via, advertise := c.server.Node, c.server.Advertise
 	if origin, passedOn := access.OriginOf(c.socket); passedOn {
 		via = origin.Node
 		advertise, _ = ParseAddress(origin.Advertise) // its node has checked it
 	}
 	var nodes []Node
-	if c.server.nodes != nil {
-		nodes = c.server.nodes()
+	if c.server.Nodes != nil {
+		nodes = c.server.Nodes()
 	}
-	return describeBrokers(nodes, c.server.node, via, advertise, local)
+	return describeBrokers(nodes, c.server.Node, via, advertise, local)
 }
 
 // describeBrokers is for a client that has reached the node via at an address.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/kafka/batch"
@@ -13,123 +15,73 @@ import (
 	"github.com/fanlog/fanlog/internal/machine/table/dedup"
 )
 
-// Kafka's error codes, by its names for them.
-const (
-	unknownServerError          = -1
-	offsetOutOfRange            = 1
-	corruptMessage              = 2
-	unknownTopicOrPartition     = 3
-	notLeaderOrFollower         = 6
-	requestTimedOut             = 7
-	messageTooLarge             = 10
-	offsetMetadataTooLarge      = 12
-	coordinatorNotAvailable     = 15
-	invalidTopic                = 17
-	invalidRequiredAcks         = 21
-	illegalGeneration           = 22
-	inconsistentGroupProtocol   = 23
-	invalidGroupID              = 24
-	unknownMemberID             = 25
-	invalidSessionTimeout       = 26
-	rebalanceInProgress         = 27
-	topicAuthorizationFailed    = 29
-	groupAuthorizationFailed    = 30
-	clusterAuthorizationFailed  = 31
-	unsupportedSASLMechanism    = 33
-	illegalSASLState            = 34
-	unsupportedVersion          = 35
-	topicAlreadyExists          = 36
-	invalidPartitions           = 37
-	invalidReplicationFactor    = 38
-	invalidReplicaAssignment    = 39
-	invalidConfig               = 40
-	invalidRequest              = 42
-	unsupportedForMessageFormat = 43
-	policyViolation             = 44
-	outOfOrderSequenceNumber    = 45
-	invalidProducerEpoch        = 47
-	transactionalIDRefused      = 53 // TRANSACTIONAL_ID_AUTHORIZATION_FAILED, which no client retries
-	storageError                = 56
-	saslAuthenticationFailed    = 58
-	nonEmptyGroup               = 68
-	groupIDNotFound             = 69
-	fetchSessionIDNotFound      = 70
-	unsupportedCompressionType  = 76
-	memberIDRequired            = 79
-	groupMaxSizeReached         = 81
-	fencedInstanceID            = 82
-	groupSubscribedToTopic      = 86
-	invalidRecord               = 87
-	unknownTopicID              = 100
-)
-
 // codes turns errors into Kafka's codes, which depend on what a request is about.
 // The first that matches counts.
 type codes []code
 
 type code struct {
-	err    error
-	number int16
+	err   error
+	kafka *kerr.Error
 }
 
 var topicCodes = codes{
-	{api.ErrOutcomeUnknown, requestTimedOut},
-	{api.ErrUnavailable, notLeaderOrFollower},
-	{api.ErrClosed, notLeaderOrFollower},
-	{context.Canceled, notLeaderOrFollower},
-	{api.ErrNotFound, unknownTopicOrPartition},
-	{api.ErrExists, topicAlreadyExists},
-	{api.ErrOffsetOutOfRange, offsetOutOfRange},
-	{api.ErrForbidden, topicAuthorizationFailed},
-	{api.ErrUnauthenticated, saslAuthenticationFailed},
-	{api.ErrTopicInUse, policyViolation},
-	{api.ErrDiskFull, storageError},
-	{api.ErrDamaged, corruptMessage},
-	{api.ErrInvalid, invalidTopic},
-	{api.ErrTooLarge, invalidTopic},
-	{errUnsupported, unsupportedVersion},
+	{api.ErrOutcomeUnknown, kerr.RequestTimedOut},
+	{api.ErrUnavailable, kerr.NotLeaderForPartition},
+	{api.ErrClosed, kerr.NotLeaderForPartition},
+	{context.Canceled, kerr.NotLeaderForPartition},
+	{api.ErrNotFound, kerr.UnknownTopicOrPartition},
+	{api.ErrExists, kerr.TopicAlreadyExists},
+	{api.ErrOffsetOutOfRange, kerr.OffsetOutOfRange},
+	{api.ErrForbidden, kerr.TopicAuthorizationFailed},
+	{api.ErrUnauthenticated, kerr.SaslAuthenticationFailed},
+	{api.ErrTopicInUse, kerr.PolicyViolation},
+	{api.ErrDiskFull, kerr.KafkaStorageError},
+	{api.ErrDamaged, kerr.CorruptMessage},
+	{api.ErrInvalid, kerr.InvalidTopicException},
+	{api.ErrTooLarge, kerr.InvalidTopicException},
+	{errUnsupported, kerr.UnsupportedVersion},
 }
 
 var produceCodes = topicCodes.but(codes{
-	{batch.ErrCorrupt, corruptMessage},
-	{batch.ErrInvalid, invalidRecord},
-	{batch.ErrTooLarge, messageTooLarge},
-	{batch.ErrOldFormat, unsupportedForMessageFormat},
-	{batch.ErrCodec, unsupportedCompressionType},
-	{batch.ErrTransactional, transactionalIDRefused},
-	{errAcks, invalidRequiredAcks},
-	{api.ErrInvalid, invalidRecord},
-	{api.ErrSchemaViolation, invalidRecord},
-	{api.ErrTooLarge, messageTooLarge},
-	{api.ErrQueueFull, policyViolation},
-	{dedup.ErrOutOfSequence, outOfOrderSequenceNumber},
-	{dedup.ErrStaleEpoch, invalidProducerEpoch},
+	{batch.ErrCorrupt, kerr.CorruptMessage},
+	{batch.ErrInvalid, kerr.InvalidRecord},
+	{batch.ErrTooLarge, kerr.MessageTooLarge},
+	{batch.ErrOldFormat, kerr.UnsupportedForMessageFormat},
+	{batch.ErrCodec, kerr.UnsupportedCompressionType},
+	{batch.ErrTransactional, kerr.TransactionalIDAuthorizationFailed}, // which no client retries
+	{errAcks, kerr.InvalidRequiredAcks},
+	{api.ErrInvalid, kerr.InvalidRecord},
+	{api.ErrSchemaViolation, kerr.InvalidRecord},
+	{api.ErrTooLarge, kerr.MessageTooLarge},
+	{api.ErrQueueFull, kerr.PolicyViolation},
+	{dedup.ErrOutOfSequence, kerr.OutOfOrderSequenceNumber},
+	{dedup.ErrStaleEpoch, kerr.InvalidProducerEpoch},
 })
 
 var groupCodes = codes{
-	{api.ErrOutcomeUnknown, coordinatorNotAvailable},
-	{api.ErrUnavailable, coordinatorNotAvailable},
-	{api.ErrClosed, coordinatorNotAvailable},
-	{context.Canceled, coordinatorNotAvailable},
-	{api.ErrNotFound, groupIDNotFound},
-	{api.ErrForbidden, groupAuthorizationFailed},
-	{api.ErrUnauthenticated, saslAuthenticationFailed},
-	{api.ErrUnknownMember, unknownMemberID},
-	{api.ErrStaleGeneration, illegalGeneration},
-	{api.ErrGroupActive, nonEmptyGroup},
-	{api.ErrInvalid, invalidGroupID},
-	{api.ErrTooLarge, invalidGroupID},
-	{group.ErrRebalancing, rebalanceInProgress},
-	{group.ErrFenced, fencedInstanceID},
-	{group.ErrMismatch, inconsistentGroupProtocol},
-	{group.ErrFull, groupMaxSizeReached},
-	{broker.ErrSession, invalidSessionTimeout},
+	{api.ErrOutcomeUnknown, kerr.CoordinatorNotAvailable},
+	{api.ErrUnavailable, kerr.CoordinatorNotAvailable},
+	{api.ErrClosed, kerr.CoordinatorNotAvailable},
+	{context.Canceled, kerr.CoordinatorNotAvailable},
+	{api.ErrNotFound, kerr.GroupIDNotFound},
+	{api.ErrForbidden, kerr.GroupAuthorizationFailed},
+	{api.ErrUnauthenticated, kerr.SaslAuthenticationFailed},
+	{api.ErrUnknownMember, kerr.UnknownMemberID},
+	{api.ErrStaleGeneration, kerr.IllegalGeneration},
+	{api.ErrGroupActive, kerr.NonEmptyGroup},
+	{api.ErrInvalid, kerr.InvalidGroupID},
+	{api.ErrTooLarge, kerr.InvalidGroupID},
+	{group.ErrRebalancing, kerr.RebalanceInProgress},
+	{group.ErrFenced, kerr.FencedInstanceID},
+	{group.ErrMismatch, kerr.InconsistentGroupProtocol},
+	{group.ErrFull, kerr.GroupMaxSizeReached},
+	{broker.ErrSession, kerr.InvalidSessionTimeout},
 }
 
 // offsetCodes are for the refusal of one of a group's offsets.
 var offsetCodes = topicCodes.but(codes{
-	{api.ErrTooLarge, offsetMetadataTooLarge},
-	{api.ErrGroupActive, groupSubscribedToTopic},
+	{api.ErrTooLarge, kerr.OffsetMetadataTooLarge},
+	{api.ErrGroupActive, kerr.GroupSubscribedToTopic},
 })
 
 func (cs codes) but(first codes) codes { return slices.Concat(first, cs) }
@@ -140,10 +92,10 @@ func (cs codes) of(err error) int16 {
 	}
 	for _, c := range cs {
 		if errors.Is(err, c.err) {
-			return c.number
+			return c.kafka.Code
 		}
 	}
-	return unknownServerError
+	return kerr.UnknownServerError.Code
 }
 
 // explain is for the replies that have room for a message too.

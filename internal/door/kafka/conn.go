@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"io"
 	"net"
 	"os"
 	"time"
@@ -44,7 +43,7 @@ type conn struct {
 	certificate string
 	secure      bool
 	clientID    string
-	leave       func() // takes it off the broker's list; nil until it is on it
+	unregister  func() // takes it off the broker's list; nil until it is on it
 
 	// account covers the running request and its reply.
 	account budget.Account
@@ -70,15 +69,15 @@ func (c *conn) serve() {
 	defer c.end(nil)
 	defer context.AfterFunc(c.ctx, func() { _ = c.socket.SetReadDeadline(time.Unix(1, 0)) })() // fails only once closed
 
-	err := c.greet()
+	err := c.handshake()
 	for err == nil && c.ctx.Err() == nil {
 		err = c.serveRequest()
 	}
 	c.out.Close()
 	c.account.Close()
 	c.session.Close(c.server.Serving.Err() == nil)
-	if c.leave != nil {
-		c.leave()
+	if c.unregister != nil {
+		c.unregister()
 	}
 	if c.ctx.Err() != nil {
 		err = context.Cause(c.ctx)
@@ -88,11 +87,11 @@ func (c *conn) serve() {
 	} else if errors.Is(err, os.ErrDeadlineExceeded) && c.session.Identity().Err() != nil {
 		c.server.Clients.Refused(c.remote(), c.clientID, errNoLoginInTime)
 	}
-	c.linger()
+	c.server.Linger(c.socket, lingerTime, lingerTime)
 }
 
-// greet finishes any TLS handshake, and takes a client's certificate as its login.
-func (c *conn) greet() (err error) {
+// handshake finishes any TLS handshake, and takes a client's certificate as its login.
+func (c *conn) handshake() (err error) {
 	c.certificate, c.secure, err = access.Peer(c.ctx, c.socket)
 	if err != nil {
 		return api.ErrInvalid.Withf("the TLS handshake failed: %v", err)
@@ -117,14 +116,14 @@ func (c *conn) setReadDeadline(t time.Time) {
 	}
 }
 
-// enlist puts the connection on the broker's list, as who it now is.
-func (c *conn) enlist() {
-	if c.leave != nil {
-		c.leave()
+// register puts the connection on the broker's list, as who it now is.
+func (c *conn) register() {
+	if c.unregister != nil {
+		c.unregister()
 	}
-	c.leave = func() {}
+	c.unregister = func() {}
 	if who := c.session.Identity(); who.Err() == nil {
-		c.leave = who.Join(api.Connection{Door: "kafka", Remote: c.remote(), Client: c.clientID, TLS: c.secure}, func(reason error) {
+		c.unregister = who.Join(api.Connection{Door: "kafka", Remote: c.remote(), Client: c.clientID, TLS: c.secure}, func(reason error) {
 			c.end(reason)
 			_ = c.socket.SetWriteDeadline(time.Now()) // in case it has stopped reading
 		})
@@ -135,12 +134,3 @@ func (c *conn) remote() string { return c.socket.RemoteAddr().String() }
 
 // broker returns the broker as this client may use it.
 func (c *conn) broker() broker.Guard { return c.session.Namespace(c.namespace) }
-
-// linger discards what the client is still sending. Closing with bytes unread
-// would reset the connection, which can destroy the last replies on their way.
-func (c *conn) linger() {
-	socket, ok := c.socket.(interface{ CloseWrite() error })
-	if ok && socket.CloseWrite() == nil && c.socket.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
-		_, _ = io.Copy(io.Discard, c.socket) // it ends with an error either way
-	}
-}

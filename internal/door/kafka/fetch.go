@@ -1,8 +1,11 @@
 package kafka
 
 import (
+	"encoding/binary"
+	"hash/crc32"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/internal/base/budget"
@@ -41,7 +44,7 @@ type read struct {
 // fetch starts no session, so clients name all of their partitions every time.
 func (c *conn) fetch(req *kmsg.FetchRequest, resp *kmsg.FetchResponse) {
 	if req.SessionID != 0 && req.SessionEpoch > 0 {
-		resp.ErrorCode = fetchSessionIDNotFound
+		resp.ErrorCode = kerr.FetchSessionIDNotFound.Code
 		return
 	}
 	f := &fetching{conn: c, version: req.Version, limit: min(int(req.MaxBytes), maxFetchBytes), wake: make(chan struct{}, 1), unwatch: map[string]func(){}}
@@ -126,4 +129,20 @@ func (f *fetching) stopWatching() {
 	for _, stop := range f.unwatch {
 		stop()
 	}
+}
+
+// emptyBatchVersion is the first of Fetch whose clients can read an empty batch. One
+// that is older, such as kafka-python 2.0, fails on it, and so waits for the next record.
+const emptyBatchVersion = 5
+
+// emptyBatch has no record, and moves a consumer past an offset. That is how Kafka
+// leads its clients over the offsets that compaction has emptied, and how this door
+// leads them over those that a repair has skipped.
+func emptyBatch(offset int64) []byte {
+	const lengthEnd, checksumAt, checksumEnd = 12, 17, 21
+	header := kmsg.RecordBatch{FirstOffset: offset, Magic: 2, FirstTimestamp: -1, MaxTimestamp: -1, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1}
+	header.Length = int32(len(header.AppendTo(nil)) - lengthEnd)
+	encoded := header.AppendTo(nil)
+	binary.BigEndian.PutUint32(encoded[checksumAt:], crc32.Checksum(encoded[checksumEnd:], crc32.MakeTable(crc32.Castagnoli)))
+	return encoded
 }

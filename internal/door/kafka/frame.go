@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -21,10 +22,10 @@ import (
 //	reply     size:4  correlation id:4  [tags]  body
 
 const (
-	// controlBytes bounds a request that carries no messages, and dealBytes one
+	// controlBytes bounds a request that carries no messages, and syncGroupBytes one
 	// that carries the assignments of a whole group.
-	controlBytes = 1 << 20
-	dealBytes    = 4 << 20
+	controlBytes   = 1 << 20
+	syncGroupBytes = 4 << 20
 	// readStep is how far memory may run ahead of the bytes that have arrived.
 	readStep = 1 << 20
 	// stallTime is how long a client may take over each step of a request.
@@ -77,7 +78,7 @@ func (c *conn) frameLimit(key kmsg.Key) int64 {
 	case key == kmsg.Produce:
 		return min(2*int64(c.server.broker.Limits().RequestBytes)+controlBytes, math.MaxInt32)
 	case key == kmsg.SyncGroup:
-		return dealBytes
+		return syncGroupBytes
 	}
 	return controlBytes
 }
@@ -132,4 +133,21 @@ func appendReply(dst []byte, correlation uint32, response kmsg.Response) []byte 
 	dst = response.AppendTo(dst)
 	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
 	return dst
+}
+
+// pooledBytes is the most memory that is kept for reuse in one piece.
+const pooledBytes = 32 << 20
+
+// buffer is borrowed for one request, so that an idle connection holds none.
+type buffer struct{ bytes []byte }
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
+func borrow() *buffer { return buffers.Get().(*buffer) }
+
+func (b *buffer) release() {
+	if cap(b.bytes) <= pooledBytes {
+		b.bytes = b.bytes[:0]
+		buffers.Put(b)
+	}
 }

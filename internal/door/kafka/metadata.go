@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/door/kafka/batch"
 )
 
 const (
@@ -58,4 +59,26 @@ func (c *conn) describeTopic(name string, replicas []int32) kmsg.MetadataRespons
 		})
 	}
 	return t
+}
+
+func (c *conn) describeCluster(_ *kmsg.DescribeClusterRequest, resp *kmsg.DescribeClusterResponse) {
+	b := c.brokers()
+	for _, e := range b.all {
+		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: e.id, Host: e.host, Port: e.port})
+	}
+	resp.ClusterID, resp.ControllerID = clusterID, b.leader.id
+}
+
+func (c *conn) findCoordinator(req *kmsg.FindCoordinatorRequest, resp *kmsg.FindCoordinatorResponse) {
+	const ofGroup = 0
+	if req.CoordinatorType != ofGroup {
+		resp.ErrorCode, resp.ErrorMessage = produceCodes.explain(batch.ErrTransactional)
+	} else {
+		resp.ErrorCode, resp.ErrorMessage = groupCodes.explain(c.broker().MayUseGroup(c.ctx, req.CoordinatorKey))
+	}
+	coordinator := endpoint{id: -1, port: -1}
+	if resp.ErrorCode == 0 {
+		coordinator = c.brokers().leader
+	}
+	resp.NodeID, resp.Host, resp.Port = coordinator.id, coordinator.host, coordinator.port
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
@@ -110,5 +111,22 @@ func (a *appends) refuse(answer *kmsg.ProduceResponseTopicPartition, err error) 
 	if err != nil {
 		answer.ErrorCode, answer.ErrorMessage = produceCodes.explain(err)
 		a.refusal = err
+	}
+}
+
+var producerIDCodes = groupCodes.but(codes{{api.ErrForbidden, kerr.ClusterAuthorizationFailed}})
+
+// initProducerID gives a new id even to a producer that names its old one, as Kafka
+// does outside transactions.
+func (c *conn) initProducerID(req *kmsg.InitProducerIDRequest, resp *kmsg.InitProducerIDResponse) {
+	resp.ProducerEpoch = -1
+	if orEmpty(req.TransactionalID) != "" {
+		resp.ErrorCode = kerr.TransactionalIDAuthorizationFailed.Code
+		return
+	}
+	id, err := c.broker().NewProducerID(c.ctx)
+	resp.ErrorCode = producerIDCodes.of(err)
+	if err == nil {
+		resp.ProducerID, resp.ProducerEpoch = int64(id), 0
 	}
 }

@@ -1,8 +1,11 @@
 package kafka
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/internal/base/budget"
@@ -86,9 +89,9 @@ func (c *conn) serveRequest() error {
 	if err != nil {
 		return err
 	}
-	if c.leave == nil {
+	if c.unregister == nil {
 		c.clientID = strings.ToValidUTF8(string(h.clientID), "")
-		c.enlist()
+		c.register()
 	}
 	handler, known := served[h.key]
 	if h.key == kmsg.ApiVersions && h.version > handler.newest {
@@ -143,4 +146,20 @@ func (c *conn) reply(h header, respond func() kmsg.Response) {
 	} else if !c.mute {
 		c.out.Send(encoded.bytes)
 	}
+}
+
+func (*conn) apiVersions(_ *kmsg.ApiVersionsRequest, resp *kmsg.ApiVersionsResponse) {
+	resp.ApiKeys = servedVersions()
+}
+
+// tooNewAPIVersions is in version 0, which tells the client what to ask with instead.
+func tooNewAPIVersions() kmsg.Response {
+	return &kmsg.ApiVersionsResponse{ErrorCode: kerr.UnsupportedVersion.Code, ApiKeys: servedVersions()}
+}
+
+func servedVersions() (keys []kmsg.ApiVersionsResponseApiKey) {
+	for _, key := range slices.Sorted(maps.Keys(served)) {
+		keys = append(keys, kmsg.ApiVersionsResponseApiKey{ApiKey: key.Int16(), MinVersion: served[key].oldest, MaxVersion: served[key].newest})
+	}
+	return keys
 }

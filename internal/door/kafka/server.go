@@ -66,15 +66,13 @@ func isReachable(host string) bool {
 // ends the requests that wait, and answers those under way.
 type Server struct {
 	*accept.Loop
-	broker    *broker.Broker
-	advertise Address
-	node      string
-	nodes     func() []Node
+	Options
+	broker *broker.Broker
 }
 
 // New returns a server for b, which it never closes.
 func New(b *broker.Broker, options Options) *Server {
-	s := &Server{broker: b, advertise: options.Advertise, node: options.Node, nodes: options.Nodes}
+	s := &Server{broker: b, Options: options}
 	logger := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	s.Loop = accept.New("Kafka", logger, func(socket net.Conn) { newConn(s, socket).serve() })
 	return s

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
@@ -21,10 +22,10 @@ var (
 )
 
 var configCodes = topicCodes.but(codes{
-	{errResource, invalidRequest},
-	{errConfig, invalidConfig},
-	{api.ErrInvalid, invalidConfig},
-	{api.ErrTooLarge, invalidConfig},
+	{errResource, kerr.InvalidRequest},
+	{errConfig, kerr.InvalidConfig},
+	{api.ErrInvalid, kerr.InvalidConfig},
+	{api.ErrTooLarge, kerr.InvalidConfig},
 })
 
 // setting is a topic's, by Kafka's name for it.

@@ -49,10 +49,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	// A node is between two brokers after it has led, and for as long as its disk then hangs.
 	between := cluster.Node != "" && errors.Is(err, api.ErrUnavailable)
 	if err := cmp.Or(clusterErr, err); err != nil && !between {
-		out <- prometheus.NewInvalidMetric(published.desc, err)
+		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
 		return
 	}
-	s := scrape{out}
+	s := scrape{out: out}
 	if between {
 		s.cluster(cluster)
 		return
@@ -66,20 +66,5 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			return
 		}
 	}
-	for i := range m.Namespaces {
-		s.namespace(&m.Namespaces[i])
-	}
-	for i := range m.Queues {
-		s.queue(&m.Queues[i])
-	}
-	for _, t := range m.Topics {
-		s.send(topicAppended, float64(t.Appended), t.Namespace, t.Name)
-		s.send(topicMessages, float64(t.Messages), t.Namespace, t.Name)
-		s.send(topicBytes, float64(t.Bytes), t.Namespace, t.Name)
-	}
-	for _, g := range m.Groups {
-		s.send(groupLag, float64(g.Lag), g.Namespace, g.Name)
-		s.send(groupMissed, float64(g.Missed), g.Namespace, g.Name)
-		s.send(groupMembers, float64(g.Members), g.Namespace, g.Name)
-	}
+	s.objects(&m)
 }

@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"maps"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fanlog/fanlog/api"
@@ -8,15 +10,50 @@ import (
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-// scrape turns one reading of the broker into series.
-type scrape struct{ out chan<- prometheus.Metric }
-
-// send cannot fail for a label's value, since the broker's names are UTF-8.
-func (s scrape) send(f family, value float64, labels ...string) {
-	s.out <- prometheus.MustNewConstMetric(f.desc, f.kind, value, labels...)
+// scrape turns one reading of the broker into series, which all have its labels.
+type scrape struct {
+	out    chan<- prometheus.Metric
+	labels prometheus.Labels
 }
 
-func oneIf(condition bool) float64 {
+func (s scrape) with(label, value string) scrape {
+	labels := prometheus.Labels{label: value}
+	maps.Copy(labels, s.labels)
+	return scrape{s.out, labels}
+}
+
+// in has the label "ns" because Kubernetes' service discovery takes "namespace".
+func (s scrape) in(namespace string) scrape { return s.with("ns", namespace) }
+
+// describe cannot fail for a label's value, since the broker's names are UTF-8.
+func (s scrape) describe(name, help string) *prometheus.Desc {
+	return prometheus.NewDesc("fanlog_"+name, help, nil, s.labels)
+}
+
+func gauge[N int | int64 | uint64 | float64](s scrape, name, help string, value N) {
+	s.out <- prometheus.MustNewConstMetric(s.describe(name, help), prometheus.GaugeValue, float64(value))
+}
+
+func counter(s scrape, name, help string, value int64) {
+	s.out <- prometheus.MustNewConstMetric(s.describe(name+"_total", help), prometheus.CounterValue, float64(value))
+}
+
+// split sends a gauge or a counter once for each value of one more label.
+func split[N int | int64](s scrape, send func(scrape, string, string, N), name, help, label string, values map[string]N) {
+	for part, value := range values {
+		send(s.with(label, part), name, help, value)
+	}
+}
+
+func histogram(s scrape, name, help string, l shard.Latencies) {
+	buckets := make(map[float64]uint64, len(l.Within))
+	for bound, count := range l.Within {
+		buckets[float64(bound)/1e9] = count // Duration.Seconds would write 1.6384 with a tail of digits
+	}
+	s.out <- prometheus.MustNewConstHistogram(s.describe(name, help), l.Count, l.Sum.Seconds(), buckets)
+}
+
+func oneIf(condition bool) int {
 	if condition {
 		return 1
 	}
@@ -24,66 +61,102 @@ func oneIf(condition bool) float64 {
 }
 
 func (s scrape) server(m *inspect.Metrics) {
-	s.send(published, float64(m.Published))
-	s.send(refused, float64(m.Refused))
-	s.send(subscriberDrops, float64(m.SubscriberDrops))
-	s.send(storedBytes, float64(m.LogBytes), "logs")
-	s.send(storedBytes, float64(m.JournalBytes), "journal")
-	s.send(connections, float64(m.Connections))
-	s.send(omitted, float64(m.Omitted.Queues), "queue")
-	s.send(omitted, float64(m.Omitted.Topics), "topic")
-	s.send(omitted, float64(m.Omitted.Groups), "group")
-	s.send(deletedQueues, float64(m.Deleted.Sessions), "session")
-	s.send(deletedQueues, float64(m.Deleted.Shares), "share")
-	s.send(deletedQueues, float64(m.Deleted.Queues), "queue")
-	s.send(deletedMessages, float64(m.Deleted.Unfinished), "with_queue")
-	s.send(deletedMessages, float64(m.Deleted.PastRetention), "retention")
-	s.send(deletedMessages, float64(m.Deleted.Retained), "retained_expiry")
-	s.latencies(publishSeconds, m.Publishes)
-	s.latencies(syncSeconds, m.Syncs)
+	counter(s, "published_messages", "Messages accepted, stored or not.", m.Published)
+	counter(s, "refused_messages", "Valid messages turned away, as by a full queue or disk.", m.Refused)
+	counter(s, "subscriber_dropped_messages", "Messages that live subscriptions had no room for.", m.SubscriberDrops)
+	histogram(s, "publish_duration_seconds", "Time of a stored publish, from its proposal to its answer.", m.Publishes)
+	histogram(s, "fsync_duration_seconds", "Time of a sync of the journal.", m.Syncs)
+	gauge(s, "connections", "Connected clients.", m.Connections)
+	split(s, gauge, "stored_bytes", "Size of the logs, and of the journal.",
+		"part", map[string]int64{"logs": m.LogBytes, "journal": m.JournalBytes})
+	split(s, gauge, "omitted_objects", "Queues, topics and groups that have no series of their own.",
+		"kind", map[string]int{"queue": m.Omitted.Queues, "topic": m.Omitted.Topics, "group": m.Omitted.Groups})
+	split(s, counter, "auto_deleted_queues", "Queues, MQTT sessions and shared subscriptions that the broker has deleted by itself.",
+		"kind", map[string]int64{"session": m.Deleted.Sessions, "share": m.Deleted.Shares, "queue": m.Deleted.Queues})
+	split(s, counter, "auto_deleted_messages", "Messages that went with those, or past their retention.",
+		"reason", map[string]int64{"with_queue": m.Deleted.Unfinished, "retention": m.Deleted.PastRetention, "retained_expiry": m.Deleted.Retained})
 	if !m.Memory {
-		s.send(freeBytes, float64(m.FreeBytes))
-		s.send(minFreeBytes, float64(m.MinFreeBytes))
+		gauge(s, "disk_free_bytes", "Room left on the data folder's disk.", m.FreeBytes)
+		gauge(s, "disk_min_free_bytes", "Room below which publishes are refused.", m.MinFreeBytes)
 	}
 }
 
-func (s scrape) latencies(desc *prometheus.Desc, l shard.Latencies) {
-	buckets := make(map[float64]uint64, len(l.Within))
-	for bound, count := range l.Within {
-		buckets[float64(bound)/1e9] = count // Duration.Seconds would write 1.6384 with a tail of digits
+func (s scrape) integrity(i shard.Integrity, clustered bool) {
+	waiting := 0
+	for _, left := range i.Left {
+		if left.Obstacle != nil {
+			waiting++
+		}
 	}
-	s.out <- prometheus.MustNewConstHistogram(desc, l.Count, l.Sum.Seconds(), buckets)
-}
-
-func (s scrape) namespace(n *inspect.NamespaceMetrics) {
-	s.send(namespaceQueues, float64(n.Queues), n.Name)
-	s.counts(namespaceCounts, &n.Counts, n.Name)
-}
-
-func (s scrape) queue(q *inspect.QueueMetrics) {
-	labels := []string{q.Namespace, q.Name}
-	s.counts(queueCounts, &q.Counts, labels...)
-	s.send(queueBlocked, float64(q.Counts.Blocked), labels...)
-	s.send(queueBytes, float64(q.PinnedBytes), labels...)
-	s.send(queueFill, q.Fill, labels...)
-	s.send(queueAge, q.OldestPendingAge.Seconds(), labels...)
-	s.send(queueConsumers, float64(q.Consumers), labels...)
-	s.send(queueAbandoned, oneIf(q.Abandoned), labels...)
-	s.send(queuePaused, oneIf(q.Paused), labels...)
-}
-
-func (s scrape) counts(f counts, c *api.Counts, labels ...string) {
-	part := func(f family, label string, value int64) {
-		s.send(f, float64(value), append([]string{label}, labels...)...)
+	counter(s, "damage_found", "Stretches of a segment that were found damaged: a block, or neighbouring ones.", i.Found)
+	counter(s, "damage_mended", "Damaged stretches that are whole again.", i.Mended)
+	counter(s, "scrubs", "Whole passes of the scrub over the logs.", i.Scrubs)
+	split(s, gauge, "damage_left", "Stretches that are still damaged, by whether a replica may have a copy.",
+		"state", map[string]int{"waiting": waiting, "lost": len(i.Left) - waiting})
+	if c := i.Comparisons; clustered {
+		split(s, counter, "cluster_digest_comparisons", "Comparisons of this node's digest with the others'.",
+			"result", map[string]int64{"equal": c[shard.DigestEqual], "different": c[shard.DigestDifferent], "disputed": c[shard.DigestDisputed]})
 	}
-	part(f.messages, "scheduled", c.Scheduled)
-	part(f.messages, "pending", c.Pending)
-	part(f.messages, "active", c.Active)
-	part(f.messages, "delayed", c.Delayed)
-	part(f.messages, "failed", c.Failed)
-	part(f.discarded, "expired", c.Expired)
-	part(f.discarded, "dropped", c.Dropped)
-	part(f.discarded, "purged", c.Purged)
-	s.send(f.received, float64(c.TotalReceived), labels...)
-	s.send(f.completed, float64(c.TotalCompleted), labels...)
+}
+
+func (s scrape) cluster(status api.ClusterStatus) {
+	unreachable, warned := 0, 0
+	for _, m := range status.Members {
+		if m.Warning != "" {
+			warned++
+		}
+		if m.Problem != "" {
+			unreachable++
+		} else if m.ID == status.Node {
+			gauge(s, "cluster_applied_index", "The number of the last change that this node has applied.", m.Applied)
+			gauge(s, "cluster_lag_changes", "Changes that this node is behind the one that is furthest ahead.", m.Lag)
+		}
+	}
+	gauge(s, "cluster_members_in_trouble", "Members that this node reaches, and that have a warning in the cluster's status.", warned)
+	gauge(s, "cluster_format", "The active storage format.", status.Format)
+	gauge(s, "cluster_is_leader", "1 if this node leads its cluster.", oneIf(status.Leader == status.Node))
+	gauge(s, "cluster_has_leader", "1 if this node knows of a leader.", oneIf(status.Leader != ""))
+	split(s, gauge, "cluster_members", "Members, by whether this node reaches them.",
+		"state", map[string]int{"reachable": len(status.Members) - unreachable, "unreachable": unreachable})
+}
+
+// objects sends the series of namespaces, queues, topics and groups.
+func (s scrape) objects(m *inspect.Metrics) {
+	for _, n := range m.Namespaces {
+		gauge(s.in(n.Name), "namespace_queues", "Queues.", n.Queues)
+		s.in(n.Name).counts("namespace", n.Counts)
+	}
+	for _, q := range m.Queues {
+		s := s.in(q.Namespace).with("queue", q.Name)
+		s.counts("queue", q.Counts)
+		gauge(s, "queue_blocked_messages", "Pending messages that wait behind their key.", q.Counts.Blocked)
+		gauge(s, "queue_pinned_bytes", "Size of the unfinished messages.", q.PinnedBytes)
+		gauge(s, "queue_fill_ratio", "Used share of the nearer limit, for a queue that rejects when full.", q.Fill)
+		gauge(s, "queue_oldest_pending_age_seconds", "Time since the oldest pending message was due.", q.OldestPendingAge.Seconds())
+		gauge(s, "queue_consumers", "Consumers that wait, or were heard within a lease.", q.Consumers)
+		gauge(s, "queue_paused", "1 if the queue is paused.", oneIf(q.Paused))
+		gauge(s, "queue_abandoned", "1 for an MQTT session or shared subscription that fills while its clients stay away.", oneIf(q.Abandoned))
+	}
+	for _, t := range m.Topics {
+		s := s.in(t.Namespace).with("topic", t.Name)
+		counter(s, "topic_appended_messages", "Messages ever stored in a created topic.", t.Appended)
+		gauge(s, "topic_messages", "Messages within retention.", t.Messages)
+		gauge(s, "topic_stored_bytes", "Size of the log, with what queues pin past retention.", t.Bytes)
+	}
+	for _, g := range m.Groups {
+		s := s.in(g.Namespace).with("group", g.Name)
+		gauge(s, "group_lag_messages", "Messages that can be read and are not committed.", g.Lag)
+		counter(s, "group_missed_messages", "Messages that retention removed before the group committed them.", g.Missed)
+		gauge(s, "group_members", "Members of a consumer group.", g.Members)
+	}
+}
+
+// counts sends the series that a queue and a namespace both have.
+func (s scrape) counts(scope string, c api.Counts) {
+	counter(s, scope+"_received_messages", "Messages that have arrived, once for each queue.", c.TotalReceived)
+	counter(s, scope+"_completed_messages", "Messages that have been completed.", c.TotalCompleted)
+	split(s, gauge, scope+"_messages", "Unfinished messages, by state.",
+		"state", map[string]int64{"scheduled": c.Scheduled, "pending": c.Pending, "active": c.Active, "delayed": c.Delayed, "failed": c.Failed})
+	split(s, counter, scope+"_discarded_messages", "Messages that have left unprocessed.",
+		"reason", map[string]int64{"expired": c.Expired, "dropped": c.Dropped, "purged": c.Purged})
 }

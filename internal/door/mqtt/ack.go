@@ -37,19 +37,19 @@ func (c *conn) advance(b *batch) (_ *broker.Pending, err error) {
 			b.progress.Released = append(b.progress.Released, uint16(ack.ID))
 			b.answers = append(b.answers, packet.Ack{Type: packet.TypePubcomp, ID: ack.ID})
 		} else {
-			err = c.advanceFlight(ack, b, shared)
+			err = c.advanceInflight(ack, b, shared)
 		}
 	}
 	shared.settle(broker.Complete)
-	if c.device == nil || b.progress.Empty() {
+	if c.mqttSession == nil || b.progress.Empty() {
 		return nil, err
 	}
-	return c.device.Advance(&b.progress), err
+	return c.mqttSession.Advance(&b.progress), err
 }
 
-func (c *conn) advanceFlight(ack packet.Ack, b *batch, shared byShare) error {
+func (c *conn) advanceInflight(ack packet.Ack, b *batch, shared byShare) error {
 	w, p := &c.window, &b.progress
-	f, known := w.flights[ack.ID]
+	f, known := w.inflight[ack.ID]
 	release := packet.Ack{Type: packet.TypePubrel, ID: ack.ID}
 	switch {
 	case !known:
@@ -65,8 +65,8 @@ func (c *conn) advanceFlight(ack packet.Ack, b *batch, shared byShare) error {
 	case ack.Type != f.awaits:
 		return packet.ProtocolError.Withf("packet %d awaits %v, and not %v", ack.ID, f.awaits, ack.Type)
 	}
-	delete(w.flights, ack.ID)
-	stored := c.device != nil && f.share == nil
+	delete(w.inflight, ack.ID)
+	stored := c.mqttSession != nil && f.share == nil
 	switch {
 	case ack.Type == packet.TypePubcomp:
 		if stored {

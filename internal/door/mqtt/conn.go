@@ -3,7 +3,6 @@ package mqtt
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"os"
 	"sync"
@@ -25,10 +24,11 @@ const (
 	// acknowledgements and a DISCONNECT: so many times, each until it is quiet.
 	lastReads = 4
 	quietTime = 10 * time.Millisecond
-	// farewellTime is how long it then has to take what it is sent.
-	farewellTime = time.Second
+	// drainTime is how long it then has to take what it is sent.
+	drainTime = time.Second
 	// lingerTime bounds how long a client may still send after that, and
-	// lingerPause how long it may pause.
+	// lingerPause how long it may pause. It may have thousands of packets to answer
+	// before it comes to the DISCONNECT.
 	lingerTime  = 5 * time.Second
 	lingerPause = 100 * time.Millisecond
 )
@@ -46,10 +46,10 @@ type conn struct {
 	remote   string
 	// bridge reports another broker, which has no subscription options to ask that it
 	// not be sent its own messages, and that RETAIN be passed on.
-	bridge  bool
-	session *broker.Session
-	client  *mqttsession.Client
-	device  *mqttsession.Session // nil unless the session is stored
+	bridge      bool
+	session     *broker.Session
+	client      *mqttsession.Client
+	mqttSession *mqttsession.Session // nil unless the session is stored
 
 	// The reading goroutine owns these.
 	in        input
@@ -89,8 +89,8 @@ func (c *conn) ctx() context.Context { return c.server.Alive }
 var (
 	errShuttingDown = packet.ShuttingDown.Withf("the broker is shutting down: connect again")
 	errSilent       = packet.KeepAliveTimeout.Withf("nothing has come from the client in time")
-	// errGoodbye ends a connection whose client has sent DISCONNECT.
-	errGoodbye = errors.New("the client has disconnected")
+	// errDisconnected ends a connection whose client has sent DISCONNECT.
+	errDisconnected = errors.New("the client has disconnected")
 )
 
 func (c *conn) serve(from origin) {
@@ -103,7 +103,7 @@ func (c *conn) serve(from origin) {
 	}
 	c.watchdog.Stop()
 	// What came before a fault is still answered.
-	if failure := c.commit(); failure != nil && !errors.Is(err, errGoodbye) {
+	if failure := c.commit(); failure != nil && !errors.Is(err, errDisconnected) {
 		err = failure
 	}
 	c.end(err)
@@ -119,7 +119,7 @@ func (c *conn) serve(from origin) {
 	leave()
 	c.server.release(c)
 	c.in.release()
-	c.linger()
+	c.server.Linger(c.socket, lingerPause, lingerTime)
 }
 
 // logEnd leaves out of the operator's sight what happens to healthy clients too.
@@ -139,7 +139,7 @@ func (c *conn) end(why error) {
 	if c.ending.CompareAndSwap(nil, &why) {
 		// These fail only once the socket is closed.
 		_ = c.socket.SetReadDeadline(time.Unix(1, 0))
-		_ = c.socket.SetWriteDeadline(time.Now().Add(farewellTime))
+		_ = c.socket.SetWriteDeadline(time.Now().Add(drainTime))
 	}
 }
 
@@ -238,29 +238,9 @@ func (c *conn) ping(f packet.Frame) error {
 	c.in.want = 0
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.window.flights) == 0 {
-		c.window.flights = nil
+	if len(c.window.inflight) == 0 {
+		c.window.inflight = nil
 	}
 	c.out.add(packet.AppendPingresp(c.out.bytes()))
 	return nil
-}
-
-// linger discards what the client is still sending. Closing with bytes unread
-// would reset the connection, which can destroy the last packets on their way.
-// A client may have thousands to answer before it comes to the DISCONNECT.
-func (c *conn) linger() {
-	if socket, ok := c.socket.(interface{ CloseWrite() error }); !ok || socket.CloseWrite() != nil {
-		return
-	}
-	for start, limit := time.Now(), lingerTime; time.Since(start) < limit; {
-		if c.server.Serving.Err() != nil {
-			limit = farewellTime
-		}
-		if c.socket.SetReadDeadline(time.Now().Add(lingerPause)) != nil {
-			return
-		}
-		if n, _ := io.CopyN(io.Discard, c.socket, 4<<10); n == 0 {
-			return
-		}
-	}
 }

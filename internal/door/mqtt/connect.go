@@ -49,15 +49,15 @@ func (c *conn) connect(from origin) (leave func(), err error) {
 	}
 	c.accepted, ack.SessionPresent = true, resumed.Present
 	c.reply(func(dst []byte) []byte { return c.peer.AppendConnack(dst, ack) })
-	leave = id.Join(api.Connection{Door: "mqtt", Remote: from.remote, Client: c.clientID, TLS: from.secure}, c.dismiss)
-	if c.device != nil {
+	leave = id.Join(api.Connection{Door: "mqtt", Remote: from.remote, Client: c.clientID, TLS: from.secure}, c.revoke)
+	if c.mqttSession != nil {
 		err = c.resume(resumed)
 	}
 	return leave, err
 }
 
-// dismiss ends a connection for an admin, or because its rights have changed.
-func (c *conn) dismiss(why error) {
+// revoke ends a connection for an admin, or because its rights have changed.
+func (c *conn) revoke(why error) {
 	if errors.Is(why, api.ErrUnavailable) {
 		why = packet.AdministrativeAction.Withf("%v", why)
 	}
@@ -145,7 +145,7 @@ func (c *conn) openSession(request *packet.Connect) (resumed mqttsession.Resumpt
 	if err != nil {
 		return resumed, err
 	}
-	c.device, resumed, err = c.client.Connect(c.ctx(), options)
+	c.mqttSession, resumed, err = c.client.Connect(c.ctx(), options)
 	if err == nil {
 		c.will = options.Will
 	}
@@ -162,13 +162,13 @@ func (c *conn) resume(r mqttsession.Resumption) error {
 	c.window.resending = true
 	for _, deliverySeq := range r.Releasing {
 		id := idOf(deliverySeq)
-		c.window.add(id, flight{deliverySeq: deliverySeq, awaits: packet.TypePubcomp})
+		c.window.add(id, inflight{deliverySeq: deliverySeq, awaits: packet.TypePubcomp})
 		c.out.add(c.peer.AppendAck(c.out.bytes(), packet.Ack{Type: packet.TypePubrel, ID: id}, ""))
 	}
 	if err := c.restore(r.Subscriptions); err != nil {
 		return err
 	}
-	c.startFeed(func() error { return c.feedFromDevice(r) })
+	c.startFeed(func() error { return c.feedFromSession(r) })
 	return nil
 }
 
@@ -186,7 +186,7 @@ func (c *conn) disconnect(f packet.Frame) error {
 	if d.Reason == packet.Success {
 		c.will = nil
 	}
-	return errGoodbye
+	return errDisconnected
 }
 
 // closeSession gives back what the connection holds, once its feeds have ended.
@@ -197,8 +197,8 @@ func (c *conn) closeSession() {
 	c.window.abandon()
 	var err error
 	gone := true
-	if c.device != nil {
-		gone, err = c.device.Disconnect(c.expiry, c.will != nil)
+	if c.mqttSession != nil {
+		gone, err = c.mqttSession.Disconnect(c.expiry, c.will != nil)
 	}
 	for _, s := range c.subscriptions {
 		err = errors.Join(err, s.close(false))

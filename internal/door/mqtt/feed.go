@@ -48,17 +48,17 @@ func address(d *packet.Delivery, qos uint8, retain bool, id uint32) {
 	}
 }
 
-// feedFromDevice sends what waits in a stored session's queue, after what its
+// feedFromSession sends what waits in a stored session's queue, after what its
 // last connection left unacknowledged.
-func (c *conn) feedFromDevice(r mqttsession.Resumption) error {
-	f := deviceFeed{conn: c, again: true}
-	err := c.device.Resend(r, f.deliver)
+func (c *conn) feedFromSession(r mqttsession.Resumption) error {
+	f := sessionFeed{conn: c, again: true}
+	err := c.mqttSession.Resend(r, f.deliver)
 	for f.again = false; err == nil; {
 		room, ok := f.finishRound()
 		if !ok {
 			return nil
 		}
-		err = c.device.Pull(c.feeding, room, f.deliver)
+		err = c.mqttSession.Pull(c.feeding, room, f.deliver)
 	}
 	if f.locked {
 		c.mu.Unlock()
@@ -69,21 +69,21 @@ func (c *conn) feedFromDevice(r mqttsession.Resumption) error {
 	return err
 }
 
-// deviceFeed takes the connection's lock at the first message of each pull.
-type deviceFeed struct {
+// sessionFeed takes the connection's lock at the first message of each pull.
+type sessionFeed struct {
 	*conn
 	again, locked bool
 	done          mqttsession.Progress // those that need no acknowledgement
 }
 
-func (f *deviceFeed) lock() {
+func (f *sessionFeed) lock() {
 	if !f.locked {
 		f.mu.Lock()
 		f.locked = true
 	}
 }
 
-func (f *deviceFeed) deliver(pulled *api.Delivery) {
+func (f *sessionFeed) deliver(pulled *api.Delivery) {
 	f.lock()
 	r, deliverySeq := &pulled.Record, mqttsession.DeliverySeqOf(pulled.Receipt)
 	var d packet.Delivery
@@ -101,15 +101,15 @@ func (f *deviceFeed) deliver(pulled *api.Delivery) {
 	} else if f.again {
 		wanted = false // it may have been sent, and must not be twice
 	}
-	if !wanted || (f.send(f.feeding, &d, flight{deliverySeq: deliverySeq, receipt: pulled.Receipt}) == sent && d.QoS == 0) {
+	if !wanted || (f.send(f.feeding, &d, inflight{deliverySeq: deliverySeq, receipt: pulled.Receipt}) == sent && d.QoS == 0) {
 		f.done.Completed = append(f.done.Completed, pulled.Receipt)
 	}
 }
 
 // finishRound writes what has been encoded, and waits for room to pull more.
-func (f *deviceFeed) finishRound() (room int, ok bool) {
+func (f *sessionFeed) finishRound() (room int, ok bool) {
 	if !f.done.Empty() {
-		f.device.Advance(&f.done)
+		f.mqttSession.Advance(&f.done)
 		f.done.Completed = nil
 	}
 	f.lock()
@@ -117,5 +117,5 @@ func (f *deviceFeed) finishRound() (room int, ok bool) {
 	f.locked, f.window.resending = false, false
 	f.flush()
 	ok = f.awaitRoom(f.feeding, 0)
-	return f.window.size - len(f.window.flights), ok
+	return f.window.size - len(f.window.inflight), ok
 }

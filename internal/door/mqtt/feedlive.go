@@ -106,7 +106,7 @@ func (f *liveFeed) sendRound() error {
 // forward sends a message, unless it expires while the window is full. [MQTT-3.3.2-5]
 func (f *liveFeed) forward(r *api.Record, d *packet.Delivery) {
 	if (d.QoS == 0 || f.awaitRoom(f.feeding, 0)) && !f.age(r, d) {
-		f.send(f.feeding, d, flight{})
+		f.send(f.feeding, d, inflight{})
 	}
 }
 

@@ -40,8 +40,8 @@ func (c *conn) feedFromShare(ctx context.Context, s *subscription) error {
 // awaitTurn waits until the member can take messages, and returns how many.
 func (c *conn) awaitTurn(ctx context.Context, s *subscription) (int, error) {
 	most := maxSharePull
-	for c.device != nil && s.QoS == 2 {
-		room, err := c.device.Room(ctx, most)
+	for c.mqttSession != nil && s.QoS == 2 {
+		room, err := c.mqttSession.Room(ctx, most)
 		if err != nil {
 			return 0, err
 		}
@@ -54,7 +54,7 @@ func (c *conn) awaitTurn(ctx context.Context, s *subscription) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.awaitRoom(ctx, 0)
-	return min(c.window.size-len(c.window.flights), most), ctx.Err()
+	return min(c.window.size-len(c.window.inflight), most), ctx.Err()
 }
 
 // sendShared sends what a member has pulled. At QoS 2 a message must stay with
@@ -71,9 +71,9 @@ func (c *conn) sendShared(ctx context.Context, s *subscription, pulled []api.Del
 		address(&d, min(s.QoS, envelope.QoS(r.Envelope)), s.RetainAsPublished && envelope.Retain(r.Envelope), s.ID)
 		if ctx.Err() != nil {
 			unsent = append(unsent, receipt)
-		} else if d.QoS == 2 && c.device != nil {
+		} else if d.QoS == 2 && c.mqttSession != nil {
 			moved, copies, users = append(moved, receipt), append(copies, copyFor(r, &d, s.ID)), append(users, r.User)
-		} else if outcome := c.send(ctx, &d, flight{share: s.share, receipt: receipt}); outcome == stopped {
+		} else if outcome := c.send(ctx, &d, inflight{share: s.share, receipt: receipt}); outcome == stopped {
 			unsent = append(unsent, receipt)
 		} else if outcome == sent && d.QoS == 0 {
 			done = append(done, receipt)
@@ -83,7 +83,7 @@ func (c *conn) sendShared(ctx context.Context, s *subscription, pulled []api.Del
 	c.mu.Unlock()
 	var err error
 	if len(moved) > 0 {
-		err = s.share.Move(c.ctx(), moved, copies, users, c.device)
+		err = s.share.Move(c.ctx(), moved, copies, users, c.mqttSession)
 		if err != nil {
 			unsent = append(unsent, moved...)
 		}

@@ -157,8 +157,8 @@ func (c *conn) commit() error {
 	c.batch = nil
 	defer b.recycle()
 	var outcomes *broker.Outcomes
-	if b.exact && c.device != nil {
-		outcomes = c.device.Publish(c.ctx(), b.messages, b.exactIDs)
+	if b.exact && c.mqttSession != nil {
+		outcomes = c.mqttSession.Publish(c.ctx(), b.messages, b.exactIDs)
 	} else if len(b.messages) > 0 {
 		outcomes = c.client.Publish(c.ctx(), b.messages)
 	}

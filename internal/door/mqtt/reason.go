@@ -28,7 +28,7 @@ func refusalOf(err error) (_ packet.Reason, ok bool) {
 // faultOf returns what to tell a client of the error that ends its connection,
 // or nil if it is not listening.
 func (c *conn) faultOf(err error) *packet.Fault {
-	if errors.Is(err, errGoodbye) || errors.Is(err, errBroken) {
+	if errors.Is(err, errDisconnected) || errors.Is(err, errBroken) {
 		return nil
 	}
 	fault, ok := errors.AsType[*packet.Fault](err)

@@ -123,10 +123,10 @@ func (c *conn) open(s mqttsession.Subscription, a *amendment) error {
 		return err
 	}
 	opened := &subscription{Subscription: s}
-	if c.device == nil && !s.Shared() {
+	if c.mqttSession == nil && !s.Shared() {
 		opened.entry, opened.cancel = c.table.add(s), channel.Listen(c.openBuffer())
 	} else {
-		opened.cancel, err = channel.Permit(c.dismiss)
+		opened.cancel, err = channel.Permit(c.revoke)
 	}
 	if err != nil {
 		return err
@@ -176,11 +176,11 @@ func (c *conn) remove(filter string, a *amendment) (packet.Reason, error) {
 }
 
 func (c *conn) amend(a *amendment) (err error) {
-	if c.device == nil {
+	if c.mqttSession == nil {
 		err = c.offerRetained(a.changes)
 	} else if len(a.changes) > 0 {
 		var all []mqttsession.Subscription
-		all, err = c.device.Subscribe(c.ctx(), a.changes)
+		all, err = c.mqttSession.Subscribe(c.ctx(), a.changes)
 		if err == nil {
 			c.table.reset(all)
 		}

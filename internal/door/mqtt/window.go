@@ -24,9 +24,9 @@ func idOf(t mqttsession.DeliverySeq) packet.ID { return packet.ID(t%storedIDs) +
 
 // window is the state of the messages that a client is sent.
 type window struct {
-	size    int
-	flights map[packet.ID]flight
-	lastID  packet.ID
+	size     int
+	inflight map[packet.ID]inflight
+	lastID   packet.ID
 	// resending holds until all that the last connection left has been sent again.
 	resending bool
 
@@ -34,24 +34,24 @@ type window struct {
 	aliases    map[string]uint16 // by topic
 }
 
-// flight is a delivery that the client has yet to acknowledge. It has a receipt
+// inflight is a delivery that the client has yet to acknowledge. It has a receipt
 // if it comes from a share, or from a stored session.
-type flight struct {
+type inflight struct {
 	share       *mqttsession.Share
 	deliverySeq mqttsession.DeliverySeq
 	receipt     api.Receipt
 	awaits      packet.Type
 }
 
-func (w *window) add(id packet.ID, f flight) {
-	if w.flights == nil {
-		w.flights = map[packet.ID]flight{}
+func (w *window) add(id packet.ID, f inflight) {
+	if w.inflight == nil {
+		w.inflight = map[packet.ID]inflight{}
 	}
-	w.flights[id] = f
+	w.inflight[id] = f
 }
 
 func (w *window) inUse(id packet.ID) bool {
-	_, ok := w.flights[id]
+	_, ok := w.inflight[id]
 	return ok
 }
 
@@ -72,7 +72,7 @@ func (w *window) freeID(first packet.ID) packet.ID {
 // message of QoS 2 that it may have got must not go to another member.
 func (w *window) abandon() {
 	unanswered := byShare{}
-	for _, f := range w.flights {
+	for _, f := range w.inflight {
 		if f.share != nil && f.awaits == packet.TypePuback {
 			unanswered[f.share] = append(unanswered[f.share], f.receipt)
 		} else if f.share != nil && f.awaits == packet.TypePubrec {
@@ -87,7 +87,7 @@ func (w *window) abandon() {
 func (c *conn) awaitRoom(ctx context.Context, id packet.ID) bool {
 	for w := &c.window; ctx.Err() == nil; {
 		switch {
-		case len(w.flights) < w.size && (id == 0 || !w.inUse(id)):
+		case len(w.inflight) < w.size && (id == 0 || !w.inUse(id)):
 			return true
 		case c.out.buf != nil:
 			c.flush()
@@ -100,13 +100,13 @@ func (c *conn) awaitRoom(ctx context.Context, id packet.ID) bool {
 
 // send adds a message to the output, as soon as the window lets it, or gives up
 // on one that the client cannot take. It needs the lock, and reports which.
-func (c *conn) send(ctx context.Context, d *packet.Delivery, f flight) sending {
+func (c *conn) send(ctx context.Context, d *packet.Delivery, f inflight) sending {
 	w := &c.window
 	if d.QoS > 0 {
 		if !c.awaitRoom(ctx, d.ID) {
 			return stopped
 		}
-		if d.ID == 0 && c.device != nil {
+		if d.ID == 0 && c.mqttSession != nil {
 			d.ID = w.freeID(storedIDs + 1)
 		} else if d.ID == 0 {
 			d.ID = w.freeID(1)
@@ -179,12 +179,13 @@ func (w *window) rememberAlias(topic string, alias uint16) {
 
 // giveUp leaves a message that came from a queue there, as failed. Any other
 // leaves a line in the log.
-func (c *conn) giveUp(f flight, why string) {
-	if f.share != nil {
+func (c *conn) giveUp(f inflight, why string) {
+	switch {
+	case f.share != nil:
 		f.share.GiveUp(why, f.receipt)
-	} else if c.device != nil {
-		c.device.GiveUp(why, f.receipt)
-	} else {
+	case c.mqttSession != nil:
+		c.mqttSession.GiveUp(why, f.receipt)
+	default:
 		c.server.Clients.Note("left out a message", c.remote, c.clientID, errors.New(why))
 	}
 }

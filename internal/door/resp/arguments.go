@@ -1,13 +1,14 @@
 package resp
 
 import (
-	"encoding/json"
 	"fmt"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 // arguments reads the words of a command, in order. After a fault it returns
@@ -115,22 +116,40 @@ func value[Form, Value any](a *arguments) Value {
 	return v
 }
 
-// names answers with an array, unless there is an error, which it returns.
-func (c *conn) names(names []string, err error) error {
-	if err == nil {
-		c.reply().Strings(names...)
-	}
-	return err
+// scratch is the room into which one command unpacks its batches. It is pooled,
+// so that busy connections allocate none and idle ones hold none.
+type scratch struct {
+	messages []api.Message
+	receipts []api.Receipt
 }
 
-// json answers with a document, unless there is an error, which it returns.
-func (c *conn) json(form any, err error) error {
-	if err != nil {
-		return err
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func newScratch() *scratch { return scratches.Get().(*scratch) }
+
+func (s *scratch) recycle() {
+	if cap(s.messages) <= api.MaxPull && cap(s.receipts) <= 2*api.MaxPull {
+		clear(s.messages) // they point into a connection's buffer
+		s.messages, s.receipts = s.messages[:0], s.receipts[:0]
+		scratches.Put(s)
 	}
-	text, err := json.Marshal(form)
-	if err == nil {
-		c.reply().Bulk(text)
-	}
-	return err
+}
+
+// weight is about what a proposal of the batches holds, beyond their packed bytes.
+func (s *scratch) weight() int { return 128*len(s.messages) + 32*len(s.receipts) }
+
+// messages reads a packed batch into s, and returns its size.
+func (a *arguments) messages(s *scratch) int {
+	packed := a.bytes()
+	messages, err := wire.ParseMessages(s.messages, packed)
+	s.messages = messages
+	a.check(err)
+	return len(packed)
+}
+
+// receipts reads a packed batch into s.
+func (a *arguments) receipts(s *scratch) {
+	receipts, err := wire.ParseReceipts(s.receipts, a.bytes())
+	s.receipts = receipts
+	a.check(err)
 }

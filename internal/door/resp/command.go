@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // command is a row of the table of commands.
@@ -19,8 +21,8 @@ type command struct {
 	// pipelined lets the command run while earlier proposals are under way,
 	// because it is ordered behind them or does not look at the broker.
 	pipelined bool
-	// gathers marks one that joins a [gathering], which answers for it.
-	gathers bool
+	// batches marks one that joins a [publishBatch], which answers for it.
+	batches bool
 	// beforeLogin marks the few that a client may send until it is admitted.
 	beforeLogin bool
 	// queue adds the command to a transaction. Without it, the command aborts
@@ -32,15 +34,35 @@ type command struct {
 	hasOptions bool
 }
 
+// The native commands that carry messages or wait. All others are declared in package admin.
+var nativeCommands = []command{
+	{usage: "FL.PUBLISH namespace messages [PRODUCER id sequence unanswered]", run: (*conn).publish, queue: (*transaction).queueBatch, pipelined: true},
+	{usage: "FL.PULL namespace queue [options]", run: (*conn).pull},
+	{usage: "FL.TIE namespace queue consumer", run: (*conn).bindConsumer, pipelined: true},
+	{usage: "FL.UNTIE namespace queue consumer", run: (*conn).unbindConsumer, pipelined: true},
+	{usage: "FL.COMPLETE namespace queue receipts [PUBLISH messages]", run: settle(broker.Complete), pipelined: true},
+	{usage: "FL.FAIL namespace queue receipts error [FINAL] [RETRY_AFTER duration]", run: settle(broker.Fail), pipelined: true},
+	{usage: "FL.RELEASE namespace queue receipts", run: settle(broker.Release), pipelined: true},
+	{usage: "FL.EXTEND namespace queue receipts [duration]", run: settle(broker.Extend), pipelined: true},
+	{usage: "FL.TOPIC.READ namespace topic [options]", run: (*conn).readTopic},
+	{usage: "FL.GROUP.POLL namespace group member [options]", run: (*conn).poll},
+
+	// Live messages are asked for rather than pushed. Any Redis client can do that,
+	// and those that arrive during one round trip make the next batch.
+	{usage: "FL.SUBSCRIBE namespace config", run: (*conn).subscribe},
+	{usage: "FL.RECEIVE [wait]", run: (*conn).receive},
+	{usage: "FL.UNSUBSCRIBE", run: func(c *conn, _ *arguments) error { c.unsubscribe(); return c.ok(nil) }},
+
+	// A client alters settings by a function of its own with these, in a loop.
+	{usage: "FL.QUEUE.SWAP namespace queue expected settings", run: swap[jsonform.QueueConfig](api.Broker.Queue, api.Queue.Alter)},
+	{usage: "FL.TOPIC.SWAP namespace topic expected settings", run: swap[jsonform.TopicConfig](api.Broker.Topic, api.Topic.Alter)},
+}
+
 var commands map[string]*command
 
 // The table is filled here because COMMAND, which is in it, reads it.
 func init() {
-	commands = index(
-		handshakeCommands, publishCommands, pullCommands, settleCommands, subscribeCommands,
-		readCommands, swapCommands, adminCommands(),
-		pubsubCommands, consumerCommands, msgCommands, directoryCommands, transactionCommands,
-	)
+	commands = index(handshakeCommands, nativeCommands, adminCommands(), pubsubCommands, consumerCommands, msgCommands, transactionCommands)
 }
 
 func index(families ...[]command) map[string]*command {
@@ -58,8 +80,8 @@ func index(families ...[]command) map[string]*command {
 func (c *conn) dispatch(words [][]byte) error {
 	name, given := upper(words[0]), len(words)-1
 	cmd := commands[string(name)]
-	if cmd == nil || !cmd.gathers || given != cmd.required {
-		c.proposeGathered()
+	if cmd == nil || !cmd.batches || given != cmd.required {
+		c.proposeBatch()
 	}
 	if cmd == nil {
 		// Redis clients know an older server by these two phrases, and by ERR.

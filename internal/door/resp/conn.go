@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -64,7 +63,7 @@ type conn struct {
 	replies      *outbox.Batch     // not yet posted to the outbox; may be nil
 	proposals    []*broker.Pending // that may not have been applied yet
 	readAhead    []byte            // taken from the socket during a wait
-	gathering    *gathering        // not yet proposed; may be nil
+	publishBatch *publishBatch     // not yet proposed; may be nil
 	transaction  *transaction      // nil unless MULTI has begun one
 	subscription *live.Buffer      // of FL.SUBSCRIBE
 	listener     *listener         // of SUBSCRIBE and PSUBSCRIBE
@@ -92,7 +91,7 @@ func (c *conn) serve() {
 		c.server.Clients.Closed(c.socket.RemoteAddr().String(), c.name, err)
 		c.reply().Error(err)
 	}
-	c.depart()
+	c.unregister()
 	c.endTransaction()
 	c.unsubscribe()
 	c.stopListening()
@@ -100,7 +99,7 @@ func (c *conn) serve() {
 	c.session.Close(c.server.Serving.Err() == nil)
 	c.flush()
 	c.out.Close()
-	c.linger()
+	c.server.Linger(c.socket, quietTime, lingerTime)
 }
 
 // runCommands returns the reason why there are no more.
@@ -113,7 +112,7 @@ func (c *conn) runCommands() error {
 	for {
 		words, err := c.in.ReadCommand()
 		if err != nil {
-			c.proposeGathered()
+			c.proposeBatch()
 			if c.refusal != nil && errors.Is(err, api.ErrTooLarge) {
 				return api.ErrTooLarge.Withf("before a login, a command can have at most %d bytes: send AUTH first", access.LoginBytes)
 			}
@@ -156,87 +155,11 @@ func (c *conn) interruptRead() {
 // ctx is the context of a command that soon ends by itself.
 func (c *conn) ctx() context.Context { return c.server.Alive }
 
-// reply returns where the running command writes its reply.
-func (c *conn) reply() *wire.Writer {
-	if c.replies == nil {
-		c.replies = outbox.NewBatch()
-	}
-	c.replies.RESP3 = c.resp3
-	return &c.replies.Writer
-}
-
-// ok answers OK unless there is an error, which it returns.
-func (c *conn) ok(err error) error {
-	if err == nil {
-		c.reply().Status("OK")
-	}
-	return err
-}
-
-// replyWhenApplied keeps the running command's place among the replies, and
-// lets the next command run. Weight is about what the proposal holds in memory.
-func (c *conn) replyWhenApplied(p *broker.Pending, weight int, write answer) {
-	w, reply := c.reply(), promise{p, c.ctx(), write}
-	if p.Ready() {
-		reply.Keep(w)
-		return
-	}
-	c.replies.Reserve(reply, weight)
-	if len(c.proposals) == cap(c.proposals) {
-		c.proposals = slices.DeleteFunc(c.proposals, (*broker.Pending).Ready)
-		c.proposals = slices.Grow(c.proposals, len(c.proposals))
-	}
-	c.proposals = append(c.proposals, p)
-}
-
-// awaitProposals returns once the earlier commands have had their effects.
-func (c *conn) awaitProposals() {
-	for _, p := range c.proposals {
-		_, _ = p.Wait(c.ctx()) // the outbox reports the outcome
-	}
-	clear(c.proposals)
-	c.proposals = c.proposals[:0]
-}
-
 // flush posts the replies so far. It blocks while the client is too far behind.
 func (c *conn) flush() {
-	c.proposeGathered()
+	c.proposeBatch()
 	if c.replies != nil {
 		c.out.Post(c.replies)
 		c.replies = nil
 	}
-}
-
-// linger discards what the client is still sending. Closing with bytes unread
-// would reset the connection, which can destroy the last replies on their way.
-func (c *conn) linger() {
-	if socket, ok := c.socket.(interface{ CloseWrite() error }); !ok || socket.CloseWrite() != nil {
-		return
-	}
-	discard := make([]byte, 16<<10)
-	for end := time.Now().Add(lingerTime); time.Now().Before(end); {
-		if c.socket.SetReadDeadline(time.Now().Add(quietTime)) != nil {
-			return
-		}
-		if _, err := c.socket.Read(discard); err != nil {
-			return
-		}
-	}
-}
-
-func writeError(w *wire.Writer, err error) {
-	if text, ok := errors.AsType[crimsonError](err); ok {
-		w.Buf = append(w.Buf, "-"+text+"\r\n"...)
-		return
-	}
-	// To a client, "closed" would mean its own Close, and the end of all retries.
-	stopped := errors.Is(err, api.ErrClosed) || errors.Is(err, context.Canceled)
-	if stopped && !errors.Is(err, api.ErrOutcomeUnknown) {
-		if partial, ok := errors.AsType[*wire.PartialError](err); ok {
-			err = &wire.PartialError{Count: partial.Count, Err: errCutShort}
-		} else {
-			err = errCutShort
-		}
-	}
-	w.Error(err)
 }

@@ -80,14 +80,6 @@ func onConsumer(run func(*conn, api.Queue, *arguments) error) func(*conn, *argum
 // home is the namespace of the commands that cannot name one.
 func (c *conn) home() broker.Guard { return c.session.Namespace(api.DefaultNamespace) }
 
-// status answers with a word, unless there is an error, which it returns.
-func (c *conn) status(word string, err error) error {
-	if err == nil {
-		c.reply().Status(word)
-	}
-	return err
-}
-
 func (a *arguments) topics() []string {
 	return strings.FieldsFunc(a.string(), func(r rune) bool { return r == ',' })
 }
@@ -149,7 +141,7 @@ func (c *conn) describeConsumer(a *arguments) error {
 		if err != nil {
 			return err
 		}
-		g, err := c.glance(q)
+		g, err := c.summary(q)
 		return c.json(consumerInfo{q.Name(), append([]string{}, info.Config.Filters...), g.LastUsed.UTC(), g.MaxActive}, err)
 	})(c, a)
 	if errors.Is(err, errNoConsumer) {
@@ -159,7 +151,7 @@ func (c *conn) describeConsumer(a *arguments) error {
 	return err
 }
 
-func (c *conn) glance(q api.Queue) (broker.QueueSummary, error) {
+func (c *conn) summary(q api.Queue) (broker.QueueSummary, error) {
 	return c.session.Summary(c.ctx(), api.DefaultNamespace, q.Name())
 }
 
@@ -181,7 +173,7 @@ func hasRoom(g *broker.QueueSummary) bool {
 }
 
 func (c *conn) checkConcurrency(q api.Queue, _ *arguments) error {
-	g, err := c.glance(q)
+	g, err := c.summary(q)
 	return c.status(strconv.FormatBool(hasRoom(&g)), err)
 }
 

@@ -9,10 +9,6 @@ import (
 	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
-var directoryCommands = []command{
-	{usage: "COMMAND [COUNT|LIST|INFO|DOCS [name...]]", run: (*conn).directory},
-}
-
 var errDirectoryUsage = errors.New("unknown subcommand or wrong number of arguments: use COMMAND, COMMAND COUNT, COMMAND LIST, COMMAND INFO [name...] or COMMAND DOCS [name...]")
 
 // directory answers a bare COMMAND as CrimsonQ does, and the rest as Redis does.

@@ -2,6 +2,7 @@ package resp
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -15,6 +16,7 @@ var handshakeCommands = []command{
 	{usage: "ECHO text", run: (*conn).echo, queue: (*transaction).queueEcho, pipelined: true},
 	{usage: "INFO [section...]", run: (*conn).info},
 	{usage: "CLIENT ID|GETNAME|SETNAME|SETINFO [argument...]", run: (*conn).client},
+	{usage: "COMMAND [COUNT|LIST|INFO|DOCS [name...]]", run: (*conn).directory},
 	{usage: "SELECT 0", run: (*conn).selectDatabase},
 	{usage: "QUIT", run: (*conn).quit, neverQueued: true, beforeLogin: true},
 }
@@ -63,11 +65,11 @@ func (c *conn) hello(a *arguments) error {
 	}
 	c.resp3 = version == 3
 	c.rename(name)
-	c.writeGreeting(int64(version))
+	c.writeHello(int64(version))
 	return nil
 }
 
-func (c *conn) writeGreeting(version int64) {
+func (c *conn) writeHello(version int64) {
 	w := c.reply()
 	w.Map(8)
 	for _, word := range []string{"server", "fanlog", "version", redisVersion, "mode", "standalone", "role", "master"} {
@@ -95,26 +97,32 @@ func (c *conn) auth(a *arguments) error {
 	return c.ok(c.logIn(user, password))
 }
 
+// ping answers a subscriber behind the messages that came before.
 func (c *conn) ping(a *arguments) error {
-	if c.listener != nil {
-		return c.pingWhileListening(a)
-	}
-	if len(a.rest) > 1 {
+	words := a.strings()
+	if len(words) > 1 {
 		return fmt.Errorf("wrong number of arguments for 'ping' command: use %s", a.usage)
 	}
-	if a.more() {
-		return c.echo(a)
+	pong := func() {
+		switch w := c.reply(); {
+		case c.listener != nil && !c.resp3:
+			w.Strings("pong", strings.Join(words, ""))
+		case len(words) == 1:
+			w.String(words[0])
+		default:
+			w.Status("PONG")
+		}
 	}
-	c.reply().Status("PONG")
+	if c.listener == nil {
+		pong()
+	} else {
+		c.listener.inOrder(c, pong)
+	}
 	return nil
 }
 
 func (c *conn) echo(a *arguments) error {
-	text := a.bytes()
-	if err := a.finish(); err != nil {
-		return err
-	}
-	c.reply().Bulk(text)
+	c.reply().Bulk(a.bytes())
 	return nil
 }
 

@@ -28,27 +28,27 @@ type listener struct {
 	out     *outbox.Outbox
 	resp3   bool
 
-	buffer  *live.Buffer
-	lookout *broker.QueueWatcher
-	greet   *time.Timer // for the channels in ungreeted
-	stop    context.CancelFunc
-	pushing sync.WaitGroup
+	buffer      *live.Buffer
+	watcher     *broker.QueueWatcher
+	firstCounts *time.Timer // for the channels in uncounted
+	stop        context.CancelFunc
+	pushing     sync.WaitGroup
 
 	// mu is held from taking a message to posting it. The maps are written under
 	// it by the connection's goroutine, which may therefore read them without.
 	mu        sync.Mutex
-	cancels   [interests]map[string]func()
-	ungreeted map[string]struct{}
+	cancels   [subscriptionKinds]map[string]func()
+	uncounted map[string]struct{}
 }
 
 func startListener(c *conn) *listener {
 	l := &listener{
 		server: c.server, session: c.session, out: c.out, resp3: c.resp3,
-		buffer:    live.NewBuffer(listenBytes, nil),
-		lookout:   c.session.NewQueueWatcher(api.DefaultNamespace),
-		greet:     time.NewTimer(greetingDelay),
-		cancels:   [interests]map[string]func(){{}, {}},
-		ungreeted: map[string]struct{}{},
+		buffer:      live.NewBuffer(listenBytes, nil),
+		watcher:     c.session.NewQueueWatcher(api.DefaultNamespace),
+		firstCounts: time.NewTimer(firstCountDelay),
+		cancels:     [subscriptionKinds]map[string]func(){{}, {}},
+		uncounted:   map[string]struct{}{},
 	}
 	ctx, stop := context.WithCancel(c.ctx())
 	l.stop = stop
@@ -69,7 +69,7 @@ func (c *conn) stopListening() {
 	c.listener = nil
 	l.stop()
 	l.pushing.Wait()
-	for by := range interests {
+	for by := range subscriptionKinds {
 		for name := range l.cancels[by] {
 			l.remove(by, name)
 		}
@@ -84,30 +84,30 @@ func (l *listener) count() int {
 	return len(l.cancels[byChannel]) + len(l.cancels[byPattern])
 }
 
-func (l *listener) add(by interest, name string, channel broker.Channel) {
+func (l *listener) add(by subscriptionKind, name string, channel broker.Channel) {
 	if l.cancels[by][name] != nil {
 		return
 	}
 	l.cancels[by][name] = channel.Listen(l.buffer)
-	l.server.census.add(by, name, +1)
+	l.server.subscriberCounts.add(by, name, +1)
 	if by == byChannel {
-		l.lookout.Watch(name)
-		l.ungreeted[name] = struct{}{}
-		l.greet.Reset(greetingDelay)
+		l.watcher.Watch(name)
+		l.uncounted[name] = struct{}{}
+		l.firstCounts.Reset(firstCountDelay)
 	}
 }
 
-func (l *listener) remove(by interest, name string) {
+func (l *listener) remove(by subscriptionKind, name string) {
 	cancel := l.cancels[by][name]
 	if cancel == nil {
 		return
 	}
 	cancel()
 	delete(l.cancels[by], name)
-	l.server.census.add(by, name, -1)
+	l.server.subscriberCounts.add(by, name, -1)
 	if by == byChannel {
-		l.lookout.Forget(name)
-		delete(l.ungreeted, name)
+		l.watcher.Forget(name)
+		delete(l.uncounted, name)
 	}
 }
 
@@ -170,10 +170,10 @@ func (l *listener) push(ctx context.Context) (err error) {
 			err = ctx.Err()
 		case <-l.buffer.Ready():
 			err = l.post(ctx, l.forward)
-		case <-l.lookout.Ready():
+		case <-l.watcher.Ready():
 			err = l.post(ctx, l.writeNotices)
-		case <-l.greet.C:
-			err = l.post(ctx, l.writeGreetings)
+		case <-l.firstCounts.C:
+			err = l.post(ctx, l.writeFirstCounts)
 		case <-heartbeat.C:
 			err = l.post(ctx, l.writeHeartbeats)
 		}

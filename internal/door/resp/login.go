@@ -19,7 +19,7 @@ type admission struct {
 	secure   bool
 	// certificate is the name in the client's, if it has shown one.
 	certificate string
-	unlist      func() // takes it off the broker's list; nil until it is on
+	deregister  func() // takes it off the broker's list; nil until it is on
 }
 
 var errNoLoginInTime = errors.New("no login came in time")
@@ -36,14 +36,14 @@ func (c *conn) admit() (err error) {
 		c.logRefusal(fmt.Errorf("the TLS handshake failed: %w", err))
 		return err
 	}
-	c.refusal = c.become(auth.Credentials{})
+	c.refusal = c.authenticate(auth.Credentials{})
 	return nil
 }
 
 // logIn answers a wrong password with the code that Redis clients know it by.
 // The connection then stays who it was.
 func (c *conn) logIn(user, password string) error {
-	err := c.become(auth.Credentials{User: user, Password: password})
+	err := c.authenticate(auth.Credentials{User: user, Password: password})
 	if err != nil {
 		c.logRefusal(err)
 	}
@@ -57,7 +57,7 @@ func (c *conn) logRefusal(cause error) {
 	c.server.Clients.Refused(c.socket.RemoteAddr().String(), c.name, cause)
 }
 
-func (c *conn) become(credentials auth.Credentials) error {
+func (c *conn) authenticate(credentials auth.Credentials) error {
 	credentials.Certificate, credentials.Remote = c.certificate, c.socket.RemoteAddr().String()
 	who, err := c.server.broker.Login(c.serving, credentials)
 	if origin, _ := access.OriginOf(c.socket); origin.Owner {
@@ -70,27 +70,27 @@ func (c *conn) become(credentials auth.Credentials) error {
 	c.refusal = nil
 	c.deadline.Stop()
 	c.in.SetMaxFrame(c.server.maxFrame())
-	c.join()
+	c.register()
 	return nil
 }
 
-// join puts the connection on the broker's list, as who it is now.
-func (c *conn) join() {
-	c.depart()
+// register puts the connection on the broker's list, as who it is now.
+func (c *conn) register() {
+	c.unregister()
 	about := api.Connection{Door: "resp", Remote: c.socket.RemoteAddr().String(), Client: c.name, TLS: c.secure}
-	c.unlist = c.session.Identity().Join(about, c.end)
+	c.deregister = c.session.Identity().Join(about, c.end)
 }
 
-func (c *conn) depart() {
+func (c *conn) unregister() {
 	c.deadline.Stop()
-	if c.unlist != nil {
-		c.unlist()
+	if c.deregister != nil {
+		c.deregister()
 	}
 }
 
 func (c *conn) rename(name string) {
 	if name != c.name {
 		c.name = name
-		c.join()
+		c.register()
 	}
 }

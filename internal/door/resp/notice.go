@@ -12,30 +12,30 @@ import (
 // A CrimsonQ client subscribes to its consumer's id, and pulls only on a notice:
 // once for a message's id, and until it has them all for a count.
 const (
-	// greetingDelay holds back the first count, because the client attaches its
+	// firstCountDelay holds back the first count, because the client attaches its
 	// handler only after the subscription is confirmed.
-	greetingDelay     = 200 * time.Millisecond
+	firstCountDelay   = 200 * time.Millisecond
 	heartbeatInterval = 30 * time.Second
 )
 
 func (l *listener) writeNotices(ctx context.Context, w *wire.Writer) error {
-	sightings, err := l.lookout.Take(ctx)
-	for _, s := range sightings {
-		if !isCrimsonConsumer(&s.QueueSummary) {
+	events, err := l.watcher.Take(ctx)
+	for _, event := range events {
+		if !isCrimsonConsumer(&event.QueueSummary) {
 			continue
 		}
-		for _, id := range s.IDs {
-			writeNotice(w, s.Queue, id.String())
+		for _, id := range event.IDs {
+			writeNotice(w, event.Queue, id.String())
 		}
 	}
 	return err
 }
 
-func (l *listener) writeGreetings(ctx context.Context, w *wire.Writer) error {
-	for channel := range l.ungreeted {
+func (l *listener) writeFirstCounts(ctx context.Context, w *wire.Writer) error {
+	for channel := range l.uncounted {
 		l.writePendingCount(ctx, w, channel)
 	}
-	clear(l.ungreeted)
+	clear(l.uncounted)
 	return nil
 }
 

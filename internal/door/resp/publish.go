@@ -1,13 +1,12 @@
 package resp
 
 import (
+	"sync"
+
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
-
-var publishCommands = []command{
-	{usage: "FL.PUBLISH namespace messages [PRODUCER id sequence unanswered]", run: (*conn).publish, queue: (*transaction).queueBatch, pipelined: true},
-}
 
 func (c *conn) publish(a *arguments) error {
 	s := newScratch()
@@ -25,4 +24,104 @@ func (c *conn) publish(a *arguments) error {
 	}
 	c.replyWhenApplied(c.session.Publish(c.ctx(), namespace, s.messages, producer), size+s.weight(), (*wire.Writer).Results)
 	return nil
+}
+
+// A batch is proposed once it has so many messages, or bytes of values.
+const (
+	batchMessages = 1024
+	batchBytes    = 256 << 10
+)
+
+// publisher is a command that publishes one message.
+type publisher uint8
+
+const (
+	redisPublish publisher = iota
+	pushToTopic
+	pushToConsumer
+)
+
+func (p publisher) message(target string, value []byte) api.Message {
+	if p == pushToConsumer {
+		return api.Message{Queue: target, Value: value}
+	}
+	return api.Message{Topic: target, Value: value}
+}
+
+func (p publisher) writeResult(w *wire.Writer, result *api.PublishResult) {
+	if p == redisPublish {
+		w.Int(int64(result.Subscribers))
+	} else {
+		w.Status(crimsonOk)
+	}
+}
+
+// publishBatch is neighbouring commands of one publisher that were read together.
+// They are proposed as one, before anything else runs or is sent.
+type publishBatch struct {
+	publisher publisher
+	messages  []api.Message
+	values    []byte // the reader's buffer may move before they are proposed
+	target    string // the last topic or queue, which the next mostly shares
+}
+
+var publishBatches = sync.Pool{New: func() any { return &publishBatch{values: []byte{}} }} // an empty value is not null
+
+// batched makes the command of a publisher, which takes a target and a value.
+func batched(p publisher) func(*conn, *arguments) error {
+	return func(c *conn, a *arguments) error {
+		target, value := a.bytes(), a.bytes()
+		if p == pushToConsumer && len(target) == 0 {
+			c.proposeBatch()
+			return errNoConsumer
+		}
+		if c.publishBatch != nil && c.publishBatch.publisher != p {
+			c.proposeBatch()
+		}
+		if c.publishBatch == nil {
+			c.publishBatch = publishBatches.Get().(*publishBatch)
+			c.publishBatch.publisher = p
+		}
+		g := c.publishBatch
+		g.add(target, value)
+		if len(g.messages) == batchMessages || len(g.values) >= batchBytes {
+			c.proposeBatch()
+		}
+		return nil
+	}
+}
+
+func (g *publishBatch) add(target, value []byte) {
+	if g.target != string(target) {
+		g.target = string(target)
+	}
+	g.values = append(g.values, value...)
+	g.messages = append(g.messages, g.publisher.message(g.target, g.values[len(g.values)-len(value):]))
+}
+
+func (c *conn) proposeBatch() {
+	g := c.publishBatch
+	if g == nil {
+		return
+	}
+	c.publishBatch = nil
+	outcomes := c.session.PublishEach(c.ctx(), api.DefaultNamespace, g.messages)
+	p, count := g.publisher, len(g.messages)
+	c.replyWhenApplied(outcomes.Decided, len(g.values)+128*count, func(w *wire.Writer, _ []api.PublishResult) {
+		for place := range count {
+			switch result, err := outcomes.Of(place); {
+			case err != nil && p == pushToConsumer:
+				writeError(w, aboutConsumer(err))
+			case err != nil:
+				writeError(w, err)
+			default:
+				p.writeResult(w, result)
+			}
+		}
+	})
+	if cap(g.values) <= pooledBytes {
+		clear(g.messages)
+		g.messages, g.values = g.messages[:0], g.values[:0]
+		publishBatches.Put(g)
+	}
 }

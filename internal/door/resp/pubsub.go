@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
@@ -15,7 +16,7 @@ import (
 
 // Redis's pub/sub. A channel is a topic of the default namespace.
 var pubsubCommands = []command{
-	{usage: "PUBLISH channel message", run: gather(redisPublish), queue: redisPublish.queue, pipelined: true, gathers: true},
+	{usage: "PUBLISH channel message", run: batched(redisPublish), queue: redisPublish.queue, pipelined: true, batches: true},
 	{usage: "SUBSCRIBE channel [channel...]", run: byChannel.subscribe},
 	{usage: "PSUBSCRIBE pattern [pattern...]", run: byPattern.subscribe},
 	{usage: "UNSUBSCRIBE [channel...]", run: byChannel.unsubscribe},
@@ -23,22 +24,22 @@ var pubsubCommands = []command{
 	{usage: "PUBSUB CHANNELS|NUMSUB|NUMPAT [argument...]", run: (*conn).pubsub},
 }
 
-// interest is one of the two ways to subscribe.
-type interest uint8
+// subscriptionKind is one of the two ways to subscribe.
+type subscriptionKind uint8
 
 const (
-	byChannel interest = iota
+	byChannel subscriptionKind = iota
 	byPattern
-	interests
+	subscriptionKinds
 )
 
 var (
-	subscribed   = [interests]string{"subscribe", "psubscribe"}
-	unsubscribed = [interests]string{"unsubscribe", "punsubscribe"}
+	subscribed   = [subscriptionKinds]string{"subscribe", "psubscribe"}
+	unsubscribed = [subscriptionKinds]string{"unsubscribe", "punsubscribe"}
 )
 
 // subscribe takes all of its names or none.
-func (by interest) subscribe(c *conn, a *arguments) error {
+func (by subscriptionKind) subscribe(c *conn, a *arguments) error {
 	names := a.strings()
 	channels, err := by.check(c, names)
 	if err != nil {
@@ -58,7 +59,7 @@ func (by interest) subscribe(c *conn, a *arguments) error {
 }
 
 // check returns the channel of each name that the connection lacks.
-func (by interest) check(c *conn, names []string) (map[string]broker.Channel, error) {
+func (by subscriptionKind) check(c *conn, names []string) (map[string]broker.Channel, error) {
 	channels, limit := map[string]broker.Channel{}, c.server.broker.Limits().Filters
 	for _, name := range names {
 		if c.listener != nil && c.listener.cancels[by][name] != nil {
@@ -76,7 +77,7 @@ func (by interest) check(c *conn, names []string) (map[string]broker.Channel, er
 	return channels, nil
 }
 
-func (by interest) unsubscribe(c *conn, a *arguments) error {
+func (by subscriptionKind) unsubscribe(c *conn, a *arguments) error {
 	l, names := c.listener, a.strings()
 	if l != nil && len(names) == 0 {
 		names = slices.Sorted(maps.Keys(l.cancels[by]))
@@ -134,25 +135,6 @@ func (c *conn) admitWhileListening(name []byte) error {
 	return fmt.Errorf("cannot run '%s' on a connection that is subscribed: unsubscribe first, or use another connection", strings.ToLower(string(name)))
 }
 
-// pingWhileListening answers behind the messages that came before the PING.
-func (c *conn) pingWhileListening(a *arguments) error {
-	words := a.strings()
-	if len(words) > 1 {
-		return fmt.Errorf("wrong number of arguments for 'ping' command: use %s", a.usage)
-	}
-	c.listener.inOrder(c, func() {
-		switch w := c.reply(); {
-		case !c.resp3:
-			w.Strings("pong", strings.Join(words, ""))
-		case len(words) == 1:
-			w.String(words[0])
-		default:
-			w.Status("PONG")
-		}
-	})
-	return nil
-}
-
 var errPubsubUsage = errors.New("unknown subcommand or wrong number of arguments: use PUBSUB CHANNELS [pattern], PUBSUB NUMSUB [channel...] or PUBSUB NUMPAT")
 
 // pubsub tells of all subscribers, so it is for those who may subscribe to all.
@@ -163,23 +145,71 @@ func (c *conn) pubsub(a *arguments) error {
 	if _, err := c.server.broker.Shard().Confirm(c.ctx()); err != nil {
 		return err
 	}
-	subcommand, names, census := string(a.keyword()), a.strings(), &c.server.census
+	subcommand, names, subscriberCounts := string(a.keyword()), a.strings(), &c.server.subscriberCounts
 	switch {
 	case subcommand == "CHANNELS" && len(names) == 0:
-		return c.names(census.channels("*", c.server.broker.Limits()))
+		return c.names(subscriberCounts.channels("*", c.server.broker.Limits()))
 	case subcommand == "CHANNELS" && len(names) == 1:
-		return c.names(census.channels(names[0], c.server.broker.Limits()))
+		return c.names(subscriberCounts.channels(names[0], c.server.broker.Limits()))
 	case subcommand == "NUMSUB":
 		w := c.reply()
 		w.Array(2 * len(names))
 		for _, name := range names {
 			w.String(name)
-			w.Int(int64(census.subscribers(name)))
+			w.Int(int64(subscriberCounts.subscribers(name)))
 		}
 	case subcommand == "NUMPAT" && len(names) == 0:
-		c.reply().Int(int64(census.patterns()))
+		c.reply().Int(int64(subscriberCounts.patterns()))
 	default:
 		return errPubsubUsage
 	}
 	return nil
+}
+
+// subscriberCounts counts the connections on each channel and pattern, for PUBSUB.
+type subscriberCounts struct {
+	mu     sync.Mutex
+	counts [subscriptionKinds]map[string]int
+}
+
+func (s *subscriberCounts) add(by subscriptionKind, name string, delta int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.counts[by] == nil {
+		s.counts[by] = map[string]int{}
+	}
+	s.counts[by][name] += delta
+	if s.counts[by][name] == 0 {
+		delete(s.counts[by], name)
+	}
+}
+
+func (s *subscriberCounts) subscribers(channel string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.counts[byChannel][channel]
+}
+
+func (s *subscriberCounts) patterns() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.counts[byPattern])
+}
+
+// channels returns those that have a subscriber and match a pattern, sorted.
+func (s *subscriberCounts) channels(pattern string, limits api.Limits) ([]string, error) {
+	spec := route.Spec{Filters: []string{pattern}, Syntax: route.SyntaxGlob, AllowGlob: true}
+	if err := spec.Check(limits); err != nil {
+		return nil, err
+	}
+	selector, err := route.Compile(spec)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	names := slices.Collect(maps.Keys(s.counts[byChannel]))
+	s.mu.Unlock()
+	names = slices.DeleteFunc(names, func(name string) bool { return !selector.MatchesTopic(name) })
+	slices.Sort(names)
+	return names, nil
 }

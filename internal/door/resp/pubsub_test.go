@@ -94,7 +94,7 @@ func TestRefusedPublishFailsNoNeighbourAndKeepsOrder(t *testing.T) {
 			must(t, err)
 			p, sub := d.connect(), d.connect()
 			sub.expect("psubscribe * 1", "PSUBSCRIBE", "*")
-			const n = 3 * gatherMessages
+			const n = 3 * batchMessages
 			var pipeline strings.Builder
 			for i := range n {
 				if i == 7 {

@@ -9,12 +9,6 @@ import (
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
-// The commands that read created topics.
-var readCommands = []command{
-	{usage: "FL.TOPIC.READ namespace topic [options]", run: (*conn).readTopic},
-	{usage: "FL.GROUP.POLL namespace group member [options]", run: (*conn).poll},
-}
-
 func (c *conn) readTopic(a *arguments) error {
 	t, err := c.namespace(a).Topic(c.server.broker.Provisional(c.ctx()), a.string())
 	options := value[jsonform.ReadOptions, api.ReadOptions](a)

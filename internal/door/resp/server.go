@@ -36,11 +36,11 @@ type Options struct {
 // their leases through it.
 type Server struct {
 	*accept.Loop
-	broker    *broker.Broker
-	loginTime time.Duration
-	started   time.Time
-	heartbeat time.Duration // between a consumer's counts
-	census    census
+	broker           *broker.Broker
+	loginTime        time.Duration
+	started          time.Time
+	heartbeat        time.Duration // between a consumer's counts
+	subscriberCounts subscriberCounts
 
 	conns struct {
 		sync.Mutex

@@ -9,14 +9,6 @@ import (
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
-// Live messages are asked for rather than pushed. Any Redis client can do that,
-// and those that arrive during one round trip make the next batch.
-var subscribeCommands = []command{
-	{usage: "FL.SUBSCRIBE namespace config", run: (*conn).subscribe},
-	{usage: "FL.RECEIVE [wait]", run: (*conn).receive},
-	{usage: "FL.UNSUBSCRIBE", run: func(c *conn, _ *arguments) error { c.unsubscribe(); return c.ok(nil) }},
-}
-
 // receiveBytes is the size at which a batch of live messages takes no more.
 const receiveBytes = 256 << 10
 

@@ -32,7 +32,7 @@ func (c *Call[In, Out, Arg, Value]) RESP(arg Arg, names ...string) RESPRequest[V
 	switch word := any(arg).(type) {
 	case Nothing:
 	case string:
-		request.Words = append(names, word)
+		request.Words = append(request.Words, word)
 	default:
 		request.Document = jsonform.From[In](arg)
 	}

@@ -105,3 +105,19 @@ func storeUser(r *Request, user api.User, change api.UserConfig) (api.User, erro
 	user.HasPassword = user.HasPassword || change.Password != "" || change.PasswordHash != ""
 	return user, r.accounts().SetUsers(r.Ctx, change)
 }
+
+// The calls on clients' connections.
+var (
+	ListConnections = declareList[jsonform.ConnectionList]("listConnections", "List who is connected",
+		"GET /connections", "FL.CONNECTION.LIST [page]",
+		func(r *Request, page api.Page) ([]api.Connection, error) {
+			return r.accounts().Connections(r.Ctx, page)
+		},
+		func(c api.Connection) string { return c.ID }, Global)
+
+	CloseConnection = declare[Nothing, Nothing]("closeConnection", "Close a connection",
+		"DELETE /connections/{id}", "FL.CONNECTION.CLOSE id",
+		func(r *Request, _ Nothing) (Nothing, error) {
+			return done(r.accounts().CloseConnection(r.Ctx, r.name()))
+		}, Global)
+)

@@ -33,26 +33,17 @@ type Delivery struct {
 	LeaseExpiresAt time.Time   `json:"lease_expires_at"`
 }
 
-// FromDelivery returns the shape of d.
-func FromDelivery(d api.Delivery) Delivery {
-	return Delivery{FromRecord(d.Record), d.Receipt, d.Attempt, d.LeaseExpiresAt.UTC()}
-}
-
-// API returns the delivery.
-func (d Delivery) API() api.Delivery {
-	return api.Delivery{Record: d.Record.API(), Receipt: d.Receipt, Attempt: d.Attempt, LeaseExpiresAt: d.LeaseExpiresAt}
-}
-
 // Deliveries answers a pull.
 type Deliveries struct {
 	Messages []Delivery `json:"messages"`
 }
 
 // FromDeliveries returns the shape of list.
-func FromDeliveries(list []api.Delivery) Deliveries { return Deliveries{each(list, FromDelivery)} }
-
-// API returns the deliveries.
-func (d Deliveries) API() []api.Delivery { return each(d.Messages, Delivery.API) }
+func FromDeliveries(list []api.Delivery) Deliveries {
+	return Deliveries{each(list, func(d api.Delivery) Delivery {
+		return Delivery{FromRecord(d.Record), d.Receipt, d.Attempt, d.LeaseExpiresAt.UTC()}
+	})}
+}
 
 // Complete asks to finish messages, and to publish others in the same step.
 type Complete struct {
@@ -69,11 +60,6 @@ type Fail struct {
 	Error      string        `json:"error,omitempty"`
 	Final      bool          `json:"final,omitempty" doc:"Fails the messages whatever attempts they have left."`
 	RetryAfter Duration      `json:"retry_after,omitempty" doc:"Replaces the queue's back-off."`
-}
-
-// FromFailure returns the request to fail the receipts' messages with f.
-func FromFailure(f api.Failure, receipts ...api.Receipt) Fail {
-	return Fail{receipts, f.Error, f.Final, Duration(f.RetryAfter)}
 }
 
 // Failure returns what to fail the messages with.

@@ -57,6 +57,30 @@ func messagesToAPI(field string, list []Message) ([]api.Message, error) {
 	return messages, nil
 }
 
+// PublishQuery is a [Message] as an HTTP query has it, without its topic and value.
+type PublishQuery struct {
+	Queue string `json:"queue" doc:"Sends the message to this queue alone."`
+	Key
+	Headers       []string  `json:"header" doc:"A header, as key:value."`
+	From          string    `json:"from"`
+	Timestamp     time.Time `json:"timestamp"`
+	Partition     *int      `json:"partition"`
+	DeliverAt     time.Time `json:"deliver_at"`
+	DeliverAfter  Duration  `json:"deliver_after"`
+	TTL           Duration  `json:"ttl"`
+	Priority      int       `json:"priority"`
+	DedupID       string    `json:"dedup_id"`
+	RequireStored bool      `json:"require_stored"`
+	Retain        bool      `json:"retain"`
+}
+
+// LinesQuery is what the messages of a publish of lines have in common.
+type LinesQuery struct {
+	PublishQuery
+	DedupFrom int  `json:"dedup_from" doc:"The number that the first message adds to dedup_id, after a dash (1)."`
+	Results   bool `json:"results" doc:"Lists each message's result too."`
+}
+
 // PublishResult is the shape of [api.PublishResult].
 type PublishResult struct {
 	ID          api.ID `json:"id,omitzero"`
@@ -150,4 +174,32 @@ func (r Record) API() api.Record {
 		ID: r.ID, Topic: r.Topic, Key: r.KeyBytes(), Value: r.ValueBytes(), Headers: api.Headers(r.Headers),
 		From: r.From, User: r.User, Timestamp: r.Timestamp, Partition: partition, Offset: offset,
 	}
+}
+
+// SubscribeConfig is the shape of [api.SubscribeConfig].
+type SubscribeConfig struct {
+	Filters      []string    `json:"filters,omitempty"`
+	Syntax       api.Syntax  `json:"syntax,omitempty"`
+	MatchHeaders HeaderMatch `json:"match_headers,omitempty"`
+	ExcludeFrom  string      `json:"exclude_from,omitempty"`
+	BufferBytes  Size        `json:"buffer_bytes,omitempty"`
+}
+
+// Selection says which messages a subscriber or a reader wants.
+type Selection struct {
+	Filters []string   `json:"filter" doc:"A topic pattern. Write # as %23."`
+	Syntax  api.Syntax `json:"syntax" enum:"auto,smf,mqtt,prefix,exact"`
+	Headers []string   `json:"header" doc:"A condition, as key:value."`
+}
+
+// SubscribeQuery is a [SubscribeConfig] as an HTTP query has it.
+type SubscribeQuery struct {
+	Selection
+	ExcludeFrom string `json:"exclude_from" doc:"Leaves out the messages that have this from."`
+}
+
+// Dropped tells a subscriber that it was too slow for some messages.
+type Dropped struct {
+	Dropped int64 `json:"dropped" doc:"The messages dropped since the last such event."`
+	Total   int64 `json:"total" doc:"The messages dropped since the subscription began."`
 }

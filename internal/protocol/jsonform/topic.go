@@ -115,3 +115,30 @@ type DeleteTopicOptions struct {
 	Force   bool `json:"force,omitempty" doc:"Purges its messages from the queues that still need them."`
 	IfEmpty bool `json:"if_empty,omitempty" doc:"Refuses while the topic has messages to read."`
 }
+
+// ReadOptions is the shape of [api.ReadOptions].
+type ReadOptions struct {
+	Partition    int         `json:"partition"`
+	Offset       Offset      `json:"offset"`
+	Since        Moment      `json:"since,omitzero"`
+	Limit        int         `json:"limit,omitempty"`
+	Wait         Duration    `json:"wait,omitempty"`
+	Filters      []string    `json:"filters,omitempty"`
+	Syntax       api.Syntax  `json:"syntax,omitempty"`
+	MatchHeaders HeaderMatch `json:"match_headers,omitempty"`
+}
+
+// ReadQuery is [ReadOptions] as an HTTP query has them.
+type ReadQuery struct {
+	Offset *Offset  `json:"offset" doc:"Where to start (earliest)."`
+	Since  Moment   `json:"since" doc:"In place of offset."`
+	Limit  int      `json:"limit" doc:"The most messages to return (100)."`
+	Wait   Duration `json:"wait" doc:"How long to wait for the first one (0s)."`
+	Selection
+}
+
+// ReadPage is the shape of [api.ReadPage].
+type ReadPage struct {
+	Messages   []Record `json:"messages"`
+	NextOffset int64    `json:"next_offset"`
+}

@@ -1,6 +1,13 @@
 package wire
 
-import "github.com/fanlog/fanlog/api"
+import (
+	"bytes"
+	"encoding/hex"
+	"strings"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/usertext"
+)
 
 // MaxArguments is the most words in a command.
 const MaxArguments = 1 << 17
@@ -68,3 +75,85 @@ func (r *Reader) lengthOf(want byte) (int64, error) {
 	}
 	return parseLength(text)
 }
+
+const (
+	maxInline = 64 << 10
+	blanks    = " \t\r"
+)
+
+func (r *Reader) readInline(first byte) error {
+	if first < ' ' && !isBlank(first) && first != '\n' {
+		return malformed("byte %#02x starts no command: this port speaks RESP, so check the address and the TLS setting", first)
+	}
+	line, err := r.line(maxInline)
+	if err != nil {
+		return err
+	}
+	line = usertext.Decode(line)
+	if isHTTP(line) {
+		return malformed("this port speaks RESP, not HTTP: use the broker's HTTP address")
+	}
+	for {
+		line = bytes.TrimLeft(line, blanks)
+		if len(line) == 0 {
+			return nil
+		}
+		var word []byte
+		word, line, err = cutWord(line)
+		if err != nil {
+			return err
+		}
+		r.args = append(r.args, word)
+	}
+}
+
+// isHTTP reports whether a line is from the head of an HTTP request. Any web
+// page can make a browser send one here, with commands in its body.
+func isHTTP(line []byte) bool {
+	first, rest, _ := bytes.Cut(line, []byte(" "))
+	if bytes.EqualFold(first, []byte("POST")) || bytes.EqualFold(first, []byte("Host:")) {
+		return true
+	}
+	return bytes.HasPrefix(rest, []byte("/")) && bytes.Contains(rest, []byte(" HTTP/"))
+}
+
+// cutWord takes the first word off a line, and unquotes it in place.
+func cutWord(line []byte) (word, rest []byte, err error) {
+	quote := line[0]
+	if quote != '"' && quote != '\'' {
+		end := bytes.IndexAny(line, blanks)
+		if end < 0 {
+			end = len(line)
+		}
+		return line[:end:end], line[end:], nil
+	}
+	word, rest = line[:0], line[1:]
+	for len(rest) > 0 && rest[0] != quote {
+		c, width := unescape(rest, quote)
+		word, rest = append(word, c), rest[width:]
+	}
+	if len(rest) == 0 || len(rest) > 1 && !isBlank(rest[1]) {
+		return nil, nil, malformed("unbalanced quotes in an inline command")
+	}
+	return word[:len(word):len(word)], rest[1:], nil
+}
+
+// unescape returns the byte that text starts with, and how wide it is written.
+// Double quotes know \xHH and C's letters; single quotes know only \'.
+func unescape(text []byte, quote byte) (c byte, width int) {
+	if text[0] != '\\' || len(text) < 2 || quote == '\'' && text[1] != '\'' {
+		return text[0], 1
+	}
+	if text[1] == 'x' && len(text) >= 4 {
+		var b [1]byte
+		if _, err := hex.Decode(b[:], text[2:4]); err == nil {
+			return b[0], 4
+		}
+	}
+	if i := strings.IndexByte("nrtba", text[1]); i >= 0 {
+		return "\n\r\t\b\a"[i], 2
+	}
+	return text[1], 2
+}
+
+func isBlank(c byte) bool { return strings.IndexByte(blanks, c) >= 0 }

@@ -1,0 +1,133 @@
+package kafka
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/fanlog/fanlog/api"
+)
+
+var (
+	errReplication = errors.New("each node keeps one copy of every partition: ask for a replication factor from 1 to the number of nodes, or -1")
+	errPlacement   = errors.New("the replica assignment names no broker, or an unknown one: leave it out, since each node keeps every partition")
+)
+
+var partitionCodes = topicCodes.but(codes{
+	{errReplication, kerr.InvalidReplicationFactor},
+	{errPlacement, kerr.InvalidReplicaAssignment},
+	{errConfig, kerr.InvalidConfig},
+	{api.ErrInvalid, kerr.InvalidPartitions},
+	{api.ErrTooLarge, kerr.InvalidPartitions},
+})
+
+func (c *conn) createTopics(req *kmsg.CreateTopicsRequest, resp *kmsg.CreateTopicsResponse) {
+	for _, t := range req.Topics {
+		answer := kmsg.NewCreateTopicsResponseTopic()
+		answer.Topic = t.Topic
+		// The name is judged alone first, since its refusal has a code of its own.
+		if _, err := c.broker().ResolveTopic(t.Topic, api.TopicConfig{}); err != nil {
+			answer.ErrorCode, answer.ErrorMessage = topicCodes.explain(err)
+		} else if config, err := c.createTopic(t, req.ValidateOnly); err != nil {
+			answer.ErrorCode, answer.ErrorMessage = partitionCodes.explain(err)
+		} else {
+			answer.NumPartitions, answer.ReplicationFactor = int32(config.Partitions), int16(len(c.brokers().all))
+			for _, s := range c.describeSettings(config) {
+				answer.Configs = append(answer.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: s.Name, Value: s.Value, ReadOnly: s.ReadOnly, Source: int8(s.Source)})
+			}
+		}
+		resp.Topics = append(resp.Topics, answer)
+	}
+}
+
+func (c *conn) createTopic(t kmsg.CreateTopicsRequestTopic, onlyCheck bool) (config api.TopicConfig, err error) {
+	const byDefault = -1
+	switch {
+	case t.ReplicationFactor != byDefault && (t.ReplicationFactor < 1 || !c.hasNodes(int(t.ReplicationFactor))):
+		return config, errReplication
+	case slices.ContainsFunc(t.ReplicaAssignment, func(a kmsg.CreateTopicsRequestTopicReplicaAssignment) bool {
+		return !c.brokers().includes(a.Replicas)
+	}):
+		return config, errPlacement
+	case t.NumPartitions == 0:
+		return config, api.ErrInvalid.Withf("a topic cannot have 0 partitions: ask for at least 1, or -1 for the default")
+	case t.NumPartitions == byDefault:
+		config.Partitions = len(t.ReplicaAssignment)
+	default:
+		config.Partitions = int(t.NumPartitions)
+	}
+	for _, s := range t.Configs {
+		if err := c.applySetting(&config, s.Name, s.Value); err != nil {
+			return config, err
+		}
+	}
+	config, err = c.broker().ResolveTopic(t.Topic, config)
+	if err != nil {
+		return config, err
+	}
+	if !onlyCheck {
+		_, err = c.broker().CreateTopic(c.ctx, t.Topic, config)
+	} else if _, missing := c.broker().TopicConfig(c.ctx, t.Topic); missing == nil {
+		err = api.ErrExists.Withf("topic %q already exists: choose another name", t.Topic)
+	}
+	return config, err
+}
+
+// hasNodes reports whether there are at least so many copies of everything.
+func (c *conn) hasNodes(count int) bool {
+	if count <= 1 {
+		return true
+	}
+	status, err := c.broker().Cluster().Status(c.ctx)
+	return err == nil && len(status.Members) >= count
+}
+
+func (c *conn) createPartitions(req *kmsg.CreatePartitionsRequest, resp *kmsg.CreatePartitionsResponse) {
+	for _, t := range req.Topics {
+		err := c.alterTopic(t.Topic, req.ValidateOnly, func(config *api.TopicConfig) error {
+			if slices.ContainsFunc(t.Assignment, func(a kmsg.CreatePartitionsRequestTopicAssignment) bool { return !c.brokers().includes(a.Replicas) }) {
+				return errPlacement
+			}
+			if int(t.Count) <= config.Partitions {
+				return api.ErrInvalid.Withf("topic %q already has %d partitions: ask for more than that", t.Topic, config.Partitions)
+			}
+			config.Partitions = int(t.Count)
+			return nil
+		})
+		answer := kmsg.CreatePartitionsResponseTopic{Topic: t.Topic}
+		answer.ErrorCode, answer.ErrorMessage = partitionCodes.explain(err)
+		resp.Topics = append(resp.Topics, answer)
+	}
+}
+
+// deleteTopics does not force, so it takes no message from a queue that needs it.
+func (c *conn) deleteTopics(req *kmsg.DeleteTopicsRequest, resp *kmsg.DeleteTopicsResponse) {
+	for _, name := range req.TopicNames {
+		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
+	}
+	for _, t := range req.Topics {
+		answer := kmsg.DeleteTopicsResponseTopic{Topic: t.Topic, TopicID: t.TopicID}
+		if t.Topic == nil {
+			answer.ErrorCode, answer.ErrorMessage = kerr.UnknownTopicID.Code, new("fanlog's topics have no ids: give the name")
+		} else {
+			answer.ErrorCode, answer.ErrorMessage = topicCodes.explain(c.broker().DeleteTopic(c.ctx, *t.Topic, api.DeleteTopicOptions{}))
+		}
+		resp.Topics = append(resp.Topics, answer)
+	}
+}
+
+func (c *conn) deleteRecords(req *kmsg.DeleteRecordsRequest, resp *kmsg.DeleteRecordsResponse) {
+	for _, t := range req.Topics {
+		topic := kmsg.DeleteRecordsResponseTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			earliest, err := c.broker().Expire(c.ctx, t.Topic, int(p.Partition), p.Offset)
+			if err != nil {
+				earliest = -1
+			}
+			topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsResponseTopicPartition{Partition: p.Partition, LowWatermark: earliest, ErrorCode: topicCodes.of(err)})
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+}

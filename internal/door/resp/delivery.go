@@ -1,0 +1,98 @@
+package resp
+
+import (
+	"context"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
+)
+
+func (c *conn) pull(a *arguments) error {
+	namespace, queue, options := a.string(), a.string(), document[jsonform.PullOptions](a).API()
+	err := a.finish()
+	if err != nil {
+		return err
+	}
+	s := newScratch()
+	defer s.recycle()
+	var deliveries wire.RecordBatch
+	gone := c.waiting(options.Wait, func(ctx context.Context) {
+		deliveries = c.reply().BeginRecords()
+		err = c.session.Pull(ctx, namespace, queue, options, func(p *broker.DeliveryBatch) {
+			deliveries.AddDelivery(&p.First)
+			for place := 1; place < p.Count; place++ {
+				deliveries.AddNext(p.KeyValue(place))
+			}
+			s.receipts = p.AppendReceipts(s.receipts)
+		})
+	})
+	if err == nil && !gone {
+		deliveries.End()
+		return nil
+	}
+	deliveries.Discard()
+	if len(s.receipts) > 0 {
+		// Nobody will see these. Should the release fail, their leases run out.
+		release := broker.Settlement{Verb: broker.Release, Receipts: s.receipts}
+		_, _ = c.session.Settle(c.ctx(), namespace, queue, release).Wait(c.ctx())
+	}
+	if gone {
+		return errCutShort
+	}
+	return err
+}
+
+func (c *conn) bindConsumer(a *arguments) error {
+	return c.ok(c.session.Bind(a.string(), a.string(), a.string()))
+}
+
+func (c *conn) unbindConsumer(a *arguments) error {
+	c.session.Unbind(a.string(), a.string(), a.string())
+	return c.ok(nil)
+}
+
+func settle(verb broker.Verb) func(*conn, *arguments) error {
+	return func(c *conn, a *arguments) error {
+		s := newScratch()
+		defer s.recycle()
+		namespace, queue := a.string(), a.string()
+		a.receipts(s)
+		settlement, size, write := broker.Settlement{Verb: verb, Receipts: s.receipts}, 0, answerOK
+		switch {
+		case verb == broker.Complete && a.option("PUBLISH"):
+			size = a.messages(s)
+			settlement.Publish, write = s.messages, (*wire.Writer).Results
+		case verb == broker.Fail:
+			settlement.Failure = a.failure()
+			size = len(settlement.Failure.Error)
+		case verb == broker.Extend:
+			settlement.Lease = a.duration()
+		}
+		if err := a.finish(); err != nil {
+			return err
+		}
+		c.replyWhenApplied(c.session.Settle(c.ctx(), namespace, queue, settlement), size+s.weight(), write)
+		return nil
+	}
+}
+
+func (a *arguments) failure() api.Failure {
+	failure := api.Failure{Error: a.string()}
+	for {
+		switch {
+		case a.option("FINAL"):
+			failure.Final = true
+		case a.option("RETRY_AFTER"):
+			if !a.more() {
+				a.fail("RETRY_AFTER lacks its duration")
+			}
+			failure.RetryAfter = a.duration()
+		default:
+			return failure
+		}
+	}
+}
+
+func answerOK(w *wire.Writer, _ []api.PublishResult) { w.Status("OK") }
