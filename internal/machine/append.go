@@ -50,7 +50,7 @@ func (op *AppendOp) apply(m *Machine) error {
 	return nil
 }
 
-// ProducerIDOp's result is the number of a new Kafka producer.
+// ProducerIDOp numbers a new Kafka producer. Its result is the number.
 type ProducerIDOp struct{}
 
 func (*ProducerIDOp) code(*codec.Coder) {}
