@@ -50,6 +50,10 @@ type Subscription interface {
 	Receive(ctx context.Context, records []Record) (int, error)
 	// Dropped counts the messages that did not fit in the buffer.
 	Dropped() int64
+	// Breaks counts the times that the network client has lost its connection. It
+	// subscribes again, but misses what is published meanwhile. The count rises
+	// before any later message can be read.
+	Breaks() int64
 	// Close ends the subscription. It is safe twice.
 	Close() error
 }

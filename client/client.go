@@ -17,8 +17,8 @@
 //     fails with [api.ErrUnavailable].
 //   - If the broker no longer accepts the login, calls fail with
 //     [api.ErrUnauthenticated], and subscriptions end with it.
-//   - A subscription is made again. What was published meanwhile is missed, and
-//     is not counted as dropped.
+//   - A subscription is made again. What was published meanwhile is missed,
+//     which its Breaks tells, and not its Dropped.
 //
 // A broker that is stopping, or has lost its leadership, answers what is under
 // way with [api.ErrUnavailable] or [api.ErrOutcomeUnknown]. For a publish or a

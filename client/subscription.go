@@ -85,6 +85,9 @@ func (s *subscription) connect(ctx context.Context) (*conn, error) {
 func (s *subscription) run(ctx context.Context, c *conn) error {
 	for {
 		err := s.receive(ctx, c)
+		if ctx.Err() == nil {
+			s.buffer.AddBreak()
+		}
 		for pause := backoff.ForConnecting(); err != nil; c, err = s.connect(ctx) {
 			if !errors.Is(err, api.ErrUnavailable) && ctx.Err() == nil {
 				return err

@@ -21,8 +21,8 @@ func TestSubscriptionIsMadeAgainAfterABreak(t *testing.T) {
 	eventually(t, "the broker sees the break", func() bool { return s.publish("live/missed").Subscribers == 0 })
 	p.target.Store(&s.addr)
 	eventually(t, "it is made again", func() bool { return s.publish("live/seen").Subscribers == 1 })
-	if r, err := sub.Next(t.Context()); err != nil || r.Topic != "live/seen" {
-		t.Fatalf("got %+v, %v", r, err)
+	if r, err := sub.Next(t.Context()); err != nil || r.Topic != "live/seen" || sub.Breaks() != 1 {
+		t.Fatalf("got %+v, %v, after %d breaks", r, err, sub.Breaks())
 	}
 	must(t, sub.Close())
 	if _, err := sub.Next(t.Context()); !errors.Is(err, api.ErrClosed) || s.publish("live/late").Subscribers != 0 {
@@ -49,7 +49,7 @@ func TestDropsOnBothSidesAreCounted(t *testing.T) {
 		received += int64(got)
 		return received+sub.Dropped() >= n
 	})
-	if received == 0 || received > n/2 || received+sub.Dropped() != n {
+	if received == 0 || received > n/2 || received+sub.Dropped() != n || sub.Breaks() != 0 {
 		t.Fatalf("%d received and %d dropped of %d", received, sub.Dropped(), n)
 	}
 }

@@ -142,6 +142,19 @@ func TestAccountsFollowWhatChangesInTheFile(t *testing.T) {
 	s.wantLogin("ana", "second-of-ana", api.ErrUnauthenticated)
 }
 
+func TestAPasswordThatLeavesTheFileEndsUnlessItWasRotated(t *testing.T) {
+	s := newSite(t)
+	s.file("users: [{name: ana, role: admin, password: of-ana}, {name: bob, role: admin, password: of-bob}]")
+	succeed(t, s.Accounts().SetUsers(t.Context(), api.UserConfig{Name: "bob", Password: "rotated"}))
+	for range 2 {
+		s.file("users: [{name: ana, role: admin}, {name: bob, role: admin}]")
+		s.wantLogin("ana", "of-ana", api.ErrUnauthenticated)
+		s.wantLogin("bob", "rotated", nil)
+	}
+	s.file("users: [{name: ana, role: admin, password: of-ana}]")
+	s.wantLogin("ana", "of-ana", nil)
+}
+
 func TestTheAdminPasswordIsAppliedWhenItIsNewOrNoAdminIsLeft(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
 	variable := func(c *Config) { c.AdminPassword = "first" }

@@ -49,3 +49,23 @@ func jumpClock(t *testing.T, jump time.Duration, crashes bool) {
 	r.want("the queue", r.drain(r.queue()), []int{0, 1, 3, 4})
 	r.wantLog(0, 5)
 }
+
+func TestAJumpForwardEndsNoLeaseAndNoQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var skew atomic.Int64
+		r := newHost(t, broker.Options{Clock: func() time.Time { return time.Now().Add(time.Duration(skew.Load())) }}).open()
+		r.createOrders(api.TopicConfig{}, api.QueueConfig{Lease: 10 * time.Second, Grace: api.None})
+		idle := must(r.CreateQueue(r.ctx, "idle", api.QueueConfig{ExpiresAfter: time.Minute}))
+		r.publishEach(0, 1, 10)
+		r.pull(r.queue(), 1)
+		skew.Store(int64(time.Hour))
+		pass(9 * time.Second)
+		if _, err := idle.Info(r.ctx); err != nil || r.counts().Active != 1 {
+			t.Fatalf("after the jump: %+v, and %v", r.counts(), err)
+		}
+		pass(3 * time.Second)
+		if r.counts().Active != 0 {
+			t.Fatalf("the lease does not run out: %+v", r.counts())
+		}
+	})
+}

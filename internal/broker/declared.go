@@ -48,3 +48,8 @@ func (b *Broker) PasswordHash(user string) access.Hash {
 	}
 	return ""
 }
+
+// DeletePassword takes a user's away, and ends the logins that were made with it.
+func (b *Broker) DeletePassword(ctx context.Context, user string) error {
+	return b.shard.Do(ctx, &machine.DeletePasswordOp{User: user})
+}

@@ -6,14 +6,16 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
-// PublishWills publishes each will as its owner could now. One that is refused is logged,
-// and not tried again.
-func (b *Broker) PublishWills(ctx context.Context, wills []machine.DueWill) (err error) {
+// PublishWills publishes each will as its owner could now. With retry, one that finds no room
+// stays in its session. Any other that is refused is logged and dropped.
+func (b *Broker) PublishWills(ctx context.Context, wills []machine.DueWill, retry bool) (err error) {
+	retry = retry && b.shard.Format() >= format.V2
 	calls, refusals := make([]*shard.Call, len(wills)), make([]error, len(wills))
 	for i, w := range wills {
-		calls[i], refusals[i] = b.proposeWill(ctx, w)
+		calls[i], refusals[i] = b.proposeWill(ctx, w, retry)
 		if calls[i] == nil {
 			return refusals[i]
 		}
@@ -27,7 +29,7 @@ func (b *Broker) PublishWills(ctx context.Context, wills []machine.DueWill) (err
 		if result.Published != nil {
 			refusals[i] = result.Published.Refusal
 		}
-		if refusals[i] != nil {
+		if refusals[i] != nil && (!retry || !machine.LacksRoom(refusals[i])) {
 			b.options.Logger.Warn("cannot publish a will", "namespace", w.Namespace, "client", w.Client, "error", refusals[i])
 		}
 	}
@@ -35,15 +37,17 @@ func (b *Broker) PublishWills(ctx context.Context, wills []machine.DueWill) (err
 }
 
 // proposeWill returns no call if the broker has stopped.
-func (b *Broker) proposeWill(ctx context.Context, w machine.DueWill) (_ *shard.Call, refusal error) {
+func (b *Broker) proposeWill(ctx context.Context, w machine.DueWill, retry bool) (_ *shard.Call, refusal error) {
 	w.Message.From = w.Client
 	pending := b.Guard(b.auth.As(w.Owner, w.Client), w.Namespace).publishBy(ctx, []api.Message{w.Message}, RequestID{}, nil, true,
-		func(op *machine.PublishOp) machine.Op { return &machine.WillOp{Connection: w.Connection, Publish: op} })
+		func(op *machine.PublishOp) machine.Op {
+			return &machine.WillOp{Connection: w.Connection, Publish: op, Retry: retry}
+		})
 	if pending.call != nil {
 		return pending.call, nil
 	}
 	if stopped := b.shard.Running(ctx); stopped != nil {
 		return nil, stopped
 	}
-	return b.shard.Propose(&machine.WillOp{Connection: w.Connection}), pending.err
+	return b.shard.Propose(&machine.WillOp{Connection: w.Connection, Retry: retry && machine.LacksRoom(pending.err)}), pending.err
 }

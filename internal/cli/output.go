@@ -118,7 +118,15 @@ func messageLine(r jsonform.Record) string {
 	for _, header := range r.Headers {
 		line += " " + header.Key + ":" + header.Value
 	}
-	return line + "  " + string(r.ValueBytes())
+	return line + "  " + valueText(r.Value)
+}
+
+// valueText is for people to read.
+func valueText(v jsonform.Value) string {
+	if v.ValueBytes() == nil {
+		return "(null)"
+	}
+	return string(v.ValueBytes())
 }
 
 // table lines up rows. An empty row starts new columns.

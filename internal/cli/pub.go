@@ -18,6 +18,7 @@ type pub struct {
 	topic   string
 	file    string
 	lines   bool
+	null    bool
 }
 
 func pubCommand() *cobra.Command {
@@ -37,6 +38,7 @@ With --queue the topic may be left out, so a lone argument is the value.
 	m := &p.message
 	cmd.Flags().StringVarP(&p.file, "file", "f", "", "read the value from this `file`, or from stdin for -")
 	cmd.Flags().BoolVarP(&p.lines, "lines", "l", false, "publish each line as a message")
+	cmd.Flags().BoolVar(&p.null, "null", false, "publish a null value, which is a delete marker")
 	aText.flag(cmd, &m.Queue, "queue,q", "send it to this queue alone, whatever its filters")
 	aKey.flag(cmd, &m.Key, "key,k", "the key, which chooses the partition, and the line to wait in under order by key")
 	aHeader.list(cmd, &m.Headers, "header,H", "a header")
@@ -80,6 +82,10 @@ func (p *pub) run(s *session, args []string) error {
 
 func (p *pub) input(s *session, value []string) (io.ReadCloser, error) {
 	switch {
+	case p.null && (len(value) > 0 || p.file != "" || p.lines):
+		return nil, usagef("--null is the value: leave out VALUE, --file and --lines")
+	case p.null:
+		return io.NopCloser(strings.NewReader("")), nil
 	case s.cmd.Flags().Changed("file") && p.file == "":
 		return nil, usagef("--file is empty: name a file, or - for stdin")
 	case len(value) == 0:
@@ -98,7 +104,7 @@ func (p *pub) request(route string, query any, body []byte) remote.Request {
 }
 
 func (p *pub) publish(s *session, value []byte) error {
-	result, err := remote.Call[jsonform.PublishResult](s.ctx, s.client, p.request("publish", p.message, value))
+	result, err := remote.Call[jsonform.PublishResult](s.ctx, s.client, p.request("publish", jsonform.ValueQuery{PublishQuery: p.message, Null: p.null}, value))
 	if err != nil {
 		return err
 	}

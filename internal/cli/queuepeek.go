@@ -49,7 +49,7 @@ func (p *peek) run(s *session, args []string) error {
 	return s.show(all, func(t *table) {
 		t.row("ID", "STATE", "ATTEMPT", "TOPIC", "KEY", "VALUE", "NOTE")
 		for _, m := range all.Messages {
-			t.row(m.ID, m.State, m.Attempt, clip(m.Topic), clip(string(m.KeyBytes())), clip(string(m.ValueBytes())), standingNote(m.Standing))
+			t.row(m.ID, m.State, m.Attempt, clip(m.Topic), clip(string(m.KeyBytes())), clip(valueText(m.Value)), standingNote(m.Standing))
 		}
 	})
 }

@@ -44,7 +44,7 @@ func (w *why) run(s *session, args []string) error {
 			t.row("message", m.ID)
 			t.row("topic", m.Topic)
 			t.row("key", clip(string(m.KeyBytes())))
-			t.row("value", clip(string(m.ValueBytes())))
+			t.row("value", clip(valueText(m.Value)))
 			t.row("timestamp", m.Timestamp.Format(time.RFC3339))
 		} else {
 			t.row("dry run", w.Topic)

@@ -46,6 +46,15 @@ func (op *DeleteUserOp) code(c *codec.Coder) { codec.String(c, &op.Name) }
 
 func (op *DeleteUserOp) apply(m *Machine) error { return m.accounts.DeleteUser(m.state, op.Name) }
 
+// DeletePasswordOp leaves a user to log in by token or certificate.
+type DeletePasswordOp struct{ User string }
+
+func (op *DeletePasswordOp) code(c *codec.Coder) { codec.String(c, &op.User) }
+
+func (op *DeletePasswordOp) apply(m *Machine) error {
+	return m.accounts.DeletePassword(m.state, op.User)
+}
+
 // CreateTokenOp gives a user a token.
 type CreateTokenOp struct {
 	User  string

@@ -14,19 +14,25 @@ import (
 // groupState is saved as it changes, under these keys:
 //
 //	namespace  name                  generation, missed
-//	namespace  name  log  partition  next offset, note, counted, uncommitted
+//	namespace  name  log  partition  next offset, note, counted, uncommitted, past the end
 type groupState struct {
 	name      string
 	namespace *namespaceState
 	// generation is at least any that a caller has been told of.
 	generation int64
-	offsets    map[record.Source]record.Offset
-	// notes holds the text that came with a commit, where there was any.
-	notes map[record.Source]string
-	// missed totals the gaps up to each partition's counted offset. There is one
-	// of those for each partition that is saved, with a commit or without.
-	missed  int64
-	counted map[record.Source]record.Offset
+	// missed totals the gaps up to each partition's counted offset.
+	missed     int64
+	partitions map[record.Source]groupPartition
+}
+
+// groupPartition is a group's place in a partition, with a commit or without.
+type groupPartition struct {
+	committed bool
+	next      record.Offset
+	note      string // the text that came with the commit
+	// pastEnd reports that the partition had not reached next when it was committed.
+	pastEnd bool
+	counted record.Offset
 }
 
 func groupKey(s *namespaceState, name string) state.Key {
@@ -43,8 +49,8 @@ type SavedGroup struct {
 	number int64
 	note   string
 	// counted is a group's missed messages, or the offset up to which a partition's are among them.
-	counted     int64
-	uncommitted bool
+	counted              int64
+	uncommitted, pastEnd bool
 }
 
 // Code lists its fields.
@@ -56,6 +62,7 @@ func (s *SavedGroup) Code(c *codec.Coder) {
 	codec.Since(c, format.V2, func(c *codec.Coder) {
 		codec.Int(c, &s.counted)
 		codec.Bool(c, &s.uncommitted)
+		codec.Bool(c, &s.pastEnd)
 	})
 }
 
@@ -67,11 +74,7 @@ func (s *namespaceState) group(name string) (*groupState, error) {
 }
 
 func (s *namespaceState) enterGroup(name string, generation int64) *groupState {
-	g := &groupState{
-		name: name, namespace: s, generation: generation,
-		offsets: map[record.Source]record.Offset{}, notes: map[record.Source]string{},
-		counted: map[record.Source]record.Offset{},
-	}
+	g := &groupState{name: name, namespace: s, generation: generation, partitions: map[record.Source]groupPartition{}}
 	s.groups.Set(name, g)
 	return g
 }
@@ -81,32 +84,25 @@ func (m *Machine) ensureGroup(s *namespaceState, name string) *groupState {
 	g, ok := s.groups.Get(name)
 	if !ok {
 		g = s.enterGroup(name, 0)
-		m.saveGeneration(g, 0)
+		m.saveGroup(g)
 	}
 	return g
-}
-
-func (m *Machine) saveGeneration(g *groupState, generation int64) {
-	g.generation = max(g.generation, generation)
-	m.saveGroup(g)
-
 }
 
 func (m *Machine) saveGroup(g *groupState) {
 	m.state.Save(groupKey(g.namespace, g.name), (&SavedGroup{number: g.generation, counted: g.missed}).Code)
 }
 
-func (m *Machine) savePartition(g *groupState, source record.Source) {
-	next, committed := g.offsets[source]
-	counted := g.counted[source]
-	g.counted[source] = counted // so that it has an entry
-	m.state.Save(g.offsetKey(source), (&SavedGroup{Source: source, number: int64(next), note: g.notes[source], counted: int64(counted), uncommitted: !committed}).Code)
+func (m *Machine) savePartition(g *groupState, source record.Source, p groupPartition) {
+	if m.format >= format.V2 && p.next > m.logs.Partition(source).End() {
+		p.pastEnd = true
+	}
+	g.partitions[source] = p
+	m.state.Save(g.offsetKey(source), (&SavedGroup{source, int64(p.next), p.note, int64(p.counted), !p.committed, p.pastEnd}).Code)
 }
 
 func (m *Machine) saveOffset(g *groupState, o GroupOffset) {
-	m.countGap(g, o.Source)
-	g.setOffset(o)
-	m.savePartition(g, o.Source)
+	m.savePartition(g, o.Source, groupPartition{committed: true, next: o.Next, note: o.Note, counted: m.countGap(g, o.Source)})
 }
 
 func (m *Machine) saveOffsets(g *groupState, offsets []GroupOffset) {
@@ -117,26 +113,15 @@ func (m *Machine) saveOffsets(g *groupState, offsets []GroupOffset) {
 	}
 }
 
-func (g *groupState) setOffset(o GroupOffset) {
-	g.offsets[o.Source] = o.Next
-	delete(g.notes, o.Source)
-	if o.Note != "" {
-		g.notes[o.Source] = o.Note
-	}
-}
-
 // deleteOffset takes a commit away. The group goes on reading the topic while it has others there.
 func (m *Machine) deleteOffset(g *groupState, source record.Source) {
-	if _, saved := g.counted[source]; !saved || m.format == format.V1 {
+	if _, saved := g.partitions[source]; !saved || m.format == format.V1 {
 		m.forgetPartition(g, source)
 		return
 	}
-	m.countGap(g, source)
-	delete(g.offsets, source)
-	delete(g.notes, source)
-	m.savePartition(g, source)
-	for other := range g.offsets {
-		if other.Log == source.Log {
+	m.savePartition(g, source, groupPartition{counted: m.countGap(g, source)})
+	for other, p := range g.partitions {
+		if other.Log == source.Log && p.committed {
 			return
 		}
 	}
@@ -144,9 +129,7 @@ func (m *Machine) deleteOffset(g *groupState, source record.Source) {
 }
 
 func (m *Machine) forgetPartition(g *groupState, source record.Source) {
-	delete(g.offsets, source)
-	delete(g.notes, source)
-	delete(g.counted, source)
+	delete(g.partitions, source)
 	m.state.Delete(g.offsetKey(source))
 }
 
@@ -163,10 +146,7 @@ func (m *Machine) loadGroups(namespaces map[NamespaceID]*namespaceState) {
 			g = s.enterGroup(name, saved.number)
 			g.missed = saved.counted
 		case ok && g != nil && g.namespace == s && g.name == name:
-			g.counted[saved.Source] = record.Offset(saved.counted)
-			if !saved.uncommitted {
-				g.setOffset(GroupOffset{Source: saved.Source, Next: record.Offset(saved.number), Note: saved.note})
-			}
+			g.partitions[saved.Source] = groupPartition{!saved.uncommitted, record.Offset(saved.number), saved.note, saved.pastEnd, record.Offset(saved.counted)}
 		default:
 			m.state.Reject(key, errors.New("it belongs to no group"))
 		}
@@ -174,7 +154,7 @@ func (m *Machine) loadGroups(namespaces map[NamespaceID]*namespaceState) {
 }
 
 func (m *Machine) deleteGroup(g *groupState) {
-	for source := range g.counted {
+	for source := range g.partitions {
 		m.state.Delete(g.offsetKey(source))
 	}
 	m.state.Delete(groupKey(g.namespace, g.name))
@@ -185,7 +165,7 @@ func (m *Machine) deleteGroup(g *groupState) {
 // committedTopics returns those that the group has a place in: by a commit, or by a join.
 func (m *Machine) committedTopics(g *groupState) map[string]*topicState {
 	topics := map[string]*topicState{}
-	for source := range g.counted {
+	for source := range g.partitions {
 		t := m.topics[source.Log]
 		topics[t.name] = t
 	}

@@ -60,7 +60,7 @@ func (op *JoinGroupOp) apply(m *Machine) error {
 	for _, name := range op.FromLatest {
 		t, _ := s.topics.Get(name)
 		for p := range t.config.Partitions {
-			if _, committed := g.offsets[t.source(p)]; !committed {
+			if !g.partitions[t.source(p)].committed {
 				m.saveOffset(g, GroupOffset{Source: t.source(p), Next: m.logs.Partition(t.source(p)).End()})
 			}
 		}
@@ -90,7 +90,8 @@ func (op *CommitOp) apply(m *Machine) error {
 		return err
 	}
 	if op.Generation > g.generation {
-		m.saveGeneration(g, op.Generation)
+		g.generation = op.Generation
+		m.saveGroup(g)
 	}
 	m.saveOffsets(g, op.Offsets)
 	return nil

@@ -12,37 +12,27 @@ import (
 //	   commit       start           end
 //	─────┼─── gap ────┼───── lag ────┤
 
-// commit returns the group's commit in a partition. A negative one, which Kafka's
-// clients may store, is none.
-func (g *groupState) commit(source record.Source) (next record.Offset, ok bool) {
-	next, ok = g.offsets[source]
-	return next, ok && next >= 0
+// commit returns the group's commit in a partition. Kafka's clients may store one that is negative,
+// or past the end. That counts as none, even once the partition has grown past it.
+func (m *Machine) commit(g *groupState, source record.Source) (next record.Offset, ok bool) {
+	p := g.partitions[source]
+	return p.next, p.committed && !p.pastEnd && p.next >= 0 && p.next <= m.logs.Partition(source).End()
 }
 
 // resumeAt returns where the group goes on in a partition, which may be before its start.
 func (m *Machine) resumeAt(g *groupState, source record.Source) record.Offset {
-	if next, ok := g.commit(source); ok {
+	if next, ok := m.commit(g, source); ok {
 		return next
 	}
 	if m.format == format.V1 { // which does not know since when a group has read a topic
 		return m.logs.Partition(source).Start()
 	}
-	return g.counted[source]
-}
-
-// readFrom is resumeAt for a reader. A commit past the end, which Kafka's clients may store,
-// says nothing of what was read, and waiting for it would skip what comes before.
-func (m *Machine) readFrom(g *groupState, source record.Source) record.Offset {
-	p, next := m.logs.Partition(source), m.resumeAt(g, source)
-	if next > p.End() {
-		return p.Start()
-	}
-	return next
+	return g.partitions[source].counted
 }
 
 // gap counts the messages of a partition that the group has missed, and that its total lacks.
 func (m *Machine) gap(g *groupState, source record.Source) int64 {
-	return m.topics[source.Log].countStored(source, max(m.resumeAt(g, source), g.counted[source]), m.logs.Partition(source).Start())
+	return m.topics[source.Log].countStored(source, max(m.resumeAt(g, source), g.partitions[source].counted), m.logs.Partition(source).Start())
 }
 
 // startReading notes where a topic starts when a group first reads it: what went
@@ -54,31 +44,32 @@ func (m *Machine) startReading(g *groupState, t *topicState) {
 }
 
 func (g *groupState) reads(t *topicState) bool {
-	_, entered := g.counted[t.source(0)]
+	_, entered := g.partitions[t.source(0)]
 	return entered
 }
 
 func (m *Machine) noteStarts(g *groupState, t *topicState) {
 	for index := range t.config.Partitions {
 		source := t.source(index)
-		if _, committed := g.commit(source); !committed {
-			g.counted[source] = m.logs.Partition(source).Start()
-			m.savePartition(g, source)
+		if _, committed := m.commit(g, source); !committed {
+			p := g.partitions[source]
+			p.counted = m.logs.Partition(source).Start()
+			m.savePartition(g, source, p)
 		}
 	}
 }
 
-// countGap runs before a commit changes. The caller saves the partition.
-func (m *Machine) countGap(g *groupState, source record.Source) {
+// countGap runs before a commit changes. It returns how far the partition is counted, for the caller to save.
+func (m *Machine) countGap(g *groupState, source record.Source) record.Offset {
 	if m.format == format.V1 {
-		return
+		return 0
 	}
 	m.startReading(g, m.topics[source.Log])
 	if gap := m.gap(g, source); gap > 0 {
 		g.missed += gap
 		m.saveGroup(g)
 	}
-	g.counted[source] = m.logs.Partition(source).Start()
+	return m.logs.Partition(source).Start()
 }
 
 // stopReading forgets all that a group knows of a topic, but for what it has missed.
@@ -88,7 +79,7 @@ func (m *Machine) stopReading(g *groupState, t *topicState) {
 			m.countGap(g, t.source(index))
 		}
 	}
-	for source := range g.counted {
+	for source := range g.partitions {
 		if source.Log == t.id {
 			m.forgetPartition(g, source)
 		}

@@ -52,8 +52,8 @@ func (g GroupView) SavedGeneration() int64 { return g.state.generation }
 
 // Commits yields each with its topic's name, in no fixed order.
 func (g GroupView) Commits(yield func(topic string, commit GroupOffset) bool) {
-	for source, next := range g.state.offsets {
-		if !yield(g.m.topics[source.Log].name, GroupOffset{source, next, g.state.notes[source]}) {
+	for source, p := range g.state.partitions {
+		if p.committed && !yield(g.m.topics[source.Log].name, GroupOffset{source, p.next, p.note}) {
 			return
 		}
 	}
@@ -63,7 +63,7 @@ func (g GroupView) Commits(yield func(topic string, commit GroupOffset) bool) {
 func (g GroupView) Topics() []string { return slices.Sorted(maps.Keys(g.m.committedTopics(g.state))) }
 
 // ReadFrom returns where the group's readers go on in a partition, which may be before its start.
-func (g GroupView) ReadFrom(source record.Source) record.Offset { return g.m.readFrom(g.state, source) }
+func (g GroupView) ReadFrom(source record.Source) record.Offset { return g.m.resumeAt(g.state, source) }
 
 // Describe tells of each partition of the topics that the group or its members read.
 func (g GroupView) Describe(generation int64, members []api.MemberInfo) api.GroupInfo {
@@ -94,8 +94,8 @@ func (g GroupView) Describe(generation int64, members []api.MemberInfo) api.Grou
 func (g GroupView) describePartition(t *topicState, index int) api.GroupPartition {
 	partition := g.m.logs.Partition(t.source(index))
 	p := api.GroupPartition{Topic: t.name, Partition: index, Committed: -1, Latest: int64(partition.End())}
-	if next, ok := g.state.commit(t.source(index)); ok {
-		p.Committed = int64(next)
+	if place := g.state.partitions[t.source(index)]; place.committed {
+		p.Committed = max(int64(place.next), -1)
 	}
 	if p.Committed >= 0 || g.state.reads(t) { // a Kafka member's topic counts from its first commit
 		p.Gap = g.m.gap(g.state, t.source(index))

@@ -75,6 +75,7 @@ var operations = map[OpKind]Op{
 	49: new(HadUsersOp),
 	50: new(SetDeclaredOp),
 	51: new(DigestOp),
+	52: new(DeletePasswordOp),
 }
 
 const lastOfFormat1 OpKind = 44

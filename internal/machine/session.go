@@ -27,12 +27,13 @@ const (
 
 // mqttSession is what a queue has if it is a session.
 type mqttSession struct {
-	owner string // catalog; the user that made it, if any
+	owner string // catalog; the first user that had it, if any
 	// connection numbers the connection that has the session, and is zero if none does.
 	connection uint64
 	leftAt     record.Time
 	expiry     time.Duration // from leftAt, as the client has asked
 	will       *Will
+	willRetry  record.Time // when a will that found no room is tried again
 	// limit, unless zero, is the operator's cap on expiry. It counts from limitedAt
 	// at the earliest.
 	limit     time.Duration
@@ -62,6 +63,7 @@ func (s *mqttSession) code(c *codec.Coder) {
 	codec.Since(c, format.V2, func(c *codec.Coder) {
 		codec.Int(c, &s.limit)
 		codec.Int(c, &s.limitedAt)
+		codec.Int(c, &s.willRetry)
 	})
 }
 
@@ -90,12 +92,12 @@ func (s *mqttSession) causeOfExpiry() string {
 func (q *queueState) sessionTime() record.Time {
 	session := q.session
 	switch {
-	case q.Exceeds(q.qos0Bound()), session != nil && q.takesOffers():
+	case q.Exceeds(q.qos0Bound()), q.isDrainedShare(), session != nil && q.takesOffers():
 		return 1 // which has always passed
 	case session == nil:
 		return 0
 	}
-	return cmp.Or(session.willAt(), session.endsAt())
+	return cmp.Or(session.nextWillTry(), session.endsAt())
 }
 
 // tendSession is MQTT's part of a tick. A session that has expired waits for its
@@ -103,6 +105,9 @@ func (q *queueState) sessionTime() record.Time {
 func (m *Machine) tendSession(q *queueState) {
 	q.Shed(q.qos0Bound())
 	session := q.session
+	if q.isDrainedShare() {
+		m.expireQueue(q, "its last member has unsubscribed, and it has no messages at QoS 1 or 2 left")
+	}
 	if session == nil {
 		return
 	}

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -81,7 +82,7 @@ func (op *ConnectSessionOp) find(m *Machine) (*queueState, error) {
 	if m.format == format.V1 {
 		owned = m.format1IsOwned(q.session)
 	}
-	if owned && !op.owns(q.session) {
+	if owned && !op.owns(m, q.session) {
 		return nil, api.ErrForbidden.Withf("this client id has another user's session: use another, or have an admin delete queue %q", op.Name)
 	}
 	return q, nil
@@ -100,7 +101,11 @@ func (op *ConnectSessionOp) code(c *codec.Coder) {
 	})
 }
 
-func (op *ConnectSessionOp) owns(s *mqttSession) bool { return op.Anyone || s.owner == op.User }
+// owns reports whether the client may resume a session. One that was made without a login
+// goes to the first user that comes for it.
+func (op *ConnectSessionOp) owns(m *Machine, s *mqttSession) bool {
+	return op.Anyone || s.owner == op.User || (s.owner == "" && m.format >= format.V2)
+}
 
 func (op *ConnectSessionOp) apply(m *Machine) error {
 	q, err := op.find(m)
@@ -111,7 +116,7 @@ func (op *ConnectSessionOp) apply(m *Machine) error {
 	m.result.Connected = r
 	if q != nil {
 		session := q.session
-		ends := op.Clean || !op.owns(session) || (session.connection == 0 && session.endsAt() <= m.now)
+		ends := op.Clean || !op.owns(m, session) || (session.connection == 0 && session.endsAt() <= m.now)
 		if session.will != nil && (ends || session.will.Delay == 0 || (session.connection == 0 && session.willAt() <= m.now)) {
 			r.Due = q.dueWill()
 			return ErrStale
@@ -133,6 +138,10 @@ func (op *ConnectSessionOp) apply(m *Machine) error {
 	m.serial++
 	session := q.session
 	session.connection, session.expiry, session.limit, session.will = m.serial, op.Expiry, op.Limit, nil
+	if m.format >= format.V2 {
+		m.state.EditCatalog(func() { session.owner = cmp.Or(session.owner, op.User) })
+		session.willRetry = 0
+	}
 	if op.Will != nil {
 		session.will = &Will{op.Will.Message, op.Will.Delay, session.connection}
 	}
@@ -147,8 +156,8 @@ func (op *ConnectSessionOp) apply(m *Machine) error {
 // endSession deletes a session that is not to be resumed.
 func (op *ConnectSessionOp) endSession(m *Machine, q *queueState) {
 	switch {
-	case !op.owns(q.session):
-		m.expireQueue(q, "a user has connected with its client id, and it was made without a login or by a user since deleted")
+	case !op.owns(m, q.session):
+		m.expireQueue(q, "a user has connected with its client id, and its owner no longer exists")
 	case !op.Clean:
 		m.expireQueue(q, q.session.causeOfExpiry())
 	case q.Unfinished() > 0:

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -18,6 +19,8 @@ type shareState struct {
 	leftAt record.Time
 	// limit is the operator's cap on expiry, which it was last given as expires_after.
 	limit time.Duration
+	// suspended has the queue's filters while it has no members and only keeps its backlog.
+	suspended []string
 }
 
 func (s *shareState) code(c *codec.Coder) {
@@ -25,6 +28,7 @@ func (s *shareState) code(c *codec.Coder) {
 	codec.Bool(c, &s.qos0)
 	codec.Int(c, &s.leftAt)
 	codec.Int(c, &s.limit)
+	codec.Slice(c, &s.suspended, codec.String)
 }
 
 // AttendShareOp notes a change in who is connected to a shared subscription.
@@ -55,10 +59,30 @@ func (op *AttendShareOp) apply(m *Machine) error {
 	if op.Created {
 		s.qos0, s.limit = true, op.Limit
 	}
+	if op.Connected && len(s.suspended) > 0 {
+		m.setShareFilters(q, s.suspended)
+		s.suspended = nil
+	}
 	s.connected, s.qos0, s.leftAt = op.Connected, s.qos0 && !op.Assured, m.now
 	m.amend(q)
 	m.touch(q)
 	return nil
+}
+
+func (m *Machine) setShareFilters(q *queueState, filters []string) {
+	// Neither can refuse: the queue has had these filters, and MQTT has no exclusions.
+	m.state.EditCatalog(func() {
+		for _, filter := range q.Filters {
+			_ = q.removeFilter(filter)
+		}
+		for _, filter := range filters {
+			_ = q.addFilter(filter, m.serial)
+		}
+	})
+}
+
+func (q *queueState) isDrainedShare() bool {
+	return len(q.share.suspended) > 0 && q.namespace != nil && q.Load().Messages == 0
 }
 
 // countSharers counts a stored session in or out of its shared subscriptions.
@@ -78,7 +102,8 @@ func (m *Machine) countSharers(q *queueState, sign int) {
 	}
 }
 
-// EndShareOp deletes the queue of a shared subscription that no stored session has.
+// EndShareOp deletes the queue of a shared subscription that no stored session has. One with
+// messages at QoS 1 or 2 takes no more, and stays until they have gone or a member joins.
 type EndShareOp struct {
 	Subscription QueueName
 	Queue        string
@@ -91,8 +116,15 @@ func (op *EndShareOp) code(c *codec.Coder) {
 }
 
 func (op *EndShareOp) apply(m *Machine) error {
-	if q, ok := m.namespace(op.Subscription.Namespace).queues.Get(op.Queue); ok && m.sharers[op.Subscription] == 0 {
+	q, ok := m.namespace(op.Subscription.Namespace).queues.Get(op.Queue)
+	switch {
+	case !ok || m.sharers[op.Subscription] > 0:
+	case m.format == format.V1 || q.Load().Messages == 0:
 		m.expireQueue(q, "its last member has unsubscribed, or had QoS 0 and has gone")
+	default:
+		q.share.suspended = q.Filters
+		m.setShareFilters(q, nil)
+		m.amend(q)
 	}
 	return nil
 }

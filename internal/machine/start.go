@@ -38,7 +38,6 @@ func (op *StartOp) apply(m *Machine) error {
 // before is all that can be known of the downtime, and is never less than it.
 func (m *Machine) resumeQueues() {
 	for _, q := range m.queues {
-
 		if m.format >= format.V2 && q.HasLeases() {
 			q.Postpone(record.Between(m.before, m.now))
 		}
@@ -46,8 +45,8 @@ func (m *Machine) resumeQueues() {
 	}
 }
 
-// RenewLeasesOp follows a stall. Other entries may have come between the two, so it
-// cannot simply postpone the leases as a start does.
+// RenewLeasesOp follows a stall, or a jump of the clock. Other entries may have come
+// between the two, so it cannot simply postpone the leases as a start does.
 type RenewLeasesOp struct{}
 
 func (*RenewLeasesOp) code(*codec.Coder) {}
@@ -55,7 +54,6 @@ func (*RenewLeasesOp) code(*codec.Coder) {}
 func (*RenewLeasesOp) apply(m *Machine) error {
 	m.out.Renewed = true
 	for _, q := range m.queues {
-
 		if q.HasLeases() {
 			q.Renew(m.now)
 		}

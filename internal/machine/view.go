@@ -102,7 +102,7 @@ func (q QueueView) NextTick() record.Time {
 
 // DueWill returns the will of a session, if it is due.
 func (q QueueView) DueWill(now record.Time) (DueWill, bool) {
-	if s := q.state.session; s == nil || s.willAt() == 0 || s.willAt() > now {
+	if s := q.state.session; s == nil || s.will == nil || s.connection != 0 || s.nextWillTry() > now {
 		return DueWill{}, false
 	}
 	return q.state.dueWill(), true

@@ -1,10 +1,12 @@
 package machine
 
 import (
+	"errors"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -45,6 +47,19 @@ func (s *mqttSession) willAt() record.Time {
 	return min(s.leftAt.Add(s.will.Delay), s.endsAt())
 }
 
+// nextWillTry is willAt, or later for one that has found no room.
+func (s *mqttSession) nextWillTry() record.Time {
+	if at := s.willAt(); at != 0 {
+		return max(at, s.willRetry)
+	}
+	return 0
+}
+
+// LacksRoom reports whether a publish was refused for a reason that passes.
+func LacksRoom(refusal error) bool {
+	return errors.Is(refusal, api.ErrQueueFull) || errors.Is(refusal, api.ErrDiskFull)
+}
+
 // DueWill is all that it takes to publish a will, with no lock held.
 type DueWill struct {
 	Connection               ConnectionID
@@ -58,16 +73,18 @@ func (q *queueState) dueWill() DueWill {
 }
 
 // WillOp takes a will from its session and publishes it, unless it has gone since.
-// The will is taken even if its message is refused, which is then the refusal of what it has [Published].
+// A refusal of its message is that of what it has [Published].
 type WillOp struct {
 	Connection ConnectionID
 	Publish    *PublishOp // nil if it was refused already
-
+	// Retry leaves the will in its session if it finds no room, or was refused already.
+	Retry bool
 }
 
 func (op *WillOp) code(c *codec.Coder) {
 	op.Connection.code(c)
 	codeOptional(c, &op.Publish, (*PublishOp).code)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Bool(c, &op.Retry) })
 }
 
 func (op *WillOp) apply(m *Machine) error {
@@ -75,11 +92,18 @@ func (op *WillOp) apply(m *Machine) error {
 	if q == nil || q.session == nil || q.session.will == nil || q.session.will.connection != op.Connection.Number {
 		return nil
 	}
-	q.session.will = nil
+	session, stays := q.session, op.Retry
 	if op.Publish != nil {
-		if err := op.Publish.apply(m); err != nil {
+		err := op.Publish.apply(m)
+		if err != nil {
 			m.result.Published = &Published{Refusal: err}
 		}
+		stays = stays && LacksRoom(err)
+	}
+	if stays { // for as long again as it has waited
+		session.willRetry = m.now.Add(min(max(record.Between(session.willAt(), m.now), time.Second), time.Minute))
+	} else {
+		session.will = nil
 	}
 	m.changeSession(q)
 	m.tendSession(q)

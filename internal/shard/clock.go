@@ -16,10 +16,15 @@ type clock struct {
 	mu       sync.Mutex
 	anchor   record.Time // the last time at which the two agreed
 	anchorAt time.Time   // the same moment on the monotonic clock
+	last     record.Time // of the last reading
+	lastAt   time.Time
+	skipped  time.Duration // by all jumps forward
 }
 
 // start makes the clock go on from the time of the last entry.
-func (c *clock) start(last record.Time) { c.anchor, c.anchorAt = last, time.Now() }
+func (c *clock) start(last record.Time) {
+	c.anchor, c.anchorAt, c.last = last, time.Now(), 0
+}
 
 // catchUp moves the clock on to a time, if that is later.
 func (c *clock) catchUp(to record.Time) {
@@ -45,9 +50,21 @@ func (c *clock) read() (now record.Time, ahead time.Duration) {
 		wall = record.TimeOf(c.wall())
 	}
 	elapsed := at.Sub(c.anchorAt)
-	if slow := c.anchor.Add(elapsed - elapsed/16); slow > wall {
-		return slow, record.Between(wall, slow)
+	now = max(wall, c.anchor.Add(elapsed-elapsed/16))
+	if now == wall {
+		c.anchor, c.anchorAt = wall, at
 	}
-	c.anchor, c.anchorAt = wall, at
-	return wall, 0
+	if jump := record.Between(c.last, now) - at.Sub(c.lastAt); c.last != 0 && jump >= minStall {
+		c.skipped += jump
+	}
+	c.last, c.lastAt = now, at
+	return now, record.Between(wall, now)
+}
+
+// jumps returns how far the clock had skipped forward in all at its last reading, as when
+// it is set, or its machine sleeps. No consumer could use that time.
+func (c *clock) jumps() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.skipped
 }

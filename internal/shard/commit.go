@@ -34,7 +34,7 @@ type batch struct {
 // startCommitting starts goroutines that take turns, so that one entry is written while
 // those before it are applied, and yet no entry waits for a hand-over between goroutines.
 func (s *Shard) startCommitting(c committer) {
-	turn := make(chan struct{}, 1)
+	turn, excused := make(chan struct{}, 1), s.clock.jumps()
 	for range c.depth() {
 		s.committing.Add(1)
 		s.workers.Go(func() {
@@ -46,7 +46,11 @@ func (s *Shard) startCommitting(c committer) {
 					<-turn
 					return
 				}
-				finish := c.commit(&batch{Entry: machine.Entry{Time: s.clock.now()}, calls: calls})
+				now, jumps := s.clock.now(), s.clock.jumps()
+				if jumps > excused { // a tick may be among the calls, from before the janitor could see it
+					calls, excused = slices.Insert(calls, 0, newCall(&machine.RenewLeasesOp{})), jumps
+				}
+				finish := c.commit(&batch{Entry: machine.Entry{Time: now}, calls: calls})
 				<-turn
 				finish()
 			}

@@ -18,7 +18,7 @@ func TestADeletedQueueLeavesNoTimerAndNoRecordOfItsUse(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s.PublishWillsBy(func(context.Context, []machine.DueWill) error { return nil })
+		s.PublishWillsBy(func(context.Context, []machine.DueWill, bool) error { return nil })
 		config, err := setting.ResolveQueue(api.QueueConfig{ExpiresAfter: time.Hour}, setting.Queue.Defaults())
 		create := &machine.CreateQueueOp{Namespace: machine.NamespaceRef{Name: api.DefaultNamespace}, Name: "jobs", Config: config}
 		if err := errors.Join(err, s.Serve(), s.Do(t.Context(), create)); err != nil {

@@ -38,7 +38,7 @@ type janitor struct {
 	do           func(machine.Op) error
 	locked       func(func(View))
 	pace         func() bool
-	publishWills func(context.Context, []machine.DueWill) error
+	publishWills func(_ context.Context, wills []machine.DueWill, retry bool) error
 
 	// wake holds one token, which tells it to look again.
 	wake chan struct{}
@@ -61,7 +61,7 @@ func (j *janitor) run(running context.Context, configured <-chan struct{}) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	var lastRound record.Time
-	capped := false
+	capped, excused := false, j.clock.jumps()
 	for wakeBy := time.Now().Add(maxSleep); ; late = 0 {
 		select {
 		case <-running.Done():
@@ -74,14 +74,17 @@ func (j *janitor) run(running context.Context, configured <-chan struct{}) {
 			return
 		}
 		received(j.wake) // this look serves it too
-		err := j.excuseStall(late)
-		now := j.clock.now()
-		if !capped {
-			capErr := j.capSessions()
-			capped, err = capErr == nil, errors.Join(err, capErr)
+		now, jumps := j.clock.now(), j.clock.jumps()
+		err := j.excuseStall(max(late, jumps-excused))
+		if err == nil {
+			excused = jumps
 		}
-		if capped { // or a session could end by a cap that has been lifted
-			err = errors.Join(err, j.tick(running, now))
+		if err == nil && !capped { // or a session could end by a cap that has been lifted
+			err = j.capSessions()
+			capped = err == nil
+		}
+		if err == nil {
+			err = j.tick(running, now)
 		}
 		if record.Between(lastRound, now) >= roundInterval {
 			lastRound, err = now, errors.Join(err, j.makeRound(now))
@@ -128,7 +131,7 @@ func (j *janitor) planSleep(woke, lastRound record.Time) (sleep time.Duration) {
 	return sleep
 }
 
-// excuseStall runs before the timers that have run out during a stall.
+// excuseStall runs before the timers that have run out during a stall, or a jump of the clock.
 func (j *janitor) excuseStall(late time.Duration) error {
 	renews := late >= minStall
 	if renews {
@@ -137,7 +140,7 @@ func (j *janitor) excuseStall(late time.Duration) error {
 	if !renews {
 		return nil
 	}
-	j.logger.Warn("the broker did not run for a while; renewing all leases", "for", late.Round(time.Second))
+	j.logger.Warn("the broker did not run for a while, or the clock has jumped; renewing all leases", "for", late.Round(time.Second))
 	return j.do(&machine.RenewLeasesOp{})
 }
 
@@ -173,7 +176,7 @@ func (j *janitor) tick(running context.Context, now record.Time) error {
 			}
 		}
 	})
-	err := j.publishWills(running, wills)
+	err := j.publishWills(running, wills, true)
 	if err == nil && len(op.Queues)+len(op.Unused) > 0 {
 		err = j.do(op)
 	}

@@ -45,7 +45,7 @@ func (s *Shard) scrub() {
 		if err != nil {
 			s.logger.Error("the scrub cannot read a segment", "error", err)
 		}
-		if !s.sleep(time.Duration(max(read, leastScrubStep))*time.Second/scrubRate) {
+		if !s.sleep(time.Duration(max(read, leastScrubStep)) * time.Second / scrubRate) {
 			return
 		}
 	}

@@ -248,7 +248,7 @@ func (s *Shard) Ready() error {
 }
 
 // PublishWillsBy says how the wills that fall due are published, before the shard serves.
-func (s *Shard) PublishWillsBy(publish func(context.Context, []machine.DueWill) error) {
+func (s *Shard) PublishWillsBy(publish func(context.Context, []machine.DueWill, bool) error) {
 	s.janitor.publishWills = publish
 }
 

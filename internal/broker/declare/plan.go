@@ -194,6 +194,9 @@ func (p *planner) alters(it item, from, to settings) bool {
 		if name == passwordSetting {
 			change = fmt.Sprintf("%s: the password changes", it)
 		}
+		if name == passwordSetting && to[name] == "" {
+			change = fmt.Sprintf("%s: the password is deleted", it)
+		}
 		p.applied[it], p.Changes = append(p.applied[it], name), append(p.Changes, change)
 	}
 	return len(names) > 0

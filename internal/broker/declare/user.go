@@ -2,6 +2,7 @@ package declare
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,8 +36,9 @@ func (p *planner) planUser(a *accounts, u api.UserConfig) {
 	}
 	it, stored := itemOf(userKind, "", u.Name), p.broker.PasswordHash(u.Name)
 	given := settings{roleSetting: u.Role}
+	declared := []string{p.last[it][passwordSetting], p.memory.Latest[it][passwordSetting]}
 	if u.Password != "" {
-		given[passwordSetting] = hashOf(u.Password, p.last[it][passwordSetting], p.memory.Latest[it][passwordSetting], string(stored))
+		given[passwordSetting] = hashOf(u.Password, append(declared, string(stored))...)
 	} else if u.PasswordHash != "" {
 		given[passwordSetting] = u.PasswordHash
 	}
@@ -55,11 +57,16 @@ func (p *planner) planUser(a *accounts, u api.UserConfig) {
 			changed = []string{passwordSetting}
 		}
 	}
-	if slices.Contains(changed, passwordSetting) && given[passwordSetting] == "" {
-		p.warn("%s no longer has a password in the configuration, and keeps the one that it has: set another, or delete the user", it)
-	}
 	from := settings{roleSetting: role, passwordSetting: string(stored)}
-	will := from.with(given, slices.DeleteFunc(changed, func(name string) bool { return given[name] == "" }))
+	will := from.with(given, changed)
+	if stored != "" && will[passwordSetting] == "" {
+		if slices.Contains(declared, string(stored)) || slices.Contains(declared, inDoubt) {
+			p.step(func(ctx context.Context) error { return unless(api.ErrNotFound, p.broker.DeletePassword(ctx, u.Name)) })
+		} else {
+			will[passwordSetting] = string(stored)
+			p.warn("%s no longer has a password in the configuration, and keeps the one that it was given by other means", it)
+		}
+	}
 	if p.alters(it, from, will) {
 		a.setUser(u.Name, settings{}.with(will, from.differences(will)))
 	}

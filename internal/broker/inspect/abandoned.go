@@ -13,7 +13,7 @@ import (
 
 // A session or a shared subscription that keeps all will in the end refuse
 // publishes, if its clients never come back. It counts as abandoned once they have
-// been away for abandonedAfter, or it has reached abandonedFill without them.
+// been away for abandonedAfter, or for longWait if it has reached abandonedFill.
 const (
 	abandonedAfter = 24 * time.Hour
 	abandonedFill  = 0.1
@@ -37,5 +37,5 @@ func absenceOf(v shard.View, q machine.QueueView) absence {
 		return absence{}
 	}
 	away, fill := record.Between(cmp.Or(leftAt, v.LastUsed(q.Queue), v.Now), v.Now), q.Fill()
-	return absence{true, fill >= abandonedFill || (fill > 0 && away >= abandonedAfter), away}
+	return absence{true, (fill >= abandonedFill && away >= longWait) || (fill > 0 && away >= abandonedAfter), away}
 }

@@ -96,7 +96,7 @@ func (a *attention) list(ofServer []api.Concern) (list []api.Concern, count int)
 func (c *concern) detail() string {
 	switch c.kind {
 	case api.ConcernAbandoned:
-		return fmt.Sprintf("%d messages wait, and when it is full it refuses publishes; %s", c.messages, c.queue.absence.advice(c.queue.name))
+		return fmt.Sprintf("%d messages wait, and a full one refuses publishes; %s", c.messages, c.queue.absence.advice(c.queue.name))
 	case api.ConcernFull:
 		return fmt.Sprintf("%.0f%% full, and at its limit it refuses publishes: consume or purge it, or raise max_bytes or max_messages", 100*c.queue.fill)
 	case api.ConcernMissed:
@@ -112,7 +112,7 @@ func (c *concern) detail() string {
 		return fmt.Sprintf("paused, with %d pending: resume it", c.messages)
 	case api.ConcernUnconsumed:
 		if c.queue.absence.offline {
-			return fmt.Sprintf("%d pending, and %s", c.messages, c.queue.absence.advice(c.queue.name))
+			return fmt.Sprintf("%d pending for an MQTT client that has been away for %v: they are sent when it connects", c.messages, c.queue.absence.away.Round(time.Second))
 		}
 		return fmt.Sprintf("%d pending, and no consumer: start one, or delete the queue", c.messages)
 	}

@@ -44,12 +44,12 @@ type Service struct {
 	// mu is held while a shared subscription's queue is made or deleted, so that none
 	// goes from under a member that has just joined.
 	mu     sync.Mutex
-	joined map[machine.QueueName]*members
+	joined map[machine.QueueName]members
 }
 
 // New returns the service of a broker, which must have no other.
 func New(b *broker.Broker) *Service {
-	return &Service{broker: b, shard: b.Shard(), joined: map[machine.QueueName]*members{}}
+	return &Service{broker: b, shard: b.Shard(), joined: map[machine.QueueName]members{}}
 }
 
 // Client is one connection's way to its session, in one namespace.
@@ -99,6 +99,20 @@ func (c *Client) CheckWill(ctx context.Context, m api.Message) error {
 	return c.guard.CheckPublish(ctx, m)
 }
 
+// PublishWill is for a client that has gone and has no stored session. A will that finds
+// no room is left in one that has expired, from which it is tried again.
+func (c *Client) PublishWill(ctx context.Context, m api.Message) error {
+	_, err := c.session.Publish(ctx, c.guard.Name(), []api.Message{m}, broker.RequestID{}).Wait(ctx)
+	if !machine.LacksRoom(err) {
+		return err
+	}
+	s, _, err := c.Connect(ctx, Options{Expiry: time.Second, Will: &Will{Message: m}})
+	if err == nil {
+		_, err = s.Disconnect(0, true)
+	}
+	return err
+}
+
 // CheckSession tells why the client could not have the session of its client id, before any
 // connection that has it now is disturbed.
 func (c *Client) CheckSession(ctx context.Context, o Options) error {
@@ -117,7 +131,7 @@ func (c *Client) Connect(ctx context.Context, o Options) (*Session, Resumption, 
 		// The answer is near, and not waiting for it would leave the session in use.
 		result, err := c.shard.Ask(context.WithoutCancel(ctx), op)
 		if machine.IsStale(err) {
-			err = c.broker.PublishWills(ctx, []machine.DueWill{result.Connected.Due})
+			err = c.broker.PublishWills(ctx, []machine.DueWill{result.Connected.Due}, false) // the client is back, so it is now or never
 			if err == nil {
 				continue
 			}
@@ -125,7 +139,7 @@ func (c *Client) Connect(ctx context.Context, o Options) (*Session, Resumption, 
 		if err != nil || result.Connected.Connection.Number == 0 {
 			return nil, Resumption{}, err
 		}
-		return &Session{c, feed{c, c.guard.Managed(op.Name)}, result.Connected.Connection}, result.Connected.Resumption, nil
+		return &Session{feed{c, c.guard.Managed(op.Name)}, result.Connected.Connection}, result.Connected.Resumption, nil
 	}
 }
 

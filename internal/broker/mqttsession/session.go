@@ -16,7 +16,6 @@ import (
 // Session is one connection's hold on a stored session. Once a later connection
 // has the session, or its queue is deleted, every change is an [api.ErrNotFound].
 type Session struct {
-	client *Client
 	feed
 	connection machine.ConnectionID
 }

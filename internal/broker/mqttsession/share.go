@@ -1,6 +1,7 @@
 package mqttsession
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -47,40 +48,40 @@ func (c *Client) JoinShare(ctx context.Context, filter string, qos uint8) (*Shar
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := &Share{feed{c, c.guard.Managed(op.Name)}, machine.QueueName{Namespace: c.guard.Name(), Name: filter}}
-	err = s.view(ctx, func(shard.View, machine.QueueView) {})
-	existed := err == nil
+	group := c.joined[s.subscription]
+	// This comes first, since it keeps a queue whose members had all unsubscribed from being deleted.
+	if group.count == 0 || (qos > 0 && !group.assured) {
+		group.assured = group.assured || qos > 0
+		err = s.attend(&machine.AttendShareOp{Connected: true, Assured: group.assured})
+	}
+	if err == nil {
+		err = s.view(ctx, func(shard.View, machine.QueueView) {})
+	}
+	group.lasting = group.lasting || qos > 0 || (group.count == 0 && err == nil)
 	if errors.Is(err, api.ErrNotFound) {
-		err = c.shard.Do(ctx, &op)
+		err = cmp.Or(c.shard.Do(ctx, &op), s.attend(&machine.AttendShareOp{Connected: true, Assured: group.assured, Created: true, Limit: op.Config.ExpiresAfter}))
 	}
 	if err != nil {
 		return nil, err
 	}
-	group := c.joined[s.subscription]
-	if group == nil {
-		group = &members{lasting: existed}
-		c.joined[s.subscription] = group
-	}
-	if group.count == 0 || !existed || (qos > 0 && !group.assured) {
-		group.assured = group.assured || qos > 0
-		s.attend(&machine.AttendShareOp{Connected: true, Assured: group.assured, Created: !existed, Limit: op.Config.ExpiresAfter})
-	}
-	group.count, group.lasting = group.count+1, group.lasting || qos > 0
+	group.count++
+	c.joined[s.subscription] = group
 	return s, nil
 }
 
-// attend does not wait, since whatever is published later follows it in the journal.
-func (s *Share) attend(op *machine.AttendShareOp) {
-	if s.client.shard.Format() > format.V1 {
-		op.Queue = s.queue.Name()
-		s.client.shard.Propose(op)
+func (s *Share) attend(op *machine.AttendShareOp) error {
+	if s.client.shard.Format() == format.V1 {
+		return nil
 	}
+	op.Queue = s.queue.Name()
+	return s.client.shard.Do(context.Background(), op)
 }
 
 func (s *Share) consumer() string { return s.client.session.Identity().Client() }
 
 // Leave ends the membership. What it has pulled can still be settled. When the
 // last member has unsubscribed, or has gone from a subscription of QoS 0, the
-// queue is deleted, unless a stored session still has the subscription.
+// subscription ends, unless a stored session still has it.
 func (s *Share) Leave(unsubscribed bool) error {
 	c, ctx := s.client, context.Background()
 	// A queue that has gone has no consumers to forget.
@@ -90,12 +91,12 @@ func (s *Share) Leave(unsubscribed bool) error {
 	group := c.joined[s.subscription]
 	group.count--
 	if group.count > 0 {
+		c.joined[s.subscription] = group
 		return nil
 	}
 	delete(c.joined, s.subscription)
-	s.attend(&machine.AttendShareOp{})
-	if group.lasting && !unsubscribed {
-		return nil
+	if err := s.attend(&machine.AttendShareOp{}); err != nil || (group.lasting && !unsubscribed) {
+		return err
 	}
 	return c.shard.Do(ctx, &machine.EndShareOp{Subscription: s.subscription, Queue: s.queue.Name().Name})
 }

@@ -27,6 +27,7 @@ type Buffer struct {
 	// do so outside the lock.
 	used    atomic.Int64
 	dropped atomic.Int64
+	breaks  atomic.Int64
 	ended   atomic.Bool // err != nil
 	// account joins its hub's pool, under mu, before the first delivery.
 	account budget.Account
@@ -35,6 +36,7 @@ type Buffer struct {
 	entries []entry // those from head on are waiting
 	head    int
 	err     error
+	atDrop  error // ends the buffer at a drop, unless it is nil
 	closed  bool
 }
 
@@ -76,7 +78,7 @@ func (b *Buffer) Offer(records []*api.Record) (taken int) {
 			taken++
 		}
 	}
-	b.AddDropped(int64(len(records) - taken))
+	b.dropped.Add(int64(len(records) - taken))
 	b.wake()
 	return taken
 }
@@ -231,7 +233,27 @@ func (b *Buffer) Len() int {
 func (b *Buffer) Dropped() int64 { return b.dropped.Load() }
 
 // AddDropped counts records that were dropped on their way to the buffer.
-func (b *Buffer) AddDropped(n int64) { b.dropped.Add(n) }
+func (b *Buffer) AddDropped(n int64) {
+	b.dropped.Add(n)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if n > 0 && b.atDrop != nil && b.err == nil {
+		b.end(b.atDrop)
+	}
+}
+
+// FailAtDrop has the hub end the buffer when a record does not fit, so that what is read has no gap.
+func (b *Buffer) FailAtDrop(err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.atDrop = err
+}
+
+// Breaks counts the calls of AddBreak.
+func (b *Buffer) Breaks() int64 { return b.breaks.Load() }
+
+// AddBreak notes that records cannot reach the buffer for a while.
+func (b *Buffer) AddBreak() { b.breaks.Add(1) }
 
 // Err returns why the buffer has ended, once nothing is left to take; nil before.
 func (b *Buffer) Err() error {

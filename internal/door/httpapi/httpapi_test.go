@@ -140,7 +140,7 @@ func TestOpenAPIAndTheManualHaveEveryRoute(t *testing.T) {
 		"paths": {"/ns/{namespace}/queues/{queue}": {"put": {"responses": {"201": {}}}}},
 		"components": {"schemas": {
 			"QueueConfig": {"required": null, "additionalProperties": false, "properties": {"lease": {"type": "string"}}},
-			"Delivery": {"properties": {"receipt": {"type": "string"}, "value": {"type": "string"}}}}}}`)
+			"Delivery": {"properties": {"receipt": {"type": "string"}, "value": {"type": ["string", "null"]}}}}}}`)
 	manual, err := os.ReadFile("../../../docs/http.md")
 	if err != nil {
 		t.Fatal(err)

@@ -97,6 +97,7 @@ func newRegistry() huma.Registry {
 	schemas := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
 	alias[api.ID, string](schemas)
 	alias[api.Receipt, string](schemas)
+	alias[jsonform.NullableText, nullableSchema](schemas)
 	alias[jsonform.Duration, durationSchema](schemas)
 	alias[jsonform.Moment, momentSchema](schemas)
 	alias[jsonform.Size, either[int64, string]](schemas)
@@ -117,6 +118,12 @@ func (either[A, B]) Schema(schemas huma.Registry) *huma.Schema {
 	return &huma.Schema{AnyOf: []*huma.Schema{
 		schemas.Schema(reflect.TypeFor[A](), true, ""), schemas.Schema(reflect.TypeFor[B](), true, ""),
 	}}
+}
+
+type nullableSchema struct{}
+
+func (nullableSchema) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeString, Nullable: true}
 }
 
 type durationSchema struct{}

@@ -22,14 +22,19 @@ func (c *call) message(q jsonform.PublishQuery) (api.Message, error) {
 	return c.traced(m)[0], cmp.Or(headersErr, err)
 }
 
-func publish(c *call, q jsonform.PublishQuery) (out jsonform.PublishResult, err error) {
-	m, err := c.message(q)
+func publish(c *call, q jsonform.ValueQuery) (out jsonform.PublishResult, err error) {
+	m, err := c.message(q.PublishQuery)
 	if err != nil {
 		return out, err
 	}
 	m.Value, err = c.readBody(c.door.Limits.ValueBytes, "value_bytes")
 	if err != nil {
 		return out, err
+	}
+	if q.Null && len(m.Value) > 0 {
+		return out, api.ErrInvalid.Withf("both null and a body are given: keep one")
+	} else if q.Null {
+		m.Value = nil
 	}
 	result, err := c.broker.Publish(c.ctx, m)
 	return jsonform.FromPublishResult(result), err

@@ -75,6 +75,20 @@ func TestBytesAndEmptyKeysSurvive(t *testing.T) {
 		{"key": "", "topic": "direct:q"}]}`)
 }
 
+func TestANullValueIsNotAnEmptyOne(t *testing.T) {
+	c := serve(t, httpapi.Options{})
+	c.do("PUT /queues/q", `{"filters": ["t"]}`).is(201, `{}`)
+	c.do("POST /publish/t?null=true", "x").refused(400, "invalid", "keep one")
+	c.do("POST /publish/t?null=true", "").is(200, `{}`)
+	c.do("POST /publish/t", "").is(200, `{}`)
+	c.do("POST /publish", `{"messages": [{"topic": "t", "value": null}, {"topic": "t", "value": ""}, {"topic": "t"}]}`).is(200, `{}`)
+	for _, want := range []string{`"value":null`, `"value":""`, `"value":null`, `"value":""`, `"value":""`} {
+		if got := c.do("POST /queues/q/pull", `{}`).body; !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestRefusedBatchPublishesNothing(t *testing.T) {
 	c := serve(t, httpapi.Options{})
 	c.do("PUT /queues/q", `{"filters": ["t"], "max_messages": 1}`).is(201, `{}`)

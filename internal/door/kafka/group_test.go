@@ -71,6 +71,23 @@ func TestCommitsFromOutsideAGroupKeepTheirNotesAcrossARestart(t *testing.T) {
 	}
 }
 
+func TestACommitPastTheEndSkipsNothingOnceThePartitionPassesIt(t *testing.T) {
+	options := broker.Options{Dir: t.TempDir()}
+	d := openDoorWith(t, options, Options{})
+	hasCode(t, "past the end", d.connect().commit(commitTo("orders", "", -1, 2, "")), nil)
+	d.fill(0, 12)
+	d.stop()
+
+	d = openDoorWith(t, options, Options{})
+	same(t, "lag", d.lag(), 12)
+	g := d.Group("billing")
+	m := must(g.Join(d.ctx, api.JoinOptions{Topics: []string{"orders"}}))
+	polled := must(g.Poll(d.ctx, m.MemberID, api.PollOptions{Limit: 100}))
+	same(t, "messages", len(polled.Messages), 12)
+	ok(g.Commit(d.ctx, m.MemberID, m.Generation, polled.Next))
+	same(t, "lag after a commit", d.lag(), 0)
+}
+
 func TestKindsOfMemberTakeTurnsButNeverMix(t *testing.T) {
 	d := openDoor(t)
 	d.fill(0, 6)

@@ -189,8 +189,6 @@ func TestClientsAreHeldToTheirRoles(t *testing.T) {
 
 func TestAnotherUserNeverGetsASession(t *testing.T) {
 	inVersions(t, func(r *rig) {
-		r.connect(kept, false).subscribe("ann/#", 1).drop()
-		r.publish("ann/x", "from before there were users")
 		ann, bob := r.withUsers()
 		p := r.connect(ann, false).subscribe("ann/#", 1)
 		r.dial().hello(bob).expectRefusal(5, 0x87)
@@ -199,6 +197,21 @@ func TestAnotherUserNeverGetsASession(t *testing.T) {
 		ok(r.Accounts().DeleteUser(r.ctx, "ann"))
 		p.expectEnd(0x87)
 		r.connect(bob, false).expect()
+	})
+}
+
+func TestTheFirstLoginAdoptsASessionWithinItsRights(t *testing.T) {
+	inVersions(t, func(r *rig) {
+		r.connect(kept, false).subscribe("ann/#", 1).subscribe("bob/#", 1).drop()
+		r.publish("ann/x", "1")
+		r.publish("bob/x", "not for ann")
+		ann, bob := r.withUsers()
+		r.connect(ann, true).expect(publish(qos1, "ann/x", 1, "1")).send(puback(1)).drop()
+		r.kill()
+		r.dial().hello(bob).expectRefusal(5, 0x87)
+		r.publish("ann/x", "2")
+		r.publish("bob/x", "nor this")
+		r.wantCounts("mqtt:d", api.Counts{Pending: 1, Failed: 1})
 	})
 }
 

@@ -126,7 +126,7 @@ func TestASessionLastsAsItsClientAsksAndIsNamedOnceAbandoned(t *testing.T) {
 		r.publish("t", "x")
 		for _, kind := range []api.ConcernKind{api.ConcernUnconsumed, api.ConcernAbandoned} {
 			got := must(r.Status(r.ctx)).Attention
-			if len(got) != 1 || got[0].Kind != kind || !strings.HasSuffix(got[0].Detail, "fanlog queue delete '"+queue+"'") {
+			if len(got) != 1 || got[0].Kind != kind || strings.HasSuffix(got[0].Detail, "fanlog queue delete '"+queue+"'") != (kind == api.ConcernAbandoned) {
 				r.t.Errorf("the status has %+v, want %s", got, kind)
 			}
 			time.Sleep(4 * day)
@@ -137,6 +137,18 @@ func TestASessionLastsAsItsClientAsksAndIsNamedOnceAbandoned(t *testing.T) {
 		}
 		if got := r.connect(forGood, true).take(); len(got) != 1 {
 			r.t.Errorf("after eight days the client got %q", got)
+		}
+	})
+}
+
+func TestASessionThatFillsIsNotAbandonedInAShortAbsence(t *testing.T) {
+	offline(t, broker.SessionDefaults{MaxMessages: 5}, 1, func(r *rig, _ string) {
+		r.publish("t", "x")
+		for _, kind := range []api.ConcernKind{api.ConcernUnconsumed, api.ConcernAbandoned} {
+			if got := must(r.Status(r.ctx)).Attention; len(got) != 1 || got[0].Kind != kind {
+				r.t.Errorf("the status has %+v, want %s", got, kind)
+			}
+			time.Sleep(5 * time.Minute)
 		}
 	})
 }

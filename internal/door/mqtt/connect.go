@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/broker/mqttsession"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
@@ -204,8 +203,7 @@ func (c *conn) closeSession() {
 		err = errors.Join(err, s.close(false))
 	}
 	if c.will != nil && gone {
-		_, refusal := c.session.Publish(c.ctx(), namespace, []api.Message{c.will.Message}, broker.RequestID{}).Wait(c.ctx())
-		err = errors.Join(err, refusal)
+		err = errors.Join(err, c.client.PublishWill(c.ctx(), c.will.Message))
 	}
 	c.session.Close(true)
 	if err != nil {

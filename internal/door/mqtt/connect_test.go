@@ -185,6 +185,25 @@ func TestOnlyADisconnectWithdrawsAWill(t *testing.T) {
 	}
 }
 
+func TestAWillWaitsForRoom(t *testing.T) {
+	for _, keep := range []bool{false, true} {
+		inVersions(t, func(r *rig) {
+			must(r.CreateQueue(r.ctx, "wills", api.QueueConfig{Filters: []string{"will"}, MaxMessages: 1}))
+			r.publish("will", "fills it")
+			r.connect(hello{id: "d", keep: keep, will: parts{props{}, "will", "gone"}}, false).drop()
+			time.Sleep(2 * time.Hour)
+			r.kill()
+			q := must(r.Queue(r.ctx, "wills"))
+			ok(q.Complete(r.ctx, must(q.Pull(r.ctx, api.PullOptions{}))[0].Receipt))
+			time.Sleep(time.Minute + time.Second)
+			if got := r.values("wills", 1); len(got) != 1 || got[0] != "gone" {
+				r.t.Errorf("the queue has %q", got)
+			}
+			r.wantNoQueue("mqtt:d")
+		}, 5)
+	}
+}
+
 func TestADelayedWillWaitsForItsDelayOrTheEndOfItsSession(t *testing.T) {
 	inVersions(t, func(r *rig) {
 		must(r.CreateQueue(r.ctx, "wills", api.QueueConfig{Filters: []string{"will"}}))

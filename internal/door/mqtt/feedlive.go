@@ -23,16 +23,19 @@ const (
 )
 
 var (
-	errBehind = packet.QuotaExceeded.Withf("messages were dropped, as the client fell too far behind: read faster, or use a session that is kept")
+	errBehind = packet.QuotaExceeded.Withf("the client has fallen too far behind to be sent all messages: read faster, or use a session that is kept")
 
 	takes = sync.Pool{New: func() any { return new([1024]*api.Record) }}
 )
 
-func (c *conn) openBuffer() *live.Buffer {
+func (c *conn) openBuffer(qos uint8) *live.Buffer {
 	if c.buffer == nil {
 		c.buffer, c.offered = live.NewBuffer(bufferBytes, nil), make(chan struct{}, 1)
 		f := &liveFeed{conn: c, buffer: c.buffer}
 		c.startFeed(f.run)
+	}
+	if qos > 0 { // a client that counts on its messages is not left to believe that it has all
+		c.buffer.FailAtDrop(errBehind)
 	}
 	return c.buffer
 }
@@ -43,9 +46,6 @@ type liveFeed struct {
 	// last is the record that was taken last. The buffer has one for each
 	// subscription that matches, next to each other.
 	last *api.Record
-	// assured reports that a message of QoS 1 or 2 has been sent.
-	assured bool
-	dropped int64
 }
 
 func (f *liveFeed) run() error {
@@ -59,12 +59,6 @@ func (f *liveFeed) run() error {
 		}
 		if err := f.sendRound(); err != nil {
 			return err
-		}
-		// A client that counts on its messages is not left to believe that it has all.
-		if dropped := f.buffer.Dropped(); dropped > f.dropped && f.assured {
-			f.buffer.Fail(errBehind)
-		} else {
-			f.dropped = dropped
 		}
 		if err := f.buffer.Err(); err != nil {
 			return err
@@ -92,7 +86,6 @@ func (f *liveFeed) sendRound() error {
 			continue
 		}
 		if _, wanted := f.table.apply(r, 0, f.clientID, &d); wanted {
-			f.assured = f.assured || d.QoS > 0
 			f.forward(r, &d)
 		}
 	}

@@ -190,8 +190,12 @@ func TestABurstWaitsForACleanSessionAndAnOverflowIsNotSilent(t *testing.T) {
 		for range 80 {
 			r.publish("t", value)
 		}
+		r.publish("t", "would fit, but follows the gap")
 		got := 0
-		for len(p.take()) == 1 {
+		for sent := p.take(); len(sent) == 1; sent = p.take() {
+			if len(sent[0]) < len(value) {
+				r.t.Errorf("the client got %q", sent[0])
+			}
 			got++
 			p.send(puback(u16(got)))
 		}

@@ -34,7 +34,28 @@ func TestTheBacklogBelongsToTheGroup(t *testing.T) {
 		e.send(puback(1), parts{0xA2, u16(1), props{}, group}, puback(2)).take()
 		r.publish("t", "3")
 		r.wantCounts(group, api.Counts{Pending: 1})
-		r.connect(kept, true).expect(publish(qos1, "t", storedIDs+1, "3")).send(parts{0xA2, u16(1), props{}, group}).take()
+		r.connect(kept, true).expect(publish(qos1, "t", storedIDs+1, "3")).send(parts{0xA2, u16(1), props{}, group}, puback(storedIDs+1)).take()
+		r.settle()
+		r.wantNoQueue(group)
+	})
+}
+
+func TestTheBacklogOutlastsTheLastUnsubscribeAndStopsGrowing(t *testing.T) {
+	inVersions(t, func(r *rig) {
+		unsubscribe := parts{0xA2, u16(1), props{}, group}
+		a := r.clean("a").subscribe(group, 1)
+		r.publish("t", "1")
+		a.send(unsubscribe).take()
+		a.drop()
+		r.publish("t", "for nobody")
+		r.kill()
+		r.wantCounts(group, api.Counts{Pending: 1})
+		b := r.clean("b").subscribe(group, 1, publish(qos1, "t", 1, "1"))
+		r.publish("t", "2")
+		b.expect(publish(qos1, "t", 2, "2")).send(puback(1), puback(2)).take()
+		r.settle()
+		r.wantCounts(group, api.Counts{})
+		b.send(unsubscribe).take()
 		r.wantNoQueue(group)
 	})
 }

@@ -124,7 +124,7 @@ func (c *conn) open(s mqttsession.Subscription, a *amendment) error {
 	}
 	opened := &subscription{Subscription: s}
 	if c.mqttSession == nil && !s.Shared() {
-		opened.entry, opened.cancel = c.table.add(s), channel.Listen(c.openBuffer())
+		opened.entry, opened.cancel = c.table.add(s), channel.Listen(c.openBuffer(s.QoS))
 	} else {
 		opened.cancel, err = channel.Permit(c.revoke)
 	}

@@ -62,8 +62,11 @@ func TestConsumerWalksThroughAllStatesAcrossRestarts(t *testing.T) {
 				Clock: func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) },
 			})
 			must(t, d.api.DeleteQueue(t.Context(), "q", api.DeleteQueueOptions{})) // each start makes it
-			// Time passes while the broker runs: a stop costs no lease anything.
-			ahead.Store(int64(hours * time.Hour))
+			// Time passes in small steps while the broker runs: neither a stop nor a jump costs a lease anything.
+			for ahead.Load() < int64(hours*time.Hour) {
+				ahead.Add(int64(time.Second))
+				d.broker.Now()
+			}
 			step(t, d.connect())
 		})
 	}

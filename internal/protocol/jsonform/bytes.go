@@ -1,6 +1,9 @@
 package jsonform
 
 import (
+	"bytes"
+	"encoding/json"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/fanlog/fanlog/api"
@@ -18,49 +21,78 @@ func FromKey(key []byte) Key {
 	if key == nil {
 		return Key{}
 	}
-	text, binary := textOrBinary(key)
-	return Key{text, binary}
+	if !utf8.Valid(key) {
+		return Key{KeyBase64: key}
+	}
+	return Key{Key: new(string(key))}
 }
 
 // KeyBytes returns the key, or nil if there is none.
-func (k Key) KeyBytes() []byte { return either(k.Key, k.KeyBase64) }
+func (k Key) KeyBytes() []byte {
+	if k.Key != nil {
+		return []byte(*k.Key)
+	}
+	return k.KeyBase64
+}
 
 // Check refuses a key that is given twice.
-func (k Key) Check() error { return notBoth("key", k.Key, k.KeyBase64) }
+func (k Key) Check() error { return notBoth("key", k.Key != nil && k.KeyBase64 != nil) }
 
-// Value is a value as text or, if it is not UTF-8, as base64.
+// Value is a value as text or, if it is not UTF-8, as base64. With neither it is empty.
 type Value struct {
-	Value       *string `json:"value,omitempty"`
-	ValueBase64 []byte  `json:"value_base64,omitempty" doc:"In place of value, for bytes that are not UTF-8."`
+	Value       NullableText `json:"value,omitzero" doc:"Null is a delete marker, and differs from an empty value."`
+	ValueBase64 []byte       `json:"value_base64,omitempty" doc:"In place of value, for bytes that are not UTF-8."`
 }
 
-// FromValue returns the shape of a value.
+// FromValue returns the shape of a value, which may be nil.
 func FromValue(value []byte) Value {
-	text, binary := textOrBinary(value)
-	return Value{text, binary}
-}
-
-// ValueBytes returns the value.
-func (v Value) ValueBytes() []byte { return List(either(v.Value, v.ValueBase64)) }
-
-func (v Value) check() error { return notBoth("value", v.Value, v.ValueBase64) }
-
-func textOrBinary(b []byte) (*string, []byte) {
-	if utf8.Valid(b) {
-		return new(string(b)), nil
+	if !utf8.Valid(value) {
+		return Value{ValueBase64: value}
 	}
-	return nil, b
+	return Value{Value: NullableText{true, value}}
 }
 
-func either(text *string, binary []byte) []byte {
+// ValueBytes returns the value, or nil if it is null.
+func (v Value) ValueBytes() []byte {
+	if v.Value.given && v.ValueBase64 == nil {
+		return slices.Clip(v.Value.text)
+	}
+	return List(v.ValueBase64)
+}
+
+func (v Value) check() error { return notBoth("value", v.Value.text != nil && v.ValueBase64 != nil) }
+
+// NullableText is a string for which null differs from leaving it out.
+type NullableText struct {
+	given bool
+	text  []byte // nil for null
+}
+
+// MarshalJSON leaves it to the caller's encoder whether HTML is escaped.
+func (t NullableText) MarshalJSON() ([]byte, error) {
+	if t.text == nil {
+		return []byte("null"), nil
+	}
+	data := bytes.NewBuffer(make([]byte, 0, len(t.text)+len(t.text)/4+8))
+	encoder := json.NewEncoder(data)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(string(t.text))
+	return data.Bytes(), err
+}
+
+// UnmarshalJSON reads a string or null.
+func (t *NullableText) UnmarshalJSON(data []byte) error {
+	var text *string
+	err := json.Unmarshal(data, &text)
+	*t = NullableText{given: true}
 	if text != nil {
-		return []byte(*text)
+		t.text = []byte(*text)
 	}
-	return binary
+	return err
 }
 
-func notBoth(name string, text *string, binary []byte) error {
-	if text != nil && binary != nil {
+func notBoth(name string, both bool) error {
+	if both {
 		return api.ErrInvalid.Withf("both %s and %s_base64 are given: keep one", name, name)
 	}
 	return nil

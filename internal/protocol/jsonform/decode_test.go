@@ -95,7 +95,8 @@ func TestTopicSettingsHaveTwoSpellings(t *testing.T) {
 func TestRecordsAreWrittenPlainlyWherePossible(t *testing.T) {
 	const stamp = `"timestamp":"0001-01-01T00:00:00Z"`
 	for want, record := range map[string]api.Record{
-		`{"topic":"a","value":"",` + stamp + `}`: {Topic: "a", Partition: -1, Offset: -1},
+		`{"topic":"a","value":null,` + stamp + `}`: {Topic: "a", Partition: -1, Offset: -1},
+		`{"topic":"a","value":"",` + stamp + `}`:   {Topic: "a", Value: []byte{}, Partition: -1, Offset: -1},
 		`{"topic":"a","key":"","value":"v","headers":{"z":"1","a":"2"},` + stamp + `,"partition":0,"offset":0}`: {
 			Topic: "a", Key: []byte{}, Value: []byte("v"), Headers: api.Headers{{Key: "z", Value: "1"}, {Key: "a", Value: "2"}},
 		},

@@ -74,6 +74,12 @@ type PublishQuery struct {
 	Retain        bool      `json:"retain"`
 }
 
+// ValueQuery is that of a publish whose body is one value.
+type ValueQuery struct {
+	PublishQuery
+	Null bool `json:"null" doc:"Publishes a null value, which is a delete marker. The body must be empty."`
+}
+
 // LinesQuery is what the messages of a publish of lines have in common.
 type LinesQuery struct {
 	PublishQuery

@@ -23,6 +23,7 @@ type session struct {
 	leftAt              time.Time
 	ends                time.Time // zero for later than any run lasts
 	will                *will
+	willRetry           time.Time
 	deliverySeqs        int
 	received, releasing []int64
 }
@@ -121,7 +122,7 @@ func (w *world) connect(d device, clean bool) (r reply) {
 		sp.queues, q = without(sp.queues, q), &queue{name: sessionQueue, config: mqttConfig()}
 		sp.queues = append(sp.queues, q)
 	}
-	q.session.visit, q.session.ends, q.session.will = d.visit, time.Time{}, d.will
+	q.session.visit, q.session.ends, q.session.will, q.session.willRetry = d.visit, time.Time{}, d.will, time.Time{}
 	r.numbers = slices.Concat([]int64{bit(present)}, q.session.received, []int64{-1}, q.session.releasing)
 	for _, e := range q.leases() {
 		r.deliver(e)

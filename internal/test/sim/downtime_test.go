@@ -41,3 +41,20 @@ func (q *queue) noteLeases(now time.Time) {
 		q.lastUsed = now
 	}
 }
+
+// renewLeases follows a jump of the clock.
+func (w *world) renewLeases() {
+	w.promise()
+	for _, q := range w.allQueues {
+		q.lastUsed = w.now
+		for _, e := range q.leases() {
+			until := w.now.Add(q.config.Lease)
+			if e.state == api.StateDelayed {
+				until = w.now.Add(q.config.Grace)
+			}
+			if until.After(e.until) {
+				e.until = until
+			}
+		}
+	}
+}

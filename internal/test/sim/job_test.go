@@ -167,7 +167,14 @@ func (s *simulation) jumpClock() {
 	s.logf("the clock jumps by %v", jump)
 	s.advance()
 	s.skew += jump
+	skipped := s.broker.Now().Sub(s.worlds[0].now)
 	if jump > 0 {
 		s.sleep(time.Minute) // the longest that the janitor sleeps
+	}
+	if skipped >= 2*time.Second {
+		s.runJob(shard.Janitor, func(w *world) {
+			w.renewLeases()
+			w.tick()
+		})
 	}
 }

@@ -21,6 +21,8 @@ type queue struct {
 	history []stored
 	chores  []chore
 	session session
+	// suspended reports a shared subscription that only keeps its backlog.
+	suspended bool
 
 	consumers
 	lastUsed time.Time

@@ -49,15 +49,19 @@ func (s *simulation) joinShare(name string) {
 		}
 		return refusal(err)
 	}, func(w *world) reply {
-		if sp := w.space(api.DefaultNamespace); sp.queue(shareQueue) == nil {
+		sp := w.space(api.DefaultNamespace)
+		if q := sp.queue(shareQueue); q == nil {
 			w.promise()
 			sp.queues = append(sp.queues, &queue{name: shareQueue, config: mqttConfig(shareFilter)})
+		} else if q.suspended {
+			w.promise()
+			q.suspended, q.config.Filters = false, []string{shareFilter}
 		}
 		return reply{}
 	})
 }
 
-// leaveShare deletes the backlog only if the last member unsubscribes.
+// leaveShare ends the subscription only if the last member unsubscribes.
 func (s *simulation) leaveShare(name string, unsubscribed bool) {
 	s.logf("%s leaves the share, unsubscribing: %v", name, unsubscribed)
 	member := s.members[name]
@@ -67,13 +71,18 @@ func (s *simulation) leaveShare(name string, unsubscribed bool) {
 		return refusal(member.Leave(unsubscribed))
 	}, func(w *world, q *queue) reply {
 		*q.heardFrom(name) = time.Time{}
-		if sp := w.space(api.DefaultNamespace); ends {
+		if ends {
 			w.promise()
+			q.suspended, q.config.Filters = true, nil
+		}
+		if sp := w.space(api.DefaultNamespace); q.drained() {
 			sp.queues = without(sp.queues, q)
 		}
 		return reply{}
 	})
 }
+
+func (q *queue) drained() bool { return q.suspended && q.load(states[:5]).messages == 0 }
 
 func (s *simulation) pullFromShare(name string) {
 	s.pulls++

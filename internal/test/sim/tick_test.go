@@ -20,10 +20,12 @@ func (w *world) tick() {
 			if q == session {
 				continue
 			}
-			if q.unused(w.now) {
-				sp.queues = without(sp.queues, q)
-			} else {
+			unused := q.unused(w.now)
+			if !unused {
 				q.tick(w.now)
+			}
+			if unused || q.drained() {
+				sp.queues = without(sp.queues, q)
 			}
 		}
 		w.serveWaiters()
@@ -32,7 +34,7 @@ func (w *world) tick() {
 
 func (w *world) anyDue() bool {
 	for _, q := range w.allQueues {
-		if q.unused(w.now) || q.session.willIsDue(w.now) || len(q.chores) > 0 || q.overflowing() || len(q.excessCompleted()) > 0 ||
+		if q.unused(w.now) || q.drained() || q.session.triesWill(w.now) || len(q.chores) > 0 || q.overflowing() || len(q.excessCompleted()) > 0 ||
 			slices.ContainsFunc(q.entries, func(e *entry) bool { return e.due(w.now) || e.expired(w.now) }) {
 			return true
 		}
@@ -41,7 +43,7 @@ func (w *world) anyDue() bool {
 }
 
 func (q *queue) unused(now time.Time) bool {
-	return q.session.expired(now) || (q.config.ExpiresAfter > 0 && len(q.leases()) == 0 && !q.lastUsed.Add(q.config.ExpiresAfter).After(now))
+	return (q.session.expired(now) && q.session.will == nil) || (q.config.ExpiresAfter > 0 && len(q.leases()) == 0 && !q.lastUsed.Add(q.config.ExpiresAfter).After(now))
 }
 
 func (e *entry) due(now time.Time) bool {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -14,8 +15,7 @@ type will struct {
 }
 
 // newWill may return none. Only one namespace has wills, since two that fell due together
-// would be published in any order. A will that meets a full disk is given up, which the
-// model leaves out.
+// would be published in any order. The model leaves out wills that meet a full disk.
 func (s *simulation) newWill(space string) *will {
 	if space != api.DefaultNamespace || s.tight || s.oneIn(2) {
 		return nil
@@ -47,10 +47,21 @@ func (d *session) willIsDue(now time.Time) bool {
 	return d.will != nil && d.visit == 0 && (d.expired(now) || !d.leftAt.Add(d.will.delay).After(now))
 }
 
-// publishWill takes the will from a session in the same step, also if it is refused.
-func (w *world) publishWill(q *queue) {
-	if _, err := w.publish(api.DefaultNamespace, []*message{q.session.will.message}); err != nil {
+func (d *session) triesWill(now time.Time) bool { return d.willIsDue(now) && !d.willRetry.After(now) }
+
+// publishWill takes the will from a session in the same step, unless it is to be tried again.
+func (w *world) publishWill(q *queue, retry bool) {
+	_, err := w.publish(api.DefaultNamespace, []*message{q.session.will.message})
+	if err != nil {
 		w.promise()
+	}
+	if d := &q.session; retry && errors.Is(err, api.ErrQueueFull) {
+		waited := w.now.Sub(d.leftAt.Add(d.will.delay))
+		if !d.ends.IsZero() {
+			waited = max(waited, w.now.Sub(d.ends))
+		}
+		d.willRetry = w.now.Add(min(max(waited, time.Second), time.Minute))
+		return
 	}
 	q.session.will = nil
 	w.wills++
@@ -62,10 +73,10 @@ func (w *world) publishWill(q *queue) {
 // publishDueWill is the first step of a tick. It returns the session, which has no part in the second.
 func (w *world) publishDueWill() *queue {
 	q := w.sessionWithWill()
-	if q == nil || !q.session.willIsDue(w.now) {
+	if q == nil || !q.session.triesWill(w.now) {
 		return nil
 	}
-	w.publishWill(q)
+	w.publishWill(q, true)
 	w.serveWaiters()
 	return q
 }
@@ -74,6 +85,6 @@ func (w *world) publishDueWill() *queue {
 func (w *world) publishWillBeforeConnect(space string, clean bool) {
 	q := w.sessionWithWill()
 	if q != nil && space == api.DefaultNamespace && (clean || q.session.will.delay == 0 || q.session.willIsDue(w.now)) {
-		w.publishWill(q)
+		w.publishWill(q, false)
 	}
 }

@@ -102,6 +102,15 @@ func (t *Table) SetUsers(s *table.Store, users []api.UserConfig, onlyNew bool) e
 	return nil
 }
 
+// DeletePassword leaves a user without one.
+func (t *Table) DeletePassword(s *table.Store, name string) error {
+	u, err := t.User(name)
+	if err == nil {
+		t.put(s, &User{u.name, u.role, new(access.Password), u.tokens})
+	}
+	return err
+}
+
 // DeleteUser deletes one with its tokens.
 func (t *Table) DeleteUser(s *table.Store, name string) error {
 	if _, err := t.User(name); err != nil {

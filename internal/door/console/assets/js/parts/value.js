@@ -23,7 +23,7 @@ export function valueView(message) {
   const clipped = binary ? shown.length < 3 * bytes - 1 : shown.length < whole.length;
   const json = !binary && !clipped && isJSON(shown);
   return h('section',
-    h('h3.row', `Value · ${size(bytes)}${json ? ' · JSON' : ''}${binary ? ' · not text' : ''}${clipped ? ' · only its start is shown' : ''}`,
+    h('h3.row', `Value · ${message.value === null ? 'null' : size(bytes)}${json ? ' · JSON' : ''}${binary ? ' · not text' : ''}${clipped ? ' · only its start is shown' : ''}`,
       copyButton(binary ? 'Copy the value as base64' : 'Copy the value', whole)),
     h('pre.value', { tabindex: 0 }, json ? indent(shown) : shown));
 }
