@@ -10,7 +10,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	core "github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 // view is a look at one namespace of the broker. Unless it is thorough, it
@@ -122,7 +122,7 @@ func (v *view) checkQueues(sp *space) error {
 		if !v.thorough {
 			continue
 		}
-		if names := core.Differences(&info.Config, &q.config); names != nil || !slices.Equal(info.Config.Filters, q.config.Filters) {
+		if names := setting.Queue.Differences(&info.Config, &q.config); names != nil || !slices.Equal(info.Config.Filters, q.config.Filters) {
 			return fmt.Errorf("%s differs from the model in %v", q.name, names)
 		}
 		if err := v.checkEntries(q, info.Counts); err != nil {

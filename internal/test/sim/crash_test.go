@@ -7,14 +7,14 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	core "github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 // tour is a small run that goes through new segments, checkpoints, retention, a
 // rewrite, and a topic that is deleted and created again.
 func tour() []func(*simulation) {
 	const space = api.DefaultNamespace
-	queue := core.Defaults
+	queue := setting.Queue.Defaults()
 	queue.Filters, queue.KeepCompleted = []string{"#"}, 1
 	topic := api.TopicConfig{Partitions: 2, Retention: 2 * time.Second, RetentionBytes: api.None, Compression: api.CompressionNone}
 

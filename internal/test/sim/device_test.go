@@ -10,7 +10,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/broker/mqttsession"
 	"github.com/fanlog/fanlog/internal/machine"
-	core "github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 const sessionQueue = "mqtt:d"
@@ -106,7 +106,7 @@ func widen[T uint16 | mqttsession.DeliverySeq](numbers []T) (wide []int64) {
 
 // mqttConfig has the settings of a session or a shared subscription.
 func mqttConfig(filters ...string) api.QueueConfig {
-	c := core.Defaults
+	c := setting.Queue.Defaults()
 	c.Syntax, c.Lease, c.MaxAttempts, c.KeepCompleted = api.SyntaxMQTT, 100*365*24*time.Hour, api.None, api.None
 	c.Filters = filters
 	return c

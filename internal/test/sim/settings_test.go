@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	core "github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 var queueNames = []string{"q1", "q2", "q3"}
@@ -103,7 +103,7 @@ func (s *simulation) vary(c api.QueueConfig, odds int) api.QueueConfig {
 }
 
 func (s *simulation) createQueue() {
-	config := core.Defaults
+	config := setting.Queue.Defaults()
 	config.Filters = []string{pick(s, filters...)}
 	config = s.vary(config, 2)
 	// Jobs of one kind that start together would take their turns in any order.
