@@ -185,42 +185,6 @@ func (g Guard) subscribe(ctx context.Context, config api.SubscribeConfig) (*live
 	return buffer, nil
 }
 
-// Why implements [api.Broker]. It tells only of the queues that the client may use.
-func (g Guard) Why(ctx context.Context, query api.WhyQuery) (api.Explanation, error) {
-	rights, err := g.enter()
-	if err == nil && query.Topic != "" {
-		err = rights.Read(query.Topic)
-	}
-	if err != nil {
-		return api.Explanation{}, err
-	}
-	if !query.ID.IsZero() && !rights.IsAdmin() && !g.shows(ctx, rights, query.ID) {
-		return api.Explanation{}, api.ErrForbidden.Withf("message %s is not one that role %q may read, if it exists at all: ask an admin", query.ID, rights.Name())
-	}
-	x, err := g.n.Why(ctx, query)
-	if err != nil || rights.IsAdmin() {
-		return x, err
-	}
-	if x.Message != nil && query.ID.IsZero() && !g.shows(ctx, rights, x.Message.ID) {
-		return api.Explanation{}, api.ErrForbidden.Withf("the newest such message is not one that role %q may read: ask an admin", rights.Name())
-	}
-	x.Queues = slices.DeleteFunc(x.Queues, func(v api.Verdict) bool { return g.MayUseQueue(ctx, v.Queue) != nil })
-	return x, nil
-}
-
-// shows reports whether a stored message is the client's to read: by its queue
-// if it was sent to one by name, and else by its topic.
-func (g Guard) shows(ctx context.Context, rights *auth.Grant, id api.ID) bool {
-	s, err := g.n.b.inspector.Message(ctx, g.n.name, id)
-	if err != nil {
-		return false
-	}
-	if s.Queue != "" {
-		return g.MayUseQueue(ctx, s.Queue) == nil
-	}
-	return rights.Reads(s.Topic)
-}
-
 // Namespace implements [api.Broker].
 func (g Guard) Namespace(name string) api.Broker { return g.n.b.Guard(g.who, name) }
 

@@ -114,13 +114,22 @@ func (q queueGuard) unless(err error) (api.Queue, error) {
 
 func (q queueGuard) check(ctx context.Context) error { return q.g.MayUseQueue(ctx, q.q.name) }
 
+// confirm is check for a call that is made of several reads.
+func (q queueGuard) confirm(ctx context.Context) (context.Context, error) {
+	if err := q.check(ctx); err != nil {
+		return ctx, err
+	}
+	return q.q.confirm(ctx)
+}
+
 func (q queueGuard) Name() string { return q.q.name }
 
 func (q queueGuard) Info(ctx context.Context) (api.QueueInfo, error) {
-	if err := q.check(ctx); err != nil {
+	ctx, err := q.confirm(ctx)
+	if err != nil {
 		return api.QueueInfo{}, err
 	}
-	return q.q.Info(ctx)
+	return q.q.b.inspector.Queue(ctx, q.q.fullName())
 }
 
 func (q queueGuard) Alter(ctx context.Context, change func(*api.QueueConfig) error) error {
@@ -240,11 +249,15 @@ func (q queueGuard) shows(ctx context.Context, r *api.Record) bool {
 	return err == nil && stored.Queue == q.q.name
 }
 
-func (q queueGuard) Browse(ctx context.Context, options api.BrowseOptions) (api.BrowsePage, error) {
-	if err := q.check(ctx); err != nil {
+func (q queueGuard) Browse(ctx context.Context, o api.BrowseOptions) (api.BrowsePage, error) {
+	ctx, err := q.confirm(ctx)
+	if err == nil {
+		o.Limit, err = resolveLimit(o.Limit, defaultReadLimit)
+	}
+	if err != nil {
 		return api.BrowsePage{}, err
 	}
-	page, err := q.q.Browse(ctx, options)
+	page, err := q.q.b.inspector.Browse(ctx, q.q.fullName(), o)
 	page.Messages = slices.DeleteFunc(page.Messages, func(m api.QueuedMessage) bool { return !q.shows(ctx, &m.Record) })
 	return page, err
 }

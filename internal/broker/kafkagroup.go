@@ -19,7 +19,7 @@ const maxMemberBytes = 1 << 20
 var ErrSession = &api.Error{Code: "invalid_session", Message: "the session timeout is out of bounds"}
 
 // KafkaGroup is a consumer group as Kafka's clients use it: its members
-// Kafka members, who deal the partitions themselves and read them as they please. Its
+// assign the partitions themselves, and read them as they please. Its
 // offsets and generations are those of the [api.Group] of the same name.
 type KafkaGroup struct {
 	g Guard
@@ -44,14 +44,13 @@ func (k KafkaGroup) Invite(ctx context.Context, c coordinator.Candidate) (id str
 	invite := func(_ shard.View, g shard.Group) error {
 		return g.Members.Invite(k.h.b.Now(), id, c.Session, maxMembers)
 	}
-	err = k.h.visit(ctx, invite)
-	if errors.Is(err, api.ErrNotFound) {
-		err = k.h.b.shard.Do(ctx, &machine.JoinGroupOp{Namespace: k.g.n.name, Name: k.h.name})
-		if err == nil {
-			err = k.h.visit(ctx, invite)
-		}
+	if err := k.h.visit(ctx, invite); !errors.Is(err, api.ErrNotFound) {
+		return id, err
 	}
-	return id, err
+	if err := k.h.b.shard.Do(ctx, &machine.JoinGroupOp{Namespace: k.g.n.name, Name: k.h.name}); err != nil {
+		return id, err
+	}
+	return id, k.h.visit(ctx, invite)
 }
 
 func (k KafkaGroup) checkCandidate(ctx context.Context, c coordinator.Candidate) error {
@@ -172,7 +171,7 @@ type Description struct {
 	Members        []coordinator.MemberDescription
 }
 
-// Describe describes the group.
+// Describe tells its phase and its members.
 func (k KafkaGroup) Describe(ctx context.Context) (r Description, err error) {
 	if err := k.check(ctx); err != nil {
 		return r, err

@@ -118,3 +118,11 @@ func resolveQueue(config, defaults api.QueueConfig, limits api.Limits) (api.Queu
 	}
 	return config, machine.RouteSpec(&config).Check(limits)
 }
+
+func (n namespace) Queues(ctx context.Context, page api.Page) ([]api.QueueInfo, error) {
+	ctx, err := n.confirm(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return n.b.inspector.Queues(ctx, n.name, page)
+}

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -28,11 +27,7 @@ func (n namespace) subscribe(ctx context.Context, c api.SubscribeConfig, closed 
 	if c.BufferBytes < 0 || c.BufferBytes > maxBufferBytes {
 		return nil, api.ErrInvalid.Withf("a subscription's buffer cannot be %d bytes: it must be from 0 to %s", c.BufferBytes, size.Text(maxBufferBytes))
 	}
-	spec := route.Spec{Filters: c.Filters, Syntax: c.Syntax, MatchHeaders: c.MatchHeaders, ExcludeFrom: c.ExcludeFrom}
-	if err := cmp.Or(spec.Check(n.b.options.Limits), route.CheckPrefixes(c.Syntax, c.Filters...)); err != nil {
-		return nil, err
-	}
-	selector, err := route.Compile(spec)
+	selector, err := compileNew(route.Spec{Filters: c.Filters, Syntax: c.Syntax, MatchHeaders: c.MatchHeaders, ExcludeFrom: c.ExcludeFrom}, n.b.options.Limits)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -114,11 +113,7 @@ func newScan(o api.ReadOptions, limits api.Limits) (s *scan, err error) {
 	if len(o.Filters)+len(o.MatchHeaders) == 0 {
 		return s, nil
 	}
-	spec := route.Spec{Filters: o.Filters, Syntax: o.Syntax, MatchHeaders: o.MatchHeaders}
-	if err := cmp.Or(spec.Check(limits), route.CheckPrefixes(o.Syntax, o.Filters...)); err != nil {
-		return nil, err
-	}
-	s.selector, err = route.Compile(spec)
+	s.selector, err = compileNew(route.Spec{Filters: o.Filters, Syntax: o.Syntax, MatchHeaders: o.MatchHeaders}, limits)
 	return s, err
 }
 

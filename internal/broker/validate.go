@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -128,4 +129,12 @@ func resolveLimit(limit, fallback int) (int, error) {
 		return fallback, nil
 	}
 	return limit, nil
+}
+
+// compileNew holds a caller's filters to the limits and the reserved prefixes, as stored ones are not.
+func compileNew(spec route.Spec, limits api.Limits) (*route.Selector, error) {
+	if err := cmp.Or(spec.Check(limits), route.CheckPrefixes(spec.Syntax, spec.Filters...)); err != nil {
+		return nil, err
+	}
+	return route.Compile(spec)
 }

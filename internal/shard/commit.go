@@ -179,3 +179,9 @@ func (s *Shard) flushLogs() error {
 	}
 	return err
 }
+
+// Resign refuses new calls, and returns once those under way are answered.
+func (s *Shard) Resign() {
+	s.halt(errDeposed)
+	s.committing.Wait()
+}

@@ -70,12 +70,6 @@ func (c *raftCommitter) giveUpUnlessApplied(data []byte, err error) {
 	}
 }
 
-// Resign refuses new calls, and returns once those under way are answered.
-func (s *Shard) Resign() {
-	s.halt(errDeposed)
-	s.committing.Wait()
-}
-
 // flights are a leader's entries that are neither applied nor given up. Whoever
 // takes one out answers its calls.
 type flights struct {

@@ -114,19 +114,6 @@ func (r *Replica) open() error {
 	return nil
 }
 
-// follow starts all that a follower does of its own accord.
-func (s *Shard) follow() {
-	s.reserve.keepBallast()
-	s.startUpkeep()
-	s.workers.Go(s.runDigester)
-	if s.options.Replicas != nil {
-		s.workers.Go(func() { s.logs.RunMender(s.running, s.checkpointer.rebuild) })
-	}
-	if s.checkpointer.unsaved.Load() > 0 {
-		nudge(s.checkpointer.wake)
-	}
-}
-
 // Shard returns the current one. Only one that leads may be given clients.
 func (r *Replica) Shard() *Shard { return r.shard.Load() }
 

@@ -263,3 +263,16 @@ func (s *Shard) NoteFullestReplica(node string, free int64) {
 	d.free.Store(free)
 	s.reserve.fullest.Store(d)
 }
+
+// follow starts all that a follower does of its own accord.
+func (s *Shard) follow() {
+	s.reserve.keepBallast()
+	s.startUpkeep()
+	s.workers.Go(s.runDigester)
+	if s.options.Replicas != nil {
+		s.workers.Go(func() { s.logs.RunMender(s.running, s.checkpointer.rebuild) })
+	}
+	if s.checkpointer.unsaved.Load() > 0 {
+		nudge(s.checkpointer.wake)
+	}
+}

@@ -102,7 +102,7 @@ type kafkaState struct {
 	rebalanceTimeout time.Duration
 	// arrived says that it waits at this phase's barrier, and so cannot be heard.
 	arrived bool
-	round   *Round // nil until the Joining that it has joined in ends
+	round   *Round // nil until the Joining that it takes part in ends
 	share   []byte
 }
 
@@ -285,7 +285,7 @@ func (g *Group) KafkaLeave(p KafkaMember) error {
 	return err
 }
 
-// Describe describes the members. Kind and protocol are empty unless they are Kafka members.
+// Describe lists the members. Kind and protocol are empty unless they are Kafka members.
 func (g *Group) Describe() (kind, protocol string, members []MemberDescription) {
 	if g.barrier != nil {
 		kind, protocol = g.barrier.kind, g.barrier.protocol

@@ -110,7 +110,7 @@ const sessionPrefix = "mqtt:"
 // sharePrefix starts the name of a shared subscription's group, and of its queue.
 const sharePrefix = "$share/"
 
-// AllShares, among a role's groups, covers every shared subscription.
+// AllShares covers every shared subscription, if it is among a role's groups.
 const AllShares = sharePrefix + "*"
 
 // UseQueue checks a queue's name. A client may always use its own MQTT session. The
