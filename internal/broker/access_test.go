@@ -115,7 +115,7 @@ func TestRolesOfFormat1KeepWhatTheyCouldDo(t *testing.T) {
 
 func TestABrokerThatHasHadUsersStaysClosed(t *testing.T) {
 	for name, mishap := range map[string]func(x *tenancy, dir string){
-		"its last user is deleted": func(x *tenancy, dir string) {
+		"its last user is deleted": func(x *tenancy, _ string) {
 			x.is(x.accounts.DeleteUser(x.Context(), "ana"), nil)
 			x.is(x.b.Auth().Anonymous().Err(), api.ErrUnauthenticated)
 		},
