@@ -134,9 +134,9 @@ type consumer struct {
 	name  string
 }
 
-func (c consumer) Terms(ctx context.Context) (lease.Terms, error) {
+func (c consumer) Lease(ctx context.Context) (time.Duration, error) {
 	info, err := c.queue.Info(ctx)
-	return lease.Terms{Lease: info.Config.Lease}, err
+	return info.Config.Lease, err
 }
 
 func (c consumer) Pull(ctx context.Context, limit int, wait time.Duration) ([]Delivery, error) {

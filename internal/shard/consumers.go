@@ -26,6 +26,8 @@ type queueUse struct {
 	lastUsed  record.Time // zero until the queue is next attended to
 	timer     timer
 	hadLeases bool // when it last was; a queue is in use until its last lease ends
+	// touched is closed when the queue is next attended to. It is nil unless somebody waits for that.
+	touched chan struct{}
 }
 
 // line is a queue's consumers.
@@ -111,6 +113,10 @@ func (cs *consumers) note(v machine.View, e *machine.Effects, now record.Time) {
 // attend serves the consumers that wait for a queue, and sets its timer.
 func (cs *consumers) attend(q machine.QueueView) {
 	u := cs.use(q.Queue)
+	if u.touched != nil {
+		close(u.touched)
+		u.touched = nil
+	}
 	cs.dispatch(q, u)
 	cs.setTimer(q, u)
 }
@@ -242,6 +248,15 @@ func (l *line) remove(i int) *waiter {
 		l.waiting = slices.Delete(l.waiting, i, i+1)
 	}
 	return w
+}
+
+// Touched returns a channel that is closed once a queue's messages or settings may have changed.
+func (v View) Touched(q machine.Queue) <-chan struct{} {
+	u := v.s.consumers.use(q)
+	if u.touched == nil {
+		u.touched = make(chan struct{})
+	}
+	return u.touched
 }
 
 // Consumers counts those that a queue has heard from within a lease.

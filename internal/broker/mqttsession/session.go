@@ -67,19 +67,30 @@ func (s *Session) Pull(ctx context.Context, limit int, each func(*api.Delivery))
 	return s.pull(ctx, machine.SessionConsumer, limit, each)
 }
 
-// Room returns how many messages, up to most, the session should take from a shared
-// subscription: none while its own wait, and no more than its queue's limits allow.
-func (s *Session) Room(ctx context.Context, most int) (room int, err error) {
-	err = s.view(ctx, func(_ shard.View, q machine.QueueView) {
-		if q.Counts().Pending > 0 || (q.Settings().Overflow == api.OverflowReject && !q.Fits(1, 0)) {
-			return
+// AwaitRoom returns how many messages, up to most, the session should take from a shared
+// subscription. It waits while its own are pending, or its queue's limits allow none.
+func (s *Session) AwaitRoom(ctx context.Context, most int) (room int, _ error) {
+	for {
+		var touched <-chan struct{}
+		err := s.view(ctx, func(v shard.View, q machine.QueueView) {
+			switch limit := q.Settings().MaxMessages; {
+			case q.Counts().Pending > 0 || (q.Settings().Overflow == api.OverflowReject && !q.Fits(1, 0)):
+				touched = v.Touched(q.Queue)
+			case limit > 0:
+				room = int(max(1, min(int64(most), limit-q.Load().Messages)))
+			default:
+				room = most
+			}
+		})
+		if err != nil || touched == nil {
+			return room, err
 		}
-		room = most
-		if limit := q.Settings().MaxMessages; limit > 0 {
-			room = int(max(1, min(int64(most), limit-q.Load().Messages)))
+		select {
+		case <-touched:
+		case <-ctx.Done():
+			return 0, ctx.Err()
 		}
-	})
-	return room, err
+	}
 }
 
 // Progress is the acknowledgements that a client has sent.

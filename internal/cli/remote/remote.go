@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,12 +24,13 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/usertext"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 const (
-	// patience is how long an answer may take, beyond a request's own wait.
-	patience = time.Minute
+	// answerTimeout is how long an answer may take, beyond a request's own wait.
+	answerTimeout = time.Minute
 	// largeBody is the size from which the door may refuse a body before it is sent.
 	largeBody = 1 << 20
 )
@@ -88,7 +90,7 @@ func parseServer(server string) (string, error) {
 
 // Call makes a request, and decodes the answer as a T.
 func Call[T any](ctx context.Context, c *Client, r Request) (answer T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, max(r.Wait, r.Wait+patience))
+	ctx, cancel := context.WithTimeout(ctx, max(r.Wait, r.Wait+answerTimeout))
 	defer cancel()
 	response, err := c.send(ctx, r)
 	if err != nil {
@@ -100,7 +102,7 @@ func Call[T any](ctx context.Context, c *Client, r Request) (answer T, err error
 		return answer, c.broken(r.Method, err)
 	}
 	if json.Unmarshal(data, &answer) != nil {
-		return answer, c.stranger("a body that fanlog does not send")
+		return answer, c.notFanlog("a body that fanlog does not send")
 	}
 	return answer, nil
 }
@@ -153,7 +155,7 @@ func (c *Client) refusal(method string, response *http.Response) error {
 	case response.StatusCode >= http.StatusBadGateway:
 		return c.broken(method, errors.New(response.Status)) // a proxy, whose broker is away
 	}
-	return c.stranger(response.Status)
+	return c.notFanlog(response.Status)
 }
 
 // broken words a fault of the connection.
@@ -180,7 +182,7 @@ func (c *Client) broken(method string, err error) error {
 	}
 	// Package http has no type for this error.
 	if strings.Contains(err.Error(), "malformed HTTP") {
-		return c.stranger("something other than HTTP")
+		return c.notFanlog("something other than HTTP")
 	}
 	if method == http.MethodGet {
 		return api.ErrUnavailable.Withf("no answer came from %s (%v): check that the server runs, and that this is its HTTP door", c.root(), err)
@@ -188,6 +190,33 @@ func (c *Client) broken(method string, err error) error {
 	return api.ErrOutcomeUnknown.Withf("no answer came from %s (%v): the change may have been made, so look before you repeat it", c.root(), err)
 }
 
-func (c *Client) stranger(answer string) error {
+func (c *Client) notFanlog(answer string) error {
 	return fmt.Errorf("%s answered with %s: set --server to fanlog's HTTP door, which its log names at start", c.root(), answer)
+}
+
+// UsePassword logs in as a user.
+func (c *Client) UsePassword(user, password string) {
+	c.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
+}
+
+// UseToken logs in with a token.
+func (c *Client) UseToken(token string) error {
+	// One that comes from a file may bring the file's mark and line end.
+	token = strings.TrimSpace(string(usertext.Decode([]byte(token))))
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return api.ErrInvalid.Withf(`--token is not a token: give the one word that "fanlog user token create" printed`)
+	}
+	c.authorization = "Bearer " + token
+	return nil
+}
+
+// UseTLS sets whom to trust, and the client's own certificate.
+func (c *Client) UseTLS(config *tls.Config) error {
+	for _, root := range c.roots {
+		if !strings.HasPrefix(root, "https:") {
+			return api.ErrInvalid.Withf("--ca and --cert are for TLS, but --server is %s: start it with https://", root)
+		}
+	}
+	c.http.Transport.(*http.Transport).TLSClientConfig = config
+	return nil
 }

@@ -35,7 +35,7 @@ func (c *Client) Subscribe(ctx context.Context, query jsonform.SubscribeQuery) (
 	lines := bufio.NewReaderSize(response.Body, 64<<10)
 	if greeting, _ := lines.ReadSlice('\n'); string(greeting) != ": subscribed\n" {
 		response.Body.Close()
-		return nil, c.stranger("a body that fanlog does not send")
+		return nil, c.notFanlog("a body that fanlog does not send")
 	}
 	return &Subscription{response.Body, c, lines}, nil
 }

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// patience is how long prefetched messages may wait for handlers that have
+// prefetchTimeout is how long prefetched messages may wait for handlers that have
 // turned slow, before they go back to the queue for other consumers.
-const patience = time.Second
+const prefetchTimeout = time.Second
 
 // backlog passes loans, in order, from the one goroutine that pulls them to
 // those that run the handlers.
@@ -28,7 +28,7 @@ type backlog struct {
 func newBacklog(w window) *backlog {
 	b := &backlog{window: w, roomy: make(chan struct{}, 1)}
 	b.arrived.L = &b.mu
-	b.stalled = time.AfterFunc(patience, b.giveBack)
+	b.stalled = time.AfterFunc(prefetchTimeout, b.giveBack)
 	b.stalled.Stop()
 	return b
 }
@@ -71,7 +71,7 @@ func (b *backlog) add(loans []*loan) {
 	b.window.meanBytes = bytes / len(loans)
 	b.waiting = append(b.waiting, loans...)
 	if b.window.adaptive && len(b.waiting)+b.running > b.window.concurrency {
-		b.stalled.Reset(patience)
+		b.stalled.Reset(prefetchTimeout)
 	}
 	for range min(len(loans), b.window.concurrency-b.running) {
 		b.arrived.Signal()

@@ -95,17 +95,17 @@ func (m *member) consume(ctx context.Context, handle func(context.Context, api.R
 // handleAll runs the handler on a poll's messages, skipping those of a
 // partition from the moment that it is taken away.
 func (m *member) handleAll(ctx context.Context, result api.PollResult, handle func(context.Context, api.Record) error) error {
-	// These shares stay in use to the end: one that is lost and won back
+	// These partitions stay in use to the end: one that is lost and won back
 	// meanwhile starts again from its commit, and not from the middle of this poll.
-	shares := m.adopt(result.Membership)
-	if err := m.passGaps(result.Gaps, shares); err != nil {
+	owned := m.adopt(result.Membership)
+	if err := m.passGaps(result.Gaps, owned); err != nil {
 		return err
 	}
-	var current *share
+	var current *ownedPartition
 	for i := range result.Messages {
 		record := &result.Messages[i]
 		if at := partitionOf(record); current == nil || current.partition != at {
-			current = shares[at]
+			current = owned[at]
 		}
 		if ctx.Err() != nil {
 			return nil
@@ -126,9 +126,9 @@ func (m *member) handleAll(ctx context.Context, result api.PollResult, handle fu
 }
 
 // passGaps tells of each gap, and then counts it as handled.
-func (m *member) passGaps(gaps []api.Gap, shares map[partition]*share) error {
+func (m *member) passGaps(gaps []api.Gap, owned map[partition]*ownedPartition) error {
 	for _, gap := range gaps {
-		s := shares[partition{gap.Topic, gap.Partition}]
+		s := owned[partition{gap.Topic, gap.Partition}]
 		if s == nil || s.ctx.Err() != nil {
 			continue
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/fanlog/fanlog/internal/base/backoff"
 )
 
-// heartbeatInterval is how often a busy member commits and asks for its share. It bounds
+// heartbeatInterval is how often a busy member commits and asks for its assignment. It bounds
 // both the work that a crash repeats and the time for which two members can
 // be reading one partition.
 const heartbeatInterval = 250 * time.Millisecond
@@ -32,7 +32,7 @@ type member struct {
 
 	mu         sync.Mutex
 	generation int64
-	shares     map[partition]*share // replaced, never changed
+	owned      map[partition]*ownedPartition // replaced, never changed
 }
 
 type partition struct {
@@ -46,8 +46,8 @@ func partitionOf(r *api.Record) partition {
 	return partition{log, r.Partition}
 }
 
-// share is a partition for as long as the member knows it to be its own.
-type share struct {
+// ownedPartition is one for as long as the member knows it to be its own.
+type ownedPartition struct {
 	partition
 	ctx       context.Context // ends when the partition is taken away
 	revoke    context.CancelCauseFunc
@@ -80,32 +80,32 @@ func join(ctx context.Context, g api.Group, options api.JoinOptions) (*member, e
 }
 
 // adopt takes on a membership unless a newer one is known, as it may be when
-// a poll and a heartbeat cross, and returns the current shares.
-func (m *member) adopt(membership api.Membership) map[partition]*share {
+// a poll and a heartbeat cross, and returns the partitions now owned.
+func (m *member) adopt(membership api.Membership) map[partition]*ownedPartition {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if membership.Generation <= m.generation {
-		return m.shares
+		return m.owned
 	}
-	shares := make(map[partition]*share)
+	owned := make(map[partition]*ownedPartition)
 	for topic, indexes := range membership.Assignment {
 		for _, index := range indexes {
 			at := partition{topic, index}
-			shares[at] = m.shares[at]
-			if shares[at] == nil {
-				s := &share{partition: at}
+			owned[at] = m.owned[at]
+			if owned[at] == nil {
+				s := &ownedPartition{partition: at}
 				s.ctx, s.revoke = context.WithCancelCause(m.values)
-				shares[at] = s
+				owned[at] = s
 			}
 		}
 	}
-	for at, s := range m.shares {
-		if shares[at] == nil {
+	for at, s := range m.owned {
+		if owned[at] == nil {
 			s.revoke(api.ErrStaleGeneration)
 		}
 	}
-	m.generation, m.shares = membership.Generation, shares
-	return shares
+	m.generation, m.owned = membership.Generation, owned
+	return owned
 }
 
 func (m *member) commitSoon() {
@@ -155,9 +155,9 @@ func (m *member) heartbeat(ctx context.Context) error {
 func (m *member) commit(ctx context.Context) error {
 	for {
 		m.mu.Lock()
-		generation, shares := m.generation, m.shares
+		generation, owned := m.generation, m.owned
 		m.mu.Unlock()
-		offsets := progress(shares)
+		offsets := progress(owned)
 		if offsets == nil {
 			return nil
 		}
@@ -165,7 +165,7 @@ func (m *member) commit(ctx context.Context) error {
 		if err == nil {
 			for topic, partitions := range offsets {
 				for index, next := range partitions {
-					shares[partition{topic, index}].committed = next
+					owned[partition{topic, index}].committed = next
 				}
 			}
 			return nil
@@ -180,9 +180,9 @@ func (m *member) commit(ctx context.Context) error {
 }
 
 // progress returns the offsets that are handled and not committed, or nil.
-func progress(shares map[partition]*share) api.Offsets {
+func progress(owned map[partition]*ownedPartition) api.Offsets {
 	var offsets api.Offsets
-	for at, s := range shares {
+	for at, s := range owned {
 		next := s.next.Load()
 		if next == s.committed {
 			continue
@@ -201,7 +201,7 @@ func progress(shares map[partition]*share) api.Offsets {
 func (m *member) revokeAll(cause error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, s := range m.shares {
+	for _, s := range m.owned {
 		s.revoke(cause)
 	}
 }

@@ -21,7 +21,8 @@ import (
 
 // Queue is a durable queue as one named consumer sees it.
 type Queue[M any, R comparable] interface {
-	Terms(ctx context.Context) (Terms, error)
+	// Lease returns how long the queue's leases last.
+	Lease(ctx context.Context) (time.Duration, error)
 	Pull(ctx context.Context, limit int, wait time.Duration) ([]M, error)
 	Complete(ctx context.Context, receipts []R) error
 	Fail(ctx context.Context, failure Failure, receipts []R) error
@@ -37,11 +38,6 @@ type Queue[M any, R comparable] interface {
 	Lost(err error) (receipts []R, ok bool)
 	// Transient reports whether the call that failed so is worth repeating.
 	Transient(err error) bool
-}
-
-// Terms are the settings of a queue that pace its consumers.
-type Terms struct {
-	Lease time.Duration
 }
 
 // Failure is a failed attempt. Equal ones are sent in one call.
@@ -115,18 +111,18 @@ func (k *Keeper[M, R]) Borrow(ctx context.Context, limit int) ([]*Loan[M, R], er
 	return nil, ctx.Err()
 }
 
-// prepare learns the queue's terms on first use, and lets the sender catch up:
+// prepare learns the queue's lease setting on first use, and lets the sender catch up:
 // released messages must be back at their place before later ones are taken.
 func (k *Keeper[M, R]) prepare(ctx context.Context) error {
 	k.mu.Lock()
 	if k.background == nil {
 		k.background, k.abandon = context.WithCancel(context.WithoutCancel(ctx))
 	}
-	known := k.renewal.terms.Lease > 0
+	known := k.renewal.lease > 0
 	behind := k.outbox.size > maxBatch || k.outbox.hasReleases() || k.sending.hasReleases()
 	k.mu.Unlock()
 	if !known {
-		return k.readTerms(ctx)
+		return k.readLease(ctx)
 	}
 	if behind {
 		return k.awaitSender(ctx)

@@ -7,26 +7,26 @@ import (
 	"time"
 )
 
-// termsLife is how long a queue's terms are trusted, since they can be altered.
-const termsLife = time.Second
+// leaseRefresh is how long a queue's lease setting is trusted, since it can be altered.
+const leaseRefresh = time.Second
 
 // renewal is the schedule on which open loans are extended.
 type renewal struct {
-	terms     Terms
-	termsRead time.Time
+	lease     time.Duration
+	leaseRead time.Time
 	last      time.Time   // no open loan's lease began before this
 	timer     *time.Timer // set while loans are open and no renewal is running
 	running   bool
 }
 
-func (k *Keeper[M, R]) readTerms(ctx context.Context) error {
-	terms, err := k.queue.Terms(ctx)
+func (k *Keeper[M, R]) readLease(ctx context.Context) error {
+	lease, err := k.queue.Lease(ctx)
 	if err != nil {
 		return err
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.renewal.terms, k.renewal.termsRead = terms, time.Now()
+	k.renewal.lease, k.renewal.leaseRead = lease, time.Now()
 	return nil
 }
 
@@ -41,10 +41,10 @@ func (k *Keeper[M, R]) startRenewal() {
 	r.timer.Reset(r.pause())
 }
 
-// pause is the time until the loans are due for renewal or the terms for reading.
+// pause is the time until the loans are due for renewal or the setting for reading.
 func (r *renewal) pause() time.Duration {
 	const least = 10 * time.Millisecond // quick handlers need neither
-	return max(min(r.terms.Lease/3-time.Since(r.last), termsLife-time.Since(r.termsRead)), min(least, r.terms.Lease/3))
+	return max(min(r.lease/3-time.Since(r.last), leaseRefresh-time.Since(r.leaseRead)), min(least, r.lease/3))
 }
 
 // renewSoon brings the next renewal forward, to find out what is still ours.
@@ -52,7 +52,7 @@ func (k *Keeper[M, R]) renewSoon() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.open > 0 {
-		k.renewal.last = time.Now().Add(-k.renewal.terms.Lease)
+		k.renewal.last = time.Now().Add(-k.renewal.lease)
 		k.renewal.timer.Reset(0)
 	}
 }
@@ -80,28 +80,28 @@ func (k *Keeper[M, R]) tick() {
 	switch {
 	case k.open == 0:
 	case err != nil:
-		r.timer.Reset(min(r.terms.Lease/6, termsLife))
+		r.timer.Reset(min(r.lease/6, leaseRefresh))
 	default:
 		r.timer.Reset(r.pause())
 	}
 }
 
-// renew reads the terms and extends the open loans, each if it is due.
+// renew reads the lease setting and extends the open loans, each if it is due.
 func (k *Keeper[M, R]) renew() error {
 	ctx, cancel := context.WithTimeout(k.background, callTimeout)
 	defer cancel()
 	k.mu.Lock()
-	stale := time.Since(k.renewal.termsRead) >= termsLife
+	stale := time.Since(k.renewal.leaseRead) >= leaseRefresh
 	k.mu.Unlock()
-	var termsErr error
+	var readErr error
 	if stale {
-		termsErr = k.readTerms(ctx) // the old terms will do to go on with
+		readErr = k.readLease(ctx) // the old setting will do to go on with
 	}
 
 	began := time.Now()
-	due := k.due(termsErr != nil)
+	due := k.due(readErr != nil)
 	if len(due) == 0 {
-		return termsErr
+		return readErr
 	}
 	for loans := range slices.Chunk(due, maxBatch) {
 		if err := k.extend(ctx, loans); err != nil {
@@ -111,14 +111,14 @@ func (k *Keeper[M, R]) renew() error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.renewal.last = began
-	return termsErr
+	return readErr
 }
 
 // due returns the open loans if it is time to extend them, or if in doubt.
 func (k *Keeper[M, R]) due(doubt bool) []*Loan[M, R] {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if !doubt && time.Since(k.renewal.last) < k.renewal.terms.Lease/3 {
+	if !doubt && time.Since(k.renewal.last) < k.renewal.lease/3 {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(k.loans), (*Loan[M, R]).isOver)

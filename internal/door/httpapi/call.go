@@ -103,7 +103,7 @@ func (c *call) readBody(limit int, limitName string) ([]byte, error) {
 		return nil, api.ErrInvalid.Withf("Content-Encoding %.64q is not supported: send the body as it is", coding)
 	}
 	body := bytes.NewBuffer(make([]byte, 0, min(c.r.ContentLength, chunk)+bytes.MinRead+1))
-	_, err := body.ReadFrom(io.LimitReader(patientReader{c}, int64(limit)+1))
+	_, err := body.ReadFrom(io.LimitReader(bodyReader{c}, int64(limit)+1))
 	switch {
 	case errors.Is(err, budget.ErrExhausted):
 		return nil, err
@@ -120,11 +120,11 @@ func (c *call) readBody(limit int, limitName string) ([]byte, error) {
 	return body.Bytes(), nil
 }
 
-// patientReader allows a slow body, but not one that has stopped. Here and
+// bodyReader allows a slow body, but not one that has stopped. Here and
 // below, a ResponseWriter that has no deadlines simply goes without.
-type patientReader struct{ *call }
+type bodyReader struct{ *call }
 
-func (p patientReader) Read(b []byte) (int, error) {
+func (p bodyReader) Read(b []byte) (int, error) {
 	_ = p.control.SetReadDeadline(time.Now().Add(p.door.StallTimeout))
 	n, err := p.r.Body.Read(b)
 	p.received += int64(n)

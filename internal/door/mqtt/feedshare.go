@@ -10,12 +10,8 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/envelope"
 )
 
-const (
-	// maxSharePull bounds what a member takes in one turn.
-	maxSharePull = 256
-	// backlogPause is how often a member whose own queue has a backlog looks at it again.
-	backlogPause = 5 * time.Millisecond
-)
+// maxSharePull bounds what a member takes in one turn.
+const maxSharePull = 256
 
 // feedFromShare takes a member's turns at a shared subscription, until ctx ends.
 func (c *conn) feedFromShare(ctx context.Context, s *subscription) error {
@@ -38,18 +34,13 @@ func (c *conn) feedFromShare(ctx context.Context, s *subscription) error {
 }
 
 // awaitTurn waits until the member can take messages, and returns how many.
-func (c *conn) awaitTurn(ctx context.Context, s *subscription) (int, error) {
-	most := maxSharePull
-	for c.mqttSession != nil && s.QoS == 2 {
-		room, err := c.mqttSession.Room(ctx, most)
+func (c *conn) awaitTurn(ctx context.Context, s *subscription) (most int, err error) {
+	most = maxSharePull
+	if c.mqttSession != nil && s.QoS == 2 {
+		most, err = c.mqttSession.AwaitRoom(ctx, most)
 		if err != nil {
 			return 0, err
 		}
-		if room > 0 {
-			most = room
-			break
-		}
-		time.Sleep(backlogPause)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -29,15 +29,9 @@ var (
 
 // The calls that make, change and delete queues.
 var (
-	CreateQueue = declareRESP[jsonform.QueueConfig, Nothing]("FL.QUEUE.CREATE namespace queue [settings]",
-		func(r *Request, config api.QueueConfig) (Nothing, error) {
-			return opened(r.Broker.CreateQueue(r.Ctx, r.name(), config))
-		})
+	CreateQueue = declareRESP[jsonform.QueueConfig, Nothing]("FL.QUEUE.CREATE namespace queue [settings]", making(api.Broker.CreateQueue))
 
-	EnsureQueue = declareRESP[jsonform.QueueConfig, Nothing]("FL.QUEUE.ENSURE namespace queue [settings]",
-		func(r *Request, config api.QueueConfig) (Nothing, error) {
-			return opened(r.Broker.EnsureQueue(r.Ctx, r.name(), config))
-		})
+	EnsureQueue = declareRESP[jsonform.QueueConfig, Nothing]("FL.QUEUE.ENSURE namespace queue [settings]", making(api.Broker.EnsureQueue))
 
 	AlterQueue = declareRESP[jsonform.QueueConfig, Nothing]("FL.QUEUE.ALTER namespace queue changes",
 		onQueue(func(r *Request, q api.Queue, changes jsonform.QueueConfig) (Nothing, error) {

@@ -70,5 +70,10 @@ func opening[T, Arg, Value any](
 // done ends a call that has no answer.
 func done(err error) (Nothing, error) { return Nothing{}, err }
 
-// opened ends a call that has made a queue or a topic, which cannot be sent.
-func opened[T any](_ T, err error) (Nothing, error) { return Nothing{}, err }
+// making runs a call that makes a queue or a topic, which cannot be sent as its answer.
+func making[T, Config any](create func(api.Broker, context.Context, string, Config) (T, error)) func(*Request, Config) (Nothing, error) {
+	return func(r *Request, config Config) (Nothing, error) {
+		_, err := create(r.Broker, r.Ctx, r.name(), config)
+		return done(err)
+	}
+}

@@ -17,15 +17,9 @@ var (
 		"GET /topics/{topic}", "FL.TOPIC.INFO namespace topic",
 		onTopic(func(r *Request, t api.Topic, _ Nothing) (api.TopicInfo, error) { return t.Info(r.Ctx) }))
 
-	CreateTopic = declareRESP[jsonform.TopicConfig, Nothing]("FL.TOPIC.CREATE namespace topic [settings]",
-		func(r *Request, config api.TopicConfig) (Nothing, error) {
-			return opened(r.Broker.CreateTopic(r.Ctx, r.name(), config))
-		})
+	CreateTopic = declareRESP[jsonform.TopicConfig, Nothing]("FL.TOPIC.CREATE namespace topic [settings]", making(api.Broker.CreateTopic))
 
-	EnsureTopic = declareRESP[jsonform.TopicConfig, Nothing]("FL.TOPIC.ENSURE namespace topic [settings]",
-		func(r *Request, config api.TopicConfig) (Nothing, error) {
-			return opened(r.Broker.EnsureTopic(r.Ctx, r.name(), config))
-		})
+	EnsureTopic = declareRESP[jsonform.TopicConfig, Nothing]("FL.TOPIC.ENSURE namespace topic [settings]", making(api.Broker.EnsureTopic))
 
 	AlterTopic = declareRESP[jsonform.TopicConfig, Nothing]("FL.TOPIC.ALTER namespace topic changes",
 		onTopic(func(r *Request, t api.Topic, changes jsonform.TopicConfig) (Nothing, error) {

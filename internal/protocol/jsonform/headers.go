@@ -135,11 +135,7 @@ func FromHeaderMatch(m api.HeaderMatch) HeaderMatch {
 	if len(m) == 0 {
 		return nil
 	}
-	match := make(HeaderMatch, len(m))
-	for key, values := range m {
-		match[key] = List(values)
-	}
-	return match
+	return From[HeaderMatch](m)
 }
 
 // API returns the conditions, or nil if there are none.

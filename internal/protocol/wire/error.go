@@ -11,6 +11,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
 // An error is one line: the code of an [api.Error] in capitals, its message,
@@ -19,17 +20,12 @@ import (
 //	-QUEUE_FULL queue "billing" is full (10 GiB): consume or purge it
 //	-OFFSET_OUT_OF_RANGE offset 3 is gone<TAB>{"range":{"earliest":5,"latest":9}}
 type errorDetails struct {
-	Receipts []api.Receipt `json:"receipts,omitempty"`
-	Queues   []string      `json:"queues,omitempty"`
-	Range    *offsetRange  `json:"range,omitempty"`
-	Count    int64         `json:"count,omitempty"`
+	Receipts []api.Receipt         `json:"receipts,omitempty"`
+	Queues   []string              `json:"queues,omitempty"`
+	Range    *jsonform.OffsetRange `json:"range,omitempty"`
+	Count    int64                 `json:"count,omitempty"`
 	// Busy tells full buffers from a broker that is going away.
 	Busy bool `json:"busy,omitempty"`
-}
-
-type offsetRange struct {
-	Earliest int64 `json:"earliest"`
-	Latest   int64 `json:"latest"`
 }
 
 const genericCode = "ERR"
@@ -61,7 +57,7 @@ func (w *Writer) Error(err error) {
 	code, details := genericCode, errorDetails{}
 	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		code = cmp.Or(toRedis[refusal.Code], refusal.Code)
-		details = errorDetails{Receipts: refusal.Receipts, Queues: refusal.Queues, Range: (*offsetRange)(refusal.Range)}
+		details = errorDetails{Receipts: refusal.Receipts, Queues: refusal.Queues, Range: (*jsonform.OffsetRange)(refusal.Range)}
 		details.Busy = IsBusy(refusal)
 	}
 	if errors.Is(err, api.ErrOutcomeUnknown) {
