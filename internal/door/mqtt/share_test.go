@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
 )
 
 const group = "$share/g/t/#"
@@ -81,5 +82,22 @@ func TestASharedMessageOfQoS2StaysWithItsMember(t *testing.T) {
 		e.expect(publish(qos2, "t", 1, "2")).drop()
 		r.connect(kept, true).expect(publish(qos2|dup, "t", 1, "1"))
 		r.wantCounts(group, api.Counts{Failed: 1})
+	})
+}
+
+func TestAMemberWithAFullSessionTakesItsTurnOnceThereIsRoom(t *testing.T) {
+	inVersions(t, func(r *rig) {
+		r.options.SessionDefaults = broker.SessionDefaults{MaxMessages: 1, Overflow: api.OverflowReject}
+		r.restart()
+		p := r.connect(kept, false).subscribe(group, 2)
+		r.publish("t", "1")
+		p.expect(publish(qos2, "t", 1, "1"))
+		r.publish("t", "2")
+		p.expect()
+		r.wantCounts(group, api.Counts{Pending: 1})
+		if got := p.send(pubrec(1)).take(); len(got) != 2 {
+			r.t.Errorf("got %q, want a PUBREL and the second message", got)
+		}
+		r.wantCounts(group, api.Counts{})
 	})
 }
