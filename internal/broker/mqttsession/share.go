@@ -1,7 +1,6 @@
 package mqttsession
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -50,16 +49,19 @@ func (c *Client) JoinShare(ctx context.Context, filter string, qos uint8) (*Shar
 	s := &Share{feed{c, c.guard.Managed(op.Name)}, machine.QueueName{Namespace: c.guard.Name(), Name: filter}}
 	group := c.joined[s.subscription]
 	// This comes first, since it keeps a queue whose members had all unsubscribed from being deleted.
-	if group.count == 0 || (qos > 0 && !group.assured) {
+	if (group.count == 0 || (qos > 0 && !group.assured)) && c.shard.Format() > format.V1 {
 		group.assured = group.assured || qos > 0
-		err = s.attend(&machine.AttendShareOp{Connected: true, Assured: group.assured})
+		err = c.shard.Do(context.WithoutCancel(ctx), &machine.AttendShareOp{Queue: s.queue.Name(), Connected: true, Assured: group.assured})
 	}
 	if err == nil {
 		err = s.view(ctx, func(shard.View, machine.QueueView) {})
 	}
 	group.lasting = group.lasting || qos > 0 || (group.count == 0 && err == nil)
 	if errors.Is(err, api.ErrNotFound) {
-		err = cmp.Or(c.shard.Do(ctx, &op), s.attend(&machine.AttendShareOp{Connected: true, Assured: group.assured, Created: true, Limit: op.Config.ExpiresAfter}))
+		err = c.shard.Do(ctx, &op)
+		if err == nil {
+			s.attend(&machine.AttendShareOp{Connected: true, Assured: group.assured, Created: true, Limit: op.Config.ExpiresAfter})
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -69,12 +71,12 @@ func (c *Client) JoinShare(ctx context.Context, filter string, qos uint8) (*Shar
 	return s, nil
 }
 
-func (s *Share) attend(op *machine.AttendShareOp) error {
-	if s.client.shard.Format() == format.V1 {
-		return nil
+// attend does not wait, since whatever is published later follows it in the journal.
+func (s *Share) attend(op *machine.AttendShareOp) {
+	if s.client.shard.Format() > format.V1 {
+		op.Queue = s.queue.Name()
+		s.client.shard.Propose(op)
 	}
-	op.Queue = s.queue.Name()
-	return s.client.shard.Do(context.Background(), op)
 }
 
 func (s *Share) consumer() string { return s.client.session.Identity().Client() }
@@ -95,8 +97,9 @@ func (s *Share) Leave(unsubscribed bool) error {
 		return nil
 	}
 	delete(c.joined, s.subscription)
-	if err := s.attend(&machine.AttendShareOp{}); err != nil || (group.lasting && !unsubscribed) {
-		return err
+	s.attend(&machine.AttendShareOp{})
+	if group.lasting && !unsubscribed {
+		return nil
 	}
 	return c.shard.Do(ctx, &machine.EndShareOp{Subscription: s.subscription, Queue: s.queue.Name().Name})
 }
