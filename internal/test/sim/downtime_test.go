@@ -45,6 +45,7 @@ func (q *queue) noteLeases(now time.Time) {
 // renewLeases follows a jump of the clock.
 func (w *world) renewLeases() {
 	w.promise()
+	w.jumped = false
 	for _, q := range w.allQueues {
 		q.lastUsed = w.now
 		for _, e := range q.leases() {

@@ -172,9 +172,9 @@ func (s *simulation) jumpClock() {
 		s.sleep(time.Minute) // the longest that the janitor sleeps
 	}
 	if skipped >= 2*time.Second {
-		s.runJob(shard.Janitor, func(w *world) {
-			w.renewLeases()
-			w.tick()
-		})
+		for _, w := range s.worlds {
+			w.jumped = true
+		}
+		s.runJanitor()
 	}
 }

@@ -13,6 +13,9 @@ type chore struct{ topic int }
 
 // tick does all that is due, one journal entry's worth at a time.
 func (w *world) tick() {
+	if w.jumped {
+		w.renewLeases()
+	}
 	for w.anyDue() {
 		session := w.publishDueWill()
 		w.risk()

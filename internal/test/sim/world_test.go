@@ -29,6 +29,7 @@ type world struct {
 
 // model is a broker as one would first write it: lists, searched from end to end.
 type model struct {
+	jumped    bool // the janitor has yet to excuse a jump of the clock
 	spaces    []*space
 	producers [2]answer
 	lane      lane
@@ -126,7 +127,7 @@ func (w *world) allQueues(yield func(*space, *queue) bool) {
 
 // restart forgets what is not durable.
 func (w *world) restart(now time.Time) {
-	w.now, w.served = now, nil
+	w.now, w.served, w.jumped = now, nil, false
 	w.returnSharedLeases()
 	for _, q := range w.allQueues {
 		if q.session.visit != 0 {
