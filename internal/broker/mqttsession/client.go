@@ -18,7 +18,7 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
-// The parts of a session that its door reads and writes.
+// Options and the others are the parts of a session that its door reads and writes.
 type (
 	Options            = machine.SessionOptions
 	Resumption         = machine.Resumption
