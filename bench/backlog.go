@@ -20,7 +20,7 @@ func backlogRows(s settings) []row {
 		{"backlog-heap", fmt.Sprintf("live heap with %s messages in 10 queues", count(large)), memorySize, within(256<<20, hosted(backlogHeap(large)))},
 		{"backlog-pull", "pull and complete from 10 queues, in deliveries", perSecond, []entry{
 			{contestant: contestant.Fanlog, variant: "a backlog of " + count(large), measure: backlogRate(large)},
-			{contestant: contestant.Fanlog, variant: "backlogs of " + count(small), measure: backlogRate(small), goal: tolerance},
+			{contestant: contestant.Fanlog, variant: "backlogs of " + count(small), measure: backlogRate(small), target: target{goal: tolerance}},
 		}},
 		{"backlog-busy", "pull and complete an old backlog while publishers run at full rate", perSecond, tenfold(usual, 0, "messages", busyBacklogRate)},
 	}

@@ -12,7 +12,7 @@ var charts = []struct {
 	rows        []string
 }{
 	{"publish", "Durable publishes a second", []string{"publish-batch", "publish-64", "publish-1", "cluster-batch"}},
-	{"queues", "Deliveries a second through durable queues", []string{"queues-1", "queues-10", "queues-100"}},
+	{"queues", "Deliveries a second through durable queues", []string{"queues-1", "queues-10", "queues-100", "jobs"}},
 	{"live", "Live deliveries a second", []string{"live-1", "live-10"}},
 	{"mqtt", "MQTT deliveries a second", []string{"mqtt-qos0-1", "mqtt-qos0-10", "mqtt-qos1-1", "mqtt-qos1-10"}},
 }

@@ -29,7 +29,7 @@ func filterRows(s settings) []row {
 	return []row{
 		{"match", fmt.Sprintf("match among %s filters, %s distinct topics", count(filters), count(10*filters)), seconds, []entry{
 			{contestant: contestant.FanlogIndex, measure: fanlogIndexer.matchTime(filters)},
-			{contestant: contestant.NATSSublist, measure: natsIndexer.matchTime(filters), goal: 2.5},
+			{contestant: contestant.NATSSublist, measure: natsIndexer.matchTime(filters), target: target{goal: 2.5}},
 		}},
 		{"match-memory", fmt.Sprintf("the index's heap for each of %s filters", count(filters)), memorySize, []entry{
 			{contestant: contestant.FanlogIndex, measure: fanlogIndexer.memoryEach(filters), limit: 150},

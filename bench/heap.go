@@ -96,5 +96,5 @@ func (t *trial) growthEach(size func() (uint64, error), things int64, create fun
 	after, err := size()
 	made := took.rate(things)
 	note := fmt.Sprintf("%s in all, made at %s", byteSize(float64(after)), perSecond.format(made.figure))
-	return result{(float64(after) - float64(before)) / float64(things), made.cpu, note}, err
+	return result{figure: (float64(after) - float64(before)) / float64(things), cpu: made.cpu, note: note}, err
 }

@@ -17,7 +17,7 @@ func inProcessRows() []row {
 		return row{fmt.Sprint("work-", subscribers), fmt.Sprintf("in process: 1 to %d, time a delivery", subscribers), seconds, []entry{
 			{contestant: contestant.FanlogWork, measure: deliveryTime(inprocess.Topic, subscribers)},
 			{contestant: contestant.FanlogWork, variant: "bounded", measure: deliveryTime(inprocess.BoundedTopic, subscribers)},
-			{contestant: contestant.Channels, measure: deliveryTime(inprocess.Channels, subscribers), goal: goal},
+			{contestant: contestant.Channels, measure: deliveryTime(inprocess.Channels, subscribers), target: target{goal: goal}},
 			{contestant: contestant.Ants, measure: deliveryTime(inprocess.Pools, subscribers)},
 		}}
 	}

@@ -5,34 +5,49 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/fanlog/fanlog/bench/contestant"
 )
 
 func latencyRows() []row {
-	entries := within(0.005, each(publishLatency(300_000), durable...))
-	return []row{{"latency", "publish p99 at 300k/s, batches of 500 on 4 connections", seconds, entries}}
+	title := "mixed publish p99 at a third of the top rate, batches of 500 on 4 connections"
+	return []row{{"latency", title, seconds, ofMixed(each(publishLatency, contestant.Fanlog))}}
 }
 
-func publishLatency(rate float64) measure {
-	return func(ctx context.Context, t *trial) (result, error) {
-		c, err := t.prepare(ctx, batches())
-		if err != nil {
-			return result{}, err
-		}
-		var waits latencies
-		took, err := t.timed(func() (err error) {
-			waits, err = c.pace(ctx, rate, c.during(t.duration))
-			return err
-		})
-		if err != nil {
-			return result{}, err
-		}
-		reached := took.rate(c.published())
-		got := result{waits.percentile(99), reached.cpu, "median " + seconds.format(waits.percentile(50))}
-		if reached.figure < 0.95*rate {
-			got.note = "fell behind, at " + perSecond.format(reached.figure)
-		}
-		return got, t.readBack(ctx, c.Layout, c.newCheck(), c.published())
+// publishLatency first finds the top rate, in a fifth of a run. Its limit is three
+// of the disk's syncs and a millisecond.
+func publishLatency(ctx context.Context, t *trial) (result, error) {
+	sync, err := t.disk.SyncTime()
+	if err != nil {
+		return result{}, err
 	}
+	c, err := t.prepare(ctx, mixed())
+	if err != nil {
+		return result{}, err
+	}
+	start := time.Now()
+	if err := c.publish(ctx, c.during(t.duration/5)); err != nil {
+		return result{}, err
+	}
+	before := c.published()
+	rate := float64(before) / time.Since(start).Seconds() / 3
+	contestant.SettleDisks()
+
+	var waits latencies
+	took, err := t.timed(func() (err error) {
+		waits, err = c.pace(ctx, rate, c.during(t.duration))
+		return err
+	})
+	if err != nil {
+		return result{}, err
+	}
+	reached := took.rate(c.published() - before)
+	note := fmt.Sprintf("at %s; median %s; a sync takes %s", perSecond.format(rate), seconds.format(waits.percentile(50)), seconds.format(sync.Seconds()))
+	if reached.figure < 0.95*rate {
+		note += "; fell behind, at " + perSecond.format(reached.figure)
+	}
+	got := result{figure: waits.percentile(99), cpu: reached.cpu, note: note, limit: (3*sync + time.Millisecond).Seconds()}
+	return got, t.readBack(ctx, c.Layout, c.newCheck(), c.published())
 }
 
 // pace publishes to a timetable of so many messages a second, and times each

@@ -1,9 +1,6 @@
 package main
 
-import (
-	"slices"
-	"sync"
-)
+import "sync"
 
 // A ledger counts what has been sent and received. It keeps publishers within a
 // window of the slowest reader, so that a figure is a rate that could be kept up.
@@ -13,26 +10,48 @@ type ledger struct {
 	mu       sync.Mutex
 	room     sync.Cond // publishers wait here
 	news     sync.Cond // readers wait here
-	sent     int64     // counted from the start of a publish
+	sent     []int64   // to each reader, counted from the start of a publish
 	received []int64   // by each reader
 	closed   bool
 }
 
 func newLedger(readers int, window int64) *ledger {
-	l := &ledger{window: window, received: make([]int64, readers)}
+	l := &ledger{window: window, sent: make([]int64, readers), received: make([]int64, readers)}
 	l.room.L, l.news.L = &l.mu, &l.mu
 	return l
 }
 
-// send waits until n more messages fit in the window, and counts them.
-func (l *ledger) send(n int64) {
+// send waits until so many more messages for each reader fit in the window, and
+// counts them.
+func (l *ledger) send(counts []int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for !l.closed && l.sent+n-slices.Min(l.received) > l.window {
+	for !l.closed && !l.fits(counts) {
 		l.room.Wait()
 	}
-	l.sent += n
+	for reader, n := range counts {
+		l.sent[reader] += n
+	}
 	l.news.Broadcast()
+}
+
+func (l *ledger) fits(counts []int64) bool {
+	for reader, n := range counts {
+		if l.sent[reader]+n-l.received[reader] > l.window {
+			return false
+		}
+	}
+	return true
+}
+
+// deliveries counts what has been sent to all of the readers.
+func (l *ledger) deliveries() (total int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, n := range l.sent {
+		total += n
+	}
+	return total
 }
 
 // owed notes how many messages a reader has had, and waits until more are on
@@ -42,10 +61,10 @@ func (l *ledger) owed(reader int, received int64) int64 {
 	defer l.mu.Unlock()
 	l.received[reader] = received
 	l.room.Broadcast()
-	for !l.closed && l.sent == received {
+	for !l.closed && l.sent[reader] == received {
 		l.news.Wait()
 	}
-	return l.sent - received
+	return l.sent[reader] - received
 }
 
 // close ends all waiting. It is safe twice.

@@ -22,7 +22,7 @@ func liveRows() []row {
 		name, title := fmt.Sprint("live-", subscribers), fmt.Sprintf("live pub/sub, batches of %d: 1 to %d, in deliveries", liveBatch, subscribers)
 		rows = append(rows, row{name, title, perSecond, []entry{
 			{contestant: contestant.Fanlog, durability: contestant.NATS.Durability, measure: deliveryRate(w, liveWindow)},
-			{contestant: contestant.NATS, measure: deliveryRate(w, liveWindow), goal: 1.2},
+			{contestant: contestant.NATS, measure: deliveryRate(w, liveWindow), target: target{goal: 1.2}},
 		}})
 	}
 	return rows

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -21,13 +22,20 @@ type savedRun struct {
 	Row        string  `json:"row"`
 	Contestant string  `json:"contestant"`
 	Variant    string  `json:"variant,omitempty"`
+	Workload   string  `json:"workload,omitempty"`
 	Figure     float64 `json:"figure"`
 	CPU        float64 `json:"cpu,omitempty"`
 	Note       string  `json:"note,omitempty"`
+	Limit      float64 `json:"limit,omitempty"`
+	Memory     float64 `json:"memory,omitempty"`
 	Version    string  `json:"version"`
 	Machine    string  `json:"machine"`
 	Duration   string  `json:"duration"`
 	Scale      float64 `json:"scale"`
+}
+
+func (run savedRun) isOf(r row, e entry) bool {
+	return run.Row == r.name && run.Contestant == e.contestant.Name && run.Variant == e.variant && run.Workload == e.workload
 }
 
 func openLogbook(s settings) (*logbook, error) {
@@ -61,14 +69,25 @@ func (b *logbook) add(run savedRun) error {
 	return errors.Join(json.NewEncoder(file).Encode(run), file.Close())
 }
 
+// runsOf returns the runs that count for those rows.
+func (b *logbook) runsOf(rows []row) (runs []savedRun) {
+	for _, run := range b.runs {
+		counts := func(r row) bool { return slices.ContainsFunc(r.entries, func(e entry) bool { return run.isOf(r, e) }) }
+		if slices.ContainsFunc(rows, counts) {
+			runs = append(runs, run)
+		}
+	}
+	return runs
+}
+
 // scores returns one for each of the row's entries.
 func (b *logbook) scores(r row) []score {
 	scores := make([]score, len(r.entries))
 	for i, e := range r.entries {
 		scores[i].entry = e
 		for _, run := range b.runs {
-			if run.Row == r.name && run.Contestant == e.contestant.Name && run.Variant == e.variant {
-				scores[i].add(result{run.Figure, run.CPU, run.Note})
+			if run.isOf(r, e) {
+				scores[i].add(result{figure: run.Figure, cpu: run.CPU, note: run.Note, limit: run.Limit, memory: run.Memory})
 			}
 		}
 	}

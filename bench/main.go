@@ -40,7 +40,7 @@ func main() {
 	flag.IntVar(&s.passes, "passes", 3, "runs of each contestant in each row")
 	flag.Float64Var(&s.scale, "scale", 1, "multiplies the size of the rows that have a fixed number of messages or queues")
 	flag.StringVar(&s.dir, "dir", ".", "a folder on the disk to measure; the servers' data goes under it, and is removed")
-	flag.StringVar(&s.profiles, "profile", "", "write CPU profiles of the fanlog server to this `folder`")
+	flag.StringVar(&s.profiles, "profile", "", "write CPU profiles of the fanlog server and its client to this `folder`")
 	flag.StringVar(&s.results, "results", "", "add each run to this `file`, and count the passes that it already has")
 	flag.StringVar(&s.page, "page", "", "write all of -results between the markers in this Markdown `file`, and charts beside it")
 	flag.BoolVar(&s.list, "list", false, "list the chosen rows and their contestants, and run nothing")
@@ -106,7 +106,7 @@ func run(ctx context.Context, s settings, out, log io.Writer) (err error) {
 			}
 		}
 	}
-	printConditions(out, s, m.logbook.runs)
+	printConditions(out, s, m.logbook.runsOf(rows))
 	if s.page != "" {
 		failures = append(failures, writePage(s, m.logbook))
 	}

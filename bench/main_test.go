@@ -40,6 +40,18 @@ func TestEveryRowMeasuresFanlogAndLeavesNothingBehind(t *testing.T) {
 	}
 }
 
+func TestStreamsAndAsynqCarryMixedTraffic(t *testing.T) {
+	s := brief(t)
+	s.rows, s.contestants = "queues-1,jobs", "redis-fsync,asynq"
+	var table bytes.Buffer
+	if err := run(t.Context(), s, &table, t.Output()); err != nil {
+		t.Error(err)
+	}
+	if !strings.Contains(table.String(), "| asynq |") && os.Getenv("CI") == "true" {
+		t.Errorf("a peer lacks its program:\n%s", &table)
+	}
+}
+
 func TestSeveralCommandsFillOnePage(t *testing.T) {
 	s := brief(t)
 	s.contestants, s.results, s.page = "*", filepath.Join(t.TempDir(), "results"), filepath.Join(t.TempDir(), "page.md")
@@ -72,7 +84,7 @@ func TestProfileIsWrittenForEachRun(t *testing.T) {
 	if err := run(t.Context(), s, t.Output(), t.Output()); err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range []string{"queues-1-1.prof", "queues-1-2.prof"} {
+	for _, name := range []string{"queues-1-1.prof", "queues-1-2.prof", "queues-1-1-client.prof"} {
 		if profile, err := os.ReadFile(filepath.Join(s.profiles, name)); len(profile) == 0 {
 			t.Errorf("%s is empty (%v)", name, err)
 		}

@@ -96,7 +96,8 @@ func (m *match) play(ctx context.Context, r row) []score {
 
 func (m *match) describe(r row, e entry, got result) savedRun {
 	return savedRun{
-		Row: r.name, Contestant: e.contestant.Name, Variant: e.variant, Figure: got.figure, CPU: got.cpu, Note: got.note,
+		Row: r.name, Contestant: e.contestant.Name, Variant: e.variant, Workload: e.workload,
+		Figure: got.figure, CPU: got.cpu, Note: got.note, Limit: got.limit, Memory: got.memory,
 		Version: m.programs[e.contestant].Version, Machine: describeMachine(m.workDir), Duration: m.duration.String(), Scale: m.scale,
 	}
 }
@@ -105,19 +106,19 @@ func (m *match) profilePath(r row, e entry, pass int) string {
 	if m.profiles == "" || !e.contestant.CanBeHosted() {
 		return ""
 	}
-	words := strings.Fields(fmt.Sprintf("%s %s %d.prof", r.name, e.variant, pass))
+	words := strings.Fields(fmt.Sprintf("%s %s %d", r.name, e.variant, pass))
 	return filepath.Join(m.profiles, strings.Join(words, "-"))
 }
 
 func (m *match) runOnce(ctx context.Context, e entry, profile string) (_ result, err error) {
-	t := &trial{duration: m.duration, profile: profile}
+	t := &trial{duration: m.duration, disk: contestant.Disk{Dir: m.workDir, SyncDelay: e.syncDelay}, profile: profile}
 	switch {
 	case e.contestant.IsLibrary():
 		return e.measure(ctx, t)
 	case e.hosted || profile != "":
-		t.server, err = e.contestant.StartHosted(ctx, m.workDir)
+		t.server, err = e.contestant.StartHosted(ctx, t.disk)
 	default:
-		t.server, err = e.contestant.Start(ctx, m.programs[e.contestant], m.workDir)
+		t.server, err = e.contestant.Start(ctx, m.programs[e.contestant], t.disk)
 	}
 	if err != nil {
 		return result{}, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/fanlog/fanlog/bench/contestant"
@@ -15,7 +16,8 @@ import (
 //
 //	lane (4 bytes) | place in the lane (4) | filler
 //
-// A lane is one key of one publisher, within which every contestant keeps order.
+// Every contestant keeps order within a lane, which is a publisher, or one of its
+// keys where it takes them in turn.
 const (
 	valueSize = 128 // the usual
 	stampSize = 8
@@ -60,8 +62,10 @@ func readStamp(value []byte, size, lanes int) (lane, place uint32, err error) {
 	return lane, place, nil
 }
 
-// A source makes one publisher's messages, taking its keys in turn.
+// A source makes one publisher's messages. Without traffic to draw from, it takes
+// its keys in turn.
 type source struct {
+	traffic   *traffic
 	keys      [][]byte
 	firstLane uint32
 	made      int64
@@ -69,7 +73,7 @@ type source struct {
 }
 
 func newSource(w workload, publisher int) *source {
-	s := &source{keys: make([][]byte, w.lanesEach()), firstLane: uint32(publisher * w.lanesEach())}
+	s := &source{traffic: w.traffic, keys: make([][]byte, w.lanesEach()), firstLane: uint32(publisher * w.lanesEach())}
 	for i := range w.keys {
 		s.keys[i] = strconv.AppendInt([]byte("key-"), int64(i), 10)
 	}
@@ -85,6 +89,11 @@ func newSource(w workload, publisher int) *source {
 
 // next returns a batch, which is valid until the next call.
 func (s *source) next() []contestant.Message {
+	if s.traffic != nil {
+		s.traffic.fill(s.batch, s.firstLane, uint32(s.made))
+		s.made += int64(len(s.batch))
+		return s.batch
+	}
 	for i := range s.batch {
 		key, place := s.made%int64(len(s.keys)), uint32(s.made/int64(len(s.keys)))
 		m, lane := &s.batch[i], s.firstLane+uint32(key)
@@ -95,14 +104,14 @@ func (s *source) next() []contestant.Message {
 	return s.batch
 }
 
-// A check fails for a value that should not have come next.
-type check func(value []byte) error
+// A check fails for a message that should not have come next.
+type check func(contestant.Received) error
 
 // inOrder checks that each lane's messages come whole, with no gap or repeat.
 func inOrder(size, lanes int) check {
 	next := make([]uint32, lanes)
-	return func(value []byte) error {
-		lane, place, err := readStamp(value, size, lanes)
+	return func(m contestant.Received) error {
+		lane, place, err := readStamp(m.Value, size, lanes)
 		switch {
 		case err != nil:
 			return err
@@ -112,4 +121,23 @@ func inOrder(size, lanes int) check {
 		next[lane]++
 		return nil
 	}
+}
+
+// An attendance notes which of a lane's messages have come, to readers that share it.
+type attendance struct {
+	mu   sync.Mutex
+	seen []bool // by place
+}
+
+func (a *attendance) mark(place uint32) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for int(place) >= len(a.seen) {
+		a.seen = append(a.seen, false)
+	}
+	if a.seen[place] {
+		return fmt.Errorf("message %d came twice", place)
+	}
+	a.seen[place] = true
+	return nil
 }

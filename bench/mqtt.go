@@ -16,7 +16,7 @@ func mqttRows(s settings) []row {
 		for _, subscribers := range []int{1, 10} {
 			w := batches()
 			w.Live, w.publishers, w.Readers = qos == 0, 1, subscribers
-			entries := aim(each(deliveryRate(w, liveWindow), mqttServers...), []float64{1.5, 4}[qos], mqttServers[1:]...)
+			entries := aim(each(deliveryRate(w, liveWindow), mqttServers...), target{goal: []float64{1.5, 4}[qos]}, mqttServers[1:]...)
 			for i := 0; w.Live && i < len(entries); i++ {
 				entries[i].durability = contestant.NATS.Durability
 			}
@@ -86,9 +86,9 @@ func retainMessages(ctx context.Context, t *trial, messages int64) error {
 	if err := c.Subscribe("sites/+/sensors/7", 0); err != nil {
 		return err
 	}
-	return drain(ctx, c.Read, func(value []byte) error {
-		if len(value) != valueSize-stampSize {
-			return fmt.Errorf("a retained value has %d bytes", len(value))
+	return drain(ctx, c.Read, func(m contestant.Received) error {
+		if len(m.Value) != valueSize-stampSize {
+			return fmt.Errorf("a retained value has %d bytes", len(m.Value))
 		}
 		return nil
 	}, messages/batchSize)

@@ -53,7 +53,7 @@ func writePage(s settings, book *logbook) error {
 	}
 	printDefeats(text, standings)
 	fmt.Fprintln(text, "\n### Machine and contestants")
-	printConditions(text, s, book.runs)
+	printConditions(text, s, book.runsOf(allRows(s)))
 	fmt.Fprint(text, "\n", endMarker, after)
 	return os.WriteFile(s.page, text.Bytes(), 0o600)
 }

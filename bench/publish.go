@@ -7,14 +7,23 @@ import (
 )
 
 func publishRows() []row {
+	batched := ofMixed(each(publishRate(mixed()), durable...))
+	aim(batched, target{floor: 4, goal: 6}, contestant.RedisFsync)
+	aim(batched, target{goal: 4}, contestant.JetStreamFsync)
+	aim(batched, target{goal: 2}, contestant.Redis, contestant.JetStream)
+
 	synced := []*contestant.Contestant{contestant.Fanlog, contestant.RedisFsync, contestant.JetStreamFsync}
-	batched := aim(aim(each(publishRate(batches()), durable...), 4, synced[1:]...), 2, contestant.Redis, contestant.JetStream)
-	replicated := each(publishRate(batches()), contestant.FanlogCluster, contestant.JetStreamCluster)
+	many := ofMixed(each(publishRate(mixedSingly(64)), synced...))
+	aim(many, target{floor: 1, goal: 1.5}, contestant.RedisFsync)
+	aim(many, target{goal: 1}, contestant.JetStreamFsync)
+
+	lone := aim(each(publishRate(singly(1)), synced...), target{goal: 1}, synced[1:]...)
+	replicated := aim(each(publishRate(batches()), contestant.FanlogCluster, contestant.JetStreamCluster), target{goal: 3}, contestant.JetStreamCluster)
 	return []row{
-		{"publish-batch", "durable publish, batches of 500 on 4 connections", perSecond, batched},
-		{"publish-64", "durable publish, one at a time on 64 connections", perSecond, aim(each(publishRate(singly(64)), synced...), 1, synced[1:]...)},
-		{"publish-1", "durable publish, one at a time on one connection", perSecond, aim(each(publishRate(singly(1)), synced...), 1, synced[1:]...)},
-		{"cluster-batch", "publish to three nodes, batches of 500 on 4 connections", perSecond, aim(replicated, 3, contestant.JetStreamCluster)},
+		{"publish-batch", "mixed durable publish, batches of 500 on 4 connections", perSecond, batched},
+		{"publish-64", "mixed durable publish, one at a time on 64 connections", perSecond, many},
+		{"publish-1", "durable publish, one at a time on one connection", perSecond, lone},
+		{"cluster-batch", "publish to three nodes, batches of 500 on 4 connections", perSecond, replicated},
 	}
 }
 

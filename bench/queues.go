@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -10,20 +11,28 @@ import (
 )
 
 func queueRows() []row {
-	var rows []row
-	for _, fan := range []struct {
-		queues           int
-		jetStream, redis float64 // the goals
-	}{{1, 5, 2}, {10, 20, 8}, {100, 50, 20}} {
-		w := batches()
-		w.Readers = fan.queues
-		entries := each(deliveryRate(w, queueWindow(w)), durable...)
-		aim(entries, fan.jetStream, contestant.JetStream, contestant.JetStreamFsync)
-		aim(entries, fan.redis, contestant.Redis, contestant.RedisFsync)
-		name, title := fmt.Sprint("queues-", fan.queues), fmt.Sprintf("publish, pull, complete: 1 to %d, in deliveries", fan.queues)
-		rows = append(rows, row{name, title, perSecond, entries})
+	at := func(queues int, jetStream, redis target) row {
+		w := mixed()
+		w.Readers, w.Narrow = queues, queues >= 100
+		entries := ofMixed(each(deliveryRate(w, queueWindow(w)), durable...))
+		aim(entries, jetStream, contestant.JetStream)
+		aim(entries, target{goal: jetStream.goal}, contestant.JetStreamFsync)
+		aim(entries, redis, contestant.Redis, contestant.RedisFsync)
+		fan := fmt.Sprint(queues)
+		if w.Narrow {
+			fan += " and 5 narrower"
+			plain := w.uniform()
+			entries = slices.Insert(entries, 1, entry{
+				contestant: contestant.Fanlog, variant: "uniform", measure: deliveryRate(plain, queueWindow(plain)), target: target{floor: 0.8, goal: 0.95},
+			})
+		}
+		return row{fmt.Sprint("queues-", queues), "mixed publish, pull, complete: 1 to " + fan + ", in deliveries", perSecond, entries}
 	}
-	return rows
+	return []row{
+		at(1, target{goal: 5}, target{goal: 2}),
+		at(10, target{floor: 8, goal: 20}, target{goal: 8}),
+		at(100, target{floor: 20, goal: 50}, target{goal: 20}),
+	}
 }
 
 // queueWindow leaves publishers and readers room to work at the same time, and
@@ -38,34 +47,39 @@ func deliveryRate(w workload, window int64) measure {
 		if err != nil {
 			return result{}, err
 		}
-		readers := make([]contestant.Reader, w.Readers)
+		readers := make([]contestant.Reader, w.AllReaders())
 		for n := range readers {
 			readers[n], err = t.openReader(ctx, w.Layout, n)
 			if err != nil {
 				return result{}, err
 			}
 		}
-		took, err := t.timed(func() error { return deliver(ctx, c, c.during(t.duration), readers, window) })
-		return took.rate(c.published() * int64(w.Readers)), err
+		book := newLedger(len(readers), window)
+		took, err := t.timed(func() error { return deliver(ctx, c, c.during(t.duration), readers, book) })
+		return took.rate(book.deliveries()), err
 	}
 }
 
-func deliver(ctx context.Context, c *crew, more func(int) bool, readers []contestant.Reader, window int64) error {
-	book := newLedger(len(readers), window)
+func deliver(ctx context.Context, c *crew, more func(int) bool, readers []contestant.Reader, book *ledger) error {
 	all, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, book.close)
 	for n, read := range readers {
 		all.Go(func() error {
-			return receive(ctx, read, c.newCheck(), func(received int64) int64 { return book.owed(n, received) })
+			return receive(ctx, read, c.checkFor(n), func(received int64) int64 { return book.owed(n, received) })
 		})
 	}
 	all.Go(func() error {
 		defer book.close()
+		counts := make([][]int64, c.publishers)
+		for i := range counts {
+			counts[i] = make([]int64, len(readers))
+		}
 		return c.publish(ctx, func(publisher int) bool {
 			if !more(publisher) {
 				return false
 			}
-			book.send(int64(c.batch))
+			c.upcoming(publisher, counts[publisher])
+			book.send(counts[publisher])
 			return true
 		})
 	})

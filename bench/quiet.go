@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/fanlog/fanlog/bench/contestant"
 )
 
 func quietRows(s settings) []row {
@@ -33,9 +35,9 @@ func endToEndLatency(rate int64) measure {
 			both, ctx := errgroup.WithContext(ctx)
 			both.Go(func() error {
 				verify := c.newCheck()
-				return drain(ctx, read, func(value []byte) error {
+				return drain(ctx, read, func(m contestant.Received) error {
 					waits = append(waits, time.Since(<-starts))
-					return verify(value)
+					return verify(m)
 				}, messages)
 			})
 			both.Go(func() error {
@@ -53,7 +55,7 @@ func endToEndLatency(rate int64) measure {
 			return result{}, err
 		}
 		slices.Sort(waits)
-		return result{waits.percentile(99), took.rate(messages).cpu, "median " + seconds.format(waits.percentile(50))}, nil
+		return result{figure: waits.percentile(99), cpu: took.rate(messages).cpu, note: "median " + seconds.format(waits.percentile(50))}, nil
 	}
 }
 

@@ -28,10 +28,10 @@ func receive(ctx context.Context, read contestant.Reader, verify check, owed fun
 		wrong     error
 		finishing errgroup.Group
 	)
-	see := func(value []byte) {
+	see := func(m contestant.Received) {
 		received++
 		if wrong == nil {
-			wrong = verify(value)
+			wrong = verify(m)
 		}
 	}
 	for ctx.Err() == nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/fanlog/fanlog/bench/contestant"
 )
 
 func TestFaultyDeliveryFailsTheRun(t *testing.T) {
@@ -32,9 +34,9 @@ func TestFaultyDeliveryFailsTheRun(t *testing.T) {
 		"not finished": {values: v, finish: errors.New("refused"), want: "refused"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			read := func(_ context.Context, _ int, see func([]byte)) (func() error, error) {
+			read := func(_ context.Context, _ int, see func(contestant.Received)) (func() error, error) {
 				for _, value := range c.values {
-					see(value)
+					see(contestant.Received{Value: value})
 				}
 				c.values = nil
 				return func() error { return c.finish }, nil

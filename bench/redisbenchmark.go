@@ -62,9 +62,9 @@ func redisBenchmarkRate(command ...string) measure {
 }
 
 func equalTo(want string) check {
-	return func(value []byte) error {
-		if string(value) != want {
-			return fmt.Errorf("a value is damaged: %q", value)
+	return func(m contestant.Received) error {
+		if string(m.Value) != want {
+			return fmt.Errorf("a value is damaged: %q", m.Value)
 		}
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 func restartRows(s settings) []row {
 	stored := s.size(5_000_000)
 	title := fmt.Sprintf("start after a kill, with %s messages stored", count(stored))
-	entries := aim(each(restartTime(stored), contestant.Fanlog, contestant.Redis, contestant.JetStream), 3, contestant.JetStream)
+	entries := aim(each(restartTime(stored), contestant.Fanlog, contestant.Redis, contestant.JetStream), target{goal: 3}, contestant.JetStream)
 	return []row{
 		{"restart", title, seconds, entries},
 		{"restart-large", "start after a kill, by what is stored", seconds, tenfold(stored, 1, "messages", restartTime)},

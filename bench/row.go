@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/fanlog/fanlog/bench/contestant"
 )
@@ -19,11 +20,15 @@ type row struct {
 	entries     []entry
 }
 
-// aim sets how many times better than those contestants the first entry should be.
-func aim(entries []entry, goal float64, contestants ...*contestant.Contestant) []entry {
+// A target says how many times better than an entry the row's first must be, and
+// should be. Either may be 0, for none.
+type target struct{ floor, goal float64 }
+
+// aim gives a target to the entries of those contestants.
+func aim(entries []entry, t target, contestants ...*contestant.Contestant) []entry {
 	for i := range entries {
 		if slices.Contains(contestants, entries[i].contestant) {
-			entries[i].goal = goal
+			entries[i].target = t
 		}
 	}
 	return entries
@@ -40,15 +45,20 @@ type entry struct {
 	contestant *contestant.Contestant
 	// variant tells apart the entries of one contestant.
 	variant string
+	// workload is saved with each run, so that those of another are not counted.
+	workload string
 	// durability, if set, holds here in place of the contestant's.
 	durability string
 	// hosted runs fanlog where its heap can be read.
-	hosted  bool
-	measure measure
-	// goal, unless 0, is how many times better the row's first entry should be.
-	goal float64
+	hosted bool
+	// syncDelay is added to each of the server's syncs.
+	syncDelay time.Duration
+	measure   measure
+	target
 	// limit, unless 0, is the most that this entry's own figure should be.
 	limit float64
+	// memoryLimit, unless 0, is the same for the server's peak resident memory.
+	memoryLimit float64
 }
 
 // A measure does one run, on a fresh server unless its contestant is a library.
@@ -61,6 +71,7 @@ func (e entry) label() string {
 // durable are the contestants that store messages.
 var durable = []*contestant.Contestant{
 	contestant.Fanlog, contestant.RedisFsync, contestant.Redis, contestant.JetStreamFsync, contestant.JetStream,
+	contestant.RabbitQuorum, contestant.RabbitClassic,
 }
 
 // each gives every contestant the same measure.
@@ -76,13 +87,14 @@ func each(m measure, contestants ...*contestant.Contestant) []entry {
 func tenfold(size int64, goal float64, what string, at func(size int64) measure) []entry {
 	return []entry{
 		{contestant: contestant.Fanlog, variant: count(10*size) + " " + what, measure: at(10 * size)},
-		{contestant: contestant.Fanlog, variant: count(size) + " " + what, measure: at(size), goal: goal},
+		{contestant: contestant.Fanlog, variant: count(size) + " " + what, measure: at(size), target: target{goal: goal}},
 	}
 }
 
 func allRows(s settings) []row {
 	return slices.Concat(
-		publishRows(), latencyRows(), queueRows(), liveRows(), mqttRows(s), filterRows(s), inProcessRows(),
+		publishRows(), latencyRows(), queueRows(), jobRows(), slowDiskRows(), fanOutRows(s), bystanderRows(s),
+		liveRows(), mqttRows(s), filterRows(s), inProcessRows(),
 		restartRows(s), heapRows(s), backlogRows(s), topicRows(s), keyOrderRows(), bulkRows(s), kafkaRows(s), accessRows(), redisBenchmarkRows(),
 		sparseRows(s), valueRows(), waitingRows(s), churnRows(s), quietRows(s),
 	)
@@ -92,6 +104,9 @@ func allRows(s settings) []row {
 func (s settings) size(full int64) int64 {
 	return max(int64(float64(full)*s.scale)/batchSize, 1) * batchSize
 }
+
+// scaled scales a number that is not one of whole batches.
+func (s settings) scaled(full int) int { return max(int(float64(full)*s.scale), 1) }
 
 // chooseRows returns the rows that the flags name, with the entries that they name.
 func chooseRows(s settings) ([]row, error) {

@@ -22,11 +22,10 @@ func (s score) measured() bool { return s.err == nil && len(s.results) > 0 }
 // median is a run that took place, so that its figures belong together.
 func (s score) median() result { return s.results[len(s.results)/2] }
 
-// A verdict sets a score beside the first of its row, and beside its goal.
+// A verdict sets a score beside the first of its row, and beside its floor and goal.
 type verdict struct {
-	ratio  float64 // 0 if there is nothing to compare
-	goal   string  // "" if there is none
-	missed bool
+	ratio       float64 // 0 if there is nothing to compare
+	floor, goal string  // "" if there is none
 }
 
 func (r row) judge(scores []score, i int) (v verdict) {
@@ -34,18 +33,32 @@ func (r row) judge(scores []score, i int) (v verdict) {
 	if !s.measured() {
 		return v
 	}
-	if s.limit > 0 {
-		v.goal, v.missed = "at most "+r.unit.format(s.limit), s.median().figure > s.limit
+	got := s.median()
+	if limit := cmp.Or(got.limit, s.limit); limit > 0 {
+		v.goal = bound("at most "+r.unit.format(limit), got.figure > limit)
+	}
+	if s.memoryLimit > 0 {
+		v.goal += "; " + bound("at most "+byteSize(s.memoryLimit), got.memory > s.memoryLimit)
 	}
 	// A choice of contestants may have left a peer in the first place.
-	if i == 0 || !first.measured() || !first.contestant.IsFanlog() || first.median().figure <= 0 || s.median().figure <= 0 {
+	if i == 0 || !first.measured() || !first.contestant.IsFanlog() || first.median().figure <= 0 || got.figure <= 0 {
 		return v
 	}
-	v.ratio = r.unit.lead(first.median().figure, s.median().figure)
+	v.ratio = r.unit.lead(first.median().figure, got.figure)
+	if s.floor > 0 {
+		v.floor = bound(times(s.floor), v.ratio < s.floor)
+	}
 	if s.goal > 0 {
-		v.goal, v.missed = times(s.goal), v.ratio < s.goal
+		v.goal = bound(times(s.goal), v.ratio < s.goal)
 	}
 	return v
+}
+
+func bound(text string, missed bool) string {
+	if missed {
+		return text + ", **missed**"
+	}
+	return text
 }
 
 func times(ratio float64) string { return scaled(ratio, step{1, "×"}) }

@@ -15,7 +15,15 @@ import (
 const sampledQueues = 500
 
 func sparseRows(s settings) []row {
-	return []row{{"sparse", "batch publish to random devices, each with a queue", perSecond, tenfold(s.size(100_000), 0, "queues", sparseRate)}}
+	const title = "batch publish to random devices, each with a queue"
+	queues := s.size(100_000)
+	return []row{
+		{"devices", title, perSecond, []entry{
+			{contestant: contestant.Fanlog, variant: count(queues) + " queues", measure: sparseRate(queues)},
+			{contestant: contestant.Fanlog, variant: "1 queue", measure: sparseRate(1), target: target{floor: 0.2, goal: 0.4}},
+		}},
+		{"sparse", title, perSecond, tenfold(queues, 0, "queues", sparseRate)},
+	}
 }
 
 // A fleetPublisher is a lane of each device's queue.
@@ -56,7 +64,7 @@ func sparseRate(queues int64) measure {
 				sent += int64(p.sent[n])
 			}
 			published += sent
-			if n%(len(topics)/sampledQueues) == 0 {
+			if n%max(len(topics)/sampledQueues, 1) == 0 {
 				err = drainDevice(ctx, publishers[0].conn, n, inOrder(valueSize, len(publishers)), sent)
 			}
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/fanlog/fanlog/bench/contestant"
 )
 
-const tableHead = `| work | contestant | durability | median | passes | range | ratio | goal | server CPU each | note |
-|---|---|---|--:|--:|--:|--:|--:|--:|---|
+const tableHead = `| work | contestant | durability | median | passes | range | ratio | floor | goal | server CPU each | note |
+|---|---|---|--:|--:|--:|--:|--:|--:|--:|---|
 `
 
 func printRow(out io.Writer, r row, scores []score) {
@@ -32,6 +32,9 @@ func printRow(out io.Writer, r row, scores []score) {
 			if last := len(s.results) - 1; last > 0 {
 				spread = r.unit.format(s.results[0].figure) + " to " + r.unit.format(s.results[last].figure)
 			}
+			if got.memory > 0 {
+				median += "; " + byteSize(got.memory)
+			}
 			if got.cpu > 0 {
 				cpu = seconds.format(got.cpu)
 			}
@@ -40,10 +43,7 @@ func printRow(out io.Writer, r row, scores []score) {
 		if v.ratio > 0 {
 			ratio = times(v.ratio)
 		}
-		if v.missed {
-			v.goal += ", **missed**"
-		}
-		cells := []string{title, s.label(), s.durabilityText(), median, passes, spread, ratio, v.goal, cpu, note}
+		cells := []string{title, s.label(), s.durabilityText(), median, passes, spread, ratio, v.floor, v.goal, cpu, note}
 		fmt.Fprintf(out, "| %s |\n", strings.Join(cells, " | "))
 	}
 }

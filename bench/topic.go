@@ -9,7 +9,7 @@ import (
 
 func topicRows(s settings) []row {
 	unpartitioned := batches()
-	unpartitioned.Partitions = 1
+	unpartitioned.Partitions, unpartitioned.Groups = 1, true
 	backlog := s.size(5_000_000)
 	return []row{
 		{"partitions", "batch publish to a topic's log", perSecond, []entry{
@@ -23,7 +23,7 @@ func topicRows(s settings) []row {
 
 func partitioned() workload {
 	w := batches()
-	w.Partitions, w.keys = 6, 10_000
+	w.Partitions, w.Groups, w.keys = 6, true, 10_000
 	return w
 }
 

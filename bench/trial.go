@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/pprof"
 	"time"
 
 	"github.com/fanlog/fanlog/bench/contestant"
@@ -13,7 +15,8 @@ import (
 type trial struct {
 	server   *contestant.Server // nil for a library
 	duration time.Duration
-	profile  string // the file for a CPU profile of the timed part, if one is wanted
+	disk     contestant.Disk
+	profile  string // what the files of the timed part's CPU profiles start with, if they are wanted
 	conns    []contestant.Conn
 }
 
@@ -23,6 +26,10 @@ type result struct {
 	// cpu is the server's, in seconds a message; 0 if it was not measured.
 	cpu  float64
 	note string
+	// limit, unless 0, is the most that the figure should be, where that depends on the run.
+	limit float64
+	// memory is the server's peak resident size in bytes; 0 if it was not measured.
+	memory float64
 }
 
 // A span is the timed part of a run.
@@ -37,7 +44,7 @@ func (s span) rate(messages int64) result {
 // timed runs the part of a trial that counts.
 func (t *trial) timed(work func() error) (_ span, err error) {
 	if t.profile != "" {
-		stop, profileErr := t.server.Host.Profile(t.profile)
+		stop, profileErr := t.startProfiles()
 		if profileErr != nil {
 			return span{}, profileErr
 		}
@@ -46,6 +53,25 @@ func (t *trial) timed(work func() error) (_ span, err error) {
 	cpu, start := t.server.CPU(), time.Now()
 	err = work()
 	return span{time.Since(start), t.server.CPU() - cpu}, err
+}
+
+// startProfiles profiles the server, and this process, which is its client.
+func (t *trial) startProfiles() (stop func() error, err error) {
+	stopServer, err := t.server.Host.Profile(t.profile + ".prof")
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Create(t.profile + "-client.prof")
+	if err != nil {
+		return nil, errors.Join(err, stopServer())
+	}
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return nil, errors.Join(err, file.Close(), stopServer())
+	}
+	return func() error {
+		pprof.StopCPUProfile()
+		return errors.Join(file.Close(), stopServer())
+	}, nil
 }
 
 // dial opens a connection that lasts until hangUp.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -40,11 +39,8 @@ func waitingRate(consumers int64) measure {
 		}
 		before := c.published()
 		took, roundErr := t.timed(func() error {
-			for more := c.during(t.duration); err == nil; {
+			for more := c.during(t.duration); err == nil && more(0); {
 				err = round()
-				if !more(0) {
-					break
-				}
 			}
 			return err
 		})
@@ -58,8 +54,7 @@ type crowd struct {
 	leave    func() error
 	finished chan struct{} // gets one for each message
 
-	mu   sync.Mutex
-	seen []bool // by place
+	seen attendance
 }
 
 func (t *trial) gather(ctx context.Context, l contestant.Layout, consumers int64) (*crowd, error) {
@@ -89,7 +84,7 @@ func (c *crowd) consume(read contestant.Reader) error {
 	for {
 		var wrong error
 		got := false
-		finish, err := read(c.ctx, 1, func(value []byte) { got, wrong = true, c.check(value) })
+		finish, err := read(c.ctx, 1, func(m contestant.Received) { got, wrong = true, c.check(m.Value) })
 		if err == nil && got {
 			err = finish()
 		}
@@ -109,16 +104,7 @@ func (c *crowd) check(value []byte) error {
 	if err != nil {
 		return err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for int(place) >= len(c.seen) {
-		c.seen = append(c.seen, false)
-	}
-	if c.seen[place] {
-		return fmt.Errorf("message %d came twice", place)
-	}
-	c.seen[place] = true
-	return nil
+	return c.seen.mark(place)
 }
 
 // await returns once so many more messages are finished.

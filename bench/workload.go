@@ -19,19 +19,33 @@ type workload struct {
 	batch      int
 	valueSize  int
 	keys       int // 0 for messages without a key
+	// traffic, unless nil, gives each message its topic, key and size. The
+	// valueSize is then the largest.
+	traffic *traffic
 	// scheduled gives each message of a batch a delay of its own, from one to
 	// two days, so that the broker cannot keep them as one run.
 	scheduled bool
 }
 
-// batches is the usual workload, which rows vary.
+// batches is the plainest workload, which rows vary.
 func batches() workload {
 	return workload{Layout: contestant.Layout{Topic: contestant.Topic, Readers: 1}, publishers: 4, batch: batchSize, valueSize: valueSize}
 }
 
 func (w workload) lanesEach() int { return max(w.keys, 1) }
 
-func (w workload) newCheck() check { return inOrder(w.valueSize, w.publishers*w.lanesEach()) }
+// newCheck is for a reader of every message.
+func (w workload) newCheck() check { return w.checkFor(0) }
+
+func (w workload) checkFor(reader int) check {
+	switch {
+	case w.traffic == nil:
+		return inOrder(w.valueSize, w.publishers*w.lanesEach())
+	case w.OrderByKey:
+		return w.traffic.inKeyOrder(w.publishers)
+	}
+	return w.traffic.inOrder(w.publishers, func(leaf *contestant.Leaf) bool { return w.Wants(reader, leaf) })
+}
 
 // A crew is the publishers of a workload, connected.
 type crew struct {
@@ -78,10 +92,35 @@ func (c *crew) published() (n int64) {
 	return n
 }
 
+// upcoming counts what each reader is to get of a publisher's next batch.
+func (c *crew) upcoming(publisher int, counts []int64) {
+	for n := range c.Readers {
+		counts[n] = int64(c.batch)
+	}
+	if !c.Narrow {
+		return
+	}
+	clear(counts[c.Readers:])
+	s := c.sources[publisher]
+	for i, messages := range c.traffic.tally(s.firstLane, uint32(s.made), c.batch) {
+		for n := c.Readers; n < len(counts); n++ {
+			if c.Wants(n, &contestant.Leaves[i]) {
+				counts[n] += messages
+			}
+		}
+	}
+}
+
 // during lets each publisher go on for so long from now, and at least once.
 func (c *crew) during(d time.Duration) func(int) bool {
-	end := time.Now().Add(d)
-	return func(publisher int) bool { return c.sources[publisher].made == 0 || time.Now().Before(end) }
+	end, begun := time.Now().Add(d), make([]bool, c.publishers)
+	return func(publisher int) bool {
+		if begun[publisher] {
+			return time.Now().Before(end)
+		}
+		begun[publisher] = true
+		return true
+	}
 }
 
 // fill prepares a workload and publishes so many of its messages.

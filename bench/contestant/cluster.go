@@ -47,7 +47,7 @@ type clusterDriver interface {
 }
 
 // startCluster returns the leader, which stands for all the nodes.
-func (c *Contestant) startCluster(ctx context.Context, d clusterDriver, program Program, workDir string) (_ *Server, err error) {
+func (c *Contestant) startCluster(ctx context.Context, d clusterDriver, program Program, disk Disk) (_ *Server, err error) {
 	nodes, err := planNodes()
 	var servers []*Server
 	defer func() {
@@ -56,9 +56,9 @@ func (c *Contestant) startCluster(ctx context.Context, d clusterDriver, program 
 		}
 	}()
 	for i := 0; err == nil && i < len(nodes); i++ {
-		s := c.newServer(program, func(dir, _ string) ([]string, error) { return d.nodeArguments(dir, nodes[i], nodes) })
+		s := c.newServer(program, disk, func(dir, _ string) ([]string, error) { return d.nodeArguments(dir, nodes[i], nodes) })
 		s.Address = nodes[i].clients
-		s.dir, err = os.MkdirTemp(workDir, "node-")
+		s.dir, err = os.MkdirTemp(disk.Dir, "node-")
 		if err == nil {
 			servers, err = append(servers, s), s.spawn()
 		}
@@ -78,7 +78,7 @@ func (c *Contestant) startCluster(ctx context.Context, d clusterDriver, program 
 	if err != nil {
 		return nil, err
 	}
-	servers[at].followers = slices.Concat(servers[:at], servers[at+1:])
+	servers[at].companions = slices.Concat(servers[:at], servers[at+1:])
 	return servers[at], nil
 }
 
@@ -168,7 +168,7 @@ func (d jetStreamClusterDriver) leader(ctx context.Context, all []node) (string,
 	if err := conn.Declare(ctx, Layout{Topic: Topic, Readers: 1}); err != nil {
 		return "", err
 	}
-	stream, err := conn.(jetStreamConn).js.Stream(ctx, Topic)
+	stream, err := conn.(*jetStreamConn).js.Stream(ctx, Topic)
 	if err != nil {
 		return "", err
 	}

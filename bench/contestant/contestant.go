@@ -35,6 +35,7 @@ type Contestant struct {
 // All lists the contestants.
 var All = []*Contestant{
 	Fanlog, FanlogWithRules, FanlogByKafka, JetStream, JetStreamFsync, NATS, Redis, RedisFsync,
+	RabbitClassic, RabbitQuorum, Asynq, AsynqServers,
 	FanlogMQTT, NATSMQTT, Mosquitto, FanlogCluster, JetStreamCluster, FanlogIndex, NATSSublist, FanlogWork, Channels, Ants,
 }
 
@@ -59,41 +60,13 @@ type driver interface {
 	dial(ctx context.Context, address string) (Conn, error)
 }
 
-// Topic is the usual one, and the only one that a cluster takes.
-const Topic = "bench"
-
-// A Layout says where the messages of one topic go.
-type Layout struct {
-	Topic string
-	// Readers is how many queues, groups or subscribers each get every message. With
-	// none, the readers are the queues that a [QueueMaker] makes.
-	Readers int
-	// Live stores nothing: the readers are subscribers.
-	Live bool
-	// Partitions, unless 0, makes fanlog keep a log that groups read, in place
-	// of queues. A peer's stream is a log of one partition in any case.
-	Partitions int
-	// OrderByKey makes fanlog's queues hand out one message of a key at a time.
-	OrderByKey bool
-	// Restarts takes back the peers' settings that buy speed at the cost of
-	// messages, or of time, after a kill.
-	Restarts bool
-}
-
-// A Message is a message to publish. Peers get only the value.
-type Message struct {
-	Key, Value []byte
-	Topic      string // in place of the layout's
-	Delay      time.Duration
-}
-
 // A Conn is a connection to a server, for one goroutine.
 type Conn interface {
 	// Declare creates what the layout needs before the first publish.
 	Declare(ctx context.Context, l Layout) error
 	// Publish returns once the server has acknowledged all of the messages.
 	Publish(ctx context.Context, l Layout, messages []Message) error
-	// Stored counts the messages that wait for the first reader.
+	// Stored counts the messages that the first reader has yet to finish.
 	Stored(ctx context.Context, l Layout) (int64, error)
 	// Reader opens one of the layout's readers, counted from 0.
 	Reader(ctx context.Context, l Layout, n int) (Reader, error)
@@ -107,13 +80,20 @@ type QueueMaker interface {
 	CreateQueue(ctx context.Context, l Layout, n int64) error
 }
 
+// A Worker is a connection that can run a handler for each job in the first queue.
+type Worker interface {
+	// Work runs so many handlers at once. When ctx ends, it returns as soon as
+	// what they have handled is completed.
+	Work(ctx context.Context, l Layout, concurrency int, handle func(Received)) error
+}
+
 // DeviceQueue is the name of the nth device's queue.
 func DeviceQueue(n int64) string { return fmt.Sprint("device-", n) }
 
-// A Reader waits for messages, and shows their values to see. A stored message
+// A Reader waits for messages, and shows them to see. A stored message
 // needs finish, which may run beside the next read, and returns once the server
 // has answered. The caller asks for no more than has been sent, so a read that
 // brings nothing means a loss.
-type Reader func(ctx context.Context, limit int, see func(value []byte)) (finish func() error, err error)
+type Reader func(ctx context.Context, limit int, see func(Received)) (finish func() error, err error)
 
 func nothingToFinish() error { return nil }

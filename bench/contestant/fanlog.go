@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/client"
 )
@@ -16,7 +18,7 @@ import (
 var Fanlog = &Contestant{
 	Name:       "fanlog",
 	Durability: "fsync, then ack",
-	Method:     "Default settings, except that queues have no max_bytes. Package client: PublishBatch, Pull with a PullBuffer, and Complete; Poll and Commit for a group.",
+	Method:     "Default settings, except that queues have no max_bytes. Package client: PublishBatch, Pull with a PullBuffer, and Complete; Poll and Commit for a group; Consume for jobs.",
 	locate:     buildFanlog,
 	driver:     fanlogDriver{},
 }
@@ -72,9 +74,6 @@ type fanlogConn struct {
 // Broker returns the whole client behind a connection to fanlog.
 func Broker(c Conn) api.Broker { return c.(*fanlogConn).broker }
 
-// ReaderName is the name of the nth reader's queue, group or consumer.
-func (l Layout) ReaderName(n int) string { return fmt.Sprint(l.Topic, "-", n) }
-
 func (c *fanlogConn) Close() { c.broker.Close() }
 
 func (c *fanlogConn) Declare(ctx context.Context, l Layout) error {
@@ -83,18 +82,23 @@ func (c *fanlogConn) Declare(ctx context.Context, l Layout) error {
 	}
 	if l.Partitions > 0 {
 		_, err := c.broker.CreateTopic(ctx, l.Topic, api.TopicConfig{Partitions: l.Partitions})
-		return err
-	}
-	config := api.QueueConfig{Filters: []string{l.Topic}, MaxBytes: api.None}
-	if l.OrderByKey {
-		config.Order = api.OrderKey
-	}
-	for n := range l.Readers {
-		if _, err := c.broker.CreateQueue(ctx, l.ReaderName(n), config); err != nil {
+		if err != nil || l.Groups {
 			return err
 		}
 	}
-	return nil
+	var creating errgroup.Group
+	creating.SetLimit(64)
+	for n := range l.AllReaders() {
+		config := api.QueueConfig{Filters: []string{l.filter(n, "/", "+", "#")}, MaxBytes: api.None}
+		if l.OrderByKey {
+			config.Order = api.OrderKey
+		}
+		creating.Go(func() error {
+			_, err := c.broker.CreateQueue(ctx, l.ReaderName(n), config)
+			return err
+		})
+	}
+	return creating.Wait()
 }
 
 // CreateQueue implements [QueueMaker].
@@ -119,7 +123,7 @@ func (c *fanlogConn) Publish(ctx context.Context, l Layout, messages []Message) 
 }
 
 func (c *fanlogConn) Stored(ctx context.Context, l Layout) (int64, error) {
-	if l.Partitions > 0 {
+	if l.Groups {
 		return c.logged(ctx, l.Topic)
 	}
 	q, err := c.broker.Queue(ctx, l.ReaderName(0))
@@ -127,7 +131,7 @@ func (c *fanlogConn) Stored(ctx context.Context, l Layout) (int64, error) {
 		return 0, err
 	}
 	info, err := q.Info(ctx)
-	return info.Counts.Pending + info.Counts.Scheduled, err
+	return info.Counts.Unfinished(), err
 }
 
 func (c *fanlogConn) logged(ctx context.Context, name string) (n int64, err error) {
@@ -146,7 +150,7 @@ func (c *fanlogConn) Reader(ctx context.Context, l Layout, n int) (Reader, error
 	switch {
 	case l.Live:
 		return c.subscriber(ctx, l.Topic)
-	case l.Partitions > 0:
+	case l.Groups:
 		return c.member(ctx, l.Topic, l.ReaderName(n))
 	}
 	if l.Readers == 0 {
@@ -159,11 +163,11 @@ func (c *fanlogConn) consumer(ctx context.Context, name string) (Reader, error) 
 	q, err := c.broker.Queue(ctx, name)
 	var buffer api.PullBuffer
 	var spare, finishing []api.Receipt
-	return func(ctx context.Context, limit int, see func([]byte)) (func() error, error) {
+	return func(ctx context.Context, limit int, see func(Received)) (func() error, error) {
 		deliveries, err := q.Pull(ctx, api.PullOptions{Limit: limit, Wait: Patience, Buffer: &buffer})
 		receipts := spare[:0]
 		for i := range deliveries {
-			see(deliveries[i].Value)
+			see(received(&deliveries[i].Record))
 			receipts = append(receipts, deliveries[i].Receipt)
 		}
 		spare, finishing = finishing, receipts
@@ -171,17 +175,31 @@ func (c *fanlogConn) consumer(ctx context.Context, name string) (Reader, error) 
 	}, err
 }
 
+func received(r *api.Record) Received { return Received{r.Topic, r.Key, r.Value} }
+
+// Work implements [Worker].
+func (c *fanlogConn) Work(ctx context.Context, l Layout, concurrency int, handle func(Received)) error {
+	q, err := c.broker.Queue(ctx, l.ReaderName(0))
+	if err != nil {
+		return err
+	}
+	return q.Consume(ctx, func(_ context.Context, d api.Delivery) error {
+		handle(received(&d.Record))
+		return nil
+	}, api.Concurrency(concurrency))
+}
+
 func (c *fanlogConn) member(ctx context.Context, topic, name string) (Reader, error) {
 	group := c.broker.Group(name)
 	member, err := group.Join(ctx, api.JoinOptions{Topics: []string{topic}})
 	var position string
-	return func(ctx context.Context, limit int, see func([]byte)) (func() error, error) {
+	return func(ctx context.Context, limit int, see func(Received)) (func() error, error) {
 		polled, err := group.Poll(ctx, member.MemberID, api.PollOptions{Limit: limit, Wait: Patience, Position: position})
 		if err == nil {
 			position = polled.Position
 		}
 		for i := range polled.Messages {
-			see(polled.Messages[i].Value)
+			see(received(&polled.Messages[i]))
 		}
 		return func() error { return group.Commit(ctx, member.MemberID, polled.Generation, polled.Next) }, err
 	}, err
@@ -190,7 +208,7 @@ func (c *fanlogConn) member(ctx context.Context, topic, name string) (Reader, er
 func (c *fanlogConn) subscriber(ctx context.Context, topic string) (Reader, error) {
 	subscription, err := c.broker.Subscribe(ctx, api.SubscribeConfig{Filters: []string{topic}})
 	var records []api.Record
-	return func(ctx context.Context, limit int, see func([]byte)) (func() error, error) {
+	return func(ctx context.Context, limit int, see func(Received)) (func() error, error) {
 		if len(records) < limit {
 			records = make([]api.Record, limit)
 		}
@@ -198,7 +216,7 @@ func (c *fanlogConn) subscriber(ctx context.Context, topic string) (Reader, erro
 		defer cancel()
 		n, err := subscription.Receive(ctx, records[:limit])
 		for i := range n {
-			see(records[i].Value)
+			see(received(&records[i]))
 		}
 		if dropped := subscription.Dropped(); dropped > 0 {
 			err = fmt.Errorf("the subscription dropped %d messages", dropped)

@@ -18,6 +18,10 @@ import (
 
 const hostVariable = "BENCH_HOST_FANLOG"
 
+// heapFloor is the garbage that "fanlog serve" lets gather between collections.
+// Without it a profile would overstate the collector's part.
+const heapFloor = 32 << 20
+
 // A Host is a second process of this program that runs package server, as
 // "fanlog serve" does, and can also be asked about its heap and its CPU.
 type Host struct {
@@ -41,12 +45,12 @@ type answer struct {
 func (c *Contestant) CanBeHosted() bool { return c == Fanlog || c == FanlogMQTT }
 
 // StartHosted starts fanlog in a [Host]. The program must call [ServeIfHost].
-func (c *Contestant) StartHosted(ctx context.Context, workDir string) (*Server, error) {
+func (c *Contestant) StartHosted(ctx context.Context, disk Disk) (*Server, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{driver: c.driver}
+	s := &Server{driver: c.driver, disk: disk}
 	s.command = func() (*exec.Cmd, error) {
 		cmd := exec.Command(self, filepath.Join(s.dir, "data"), s.Address)
 		cmd.Env = append(os.Environ(), hostVariable+"="+c.Name)
@@ -55,7 +59,7 @@ func (c *Contestant) StartHosted(ctx context.Context, workDir string) (*Server, 
 		s.Host = &Host{json.NewEncoder(in), json.NewDecoder(out)}
 		return cmd, errors.Join(inErr, outErr)
 	}
-	return s, s.open(ctx, workDir)
+	return s, s.open(ctx)
 }
 
 // Heap collects the garbage, and returns the bytes that remain in use, with
@@ -110,6 +114,7 @@ func ServeIfHost() {
 func obey(in io.Reader, out io.Writer) {
 	orders, answers := json.NewDecoder(in), json.NewEncoder(out)
 	var profile *os.File
+	var ballast []byte
 	for {
 		var o order
 		var a answer
@@ -121,8 +126,10 @@ func obey(in io.Reader, out io.Writer) {
 			a.Heap = LiveHeap()
 		case o.StopProfile:
 			pprof.StopCPUProfile()
-			err = profile.Close()
+			runtime.KeepAlive(ballast)
+			ballast, err = nil, profile.Close()
 		default:
+			ballast = make([]byte, heapFloor)
 			profile, err = os.Create(o.StartProfile)
 			if err == nil {
 				err = pprof.StartCPUProfile(profile)

@@ -17,7 +17,8 @@ var (
 		Name:       "jetstream",
 		Durability: "no fsync",
 		Method: "One file stream, with a durable pull consumer for each queue; persist_mode async, except where it is killed. " +
-			"Fast batch publish, batch fetch, and one confirmed ack-all for each batch, which for a queue's only worker does what explicit acks do.",
+			"Fast batch publish, batch fetch, and one confirmed ack-all for each batch, which for a queue's only worker does what explicit acks do. " +
+			"In mixed rows a topic is a subject, the key goes in front of the value, and only the narrower consumers have a filter.",
 		locate: buildNATS,
 		driver: jetStreamDriver{},
 	}
@@ -58,17 +59,18 @@ func (d jetStreamDriver) dial(ctx context.Context, address string) (Conn, error)
 		nc.Close()
 		return nil, err
 	}
-	return jetStreamConn{js, d}, nil
+	return &jetStreamConn{js: js, jetStreamDriver: d}, nil
 }
 
 type jetStreamConn struct {
 	js jetstream.JetStream
 	jetStreamDriver
+	bodies bodyBuffer
 }
 
-func (c jetStreamConn) Close() { c.js.Conn().Close() }
+func (c *jetStreamConn) Close() { c.js.Conn().Close() }
 
-func (c jetStreamConn) Declare(ctx context.Context, l Layout) error {
+func (c *jetStreamConn) Declare(ctx context.Context, l Layout) error {
 	config := jetstream.StreamConfig{
 		Name: l.Topic, Subjects: []string{l.Topic}, Storage: jetstream.FileStorage, Replicas: c.replicas,
 		AllowAtomicPublish: c.atomic(), AllowBatchPublish: !c.atomic(),
@@ -79,6 +81,9 @@ func (c jetStreamConn) Declare(ctx context.Context, l Layout) error {
 	if l.Readers == 0 {
 		config.Subjects, config.MaxConsumers = []string{l.Topic + ".>"}, math.MaxInt32
 	}
+	if l.Tree {
+		config.Subjects = []string{l.Topic + ".>"}
+	}
 	_, err := c.js.CreateStream(ctx, config)
 	return err
 }
@@ -88,42 +93,43 @@ func (c jetStreamConn) Declare(ctx context.Context, l Layout) error {
 // at a cost that an atomic batch shares.
 func (d jetStreamDriver) atomic() bool { return d.fsync || d.replicas > 0 }
 
-func (c jetStreamConn) Publish(ctx context.Context, l Layout, messages []Message) error {
+func (c *jetStreamConn) Publish(ctx context.Context, l Layout, messages []Message) error {
+	c.bodies.reset()
 	switch {
 	case len(messages) == 1:
-		_, err := c.js.Publish(ctx, l.Topic, messages[0].Value)
+		_, err := c.js.Publish(ctx, l.subject(messages[0]), c.bodies.pack(l, messages[0]))
 		return err
 	case c.atomic():
-		return c.publishAtomic(ctx, l.Topic, messages)
+		return c.publishAtomic(ctx, l, messages)
 	}
-	return c.publishFast(ctx, l.Topic, messages)
+	return c.publishFast(ctx, l, messages)
 }
 
-func (c jetStreamConn) publishAtomic(ctx context.Context, subject string, messages []Message) error {
+func (c *jetStreamConn) publishAtomic(ctx context.Context, l Layout, messages []Message) error {
 	batch, err := jetstreamext.NewBatchPublisher(c.js)
 	last := len(messages) - 1
 	for i := 0; i < last && err == nil; i++ {
-		err = batch.Add(subject, messages[i].Value)
+		err = batch.Add(l.subject(messages[i]), c.bodies.pack(l, messages[i]))
 	}
 	if err == nil {
-		_, err = batch.Commit(ctx, subject, messages[last].Value)
+		_, err = batch.Commit(ctx, l.subject(messages[last]), c.bodies.pack(l, messages[last]))
 	}
 	return err
 }
 
-func (c jetStreamConn) publishFast(ctx context.Context, subject string, messages []Message) error {
+func (c *jetStreamConn) publishFast(ctx context.Context, l Layout, messages []Message) error {
 	batch, err := jetstreamext.NewFastPublisher(c.js, jetstreamext.FastPublishFlowControl{Flow: uint16(len(messages))})
 	last := len(messages) - 1
 	for i := 0; i < last && err == nil; i++ {
-		_, err = batch.Add(subject, messages[i].Value)
+		_, err = batch.Add(l.subject(messages[i]), c.bodies.pack(l, messages[i]))
 	}
 	if err == nil {
-		_, err = batch.Commit(ctx, subject, messages[last].Value)
+		_, err = batch.Commit(ctx, l.subject(messages[last]), c.bodies.pack(l, messages[last]))
 	}
 	return err
 }
 
-func (c jetStreamConn) Stored(ctx context.Context, l Layout) (int64, error) {
+func (c *jetStreamConn) Stored(ctx context.Context, l Layout) (int64, error) {
 	stream, err := c.js.Stream(ctx, l.Topic)
 	if err != nil {
 		return 0, err
@@ -132,18 +138,20 @@ func (c jetStreamConn) Stored(ctx context.Context, l Layout) (int64, error) {
 }
 
 // CreateQueue implements [QueueMaker].
-func (c jetStreamConn) CreateQueue(ctx context.Context, l Layout, n int64) error {
+func (c *jetStreamConn) CreateQueue(ctx context.Context, l Layout, n int64) error {
 	_, err := c.js.CreateConsumer(ctx, l.Topic, jetstream.ConsumerConfig{
 		Durable: DeviceQueue(n), FilterSubject: fmt.Sprintf("%s.%d.>", l.Topic, n),
 	})
 	return err
 }
 
-func (c jetStreamConn) Reader(ctx context.Context, l Layout, n int) (Reader, error) {
-	consumer, err := c.js.CreateConsumer(ctx, l.Topic, jetstream.ConsumerConfig{
-		Durable: l.ReaderName(n), AckPolicy: jetstream.AckAllPolicy, AckWait: 2 * Patience, MaxAckPending: -1,
-	})
-	return func(ctx context.Context, limit int, see func([]byte)) (func() error, error) {
+func (c *jetStreamConn) Reader(ctx context.Context, l Layout, n int) (Reader, error) {
+	config := jetstream.ConsumerConfig{Durable: l.ReaderName(n), AckPolicy: jetstream.AckAllPolicy, AckWait: 2 * Patience, MaxAckPending: -1}
+	if l.IsNarrow(n) {
+		config.FilterSubject = l.filter(n, ".", "*", ">")
+	}
+	consumer, err := c.js.CreateConsumer(ctx, l.Topic, config)
+	return func(ctx context.Context, limit int, see func(Received)) (func() error, error) {
 		fetching, cancel := context.WithTimeout(ctx, Patience)
 		defer cancel()
 		batch, err := consumer.Fetch(limit, jetstream.FetchContext(fetching))
@@ -152,7 +160,7 @@ func (c jetStreamConn) Reader(ctx context.Context, l Layout, n int) (Reader, err
 		}
 		var last jetstream.Msg
 		for last = range batch.Messages() {
-			see(last.Data())
+			see(l.unpack(last.Subject(), last.Data()))
 		}
 		return func() error { return last.DoubleAck(ctx) }, batch.Error()
 	}, err

@@ -82,14 +82,14 @@ func (c *kafkaConn) Reader(_ context.Context, l Layout, n int) (Reader, error) {
 		return nil, err
 	}
 	c.members = append(c.members, member)
-	return func(ctx context.Context, limit int, see func([]byte)) (func() error, error) {
+	return func(ctx context.Context, limit int, see func(Received)) (func() error, error) {
 		waiting, cancel := context.WithTimeout(ctx, Patience)
 		defer cancel()
 		fetches := member.PollRecords(waiting, limit)
 		var last []*kgo.Record
 		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 			for _, r := range p.Records {
-				see(r.Value)
+				see(Received{Value: r.Value})
 			}
 			last = append(last, p.Records[max(len(p.Records)-1, 0):]...)
 		})

@@ -203,7 +203,7 @@ func (c *MQTT) Reader(ctx context.Context, l Layout, n int) (_ Reader, err error
 }
 
 // Read is a [Reader] of the connection's subscriptions.
-func (c *MQTT) Read(_ context.Context, limit int, see func([]byte)) (func() error, error) {
+func (c *MQTT) Read(_ context.Context, limit int, see func(Received)) (func() error, error) {
 	c.widen()
 	for n := 0; n < limit && (n == 0 || c.in.Buffered() > 0); n++ {
 		first, body, err := c.next()
@@ -217,7 +217,7 @@ func (c *MQTT) Read(_ context.Context, limit int, see func([]byte)) (func() erro
 		if first&mqttQoS1 != 0 {
 			c.out, body = append(c.out, mqttPuback, 2, body[0], body[1]), body[2:]
 		}
-		see(body)
+		see(Received{Value: body})
 	}
 	return nothingToFinish, c.flush()
 }

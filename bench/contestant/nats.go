@@ -90,7 +90,7 @@ func (in *inbox) put(m *nats.Msg) {
 	}
 }
 
-func (in *inbox) read(ctx context.Context, limit int, see func([]byte)) (func() error, error) {
+func (in *inbox) read(ctx context.Context, limit int, see func(Received)) (func() error, error) {
 	if in.want(limit) {
 		select {
 		case <-in.filled:
@@ -104,7 +104,7 @@ func (in *inbox) read(ctx context.Context, limit int, see func([]byte)) (func() 
 	in.values, in.spare = in.spare[:0], in.values
 	in.mu.Unlock()
 	for _, value := range in.spare {
-		see(value)
+		see(Received{Value: value})
 	}
 	return nothingToFinish, nil
 }

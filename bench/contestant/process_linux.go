@@ -32,12 +32,13 @@ func processCPU(pid int) time.Duration {
 	return time.Duration(user+system) * tick
 }
 
-// processResident reads the second field in proc_pid_statm(5).
-func processResident(pid int) int64 {
-	statm, _ := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
-	var size, pages int64
-	_, _ = fmt.Sscan(string(statm), &size, &pages)
-	return pages * int64(os.Getpagesize())
+// processMemory reads a field in proc_pid_status(5), which is in KiB.
+func processMemory(pid int, field string) int64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, value, _ := bytes.Cut(status, []byte(field+":"))
+	var kibibytes int64
+	_, _ = fmt.Sscan(string(value), &kibibytes)
+	return kibibytes << 10
 }
 
 // SettleDisks returns once the system has written what is waiting, so that no

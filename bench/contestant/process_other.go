@@ -14,7 +14,7 @@ func killProcess(p *os.Process) { _ = p.Kill() }
 
 func processCPU(int) time.Duration { return 0 }
 
-func processResident(int) int64 { return 0 }
+func processMemory(int, string) int64 { return 0 }
 
 // SettleDisks does something on Linux only.
 func SettleDisks() {}

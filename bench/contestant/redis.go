@@ -17,7 +17,8 @@ var (
 		Name:       "redis",
 		Durability: "no fsync",
 		Method: "One stream, never trimmed, with a group for each queue. Through rueidis: pipelined XADD, XREADGROUP, and one XACK for each batch. " +
-			"An append-only file with appendfsync no; no snapshots, and no rewrites except where it is killed.",
+			"An append-only file with appendfsync no; no snapshots, and no rewrites except where it is killed. " +
+			"In mixed rows the topic is a field, and the key goes in front of the value. A group has no filter, so each narrower queue is a stream that the publisher adds to.",
 		locate: findRedis,
 		driver: redisDriver{appendfsync: "no"},
 	}
@@ -30,8 +31,11 @@ var (
 	}
 )
 
-// RedisField is the one field of a stream's entries.
-const RedisField = "v"
+// The fields of a stream's entries. Only those of a tree have a topic.
+const (
+	RedisField      = "v"
+	redisTopicField = "t"
+)
 
 func findRedis(ctx context.Context, _ string) (Program, error) {
 	path, err := LookPath("valkey-server", "redis-server")
@@ -85,7 +89,8 @@ func (redisDriver) dial(ctx context.Context, address string) (Conn, error) {
 
 type redisConn struct {
 	rueidis.Client
-	batch []rueidis.Completed
+	batch  []rueidis.Completed
+	bodies bodyBuffer
 }
 
 // do hides the end of the context, for which rueidis leaves its fastest path.
@@ -93,9 +98,17 @@ func (c *redisConn) do(ctx context.Context, command rueidis.Completed) rueidis.R
 	return c.Do(context.WithoutCancel(ctx), command)
 }
 
+// redisStream names the stream of the nth reader.
+func redisStream(l Layout, n int) string {
+	if l.IsNarrow(n) {
+		return narrowFilters[n-l.Readers].name
+	}
+	return l.Topic
+}
+
 func (c *redisConn) Declare(ctx context.Context, l Layout) error {
-	for n := range l.Readers {
-		if err := c.do(ctx, c.B().XgroupCreate().Key(l.Topic).Group(l.ReaderName(n)).Id("0").Mkstream().Build()).Error(); err != nil {
+	for n := range l.AllReaders() {
+		if err := c.do(ctx, c.B().XgroupCreate().Key(redisStream(l, n)).Group(l.ReaderName(n)).Id("0").Mkstream().Build()).Error(); err != nil {
 			return err
 		}
 	}
@@ -107,8 +120,15 @@ func (c *redisConn) Declare(ctx context.Context, l Layout) error {
 
 func (c *redisConn) Publish(ctx context.Context, l Layout, messages []Message) error {
 	c.batch = c.batch[:0]
+	c.bodies.reset()
 	for _, m := range messages {
-		c.batch = append(c.batch, c.B().Xadd().Key(l.Topic).Id("*").FieldValue().FieldValue(RedisField, rueidis.BinaryString(m.Value)).Build())
+		body := c.bodies.pack(l, m)
+		c.add(l.Topic, m.Leaf, body)
+		for n := l.Readers; n < l.AllReaders(); n++ {
+			if l.Wants(n, m.Leaf) {
+				c.add(redisStream(l, n), m.Leaf, body)
+			}
+		}
 	}
 	for _, reply := range c.DoMulti(context.WithoutCancel(ctx), c.batch...) {
 		if err := reply.Error(); err != nil {
@@ -118,26 +138,39 @@ func (c *redisConn) Publish(ctx context.Context, l Layout, messages []Message) e
 	return nil
 }
 
+func (c *redisConn) add(stream string, leaf *Leaf, body []byte) {
+	fields := c.B().Xadd().Key(stream).Id("*").FieldValue()
+	if leaf != nil {
+		fields = fields.FieldValue(redisTopicField, leaf.Topic)
+	}
+	c.batch = append(c.batch, fields.FieldValue(RedisField, rueidis.BinaryString(body)).Build())
+}
+
 func (c *redisConn) Stored(ctx context.Context, l Layout) (int64, error) {
 	return c.do(ctx, c.B().Xlen().Key(l.Topic).Build()).AsInt64()
 }
 
 func (c *redisConn) Reader(_ context.Context, l Layout, n int) (Reader, error) {
-	group := l.ReaderName(n)
-	var value []byte
-	return func(ctx context.Context, limit int, see func([]byte)) (func() error, error) {
-		read := c.B().Xreadgroup().Group(group, "worker").Count(int64(limit)).Block(Patience.Milliseconds()).Streams().Key(l.Topic).Id(">")
+	stream, group := redisStream(l, n), l.ReaderName(n)
+	var body []byte
+	return func(ctx context.Context, limit int, see func(Received)) (func() error, error) {
+		read := c.B().Xreadgroup().Group(group, "worker").Count(int64(limit)).Block(Patience.Milliseconds()).Streams().Key(stream).Id(">")
 		streams, err := c.Do(ctx, read.Build()).AsXReadSlices()
 		ids := make([]string, 0, limit)
-		for _, entry := range streams[l.Topic] {
+		for _, entry := range streams[stream] {
 			ids = append(ids, entry.ID)
+			var topic string
 			for _, field := range entry.FieldValues {
-				value = append(value[:0], field.Value...)
-				see(value)
+				if field.Field == redisTopicField {
+					topic = field.Value
+					continue
+				}
+				body = append(body[:0], field.Value...)
+				see(l.unpack(topic, body))
 			}
 		}
 		return func() error {
-			acked, err := c.do(ctx, c.B().Xack().Key(l.Topic).Group(group).Id(ids...).Build()).AsInt64()
+			acked, err := c.do(ctx, c.B().Xack().Key(stream).Group(group).Id(ids...).Build()).AsInt64()
 			if err == nil && acked != int64(len(ids)) {
 				err = fmt.Errorf("XACK took %d of %d ids", acked, len(ids))
 			}

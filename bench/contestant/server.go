@@ -26,25 +26,29 @@ type Server struct {
 	Host *Host
 
 	driver  driver
+	disk    Disk
 	dir     string
 	command func() (*exec.Cmd, error)
 	process *os.Process
 	exited  chan struct{}
-	// followers are the other nodes, if the server is the leader of a cluster.
-	followers []*Server
+	// companions end with the server: the other nodes of a cluster, or RabbitMQ's epmd.
+	companions []*Server
 }
 
-// Start runs the contestant's program in a new folder under workDir.
-func (c *Contestant) Start(ctx context.Context, program Program, workDir string) (*Server, error) {
-	if d, ok := c.driver.(clusterDriver); ok {
-		return c.startCluster(ctx, d, program, workDir)
+// Start runs the contestant's program in a new folder on the disk.
+func (c *Contestant) Start(ctx context.Context, program Program, disk Disk) (*Server, error) {
+	switch d := c.driver.(type) {
+	case clusterDriver:
+		return c.startCluster(ctx, d, program, disk)
+	case rabbitDriver:
+		return c.startRabbit(ctx, program, disk)
 	}
-	s := c.newServer(program, c.driver.arguments)
-	return s, s.open(ctx, workDir)
+	s := c.newServer(program, disk, c.driver.arguments)
+	return s, s.open(ctx)
 }
 
-func (c *Contestant) newServer(program Program, argumentsFor func(dir, address string) ([]string, error)) *Server {
-	s := &Server{driver: c.driver}
+func (c *Contestant) newServer(program Program, disk Disk, argumentsFor func(dir, address string) ([]string, error)) *Server {
+	s := &Server{driver: c.driver, disk: disk}
 	s.command = func() (*exec.Cmd, error) {
 		arguments, err := argumentsFor(s.dir, s.Address)
 		cmd := exec.Command(program.Path, arguments...)
@@ -56,13 +60,18 @@ func (c *Contestant) newServer(program Program, argumentsFor func(dir, address s
 	return s
 }
 
-func (s *Server) open(ctx context.Context, workDir string) (err error) {
+// reserve gives the server an address and a folder.
+func (s *Server) reserve() (err error) {
 	s.Address, err = freeAddress()
 	if err != nil {
 		return err
 	}
-	s.dir, err = os.MkdirTemp(workDir, "server-")
-	if err != nil {
+	s.dir, err = os.MkdirTemp(s.disk.Dir, "server-")
+	return err
+}
+
+func (s *Server) open(ctx context.Context) error {
+	if err := s.reserve(); err != nil {
 		return err
 	}
 	if err := s.Launch(ctx); err != nil {
@@ -96,6 +105,9 @@ func (s *Server) Launch(ctx context.Context) error {
 func (s *Server) spawn() error {
 	cmd, err := s.command()
 	if err != nil {
+		return err
+	}
+	if err := s.disk.slowDown(cmd); err != nil {
 		return err
 	}
 	log, err := os.Create(s.logPath())
@@ -145,15 +157,18 @@ func (s *Server) Dial(ctx context.Context) (Conn, error) { return s.driver.dial(
 // used, or 0 where the system does not tell.
 func (s *Server) CPU() time.Duration {
 	used := processCPU(s.process.Pid)
-	for _, f := range s.followers {
-		used += f.CPU()
+	for _, other := range s.companions {
+		used += other.CPU()
 	}
 	return used
 }
 
 // Resident returns the bytes of memory that the process has, or 0 where the
 // system does not tell.
-func (s *Server) Resident() int64 { return processResident(s.process.Pid) }
+func (s *Server) Resident() int64 { return processMemory(s.process.Pid, "VmRSS") }
+
+// PeakResident returns the most that [Server.Resident] has been.
+func (s *Server) PeakResident() int64 { return processMemory(s.process.Pid, "VmHWM") }
 
 // Explain adds the server's log to an error, if the server has ended.
 func (s *Server) Explain(err error) error {
@@ -184,8 +199,8 @@ func (s *Server) Kill() {
 // Close kills the server and removes its folder.
 func (s *Server) Close() error {
 	var err error
-	for _, f := range s.followers {
-		err = errors.Join(err, f.Close())
+	for _, other := range s.companions {
+		err = errors.Join(err, other.Close())
 	}
 	s.Kill()
 	return errors.Join(err, os.RemoveAll(s.dir))
