@@ -98,11 +98,12 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 	if err := s.meta.broken.Load(); err != nil {
 		return *err
 	}
+	start := time.Now()
 	err := s.retryIfFull(func() error { return s.journal.Append(entries...) })
 	if err == nil {
-		start := time.Now()
+		appended := time.Now()
 		err = s.watch.Do(shard.HangTime, s.journal.Sync)
-		s.syncs.note(time.Since(start))
+		s.syncs.note(time.Since(appended), time.Since(start))
 	}
 	if err == nil {
 		s.recent.add(logs)

@@ -15,15 +15,16 @@ const (
 	slowFactor = 4
 )
 
-// syncTimes is how long the journal's syncs take: the last, and the slow ones since the last that was not.
+// syncTimes is how long the journal's syncs take: the last, and all writes since the last fast one.
 type syncTimes struct{ last, slow atomic.Int64 }
 
 func (s *syncTimes) latest() time.Duration { return time.Duration(s.last.Load()) }
 
-func (s *syncTimes) note(d time.Duration) {
-	s.last.Store(int64(d))
-	if d > slowSync {
-		s.slow.Add(int64(d))
+// note takes the times of a write's last sync, and of all of it: one that begins a file has several.
+func (s *syncTimes) note(sync, write time.Duration) {
+	s.last.Store(int64(sync))
+	if sync > slowSync {
+		s.slow.Add(int64(write))
 	} else {
 		s.slow.Store(0)
 	}
@@ -43,6 +44,6 @@ func (l *leadership) handOverIfSlow(answers map[string]answer) {
 	syncs.slow.Store(0) // an attempt holds up writes, so the next waits for another spell
 	l.node.logger.Warn("this node's disk is slow, so it hands over the lead: check the disk", "sync_time", own, "successor", successor)
 	if err := l.transfer(successor, faster); err != nil {
-		l.node.logger.Warn("cannot hand over the lead", "error", err)
+		l.node.logger.Warn("the hand-over has failed, or is not confirmed yet", "error", err)
 	}
 }
