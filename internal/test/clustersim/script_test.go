@@ -285,3 +285,17 @@ func TestACopyOfManySmallSegmentsDoesNotWaitForEachSync(t *testing.T) {
 		w.await(10*time.Second, "the follower's being ready", func() error { return w.ready(b) })
 	})
 }
+
+func TestANodeThatMissedAChangeOfMembersVotesForTheNewOne(t *testing.T) {
+	playScript(t, 64<<20, func(w *world, a, b, c *host) {
+		w.crash(c, false, untilTheEnd)
+		w.replace(w.random("replace"), b, false)
+		w.operator.Wait()
+		w.crash(a, false, untilTheEnd)
+		w.locked(func() { w.start(c) })
+		if !w.hasSoundMajority() {
+			w.failf("the new node and the one that was away are no sound majority")
+		}
+		w.expectWrites()
+	})
+}
