@@ -186,6 +186,9 @@ func (w *world) flipLastEntry(r *rand.Rand, h *host) {
 
 // flip needs the lock.
 func (w *world) flip(h *host, name string, bit int64) {
+	if path.Ext(name) == ".journal" && h.process == nil && slices.Contains(h.flipped, name) {
+		return // after a power cut, two flips in the last write look like a torn one: see docs/guarantees.md
+	}
 	if h.disk.FlipBit(name, bit) == nil { // or else the node has just cut or deleted the file
 		w.notef(byFault, "a bit flips in byte %d of %s's %s", bit/8, h.id, name)
 		h.flipped = append(h.flipped, name)
