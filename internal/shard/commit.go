@@ -16,9 +16,10 @@ import (
 type committer interface {
 	// depth is how many entries may be on their way.
 	depth() int
-	// commit is called for one batch at a time, in order. Its result is called while
-	// the next are committed, and returns once the batch's calls are answered.
-	commit(*batch) (finish func())
+	// commit is called for one batch at a time, in order.
+	commit(*batch)
+	// finish is called while the next are committed, and returns once the batch's calls are answered.
+	finish(*batch)
 	// confirm fails if another node may be committing instead.
 	confirm() error
 }
@@ -29,6 +30,10 @@ type batch struct {
 	calls []*Call
 	// refused were left out, and only wait for their answer.
 	refused []*Call
+	// What commit leaves for finish: the journal's error, or the bytes that Raft has and the wait for them.
+	err  error
+	data []byte
+	wait func() error
 }
 
 // startCommitting starts goroutines that take turns, so that one entry is written while
@@ -50,9 +55,10 @@ func (s *Shard) startCommitting(c committer) {
 				if jumps > excused { // a tick may be among the calls, from before the janitor could see it
 					calls, excused = slices.Insert(calls, 0, newCall(&machine.RenewLeasesOp{})), jumps
 				}
-				finish := c.commit(&batch{Entry: machine.Entry{Time: now}, calls: calls})
+				b := &batch{Entry: machine.Entry{Time: now}, calls: calls}
+				c.commit(b)
 				<-turn
-				finish()
+				c.finish(b)
 			}
 		})
 	}

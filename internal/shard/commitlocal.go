@@ -32,18 +32,19 @@ func (*localCommitter) depth() int { return 2 }
 
 func (*localCommitter) confirm() error { return nil }
 
-func (c *localCommitter) commit(b *batch) func() {
+func (c *localCommitter) commit(b *batch) {
 	b.Index = c.s.journal.Last() + 1
 	c.buffer = b.encode(c.buffer[:0], c.s.Format())
-	err := c.write(b)
+	b.err = c.write(b)
 	if cap(c.buffer) > 2*maxEntryBytes {
 		c.buffer = nil
 	}
 	c.applying <- struct{}{}
-	return func() {
-		c.s.finish(b, err)
-		<-c.applying
-	}
+}
+
+func (c *localCommitter) finish(b *batch) {
+	c.s.finish(b, b.err)
+	<-c.applying
 }
 
 // write makes an entry as durable as its operations need. Its error is what their callers are told.

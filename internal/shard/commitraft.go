@@ -41,22 +41,22 @@ func (*raftCommitter) depth() int { return maxFlights }
 
 func (c *raftCommitter) confirm() error { return c.consensus.Confirm() }
 
-func (c *raftCommitter) commit(b *batch) func() {
+func (c *raftCommitter) commit(b *batch) {
 	c.link.Number++
 	b.Link = c.link
 	size := 32
 	for _, call := range b.calls {
 		size += call.bytes + 96
 	}
-	data := b.encode(make([]byte, 0, size), c.s.Format())
-	c.flights.start(b, data)
-	wait := c.consensus.Propose(data)
-	return func() { c.giveUpUnlessApplied(data, wait()) }
+	b.data = b.encode(make([]byte, 0, size), c.s.Format())
+	c.flights.start(b)
+	b.wait = c.consensus.Propose(b.data)
 }
 
-func (c *raftCommitter) giveUpUnlessApplied(data []byte, err error) {
-	b := c.flights.land(data)
-	if b == nil {
+// finish gives a batch up, unless it has been applied.
+func (c *raftCommitter) finish(b *batch) {
+	err := b.wait()
+	if c.flights.land(b.data) == nil {
 		return
 	}
 	c.s.halt(errDeposed)
@@ -78,10 +78,10 @@ type flights struct {
 	byData map[*byte]*batch
 }
 
-func (f *flights) start(b *batch, data []byte) {
+func (f *flights) start(b *batch) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.byData[&data[0]] = b
+	f.byData[&b.data[0]] = b
 }
 
 func (f *flights) land(data []byte) *batch {
