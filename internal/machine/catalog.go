@@ -145,7 +145,7 @@ func (q Queue) Config() api.QueueConfig { return q.state.Whole() }
 // Selector returns the compiled filters and conditions.
 func (q Queue) Selector() *route.Selector { return q.state.selector }
 
-// Traits never change.
+// Traits returns those that it has now.
 func (q Queue) Traits() Traits { return q.state.traits }
 
 // Topic is part of the [Catalog]. Its id and names never change, and need no lock.

@@ -38,6 +38,8 @@ type Traits struct {
 	DividesBursts bool
 	// ShedsQoS0 keeps what will be sent at QoS 0 under a bound of its own.
 	ShedsQoS0 bool
+	// SendsNotices makes it a CrimsonQ consumer, whose name is a channel that tells of its messages.
+	SendsNotices bool
 }
 
 // RouteSpec returns the settings that route.
@@ -72,7 +74,7 @@ func (m *Machine) touch(q *queueState) {
 func (m *Machine) attach(q *queueState) {
 	m.queues[q.ID()] = q
 	m.state.EditCatalog(func() {
-		q.traits = mqttTraits(q)
+		q.traits = traitsOf(q)
 		q.namespace.queues.Set(q.name, q)
 		q.namespace.routes.Add(q.selector, q)
 	})

@@ -129,7 +129,7 @@ func (op *AlterQueueOp) apply(m *Machine) error {
 		q.filterAge.replace(op.From.Filters, op.To.Filters, m.serial)
 		q.namespace.routes.Remove(q.selector, q)
 		q.Configure(op.To)
-		q.selector = selector
+		q.selector, q.traits = selector, traitsOf(q)
 		q.namespace.routes.Add(selector, q)
 	})
 

@@ -183,10 +183,12 @@ func (v *ConnectionID) code(c *codec.Coder) {
 
 var errSessionGone = api.ErrNotFound.Withf("the session has been deleted, or taken over: connect again")
 
-// mqttTraits is the one place that knows a session or a shared subscription from other queues.
-func mqttTraits(q *queueState) Traits {
+// traitsOf is the one place that tells the protocols' queues from others. A CrimsonQ consumer is
+// defined by its settings, so that any door or a configuration can make one.
+func traitsOf(q *queueState) Traits {
 	shared := strings.HasPrefix(q.name, SharePrefix)
-	return Traits{SyncedPulls: q.session != nil, DividesBursts: shared, ShedsQoS0: shared || q.session != nil}
+	crimson := q.Config.Syntax == api.SyntaxMQTT && q.Config.MaxAttempts == 1
+	return Traits{SyncedPulls: q.session != nil, DividesBursts: shared, ShedsQoS0: shared || q.session != nil, SendsNotices: crimson}
 }
 
 func (q *queueState) isMQTT() bool { return q.traits.ShedsQoS0 }

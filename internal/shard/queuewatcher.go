@@ -154,9 +154,9 @@ func (watch *queueWatch) announce(q machine.QueueView, incarnation record.Incarn
 
 // QueueSummary is what can be told of a queue at a cost that does not grow with it.
 type QueueSummary struct {
-	Syntax                 api.Syntax
-	MaxAttempts, MaxActive int
-	Counts                 api.Counts
+	Traits    machine.Traits
+	MaxActive int
+	Counts    api.Counts
 	// LastUsed is the time of the last pull or settle, or else of the last
 	// change of settings or start of the broker.
 	LastUsed time.Time
@@ -164,6 +164,5 @@ type QueueSummary struct {
 
 // Summary returns that of a queue.
 func (v View) Summary(q machine.Queue) QueueSummary {
-	c := q.Settings()
-	return QueueSummary{c.Syntax, c.MaxAttempts, c.MaxActive, v.Of(q).Counts(), v.LastUsed(q).Time()}
+	return QueueSummary{q.Traits(), q.Settings().MaxActive, v.Of(q).Counts(), v.LastUsed(q).Time()}
 }

@@ -45,19 +45,6 @@ const (
 	crimsonNull    = "null"
 )
 
-// Nothing stored says that a queue is a consumer. It is known by two settings,
-// which CONSUMER.CREATE gives it, and which any other door can give it too.
-const (
-	crimsonSyntax   = api.SyntaxMQTT
-	crimsonAttempts = 1
-)
-
-// isCrimsonConsumer tells a consumer from a queue that merely has a channel's
-// name, whose subscribers expect nothing but what is published.
-func isCrimsonConsumer(g *broker.QueueSummary) bool {
-	return g.Syntax == crimsonSyntax && g.MaxAttempts == crimsonAttempts
-}
-
 // aboutConsumer rewords the error of a call in which only the queue can be missing.
 func aboutConsumer(err error) error {
 	if errors.Is(err, api.ErrNotFound) {
@@ -95,7 +82,7 @@ func (c *conn) createConsumer(a *arguments) error {
 	id := a.string()
 	config := api.QueueConfig{
 		Filters: a.topics(), MaxActive: a.concurrency(),
-		Syntax: crimsonSyntax, MaxAttempts: crimsonAttempts, Kind: api.KindQueue, Access: api.AccessShared, Order: api.OrderNone,
+		Syntax: api.SyntaxMQTT, MaxAttempts: 1, Kind: api.KindQueue, Access: api.AccessShared, Order: api.OrderNone,
 	}
 	if err := a.finish(); err != nil {
 		return err

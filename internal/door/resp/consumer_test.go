@@ -248,6 +248,20 @@ func TestOnlyConsumersSendCounts(t *testing.T) {
 	}
 }
 
+func TestAQueueThatIsGivenAConsumersSettingsSendsCounts(t *testing.T) {
+	d := openDoor(t)
+	d.heartbeat = 5 * time.Millisecond
+	q, err := d.api.CreateQueue(t.Context(), "c", api.QueueConfig{Syntax: api.SyntaxMQTT})
+	must(t, err)
+	must(t, q.Alter(t.Context(), func(c *api.QueueConfig) error {
+		c.MaxAttempts = 1
+		return nil
+	}))
+	sub := d.connect()
+	sub.expect("subscribe c 1", "SUBSCRIBE", "c")
+	sub.expect("message c pendingCount:0")
+}
+
 func TestPipelinedSingleCommandsShareCommits(t *testing.T) {
 	const n = 500
 	slow := &slowDisk{Disk: disk.NewMemory()}

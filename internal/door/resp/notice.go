@@ -21,7 +21,7 @@ const (
 func (l *listener) writeNotices(ctx context.Context, w *wire.Writer) error {
 	events, err := l.watcher.Take(ctx)
 	for _, event := range events {
-		if !isCrimsonConsumer(&event.QueueSummary) {
+		if !event.Traits.SendsNotices {
 			continue
 		}
 		for _, id := range event.IDs {
@@ -48,7 +48,7 @@ func (l *listener) writeHeartbeats(ctx context.Context, w *wire.Writer) error {
 
 // writePendingCount writes nothing for the usual channel, which names no queue.
 func (l *listener) writePendingCount(ctx context.Context, w *wire.Writer, channel string) {
-	if g, err := l.session.Summary(ctx, api.DefaultNamespace, channel); err == nil && isCrimsonConsumer(&g) {
+	if g, err := l.session.Summary(ctx, api.DefaultNamespace, channel); err == nil && g.Traits.SendsNotices {
 		writeNotice(w, channel, "pendingCount:"+strconv.FormatInt(g.Counts.Pending, 10))
 	}
 }
