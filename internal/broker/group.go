@@ -2,19 +2,32 @@ package broker
 
 import (
 	"context"
+	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/delivery/consume"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-// groupHandle is the handle on whichever group has a name.
+// groupHandle is a client's handle on whichever group has a name. Each exported method starts with mayUse.
 type groupHandle struct {
 	namespace
-	name string
+	guard Guard
+	name  string
 }
 
-func (n namespace) Groups(ctx context.Context, page api.Page) (names []string, err error) {
+func (h groupHandle) mayUse(ctx context.Context, topics ...string) error {
+	return h.guard.MayUseGroup(ctx, h.name, topics...)
+}
+
+func (h groupHandle) Name() string { return h.name }
+
+func (h groupHandle) Consume(ctx context.Context, o api.JoinOptions, handle func(context.Context, api.Record) error) error {
+	return consume.Group(ctx, h, o, handle)
+}
+
+func (n namespace) groups(ctx context.Context, page api.Page) (names []string, err error) {
 	err = n.view(ctx, func(v shard.View, s machine.Namespace) error {
 		names, err = v.Groups(s, page)
 		return err
@@ -61,6 +74,9 @@ func checkIdle(_ shard.View, g shard.Group) error {
 }
 
 func (h groupHandle) Info(ctx context.Context) (info api.GroupInfo, err error) {
+	if err := h.mayUse(ctx); err != nil {
+		return info, err
+	}
 	err = h.report(ctx, func(_ shard.View, g shard.Group) error {
 		info = g.Info()
 		return nil
@@ -68,9 +84,52 @@ func (h groupHandle) Info(ctx context.Context) (info api.GroupInfo, err error) {
 	return info, err
 }
 
-func (n namespace) DeleteGroup(ctx context.Context, name string) error {
-	if err := (groupHandle{n, name}).visit(ctx, checkIdle); err != nil {
+// MayUseGroup checks a group's name, the logs of some topics, and those of all
+// that the group reads or has read: whoever is in a group can disturb all of it.
+func (g Guard) MayUseGroup(ctx context.Context, name string, topics ...string) error {
+	rights, err := g.enter()
+	if err == nil {
+		err = rights.UseGroup(name)
+	}
+	if err != nil || rights.ReadsAll() {
 		return err
 	}
-	return n.b.shard.Do(ctx, &machine.DeleteGroupOp{Namespace: n.name, Name: name})
+	for _, topic := range topics {
+		if err := g.MayReadLog(topic); err != nil {
+			return err
+		}
+	}
+	var read []string
+	err = g.n.view(g.n.b.shard.Provisional(ctx), func(v shard.View, s machine.Namespace) error {
+		if group, missing := v.Group(s, name); missing == nil {
+			all, _ := s.Topics(api.Page{}) // only a limit can be refused
+			read = append(group.Topics(), slices.DeleteFunc(all, func(topic string) bool { return !group.Members.Subscribes(topic) })...)
+		}
+		return nil
+	})
+	for _, topic := range read {
+		if g.MayReadLog(topic) != nil {
+			return api.ErrForbidden.Withf("group %q reads a topic that the subscribe rule of role %q refuses: use a group with another name", name, rights.Name())
+		}
+	}
+	return err
+}
+
+// Group implements [api.Broker].
+func (g Guard) Group(name string) api.Group { return groupHandle{g.n, g, name} }
+
+// Groups implements [api.Broker].
+func (g Guard) Groups(ctx context.Context, page api.Page) ([]string, error) {
+	return visible(ctx, g, page, g.n.groups, itself, func(name string) error { return g.MayUseGroup(ctx, name) })
+}
+
+// DeleteGroup implements [api.Broker].
+func (g Guard) DeleteGroup(ctx context.Context, name string) error {
+	if err := g.MayUseGroup(ctx, name); err != nil {
+		return err
+	}
+	if err := (groupHandle{g.n, g, name}).visit(ctx, checkIdle); err != nil {
+		return err
+	}
+	return g.n.b.shard.Do(ctx, &machine.DeleteGroupOp{Namespace: g.n.name, Name: name})
 }

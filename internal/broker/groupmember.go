@@ -24,6 +24,9 @@ const (
 )
 
 func (h groupHandle) Join(ctx context.Context, o api.JoinOptions) (membership api.Membership, err error) {
+	if err := h.mayUse(ctx, o.Topics...); err != nil {
+		return membership, err
+	}
 	applicant, err := h.checkJoin(o)
 	if err != nil {
 		return api.Membership{}, err
@@ -58,7 +61,7 @@ func (h groupHandle) Join(ctx context.Context, o api.JoinOptions) (membership ap
 	})
 	if err != nil {
 		// Nobody will speak for the member, if it got in at all.
-		_ = h.Leave(context.WithoutCancel(ctx), applicant.ID)
+		_ = h.leave(context.WithoutCancel(ctx), applicant.ID)
 		return api.Membership{}, err
 	}
 	return membership, nil
@@ -105,6 +108,9 @@ func countPartitions(s machine.Namespace, topics []string, counts map[string]int
 }
 
 func (h groupHandle) Heartbeat(ctx context.Context, memberID string) (membership api.Membership, err error) {
+	if err := h.mayUse(ctx); err != nil {
+		return membership, err
+	}
 	err = h.report(ctx, func(_ shard.View, g shard.Group) error {
 		membership, err = g.Members.Heartbeat(h.b.Now(), memberID)
 		return err
@@ -113,6 +119,13 @@ func (h groupHandle) Heartbeat(ctx context.Context, memberID string) (membership
 }
 
 func (h groupHandle) Leave(ctx context.Context, memberID string) error {
+	if err := h.mayUse(ctx); err != nil {
+		return err
+	}
+	return h.leave(ctx, memberID)
+}
+
+func (h groupHandle) leave(ctx context.Context, memberID string) error {
 	return h.forMember(h.visit(ctx, func(_ shard.View, g shard.Group) error {
 		err := g.Members.Leave(memberID)
 		if err == nil {

@@ -3,6 +3,8 @@ package broker
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
@@ -20,6 +22,9 @@ func setOffset(offsets api.Offsets, topic string, partition int, next record.Off
 }
 
 func (h groupHandle) Offsets(ctx context.Context) (api.Offsets, error) {
+	if err := h.mayUse(ctx); err != nil {
+		return nil, err
+	}
 	offsets := api.Offsets{}
 	err := h.visit(ctx, func(_ shard.View, g shard.Group) error {
 		for topic, commit := range g.Commits {
@@ -35,6 +40,9 @@ func (h groupHandle) Offsets(ctx context.Context) (api.Offsets, error) {
 // Commit proposes under the lock that admits it, so that commits reach the
 // journal in the order of their generations.
 func (h groupHandle) Commit(ctx context.Context, memberID string, generation int64, offsets api.Offsets) error {
+	if err := h.mayUse(ctx, slices.Sorted(maps.Keys(offsets))...); err != nil {
+		return err
+	}
 	op := &machine.CommitOp{Namespace: h.namespace.name, Name: h.name}
 	var call *shard.Call
 	err := h.visit(h.b.shard.Provisional(ctx), func(_ shard.View, g shard.Group) error {
@@ -60,6 +68,9 @@ func (h groupHandle) Commit(ctx context.Context, memberID string, generation int
 }
 
 func (h groupHandle) Reset(ctx context.Context, o api.ResetOptions) (api.Offsets, error) {
+	if err := h.mayUse(ctx, o.Topics...); err != nil {
+		return nil, err
+	}
 	switch toAnEnd := o.To == api.Earliest || o.To == api.Latest; {
 	case o.Since.IsZero() && !toAnEnd:
 		return nil, api.ErrInvalid.Withf("a reset needs to be told where to: give earliest, latest or a time")
@@ -73,7 +84,7 @@ func (h groupHandle) Reset(ctx context.Context, o api.ResetOptions) (api.Offsets
 	op, offsets := &machine.ResetGroupOp{Namespace: h.namespace.name, Name: strings.Clone(h.name)}, api.Offsets{}
 	for name, topic := range partitions {
 		for index, p := range topic {
-			next, err := topicHandle{h.namespace, name}.startOf(p, api.ReadOptions{Offset: o.To, Since: o.Since})
+			next, err := startOf(name, p, api.ReadOptions{Offset: o.To, Since: o.Since})
 			if err != nil {
 				return nil, err
 			}

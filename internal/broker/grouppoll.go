@@ -43,7 +43,16 @@ type stretch struct {
 	count                    int // of its records
 }
 
-func (h groupHandle) Poll(ctx context.Context, memberID string, o api.PollOptions) (api.PollResult, error) {
+// Poll reads only the topics that the member joined with, which are among the group's.
+func (h groupHandle) Poll(ctx context.Context, memberID string, o api.PollOptions) (result api.PollResult, err error) {
+	err = h.guard.during(ctx, o.Wait > 0, func() error { return h.mayUse(ctx) }, func(ctx context.Context) (err error) {
+		result, err = h.poll(ctx, memberID, o)
+		return err
+	})
+	return result, err
+}
+
+func (h groupHandle) poll(ctx context.Context, memberID string, o api.PollOptions) (api.PollResult, error) {
 	s, err := newScan(api.ReadOptions{Limit: o.Limit, Wait: o.Wait}, h.b.options.Limits)
 	if err == nil {
 		ctx, err = h.b.shard.Confirm(ctx)

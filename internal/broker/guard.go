@@ -12,12 +12,12 @@ import (
 	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
-// Guard is a namespace as one client may use it, and the one place where access
-// is checked. Every call is judged by the rights of that moment, and by the name
+// Guard is a namespace as one client may use it, and the one judge of
+// access. Every call is judged by the rights of that moment, and by the name
 // before anything is looked up, so a refusal does not tell what exists.
 //
-// The guards embed nothing. A method that is added to the API therefore does not
-// compile until it has been given its check here.
+// Neither it nor its handles inherit a method of their interfaces. One that is added to
+// the API therefore does not compile until it has been written, with its check first.
 type Guard struct {
 	who *auth.Identity
 	n   namespace
@@ -206,7 +206,13 @@ func (g Guard) DeleteNamespace(ctx context.Context, name string) error {
 	if err := g.who.Administer("delete a namespace"); err != nil {
 		return err
 	}
-	return g.n.DeleteNamespace(ctx, name)
+	if name == api.DefaultNamespace {
+		return api.ErrInvalid.Withf("the namespace %q cannot be deleted: delete its queues and topics instead", name)
+	}
+	if err := g.n.b.checkPlainName("namespace", name); err != nil {
+		return err
+	}
+	return g.n.b.shard.Do(ctx, &machine.DeleteNamespaceOp{Name: name})
 }
 
 // Accounts implements [api.Broker].

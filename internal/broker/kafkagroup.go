@@ -21,19 +21,10 @@ var ErrSession = &api.Error{Code: "invalid_session", Message: "the session timeo
 // KafkaGroup is a consumer group as Kafka's clients use it: its members
 // assign the partitions themselves, and read them as they please. Its
 // offsets and generations are those of the [api.Group] of the same name.
-type KafkaGroup struct {
-	g Guard
-	h groupHandle
-}
+type KafkaGroup struct{ h groupHandle }
 
 // KafkaGroup returns the client's handle on a group, which need not exist.
-func (g Guard) KafkaGroup(name string) KafkaGroup {
-	return KafkaGroup{g, groupHandle{g.n, name}}
-}
-
-func (k KafkaGroup) check(ctx context.Context, topics ...string) error {
-	return k.g.MayUseGroup(ctx, k.h.name, topics...)
-}
+func (g Guard) KafkaGroup(name string) KafkaGroup { return KafkaGroup{groupHandle{g.n, g, name}} }
 
 // Invite returns the id with which a new member may join. It creates the group.
 func (k KafkaGroup) Invite(ctx context.Context, c coordinator.Candidate) (id string, err error) {
@@ -47,14 +38,14 @@ func (k KafkaGroup) Invite(ctx context.Context, c coordinator.Candidate) (id str
 	if err := k.h.visit(ctx, invite); !errors.Is(err, api.ErrNotFound) {
 		return id, err
 	}
-	if err := k.h.b.shard.Do(ctx, &machine.JoinGroupOp{Namespace: k.g.n.name, Name: k.h.name}); err != nil {
+	if err := k.h.b.shard.Do(ctx, &machine.JoinGroupOp{Namespace: k.h.namespace.name, Name: k.h.name}); err != nil {
 		return id, err
 	}
 	return id, k.h.visit(ctx, invite)
 }
 
 func (k KafkaGroup) checkCandidate(ctx context.Context, c coordinator.Candidate) error {
-	if err := k.check(ctx, c.Topics...); err != nil {
+	if err := k.h.mayUse(ctx, c.Topics...); err != nil {
 		return err
 	}
 	bytes := len(c.Instance) + len(c.Kind)
@@ -94,7 +85,7 @@ func (k KafkaGroup) Join(ctx context.Context, c coordinator.Candidate) (round *c
 // Sync waits for the member's share of a generation. The leader brings all shares,
 // whose memory is kept.
 func (k KafkaGroup) Sync(ctx context.Context, who coordinator.KafkaMember, generation int64, shares map[string]coordinator.Share) (share []byte, err error) {
-	if err := k.check(ctx); err != nil {
+	if err := k.h.mayUse(ctx); err != nil {
 		return nil, err
 	}
 	for _, s := range shares {
@@ -140,7 +131,7 @@ func (k KafkaGroup) await(ctx context.Context, who coordinator.KafkaMember, try 
 
 // Heartbeat keeps a member in the group, and tells it of a rebalance.
 func (k KafkaGroup) Heartbeat(ctx context.Context, who coordinator.KafkaMember, generation int64) error {
-	if err := k.check(ctx); err != nil {
+	if err := k.h.mayUse(ctx); err != nil {
 		return err
 	}
 	return k.h.forMember(k.h.visit(ctx, func(_ shard.View, g shard.Group) error {
@@ -150,7 +141,7 @@ func (k KafkaGroup) Heartbeat(ctx context.Context, who coordinator.KafkaMember, 
 
 // Leave removes a member, and has the others deal again.
 func (k KafkaGroup) Leave(ctx context.Context, who coordinator.KafkaMember) error {
-	if err := k.check(ctx); err != nil {
+	if err := k.h.mayUse(ctx); err != nil {
 		return err
 	}
 	return k.h.forMember(k.h.visit(ctx, func(_ shard.View, g shard.Group) error {
@@ -173,7 +164,7 @@ type Description struct {
 
 // Describe tells its phase and its members.
 func (k KafkaGroup) Describe(ctx context.Context) (r Description, err error) {
-	if err := k.check(ctx); err != nil {
+	if err := k.h.mayUse(ctx); err != nil {
 		return r, err
 	}
 	err = k.h.visit(ctx, func(_ shard.View, g shard.Group) error {

@@ -30,7 +30,7 @@ type CommittedOffset struct {
 
 // CommittedOffsets returns the group's commits, sorted. A group that does not exist has none.
 func (k KafkaGroup) CommittedOffsets(ctx context.Context) (offsets []CommittedOffset, err error) {
-	if err := k.check(ctx); err != nil {
+	if err := k.h.mayUse(ctx); err != nil {
 		return nil, err
 	}
 	err = k.h.visit(ctx, func(_ shard.View, g shard.Group) error {
@@ -56,7 +56,7 @@ func (k KafkaGroup) Commit(ctx context.Context, who coordinator.KafkaMember, gen
 	if err := k.checkOffsets(ctx, offsets); err != nil {
 		return &Pending{err: k.h.b.shard.ConfirmRefusal(err)}
 	}
-	op, pending := &machine.CommitOp{Namespace: k.g.n.name, Name: k.h.name}, &Pending{}
+	op, pending := &machine.CommitOp{Namespace: k.h.namespace.name, Name: k.h.name}, &Pending{}
 	pending.err = k.h.view(k.h.b.shard.Provisional(ctx), func(v shard.View, s machine.Namespace) error {
 		members := coordinator.New(k.h.name, 0)
 		g, missing := v.Group(s, k.h.name)
@@ -91,9 +91,9 @@ func (k KafkaGroup) Commit(ctx context.Context, who coordinator.KafkaMember, gen
 
 func (k KafkaGroup) checkOffsets(ctx context.Context, offsets []CommittedOffset) error {
 	for i := range offsets {
-		offsets[i].Err = k.g.MayReadLog(offsets[i].Topic)
+		offsets[i].Err = k.h.guard.MayReadLog(offsets[i].Topic)
 	}
-	return cmp.Or(k.check(ctx), k.h.b.checkName("group", k.h.name))
+	return cmp.Or(k.h.mayUse(ctx), k.h.b.checkName("group", k.h.name))
 }
 
 func (m *CommittedOffset) checkValue() bool {
@@ -120,7 +120,7 @@ func (k KafkaGroup) DeleteOffsets(ctx context.Context, offsets []CommittedOffset
 	if err := k.checkOffsets(ctx, offsets); err != nil {
 		return err
 	}
-	op := &machine.DeleteOffsetsOp{Namespace: k.g.n.name, Name: k.h.name}
+	op := &machine.DeleteOffsetsOp{Namespace: k.h.namespace.name, Name: k.h.name}
 	err := k.h.visit(ctx, func(_ shard.View, g shard.Group) error {
 		for i := range offsets {
 			m := &offsets[i]

@@ -3,27 +3,16 @@ package broker
 import (
 	"context"
 
-	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-// namespace is the handle on one, which need not exist. Handles check no access: a [Guard] is in front of them.
+// namespace is the handle on one, which need not exist. It checks no access: a [Guard] is in front of it.
 type namespace struct {
 	b    *Broker
 	name string
 	// user is stamped on what is published through the handle.
 	user string
-}
-
-func (n namespace) DeleteNamespace(ctx context.Context, name string) error {
-	if name == api.DefaultNamespace {
-		return api.ErrInvalid.Withf("the namespace %q cannot be deleted: delete its queues and topics instead", name)
-	}
-	if err := n.b.checkPlainName("namespace", name); err != nil {
-		return err
-	}
-	return n.b.shard.Do(ctx, &machine.DeleteNamespaceOp{Name: name})
 }
 
 // lookup runs read on the namespace's part of the catalog, which is empty if the namespace does not exist.

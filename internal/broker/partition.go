@@ -26,7 +26,7 @@ func (g Guard) Partition(ctx context.Context, topic string, index int) (Partitio
 	if err := g.MayReadLog(topic); err != nil {
 		return Partition{}, err
 	}
-	return topicHandle{g.n, topic}.partition(ctx, index)
+	return g.topic(topic).partition(ctx, index)
 }
 
 func (h topicHandle) partition(ctx context.Context, index int) (Partition, error) {
@@ -135,6 +135,6 @@ func (g Guard) TopicConfig(ctx context.Context, name string) (api.TopicConfig, e
 	if err := g.MaySee(name); err != nil {
 		return api.TopicConfig{}, err
 	}
-	_, config, err := topicHandle{g.n, name}.find(ctx)
+	_, config, err := g.topic(name).find(ctx)
 	return config, err
 }

@@ -12,13 +12,36 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/log"
 )
 
-// topicHandle is the handle on whichever created topic has a name.
+// topicHandle is a client's handle on whichever created topic has a name. Each exported
+// method starts by asking the guard.
 type topicHandle struct {
 	namespace
-	name string
+	guard Guard
+	name  string
 }
 
-func (n namespace) Topics(ctx context.Context, page api.Page) ([]string, error) {
+// unless returns the topic, or else the error of opening it.
+func (h topicHandle) unless(err error) (api.Topic, error) {
+	if err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+func (h topicHandle) Name() string { return h.name }
+
+func (h topicHandle) Publish(ctx context.Context, key, value []byte) (api.PublishResult, error) {
+	m := api.Message{Topic: h.name, Key: key, Value: value}
+	if err := h.guard.MayPublish(m); err != nil {
+		return api.PublishResult{}, err
+	}
+	if _, _, err := h.find(h.b.shard.Provisional(ctx)); err != nil {
+		return api.PublishResult{}, err
+	}
+	return h.guard.Publish(ctx, m)
+}
+
+func (n namespace) topics(ctx context.Context, page api.Page) ([]string, error) {
 	return fromCatalog(ctx, n, func(s machine.Namespace) ([]string, error) { return s.Topics(page) })
 }
 
@@ -35,6 +58,9 @@ func (h topicHandle) find(ctx context.Context) (t machine.Topic, config api.Topi
 }
 
 func (h topicHandle) Info(ctx context.Context) (api.TopicInfo, error) {
+	if err := h.guard.MaySee(h.name); err != nil {
+		return api.TopicInfo{}, err
+	}
 	t, config, err := h.find(ctx)
 	if err != nil {
 		return api.TopicInfo{}, err
@@ -54,22 +80,22 @@ func offsetRange(p *log.Partition) api.OffsetRange {
 	return api.OffsetRange{Earliest: int64(p.Start()), Latest: int64(p.End())}
 }
 
-func (n namespace) DeleteTopic(ctx context.Context, name string, options api.DeleteTopicOptions) error {
-	if _, _, err := (topicHandle{n, name}).find(ctx); err != nil {
+func (h topicHandle) delete(ctx context.Context, options api.DeleteTopicOptions) error {
+	if _, _, err := h.find(ctx); err != nil {
 		return err
 	}
-	result, err := n.b.shard.Ask(ctx, &machine.DeleteTopicOp{Namespace: n.name, Name: name, Force: options.Force, IfEmpty: options.IfEmpty})
+	result, err := h.b.shard.Ask(ctx, &machine.DeleteTopicOp{Namespace: h.namespace.name, Name: h.name, Force: options.Force, IfEmpty: options.IfEmpty})
 	if err != nil {
 		return err
 	}
 	// The topic is gone for good. What is left is for queues' counts to show it.
 	wake := make(chan struct{}, 1)
-	defer n.b.shard.WatchTopic(result.Topic, wake)()
-	for n.b.shard.Partition(result.Topic.Source(0)) != nil && n.b.shard.Running(ctx) == nil {
+	defer h.b.shard.WatchTopic(result.Topic, wake)()
+	for h.b.shard.Partition(result.Topic.Source(0)) != nil && h.b.shard.Running(ctx) == nil {
 		select {
 		case <-wake:
 		case <-ctx.Done():
-		case <-n.b.Done():
+		case <-h.b.Done():
 		}
 	}
 	return nil
@@ -88,14 +114,6 @@ func (n namespace) planTopic(name string, config api.TopicConfig) (*machine.Crea
 	}
 	config, err = setting.ResolveTopic(config, n.b.options.TopicDefaults, n.b.options.Limits)
 	return &machine.CreateTopicOp{Namespace: ref, Name: strings.Clone(name), Config: config}, err
-}
-
-func (h topicHandle) create(ctx context.Context, config api.TopicConfig) error {
-	op, err := h.planTopic(h.name, config)
-	if err != nil {
-		return err
-	}
-	return h.b.shard.Do(ctx, op)
 }
 
 func (h topicHandle) ensure(ctx context.Context, config api.TopicConfig) error {
@@ -118,6 +136,9 @@ func (h topicHandle) ensure(ctx context.Context, config api.TopicConfig) error {
 }
 
 func (h topicHandle) Alter(ctx context.Context, change func(*api.TopicConfig) error) error {
+	if err := h.guard.who.Administer("alter a topic"); err != nil {
+		return err
+	}
 	for {
 		_, from, err := h.find(ctx)
 		if err != nil {
@@ -136,3 +157,74 @@ func (h topicHandle) Alter(ctx context.Context, change func(*api.TopicConfig) er
 		}
 	}
 }
+
+// MaySee checks that the client may know of a created topic or a schema's
+// subject: that it may publish or subscribe to something in it.
+func (g Guard) MaySee(topic string) error {
+	rights, err := g.enter()
+	if err != nil || rights.IsAdmin() {
+		return err
+	}
+	if err := g.n.b.checkName("topic", topic); err != nil {
+		return err
+	}
+	return rights.MaySee(topic)
+}
+
+// MayReadLog checks all that a created topic's log can hold.
+func (g Guard) MayReadLog(topic string) error {
+	rights, err := g.enter()
+	if err != nil || rights.ReadsAll() {
+		return err
+	}
+	if err := g.n.b.checkName("topic", topic); err != nil {
+		return err
+	}
+	return rights.MayReadLog(topic)
+}
+
+// CreateTopic implements [api.Broker].
+func (g Guard) CreateTopic(ctx context.Context, name string, config api.TopicConfig) (api.Topic, error) {
+	if err := g.who.Administer("create a topic"); err != nil {
+		return nil, err
+	}
+	op, err := g.n.planTopic(name, config)
+	if err == nil {
+		err = g.n.b.shard.Do(ctx, op)
+	}
+	return g.topic(name).unless(err)
+}
+
+// EnsureTopic implements [api.Broker].
+func (g Guard) EnsureTopic(ctx context.Context, name string, config api.TopicConfig) (api.Topic, error) {
+	if err := g.who.Administer("create or ensure a topic"); err != nil {
+		return nil, err
+	}
+	t := g.topic(name)
+	return t.unless(t.ensure(ctx, config))
+}
+
+// Topic implements [api.Broker].
+func (g Guard) Topic(ctx context.Context, name string) (api.Topic, error) {
+	if err := g.MaySee(name); err != nil {
+		return nil, err
+	}
+	t := g.topic(name)
+	_, _, err := t.find(ctx)
+	return t.unless(err)
+}
+
+// Topics implements [api.Broker].
+func (g Guard) Topics(ctx context.Context, page api.Page) ([]string, error) {
+	return visible(ctx, g, page, g.n.topics, itself, g.MaySee)
+}
+
+// DeleteTopic implements [api.Broker].
+func (g Guard) DeleteTopic(ctx context.Context, name string, options api.DeleteTopicOptions) error {
+	if err := g.who.Administer("delete a topic"); err != nil {
+		return err
+	}
+	return g.topic(name).delete(ctx, options)
+}
+
+func (g Guard) topic(name string) topicHandle { return topicHandle{g.n, g, name} }

@@ -20,7 +20,23 @@ const (
 	maxSkipped = 1 << 20
 )
 
-func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (api.ReadPage, error) {
+// Read needs the right to the whole log, or else to all that its filters match.
+func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (page api.ReadPage, err error) {
+	judge := func() error {
+		err := h.guard.MayReadLog(h.name)
+		if err != nil && len(o.Filters) > 0 && h.guard.MaySee(h.name) == nil {
+			return h.guard.MaySubscribe(o.Filters, o.Syntax)
+		}
+		return err
+	}
+	err = h.guard.during(ctx, o.Wait > 0, judge, func(ctx context.Context) (err error) {
+		page, err = h.read(ctx, o)
+		return err
+	})
+	return page, err
+}
+
+func (h topicHandle) read(ctx context.Context, o api.ReadOptions) (api.ReadPage, error) {
 	s, err := newScan(o, h.b.options.Limits)
 	if err == nil {
 		ctx, err = h.b.shard.Confirm(ctx)
@@ -33,7 +49,7 @@ func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (api.ReadPage,
 		return api.ReadPage{}, err
 	}
 	t, p := partition.topic, partition.log
-	next, err := h.startOf(p, o)
+	next, err := startOf(h.name, p, o)
 	if err != nil {
 		return api.ReadPage{}, err
 	}
@@ -74,7 +90,7 @@ func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (api.ReadPage,
 }
 
 // startOf returns the offset at which a read starts.
-func (h topicHandle) startOf(p *log.Partition, o api.ReadOptions) (record.Offset, error) {
+func startOf(topic string, p *log.Partition, o api.ReadOptions) (record.Offset, error) {
 	valid := offsetRange(p)
 	switch {
 	case !o.Since.IsZero():
@@ -85,7 +101,7 @@ func (h topicHandle) startOf(p *log.Partition, o api.ReadOptions) (record.Offset
 	case o.Offset == api.Latest:
 		return record.Offset(valid.Latest), nil
 	case o.Offset < valid.Earliest || o.Offset > valid.Latest:
-		return 0, outOfRange("read", h.name, p, o.Offset)
+		return 0, outOfRange("read", topic, p, o.Offset)
 	}
 	return record.Offset(o.Offset), nil
 }
