@@ -90,3 +90,13 @@ func (s *session) removeWithCare(noun, name string, request func(ifEmpty bool) a
 	}
 	return s.remove(request(false), noun, name)
 }
+
+// deleteCommand returns one that always asks first. Loses says what goes with the thing.
+func deleteCommand(noun, loses, help string, remove func(admin.Nothing, ...string) admin.HTTPRequest[admin.Nothing]) *cobra.Command {
+	return confirming(command("delete "+strings.ToUpper(noun), help, func(s *session, args []string) error {
+		if err := s.confirm("deleting %s %q discards %s", noun, args[0], loses); err != nil {
+			return err
+		}
+		return s.remove(remove(none, args[0]), noun, args[0])
+	}))
+}

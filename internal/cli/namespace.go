@@ -30,12 +30,7 @@ func namespaceListCommand() *cobra.Command {
 }
 
 func namespaceDeleteCommand() *cobra.Command {
-	return confirming(command("delete NAMESPACE", `Delete a namespace and all that is in it, after asking.
+	return deleteCommand("namespace", "all of its topics, queues, groups and schemas", `Delete a namespace and all that is in it, after asking.
 
-  fanlog namespace delete staging --yes`, func(s *session, args []string) error {
-		if err := s.confirm("deleting namespace %q discards all of its topics, queues, groups and schemas", args[0]); err != nil {
-			return err
-		}
-		return s.remove(admin.DeleteNamespace.HTTP(none, args[0]), "namespace", args[0])
-	}))
+  fanlog namespace delete staging --yes`, admin.DeleteNamespace.HTTP)
 }

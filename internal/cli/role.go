@@ -159,14 +159,9 @@ func roleShowCommand() *cobra.Command {
 }
 
 func roleDeleteCommand() *cobra.Command {
-	return confirming(command("delete ROLE", `Delete a role that no user has, after asking.
+	return deleteCommand("role", "its rules", `Delete a role that no user has, after asking.
 
-  fanlog role delete device --yes`, func(s *session, args []string) error {
-		if err := s.confirm("deleting role %q discards its rules", args[0]); err != nil {
-			return err
-		}
-		return s.remove(admin.DeleteRole.HTTP(none, args[0]), "role", args[0])
-	}))
+  fanlog role delete device --yes`, admin.DeleteRole.HTTP)
 }
 
 // checkQueueLimitsInFormat1 refuses a --queue-limits that would have no effect: in format 1, exactly

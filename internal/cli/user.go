@@ -111,14 +111,9 @@ func userShowCommand() *cobra.Command {
 }
 
 func userDeleteCommand() *cobra.Command {
-	return confirming(command("delete USER", `Delete a user and end its connections, after asking.
+	return deleteCommand("user", "its password and tokens, and ends its connections", `Delete a user and end its connections, after asking.
 
-  fanlog user delete d1 --yes`, func(s *session, args []string) error {
-		if err := s.confirm("deleting user %q discards its password and tokens, and ends its connections", args[0]); err != nil {
-			return err
-		}
-		return s.remove(admin.DeleteUser.HTTP(none, args[0]), "user", args[0])
-	}))
+  fanlog user delete d1 --yes`, admin.DeleteUser.HTTP)
 }
 
 func tokenCreateCommand() *cobra.Command {

@@ -210,17 +210,12 @@ func (p *planner) compare(it item, will, wanted settings) {
 			text = fmt.Sprintf("%s: the password is not that of the configuration", it)
 		}
 		if p.isFirst() {
-			p.warn(`%s; nothing tells which is newer, so it stays until the configuration or "fanlog %s" changes it`, text, it.command())
+			k, _, _ := it.parts()
+			p.warn(`%s; nothing tells which is newer, so it stays until the configuration or "fanlog %s alter" changes it`, text, k)
 		} else {
 			p.Differences = append(p.Differences, text)
 		}
 	}
-}
-
-// command is what changes such an item by hand.
-func (it item) command() string {
-	k, _, _ := it.parts()
-	return string(k) + " alter"
 }
 
 func (p *planner) warn(format string, args ...any) {

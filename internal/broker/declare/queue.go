@@ -17,14 +17,6 @@ func queueSettings(c api.QueueConfig) settings {
 	return settingsOf(jsonform.FromQueueInfo(api.QueueInfo{Config: c}).QueueConfig)
 }
 
-func queueConfig(s settings) (api.QueueConfig, error) {
-	f, err := formOf[jsonform.QueueConfig](s)
-	if err != nil {
-		return api.QueueConfig{}, err
-	}
-	return f.API()
-}
-
 // givenToQueue lays an entry over the defaults, as the broker does.
 func givenToQueue(entry, defaults api.QueueConfig) settings {
 	entry.Since = time.Time{} // it counts at creation only
@@ -41,7 +33,7 @@ func givenToQueue(entry, defaults api.QueueConfig) settings {
 func (p *planner) planQueue(ctx context.Context, q Queue) error {
 	it, space := q.item(queueKind), p.broker.Namespace(q.Namespace)
 	given := givenToQueue(q.Config, p.Lists.QueueDefaults)
-	wanted, err := queueConfig(given)
+	wanted, err := configOf[api.QueueConfig, jsonform.QueueConfig](given)
 	if err != nil {
 		return err
 	}
@@ -70,7 +62,7 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 		return name == listed || (p.isFirst() && !loss.KeepsMore(setting.Queue, name, info.Config, wanted))
 	})
 	change := func(c *api.QueueConfig) (err error) {
-		*c, err = queueConfig(queueSettings(*c).with(given, changed))
+		*c, err = configOf[api.QueueConfig, jsonform.QueueConfig](queueSettings(*c).with(given, changed))
 		return err
 	}
 	to := info.Config

@@ -28,13 +28,9 @@ func givenToRole(c api.RoleConfig) settings {
 
 // resolveRole fills in a role's defaults. An admin has no other settings.
 func resolveRole(name string, s settings) (api.RoleConfig, error) {
-	f, err := formOf[jsonform.RoleConfig](s)
-	if err != nil || f.Admin {
-		return api.RoleConfig{Admin: f.Admin}, err
-	}
-	config, err := jsonform.API[api.RoleConfig](f)
-	if err != nil {
-		return config, err
+	config, err := configOf[api.RoleConfig, jsonform.RoleConfig](s)
+	if err != nil || config.Admin {
+		return api.RoleConfig{Admin: config.Admin}, err
 	}
 	role, err := access.CompileRole(name, config)
 	if err != nil {

@@ -1,7 +1,6 @@
 package declare
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -42,16 +41,19 @@ func (s settings) addFields(prefix string, object json.RawMessage) {
 	}
 }
 
-// formOf is the opposite of settingsOf.
-func formOf[F form](s settings) (f F, err error) {
+// configOf returns settings as package api has them, by way of their form.
+func configOf[Config any, F form](s settings) (none Config, _ error) {
+	var f F
 	for name, value := range s {
 		object := `{"` + name + `":` + value + `}`
 		if outer, inner, ok := strings.Cut(name, "."); ok {
 			object = `{"` + outer + `":{"` + inner + `":` + value + `}}`
 		}
-		err = cmp.Or(err, json.Unmarshal([]byte(object), &f))
+		if err := json.Unmarshal([]byte(object), &f); err != nil {
+			return none, err
+		}
 	}
-	return f, err
+	return jsonform.API[Config](f)
 }
 
 // with returns a copy in which the named settings are as in other, given or not.

@@ -13,19 +13,11 @@ import (
 
 func topicSettings(c api.TopicConfig) settings { return settingsOf(jsonform.FromTopicConfig(c)) }
 
-func topicConfig(s settings) (api.TopicConfig, error) {
-	f, err := formOf[jsonform.TopicConfig](s)
-	if err != nil {
-		return api.TopicConfig{}, err
-	}
-	return f.API()
-}
-
 func (p *planner) planTopic(ctx context.Context, t Topic) error {
 	it, space := t.item(topicKind), p.broker.Namespace(t.Namespace)
 	own := topicSettings(t.Config)
 	given := topicSettings(p.Lists.TopicDefaults).with(own, own.names())
-	wanted, err := topicConfig(given)
+	wanted, err := configOf[api.TopicConfig, jsonform.TopicConfig](given)
 	if err != nil {
 		return err
 	}
@@ -54,7 +46,7 @@ func (p *planner) planTopic(ctx context.Context, t Topic) error {
 		return name == listed || (p.isFirst() && !loss.KeepsMore(setting.Topic, name, info.Config, wanted))
 	})
 	change := func(c *api.TopicConfig) (err error) {
-		*c, err = topicConfig(topicSettings(*c).with(given, changed))
+		*c, err = configOf[api.TopicConfig, jsonform.TopicConfig](topicSettings(*c).with(given, changed))
 		return err
 	}
 	to := info.Config

@@ -106,3 +106,19 @@ func (c *call) traced(messages ...api.Message) []api.Message {
 	}
 	return messages
 }
+
+func publishToTopic(c *call, t api.Topic, batch jsonform.Batch) (out jsonform.PublishResults, err error) {
+	name := t.Name()
+	for i := range batch.Messages {
+		m := &batch.Messages[i]
+		m.Topic = cmp.Or(m.Topic, name)
+		if m.Queue != "" {
+			return out, api.ErrInvalid.Withf("messages[%d] names a queue: send it with POST /publish", i)
+		}
+		if first, _, _ := strings.Cut(m.Topic, "/"); first != name {
+			return out, api.ErrInvalid.Withf("messages[%d]: topic %.200q is not under %q: start it with %q, or send it with POST /publish",
+				i, m.Topic, name, name+"/")
+		}
+	}
+	return publishBatch(c, batch)
+}

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -174,4 +175,15 @@ func (c *call) param(name string) string {
 		return c.segments[i]
 	}
 	return strings.Join(c.segments[slices.Index(c.route.segments, "{"+name+"...}"):], "/")
+}
+
+// on hands a handler the queue or the topic that the path names first.
+func on[T, In, Out any](open func(api.Broker, context.Context, string) (T, error), handle func(*call, T, In) (Out, error)) func(*call, In) (Out, error) {
+	return func(c *call, in In) (out Out, err error) {
+		subject, err := open(c.broker, c.door.broker.Provisional(c.ctx), c.segments[1])
+		if err != nil {
+			return out, err
+		}
+		return handle(c, subject, in)
+	}
 }

@@ -122,15 +122,11 @@ func findFault(data []byte, t reflect.Type, path string) error {
 }
 
 func findFaultInList(data []byte, item reflect.Type, path string) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if _, err := decoder.Token(); err != nil {
+	var items []json.RawMessage
+	if err := json.Unmarshal(data, &items); err != nil {
 		return err
 	}
-	for i := 0; decoder.More(); i++ {
-		var raw json.RawMessage
-		if err := decoder.Decode(&raw); err != nil {
-			return err
-		}
+	for i, raw := range items {
 		if err := findFault(raw, item, fmt.Sprintf("%s[%d]", path, i)); err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package jsonform
 
 import (
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -17,11 +16,7 @@ func FromQueueConfig(c api.QueueConfig) QueueConfig {
 }
 
 // API returns the settings, with those not given left to the broker.
-func (c QueueConfig) API() (api.QueueConfig, error) {
-	var config api.QueueConfig
-	err := c.Apply(&config)
-	return config, err
-}
+func (c QueueConfig) API() (api.QueueConfig, error) { return applied(c.Apply) }
 
 // Apply changes only the settings that are given. It suits [api.Queue.Alter].
 func (c QueueConfig) Apply(to *api.QueueConfig) error {
@@ -39,12 +34,8 @@ func (c QueueConfig) Apply(to *api.QueueConfig) error {
 
 // Gives reports whether the setting with that name in JSON is given.
 func (c QueueConfig) Gives(name string) bool {
-	for field, value := range reflect.ValueOf(c).Fields() {
-		if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); tag == name {
-			return !value.IsZero()
-		}
-	}
-	return false
+	field, err := FindField(reflect.TypeOf(c), "setting", name)
+	return err == nil && !reflect.ValueOf(c).FieldByIndex(field.Index).IsZero()
 }
 
 // QueueInfo is the shape of [api.QueueInfo]. Its settings lie beside its name.
@@ -124,4 +115,71 @@ func (i QueueInfo) API() (api.QueueInfo, error) {
 // DeleteQueueOptions is the shape of [api.DeleteQueueOptions].
 type DeleteQueueOptions struct {
 	IfEmpty bool `json:"if_empty,omitempty" doc:"Refuses while the queue has unfinished messages."`
+}
+
+// RetryOptions is the shape of [api.RetryOptions].
+type RetryOptions struct {
+	IDs           []api.ID `json:"ids,omitempty"`
+	All           bool     `json:"all,omitempty"`
+	ErrorContains string   `json:"error_contains,omitempty"`
+	DryRun        bool     `json:"dry_run,omitempty"`
+}
+
+// PurgeOptions is the shape of [api.PurgeOptions].
+type PurgeOptions struct {
+	IDs    []api.ID  `json:"ids,omitempty"`
+	All    bool      `json:"all,omitempty"`
+	State  api.State `json:"state,omitempty" enum:"scheduled,pending,active,delayed,failed,completed"`
+	DryRun bool      `json:"dry_run,omitempty"`
+}
+
+// ReplayOptions is the shape of [api.ReplayOptions].
+type ReplayOptions struct {
+	Since Moment `json:"since,omitzero" required:"true" missing:"give a time, or how long ago, as in {\"since\": \"2h\"}"`
+	Until Moment `json:"until,omitzero"`
+}
+
+// Count answers a retry, a purge or a replay.
+type Count struct {
+	Count int64 `json:"count"`
+}
+
+// BrowseOptions is the shape of [api.BrowseOptions].
+type BrowseOptions struct {
+	State api.State `json:"state,omitempty"`
+	Key
+	Limit  int    `json:"limit,omitempty"`
+	Cursor string `json:"cursor,omitempty"`
+}
+
+// BrowsePage is the shape of [api.BrowsePage].
+type BrowsePage struct {
+	Messages   []QueuedMessage `json:"messages"`
+	NextCursor string          `json:"next_cursor" doc:"Empty on the last page."`
+}
+
+// QueuedMessage is the shape of [api.QueuedMessage].
+type QueuedMessage struct {
+	Record
+	Standing
+}
+
+// Standing is the shape of [api.Standing].
+type Standing struct {
+	State     api.State `json:"state"`
+	Attempt   int       `json:"attempt"`
+	Priority  int       `json:"priority,omitempty"`
+	Blocked   bool      `json:"blocked,omitempty"`
+	Error     string    `json:"error"`
+	Consumer  string    `json:"consumer,omitempty"`
+	Until     time.Time `json:"until,omitzero" doc:"When it is due, or when its lease or grace runs out."`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	History   []Event   `json:"history"`
+}
+
+// Event is the shape of [api.Event].
+type Event struct {
+	State api.State `json:"state"`
+	At    time.Time `json:"at"`
+	Note  string    `json:"note,omitempty"`
 }

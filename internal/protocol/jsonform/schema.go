@@ -70,11 +70,7 @@ func FromSchemaConfig(c api.SchemaConfig) SchemaConfig {
 }
 
 // API returns the settings, with those not given left to the broker.
-func (c SchemaConfig) API() (api.SchemaConfig, error) {
-	var config api.SchemaConfig
-	err := c.Apply(&config)
-	return config, err
-}
+func (c SchemaConfig) API() (api.SchemaConfig, error) { return applied(c.Apply) }
 
 // Apply changes only the settings that are given.
 func (c SchemaConfig) Apply(to *api.SchemaConfig) error {

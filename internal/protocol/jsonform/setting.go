@@ -91,3 +91,9 @@ func SettingHelp[C any](r *setting.Row[C]) string {
 	}
 	return r.Help
 }
+
+// applied returns what apply makes of settings that are all left to the broker.
+func applied[Config any](apply func(*Config) error) (config Config, err error) {
+	err = apply(&config)
+	return config, err
+}

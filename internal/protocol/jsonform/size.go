@@ -3,10 +3,10 @@ package jsonform
 import (
 	"math/big"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/size"
 )
 
 // Size is a count of bytes. It is written as a number, and read from a number
@@ -38,16 +38,9 @@ func ParseSize(text string) (Size, error) {
 }
 
 // String returns the size in the largest unit that holds it exactly.
-func (s Size) String() string {
-	n, unit := int64(s), "B"
-	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB"} {
-		if n == 0 || n%1024 != 0 {
-			break
-		}
-		n, unit = n/1024, larger
-	}
-	return strconv.FormatInt(n, 10) + unit
-}
+func (s Size) String() string { return compact.Replace(size.Text(int64(s))) }
+
+var compact = strings.NewReplacer(" bytes", "B", " ", "")
 
 // UnmarshalText reads what [ParseSize] does.
 func (s *Size) UnmarshalText(text []byte) (err error) {

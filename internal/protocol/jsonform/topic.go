@@ -16,11 +16,7 @@ func FromTopicConfig(c api.TopicConfig) (shape TopicConfig) {
 }
 
 // API returns the settings, with those not given left to the broker.
-func (c TopicConfig) API() (api.TopicConfig, error) {
-	var config api.TopicConfig
-	err := c.Apply(&config)
-	return config, err
-}
+func (c TopicConfig) API() (api.TopicConfig, error) { return applied(c.Apply) }
 
 // Apply changes only the settings that are given. It suits [api.Topic.Alter].
 // Two settings have two spellings, which must agree if both are given.

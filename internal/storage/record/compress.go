@@ -27,6 +27,7 @@ const (
 )
 
 var codecs = [...]struct {
+	name api.Compression
 	// compress appends to dst. It may append nothing if src does not shrink.
 	compress func(dst, src []byte) ([]byte, error)
 	// expand fills dst and returns how many bytes src held.
@@ -35,25 +36,20 @@ var codecs = [...]struct {
 	// refused before it is allocated.
 	bestRatio int64
 }{
-	codecLZ4:    {compressLZ4, expandLZ4, 256},
-	codecZstd:   {compressZstd, expandZstd, 1 << 16},
-	codecSnappy: {compressSnappy, expandSnappy, 32},
-	codecGzip:   {compressGzip, expandGzip, 1100},
+	plain:       {name: api.CompressionNone},
+	codecLZ4:    {api.CompressionLZ4, compressLZ4, expandLZ4, 256},
+	codecZstd:   {api.CompressionZstd, compressZstd, expandZstd, 1 << 16},
+	codecSnappy: {api.CompressionSnappy, compressSnappy, expandSnappy, 32},
+	codecGzip:   {api.CompressionGzip, compressGzip, expandGzip, 1100},
 }
 
-func codecOf(c api.Compression) codec {
-	switch c {
-	case api.CompressionLZ4:
-		return codecLZ4
-	case api.CompressionZstd:
-		return codecZstd
-	case api.CompressionSnappy:
-		return codecSnappy
-	case api.CompressionGzip:
-		return codecGzip
-	default:
-		return plain
+func codecOf(name api.Compression) codec {
+	for c := range codecs {
+		if codecs[c].name == name {
+			return codec(c)
+		}
 	}
+	return plain
 }
 
 // shrink appends src, compressed, to dst. If that gains nothing it appends

@@ -31,11 +31,24 @@ func OpenBolt(path string) (Backend, error) {
 			return nil, fmt.Errorf("create %s: %w", path, markFull(err))
 		}
 	}
+	b, err := openBolt(path, false)
+	if err == nil {
+		removeDrafts(path)
+	}
+	return b, err
+}
+
+// ViewBolt is like [OpenBolt] for a file that exists, but can never change it.
+// Its lock keeps out brokers, and not other viewers.
+func ViewBolt(path string) (Backend, error) { return openBolt(path, true) }
+
+func openBolt(path string, readOnly bool) (Backend, error) {
 	if err := inspectBolt(path); err != nil {
 		return nil, err
 	}
 	b := &bolt{path: path, idle: make(chan *boltRead, maxIdleReads)}
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
+		ReadOnly:     readOnly,
 		Timeout:      noWait,
 		FreelistType: bbolt.FreelistMapType,
 		NoStatistics: true,
@@ -49,7 +62,6 @@ func OpenBolt(path string) (Backend, error) {
 	}
 	db.AllocSize = growthStep
 	b.db = db
-	removeDrafts(path)
 	return b, nil
 }
 

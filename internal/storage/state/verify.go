@@ -5,33 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"slices"
-
-	"go.etcd.io/bbolt"
 )
-
-// ViewBolt is like [OpenBolt] for a file that exists, but can never change it.
-// Its lock keeps out brokers, and not other viewers.
-func ViewBolt(path string) (Backend, error) {
-	if err := inspectBolt(path); err != nil {
-		return nil, err
-	}
-	b := &bolt{path: path, idle: make(chan *boltRead, maxIdleReads)}
-	db, err := bbolt.Open(path, 0, &bbolt.Options{
-		ReadOnly: true, Timeout: noWait,
-		OpenFile: func(name string, flag int, mode fs.FileMode) (_ *os.File, err error) {
-			b.file, err = os.OpenFile(name, flag, mode)
-			return b.file, err
-		},
-	})
-	if err != nil {
-		return nil, openFailed(path, err)
-	}
-	b.db = db
-	return b, nil
-}
 
 // Verify reads all of a backend's file, if it has one: each record must pass its
 // checksums and be found by its key, and each page be in use once or else free.

@@ -56,13 +56,14 @@ func readUpTo(dst []byte, r io.Reader, limit int) ([]byte, error) {
 // maxWindow is what zstd's highest level asks for. It costs memory whatever the limit.
 const maxWindow = 128 << 20
 
-var gzipReaders, lz4Readers, zstdReaders sync.Pool
+var (
+	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
+	lz4Readers  = sync.Pool{New: func() any { return lz4.NewReader(nil) }}
+	zstdReaders sync.Pool
+)
 
 func expandGzip(dst, src []byte, limit int) ([]byte, error) {
-	r, ok := gzipReaders.Get().(*gzip.Reader)
-	if !ok {
-		r = new(gzip.Reader)
-	}
+	r := gzipReaders.Get().(*gzip.Reader)
 	defer gzipReaders.Put(r)
 	if err := r.Reset(bytes.NewReader(src)); err != nil {
 		return dst, err
@@ -71,10 +72,7 @@ func expandGzip(dst, src []byte, limit int) ([]byte, error) {
 }
 
 func expandLZ4(dst, src []byte, limit int) ([]byte, error) {
-	r, ok := lz4Readers.Get().(*lz4.Reader)
-	if !ok {
-		r = lz4.NewReader(nil)
-	}
+	r := lz4Readers.Get().(*lz4.Reader)
 	defer lz4Readers.Put(r)
 	r.Reset(bytes.NewReader(src))
 	return readUpTo(dst, r, limit)

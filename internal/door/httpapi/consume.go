@@ -1,21 +1,45 @@
 package httpapi
 
 import (
+	"context"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
-// onQueue hands a handler the queue that the path names.
-func onQueue[In, Out any](handle func(*call, api.Queue, In) (Out, error)) func(*call, In) (Out, error) {
-	return func(c *call, in In) (out Out, err error) {
-		q, err := c.broker.Queue(c.door.broker.Provisional(c.ctx), c.param("queue"))
-		if err != nil {
-			return out, err
-		}
-		return handle(c, q, in)
+func read(c *call, t api.Topic, q jsonform.ReadQuery) (out jsonform.ReadPage, err error) {
+	options := api.ReadOptions{
+		Offset: api.Earliest, Since: q.Since.Time(), Limit: q.Limit, Wait: time.Duration(q.Wait),
+		Filters: q.Filters, Syntax: q.Syntax,
 	}
+	if q.Offset != nil {
+		if !q.Since.IsZero() {
+			return out, api.ErrInvalid.Withf("both offset and since are given: keep one")
+		}
+		options.Offset = int64(*q.Offset)
+	}
+	options.Partition, err = number("partition", c.param("partition"))
+	if err != nil {
+		return out, err
+	}
+	options.MatchHeaders, err = jsonform.ParseHeaderMatch(q.Headers)
+	if err != nil {
+		return out, err
+	}
+	page, err := longPoll(c, options.Wait, t.Read, options)
+	return jsonform.From[jsonform.ReadPage](page), err
+}
+
+func poll(c *call, in jsonform.PollQuery) (out jsonform.PollResult, err error) {
+	options, err := jsonform.API[api.PollOptions](in)
+	if err != nil {
+		return out, err
+	}
+	result, err := longPoll(c, options.Wait, func(ctx context.Context, options api.PollOptions) (api.PollResult, error) {
+		return c.broker.Group(c.param("group")).Poll(ctx, in.MemberID, options)
+	}, options)
+	return jsonform.From[jsonform.PollResult](result), err
 }
 
 func pull(c *call, q api.Queue, in jsonform.PullOptions) (jsonform.Deliveries, error) {
