@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"sync"
 
 	"github.com/fanlog/fanlog/api"
 )
@@ -151,3 +152,6 @@ func appendTrailer(dst []byte, start, count int, c codec, plainSize int) []byte 
 	dst = append(dst, byte(c)<<4|byte(len(dst)-numbers))
 	return binary.LittleEndian.AppendUint32(dst, crc32.Checksum(dst[start:], castagnoli))
 }
+
+// Builders recycles the memory of *[Builder].
+var Builders = sync.Pool{New: func() any { return new(Builder) }}

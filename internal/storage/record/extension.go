@@ -43,10 +43,6 @@ func appendNumber(dst []byte, tag byte, n int64) []byte {
 	if n == 0 {
 		return dst
 	}
-	return appendVarintField(dst, tag, n)
-}
-
-func appendVarintField(dst []byte, tag byte, n int64) []byte {
 	var number [binary.MaxVarintLen64]byte
 	return appendField(append(dst, tag), binary.AppendVarint(number[:0], n))
 }
@@ -83,4 +79,44 @@ func readExtensions(data []byte, into *Record) {
 			into.DedupID = text(field)
 		}
 	}
+}
+
+// Timestamp returns that of record i as a reader sees it: the producer's, or else the broker's.
+func (b *Block) Timestamp(i int) Time {
+	e := &b.entries[i]
+	if e.flags&hasExtensions == 0 {
+		return b.Time
+	}
+	rest := b.records[e.parts:]
+	if e.flags&hasKey != 0 {
+		_, rest = cutField(rest)
+	}
+	if e.flags&hasValue != 0 {
+		_, rest = cutField(rest)
+	}
+	extensions, _ := cutField(rest)
+	for s := (scanner{data: extensions}); s.more(); {
+		if tag, field := s.uvarint(), s.field(); tag == tagTimestamp {
+			n, _ := binary.Varint(field)
+			return Time(n)
+		}
+	}
+	return b.Time
+}
+
+// NullHeaders tells which of a record's headers have no value at all, as only
+// Kafka's can. To other readers those are empty. It has a bit for each header,
+// from the lowest of its first byte.
+type NullHeaders string
+
+// Has reports whether header i is null.
+func (n NullHeaders) Has(i int) bool { return i/8 < len(n) && n[i/8]>>(i%8)&1 != 0 }
+
+// MarkNull sets the bit of header i in the bytes of a [NullHeaders].
+func MarkNull(bits []byte, i int) []byte {
+	for len(bits) <= i/8 {
+		bits = append(bits, 0)
+	}
+	bits[i/8] |= 1 << (i % 8)
+	return bits
 }

@@ -1,8 +1,11 @@
 package record
 
 import (
+	"encoding/binary"
 	"math"
 	"time"
+
+	"github.com/fanlog/fanlog/api"
 )
 
 // LogID names a log. No two logs ever share one, even if they share a name.
@@ -56,4 +59,39 @@ func (t Time) Time() time.Time {
 // Add returns the moment d after t.
 func (t Time) Add(d time.Duration) Time {
 	return min(max(t+Time(d.Microseconds()), -farTime), farTime)
+}
+
+// Earliest returns the first of two times, where zero stands for never.
+func Earliest(a, b Time) Time {
+	if a == 0 || (b != 0 && b < a) {
+		return b
+	}
+	return a
+}
+
+// Between returns the time from one moment to another.
+func Between(from, to Time) time.Duration { return to.Time().Sub(from.Time()) }
+
+// NewID returns the id of the record at an offset. Its parts are big-endian:
+//
+//	incarnation:4  log:4  partition:4  offset:8
+func NewID(incarnation Incarnation, src Source, o Offset) (id api.ID) {
+	putID(&id, incarnation, src, o)
+	return id
+}
+
+func putID(id *api.ID, incarnation Incarnation, src Source, o Offset) {
+	binary.BigEndian.PutUint32(id[0:], uint32(incarnation))
+	binary.BigEndian.PutUint32(id[4:], uint32(src.Log))
+	binary.BigEndian.PutUint32(id[8:], src.Partition)
+	binary.BigEndian.PutUint64(id[12:], uint64(o))
+}
+
+// SplitID undoes [NewID]. A made-up id may give a negative offset.
+func SplitID(id api.ID) (Incarnation, Source, Offset) {
+	src := Source{
+		Log:       LogID(binary.BigEndian.Uint32(id[4:])),
+		Partition: binary.BigEndian.Uint32(id[8:]),
+	}
+	return Incarnation(binary.BigEndian.Uint32(id[0:])), src, Offset(binary.BigEndian.Uint64(id[12:]))
 }
