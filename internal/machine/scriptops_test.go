@@ -194,7 +194,8 @@ var operations = map[string]func(*driver, *command) machine.Op{
 		}
 		return op
 	},
-	"delete-user": func(_ *driver, c *command) machine.Op { return &machine.DeleteUserOp{Name: c.word()} },
+	"delete-user":     func(_ *driver, c *command) machine.Op { return &machine.DeleteUserOp{Name: c.word()} },
+	"delete-password": func(_ *driver, c *command) machine.Op { return &machine.DeletePasswordOp{User: c.word()} },
 	"create-token": func(d *driver, c *command) machine.Op {
 		user, label := c.word(), c.word()
 		return &machine.CreateTokenOp{User: user, Token: accounts.Token{Digest: access.Digest(label), Label: label, Created: d.now}}
