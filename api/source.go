@@ -130,36 +130,24 @@ func (t *task[T]) Data() (data T, err error) {
 
 // consumer is a queue under one consumer's name, in the terms of package lease.
 type consumer struct {
-	queue Queue
-	name  string
+	Queue
+	name string
 }
 
 func (c consumer) Lease(ctx context.Context) (time.Duration, error) {
-	info, err := c.queue.Info(ctx)
+	info, err := c.Info(ctx)
 	return info.Config.Lease, err
 }
 
 func (c consumer) Pull(ctx context.Context, limit int, wait time.Duration) ([]Delivery, error) {
-	return c.queue.Pull(ctx, PullOptions{Limit: limit, Wait: wait, Consumer: c.name, Streaming: true})
-}
-
-func (c consumer) Complete(ctx context.Context, receipts []Receipt) error {
-	return c.queue.Complete(ctx, receipts...)
+	return c.Queue.Pull(ctx, PullOptions{Limit: limit, Wait: wait, Consumer: c.name, Streaming: true})
 }
 
 func (c consumer) Fail(ctx context.Context, failure lease.Failure, receipts []Receipt) error {
-	return c.queue.Fail(ctx, Failure{Error: failure.Reason, Final: failure.Final}, receipts...)
+	return c.Queue.Fail(ctx, Failure{Error: failure.Reason, Final: failure.Final}, receipts...)
 }
 
-func (c consumer) Release(ctx context.Context, receipts []Receipt) error {
-	return c.queue.Release(ctx, receipts...)
-}
-
-func (c consumer) Extend(ctx context.Context, receipts []Receipt) error {
-	return c.queue.Extend(ctx, 0, receipts...)
-}
-
-func (c consumer) Leave(ctx context.Context) error { return c.queue.Leave(ctx, c.name) }
+func (c consumer) Leave(ctx context.Context) error { return c.Queue.Leave(ctx, c.name) }
 
 func (consumer) Receipt(d *Delivery) Receipt { return d.Receipt }
 

@@ -3,6 +3,7 @@ package work
 import (
 	"math"
 	"slices"
+	"sort"
 )
 
 // IExternalBaseQueue is what queues and subscriptions have in common.
@@ -53,10 +54,7 @@ func (b *binding) Worker() Worker { return b.w.self }
 
 // bind keeps the sources sorted by rank, then by order of binding.
 func (w *worker) bind(b *binding) {
-	i := len(w.sources)
-	for i > 0 && w.sources[i-1].rank > b.rank {
-		i--
-	}
+	i := sort.Search(len(w.sources), func(i int) bool { return w.sources[i].rank > b.rank })
 	w.sources = slices.Insert(w.sources, i, b)
 	if i < w.turn {
 		w.turn++

@@ -141,10 +141,8 @@ func (b *backoff) pause() time.Duration {
 
 // sleep takes the next pause, and reports false if ctx cut it short.
 func (b *backoff) sleep(ctx context.Context) bool {
-	timer := time.NewTimer(b.pause())
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(b.pause()):
 		return ctx.Err() == nil
 	case <-ctx.Done():
 		return false

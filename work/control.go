@@ -80,23 +80,18 @@ func (w *worker) Start() error {
 	return nil
 }
 
-func (w *worker) Pause() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !w.phase.started() {
-		return phases[w.phase].refusal
-	}
-	w.enter(pausing)
-	return nil
-}
+func (w *worker) Pause() error { return w.steer(pausing) }
 
-func (w *worker) Resume() error {
+func (w *worker) Resume() error { return w.steer(active) }
+
+// steer changes the phase of a worker that has been started.
+func (w *worker) steer(to phase) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.phase.started() {
 		return phases[w.phase].refusal
 	}
-	w.enter(active)
+	w.enter(to)
 	return nil
 }
 

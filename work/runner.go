@@ -47,12 +47,10 @@ func (w *worker) linger() bool {
 	}
 	w.lingering.Add(1)
 	defer w.lingering.Add(-1)
-	expiry := time.NewTimer(w.idleExpiry)
-	defer expiry.Stop()
 	select {
 	case <-w.nudge:
 		return true
-	case <-expiry.C:
+	case <-time.After(w.idleExpiry):
 	case <-run.Done():
 	}
 	return false

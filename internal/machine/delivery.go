@@ -114,15 +114,9 @@ var ErrNotLeased = api.ErrLeaseLost.Withf("the message is not active or delayed 
 
 // SettleByIDOp is all steps of a sweep over a queue's leases. Those are bounded
 // and in memory, so the caller need not come back for each step.
-type SettleByIDOp struct {
-	Queue queue.ID
-	Sweep queue.Sweep
-}
+type SettleByIDOp SweepOp
 
-func (op *SettleByIDOp) code(c *codec.Coder) {
-	codec.Uint(c, &op.Queue)
-	codec.Nested(c, op.Sweep.Code)
-}
+func (op *SettleByIDOp) code(c *codec.Coder) { (*SweepOp)(op).code(c) }
 
 func (op *SettleByIDOp) apply(m *Machine) error {
 	q := m.named(op.Queue)

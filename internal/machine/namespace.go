@@ -23,7 +23,12 @@ func (s *namespaceState) id() NamespaceID {
 
 func (s *namespaceState) code(c *codec.Coder) {
 	codec.String(c, &s.name)
-	codec.Since(c, format.V2, s.deleted.code)
+	codec.Since(c, format.V2, func(c *codec.Coder) {
+		t := &s.deleted
+		for _, count := range []*int64{&t.TotalReceived, &t.TotalCompleted, &t.Expired, &t.Dropped, &t.Purged} {
+			codec.Int(c, count)
+		}
+	})
 }
 
 // namespaceState is a namespace's state. All but its groups and totals belong to the catalog.
@@ -39,7 +44,7 @@ type namespaceState struct {
 	groups  btree.Map[string, *groupState]
 	schemas schemas.Registry
 
-	deleted totals // of the queues that have been deleted
+	deleted api.Counts // those that never fall, of the queues that have been deleted
 
 }
 
@@ -139,33 +144,13 @@ func (op *DeleteNamespaceOp) apply(m *Machine) error {
 	return nil
 }
 
-// totals are the counts of [api.Counts] that never fall.
-type totals struct{ received, completed, expired, dropped, purged int64 }
-
-func (t *totals) code(c *codec.Coder) {
-	for _, count := range []*int64{&t.received, &t.completed, &t.expired, &t.dropped, &t.purged} {
-		codec.Int(c, count)
-	}
-}
-
-func (t *totals) counts() api.Counts {
-	return api.Counts{TotalReceived: t.received, TotalCompleted: t.completed, Expired: t.expired, Dropped: t.dropped, Purged: t.purged}
-}
-
-func totalsOf(c *api.Counts) totals {
-	return totals{c.TotalReceived, c.TotalCompleted, c.Expired, c.Dropped, c.Purged}
-}
-
 // keepTotals leaves the totals of a queue that is being deleted to its namespace.
 // Its backlog counts as purged.
 func (m *Machine) keepTotals(q *queueState) {
 	if m.format == format.V1 {
 		return
 	}
-	s := q.namespace
-	sum := s.deleted.counts()
-	sum.Add(q.Counts())
-	sum.Purged += q.Unfinished()
-	s.deleted = totalsOf(&sum)
-	m.saveNamespace(s)
+	c := q.Counts()
+	q.namespace.deleted.Add(api.Counts{TotalReceived: c.TotalReceived, TotalCompleted: c.TotalCompleted, Expired: c.Expired, Dropped: c.Dropped, Purged: c.Purged + q.Unfinished()})
+	m.saveNamespace(q.namespace)
 }

@@ -86,15 +86,14 @@ func (op *DeleteTopicOp) apply(m *Machine) error {
 	}
 	var holding []*queueState
 	var needing []string
-	s.queues.Scan(func(name string, q *queueState) bool {
+	for name, q := range s.queues.Scan {
 		if q.Holds(t.id) {
 			holding = append(holding, q)
 		}
 		if q.Needs(t.id) || slices.ContainsFunc(q.backfill, func(s Span) bool { return s.Source.Log == t.id }) {
 			needing = append(needing, name)
 		}
-		return true
-	})
+	}
 	if len(needing) > 0 && !op.Force {
 		return topicInUse(op.Name, needing)
 	}

@@ -53,7 +53,7 @@ func (v View) SearchRetained(n Namespace, search *retained.Search, now record.Ti
 }
 
 // DeletedTotals sums up the counts that never fall, of a namespace's deleted queues.
-func (View) DeletedTotals(n Namespace) api.Counts { return n.state.deleted.counts() }
+func (View) DeletedTotals(n Namespace) api.Counts { return n.state.deleted }
 
 // Backfilling returns the queues that have yet to be given all of their history.
 func (v View) Backfilling() (queues []Queue) {

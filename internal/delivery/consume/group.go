@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -60,14 +61,11 @@ type fatal struct{ error }
 // consume runs one membership to its end, with its last commit and its leave.
 func (m *member) consume(ctx context.Context, handle func(context.Context, api.Record) error) (err error) {
 	background, stop := context.WithCancel(m.values)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		m.keepUp(background)
-	}()
+	var keeping sync.WaitGroup
+	keeping.Go(func() { m.keepUp(background) })
 	defer func() {
 		stop()
-		<-stopped
+		keeping.Wait()
 		if uncommitted := m.leave(); err == nil && uncommitted != nil {
 			err = fatal{uncommitted}
 		}

@@ -158,7 +158,7 @@ func (m *member) commit(ctx context.Context) error {
 		generation, owned := m.generation, m.owned
 		m.mu.Unlock()
 		offsets := progress(owned)
-		if offsets == nil {
+		if len(offsets) == 0 {
 			return nil
 		}
 		err := m.group.Commit(ctx, m.id, generation, offsets)
@@ -179,16 +179,13 @@ func (m *member) commit(ctx context.Context) error {
 	}
 }
 
-// progress returns the offsets that are handled and not committed, or nil.
+// progress returns the offsets that are handled and not committed.
 func progress(owned map[partition]*ownedPartition) api.Offsets {
-	var offsets api.Offsets
+	offsets := api.Offsets{}
 	for at, s := range owned {
 		next := s.next.Load()
 		if next == s.committed {
 			continue
-		}
-		if offsets == nil {
-			offsets = make(api.Offsets)
 		}
 		if offsets[at.topic] == nil {
 			offsets[at.topic] = make(map[int]int64)

@@ -24,10 +24,11 @@ type Queue[M any, R comparable] interface {
 	// Lease returns how long the queue's leases last.
 	Lease(ctx context.Context) (time.Duration, error)
 	Pull(ctx context.Context, limit int, wait time.Duration) ([]M, error)
-	Complete(ctx context.Context, receipts []R) error
+	Complete(ctx context.Context, receipts ...R) error
 	Fail(ctx context.Context, failure Failure, receipts []R) error
-	Release(ctx context.Context, receipts []R) error
-	Extend(ctx context.Context, receipts []R) error
+	Release(ctx context.Context, receipts ...R) error
+	// Extend takes 0 for the queue's own lease.
+	Extend(ctx context.Context, lease time.Duration, receipts ...R) error
 	Leave(ctx context.Context) error
 
 	// Receipt returns what settles a message.

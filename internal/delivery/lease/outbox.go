@@ -78,7 +78,7 @@ func (k *Keeper[M, R]) awaitSender(ctx context.Context) error {
 	}
 }
 
-type settleFunc[R comparable] func(ctx context.Context, receipts []R) error
+type settleFunc[R comparable] func(ctx context.Context, receipts ...R) error
 
 func (k *Keeper[M, R]) send(batch *outbox[R]) {
 	if len(batch.completed) == batch.size && batch.size <= maxBatch {
@@ -99,7 +99,7 @@ func (k *Keeper[M, R]) send(batch *outbox[R]) {
 	start("complete", k.queue.Complete, batch.completed)
 	start("release", k.queue.Release, batch.released)
 	for failure, receipts := range batch.failed {
-		start("fail", func(ctx context.Context, receipts []R) error {
+		start("fail", func(ctx context.Context, receipts ...R) error {
 			return k.queue.Fail(ctx, failure, receipts)
 		}, receipts)
 	}
@@ -112,7 +112,7 @@ func (k *Keeper[M, R]) deliver(verb string, settle settleFunc[R], receipts []R) 
 	pause := backoff.ForCalls()
 	for {
 		ctx, cancel := context.WithTimeout(k.background, callTimeout)
-		err := settle(ctx, receipts)
+		err := settle(ctx, receipts...)
 		timedOut := ctx.Err() != nil
 		cancel()
 		if err == nil || k.background.Err() != nil {

@@ -130,7 +130,7 @@ func (k *Keeper[M, R]) extend(ctx context.Context, loans []*Loan[M, R]) error {
 	for i, loan := range loans {
 		receipts[i] = k.queue.Receipt(loan.Message)
 	}
-	err := k.queue.Extend(ctx, receipts)
+	err := k.queue.Extend(ctx, 0, receipts...)
 	if err == nil || ctx.Err() != nil || k.queue.Transient(err) {
 		return err
 	}

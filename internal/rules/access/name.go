@@ -31,10 +31,8 @@ func checkNames(field string, patterns []string) error {
 	if extra := patterns[min(len(patterns), maxEntries):]; len(extra) > 0 && !slices.Equal(extra, []string{AllShares}) {
 		return fmt.Errorf(`%s lists %d names, past the limit of %d: cover several with a "*"`, field, len(patterns), maxEntries)
 	}
-	for _, pattern := range patterns {
-		if pattern == "" {
-			return fmt.Errorf(`%s lists an empty name: write a name, or a pattern such as "jobs-*"`, field)
-		}
+	if slices.Contains(patterns, "") {
+		return fmt.Errorf(`%s lists an empty name: write a name, or a pattern such as "jobs-*"`, field)
 	}
 	return nil
 }

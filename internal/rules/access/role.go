@@ -148,13 +148,8 @@ func (r *Rights) LimitQueue(name string) error {
 func (r *Rights) UseGroup(name string) error { return r.checkName("group", r.config.Groups, name) }
 
 func (r *Rights) checkName(kind string, patterns []string, name string) error {
-	if r.IsAdmin() {
+	if r.IsAdmin() || slices.ContainsFunc(patterns, func(pattern string) bool { return matchName(pattern, name, r.who) }) {
 		return nil
-	}
-	for _, pattern := range patterns {
-		if matchName(pattern, name, r.who) {
-			return nil
-		}
 	}
 	return api.ErrForbidden.Withf("%s %.256q is not among the %ss of role %q: use one that is, or have an admin add it", kind, name, kind, r.name)
 }

@@ -1,6 +1,8 @@
 package route
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
@@ -21,22 +23,11 @@ const (
 	glob
 )
 
+var syntaxNames = []api.Syntax{auto: api.SyntaxAuto, smf: api.SyntaxSMF, mqtt: api.SyntaxMQTT, prefix: api.SyntaxPrefix, exact: api.SyntaxExact, glob: SyntaxGlob}
+
 func parseSyntax(name api.Syntax, allowGlob bool) (syntax, error) {
-	switch name {
-	case "", api.SyntaxAuto:
-		return auto, nil
-	case api.SyntaxSMF:
-		return smf, nil
-	case api.SyntaxMQTT:
-		return mqtt, nil
-	case api.SyntaxPrefix:
-		return prefix, nil
-	case api.SyntaxExact:
-		return exact, nil
-	case SyntaxGlob:
-		if allowGlob {
-			return glob, nil
-		}
+	if s := slices.Index(syntaxNames, cmp.Or(name, api.SyntaxAuto)); s >= 0 && (allowGlob || name != SyntaxGlob) {
+		return syntax(s), nil
 	}
 	return 0, api.ErrInvalid.Withf("unknown filter syntax %s: use auto, smf, mqtt, prefix or exact", quote(string(name)))
 }

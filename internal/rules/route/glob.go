@@ -1,5 +1,7 @@
 package route
 
+import "strings"
+
 // matchGlob matches as Redis does, byte by byte: "*" is any bytes, "?" is one,
 // "[a-c]" and "[^a-c]" are one of a class, and "\" makes the next byte plain.
 //
@@ -28,10 +30,7 @@ func matchGlob(pattern, topic string) bool {
 		untried = untried[1:]
 		pattern, topic = afterStar, untried
 	}
-	for pattern != "" && pattern[0] == '*' {
-		pattern = pattern[1:]
-	}
-	return pattern == ""
+	return strings.TrimLeft(pattern, "*") == ""
 }
 
 // matchByte matches c with the start of the pattern, which is not a "*".
@@ -53,10 +52,7 @@ func matchByte(pattern string, c byte) (rest string, ok bool) {
 // end closes a class, "]" can end a range, a range may run backwards, and its
 // bytes are signed, as C's char is on x86.
 func matchClass(class string, c byte) (rest string, ok bool) {
-	negated := class != "" && class[0] == '^'
-	if negated {
-		class = class[1:]
-	}
+	class, negated := strings.CutPrefix(class, "^")
 	found := false
 	for class != "" {
 		switch {

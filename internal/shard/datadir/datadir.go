@@ -60,7 +60,7 @@ func Open(d disk.Disk, backend state.Backend, newest format.Version, mayBeMember
 	case err != nil:
 		return nil, err
 	case !mayBeMember && slices.Contains(names, ClusterFile):
-		return nil, errMember(d)
+		return nil, api.ErrInvalid.Withf(`%s belongs to a node of a cluster: start it with --node and --raft, or, if the cluster is gone for good, run "fanlog cluster detach" on it`, d.Path("."))
 	case backend != nil:
 	case found != 0 && !slices.Contains(names, StateFile):
 		return nil, api.ErrDamaged.Withf("%s is missing, and the data beside it cannot be read without it: put it back, or use another data folder", d.Path(StateFile))
@@ -99,10 +99,6 @@ func OpenExisting(dir string) (disk.Disk, error) {
 		return nil, api.ErrNotFound.Withf("%s is no data folder, as it has no file %s: check the path", d.Path("."), FormatFile)
 	}
 	return d, err
-}
-
-func errMember(d disk.Disk) error {
-	return api.ErrInvalid.Withf(`%s belongs to a node of a cluster: start it with --node and --raft, or, if the cluster is gone for good, run "fanlog cluster detach" on it`, d.Path("."))
 }
 
 // StartJournal makes an empty journal that follows on from a state.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"path"
 	"slices"
 	"strconv"
@@ -23,8 +22,8 @@ type aside struct {
 }
 
 func newAside(d disk.Disk) (aside, error) {
-	names, err := d.List(asideDir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	names, err := disk.Names(d, asideDir)
+	if err != nil {
 		return aside{}, err
 	}
 	n := len(names) + 1

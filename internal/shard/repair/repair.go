@@ -128,8 +128,8 @@ func (x *checker) replaceJournal(aside aside) error {
 			return err
 		}
 	}
-	names, err := x.disk.List(datadir.JournalDir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	names, err := disk.Names(x.disk, datadir.JournalDir)
+	if err != nil {
 		return err
 	}
 	for _, name := range names {

@@ -67,7 +67,13 @@ func checkLocal(names ...string) error {
 	return nil
 }
 
-func (d osDisk) locate(name string) (string, error) { return d.Path(name), checkLocal(name) }
+// at runs call with the path of a name, unless that leads out of the root.
+func (d osDisk) at(name string, call func(path string) error) error {
+	if err := checkLocal(name); err != nil {
+		return err
+	}
+	return markFull(call(d.Path(name)))
+}
 
 // Create unlinks an old file instead of emptying it, so that its open handles
 // and hard links keep their bytes.
@@ -89,10 +95,10 @@ func (d osDisk) Create(name string) (File, error) {
 func (d osDisk) Open(name string) (File, error) { return d.open(name, os.O_RDWR) }
 
 func (d osDisk) open(name string, flag int) (File, error) {
-	path, err := d.locate(name)
-	if err != nil {
+	if err := checkLocal(name); err != nil {
 		return nil, err
 	}
+	path := d.Path(name)
 	f, err := openFile(path, flag)
 	if err != nil {
 		return nil, markFull(err)
@@ -103,13 +109,7 @@ func (d osDisk) open(name string, flag int) (File, error) {
 	return osFile{f}, nil
 }
 
-func (d osDisk) Remove(name string) error {
-	path, err := d.locate(name)
-	if err != nil {
-		return err
-	}
-	return markFull(removeFile(path))
-}
+func (d osDisk) Remove(name string) error { return d.at(name, removeFile) }
 
 func (d osDisk) Rename(from, to string) error {
 	if err := checkLocal(from, to); err != nil {
@@ -132,25 +132,20 @@ func (d osDisk) RenameNew(from, to string) error {
 func (osDisk) Native() bool { return true }
 
 func (d osDisk) MkdirAll(dir string) error {
-	path, err := d.locate(dir)
-	if err != nil {
+	return d.at(dir, func(path string) error {
+		err := os.MkdirAll(path, folderMode)
+		for ; err == nil && path != d.root; path = filepath.Dir(path) {
+			InheritOwner(path, d.root)
+		}
 		return err
-	}
-	if err := os.MkdirAll(path, folderMode); err != nil {
-		return markFull(err)
-	}
-	for ; path != d.root; path = filepath.Dir(path) {
-		InheritOwner(path, d.root)
-	}
-	return nil
+	})
 }
 
 func (d osDisk) List(dir string) ([]string, error) {
-	path, err := d.locate(dir)
-	if err != nil {
+	if err := checkLocal(dir); err != nil {
 		return nil, err
 	}
-	f, err := os.Open(path)
+	f, err := os.Open(d.Path(dir))
 	if err != nil {
 		return nil, err
 	}
@@ -160,13 +155,7 @@ func (d osDisk) List(dir string) ([]string, error) {
 	return names, err
 }
 
-func (d osDisk) SyncDir(dir string) error {
-	path, err := d.locate(dir)
-	if err != nil {
-		return err
-	}
-	return markFull(syncFolder(path))
-}
+func (d osDisk) SyncDir(dir string) error { return d.at(dir, syncFolder) }
 
 func (d osDisk) Free() (int64, error) {
 	free, err := freeBytes(d.root)

@@ -7,12 +7,18 @@ import (
 	"slices"
 )
 
+// Names returns those in a folder, of which a missing one has none.
+func Names(d Disk, dir string) ([]string, error) {
+	names, err := d.List(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return names, err
+}
+
 // Exists reports whether a file or a folder has that name.
 func Exists(d Disk, name string) (bool, error) {
-	names, err := d.List(path.Dir(name))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
+	names, err := Names(d, path.Dir(name))
 	return slices.Contains(names, path.Base(name)), err
 }
 

@@ -3,7 +3,6 @@ package journal
 import (
 	"bytes"
 	"errors"
-	"io/fs"
 	"iter"
 	"path"
 
@@ -30,11 +29,7 @@ func Inspect(d disk.Disk, dir string, applied Index, o Options) (v Verdict, err 
 		}
 		err = errors.Join(err, closeAll(j.segments))
 	}()
-	names, err := d.List(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return v, err
-	}
-	if _, err := j.openChain(names); err != nil {
+	if _, err := j.openChain(); err != nil {
 		return v, err
 	}
 	if len(j.segments) == 0 {
@@ -48,8 +43,8 @@ func Inspect(d disk.Disk, dir string, applied Index, o Options) (v Verdict, err 
 // whatever lies between them. It is for a journal whose back was never trimmed.
 func Salvage(d disk.Disk, dir string, after Index) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		names, err := d.List(dir)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		names, err := disk.Names(d, dir)
+		if err != nil {
 			yield(Entry{}, err)
 		}
 		for _, name := range names {

@@ -1,8 +1,6 @@
 package journal
 
 import (
-	"errors"
-	"io/fs"
 	"path"
 	"slices"
 
@@ -26,11 +24,7 @@ func Open(d disk.Disk, dir string, applied Index, o Options) (*Journal, error) {
 }
 
 func (j *Journal) open(applied Index) error {
-	names, err := j.disk.List(j.dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	leftovers, err := j.openChain(names)
+	leftovers, err := j.openChain()
 	if err != nil {
 		return err
 	}
@@ -63,7 +57,11 @@ func (j *Journal) open(applied Index) error {
 
 // openChain opens the newest segment and those that lead to it, and finds the
 // spares. It returns the journal's other files, and ignores those of strangers.
-func (j *Journal) openChain(names []string) (leftovers []string, err error) {
+func (j *Journal) openChain() (leftovers []string, err error) {
+	names, err := disk.Names(j.disk, j.dir)
+	if err != nil {
+		return nil, err
+	}
 	for _, name := range slices.Backward(names) {
 		if _, ok := parseName(name, spareSuffix); ok {
 			j.spares = append(j.spares, path.Join(j.dir, name))

@@ -117,28 +117,18 @@ func (c *Checkpoint) Sync() error {
 	if err := s.syncEach(slices.Sorted(maps.Keys(c.unsynced.folders)), s.syncFolder); err != nil {
 		return err
 	}
-	if err := s.files.closeFault(); err != nil {
-		return s.failSync(err)
+	if err := s.checkSync(s.files.closeFault()); err != nil {
+		return err
 	}
 	c.synced.Store(true)
 	return nil
 }
 
 func (s *Store) syncFile(name string) error {
-	return s.files.use(name, mustExist, func(f disk.File) error {
-		if err := f.Sync(); err != nil {
-			return s.failSync(err)
-		}
-		return nil
-	})
+	return s.files.use(name, mustExist, func(f disk.File) error { return s.checkSync(f.Sync()) })
 }
 
-func (s *Store) syncFolder(name string) error {
-	if err := s.disk.SyncDir(name); err != nil {
-		return s.failSync(err)
-	}
-	return nil
-}
+func (s *Store) syncFolder(name string) error { return s.checkSync(s.disk.SyncDir(name)) }
 
 // syncEach syncs a few names in order, and many side by side, which lets the file
 // system join their commits.

@@ -34,14 +34,11 @@ func (e *DamageError) Unwrap() error { return api.ErrDamaged.Withf("%s", e.Error
 // still have a copy. That error matches [api.ErrUnavailable], and not [api.ErrDamaged].
 var ErrMending = errors.New("the records wait to be mended")
 
-type mendingError struct {
-	damage   DamageError
-	obstacle error
-}
+type mendingError DamageLeft
 
 func (e *mendingError) Error() string {
 	return fmt.Sprintf("offsets %d to %d are damaged in %s, and wait for a copy from another node (%v): try again",
-		e.damage.From, e.damage.To-1, e.damage.File, e.obstacle)
+		e.From, e.To-1, e.File, e.Obstacle)
 }
 
 func (e *mendingError) Unwrap() []error {
@@ -85,10 +82,6 @@ type damagedSegment struct {
 	due       time.Time
 	pause     time.Duration
 	attempted chan struct{}
-}
-
-func (l *damageList) init() {
-	l.byFile, l.wake, l.stopped = map[string]*damagedSegment{}, make(chan struct{}, 1), make(chan struct{})
 }
 
 func (seg *segment) file() string { return seg.partition.store.disk.Path(seg.stem + logSuffix) }
@@ -171,7 +164,7 @@ func (s *Store) Damage() Damage {
 // Err is what a reader of the stretch is told.
 func (d DamageLeft) Err() error {
 	if d.Obstacle != nil {
-		return &mendingError{d.DamageError, d.Obstacle}
+		return (*mendingError)(&d)
 	}
 	return &d.DamageError
 }

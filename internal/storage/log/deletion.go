@@ -90,10 +90,7 @@ func (s *Store) removeFolders(folders []string, touched map[string]bool) error {
 		touched[log], touched[rootFolder] = true, true
 	}
 	return s.syncEach(slices.Sorted(maps.Keys(touched)), func(folder string) error {
-		if err := unlessMissing(s.disk.SyncDir(folder)); err != nil {
-			return s.failSync(err)
-		}
-		return nil
+		return s.checkSync(unlessMissing(s.disk.SyncDir(folder)))
 	})
 }
 

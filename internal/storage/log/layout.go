@@ -61,12 +61,6 @@ func parseSegmentFile(name string) (base record.Offset, ok bool) {
 	return record.Offset(n), err == nil
 }
 
-// list returns the names in a folder, of which a missing one has none.
-func list(d disk.Disk, folder string) ([]string, error) {
-	names, err := d.List(folder)
-	return names, unlessMissing(err)
-}
-
 func unlessMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -82,7 +76,7 @@ type foundFolder struct {
 
 // findFolders lists the partitions' folders, passing over strangers' files.
 func findFolders(d disk.Disk) ([]foundFolder, error) {
-	logs, err := list(d, rootFolder)
+	logs, err := disk.Names(d, rootFolder)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +86,7 @@ func findFolders(d disk.Disk) ([]foundFolder, error) {
 		if !ok {
 			continue
 		}
-		partitions, err := list(d, path.Join(rootFolder, log))
+		partitions, err := disk.Names(d, path.Join(rootFolder, log))
 		if err != nil {
 			return nil, err
 		}

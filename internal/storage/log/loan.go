@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/internal/storage/disk"
-	"github.com/fanlog/fanlog/internal/storage/record"
 	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
@@ -31,9 +30,6 @@ type loans struct {
 func (l *loans) add(seg *segment, n int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.count == nil {
-		l.count = map[string]int{}
-	}
 	for _, name := range []string{seg.stem, seg.partition.folder} {
 		l.count[name] += n
 		if l.count[name] == 0 {
@@ -55,15 +51,6 @@ func (l *loans) spare(d *deletion) bool {
 	return l.has(d.partition.folder)
 }
 
-// savedSegments lists a checkpoint's segments, in the order of their keys.
-func savedSegments(d disk.Disk, saved state.Reader) ([]*segment, error) {
-	r := recovery{Store: newStore(d, Options{}), known: map[record.Source]*Partition{}}
-	if understood := r.loadPartitions(saved) && r.loadSegments(saved); !understood && saved.Err() == nil {
-		return nil, errUnintelligible
-	}
-	return r.segments, saved.Err()
-}
-
 // fileSize is the length of the segment's .log file.
 func (seg *segment) fileSize() int64 {
 	if seg.edition != 0 {
@@ -74,14 +61,14 @@ func (seg *segment) fileSize() int64 {
 
 // Lend is the keeper's, straight after it has committed the checkpoint in saved.
 func (s *Store) Lend(saved state.Reader) (*Loan, error) {
-	segments, err := savedSegments(s.disk, saved)
-	if err != nil {
+	r := newRecovery(s.disk, Options{})
+	if err := r.load(saved); err != nil {
 		return nil, err
 	}
-	for _, seg := range segments {
+	for _, seg := range r.segments {
 		s.loans.add(seg, +1)
 	}
-	return &Loan{s, segments}, nil
+	return &Loan{s, r.segments}, nil
 }
 
 // Size returns how many bytes Send has yet to write.
@@ -164,16 +151,15 @@ const maxUnsyncedBytes = 64 << 20
 // Receive makes the files that a [Loan] of the checkpoint in saved has sent, and
 // their indexes.
 func Receive(d disk.Disk, saved state.Reader, r io.Reader) (err error) {
-	segments, err := savedSegments(d, saved)
-	if err != nil {
+	s := newRecovery(d, Options{})
+	if err := s.load(saved); err != nil {
 		return err
 	}
-	s := newStore(d, Options{})
 	defer func() { err = errors.Join(err, s.Close()) }()
 	folders := map[string]bool{}
 	var unsynced []string
 	var unsyncedBytes int64
-	for i, seg := range segments {
+	for i, seg := range s.segments {
 		if err := s.receiveSegment(seg, r); err != nil {
 			return err
 		}
@@ -182,7 +168,7 @@ func Receive(d disk.Disk, saved state.Reader, r io.Reader) (err error) {
 		}
 		unsynced = append(unsynced, seg.stem+logSuffix, seg.stem+offsetsSuffix, seg.stem+timesSuffix)
 		unsyncedBytes += seg.fileSize()
-		if unsyncedBytes < maxUnsyncedBytes && i < len(segments)-1 {
+		if unsyncedBytes < maxUnsyncedBytes && i < len(s.segments)-1 {
 			continue
 		}
 		if err := s.syncEach(unsynced, s.syncFile); err != nil {

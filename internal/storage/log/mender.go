@@ -1,8 +1,10 @@
 package log
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -44,15 +46,11 @@ func (s *Store) RunMender(ctx context.Context, rebuild func(*Rebuild) error) {
 func (l *damageList) takeDue() (_ *damagedSegment, attempted chan struct{}, next <-chan time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var first *damagedSegment
-	for _, d := range l.current() {
-		if first == nil || d.due.Before(first.due) || (d.due.Equal(first.due) && d.tried.Before(first.tried)) {
-			first = d
-		}
-	}
-	if first == nil {
+	known := l.current()
+	if len(known) == 0 {
 		return nil, nil, nil
 	}
+	first := slices.MinFunc(known, func(a, b *damagedSegment) int { return cmp.Or(a.due.Compare(b.due), a.tried.Compare(b.tried)) })
 	if first.due.After(time.Now()) {
 		return nil, nil, time.After(time.Until(first.due))
 	}

@@ -1,6 +1,7 @@
 package log
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -19,7 +20,7 @@ import (
 // full. With [Options.Replicas], what a segment lacks is damage to be mended instead.
 // It reads a segment's blocks only to replace a missing index.
 func Open(d disk.Disk, saved state.Reader, o Options) (*Store, error) {
-	r := recovery{Store: newStore(d, o), known: map[record.Source]*Partition{}, touched: map[string]bool{}}
+	r := newRecovery(d, o)
 	if err := r.run(saved); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
@@ -37,13 +38,21 @@ type recovery struct {
 	touched  map[string]bool // folders to sync
 }
 
-func (r *recovery) run(saved state.Reader) error {
-	understood := r.loadPartitions(saved) && r.loadSegments(saved)
-	if err := saved.Err(); err != nil {
-		return err
+func newRecovery(d disk.Disk, o Options) recovery {
+	return recovery{Store: newStore(d, o), known: map[record.Source]*Partition{}, touched: map[string]bool{}}
+}
+
+// load lists a checkpoint's partitions and segments, in the order of their keys. It reads no file.
+func (r *recovery) load(saved state.Reader) error {
+	if r.loadPartitions(saved) && r.loadSegments(saved) {
+		return saved.Err()
 	}
-	if !understood {
-		return errUnintelligible
+	return cmp.Or[error](saved.Err(), errUnintelligible)
+}
+
+func (r *recovery) run(saved state.Reader) error {
+	if err := r.load(saved); err != nil {
+		return err
 	}
 	spentPins := map[*segment]int64{}
 	for _, seg := range r.segments {

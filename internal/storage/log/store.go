@@ -91,7 +91,8 @@ func newStore(d disk.Disk, o Options) *Store {
 		unsynced:     newSyncList(),
 		deletions:    map[string]*deletion{},
 	}
-	s.damaged.init()
+	s.damaged = damageList{byFile: map[string]*damagedSegment{}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	s.loans.count = map[string]int{}
 	s.cache.limit = cmp.Or(max(o.CacheBytes, 0), 64<<20)
 	s.partitions.bySource = map[record.Source]*Partition{}
 	s.spent.candidates = map[*segment]*candidate{}
@@ -143,9 +144,12 @@ func (s *Store) Drop(src record.Source) {
 // came after the last checkpoint is left for replay. It is safe to call twice.
 func (s *Store) Close() error { return s.files.close() }
 
-// failSync remembers a failed sync for good: the system may have dropped the
+// checkSync remembers a failed sync for good: the system may have dropped the
 // bytes, and a later sync would succeed without them.
-func (s *Store) failSync(err error) error {
+func (s *Store) checkSync(err error) error {
+	if err == nil {
+		return nil
+	}
 	if errors.Is(err, disk.ErrFull) {
 		err = errors.New(err.Error()) // or the caller would make space and retry
 	}

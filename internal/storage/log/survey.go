@@ -58,10 +58,7 @@ type unsavedBytes struct {
 // to have lost records, and the files decide what the logs hold. It tells advance
 // of the bytes that it has read, and ends with any error of that.
 func Inspect(d disk.Disk, saved state.Reader, adopt bool, advance func(bytes int64) error) (*Survey, error) {
-	s := &Survey{
-		logs:  recovery{Store: newStore(d, Options{}), known: map[record.Source]*Partition{}},
-		adopt: adopt, advance: advance, found: map[*segment]*findings{},
-	}
+	s := &Survey{logs: newRecovery(d, Options{}), adopt: adopt, advance: advance, found: map[*segment]*findings{}}
 	if err := s.run(saved); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -143,7 +140,7 @@ func (s *Survey) findFiles(folder foundFolder) error {
 	if p != nil && (p.dropped.Load() || p.folder != folder.name) {
 		return nil
 	}
-	names, err := list(s.logs.disk, folder.name)
+	names, err := disk.Names(s.logs.disk, folder.name)
 	for _, name := range names {
 		base, ours := parseSegmentFile(name)
 		name = path.Join(folder.name, name)

@@ -71,8 +71,9 @@ func (p *producerState) code(c *codec.Coder) {
 	})
 }
 
-// admit decides whether a batch is the next one, or a repeat of that at offset.
-func (p *producerState) admit(s Sequence, count int, now record.Time) (offset record.Offset, repeat bool, err error) {
+// Admit decides whether a batch is the next one, or a repeat of that at offset.
+func (t Producers) Admit(at Partition, s Sequence, count int, now record.Time) (offset record.Offset, repeat bool, err error) {
+	p := t.load(at.key(s.Producer))
 	var expected int32
 	switch known := len(p.batches) > 0; {
 	case !known && int64(s.Producer>>serialBits) <= now.Add(-producerLife).Time().Unix():
@@ -166,12 +167,6 @@ func (p Partition) key(producer uint64) state.Key {
 func (t Producers) load(key state.Key) (p producerState) {
 	t.store.Load(key, p.code)
 	return p
-}
-
-// Admit decides whether a batch is the next one, or a repeat of that at offset.
-func (t Producers) Admit(at Partition, s Sequence, count int, now record.Time) (offset record.Offset, repeat bool, err error) {
-	p := t.load(at.key(s.Producer))
-	return p.admit(s, count, now)
 }
 
 // Due reports whether Forget has work.
