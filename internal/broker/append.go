@@ -8,6 +8,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/dedup"
+	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -66,8 +67,9 @@ func (g Guard) planAppend(ctx context.Context, b Batch) (*machine.AppendOp, erro
 	if err != nil {
 		return nil, err
 	}
-	d.nullHeaders = b.NullHeaders
-	publish, err := d.encode(RequestID{})
+	// Format 1 would stamp each block with the batch's first sequence number.
+	d.nullHeaders, d.whole = b.NullHeaders, g.n.b.shard.Format() == format.V1
+	publish, err := d.encode(ctx, RequestID{})
 	if err != nil {
 		return nil, err
 	}

@@ -23,12 +23,16 @@ type preparedPublish struct {
 	bytes     int
 	// wanted reports whether anything durable may want one of the messages.
 	wanted bool
+	// wide reports that they may pass a limit on fan-out.
+	wide bool
 	// placements has one for each message, or is nil if all go to the hidden log.
 	placements []placement
 	// nullHeaders is that of a [Batch].
 	nullHeaders map[int]record.NullHeaders
 	// users is that of a [Settlement].
 	users []string
+	// whole keeps each partition's messages in one block.
+	whole bool
 }
 
 func (n namespace) prepare(ctx context.Context, messages []api.Message) (d preparedPublish, err error) {
@@ -43,6 +47,7 @@ func (n namespace) prepare(ctx context.Context, messages []api.Message) (d prepa
 		if err := d.place(s); err != nil {
 			return err
 		}
+		d.wide = s.MayPassFanoutLimit(len(messages))
 		d.wanted = d.placements != nil || d.isWanted(s) || (n.b.shard.IsReplica() && isAnswered(messages))
 		return nil
 	})
@@ -110,10 +115,9 @@ func isAnswered(messages []api.Message) bool {
 	return slices.ContainsFunc(messages, func(m api.Message) bool { return envelope.QoS(m.Envelope) > 0 })
 }
 
-// encode makes the operation, with one block for each partition.
-func (d *preparedPublish) encode(p RequestID) (*machine.PublishOp, error) {
+// encode makes the operation, unless its fan-out would pass a limit.
+func (d *preparedPublish) encode(ctx context.Context, p RequestID) (*machine.PublishOp, error) {
 	b := d.namespace.b
-
 	op := &machine.PublishOp{
 		Namespace: machine.NamespaceRef{Name: strings.Clone(d.namespace.name), Limit: b.options.Limits.Namespaces},
 		Count:     len(d.messages),
@@ -129,74 +133,10 @@ func (d *preparedPublish) encode(p RequestID) (*machine.PublishOp, error) {
 			op.DedupWindow = b.options.DedupWindow
 		}
 	}
-	builder := record.Builders.Get().(*record.Builder)
-	defer record.Builders.Put(builder)
-	for _, batch := range d.batches() {
-		builder.Start(make([]byte, 0, batch.bytes+messageOverhead))
-		for i := range batch.count {
-			place := i
-			if batch.places != nil {
-				place = int(batch.places[i])
-			}
-			r := d.record(place)
-			builder.Add(&r)
-		}
-		part := machine.Part{Source: batch.source, Body: builder.Finish(batch.compression)}
-		if err := part.Decode(); err != nil {
-			return nil, err
-		}
-		op.Parts = append(op.Parts, part)
+	var err error
+	op.Parts, err = d.parts()
+	if err == nil && d.wide {
+		err = b.shard.Lookup(b.shard.Provisional(ctx), func(c machine.Catalog) error { return c.CheckFanout(op, b.shard.Now()) })
 	}
-	return op, nil
-}
-
-// partitionBatch is the messages of a publish that go to one partition.
-type partitionBatch struct {
-	source       record.Source
-	compression  api.Compression
-	count, bytes int
-	places       []int32 // nil if it is all of them
-}
-
-func (d *preparedPublish) batches() []partitionBatch {
-	if d.placements == nil {
-		return []partitionBatch{{count: len(d.messages), bytes: d.bytes}}
-	}
-	var batches []partitionBatch
-	index := map[record.Source]int{}
-	for place := range d.placements {
-		p, m := &d.placements[place], &d.messages[place]
-		i, known := index[p.source]
-		if !known {
-			i, index[p.source] = len(batches), len(batches)
-			batches = append(batches, partitionBatch{source: p.source, compression: p.compression})
-		}
-		s := &batches[i]
-		s.count, s.places = s.count+1, append(s.places, int32(place))
-		s.bytes += len(m.Topic) + len(m.Key) + len(m.Value) + messageOverhead
-	}
-	return batches
-}
-
-func (d *preparedPublish) record(place int) record.Record {
-	m := &d.messages[place]
-	r := record.Record{
-		Place: place, Topic: m.Topic, Queue: m.Queue, From: m.From, User: d.namespace.user, DedupID: m.DedupID,
-		Key: m.Key, Value: m.Value, Headers: m.Headers,
-		Timestamp: record.TimeOf(m.Timestamp), DeliverAt: record.TimeOf(m.DeliverAt),
-		DeliverAfter: m.DeliverAfter, TTL: m.TTL, Priority: uint8(m.Priority), Envelope: envelope.Of(m),
-	}
-	if d.nullHeaders != nil {
-		r.NullHeaders = d.nullHeaders[place]
-	}
-	if d.users != nil {
-		r.User = d.users[place]
-	}
-	if r.Topic == "" {
-		r.Topic = directPrefix + m.Queue
-	}
-	if r.Key == nil && d.placements != nil {
-		r.Key = d.placements[place].levelKey
-	}
-	return r
+	return op, err
 }

@@ -30,14 +30,14 @@ func (n namespace) publishBy(ctx context.Context, messages []api.Message, p Requ
 		n.b.inspector.Traffic.Published.Add(int64(len(messages)))
 		return &Pending{results: results}
 	}
-	op, err := d.encode(p)
+	op, err := d.encode(ctx, p)
 	if err != nil {
 		return &Pending{err: err}
 	}
 	return n.b.proposePublish(ctx, carry(op), op, session)
 }
 
-// proposePublish proposes op, which is publish or carries it, once there is room.
+// plain carries messages in no other operation.
 func plain(op *machine.PublishOp) machine.Op { return op }
 
 // proposePublish proposes op, which is publish or carries it, once there is room.

@@ -67,7 +67,7 @@ func (q queueHandle) settle(ctx context.Context, s Settlement, session *Session)
 	prepared, err := q.namespace.prepare(ctx, s.Publish)
 	if err == nil {
 		prepared.users = s.users
-		op.Publish, err = prepared.encode(RequestID{})
+		op.Publish, err = prepared.encode(ctx, RequestID{})
 	}
 	if err != nil {
 		return &Pending{err: err}

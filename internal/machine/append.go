@@ -6,7 +6,7 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
-// AppendOp is a publish with one part, which must go to that very partition.
+// AppendOp is a publish whose parts must all go to the very partition that they name.
 type AppendOp struct {
 	PublishOp
 	// Sequenced reports an idempotent producer, which belongs to User.

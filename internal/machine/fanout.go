@@ -1,47 +1,70 @@
 package machine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
-// fanout works out which queues get which messages of a publish. It groups
-// neighbours that are alike, so that each queue's work is by the group and not
-// by the message. It is kept between publishes for its memory alone.
+// fanout works out which queues get which messages of some publishes. Queues that get the same
+// ones share that work, so each one's own is by the run and not by the message. It is kept
+// between publishes for its memory alone.
+//
+//	messages ─route─▶ audiences ─by order and QoS─▶ portions ─by timing─▶ stretches ─▶ runs
 type fanout struct {
-	groups []group
-	// targets holds the groups' lists of queues, end to end.
-	targets []target
-	// demanding are the queues whose demand is not zero.
-	demanding []*queueState
+	routes    route.Batch[*queueState]
+	messages  []routed
+	portions  []portion
+	stretches []stretch
+	logs      int // that the messages go to
+	// comparisons is the limit on those, and references what is left of that on these.
+	comparisons, references int
 
-	// matches are the queues whose filters match the topic that was routed last.
-	topic       string
-	matches     []*queueState
-	conditional bool
-	qos0        bool // of the message that was routed last
+	stored []queue.Stored
+	runs   []queue.Run
 }
 
-// target is a queue that gets a group.
-type target struct {
-	*queueState
-	// qos0 reports that it takes the group whether or not it is full.
-	qos0 bool
-}
-
-// group is consecutive messages of one part that go to the same queues.
-type group struct {
-	place, count int
-	part, index  int32
-	bytes, size  int // of all of them, and of the first
+// routed is a message that is not a duplicate.
+type routed struct {
+	part   *part
+	index  int32 // in that
+	place  int32 // in its publish
+	size   int32
+	qos0   bool // as it was published
+	result *api.PublishResult
 	Timing
-	from, to int // its queues, in targets
+}
+
+// ref is where the message is. Until its part is stamped, the offset counts from the partition's end.
+func (r *routed) ref() queue.Ref {
+	return queue.Ref{Source: r.part.Source, Offset: r.part.base + record.Offset(r.index)}
+}
+
+func (r *routed) read(into *record.Record) { r.part.Block.Record(int(r.index), into) }
+
+// portion is queues that get the same runs.
+type portion struct {
+	queues []*queueState
+	places []int32 // in messages
+	manner
+	// from and to bound its stretches.
+	from, to int
+	// load is what counts towards each queue's limits.
+	load queue.Load
+	rank queue.ID // see deliver
+}
+
+// manner is how a queue takes its messages.
+type manner struct {
+	keyed bool
+	qos   qosRule
 }
 
 // Timing is when a message may be offered, and before which others.
@@ -64,191 +87,230 @@ func TimingOf(r *record.Record, published, now record.Time, ahead time.Duration)
 	return t
 }
 
-// demand is what the publish that is being planned would add to a queue.
-type demand struct{ count, bytes int64 }
-
-// plan routes each message, and refuses the publish if a queue does.
-func (f *fanout) plan(m *Machine, s *namespaceState, op *publication, slots []slot) error {
+// route finds the queues of each message of a publish. A nil results leaves the messages without.
+func (f *fanout) route(s *namespaceState, op *publication, results []api.PublishResult, now record.Time) error {
 	var r record.Record
-	for place := range slots {
-		slot := &slots[place]
+	f.messages = slices.Grow(f.messages, op.Count)
+	for place := range op.slots {
+		slot := &op.slots[place]
 		if slot.duplicate {
 			continue
 		}
-		op.parts[slot.part].Block.Record(int(slot.index), &r)
-		slot.direct = r.Queue != ""
-		from, to, err := f.route(m, s, &r)
-		if err != nil {
+		p, at := &op.parts[slot.part], int32(len(f.messages))
+		p.Block.Record(int(slot.index), &r)
+		slot.direct, slot.routed = r.Queue != "", at
+		message := routed{part: p, index: slot.index, place: int32(place), size: int32(r.Size()), Timing: TimingOf(&r, now, now, op.Ahead), qos0: envelope.QoS(r.Envelope) == 0}
+		if results != nil {
+			message.result = &results[place]
+		}
+		f.messages = append(f.messages, message)
+		if !slot.direct {
+			f.routes.Add(at, r.Topic, r.Headers, r.From)
+		} else if q, err := s.addressee(r.Queue); err != nil {
 			return InBatch(err, place, op.Count)
+		} else {
+			f.routes.AddTo(at, q)
 		}
-		if from < to {
-			f.add(group{place, 1, slot.part, slot.index, r.Size(), r.Size(), TimingOf(&r, m.now, m.now, op.Ahead), from, to})
-			op.parts[slot.part].wanted = true
-		}
-	}
-	for i := range f.groups {
-		g := &f.groups[i]
-		for _, q := range f.targets[g.from:g.to] {
-			if q.qos0 {
-				continue
-			}
-			if q.scratch.demand.count == 0 {
-				f.demanding = append(f.demanding, q.queueState)
-			}
-			q.scratch.demand.count += int64(g.count)
-			q.scratch.demand.bytes += int64(g.bytes)
-		}
-	}
-	for _, q := range f.demanding {
-		if q.Config.Overflow == api.OverflowReject && !q.Fits(q.scratch.demand.count, q.scratch.demand.bytes) {
-			return queueFull(q, q.scratch.demand.count)
+		if f.routes.Comparisons > f.comparisons {
+			return errTooManyComparisons
 		}
 	}
 	return nil
 }
 
-// route finds a message's queues, and returns where they are in targets.
-func (f *fanout) route(m *Machine, s *namespaceState, r *record.Record) (from, to int, err error) {
-	var last group
-	if len(f.groups) > 0 {
-		last = f.groups[len(f.groups)-1]
+// number gives the parts offsets that tell which of their messages will be neighbours.
+func (f *fanout) number(publishes []*Published) {
+	if len(publishes) == 1 && len(publishes[0].publication.parts) == 1 {
+		f.logs = 1
+		return
 	}
-	from = len(f.targets)
-	wasQoS0 := f.qos0
-	f.qos0 = envelope.QoS(r.Envelope) == 0
-	switch {
-	case r.Queue != "":
-		q, err := s.queue(r.Queue)
-		if err != nil {
-			return 0, 0, err
-		}
-		if q.Config.Kind == api.KindEndpoint {
-			return 0, 0, api.ErrInvalid.Withf("%q is an endpoint, which cannot be published to by name: publish to a topic that its filter matches", r.Queue)
-		}
-		f.targets, f.topic = append(f.targets, target{q, q.isQoS0(m.format, r)}), ""
-	case r.Topic == f.topic && !f.conditional && f.qos0 == wasQoS0:
-		if len(f.matches) == 0 {
-			return 0, 0, nil
-		}
-		return last.from, last.to, nil
-	default:
-		if r.Topic != f.topic {
-			f.topic, f.matches = r.Topic, s.routes.Match(r.Topic, f.matches[:0])
-			f.conditional = slices.ContainsFunc(f.matches, func(q *queueState) bool { return q.selector.Conditional() })
-		}
-		for _, q := range f.matches {
-			if !f.conditional || q.selector.Admits(r.Headers, r.From) {
-				f.targets = append(f.targets, target{q, q.isQoS0(m.format, r)})
-			}
+	ends, logs := map[record.Source]record.Offset{}, map[record.LogID]bool{}
+	for _, published := range publishes {
+		for i := range published.publication.parts {
+			p := &published.publication.parts[i]
+			p.base, logs[p.Source.Log] = ends[p.Source], true
+			ends[p.Source] = p.base + record.Offset(p.Block.Len())
 		}
 	}
-	if slices.Equal(f.targets[from:], f.targets[last.from:last.to]) {
-		f.targets = f.targets[:from]
-		return last.from, last.to, nil
-	}
-	return from, len(f.targets), nil
+	f.logs = len(logs)
 }
 
-// add appends a group of one, as part of the last group if they are alike.
-func (f *fanout) add(g group) {
-	if len(f.groups) > 0 {
-		last := &f.groups[len(f.groups)-1]
-		if last.from == g.from && last.part == g.part && last.place+last.count == g.place &&
-			last.index+int32(last.count) == g.index && last.Timing == g.Timing &&
-			queue.Similar(last.size, g.size) && last.bytes+g.bytes <= queue.MaxRunBytes {
-			last.count++
-			last.bytes += g.bytes
-			return
-		}
+// plan works out all that [fanout.deliver] will do, within the limits.
+func (f *fanout) plan(s *namespaceState, publishes []*Published, now record.Time, mannerOf func(*queueState, *topicList) manner) error {
+	f.comparisons, f.references = MaxComparisons, MaxReferences
+	if err := f.divide(s, publishes, now, mannerOf); err != nil {
+		return err
 	}
-	f.groups = append(f.groups, g)
-}
-
-func (f *fanout) checkRequired(op *publication, slots []slot, required []int) error {
-	groups := f.groups
-	for _, place := range required {
-		if slot := slots[place]; slot.duplicate || op.parts[slot.part].topic != nil {
-			continue
-		}
-		for len(groups) > 0 && groups[0].place+groups[0].count <= place {
-			groups = groups[1:]
-		}
-		if len(groups) == 0 || groups[0].place > place {
-			return InBatch(api.ErrNotStored.Withf("no queue or created topic wants the message, and require_stored is set: create one first"), place, op.Count)
-		}
-		targets := f.targets[groups[0].from:groups[0].to]
-		if !slices.ContainsFunc(targets, func(q target) bool { return q.qos0 || q.Keeps(q.scratch.demand.count, q.scratch.demand.bytes) }) {
-			return InBatch(api.ErrNotStored.Withf("queue %q is full and would drop the message, and require_stored is set: consume or purge it, or raise its limits", targets[0].name), place, op.Count)
+	f.number(publishes)
+	for i := range f.portions {
+		if err := f.cut(&f.portions[i]); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func queueFull(q *queueState, arriving int64) error {
-	if limit := q.Config.MaxMessages; limit > 0 && q.Load().Messages+arriving > limit {
+func (s *namespaceState) addressee(name string) (*queueState, error) {
+	q, err := s.queue(name)
+	if err == nil && q.Config.Kind == api.KindEndpoint {
+		return nil, api.ErrInvalid.Withf("%q is an endpoint, which cannot be published to by name: publish to a topic that its filter matches", name)
+	}
+	return q, err
+}
+
+// divide makes a portion of the queues that get the same messages in the same manner.
+func (f *fanout) divide(s *namespaceState, publishes []*Published, now record.Time, mannerOf func(*queueState, *topicList) manner) error {
+	f.routes.Reset(&s.routes)
+	for _, p := range publishes {
+		if err := f.route(s, &p.publication, p.Results, now); err != nil {
+			return err
+		}
+	}
+	audiences, ok := f.routes.Audiences(f.references)
+	if !ok {
+		return errTooManyReferences
+	}
+	for i := range audiences {
+		a := &audiences[i]
+		topics, first := topicList{messages: f.messages, places: a.Places}, len(f.portions)
+		var others map[manner]int
+		for n, q := range a.Subscribers {
+			how := mannerOf(q, &topics)
+			switch at, known := others[how]; {
+			case n == 0: // most audiences have one manner, and then their list is the portion's
+				f.portions = append(f.portions, portion{queues: a.Subscribers[:1], places: a.Places, manner: how})
+			case how == f.portions[first].manner:
+				f.portions[first].queues = append(f.portions[first].queues, q)
+			case known:
+				f.portions[at].queues = append(f.portions[at].queues, q)
+			default:
+				if others == nil {
+					others = map[manner]int{}
+				}
+				others[how] = len(f.portions)
+				f.portions = append(f.portions, portion{queues: []*queueState{q}, places: a.Places, manner: how})
+			}
+			if f.routes.Comparisons+topics.comparisons > f.comparisons {
+				return errTooManyComparisons
+			}
+		}
+		f.routes.Comparisons += topics.comparisons
+	}
+	return nil
+}
+
+// checkRoom refuses the publish if a queue does.
+func (f *fanout) checkRoom() error {
+	for i := range f.portions {
+		p := &f.portions[i]
+		for _, q := range p.queues {
+			if err := q.checkRoom(p.load); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (q *queueState) checkRoom(arriving queue.Load) error {
+	if arriving.Messages == 0 || q.Config.Overflow != api.OverflowReject || q.Fits(arriving.Messages, arriving.Bytes) {
+		return nil
+	}
+	if limit := q.Config.MaxMessages; limit > 0 && q.Load().Messages+arriving.Messages > limit {
 		return api.ErrQueueFull.Withf("queue %q is full (%d messages): consume or purge it, or raise max_messages", q.name, limit)
 	}
 	return api.ErrQueueFull.Withf("queue %q is full (%s): consume or purge it, or raise max_bytes", q.name, size.Text(q.Config.MaxBytes))
 }
 
-// deliver adds the planned groups to their queues, once the parts are stamped.
-func (f *fanout) deliver(m *Machine, op *publication, results []api.PublishResult) {
-	for i := range f.groups {
-		g := &f.groups[i]
-		p, results := &op.parts[g.part], results[g.place:][:g.count]
-		run := queue.Run{
-			Source: p.Source, Offset: p.Block.Base + record.Offset(g.index),
-			Count: int32(g.count), Bytes: uint32(g.bytes), Expires: g.Expires, Priority: g.Priority,
-		}
-		tookAll := 0
-		for _, q := range f.targets[g.from:g.to] {
-			run.Expendable = q.qos0
-			if q.Config.Order == api.OrderKey {
-				addByKey(m.now, q.queueState, g, p.Block, run, results)
-			} else if took := q.Add(m.now, run, g.Due); took == g.count {
-				tookAll++
-			} else {
-				for i := range took {
-					results[i].Queues++
-				}
-			}
-			if q.qos0 {
-				q.Shed(q.qos0Bound())
-				m.touch(q.queueState)
+// fate is what the queues would do with a message.
+type fate struct {
+	kept    bool
+	dropper *queueState // one that wants it, if any does
+}
+
+func (f *fanout) fates() []fate {
+	fates := make([]fate, len(f.messages))
+	for i := range f.portions {
+		p := &f.portions[i]
+		keeps := slices.ContainsFunc(p.queues, func(q *queueState) bool { return q.Keeps(p.load.Messages, p.load.Bytes) })
+		for _, s := range f.stretches[p.from:p.to] {
+			for _, at := range s.places {
+				fates[at] = fate{fates[at].kept || keeps || s.expendable, p.queues[0]}
 			}
 		}
-		for i := range results {
-			results[i].Queues += tookAll
-		}
-		m.queueStore.Trim()
 	}
-	for _, q := range f.demanding {
-		m.touch(q)
+	return fates
+}
+
+// checkRequired refuses the publish if nothing would keep a message that must be stored.
+func (op *publication) checkRequired(fates []fate) error {
+	for _, place := range op.required {
+		slot := op.slots[place]
+		if slot.duplicate || op.parts[slot.part].topic != nil || fates[slot.routed].kept {
+			continue
+		}
+		if q := fates[slot.routed].dropper; q != nil {
+			return InBatch(api.ErrNotStored.Withf("queue %q is full and would drop the message, and require_stored is set: consume or purge it, or raise its limits", q.name), place, op.Count)
+		}
+		return InBatch(api.ErrNotStored.Withf("no queue or created topic wants the message, and require_stored is set: create one first"), place, op.Count)
+	}
+	return nil
+}
+
+// deliver adds the messages to their queues, once their parts are stamped.
+func (f *fanout) deliver(m *Machine) {
+	// Selections are numbered as they are made, and the order of routing is each node's own.
+	for i := range f.portions {
+		p := &f.portions[i]
+		if len(f.portions) > 1 && slices.ContainsFunc(f.stretches[p.from:p.to], func(s stretch) bool { return s.selected }) {
+			p.rank = slices.MinFunc(p.queues, func(a, b *queueState) int { return cmp.Compare(a.ID(), b.ID()) }).ID()
+		}
+	}
+	slices.SortFunc(f.portions, func(a, b portion) int { return cmp.Compare(a.rank, b.rank) })
+	for i := range f.portions {
+		p := &f.portions[i]
+		for _, at := range p.places {
+			f.messages[at].result.Queues += len(p.queues)
+		}
+		// A queue takes many runs in a row, while its pages are at hand.
+		for stretches := range slices.Chunk(f.stretches[p.from:p.to], queue.MaxSelection) {
+			f.runs = f.runs[:0]
+			for i := range stretches {
+				f.runs = append(f.runs, f.runOf(m.queueStore, p, &stretches[i]))
+			}
+			for _, q := range p.queues {
+				f.add(m, q, stretches)
+			}
+		}
 	}
 }
 
-// addByKey adds a group's messages one at a time, each with its key.
-func addByKey(now record.Time, q *queueState, g *group, block *record.Block, run queue.Run, results []api.PublishResult) {
-	var r record.Record
-	for i := range g.count {
-		block.Record(int(g.index)+i, &r)
-		run.Offset, run.Count, run.Bytes, run.Key = r.Offset, 1, uint32(r.Size()), queue.HashKey(r.Key)
-		results[i].Queues += q.Add(now, run, g.Due)
+func (f *fanout) add(m *Machine, q *queueState, stretches []stretch) {
+	for i := range stretches {
+		s := &stretches[i]
+		for _, dropped := range q.Add(m.now, f.runs[i], f.messages[s.places[0]].Due) {
+			for _, at := range s.places[dropped.First:dropped.End] {
+				f.messages[at].result.Queues--
+			}
+		}
+		if s.expendable {
+			q.Shed(q.qos0Bound())
+		}
 	}
+	m.touch(q)
+	m.queueStore.Trim()
 }
 
-// maxKeptGroups keeps one huge publish from holding its memory for good.
-const maxKeptGroups = 1 << 16
+// maxKeptMessages keeps one huge publish from holding its memory for good.
+const maxKeptMessages = 1 << 14
 
 func (f *fanout) reset() {
-	for _, q := range f.demanding {
-		q.scratch.demand = demand{}
+	if max(cap(f.messages), cap(f.stretches), cap(f.portions)) > maxKeptMessages {
+		*f = fanout{}
 	}
-	if max(cap(f.groups), cap(f.targets)) > maxKeptGroups {
-		f.groups, f.targets = nil, nil
-	}
-	clear(f.targets)
-	clear(f.demanding)
-	clear(f.matches)
-	*f = fanout{groups: f.groups[:0], targets: f.targets[:0], demanding: f.demanding[:0], matches: f.matches[:0]}
+	f.routes.Reset(nil)
+	clear(f.messages)
+	clear(f.portions)
+	clear(f.stretches)
+	f.messages, f.portions, f.stretches = f.messages[:0], f.portions[:0], f.stretches[:0]
 }

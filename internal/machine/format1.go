@@ -1,9 +1,11 @@
 package machine
 
 import (
+	"math"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -45,4 +47,44 @@ func (m *Machine) liftSessionDefaults() {
 func (m *Machine) format1IsOwned(s *mqttSession) bool {
 	_, err := m.accounts.User(s.owner)
 	return err == nil
+}
+
+// format1Plan is [fanout.plan] with no selection and no limit. Runs end where those of the first
+// release did, since their messages count as their average size: wherever any queue's does.
+func (f *fanout) format1Plan(s *namespaceState, publishes []*Published, now record.Time) error {
+	f.comparisons, f.references = math.MaxInt, math.MaxInt
+	if err := f.divide(s, publishes, now, orderOf); err != nil {
+		return err
+	}
+	starts := make([]bool, len(f.messages)+1)
+	for _, p := range f.portions {
+		for i, at := range p.places {
+			starts[at] = starts[at] || i == 0 || p.places[i-1] != at-1
+			starts[at+1] = starts[at+1] || i+1 == len(p.places) || p.places[i+1] != at+1
+		}
+	}
+	var first *routed
+	bytes := 0
+	for at := range f.messages {
+		r := &f.messages[at]
+		bytes += int(r.size)
+		if at == 0 || starts[at] || r.part != first.part || r.place != f.messages[at-1].place+1 || r.Timing != first.Timing ||
+			!queue.Similar(int(first.size), int(r.size)) || bytes > queue.MaxRunBytes {
+			starts[at], first, bytes = true, r, int(r.size)
+		}
+	}
+	for i := range f.portions {
+		p := &f.portions[i]
+		p.from = len(f.stretches)
+		for rest := p.places; len(rest) > 0; {
+			n := 1
+			for n < len(rest) && !starts[rest[n]] && !p.keyed {
+				n++
+			}
+			f.alike(p, rest[:n])
+			f.stretches, rest = append(f.stretches, stretch{places: rest[:n]}), rest[n:]
+		}
+		p.to = len(f.stretches)
+	}
+	return nil
 }

@@ -47,7 +47,10 @@ func (op *InjectOp) apply(m *Machine) error {
 	for _, run := range op.Runs {
 		// Retention may have passed some since they were read.
 		if p := m.readable(run.Source); p != nil && run.DropBefore(p.Start()) {
-			m.result.Number += int64(add(m.now, run.Run, run.Due))
+			m.result.Number += int64(run.Count)
+			for _, dropped := range add(m.now, run.Run, run.Due) {
+				m.result.Number -= int64(dropped.End - dropped.First)
+			}
 		}
 		m.queueStore.Trim()
 	}
@@ -63,14 +66,11 @@ func (op *InjectOp) apply(m *Machine) error {
 }
 
 func (op *InjectOp) checkRoom(q *queueState) error {
-	var d demand
+	var load queue.Load
 	for _, run := range op.Runs {
-		d.count, d.bytes = d.count+int64(run.Count), d.bytes+int64(run.Bytes)
+		load.Messages, load.Bytes = load.Messages+int64(run.Count), load.Bytes+int64(run.Bytes)
 	}
-	if d.count > 0 && q.Config.Overflow == api.OverflowReject && !q.Fits(d.count, d.bytes) {
-		return queueFull(q, d.count)
-	}
-	return nil
+	return q.checkRoom(load)
 }
 
 // Injected is a run, and when it falls due.

@@ -138,13 +138,13 @@ func (m *Machine) Apply(e Entry, out *Effects) error {
 		}
 		m.link = e.Link
 	}
-	for i, op := range e.Ops {
-		m.queueStore.Format, m.result = m.format, &out.Results[i]
-		m.result.Err = op.apply(m)
+	for i := 0; i < len(e.Ops); {
+		m.queueStore.Format = m.format
+		i += m.applyFirst(e.Ops[i:], out.Results[i:])
 		m.queueStore.Trim()
 	}
 	for _, q := range m.touched {
-		q.scratch.touched = false
+		q.touched = false
 		out.Touched = append(out.Touched, Queue{q})
 	}
 	clear(m.touched)
@@ -177,6 +177,10 @@ type pins struct{ m *Machine }
 
 func (p pins) Pin(source record.Source, offset record.Offset, count int) {
 	p.m.logs.Partition(source).Pin(offset, count)
+}
+
+func (p pins) AddPins(source record.Source, offsets []record.Offset, each int64) {
+	p.m.logs.Partition(source).AddPins(offsets, each)
 }
 
 func (p pins) Unpin(source record.Source, offset record.Offset, count int) {

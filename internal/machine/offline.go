@@ -111,6 +111,11 @@ func (o Offline) EndWork(q Queue) (wasFilling bool) {
 // CountReferences counts the queues' references into the logs anew.
 func (o Offline) CountReferences() error {
 	o.m.Save()
+	miscounts, err := queue.AuditSelections(o.m.state.Store)
+	if err != nil {
+		return err
+	}
+	miscounts.Mend(o.m.state.Store)
 	o.m.logs.ClearPins()
 	return queue.References(o.m.state.Store, pins(o).Pin)
 }

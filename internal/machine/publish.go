@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine/table/dedup"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
+	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -43,11 +45,16 @@ type publication struct {
 	parts []part
 	slots []slot
 	first [1]part // is all of parts for most
+	// origin is the sequence of the Kafka producer that it comes from, if any.
+	origin   dedup.Sequence
+	repeats  map[int]int // see findDuplicates
+	required []int
 }
 
 type part struct {
 	Part
-	topic *topicState // nil for the hidden log
+	topic *topicState   // nil for the hidden log
+	base  record.Offset // see routed.ref
 	// wanted reports whether a queue wants any of it.
 	wanted bool
 }
@@ -55,6 +62,7 @@ type part struct {
 // slot is where the message at some place of a publish is.
 type slot struct {
 	part, index       int32
+	routed            int32 // in the fanout's messages
 	duplicate, direct bool
 }
 
@@ -86,57 +94,95 @@ func (op *PublishOp) apply(m *Machine) (err error) {
 }
 
 // publish stamps the blocks with the sequence of the Kafka producer that they come from, if any.
-func (m *Machine) publish(publish *PublishOp, origin dedup.Sequence) (*Published, error) {
-	results, err := m.requests.Recall(publish.Request, publish.Count)
+func (m *Machine) publish(op *PublishOp, origin dedup.Sequence) (*Published, error) {
+	results, err := m.requests.Recall(op.Request, op.Count)
 	if err != nil {
 		return nil, err
 	} else if results != nil {
 		return &Published{Results: results}, nil
 	}
-	published := &Published{Results: UnstoredResults(publish.Count)}
-	s, op, results := m.namespace(publish.Namespace.Name), &published.publication, published.Results
-	if err := op.open(m, publish); err != nil {
+	published := &Published{publication: publication{PublishOp: op, origin: origin}}
+	if err := m.publishAll([]*Published{published}); err != nil {
 		return nil, err
 	}
-	repeats := m.findDuplicates(s, op, op.slots, results)
+	return published, nil
+}
+
+// publishAll carries out publishes to one namespace, or refuses them all. One that has dedup ids must come alone.
+func (m *Machine) publishAll(publishes []*Published) (err error) {
+	s := m.namespace(publishes[0].publication.Namespace.Name)
+	for _, p := range publishes {
+		op := &p.publication
+		if err := op.open(m.Catalog()); err != nil {
+			m.state.Reject(nil, err)
+			return err
+		}
+		p.Results = UnstoredResults(op.Count)
+		op.repeats = m.findDuplicates(s, op, op.slots, p.Results)
+		op.required = m.requiredPlaces(op, op.repeats)
+	}
 	defer m.fanout.reset()
-	if err := m.fanout.plan(m, s, op, op.slots); err != nil {
-		return nil, err
+	if err := m.planFanout(s, publishes); err != nil {
+		return err
 	}
-	if err := m.fanout.checkRequired(op, op.slots, m.requiredPlaces(op, repeats)); err != nil {
-		return nil, err
-	}
-	if op.DedupWindow > 0 || op.Retains {
-		s, err = m.ensureNamespace(op.Namespace)
+	if first := publishes[0].publication; first.DedupWindow > 0 || first.Retains {
+		s, err = m.ensureNamespace(first.Namespace)
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
 	// Nothing is refused from here on.
-	m.serial++
-	for i := range op.parts {
-		m.appendPart(s, &op.parts[i], origin)
+	for _, p := range publishes {
+		m.serial++
+		m.appendParts(s, &p.publication)
 	}
-	m.fanout.deliver(m, op, results)
-	op.describe(results)
-	m.retainMessages(s, op, results)
-	m.rememberDedupIDs(s, op, results, repeats)
-	m.requests.Remember(op.Request, results, m.now)
-	return published, nil
+	m.fanout.deliver(m)
+	for _, p := range publishes {
+		op := &p.publication
+		op.describe(p.Results)
+		m.retainMessages(s, op, p.Results)
+		m.rememberDedupIDs(s, op, p.Results, op.repeats)
+		m.requests.Remember(op.Request, p.Results, m.now)
+	}
+	return nil
+}
+
+// planFanout routes each message, and refuses the publishes if a queue does.
+func (m *Machine) planFanout(s *namespaceState, publishes []*Published) (err error) {
+	f := &m.fanout
+	if m.format == format.V1 {
+		err = f.format1Plan(s, publishes, m.now)
+	} else {
+		err = f.plan(s, publishes, m.now, mannerOf)
+	}
+	if err == nil {
+		err = f.checkRoom()
+	}
+	var fates []fate
+	for _, p := range publishes {
+		if op := &p.publication; err == nil && len(op.required) > 0 {
+			if fates == nil {
+				fates = f.fates()
+			}
+			err = op.checkRequired(fates)
+		}
+	}
+	return err
 }
 
 // open decodes the parts, and finds each place's message. A part whose topic
 // has been deleted since goes where it would go now: to the hidden log.
-func (op *publication) open(m *Machine, publish *PublishOp) error {
-	op.PublishOp, op.parts, op.slots = publish, slices.Grow(op.first[:0], len(publish.Parts)), make([]slot, publish.Count)
-	for i := range publish.Parts {
-		p := part{Part: publish.Parts[i]}
+func (op *publication) open(c Catalog) error {
+	op.parts, op.slots = slices.Grow(op.first[:0], len(op.Parts)), make([]slot, op.Count)
+	for i := range op.Parts {
+		p := part{Part: op.Parts[i]}
 		if err := p.Decode(); err != nil {
-			m.state.Reject(nil, err)
 			return err
 		}
-		if m.readable(p.Source) != nil {
-			p.topic = m.topics[p.Source.Log]
+		if c.m.readable(p.Source) != nil {
+			p.topic = c.m.topics[p.Source.Log]
+		} else {
+			p.Source = record.Source{}
 		}
 		p.fill(int32(i), op.slots)
 		op.parts = append(op.parts, p)
@@ -147,6 +193,16 @@ func (op *publication) open(m *Machine, publish *PublishOp) error {
 func (p *part) fill(number int32, slots []slot) {
 	for i := range p.Block.Len() {
 		slots[p.Block.Place(i)] = slot{part: number, index: int32(i)}
+	}
+}
+
+func (m *Machine) appendParts(s *namespaceState, op *publication) {
+	origin := op.origin
+	for i := range op.parts {
+		m.appendPart(s, &op.parts[i], origin)
+		if origin.Producer != 0 {
+			origin.First = (origin.First + int32(op.parts[i].Block.Len())) & math.MaxInt32
+		}
 	}
 }
 
@@ -161,7 +217,8 @@ func (m *Machine) appendPart(s *namespaceState, p *part, origin dedup.Sequence) 
 		p.Source = record.Source{Log: s.id()}
 	}
 	partition := m.logs.Partition(p.Source)
-	stamp.Base = partition.End()
+	p.base = partition.End()
+	stamp.Base = p.base
 	stamp.Producer, stamp.ProducerEpoch, stamp.Sequence = origin.Producer, origin.Epoch, origin.First
 	p.Block = p.Block.Restamp(stamp)
 	partition.Append(p.Block)

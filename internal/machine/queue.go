@@ -23,11 +23,8 @@ type queueState struct {
 	backfill []Span
 	since    record.Time
 
-	// scratch is zero between entries. In a map, it would cost a lookup for each queue of each publish.
-	scratch struct {
-		touched bool
-		demand  demand
-	}
+	// touched is false between entries. In a map, it would cost a lookup for each queue of each publish.
+	touched bool
 }
 
 // Traits are the ways in which a queue that a protocol keeps differs from one that a user has made.
@@ -64,8 +61,8 @@ func (m *Machine) named(id queue.ID) *queueState {
 
 // touch notes that a queue may have messages to offer, or a new time to wake.
 func (m *Machine) touch(q *queueState) {
-	if !q.scratch.touched {
-		q.scratch.touched = true
+	if !q.touched {
+		q.touched = true
 		m.touched = append(m.touched, q)
 	}
 }

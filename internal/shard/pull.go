@@ -138,19 +138,25 @@ func (s *Shard) HandOut(pulled *machine.Pulled, deliver func(*DeliveryBatch)) (d
 	var unread, lost []queue.Grant
 	var damage error
 	for _, g := range pulled.Grants {
-		for p.First.Attempt = int(g.Attempt); g.Count > 0; g.Skip(p.Count) {
-			block, i, fault := r.Find(g.Ref)
+		p.First.Attempt = int(g.Attempt)
+		for at, neighbours := 0, 0; at < int(g.Count); at, neighbours = at+p.Count, neighbours-p.Count {
+			if neighbours == 0 {
+				neighbours = g.Neighbours(at, int(g.Count))
+			}
+			ref, seq := g.Ref(at), g.DeliverySeq+queue.DeliverySeq(at)
+			block, i, fault := r.Find(ref)
 			p.Count = 1
-			if fault == nil {
-				p.block, p.index, p.source, p.Count = block, i, g.Source, block.Alike(i, int(g.Count))
-				block.Export(i, g.Source, &p.First.Record)
-				p.First.Receipt = queue.Receipt(pulled.Queue, pulled.Epoch, g.DeliverySeq)
+			switch {
+			case fault == nil:
+				p.block, p.index, p.source, p.Count = block, i, ref.Source, block.Alike(i, neighbours)
+				block.Export(i, ref.Source, &p.First.Record)
+				p.First.Receipt = queue.Receipt(pulled.Queue, pulled.Epoch, seq)
 				deliver(&p)
 				delivered += p.Count
-			} else if errors.Is(fault, api.ErrDamaged) {
-				lost, damage = append(lost, queue.Grant{Count: 1, DeliverySeq: g.DeliverySeq}), fault
-			} else if !errors.Is(fault, log.ErrGone) { // purged since it was pulled
-				unread, err = append(unread, queue.Grant{Count: 1, DeliverySeq: g.DeliverySeq}), fault
+			case errors.Is(fault, api.ErrDamaged):
+				lost, damage = append(lost, queue.Grant{Count: 1, DeliverySeq: seq}), fault
+			case !errors.Is(fault, log.ErrGone): // purged since it was pulled
+				unread, err = append(unread, queue.Grant{Count: 1, DeliverySeq: seq}), fault
 			}
 		}
 	}

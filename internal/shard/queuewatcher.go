@@ -146,7 +146,8 @@ func (watch *queueWatch) announce(q machine.QueueView, incarnation record.Incarn
 			watch.cursor, wrapped = queue.Cursor{}, true
 		}
 		for i := range e.Count {
-			ids = append(ids, record.NewID(incarnation, e.Source, e.Offset+record.Offset(i)))
+			ref := e.Ref(int(i))
+			ids = append(ids, record.NewID(incarnation, ref.Source, ref.Offset))
 		}
 	}
 	return ids

@@ -107,17 +107,18 @@ func (br *browser) full() bool {
 
 func (br *browser) add(e *queue.Entry) error {
 	var m api.QueuedMessage
-	block, i, err := br.reader.Find(queue.Ref{Source: e.Source, Offset: e.Offset})
+	ref := e.Ref(0)
+	block, i, err := br.reader.Find(ref)
 	switch {
 	case errors.Is(err, log.ErrGone):
 		return nil
 	case shard.IsUnreadable(err):
 		// It is listed without its bytes, so that it can be found and purged.
-		m.Record = api.Record{ID: record.NewID(br.incarnation, e.Source, e.Offset), Partition: -1, Offset: -1}
+		m.Record = api.Record{ID: record.NewID(br.incarnation, ref.Source, ref.Offset), Partition: -1, Offset: -1}
 	case err != nil:
 		return err
 	default:
-		block.Export(i, e.Source, &m.Record)
+		block.Export(i, ref.Source, &m.Record)
 	}
 	if br.key != nil && (m.Key == nil || !bytes.Equal(m.Key, br.key)) {
 		br.skipped++

@@ -187,8 +187,9 @@ func (in *Inspector) judge(ctx context.Context, handle machine.Queue, s *subject
 		v.Held, v.Ahead = new(standing(search.entry, s.block, s.index)), search.ahead
 	}
 	if holder := search.holder; holder != nil && v.Held != nil && v.Held.Blocked {
-		if block, _, err := in.shard.Reader().Find(queue.Ref{Source: holder.Source, Offset: holder.Offset}); err == nil {
-			v.Behind = record.NewID(block.Incarnation, holder.Source, holder.Offset)
+		ref := holder.Ref(0)
+		if block, _, err := in.shard.Reader().Find(ref); err == nil {
+			v.Behind = record.NewID(block.Incarnation, ref.Source, ref.Offset)
 		}
 	}
 	v.Summary = summarize(&v, s.block == nil, paused)
@@ -218,11 +219,12 @@ type search struct {
 
 // step looks at the next runs, and reports whether the search is over.
 func (s *search) step(q machine.QueueView) bool {
-	for range 4 * browseStep {
+	for work := 0; work < 4*browseStep; {
 		e, ok := q.Next(&s.cursor, queue.AllStates, math.MaxInt32)
 		if !ok {
 			return true
 		}
+		work += e.Weight()
 		if e.HasKey(s.key) {
 			s.holder = new(e)
 		}

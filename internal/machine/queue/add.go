@@ -5,20 +5,22 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
-// Add takes in a run that is due at that time, and returns how many of its
-// first messages the overflow policy let in. Under [api.OverflowReject] that is
-// all of them: ask [Queue.Fits] first.
-func (q *Queue) Add(now record.Time, run Run, due record.Time) int {
+// Range is the messages of a run from First to before End.
+type Range struct{ First, End int32 }
+
+// Add takes in a run that is due at that time, and returns the messages that the overflow
+// policy has left out. Under [api.OverflowReject] there are none: ask [Queue.Fits] first.
+func (q *Queue) Add(now record.Time, run Run, due record.Time) (dropped []Range) {
 	run.seq = q.nextSeq
 	q.nextSeq += Seq(run.Count)
 	return q.admit(now, run, due)
 }
 
 // AddAgain is like Add, for a run that the queue may have already.
-func (q *Queue) AddAgain(now record.Time, run Run, due record.Time) int {
-	added := q.Add(now, q.pendingSince(now, run), due)
+func (q *Queue) AddAgain(now record.Time, run Run, due record.Time) (dropped []Range) {
+	dropped = q.Add(now, q.pendingSince(now, run), due)
 	q.hasCopies = !q.Empty()
-	return added
+	return dropped
 }
 
 // historySeqs are set aside for the history of a queue that starts with some.
@@ -32,7 +34,7 @@ func (q *Queue) StartFilling() {
 }
 
 // AddHistory is like Add, but puts the run before all live messages.
-func (q *Queue) AddHistory(now record.Time, run Run, due record.Time) int {
+func (q *Queue) AddHistory(now record.Time, run Run, due record.Time) (dropped []Range) {
 	run.seq = q.nextHistorySeq
 	q.nextHistorySeq += Seq(run.Count)
 	return q.admit(now, q.pendingSince(now, run), due)
@@ -44,16 +46,29 @@ func (q *Queue) StopFilling() {
 	q.touch()
 }
 
-func (q *Queue) admit(now record.Time, run Run, due record.Time) int {
+func (q *Queue) admit(now record.Time, run Run, due record.Time) (dropped []Range) {
 	q.touch()
 	q.received += int64(run.Count)
-	if n := q.makeRoom(&run); n < run.Count {
-		q.dropped += int64(run.Count - n)
-		if n == 0 {
-			return 0
-		}
-		run = run.cut(n)
+	if q.Config.Overflow == api.OverflowReject || run.Expendable || q.Fits(int64(run.Count), int64(run.Bytes)) {
+		q.enter(now, run, due)
+		return nil
 	}
+	for count := run.Count; run.Count > 0; {
+		if n := q.entering(&run); n > 0 {
+			q.enter(now, q.store.cut(&run, n), due)
+		}
+		if n := q.leftOut(&run); n > 0 {
+			dropped = append(dropped, Range{count - run.Count, count - run.Count + n})
+			q.dropped += int64(n)
+			if out := q.store.cut(&run, n); out.selection != 0 {
+				q.store.addUses(&out, -1)
+			}
+		}
+	}
+	return dropped
+}
+
+func (q *Queue) enter(now record.Time, run Run, due record.Time) {
 	if ttl := q.Config.TTL; ttl > 0 {
 		run.Expires = earlier(run.Expires, max(now, due).Add(ttl))
 	}
@@ -64,7 +79,6 @@ func (q *Queue) admit(now record.Time, run Run, due record.Time) int {
 		q.offer(run)
 	}
 	q.dropExcess()
-	return int(run.Count)
 }
 
 // offer makes a run pending, at the place that its arrival gave it.

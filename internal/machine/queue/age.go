@@ -35,7 +35,7 @@ func (q *Queue) OldestPending() (o Oldest) {
 		s, looked := q.shelf(id), 0
 		for run := s.front(); run != nil; {
 			if run.since == 0 && (o.Published == nil || run.seq < first) {
-				o.Published, first = &Ref{run.Source, run.Offset}, run.seq
+				o.Published, first = new(new(q.store.refs(run)).Ref(0)), run.seq
 			}
 			o.Due = earlier(o.Due, run.since)
 			next := run.last().next()

@@ -14,9 +14,9 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
-// Stored yields the first offset and the length of each stretch that a log still
+// Holdings yields the first offset and the length of each stretch that a log still
 // has, of count records from an offset on.
-type Stored func(source record.Source, offset record.Offset, count int) iter.Seq2[record.Offset, int]
+type Holdings func(source record.Source, offset record.Offset, count int) iter.Seq2[record.Offset, int]
 
 // Tally is a recount of a saved queue.
 type Tally struct {
@@ -48,9 +48,9 @@ func SavedIDs(saved state.Reader) []ID {
 }
 
 // eachSaved visits a queue's runs and the places in its lines, without trusting
-// its head, which it returns.
+// its head, which it returns. It gives a run of a selection as runs of partitions.
 func eachSaved(saved state.Reader, id ID, visit func(shelfID, Run), visitLine func(place)) (h head, err error) {
-	prefix := state.QueuePages.Key().Uint64(uint64(id))
+	prefix, selections := state.QueuePages.Key().Uint64(uint64(id)), savedSelections{saved: saved}
 	for key, encoded := range saved.Scan(prefix, prefix) {
 		var runs []Run
 		var places []place
@@ -61,7 +61,7 @@ func eachSaved(saved state.Reader, id ID, visit func(shelfID, Run), visitLine fu
 			err = cmp.Or(err, codec.Decode(encoded, func(c *codec.Coder) { codeRuns(c, &runs) }))
 		}
 		for _, run := range runs {
-			visit(shelf, run)
+			selections.unfold(run, func(run Run) { visit(shelf, run) })
 		}
 		for _, at := range places {
 			visitLine(at)
@@ -73,7 +73,7 @@ func eachSaved(saved state.Reader, id ID, visit func(shelfID, Run), visitLine fu
 		return h, fmt.Errorf("queue %d cannot be understood: %w", id, err)
 	}
 	for _, l := range h.leases.list {
-		visit(leased, l.Run)
+		selections.unfold(l.Run, func(run Run) { visit(leased, run) })
 	}
 	return h, saved.Err()
 }
@@ -92,7 +92,7 @@ type recount struct {
 }
 
 // Audit recounts a saved queue.
-func Audit(saved state.Reader, id ID, stored Stored) (Tally, error) {
+func Audit(saved state.Reader, id ID, stored Holdings) (Tally, error) {
 	r := recount{holds: map[record.LogID]hold{}}
 	h, err := eachSaved(saved, id, func(shelf shelfID, run Run) { r.add(shelf, &run, stored) }, func(at place) {
 		r.sizes[keyLines]++
@@ -120,7 +120,7 @@ func Audit(saved state.Reader, id ID, stored Stored) (Tally, error) {
 
 func (p place) fingerprint() uint64 { return (p.rank | 1) * (uint64(p.seq) + 1) }
 
-func (r *recount) add(shelf shelfID, run *Run, stored Stored) {
+func (r *recount) add(shelf shelfID, run *Run, stored Holdings) {
 	count := int64(run.Count)
 	r.sizes[shelf] += count
 	r.endSeq = max(r.endSeq, run.seq+Seq(count))
@@ -158,7 +158,7 @@ func Erase(saved *state.Store, id ID) {
 // Rebuild saves a queue anew, of its unfinished messages that are still stored,
 // and counts the others as purged. Leased ones become pending, and completed ones
 // are forgotten. It has all of the queue's runs in memory, and tells no [Pins].
-func Rebuild(saved *state.Store, id ID, config api.QueueConfig, stored Stored) error {
+func Rebuild(saved *state.Store, id ID, config api.QueueConfig, stored Holdings) error {
 	type shelved struct {
 		Run
 		shelf shelfID
@@ -191,7 +191,7 @@ func Rebuild(saved *state.Store, id ID, config api.QueueConfig, stored Stored) e
 		for offset, n := range stored(r.Source, r.Offset, int(r.Count)) {
 			r.DropBefore(offset)
 			q.purged -= int64(n)
-			q.reshelve(r.shelf, r.cut(int32(n)))
+			q.reshelve(r.shelf, s.cut(&r.Run, int32(n)))
 		}
 		s.Trim()
 	}
@@ -222,5 +222,6 @@ func (q *Queue) reshelve(shelf shelfID, run Run) {
 
 type uncounted struct{}
 
-func (uncounted) Pin(record.Source, record.Offset, int)   {}
-func (uncounted) Unpin(record.Source, record.Offset, int) {}
+func (uncounted) Pin(record.Source, record.Offset, int)         {}
+func (uncounted) Unpin(record.Source, record.Offset, int)       {}
+func (uncounted) AddPins(record.Source, []record.Offset, int64) {}

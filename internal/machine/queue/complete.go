@@ -23,7 +23,7 @@ func (q *Queue) excessCompleted() int64 {
 
 func (q *Queue) trimCompleted() {
 	s := q.shelf(completed)
-	for steps := 0; steps < stepRuns && q.excessCompleted() > 0; steps++ {
+	for step := q.store.newStep(); q.excessCompleted() > 0 && step.next(); {
 		oldest := s.front()
 		run := s.remove(oldest.first(), int32(min(q.excessCompleted(), int64(oldest.Count))))
 		q.forget(&run)

@@ -87,7 +87,7 @@ func (q *Queue) shelfToShed(bound Load) (shelfID, bool) {
 // Shed drops expendable messages until the rest are within bound: the failed ones,
 // and then the first in line. It does a step's worth at most.
 func (q *Queue) Shed(bound Load) {
-	for range stepRuns {
+	for step := q.store.newStep(); step.next(); {
 		id, ok := q.shelfToShed(bound)
 		if !ok {
 			return
@@ -101,16 +101,7 @@ func (q *Queue) Shed(bound Load) {
 			e.from[id] = run.last().next()
 			q.store.work++
 		default:
-			q.discard(id, run.first(), run.covering(Load{e.Messages - bound.Messages, e.Bytes - bound.Bytes}), &q.dropped)
+			q.discard(id, run.first(), q.store.covering(run, Load{e.Messages - bound.Messages, e.Bytes - bound.Bytes}), &q.dropped)
 		}
 	}
-}
-
-// covering returns how many of a run's messages to drop for an excess: at least one.
-func (r *Run) covering(excess Load) int32 {
-	n := max(1, excess.Messages)
-	if excess.Bytes > 0 && r.Bytes > 0 {
-		n = max(n, min(excess.Bytes, int64(r.Bytes))*int64(r.Count)/int64(r.Bytes))
-	}
-	return int32(min(n, int64(r.Count)))
 }

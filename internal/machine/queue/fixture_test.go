@@ -39,6 +39,16 @@ func (p pinCounts) Unpin(source record.Source, offset record.Offset, count int) 
 	}
 }
 
+func (p pinCounts) AddPins(source record.Source, offsets []record.Offset, each int64) {
+	for _, offset := range offsets {
+		ref := Ref{source, offset}
+		p[ref] += int(each)
+		if p[ref] == 0 {
+			delete(p, ref)
+		}
+	}
+}
+
 func newFixture(t testing.TB, config api.QueueConfig) *fixture {
 	t.Helper()
 	config, err := setting.ResolveQueue(config, setting.Queue.Defaults())
@@ -77,7 +87,7 @@ func (f *fixture) pull(limit int) (refs []Ref, receipts []api.Receipt) {
 	grants, _ := f.q.Pull(f.now, 1, "worker", limit)
 	for _, g := range grants {
 		for i := range g.Count {
-			refs = append(refs, Ref{g.Source, g.Offset + record.Offset(i)})
+			refs = append(refs, g.Ref(int(i)))
 			receipts = append(receipts, Receipt(f.q.ID(), 1, g.DeliverySeq+DeliverySeq(i)))
 		}
 	}

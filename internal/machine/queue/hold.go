@@ -38,36 +38,66 @@ func (q *Queue) holdIndex(log record.LogID) int {
 	return slices.IndexFunc(q.holds, func(h hold) bool { return h.log == log })
 }
 
-// acquire accounts for a run that enters the queue.
-func (q *Queue) acquire(run *Run) {
-	i := q.holdIndex(run.Source.Log)
-	if i < 0 {
-		i, q.holds = len(q.holds), append(q.holds, hold{log: run.Source.Log})
+// addHolds adds so much to the counts of each message's log.
+func (q *Queue) addHolds(run *Run, all, unfinished int64) {
+	if run.selection == 0 {
+		q.addHold(run.Source.Log, all*int64(run.Count), unfinished*int64(run.Count))
+		return
 	}
-	q.holds[i].all += int64(run.Count)
-	q.holds[i].unfinished += int64(run.Count)
+	switch list := q.store.selectionOf(run); {
+	case q.store.err != nil:
+	case len(list.logs) == 1:
+		q.addHold(list.logs[0].log, all*int64(run.Count), unfinished*int64(run.Count))
+	case int(run.Count) == len(list.messages):
+		for _, l := range list.logs {
+			q.addHold(l.log, all*l.count, unfinished*l.count)
+		}
+	default:
+		for source, offsets := range list.offsets(run) {
+			q.addHold(source.Log, all*int64(len(offsets)), unfinished*int64(len(offsets)))
+		}
+	}
+}
+
+func (q *Queue) addHold(log record.LogID, all, unfinished int64) {
+	i := q.holdIndex(log)
+	if i < 0 {
+		i, q.holds = len(q.holds), append(q.holds, hold{log: log})
+	}
+	h := &q.holds[i]
+	h.all, h.unfinished = h.all+all, h.unfinished+unfinished
+	if h.all == 0 {
+		q.holds = slices.Delete(q.holds, i, i+1)
+		q.hasCopies = q.hasCopies && !q.Empty()
+	}
+}
+
+// acquire accounts for a run that enters the queue. [Store.Select] has pinned one of a selection.
+func (q *Queue) acquire(run *Run) {
+	q.addHolds(run, +1, +1)
 	q.bytes += int64(run.Bytes)
 	q.countExpendable(run, +1)
-	q.store.pins.Pin(run.Source, run.Offset, int(run.Count))
+	if run.selection == 0 {
+		q.store.pins.Pin(run.Source, run.Offset, int(run.Count))
+	}
 }
 
 // finish accounts for a run that has been taken from its place for good.
 func (q *Queue) finish(run *Run, wasBlocked bool) {
 	q.leaveLine(run, wasBlocked)
-	q.holds[q.holdIndex(run.Source.Log)].unfinished -= int64(run.Count)
+	q.addHolds(run, 0, -1)
 	q.bytes -= int64(run.Bytes)
 	q.countExpendable(run, -1)
 }
 
 // forget gives up the references of a finished run.
 func (q *Queue) forget(run *Run) {
-	i := q.holdIndex(run.Source.Log)
-	q.holds[i].all -= int64(run.Count)
-	if q.holds[i].all == 0 {
-		q.holds = slices.Delete(q.holds, i, i+1)
-		q.hasCopies = q.hasCopies && !q.Empty()
+	q.addHolds(run, -1, 0)
+	if run.selection == 0 {
+		q.store.pins.Unpin(run.Source, run.Offset, int(run.Count))
+	} else {
+		q.store.addUses(run, -1)
 	}
-	q.store.pins.Unpin(run.Source, run.Offset, int(run.Count))
 }
 
 // discard removes n unfinished messages from a shelf, and adds them to the

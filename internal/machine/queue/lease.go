@@ -88,11 +88,12 @@ func (ls *leases) search(t DeliverySeq) int {
 
 // isolate splits the lease at index i so that its delivery numbers from first to end
 // are a lease of their own, and returns that one's index.
-func (ls *leases) isolate(i int, first, end DeliverySeq) int {
+func (q *Queue) isolate(i int, first, end DeliverySeq) int {
+	ls := &q.leases
 	split := func(at DeliverySeq) {
 		l := &ls.list[i]
 		front := *l
-		front.Run, l.deliverySeq = l.cut(int32(at-l.deliverySeq)), at
+		front.Run, l.deliverySeq = q.store.cut(&l.Run, int32(at-l.deliverySeq)), at
 		ls.list = slices.Insert(ls.list, i, front)
 	}
 	if first > ls.list[i].deliverySeq {

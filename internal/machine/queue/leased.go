@@ -13,7 +13,7 @@ type Held struct {
 func (q *Queue) HeldBy(consumer string) (held []Held) {
 	for i := range q.leases.list {
 		if l := &q.leases.list[i]; l.state != stateNone && l.consumer == consumer {
-			held = append(held, Held{Grant{Ref{l.Source, l.Offset}, l.Count, l.Attempts, l.deliverySeq}, l.epoch})
+			held = append(held, Held{Grant{q.store.refs(&l.Run), l.Count, l.Attempts, l.deliverySeq}, l.epoch})
 		}
 	}
 	return held

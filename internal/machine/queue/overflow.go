@@ -1,6 +1,10 @@
 package queue
 
-import "github.com/fanlog/fanlog/api"
+import (
+	"math"
+
+	"github.com/fanlog/fanlog/api"
+)
 
 // Fits reports whether so many more messages stay within the queue's limits.
 func (q *Queue) Fits(count, bytes int64) bool {
@@ -22,27 +26,69 @@ func (q *Queue) within(count, bytes int64) bool {
 	return (c.MaxMessages <= 0 || count <= c.MaxMessages) && (c.MaxBytes <= 0 || bytes <= c.MaxBytes)
 }
 
-// makeRoom returns how many of a run's first messages may enter.
-func (q *Queue) makeRoom(run *Run) int32 {
-	c := q.Config
+// room returns how many more messages and bytes the queue can take: beside all that it has, or
+// under [api.OverflowDropOldest] beside its leases.
+func (q *Queue) room() Load {
+	used, room := q.Load(), Load{math.MaxInt64, math.MaxInt64}
+	if q.Config.Overflow == api.OverflowDropOldest {
+		used = Load{min(used.Messages, q.leases.active+q.leases.delayed), min(used.Bytes, q.leases.bytes)}
+	}
+	if limit := q.Config.MaxMessages; limit > 0 {
+		room.Messages = limit - used.Messages
+	}
+	if limit := q.Config.MaxBytes; limit > 0 {
+		room.Bytes = limit - used.Bytes
+	}
+	return room
+}
+
+// entering returns how many of a run's first messages may enter a queue that drops some.
+// A message that can never fit must not push out those that do.
+func (q *Queue) entering(run *Run) int32 {
+	room, pushesOut := q.room(), q.Config.Overflow == api.OverflowDropOldest
 	switch {
-	case c.Overflow == api.OverflowReject || run.Expendable || q.Fits(int64(run.Count), int64(run.Bytes)):
-		return run.Count
-	case c.Overflow == api.OverflowDropOldest:
-		// A message that can never fit must not push out those that do.
+	case run.selection == 0 && pushesOut:
 		if q.Keeps(1, int64(run.averageBytes())) {
 			return run.Count
 		}
 		return 0
+	case room.Messages <= 0:
+		return 0
+	case pushesOut:
+		return q.store.selectionOf(run).leading(run, room.Bytes, true)
 	}
-	n, load := int64(run.Count), q.Load()
-	if c.MaxMessages > 0 {
-		n = min(n, c.MaxMessages-load.Messages)
+	return int32(max(min(room.Messages, q.store.fitting(run, room.Bytes)), 0))
+}
+
+// leftOut returns how many of a run's first messages may not, once all that may have entered.
+func (q *Queue) leftOut(run *Run) int32 {
+	room := q.room()
+	if run.selection == 0 || run.Count == 0 || room.Messages <= 0 {
+		return run.Count
 	}
-	if c.MaxBytes > 0 && run.Bytes > 0 {
-		n = min(n, min(c.MaxBytes-load.Bytes, int64(run.Bytes))*int64(run.Count)/int64(run.Bytes))
+	return q.store.selectionOf(run).leading(run, room.Bytes, false)
+}
+
+// fitting counts those of a run's first messages that take so many bytes at most.
+func (s *Store) fitting(r *Run, bytes int64) int64 {
+	switch {
+	case r.selection != 0:
+		return int64(s.selectionOf(r).fitting(r, bytes))
+	case r.Bytes == 0:
+		return int64(r.Count)
 	}
-	return int32(max(n, 0))
+	return min(bytes, int64(r.Bytes)) * int64(r.Count) / int64(r.Bytes)
+}
+
+// covering returns how many of a run's messages to drop for an excess: at least one.
+func (s *Store) covering(r *Run, excess Load) int32 {
+	n := max(1, excess.Messages)
+	if excess.Bytes > 0 && r.selection != 0 {
+		n = max(n, s.fitting(r, excess.Bytes-1)+1)
+	} else if excess.Bytes > 0 && r.Bytes > 0 {
+		n = max(n, s.fitting(r, excess.Bytes))
+	}
+	return int32(min(n, int64(r.Count)))
 }
 
 // overflowing reports whether dropExcess has work to do.
@@ -54,7 +100,7 @@ func (q *Queue) overflowing() bool {
 // dropExcess drops the oldest messages until the rest fit. If a limit was
 // lowered, that may take more than one step.
 func (q *Queue) dropExcess() {
-	for steps := 0; steps < stepRuns && q.overflowing(); steps++ {
+	for step := q.store.newStep(); q.overflowing() && step.next(); {
 		from, run := q.oldest()
 		var excess Load
 		if limit := q.Config.MaxMessages; limit > 0 {
@@ -63,7 +109,7 @@ func (q *Queue) dropExcess() {
 		if limit := q.Config.MaxBytes; limit > 0 {
 			excess.Bytes = q.Load().Bytes - limit
 		}
-		q.discard(from, run.first(), run.covering(excess), &q.dropped)
+		q.discard(from, run.first(), q.store.covering(run, excess), &q.dropped)
 	}
 }
 

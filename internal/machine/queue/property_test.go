@@ -25,7 +25,7 @@ func TestRandomOperationsAgreeWithTheModel(t *testing.T) {
 			p.model.config = p.q.Whole()
 			p.store.MemoryLimit = pick(r, 0, 1<<20)
 			for step := range 150 {
-				pick(r, p.add, p.add, p.pull, p.pull, p.settle, p.settle, p.wait, p.retry, p.purge, p.restart)()
+				pick(r, p.add, p.addSelection, p.pull, p.pull, p.settle, p.settle, p.wait, p.retry, p.purge, p.restart)()
 				p.store.Trim()
 				if step%5 == 0 {
 					p.compare()
@@ -36,6 +36,7 @@ func TestRandomOperationsAgreeWithTheModel(t *testing.T) {
 			if !p.q.Empty() || len(p.pins) > 0 || p.q.Bytes() != 0 || p.q.sizes != [shelfCount]int64{} {
 				t.Fatalf("a discarded queue is left with %d pins, %d bytes and shelves of %v", len(p.pins), p.q.Bytes(), p.q.sizes)
 			}
+			p.restart() // whose audit finds a selection that is left over
 		})
 	}
 }
@@ -73,7 +74,7 @@ type pair struct {
 func (p *pair) add() {
 	for range pick(p.r, 1, 10, 80) {
 		partition := p.r.IntN(len(p.ends))
-		run := Run{Source: record.Source{Log: 1, Partition: uint32(partition)}, Offset: p.ends[partition], Count: pick[int32](p.r, 1, 1, 1, 9)}
+		run := Run{Source: sourceOf(partition), Offset: p.ends[partition], Count: pick[int32](p.r, 1, 1, 1, 9)}
 		if p.q.Config.Order == api.OrderKey {
 			run.Count, run.Key = 1, KeyHash(p.r.IntN(pick(p.r, 3, 200)))
 		}
@@ -87,6 +88,31 @@ func (p *pair) add() {
 		}
 		p.model.dropExcess()
 	}
+}
+
+// addSelection adds messages of several logs, with gaps and of any size.
+func (p *pair) addSelection() {
+	if p.q.Config.Order == api.OrderKey {
+		p.add()
+		return
+	}
+	messages := make([]Stored, pick(p.r, 1, 5, 150))
+	priority, due := pick[uint8](p.r, 0, 0, 4), pick(p.r, 0, 0, 0, p.now.Add(time.Duration(1+p.r.IntN(90))*time.Second))
+	for i := range messages {
+		partition := p.r.IntN(len(p.ends))
+		p.ends[partition] += pick[record.Offset](p.r, 0, 0, 0, 7)
+		messages[i] = Stored{Ref{sourceOf(partition), p.ends[partition]}, uint32(p.r.IntN(pick(p.r, 2, 3000)))}
+		p.ends[partition]++
+		p.model.add(p.now, &message{ref: messages[i].Ref, priority: priority}, due)
+	}
+	run := p.store.Select(messages, 1)
+	run.Priority = priority
+	p.q.Add(p.now, run, due)
+	p.model.dropExcess()
+}
+
+func sourceOf(partition int) record.Source {
+	return record.Source{Log: record.LogID(1 + partition/2), Partition: uint32(partition % 2)}
 }
 
 func (p *pair) pull() {
@@ -170,6 +196,9 @@ func (p *pair) restart() {
 	if err := References(p.state, saved.Pin); err != nil || !maps.Equal(saved, p.pins) {
 		p.t.Fatalf("the saved state has %d references and there are %d pins: %v", len(saved), len(p.pins), err)
 	}
+	if miscounts, err := AuditSelections(p.state); err != nil || !miscounts.None() {
+		p.t.Fatalf("the selections' uses should be %+v: %v", miscounts, err)
+	}
 	p.audit()
 }
 
@@ -182,7 +211,7 @@ func (p *pair) compare() {
 	for _, state := range stateNames[1:] {
 		for _, want := range p.model.listed(state) {
 			e, _ := p.q.Next(&cursor, AllStates, 1)
-			if (Ref{e.Source, e.Offset}) != want.ref || e.state.name() != state || e.Attempts != want.attempts || e.Blocked() != want.blocked() {
+			if e.Ref(0) != want.ref || e.state.name() != state || e.Attempts != want.attempts || e.Blocked() != want.blocked() {
 				p.t.Fatalf("listed %+v, want %+v", e, want)
 			}
 		}

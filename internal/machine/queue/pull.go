@@ -7,16 +7,11 @@ const maxPullBytes = 16 << 20
 
 // Grant is a run of messages that a pull has leased.
 type Grant struct {
-	Ref
+	Refs
 	Count   int32
 	Attempt int32
 	// DeliverySeq is that of the first message; the others follow on.
 	DeliverySeq DeliverySeq
-}
-
-// Skip drops the first n messages.
-func (g *Grant) Skip(n int) {
-	g.Count, g.Offset, g.DeliverySeq = g.Count-int32(n), g.Offset+record.Offset(n), g.DeliverySeq+DeliverySeq(n)
 }
 
 // Available returns how many messages a pull could take, some of which may turn
@@ -36,15 +31,17 @@ func (q *Queue) Pull(now record.Time, epoch Epoch, consumer string, limit int) (
 	q.touch()
 	deadline = now.Add(q.Config.Lease)
 	wanted, room := int64(limit), int64(maxPullBytes)
-	for expired := 0; wanted > 0 && expired < stepRuns && q.Available() > 0; {
+	for expiry := q.store.newStep(); wanted > 0 && !expiry.spent() && q.Available() > 0; {
 		next := q.shelf(ready).front()
 		if next.expiredBy(now) {
 			q.discard(ready, next.first(), next.Count, &q.expired)
-			expired++
+			expiry.next()
 			continue
 		}
 		n := min(wanted, q.Available(), int64(next.Count))
-		if int64(next.Bytes) > room {
+		if int64(next.Bytes) > room && next.selection != 0 {
+			n = min(n, q.store.fitting(next, room))
+		} else if int64(next.Bytes) > room {
 			n = min(n, room/int64(next.averageBytes()+1))
 		}
 		if n <= 0 && len(grants) > 0 {
@@ -54,7 +51,7 @@ func (q *Queue) Pull(now record.Time, epoch Epoch, consumer string, limit int) (
 		run.Attempts++
 		q.note(&run, stateActive, now, consumer)
 		q.leases.add(lease{Run: run, deliverySeq: q.nextDeliverySeq, epoch: epoch, consumer: consumer, deadline: deadline, state: stateActive})
-		grants = append(grants, Grant{Ref{run.Source, run.Offset}, run.Count, run.Attempts, q.nextDeliverySeq})
+		grants = append(grants, Grant{q.store.refs(&run), run.Count, run.Attempts, q.nextDeliverySeq})
 		q.nextDeliverySeq += DeliverySeq(run.Count)
 		wanted -= int64(run.Count)
 		room -= int64(run.Bytes)

@@ -2,8 +2,9 @@
 //
 // It has no clock, goroutine or file: every method is given the time, and the
 // same calls in the same order give the same state. A queue holds references
-// into logs, never messages, and handles them as runs of neighbours, so that a
-// batch costs about as much as one message.
+// into logs, never messages, and handles them as runs, so that a batch costs about
+// as much as one message. A run is neighbours in a partition, or else part of a
+// selection: a list of any messages of a commit, which all queues that get them share.
 //
 // Each message is in exactly one place:
 //

@@ -9,18 +9,20 @@ import (
 // Seq numbers a queue's messages in the order of their arrival.
 type Seq uint64
 
-// Run is one or more messages that are neighbours both in their partition and
-// in the queue, and alike in all else.
+// Run is one or more messages that are neighbours both in the queue and in a partition or a
+// [selection], and that the queue treats alike.
 type Run struct {
 	// What a search reads comes first, to share a cache line.
 	rank  uint64 // what its shelf sorts by, before seq
 	seq   Seq
 	Count int32
-	// Bytes is the size of all of them. Each counts as their average, so only
-	// messages of [Similar] size share a run.
+	// Bytes is the size of all of them. In a partition each counts as their average, so only
+	// messages of [Similar] size share a run. A selection knows each one's size.
 	Bytes  uint32
 	Source record.Source
 	Offset record.Offset
+	// selection, unless zero, takes the place of Source, and Offset is a place in it.
+	selection selectionID
 	// Key is set only in a queue that keeps order by key. Count is then 1.
 	Key      KeyHash
 	Expires  record.Time
@@ -44,11 +46,12 @@ func Similar(a, b int) bool { return max(a, b) <= 2*min(a, b) }
 
 func (r *Run) averageBytes() int { return int(r.Bytes / uint32(r.Count)) }
 
-// cut takes the first n messages off r, and returns them.
-func (r *Run) cut(n int32) Run {
+func (r *Run) averageOf(n int32) uint32 { return uint32(uint64(r.Bytes) * uint64(n) / uint64(r.Count)) }
+
+// cut takes the first n messages off r, which have so many bytes, and returns them.
+func (r *Run) cut(n int32, bytes uint32) Run {
 	front := *r
-	front.Count = n
-	front.Bytes = uint32(uint64(r.Bytes) * uint64(n) / uint64(r.Count))
+	front.Count, front.Bytes = n, bytes
 	r.Offset += record.Offset(n)
 	r.seq += Seq(n)
 	r.Count -= n
@@ -56,10 +59,10 @@ func (r *Run) cut(n int32) Run {
 	return front
 }
 
-// DropBefore drops the messages before an offset, and reports whether any are left.
+// DropBefore drops the messages of a partition's run before an offset, and reports whether any are left.
 func (r *Run) DropBefore(offset record.Offset) bool {
 	if n := min(offset-r.Offset, record.Offset(r.Count)); n > 0 {
-		r.cut(int32(n))
+		r.cut(int32(n), r.averageOf(int32(n)))
 	}
 	return r.Count > 0
 }
@@ -69,9 +72,9 @@ func (r *Run) absorb(next *Run) bool { return r.last().next() == next.first() &&
 
 // Extend adds next to the end of r, if the two can be one run.
 func (r *Run) Extend(next *Run) bool {
-	if r.Source != next.Source || r.Offset+record.Offset(r.Count) != next.Offset ||
+	if r.Source != next.Source || r.selection != next.selection || r.Offset+record.Offset(r.Count) != next.Offset ||
 		r.Key != 0 || next.Key != 0 || r.Expires != next.Expires || !r.sameStanding(next) ||
-		!Similar(r.averageBytes(), next.averageBytes()) ||
+		(r.selection == 0 && !Similar(r.averageBytes(), next.averageBytes())) ||
 		int64(r.Bytes)+int64(next.Bytes) > MaxRunBytes || int64(r.Count)+int64(next.Count) > math.MaxInt32 {
 		return false
 	}

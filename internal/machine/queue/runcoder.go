@@ -11,20 +11,22 @@ import (
 // Runs are stored as a count, and then each as a tag that says how it differs
 // from the one before, followed by just those differences:
 //
-//	tag  [count]  [source]  [offset]  [bytes]  [rank seq]  [key]  [expires]  [standing]
+//	tag  [count]  [selection]  [source]  [offset]  [bytes]  [rank seq]  [key]  [expires]  [standing]
 //
 // A source is spelled out once a page, and numbered after that. An offset is
 // counted from the end of that source's run before. So a message that follows
 // its neighbour costs nothing, and one from another partition two or three bytes.
+// A selection is counted from the one before, and its runs have the source 0.
 const (
-	hasCount uint8 = 1 << iota
+	hasCount uint16 = 1 << iota
 	hasSource
 	hasOffset
 	hasBytes
 	hasPlace
 	hasKey
 	hasExpires
-	hasStanding // the rarest, since it makes the tag two bytes
+	hasStanding // from here on, the tag takes two bytes
+	hasSelection
 )
 
 func codeRuns(c *codec.Coder, runs *[]Run) {
@@ -38,15 +40,17 @@ type RunCoder struct {
 	sources []record.Source
 	ends    []record.Offset // for each of sources
 	source  int             // that of the run before
+
+	selection selectionID // the last that a run had
 }
 
 // Code codes the next run.
 func (rc *RunCoder) Code(c *codec.Coder, r *Run) {
-	var tag uint8
+	var tag uint16
 	before := &rc.before
 	if c.Reading() {
 		*r = *before
-		r.Count, r.Key, r.seq = 1, 0, before.seq+Seq(before.Count)
+		r.Count, r.Key, r.selection, r.seq = 1, 0, 0, before.seq+Seq(before.Count)
 	} else {
 		tag = rc.tag(r)
 	}
@@ -54,6 +58,11 @@ func (rc *RunCoder) Code(c *codec.Coder, r *Run) {
 
 	if tag&hasCount != 0 {
 		codec.Int(c, &r.Count)
+	}
+	if tag&hasSelection != 0 {
+		c.Needs(format.V2)
+		codeDelta(c, &r.selection, rc.selection)
+		rc.selection = r.selection
 	}
 	if tag&hasSource != 0 || len(rc.sources) == 0 {
 		rc.codeSource(c, &r.Source)
@@ -79,7 +88,9 @@ func (rc *RunCoder) Code(c *codec.Coder, r *Run) {
 	if tag&hasStanding != 0 {
 		codec.Nested(c, r.codeStanding)
 	}
-	rc.ends[rc.source] = r.Offset + record.Offset(r.Count)
+	if r.selection == 0 {
+		rc.ends[rc.source] = r.Offset + record.Offset(r.Count)
+	}
 	rc.before = *r
 }
 
@@ -94,13 +105,13 @@ func (r *Run) codeStanding(c *codec.Coder) {
 	})
 }
 
-func (rc *RunCoder) tag(r *Run) uint8 {
+func (rc *RunCoder) tag(r *Run) uint16 {
 	before := &rc.before
 	var end record.Offset
 	if i := slices.Index(rc.sources, r.Source); i >= 0 {
 		end = rc.ends[i]
 	}
-	var tag uint8
+	var tag uint16
 	for bit, differs := range [...]bool{
 		r.Count != 1,
 		r.Source != before.Source,
@@ -110,6 +121,7 @@ func (rc *RunCoder) tag(r *Run) uint8 {
 		r.Key != 0,
 		r.Expires != before.Expires,
 		!r.sameStanding(before),
+		r.selection != 0,
 	} {
 		if differs {
 			tag |= 1 << bit

@@ -57,7 +57,7 @@ func (q *Queue) Settle(now record.Time, s *Settlement) Unsettled {
 	q.touch()
 	var done []Receipts
 	unsettled := q.eachLease(s, func(i int, r Receipts) int {
-		i = q.leases.isolate(i, r.First, r.End)
+		i = q.isolate(i, r.First, r.End)
 		l := &q.leases.list[i]
 		switch s.Verb {
 		case Complete:
@@ -126,7 +126,7 @@ func (q *Queue) extend(now record.Time, i int, by time.Duration) int {
 		revived = min(count, limit-q.leases.active)
 	}
 	if l.state == stateDelayed && revived > 0 {
-		i = q.leases.isolate(i, l.deliverySeq, l.deliverySeq+DeliverySeq(revived))
+		i = q.isolate(i, l.deliverySeq, l.deliverySeq+DeliverySeq(revived))
 		l = &q.leases.list[i]
 		q.note(&l.Run, stateActive, now, l.consumer)
 		q.leases.move(l, stateActive, deadline)

@@ -59,7 +59,7 @@ func (s shelf) insert(rank uint64, run Run) {
 	}
 	p := s.page(run.first())
 	for p.high.before(run.last()) {
-		s.insert(rank, run.cut(int32(p.high.seq-run.seq)+1))
+		s.insert(rank, s.q.store.cut(&run, int32(p.high.seq-run.seq)+1))
 		p = s.page(run.first())
 	}
 	s.q.sizes[s.id] += int64(run.Count)
@@ -80,15 +80,15 @@ func (s shelf) remove(at place, n int32) Run {
 
 	if skip := int32(at.seq - run.seq); skip > 0 {
 		rest := *run
-		*run = rest.cut(skip)
-		taken := rest.cut(n)
+		*run = s.q.store.cut(&rest, skip)
+		taken := s.q.store.cut(&rest, n)
 		if rest.Count > 0 {
 			s.put(p, i+1, rest)
 		}
 		return taken
 	}
 	if n < run.Count {
-		return run.cut(n)
+		return s.q.store.cut(run, n)
 	}
 	taken := *run
 	s.erase(p, i)

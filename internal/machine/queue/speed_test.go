@@ -7,17 +7,12 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
-type noPins struct{}
-
-func (noPins) Pin(record.Source, record.Offset, int)   {}
-func (noPins) Unpin(record.Source, record.Offset, int) {}
-
 // BenchmarkOrderByKey takes one message through a queue of 10,000 keys that has
 // ten messages of each waiting.
 func BenchmarkOrderByKey(b *testing.B) {
 	const keys, backlog, batch = 10_000, 100_000, 500
 	f := newFixture(b, api.QueueConfig{Order: api.OrderKey})
-	f.store.pins = noPins{}
+	f.store.pins = uncounted{}
 	var next record.Offset
 	add := func(count int) {
 		for range count {

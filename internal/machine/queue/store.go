@@ -15,10 +15,12 @@ import (
 type Pins interface {
 	Pin(source record.Source, offset record.Offset, count int)
 	Unpin(source record.Source, offset record.Offset, count int)
+	// AddPins takes so many references to each of some rising offsets, or gives them up if that is negative.
+	AddPins(source record.Source, offsets []record.Offset, each int64)
 }
 
 // Store keeps all queues in the state store, and bounds the memory that their
-// pages take together.
+// pages and selections take together.
 type Store struct {
 	// MemoryLimit is how many bytes of pages [Store.Trim] lets stay in memory.
 	MemoryLimit int
@@ -30,8 +32,13 @@ type Store struct {
 	changed []*Queue // those whose head needs saving
 	opened  []*Queue // those with pages in memory
 	memory  int
-	work    int
+	work    int // runs handled: see Meter
+	scanned int // the same for selections
+	charged selectionID
 	err     error
+
+	selections    map[selectionID]*openSelection // those in memory
+	lastSelection selectionID                    // zero until it is needed
 
 	configs map[string]*api.QueueConfig // see share
 
@@ -83,42 +90,8 @@ func (s *Store) Save() {
 	s.changed = nil
 }
 
-// Meter returns a function that tells how many steps' worth of work queues have
-// done since. The same calls always measure the same, so apply may stop by it.
-func (s *Store) Meter() (steps func() int) {
-	start := s.work
-	return func() int { return (s.work - start) / stepRuns }
-}
-
 // Err reports saved state that could not be read. No result since then counts.
 func (s *Store) Err() error { return s.err }
-
-// References calls visit for each reference of each queue in saved state: once
-// for each Pin that had not been undone when it was saved.
-func References(saved state.Reader, visit func(source record.Source, offset record.Offset, count int)) error {
-	for key, encoded := range saved.Scan(state.QueuePages.Key(), state.QueuePages.Key()) {
-		if shelfID(key[shelfByte]) == keyLines {
-			continue
-		}
-		var runs []Run
-		if err := codec.Decode(encoded, func(c *codec.Coder) { codeRuns(c, &runs) }); err != nil {
-			return fmt.Errorf("reading a queue's page: %w", err)
-		}
-		for i := range runs {
-			visit(runs[i].Source, runs[i].Offset, int(runs[i].Count))
-		}
-	}
-	for _, encoded := range saved.Scan(state.QueueHeads.Key(), state.QueueHeads.Key()) {
-		var h head
-		if err := codec.Decode(encoded, h.code); err != nil {
-			return fmt.Errorf("reading a queue's head: %w", err)
-		}
-		for _, l := range h.leases.list {
-			visit(l.Source, l.Offset, int(l.Count))
-		}
-	}
-	return saved.Err()
-}
 
 // openFootprint is about what a queue with a page or two takes beside its runs.
 const openFootprint = 512
@@ -133,6 +106,7 @@ func (s *Store) unloadAll() {
 	for _, q := range s.opened {
 		q.unload()
 	}
+	s.unloadSelections()
 	s.opened, s.memory = nil, 0
 }
 
@@ -148,8 +122,14 @@ func (q *Queue) unload() {
 }
 
 func (s *Store) decode(id ID, encoded []byte, code func(*codec.Coder)) {
-	if err := codec.Decode(encoded, code); err != nil && s.err == nil {
-		s.err = fmt.Errorf("%w: queue %d: %w", state.ErrDamaged, id, err)
+	if err := codec.Decode(encoded, code); err != nil {
+		s.reject(fmt.Errorf("queue %d: %w", id, err))
+	}
+}
+
+func (s *Store) reject(err error) {
+	if s.err == nil {
+		s.err = fmt.Errorf("%w: %w", state.ErrDamaged, err)
 	}
 }
 

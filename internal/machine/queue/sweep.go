@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -9,10 +8,6 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
-
-// stepRuns bounds the runs that one step of any long job handles, so that
-// other work waits a millisecond or so at most.
-const stepRuns = 4096
 
 // Action is what a sweep does to the messages that it selects. Its values are stored.
 type Action uint8
@@ -48,18 +43,6 @@ type Sweep struct {
 // Done reports whether the sweep has passed every message.
 func (s *Sweep) Done() bool { return s.cursor.Done() }
 
-// CompareRefs orders references by log, partition and offset.
-func CompareRefs(a, b Ref) int {
-	return cmp.Or(cmp.Compare(a.Source.Log, b.Source.Log),
-		cmp.Compare(a.Source.Partition, b.Source.Partition), cmp.Compare(a.Offset, b.Offset))
-}
-
-// CodeRef lists the fields of a reference.
-func CodeRef(c *codec.Coder, ref *Ref) {
-	CodeSource(c, &ref.Source)
-	codec.Int(c, &ref.Offset)
-}
-
 // Code lists the fields of a sweep.
 func (s *Sweep) Code(c *codec.Coder) {
 	codec.Uint(c, &s.Action)
@@ -79,7 +62,7 @@ func (q *Queue) Step(now record.Time, s *Sweep) (count int64) {
 	if s.cursor == (Cursor{}) {
 		s.endSeq = q.nextSeq
 	}
-	for range stepRuns {
+	for step := q.store.newStep(); step.next(); {
 		e, ok := q.Next(&s.cursor, s.States, math.MaxInt32)
 		if !ok {
 			break
@@ -90,7 +73,7 @@ func (q *Queue) Step(now record.Time, s *Sweep) (count int64) {
 			}
 			continue
 		}
-		if s.narrow(&e) && q.act(now, s, &e) {
+		if q.narrow(s, &e) && q.act(now, s, &e) {
 			count += int64(e.Count)
 			if len(s.Refs) > 0 && s.foundLast(q) {
 				s.cursor = Cursor{state: stateCount}
@@ -109,30 +92,54 @@ func (s *Sweep) foundLast(q *Queue) bool {
 }
 
 // narrow cuts e down to its first messages that the sweep selects, if any.
-func (s *Sweep) narrow(e *Entry) bool {
-	if (s.Log != 0 && e.Source.Log != s.Log) ||
-		(s.ErrorContains != "" && !strings.Contains(e.History.LastError(), s.ErrorContains)) {
+func (q *Queue) narrow(s *Sweep, e *Entry) bool {
+	if s.ErrorContains != "" && !strings.Contains(e.History.LastError(), s.ErrorContains) {
 		return false
 	}
-	n := e.Count
+	end := e.Count
 	if s.Action != expire {
-		n = int32(min(Seq(n), s.endSeq-e.seq))
+		end = int32(min(Seq(end), s.endSeq-e.seq))
 	}
-	if len(s.Refs) > 0 {
-		i, _ := slices.BinarySearchFunc(s.Refs, Ref{e.Source, e.Offset}, CompareRefs)
-		if i == len(s.Refs) {
-			return false
-		}
-		index, ok := e.Index(s.Refs[i])
-		if !ok {
-			return false
-		}
-		e.skip(index)
-		n = 1
+	first, end := s.chosen(e, end)
+	if first >= end {
+		return false
 	}
-	e.Run = e.cut(n)
-	s.cursor.at = place{e.at.rank, e.at.seq + Seq(n)}
+	q.skip(e, first)
+	e.Run = q.store.cut(&e.Run, end-first)
+	s.cursor.at = place{e.at.rank, e.at.seq + Seq(e.Count)}
 	return true
+}
+
+// chosen returns the first stretch of an entry's messages, before limit, that Log and Refs select.
+func (s *Sweep) chosen(e *Entry, limit int32) (first, end int32) {
+	switch {
+	case s.Log == 0 && len(s.Refs) == 0:
+		return 0, limit
+	case e.selection != 0:
+		for first < limit && !s.selects(e.Ref(int(first))) {
+			first++
+		}
+		end = min(first+1, limit)
+		for len(s.Refs) == 0 && end < limit && s.selects(e.Ref(int(end))) {
+			end++
+		}
+		return first, end
+	case s.Log != 0 && e.Source.Log != s.Log:
+		return 0, 0
+	case len(s.Refs) == 0:
+		return 0, limit
+	}
+	if i, _ := slices.BinarySearchFunc(s.Refs, e.Ref(0), CompareRefs); i < len(s.Refs) {
+		if index, ok := e.Index(s.Refs[i]); ok {
+			return index, index + 1
+		}
+	}
+	return 0, 0
+}
+
+func (s *Sweep) selects(ref Ref) bool {
+	_, named := slices.BinarySearchFunc(s.Refs, ref, CompareRefs)
+	return (s.Log == 0 || ref.Source.Log == s.Log) && (named || len(s.Refs) == 0)
 }
 
 // act carries out a sweep's action on an entry, and reports whether it applied.

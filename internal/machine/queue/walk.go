@@ -6,15 +6,10 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
-// Ref is where a message is stored.
-type Ref struct {
-	Source record.Source
-	Offset record.Offset
-}
-
 // Entry is a run with where it stands.
 type Entry struct {
 	Run
+	Refs
 	state    stateID
 	shelf    shelfID // unless it is leased
 	at       place   // on that shelf; for a leased one, its delivery number as the seq
@@ -43,8 +38,24 @@ func (e *Entry) Standing() api.Standing {
 	}
 }
 
+// Weight is how many plain runs take as long to walk past.
+func (e *Entry) Weight() int {
+	if e.list == nil {
+		return 1
+	}
+	return 1 + e.list.weight()
+}
+
 // Index returns which of the entry's messages ref is, if it is one of them.
 func (e *Entry) Index(ref Ref) (int32, bool) {
+	if e.selection != 0 {
+		for i := range e.Count {
+			if e.Ref(int(i)) == ref {
+				return i, true
+			}
+		}
+		return 0, false
+	}
 	if ref.Source != e.Source || ref.Offset < e.Offset || ref.Offset >= e.Offset+record.Offset(e.Count) {
 		return 0, false
 	}
@@ -52,8 +63,9 @@ func (e *Entry) Index(ref Ref) (int32, bool) {
 }
 
 // skip drops the entry's first n messages.
-func (e *Entry) skip(n int32) {
-	e.cut(n)
+func (q *Queue) skip(e *Entry, n int32) {
+	q.store.cut(&e.Run, n)
+	e.start.Offset = e.Offset
 	e.at.seq += Seq(n)
 }
 
@@ -86,11 +98,13 @@ func (q *Queue) Next(c *Cursor, states StateSet, limit int32) (Entry, bool) {
 		if !ok {
 			continue
 		}
+		e.Refs = q.store.refs(&e.Run)
+		q.store.chargeFor(&e.Run)
 		if e.at.before(c.at) {
-			e.skip(int32(c.at.seq - e.at.seq))
+			q.skip(&e, int32(c.at.seq-e.at.seq))
 		}
 		if e.Count > limit {
-			e.Run = e.cut(limit)
+			e.Run = q.store.cut(&e.Run, limit)
 		}
 		q.store.work++
 		c.at = place{e.at.rank, e.at.seq + Seq(e.Count)}
@@ -149,6 +163,6 @@ func (q *Queue) take(e *Entry) Run {
 		return q.shelf(e.shelf).remove(e.at, e.Count)
 	}
 	first := DeliverySeq(e.at.seq)
-	i := q.leases.isolate(q.leases.search(first), first, first+DeliverySeq(e.Count))
+	i := q.isolate(q.leases.search(first), first, first+DeliverySeq(e.Count))
 	return q.leases.close(&q.leases.list[i])
 }

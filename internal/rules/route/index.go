@@ -22,6 +22,9 @@ type search[T comparable] struct {
 // Len counts the subscribers. One without filters is not kept, nor counted.
 func (x *Index[T]) Len() int { return x.size }
 
+// Reach is about the most filters that one topic could match: all, counting one for each subscriber at least.
+func (x *Index[T]) Reach() int { return max(x.size, x.trie.table.size) }
+
 // Add adds a subscriber, unless it is there.
 func (x *Index[T]) Add(s *Selector, value T) {
 	added := false

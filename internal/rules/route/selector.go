@@ -11,6 +11,7 @@
 package route
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -44,6 +45,19 @@ type vetoes struct {
 	excluded *Index[struct{}]
 	headers  []headerCondition // sorted by name
 	from     string
+	// key is the same for selectors that turn away the same messages.
+	key string
+}
+
+// vetoKey is "" if the selector turns nothing away.
+func (s *Selector) vetoKey() string {
+	switch {
+	case s.syntax == glob:
+		return fmt.Sprintf("%p", s) // the trie leaves part of its filters to it
+	case s.vetoes != nil:
+		return s.key
+	}
+	return ""
 }
 
 type headerCondition struct {
@@ -110,6 +124,8 @@ func Compile(s Spec) (*Selector, error) {
 	}
 	if len(exclusions) > 0 || len(headers) > 0 || s.ExcludeFrom != "" {
 		selector.vetoes = &vetoes{exclusions: exclusions, headers: headers, from: s.ExcludeFrom}
+		sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q", syntax, exclusions, headers, s.ExcludeFrom))
+		selector.key = string(sum[:16])
 	}
 	if len(exclusions) > maxScannedExclusions {
 		selector.excluded = new(Index[struct{}])

@@ -236,6 +236,12 @@ func (x *checker) checkStored() (err error) {
 			x.found("%s refers to %d unfinished and %d completed messages that cannot be read", name, tally.Lost, tally.LostCompleted)
 		}
 	}
+	if miscounts, err := queue.AuditSelections(x.state); err != nil {
+		return err
+	} else if !miscounts.None() {
+		x.inexact = true
+		x.found("%s: the selections that queues share do not fit the queues' references to them", x.disk.Path(datadir.StateFile))
+	}
 	if !x.inexact {
 		if err := queue.References(x.state, x.survey.Refer); err != nil {
 			return err

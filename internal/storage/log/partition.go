@@ -111,23 +111,41 @@ func (p *Partition) Pin(o record.Offset, n int) { p.addPins(o, o+record.Offset(n
 func (p *Partition) Unpin(o record.Offset, n int) { p.addPins(o, o+record.Offset(n), -1) }
 
 func (p *Partition) addPins(from, to record.Offset, each int64) {
-	if p.dropped.Load() {
-		return
-	}
-	p.pinned.Add(each * int64(to-from))
-	for from < to {
-		seg := p.segmentOf(from)
-		if seg == nil {
-			panic(fmt.Sprintf("log: offset %d of %s is referred to but not held", from, p.folder))
-		}
+	for from < to && !p.dropped.Load() {
+		seg := p.segmentToPin(from)
 		upTo := min(to, seg.end)
-		seg.pins += each * int64(upTo-from)
-		if seg.pins < 0 {
-			panic(fmt.Sprintf("log: offset %d of %s is unpinned more often than pinned", from, p.folder))
-		}
-		seg.markChanged()
+		seg.addPins(each * int64(upTo-from))
 		from = upTo
 	}
+}
+
+// AddPins adds so many references to each of some rising offsets, or takes them back if that is negative.
+func (p *Partition) AddPins(offsets []record.Offset, each int64) {
+	for len(offsets) > 0 && !p.dropped.Load() {
+		seg, n := p.segmentToPin(offsets[0]), len(offsets)
+		if offsets[n-1] >= seg.end {
+			n, _ = slices.BinarySearch(offsets, seg.end)
+		}
+		seg.addPins(each * int64(n))
+		offsets = offsets[n:]
+	}
+}
+
+func (p *Partition) segmentToPin(o record.Offset) *segment {
+	seg := p.segmentOf(o)
+	if seg == nil {
+		panic(fmt.Sprintf("log: offset %d of %s is referred to but not held", o, p.folder))
+	}
+	return seg
+}
+
+func (seg *segment) addPins(n int64) {
+	seg.partition.pinned.Add(n)
+	seg.pins += n
+	if seg.pins < 0 {
+		panic(fmt.Sprintf("log: %s is unpinned more often than pinned", seg.stem))
+	}
+	seg.markChanged()
 }
 
 // segmentOf returns the segment whose range holds o, or nil.

@@ -30,6 +30,8 @@ const (
 	Users
 	ProducerStates
 	ProducerExpiry
+	Selections
+	SelectionUses
 )
 
 // Key is a table followed by fields. Keys sort as their fields do, and the key

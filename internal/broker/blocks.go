@@ -1,0 +1,107 @@
+package broker
+
+import (
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/storage/envelope"
+	"github.com/fanlog/fanlog/internal/storage/record"
+)
+
+// maxBlockBytes bounds the messages of a block, beyond its first. A reader of one of them
+// has to load, verify and cache them all.
+const maxBlockBytes = 256 << 10
+
+// partitionBatch is messages of a publish that go to one partition, in one block.
+type partitionBatch struct {
+	source      record.Source
+	compression api.Compression
+	bytes       int
+	// first and last are places. Each of its messages leads to the next.
+	first, last int32
+}
+
+// parts encodes the messages as blocks.
+func (d *preparedPublish) parts() ([]machine.Part, error) {
+	batches, next := d.batches()
+	builder := record.Builders.Get().(*record.Builder)
+	defer record.Builders.Put(builder)
+	parts := make([]machine.Part, len(batches))
+	var r record.Record
+	for i, batch := range batches {
+		builder.Start(make([]byte, 0, batch.bytes+messageOverhead))
+		for place := batch.first; ; place++ {
+			d.record(int(place), &r)
+			builder.Add(&r)
+			if place == batch.last {
+				break
+			}
+			if next != nil {
+				place = next[place] - 1
+			}
+		}
+		parts[i] = machine.Part{Source: batch.source, Body: builder.Finish(batch.compression)}
+		if err := parts[i].Decode(); err != nil {
+			return nil, err
+		}
+	}
+	return parts, nil
+}
+
+// batches sorts the messages into blocks, and returns for each message the place of the next in
+// its block. That is nil if all go in one.
+func (d *preparedPublish) batches() (batches []partitionBatch, next []int32) {
+	var to placement
+	if d.placements != nil {
+		to = d.placements[0]
+	}
+	if len(d.messages) == 1 || (d.placements == nil && d.bytes <= maxBlockBytes) {
+		return []partitionBatch{{to.source, to.compression, d.bytes, 0, int32(len(d.messages) - 1)}}, nil
+	}
+	next = make([]int32, len(d.messages))
+	open := map[record.Source]int{} // each partition's last batch
+	for place := range int32(len(d.messages)) {
+		if d.placements != nil {
+			to = d.placements[place]
+		}
+		bytes := storedSize(&d.messages[place])
+		if i, known := open[to.source]; known && (d.whole || batches[i].bytes+bytes <= maxBlockBytes) {
+			batch := &batches[i]
+			next[batch.last], batch.last, batch.bytes = place, place, batch.bytes+bytes
+		} else {
+			open[to.source], batches = len(batches), append(batches, partitionBatch{to.source, to.compression, bytes, place, place})
+		}
+	}
+	return batches, next
+}
+
+// storedSize is about what a message takes in a block.
+func storedSize(m *api.Message) int {
+	size := len(m.Topic) + len(m.Key) + len(m.Value) + len(m.DedupID) + messageOverhead
+	for _, h := range m.Headers {
+		size += len(h.Key) + len(h.Value) + 2
+	}
+	return size
+}
+
+// record overwrites r with the message at a place.
+func (d *preparedPublish) record(place int, r *record.Record) {
+	m := &d.messages[place]
+	*r = record.Record{
+		Place: place, Topic: m.Topic, Queue: m.Queue, From: m.From, User: d.namespace.user, DedupID: m.DedupID,
+		Key: m.Key, Value: m.Value, Headers: m.Headers,
+		Timestamp: record.TimeOf(m.Timestamp), DeliverAt: record.TimeOf(m.DeliverAt),
+		DeliverAfter: m.DeliverAfter, TTL: m.TTL, Priority: uint8(m.Priority), Envelope: envelope.Of(m),
+	}
+	if d.nullHeaders != nil {
+		r.NullHeaders = d.nullHeaders[place]
+	}
+	if d.users != nil {
+		r.User = d.users[place]
+	}
+	if r.Topic == "" {
+		r.Topic = directPrefix + m.Queue
+	}
+	if r.Key == nil && d.placements != nil {
+		r.Key = d.placements[place].levelKey
+	}
+}

@@ -1,0 +1,49 @@
+package machine
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/storage/record"
+)
+
+// The limits on the fan-out of one publish, which bound the time and the memory that apply gives
+// it. Apply depends on them, so only a new format can change them.
+const (
+	// MaxComparisons counts each message once for each distinct filter that matches its topic.
+	MaxComparisons = 1 << 25
+	// MaxReferences counts the runs that queues are given, and the messages of their selections.
+	MaxReferences = 1 << 22
+)
+
+var (
+	errTooManyComparisons = api.ErrTooLarge.Withf(
+		"the publish would compare its messages with filters more than %d times, which is the limit on fan-out: split it into smaller batches", MaxComparisons)
+	errTooManyReferences = api.ErrTooLarge.Withf(
+		"the publish would add more than %d references to queues, which is the limit on fan-out: split it into smaller batches", MaxReferences)
+)
+
+// MayPassFanoutLimit reports whether so many messages need a [Catalog.CheckFanout].
+func (n Namespace) MayPassFanoutLimit(messages int) bool {
+	const mostForEach = 3 // references, of one message and one filter
+	return mostForEach*messages*n.state.routes.Reach() > MaxReferences
+}
+
+var trialFanouts = sync.Pool{New: func() any { return new(fanout) }}
+
+// CheckFanout refuses a publish that would pass a limit on fan-out if it were applied now, so that
+// it need not be journalled. Apply checks again, since queues may be added meanwhile.
+func (c Catalog) CheckFanout(op *PublishOp, now record.Time) error {
+	trial := &Published{publication: publication{PublishOp: op}}
+	if err := trial.publication.open(c); err != nil {
+		return err
+	}
+	f := trialFanouts.Get().(*fanout)
+	defer trialFanouts.Put(f)
+	defer f.reset()
+	if err := f.plan(c.m.namespace(op.Namespace.Name), []*Published{trial}, now, orderOf); errors.Is(err, api.ErrTooLarge) {
+		return err
+	}
+	return nil // other refusals are for apply, which knows the duplicates
+}

@@ -1,0 +1,221 @@
+package queue
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"slices"
+	"sort"
+	"unsafe"
+
+	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/record"
+)
+
+// MaxSelection bounds the messages of a selection, since reading any of them loads it all.
+const MaxSelection = 4096
+
+// selectionID is never used twice. Zero stands for none.
+type selectionID uint64
+
+// selection lists messages of one commit in the order of their publishing, wherever each is
+// stored and whatever its size. All queues that get just those messages share it, and hold a run
+// of it as they would of a partition. It never changes, so it can be read without a lock.
+type selection struct {
+	messages []selected
+	parts    []selectionPart
+	logs     []logCount
+	// smallest and largest are sizes of messages.
+	smallest, largest int64
+}
+
+type selected struct {
+	part, index uint16 // among the part's offsets
+	end         uint32 // the bytes of this message and all before it
+}
+
+// selectionPart is those of a selection's messages that are in one partition, in rising order.
+type selectionPart struct {
+	source  record.Source
+	offsets []record.Offset
+	places  []uint16
+}
+
+type logCount struct {
+	log   record.LogID
+	count int64
+}
+
+// Stored is a message that a selection is made of.
+type Stored struct {
+	Ref
+	Bytes uint32
+}
+
+// newSelection is given each partition's messages in the order of their offsets.
+func newSelection(messages []Stored) *selection {
+	s := &selection{messages: make([]selected, len(messages)), smallest: math.MaxInt64}
+	numbers := map[record.Source]uint16{}
+	var counts []uint16
+	var bytes uint32
+	for i, m := range messages {
+		part, known := numbers[m.Source]
+		if !known {
+			part = uint16(len(s.parts))
+			numbers[m.Source], s.parts, counts = part, append(s.parts, selectionPart{source: m.Source}), append(counts, 0)
+		}
+		bytes += m.Bytes
+		s.messages[i] = selected{part, counts[part], bytes}
+		s.smallest, s.largest = min(s.smallest, int64(m.Bytes)), max(s.largest, int64(m.Bytes))
+		counts[part]++
+	}
+	offsets, places := make([]record.Offset, len(messages)), make([]uint16, len(messages))
+	for i, n := range counts {
+		p := &s.parts[i]
+		p.offsets, p.places, offsets, places = offsets[:n], places[:n], offsets[n:], places[n:]
+		s.logs = append(s.logs, logCount{p.source.Log, int64(n)})
+	}
+	for i, m := range s.messages {
+		s.parts[m.part].offsets[m.index], s.parts[m.part].places[m.index] = messages[i].Offset, uint16(i)
+	}
+	s.logs = sumByLog(s.logs)
+	return s
+}
+
+func sumByLog(counts []logCount) []logCount {
+	slices.SortFunc(counts, func(a, b logCount) int { return cmp.Compare(a.log, b.log) })
+	sums := counts[:1]
+	for _, c := range counts[1:] {
+		if last := &sums[len(sums)-1]; last.log == c.log {
+			last.count += c.count
+		} else {
+			sums = append(sums, c)
+		}
+	}
+	return sums
+}
+
+func (s *selection) footprint() int {
+	const eachMessage = int(unsafe.Sizeof(selected{}) + unsafe.Sizeof(record.Offset(0)) + unsafe.Sizeof(uint16(0)))
+	return int(unsafe.Sizeof(*s)) + len(s.messages)*eachMessage + len(s.parts)*int(unsafe.Sizeof(selectionPart{}))
+}
+
+// weight is how many runs take as long to handle as the selection does to load.
+func (s *selection) weight() int { return len(s.messages) / 16 }
+
+func (s *selection) ref(place int) Ref {
+	m := s.messages[place]
+	p := &s.parts[m.part]
+	return Ref{p.source, p.offsets[m.index]}
+}
+
+// bytesBefore is the size of the messages before a place.
+func (s *selection) bytesBefore(place int) int64 {
+	if place == 0 {
+		return 0
+	}
+	return int64(s.messages[place-1].end)
+}
+
+func (s *selection) size(place int) int64 { return s.bytesBefore(place+1) - s.bytesBefore(place) }
+
+// fitting counts those of a run's first messages that take so many bytes at most.
+func (s *selection) fitting(r *Run, bytes int64) int {
+	from := int(r.Offset)
+	limit := s.bytesBefore(from) + min(bytes, int64(r.Bytes))
+	return sort.Search(int(r.Count), func(i int) bool { return int64(s.messages[from+i].end) > limit })
+}
+
+// leading counts those of a run's first messages whose sizes are all within a limit, or all past it.
+func (s *selection) leading(r *Run, limit int64, within bool) int32 {
+	if s.largest <= limit || s.smallest > limit {
+		if within == (s.largest <= limit) {
+			return r.Count
+		}
+		return 0
+	}
+	n := int32(0)
+	for n < r.Count && within == (s.size(int(r.Offset)+int(n)) <= limit) {
+		n++
+	}
+	return n
+}
+
+// offsets yields a run's messages by partition, in no order. A partition may come more than once.
+func (s *selection) offsets(r *Run) iter.Seq2[record.Source, []record.Offset] {
+	from, to := int(r.Offset), int(r.Offset)+int(r.Count)
+	return func(yield func(record.Source, []record.Offset) bool) {
+		if to-from <= len(s.parts) {
+			for _, m := range s.messages[from:to] {
+				if p := &s.parts[m.part]; !yield(p.source, p.offsets[m.index:][:1]) {
+					return
+				}
+			}
+			return
+		}
+		for i := range s.parts {
+			p := &s.parts[i]
+			first, _ := slices.BinarySearch(p.places, uint16(from))
+			end, _ := slices.BinarySearch(p.places, uint16(to))
+			if first < end && !yield(p.source, p.offsets[first:end]) {
+				return
+			}
+		}
+	}
+}
+
+// A selection is stored as its partitions and then its messages:
+//
+//	count  (log  partition  first offset)…  count  (2 × partition's number + skips  [offsets skipped]  bytes)…
+//
+// So a message takes two or three bytes, once for all queues.
+func (s *selection) encode() []byte {
+	firsts, messages := make([]Ref, len(s.parts)), make([]Stored, len(s.messages))
+	for i, p := range s.parts {
+		firsts[i] = Ref{p.source, p.offsets[0]}
+	}
+	for i := range messages {
+		messages[i] = Stored{s.ref(i), uint32(s.size(i))}
+	}
+	return codec.Encode(make([]byte, 0, 16+3*len(messages)), func(c *codec.Coder) {
+		codeSelection(c, firsts, &messages, s.messages)
+	})
+}
+
+func decodeSelection(encoded []byte) (*selection, error) {
+	var messages []Stored
+	if err := codec.Decode(encoded, func(c *codec.Coder) { codeSelection(c, nil, &messages, nil) }); err != nil {
+		return nil, err
+	}
+	if len(messages) == 0 || len(messages) > MaxSelection {
+		return nil, codec.ErrMalformed
+	}
+	return newSelection(messages), nil
+}
+
+// codeSelection is told, when it writes, each partition's first message and each message's partition.
+func codeSelection(c *codec.Coder, next []Ref, messages *[]Stored, parts []selected) {
+	codec.Slice(c, &next, CodeRef)
+	codec.Slice(c, messages, func(c *codec.Coder, m *Stored) {
+		var tag uint32
+		if !c.Reading() {
+			tag, parts = 2*uint32(parts[0].part), parts[1:]
+			if m.Ref != next[tag/2] {
+				tag++
+			}
+		}
+		codec.Uint(c, &tag)
+		if int(tag/2) >= len(next) {
+			c.Reject(codec.ErrMalformed)
+			return
+		}
+		expected := &next[tag/2]
+		if tag%2 == 1 {
+			codeDelta(c, &m.Offset, expected.Offset)
+			expected.Offset = m.Offset
+		}
+		m.Ref = *expected
+		expected.Offset++
+		codec.Uint(c, &m.Bytes)
+	})
+}

@@ -1,0 +1,120 @@
+package machine
+
+import (
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/storage/record"
+)
+
+// stretch is consecutive messages of a portion that become one run.
+type stretch struct {
+	places     []int32
+	expendable bool
+	// selected reports that they are not neighbours in a partition, and need a selection.
+	selected bool
+}
+
+// A selection takes about as long to make as it takes to add so many runs.
+const selectionCost = 16
+
+// cut makes the stretches of a portion, and counts their references.
+func (f *fanout) cut(p *portion) error {
+	p.from = len(f.stretches)
+	references := 0
+	for rest := p.places; len(rest) > 0; {
+		alike, expendable := f.alike(p, rest)
+		if p.keyed {
+			for i := range alike {
+				f.stretches = append(f.stretches, stretch{places: rest[i : i+1], expendable: expendable})
+			}
+			references += alike * len(p.queues)
+		} else {
+			references += f.cutAlike(p, rest[:alike], expendable)
+		}
+		if references > f.references {
+			return errTooManyReferences
+		}
+		rest = rest[alike:]
+	}
+	p.to = len(f.stretches)
+	f.references -= references
+	return nil
+}
+
+// alike counts the first messages that a portion's queues treat alike, adds them to its load, and
+// marks their parts as wanted.
+func (f *fanout) alike(p *portion, places []int32) (n int, expendable bool) {
+	first := &f.messages[places[0]]
+	expendable = p.qos.isQoS0(first, len(p.places)-len(places))
+	bytes := int64(0)
+	for ; n < len(places); n++ {
+		r := &f.messages[places[n]]
+		if n > 0 && (r.Timing != first.Timing || p.qos.isQoS0(r, len(p.places)-len(places)+n) != expendable || bytes+int64(r.size) > queue.MaxRunBytes) {
+			break
+		}
+		bytes += int64(r.size)
+		r.part.wanted = true
+	}
+	if !expendable {
+		p.load.Messages, p.load.Bytes = p.load.Messages+int64(n), p.load.Bytes+bytes
+	}
+	return n, expendable
+}
+
+// cutAlike makes runs of neighbours while those are few, and else selections. It returns their references.
+func (f *fanout) cutAlike(p *portion, places []int32, expendable bool) (references int) {
+	first, most := len(f.stretches), max(2, selectionCost/len(p.queues))
+	rest := places
+	for len(rest) > 0 && len(f.stretches)-first < most {
+		n := f.neighbours(rest)
+		f.stretches, rest = append(f.stretches, stretch{places: rest[:n], expendable: expendable}), rest[n:]
+	}
+	if len(rest) == 0 {
+		return (len(f.stretches) - first) * len(p.queues)
+	}
+	f.stretches = f.stretches[:first]
+	for rest := places; len(rest) > 0; {
+		n := min(len(rest), queue.MaxSelection)
+		f.stretches, rest = append(f.stretches, stretch{places: rest[:n], expendable: expendable, selected: true}), rest[n:]
+		// A queue also counts its messages by log, four logs in the time of a run.
+		references += n + len(p.queues)*(1+min(n, f.logs)/4)
+	}
+	return references
+}
+
+// neighbours counts the first messages that follow each other in one partition, with similar sizes.
+func (f *fanout) neighbours(places []int32) int {
+	first := &f.messages[places[0]]
+	next := first.ref()
+	for n := 1; n < len(places); n++ {
+		next.Offset++
+		if r := &f.messages[places[n]]; r.ref() != next || !queue.Similar(int(first.size), int(r.size)) {
+			return n
+		}
+	}
+	return len(places)
+}
+
+// runOf returns the run that each of a portion's queues must be given for a stretch.
+func (f *fanout) runOf(store *queue.Store, p *portion, s *stretch) (run queue.Run) {
+	first := &f.messages[s.places[0]]
+	if s.selected {
+		f.stored = f.stored[:0]
+		for _, at := range s.places {
+			f.stored = append(f.stored, queue.Stored{Ref: f.messages[at].ref(), Bytes: uint32(f.messages[at].size)})
+		}
+		run = store.Select(f.stored, len(p.queues))
+	} else {
+		ref := first.ref()
+		run.Source, run.Offset, run.Count = ref.Source, ref.Offset, int32(len(s.places))
+		for _, at := range s.places {
+			run.Bytes += uint32(f.messages[at].size)
+		}
+	}
+	if p.keyed {
+		var r record.Record
+		first.read(&r)
+		run.Key = queue.HashKey(r.Key)
+	}
+	run.Expires, run.Priority, run.Expendable = first.Expires, first.Priority, s.expendable
+	return run
+}

@@ -1,0 +1,274 @@
+package route
+
+import (
+	"slices"
+
+	"github.com/fanlog/fanlog/api"
+)
+
+// Batch routes many messages at once. A message costs as much as the distinct filters that
+// match it, however many subscribers share them, and each subscriber is met once a batch.
+//
+// The zero value is ready for [Batch.Reset]. The index must not change while it is in use.
+type Batch[T comparable] struct {
+	// Comparisons counts the tests of a message against a filter and its conditions.
+	Comparisons int
+
+	index  *Index[T]
+	hits   []*node[T]
+	groups []group[T]
+	// byNode has where each node's groups are, and byTopic where a topic's are in matched.
+	byNode  map[*node[T]]span
+	byTopic map[string]span
+	matched []int32
+	last    struct {
+		topic string
+		span
+	}
+	// named has the group of each subscriber that a message has named.
+	named map[T]int
+
+	audiences []Audience[T]
+	overlaps  map[T]int // the audience of each subscriber that may be in several groups
+}
+
+type span struct{ from, to int }
+
+// group is the subscribers that share a filter and their vetoes, and so its messages.
+type group[T comparable] struct {
+	vetoes  *Selector // nil if they have none
+	members []member[T]
+	places  []int32
+}
+
+// Audience is subscribers that get exactly the same messages.
+type Audience[T comparable] struct {
+	Subscribers []T
+	// Places are those of the messages, in rising order.
+	Places []int32
+
+	// It has the messages of group, and of the audience at parent unless that is -1.
+	group, parent int
+	// wider is the audience that has this one's messages and those of widerBy-1.
+	wider, widerBy int
+}
+
+const (
+	// maxRememberedTopics keeps a batch whose topics never repeat from listing them all.
+	maxRememberedTopics = 4096
+	// maxKeptGroups and maxKeptPlaces keep one huge batch from holding its memory for good.
+	maxKeptGroups, maxKeptPlaces = 1024, 1024
+)
+
+// Reset empties the batch, for messages to the subscribers of x.
+func (b *Batch[T]) Reset(x *Index[T]) {
+	for i := range b.groups {
+		g := &b.groups[i]
+		clear(g.members)
+		*g = group[T]{members: kept(g.members, maxKeptGroups), places: kept(g.places, maxKeptPlaces)}
+	}
+	for i := range b.audiences {
+		a := &b.audiences[i]
+		clear(a.Subscribers)
+		*a = Audience[T]{Subscribers: kept(a.Subscribers, maxKeptGroups)}
+	}
+	clear(b.hits[:cap(b.hits)])
+	*b = Batch[T]{
+		index: x, hits: b.hits, groups: kept(b.groups, maxKeptGroups), audiences: kept(b.audiences, maxKeptGroups),
+		byNode: emptied(b.byNode), byTopic: emptied(b.byTopic), matched: kept(b.matched, 4*maxKeptGroups),
+	}
+}
+
+func kept[T any](list []T, most int) []T {
+	if cap(list) > most {
+		return nil
+	}
+	return list[:0]
+}
+
+// emptied replaces a large map, since clearing one costs as much as it has ever held.
+func emptied[K comparable](m map[K]span) map[K]span {
+	if m == nil || len(m) > 64 {
+		return map[K]span{}
+	}
+	clear(m)
+	return m
+}
+
+// extend adds an item to a list, with whatever memory an earlier one has left there.
+func extend[T any](list *[]T) *T {
+	*list = slices.Grow(*list, 1)[:len(*list)+1]
+	return &(*list)[len(*list)-1]
+}
+
+// Add routes the message at a place, which is higher than all before it.
+func (b *Batch[T]) Add(place int32, topic string, h api.Headers, from string) {
+	if topic != b.last.topic {
+		b.last.span = b.match(topic)
+		b.last.topic = topic
+	}
+	b.Comparisons += b.last.to - b.last.from
+	for _, i := range b.matched[b.last.from:b.last.to] {
+		if g := &b.groups[i]; g.vetoes == nil || g.vetoes.Admits(h, from) {
+			g.places = append(g.places, place)
+		}
+	}
+}
+
+// AddTo is like Add, for a message that names its one subscriber.
+func (b *Batch[T]) AddTo(place int32, subscriber T) {
+	i, known := b.named[subscriber]
+	if !known {
+		if b.named == nil {
+			b.named = map[T]int{}
+		}
+		i, b.named[subscriber] = len(b.groups), len(b.groups)
+		g := extend(&b.groups)
+		g.members = append(g.members, member[T]{value: subscriber})
+	}
+	b.groups[i].places = append(b.groups[i].places, place)
+}
+
+// match lists the groups whose filters match a topic, and whose exclusions do not.
+func (b *Batch[T]) match(topic string) span {
+	remembers := len(b.byTopic) < maxRememberedTopics
+	if b.last.topic != "" && len(b.byTopic) == 0 { // most batches have one topic
+		b.byTopic[b.last.topic] = b.last.span
+	}
+	if known, ok := b.byTopic[topic]; ok {
+		return known
+	}
+	found := span{from: len(b.matched)}
+	if b.index.size > 0 {
+		b.hits = b.index.trie.match(topic, b.hits[:0])
+		for _, n := range b.hits {
+			groups := b.groupsOf(n)
+			b.Comparisons += groups.to - groups.from
+			for i := groups.from; i < groups.to; i++ {
+				if vetoes := b.groups[i].vetoes; vetoes == nil || vetoes.confirms(topic) {
+					b.matched = append(b.matched, int32(i))
+				}
+			}
+		}
+	}
+	found.to = len(b.matched)
+	if remembers && b.last.topic != "" {
+		b.byTopic[topic] = found
+	}
+	return found
+}
+
+// groupsOf sorts a node's members by their vetoes.
+func (b *Batch[T]) groupsOf(n *node[T]) span {
+	if known, ok := b.byNode[n]; ok {
+		return known
+	}
+	first, plain := len(b.groups), -1
+	var byVetoes map[string]int
+	for i := range n.members.len() {
+		m := n.members.at(i)
+		at, known := plain, plain >= 0
+		vetoes := m.selector.vetoKey()
+		if vetoes != "" {
+			at, known = byVetoes[vetoes]
+		}
+		if !known {
+			at = len(b.groups)
+			g := extend(&b.groups)
+			switch {
+			case vetoes == "":
+				plain = at
+			case byVetoes == nil:
+				g.vetoes, byVetoes = m.selector, map[string]int{vetoes: at}
+			default:
+				g.vetoes, byVetoes[vetoes] = m.selector, at
+			}
+		}
+		b.groups[at].members = append(b.groups[at].members, m)
+	}
+	b.byNode[n] = span{first, len(b.groups)}
+	return span{first, len(b.groups)}
+}
+
+// Audiences returns who gets which messages, in no order, with each subscriber in one audience
+// at most. It gives up, and returns false, if their places are more than limit together.
+// The result is good until the next Reset.
+func (b *Batch[T]) Audiences(limit int) ([]Audience[T], bool) {
+	for i := range b.groups {
+		if len(b.groups[i].places) > 0 {
+			b.gather(i)
+		}
+	}
+	for subscriber, i := range b.overlaps {
+		b.audiences[i].Subscribers = append(b.audiences[i].Subscribers, subscriber)
+	}
+	for i := range b.audiences {
+		if a := &b.audiences[i]; len(a.Subscribers) > 0 {
+			limit -= b.listPlaces(a)
+		}
+		if limit < 0 {
+			return nil, false
+		}
+	}
+	found := 0
+	for i := range b.audiences {
+		if len(b.audiences[i].Subscribers) > 0 {
+			b.audiences[found], b.audiences[i] = b.audiences[i], b.audiences[found]
+			found++
+		}
+	}
+	return b.audiences[:found], true
+}
+
+// gather makes an audience of a group. A member that other groups have too moves on to a wider one.
+func (b *Batch[T]) gather(group int) {
+	own := b.newAudience(group, -1)
+	for _, m := range b.groups[group].members {
+		if !b.mayOverlap(m) {
+			b.audiences[own].Subscribers = append(b.audiences[own].Subscribers, m.value)
+			continue
+		}
+		if b.overlaps == nil {
+			b.overlaps = map[T]int{}
+		}
+		narrow, met := b.overlaps[m.value]
+		if !met {
+			b.overlaps[m.value] = own
+			continue
+		}
+		if b.audiences[narrow].widerBy != group+1 {
+			wider := b.newAudience(group, narrow)
+			b.audiences[narrow].wider, b.audiences[narrow].widerBy = wider, group+1
+		}
+		b.overlaps[m.value] = b.audiences[narrow].wider
+	}
+}
+
+func (b *Batch[T]) mayOverlap(m member[T]) bool {
+	if len(b.groups) == 1 {
+		return false
+	}
+	_, named := b.named[m.value]
+	return named || len(m.selector.filters) > 1
+}
+
+func (b *Batch[T]) newAudience(group, parent int) int {
+	a := extend(&b.audiences)
+	a.group, a.parent = group, parent
+	return len(b.audiences) - 1
+}
+
+// listPlaces sets an audience's places, and returns how many it went through.
+func (b *Batch[T]) listPlaces(a *Audience[T]) int {
+	a.Places = b.groups[a.group].places
+	if a.parent < 0 {
+		return len(a.Places)
+	}
+	all := slices.Clone(a.Places)
+	for i := a.parent; i >= 0; i = b.audiences[i].parent {
+		all = append(all, b.groups[b.audiences[i].group].places...)
+	}
+	slices.Sort(all)
+	a.Places = slices.Compact(all)
+	return len(all)
+}
