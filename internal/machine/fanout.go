@@ -24,6 +24,8 @@ type fanout struct {
 	portions  []portion
 	stretches []stretch
 	logs      int // that the messages go to
+	// priorities has a bit for each that a message has.
+	priorities uint
 	// comparisons is the limit on those, and references what is left of that on these.
 	comparisons, references int
 
@@ -64,6 +66,8 @@ type portion struct {
 // manner is how a queue takes its messages.
 type manner struct {
 	keyed bool
+	// lossy reports that it drops messages once it is full.
+	lossy bool
 	qos   qosRule
 }
 
@@ -103,7 +107,7 @@ func (f *fanout) route(s *namespaceState, op *publication, results []api.Publish
 		if results != nil {
 			message.result = &results[place]
 		}
-		f.messages = append(f.messages, message)
+		f.messages, f.priorities = append(f.messages, message), f.priorities|1<<r.Priority
 		if !slot.direct {
 			f.routes.Add(at, r.Topic, r.Headers, r.From)
 		} else if q, err := s.addressee(r.Queue); err != nil {
@@ -309,6 +313,7 @@ func (f *fanout) reset() {
 		*f = fanout{}
 	}
 	f.routes.Reset(nil)
+	f.priorities = 0
 	clear(f.messages)
 	clear(f.portions)
 	clear(f.stretches)

@@ -13,7 +13,8 @@ const maxTogether = 4096
 // plainPublish returns nil unless an operation does nothing but publish, while nothing is refused,
 // and its result does not depend on the messages of the operations before it.
 func plainPublish(op Op) *PublishOp {
-	if kind := op.kind(); kind == opPublish || kind == opPublishEach || kind == opPublishPipeline {
+	switch op.(type) {
+	case *PublishOp, *PublishEachOp, *PipelineOp:
 		if publish := MessagesOf(op); publish.DedupWindow == 0 {
 			return publish
 		}

@@ -84,7 +84,7 @@ func mannerOf(q *queueState, l *topicList) manner {
 
 // orderOf is [mannerOf] as far as the catalog tells, and all of it in format 1.
 func orderOf(q *queueState, _ *topicList) manner {
-	return manner{keyed: q.Config.Order == api.OrderKey}
+	return manner{keyed: q.Config.Order == api.OrderKey, lossy: q.Config.Overflow != api.OverflowReject}
 }
 
 func (q *queueState) sessionRule(l *topicList) qosRule {

@@ -1,6 +1,10 @@
 package machine
 
 import (
+	"cmp"
+	"math/bits"
+	"slices"
+
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -19,6 +23,10 @@ const selectionCost = 16
 // cut makes the stretches of a portion, and counts their references.
 func (f *fanout) cut(p *portion) error {
 	p.from = len(f.stretches)
+	if f.sortsByPriority(p) {
+		p.places = slices.Clone(p.places)
+		slices.SortStableFunc(p.places, func(a, b int32) int { return cmp.Compare(f.messages[b].Priority, f.messages[a].Priority) })
+	}
 	references := 0
 	for rest := p.places; len(rest) > 0; {
 		alike, expendable := f.alike(p, rest)
@@ -38,6 +46,14 @@ func (f *fanout) cut(p *portion) error {
 	p.to = len(f.stretches)
 	f.references -= references
 	return nil
+}
+
+// sortsByPriority reports whether a portion's messages should arrive in the order in which they will
+// be pulled, which makes one run of each priority. That is only for many queues and messages, and where
+// arrival decides nothing else: not who has a key, nor who is dropped.
+func (f *fanout) sortsByPriority(p *portion) bool {
+	return bits.OnesCount(f.priorities) > 1 && len(p.queues) > 1 && len(p.places)*len(p.queues) > queue.MaxSelection &&
+		!p.keyed && !p.lossy && p.qos.messages == nil
 }
 
 // alike counts the first messages that a portion's queues treat alike, adds them to its load, and

@@ -158,7 +158,7 @@ func FuzzReceipts(f *testing.F) {
 func TestGrowingBacklogIsSavedAsItGoesAndComesBackInOrder(t *testing.T) {
 	const runs, batch = 2 * maxGrowingPages * maxPageItems, 4096
 	f := newFixture(t, api.QueueConfig{})
-	f.store.pins = noPins{}
+	f.store.pins = uncounted{}
 	for n := range record.Offset(runs) {
 		f.q.Add(f.now, Run{Source: onlySource, Offset: 2 * n, Count: 1, Bytes: 128}, 0)
 	}
@@ -171,8 +171,8 @@ func TestGrowingBacklogIsSavedAsItGoesAndComesBackInOrder(t *testing.T) {
 			t.Fatalf("at offset %d a pull got %d runs", next, len(grants))
 		}
 		for _, g := range grants {
-			if g.Offset != next {
-				t.Fatalf("offset %d came in place of %d", g.Offset, next)
+			if g.Ref(0).Offset != next {
+				t.Fatalf("offset %d came in place of %d", g.Ref(0).Offset, next)
 			}
 			next += 2
 		}

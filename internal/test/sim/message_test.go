@@ -48,15 +48,24 @@ func (s *simulation) newMessagesLike(name string, newEnvelope func(*space) api.M
 	if isBulk {
 		batch = make([]*message, 50+s.IntN(150))
 	}
+	// A mixed batch differs in all but its timing, so queues take it as selections.
+	isMixed := s.script == nil && s.messages < 600 && s.oneIn(8)
+	if isMixed && !isBulk {
+		batch = make([]*message, 18+s.IntN(12))
+	}
 	var m api.Message
 	var size int
 	for i := range batch {
-		if i == 0 || s.oneIn(3) != isBulk {
+		if i == 0 || isMixed || s.oneIn(3) != isBulk {
 			m, size = newEnvelope(sp), pick(s, sizes...)
 		}
 		// One message in so many would nearly always have the whole refused.
-		for isBulk && (m.Queue != "" || m.RequireStored) {
+		for (isBulk || isMixed) && (m.Queue != "" || m.RequireStored) {
 			m = newEnvelope(sp)
+		}
+		if isMixed && i > 0 {
+			first := batch[0]
+			m.DeliverAfter, m.DeliverAt, m.TTL, m.Priority = first.DeliverAfter, first.DeliverAt, first.TTL, first.Priority
 		}
 		s.messages++
 		made := &message{Message: m, number: s.messages, key: m.Key, size: int64(size)}

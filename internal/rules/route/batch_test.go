@@ -1,0 +1,77 @@
+package route
+
+import (
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/fanlog/fanlog/api"
+)
+
+func TestBatchAgreesWithMatchingEachMessage(t *testing.T) {
+	var batch Batch[int] // reused, as it is meant to be
+	for seed := range uint64(200) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		var index Index[int]
+		var specs []Spec
+		var selectors []*Selector
+		for id := range 1 + r.IntN(60) {
+			spec, _ := randomSpec(r)
+			if id > 0 && r.IntN(2) == 0 {
+				spec = specs[r.IntN(id)]
+			}
+			if r.IntN(4) == 0 {
+				spec.MatchHeaders, spec.ExcludeFrom = api.HeaderMatch{"h": {strconv.Itoa(r.IntN(2))}}, []string{"", "me"}[r.IntN(2)]
+			}
+			s, _ := Compile(spec)
+			specs, selectors = append(specs, spec), append(selectors, s)
+			index.Add(s, id)
+		}
+		batch.Reset(&index)
+		want := map[int][]int32{}
+		for place := range int32(1 + r.IntN(200)) {
+			if id := r.IntN(20 * len(specs)); id < len(specs) {
+				batch.AddTo(place, id)
+				want[id] = append(want[id], place)
+				continue
+			}
+			topic := randomPath(r, "a", "ab", "b", "", "$s")
+			headers, from := api.Headers{{Key: "h", Value: strconv.Itoa(r.IntN(2))}}, []string{"", "me"}[r.IntN(2)]
+			batch.Add(place, topic, headers, from)
+			for _, id := range index.Match(topic, nil) {
+				if selectors[id].Admits(headers, from) {
+					want[id] = append(want[id], place)
+				}
+			}
+		}
+		got := map[int][]int32{}
+		audiences, _ := batch.Audiences(1 << 30)
+		for _, a := range audiences {
+			for _, id := range a.Subscribers {
+				got[id] = append(got[id], a.Places...) // so that one who comes twice shows
+			}
+		}
+		if !reflect.DeepEqual(got, want) {
+			t.Fatalf("seed %d: got %v, want %v", seed, got, want)
+		}
+	}
+}
+
+func TestBatchCostFollowsDistinctFiltersAndNotSubscribers(t *testing.T) {
+	var index Index[int]
+	for id := range 1000 {
+		s, _ := Compile(Spec{Filters: []string{"orders/#", "own/" + strconv.Itoa(id), "!orders/test/#"}, ExcludeFrom: "me"})
+		index.Add(s, id)
+	}
+	var batch Batch[int]
+	batch.Reset(&index)
+	for place := range int32(10_000) {
+		batch.Add(place, "orders/"+strconv.Itoa(int(place)), nil, "")
+	}
+	audiences, _ := batch.Audiences(10_000)
+	if len(audiences) != 1 || len(audiences[0].Subscribers) != 1000 || !slices.IsSorted(audiences[0].Places) || batch.Comparisons != 20_000 {
+		t.Fatalf("%d audiences took %d comparisons", len(audiences), batch.Comparisons)
+	}
+}
