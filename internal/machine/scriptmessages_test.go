@@ -102,8 +102,8 @@ type receipt struct {
 
 // eachGranted visits the messages of a grant.
 func eachGranted(grant queue.Grant, visit func(queue.Ref, queue.DeliverySeq)) {
-	for ; grant.Count > 0; grant.Skip(1) {
-		visit(grant.Ref, grant.DeliverySeq)
+	for i := range int(grant.Count) {
+		visit(grant.Ref(i), grant.DeliverySeq+queue.DeliverySeq(i))
 	}
 }
 
@@ -134,7 +134,7 @@ func eachQueued(q machine.QueueView, visit func(queue.Ref, api.Standing)) {
 		if !ok {
 			return
 		}
-		visit(queue.Ref{Source: e.Source, Offset: e.Offset}, e.Standing())
+		visit(e.Ref(0), e.Standing())
 	}
 }
 

@@ -36,7 +36,7 @@ func (b *rig) wantAll(name string, want []api.Message) {
 	q := must(b.Queue(ctx, name))
 	for limit := 1; ; limit = limit*7%997 + 1 {
 		info := must(q.Info(ctx))
-		b.want(name+"'s messages and bytes", []int64{info.Counts.Pending, info.Bytes}, []int64{int64(len(want)), sizeOf(want)})
+		b.want(name+"'s messages and bytes", []int64{info.Counts.Pending, info.PinnedBytes}, []int64{int64(len(want)), sizeOf(want)})
 		if len(want) == 0 {
 			return
 		}
@@ -45,7 +45,7 @@ func (b *rig) wantAll(name string, want []api.Message) {
 			b.want(name+"'s next", []string{d.Topic, string(d.Key), string(d.Value)}, []string{want[0].Topic, string(want[0].Key), string(want[0].Value)})
 			receipts, want = append(receipts, d.Receipt), want[1:]
 		}
-		ok(q.Complete(ctx, receipts...))
+		check(q.Complete(ctx, receipts...))
 	}
 }
 
@@ -82,7 +82,7 @@ func TestMixedBatchReachesEachQueueInOrderWithExactBytes(t *testing.T) {
 		b.wantAll("excludes", wants["excludes"])
 
 		// The last queue still has the selections that the first has finished.
-		ok(b.DeleteTopic(ctx, "refunds"))
+		check(b.DeleteTopic(ctx, "refunds", api.DeleteTopicOptions{Force: true}))
 		pass(0)
 		b.wantAll("all-too", without(messages, func(m api.Message) bool { return m.Topic[0] == 'r' }))
 	})
