@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"strconv"
 	"sync"
 	"time"
 
@@ -88,7 +89,11 @@ func (d *dialer) handshake(ctx context.Context, c *conn) error {
 		return errors.New("what listens there does not answer as fanlog's RESP door does: check the port (9001 by default) and the TLS setting")
 	}
 	d.maxRequest.Store(limit)
-	return nil
+	// Replies say how they are packed, so the answer does not matter.
+	if reply.Field("packing").Int >= wire.Packing {
+		_, err = c.exchangeWithin(ctx, command("FL.PACKING", strconv.Itoa(wire.Packing)).encode())
+	}
+	return err
 }
 
 // refusedLogin words the broker's refusal of a handshake anew, or returns nil.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -19,8 +20,8 @@ func batchOf(n int, topic string) []api.Message {
 }
 
 // pullAndComplete finishes some of a queue's messages, and counts them.
-func pullAndComplete(ctx context.Context, q api.Queue, limit int) (int, error) {
-	deliveries, err := q.Pull(ctx, api.PullOptions{Limit: limit, Wait: time.Minute})
+func pullAndComplete(ctx context.Context, q api.Queue, limit int, buffer *api.PullBuffer) (int, error) {
+	deliveries, err := q.Pull(ctx, api.PullOptions{Limit: limit, Wait: time.Minute, Buffer: buffer})
 	if err != nil {
 		return 0, err
 	}
@@ -137,11 +138,54 @@ func report(b *testing.B, perCall int) {
 }
 
 func BenchmarkPublish(b *testing.B) {
+	b.Run("mixed", func(b *testing.B) {
+		s := serve(b, listen(b), broker.Options{Dir: b.TempDir()})
+		c, _ := dial(b, s.addr)
+		must(b, errorOf(c.CreateTopic(b.Context(), "t", api.TopicConfig{Partitions: 6})))
+		waitAll(b, publishing(b, s, 4, mixedBatch(500)))
+		report(b, 500)
+	})
 	for _, c := range []struct{ connections, batch int }{{4, 500}, {64, 1}, {1, 1}} {
 		b.Run(fmt.Sprintf("connections=%d/batch=%d", c.connections, c.batch), func(b *testing.B) {
 			s := serve(b, listen(b), broker.Options{Dir: b.TempDir()})
 			waitAll(b, publishing(b, s, c.connections, batchOf(c.batch, "t/a")))
 			report(b, c.batch)
+		})
+	}
+}
+
+// mixedBatch has 40 topics under "t", 10,000 keys, and values of 16 to 240 bytes.
+func mixedBatch(n int) []api.Message {
+	r := rand.New(rand.NewPCG(1, 0))
+	messages := make([]api.Message, n)
+	for i := range messages {
+		messages[i] = api.Message{Topic: fmt.Sprint("t/kind-", r.IntN(40)), Key: fmt.Append(nil, "key-", r.IntN(10_000)), Value: make([]byte, 16+r.IntN(225))}
+	}
+	return messages
+}
+
+// BenchmarkFanOut reports the time that client and broker together spend on a delivery.
+func BenchmarkFanOut(b *testing.B) {
+	for name, batch := range map[string][]api.Message{"uniform": batchOf(500, "u/a"), "mixed": mixedBatch(500)} {
+		b.Run(name, func(b *testing.B) {
+			const queues = 100
+			s := serve(b, listen(b), broker.Options{Dir: b.TempDir()})
+			c, _ := dial(b, s.addr)
+			must(b, errorOf(c.CreateTopic(b.Context(), "t", api.TopicConfig{Partitions: 6})))
+			var running []<-chan error
+			for i := range queues {
+				q, err := c.CreateQueue(b.Context(), fmt.Sprint("q", i), api.QueueConfig{Filters: []string{"#"}})
+				must(b, err)
+				running = append(running, start(func() (err error) {
+					var buffer api.PullBuffer
+					for left, n := 500*b.N, 0; left > 0 && err == nil; left -= n {
+						n, err = pullAndComplete(b.Context(), q, 1000, &buffer)
+					}
+					return err
+				}))
+			}
+			waitAll(b, append(running, publishing(b, s, 1, batch)...))
+			report(b, 500*queues)
 		})
 	}
 }
@@ -157,7 +201,7 @@ func BenchmarkPublishPullComplete(b *testing.B) {
 				must(b, err)
 				running = append(running, start(func() (err error) {
 					for left, n := 500*b.N, 0; left > 0 && err == nil; left -= n {
-						n, err = pullAndComplete(b.Context(), q, 2000)
+						n, err = pullAndComplete(b.Context(), q, 2000, nil)
 					}
 					return err
 				}))

@@ -55,9 +55,10 @@ type conn struct {
 	serving context.Context
 	end     context.CancelCauseFunc
 
-	id    int64
-	name  string
-	resp3 bool
+	id      int64
+	name    string
+	resp3   bool
+	packing int // the version of packed batches that the client has asked for, if any
 
 	args         arguments         // of the running command
 	replies      *outbox.Batch     // not yet posted to the outbox; may be nil

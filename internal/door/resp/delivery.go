@@ -19,7 +19,7 @@ func (c *conn) pull(a *arguments) error {
 	defer s.recycle()
 	var deliveries wire.RecordBatch
 	gone := c.waiting(options.Wait, func(ctx context.Context) {
-		deliveries = c.reply().BeginRecords()
+		deliveries = c.reply().BeginDeliveries(c.packing)
 		err = c.session.Pull(ctx, namespace, queue, options, func(p *broker.DeliveryBatch) {
 			deliveries.AddDelivery(&p.First)
 			for place := 1; place < p.Count; place++ {

@@ -2,10 +2,12 @@ package resp
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 // What Redis clients send by themselves, answered as Redis answers it.
@@ -17,6 +19,7 @@ var handshakeCommands = []command{
 	{usage: "INFO [section...]", run: (*conn).info},
 	{usage: "CLIENT ID|GETNAME|SETNAME|SETINFO [argument...]", run: (*conn).client},
 	{usage: "COMMAND [COUNT|LIST|INFO|DOCS [name...]]", run: (*conn).directory},
+	{usage: "FL.PACKING version", run: (*conn).setPacking},
 	{usage: "SELECT 0", run: (*conn).selectDatabase},
 	{usage: "QUIT", run: (*conn).quit, neverQueued: true, beforeLogin: true},
 }
@@ -71,7 +74,7 @@ func (c *conn) hello(a *arguments) error {
 
 func (c *conn) writeHello(version int64) {
 	w := c.reply()
-	w.Map(8)
+	w.Map(9)
 	for _, word := range []string{"server", "fanlog", "version", redisVersion, "mode", "standalone", "role", "master"} {
 		w.String(word)
 	}
@@ -83,6 +86,21 @@ func (c *conn) writeHello(version int64) {
 	w.Array(0)
 	w.String("max_request_bytes")
 	w.Int(int64(c.server.maxFrame()))
+	w.String("packing")
+	w.Int(wire.Packing)
+}
+
+func (c *conn) setPacking(a *arguments) error {
+	version := a.string()
+	if err := a.finish(); err != nil {
+		return err
+	}
+	packing, err := strconv.Atoi(version)
+	if err != nil || packing < 1 || packing > wire.Packing {
+		return api.ErrInvalid.Withf("packing %.20q is unknown: choose a version from 1 to %d", version, wire.Packing)
+	}
+	c.packing = packing
+	return c.ok(nil)
 }
 
 // auth takes a secret alone for a token, or for the password of the user "default".

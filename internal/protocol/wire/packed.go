@@ -74,6 +74,7 @@ type unpacker struct {
 
 	spareHeaders api.Headers // so that entries share an allocation
 	headersRead  int
+	before       []api.Delivery // those read so far
 
 	// borrowed says that data will be overwritten, so strings are copied to texts.
 	borrowed bool
@@ -158,14 +159,17 @@ func (u *unpacker) bytes() []byte { return u.take(u.uint()) }
 // entry reads the flags and the value that start a message or a record. It does
 // in one step for the usual short ones what takes four calls (BenchmarkBatchOf500).
 func (u *unpacker) entry() (flags uint64, value []byte) {
-	if rest := u.data[u.at:]; len(rest) >= 3 && rest[0] < 0x80 {
-		size, from := int(rest[1]), 2
-		if size >= 0x80 {
-			size, from = size&0x7f|int(rest[2])<<7, 3
+	if rest := u.data[u.at:]; len(rest) >= 4 {
+		flags, at := int(rest[0]), 1
+		if flags >= 0x80 {
+			flags, at = flags&0x7f|int(rest[1])<<7, 2
 		}
-		if end := from + size; size < 1<<14 && end <= len(rest) {
+		// Sizes vary, so this takes no branch that could be mispredicted.
+		long := int(rest[at] >> 7)
+		size, from := int(rest[at]&0x7f)|int(rest[at+1])<<7&-long, at+1+long
+		if end := from + size; flags|size < 1<<14 && end <= len(rest) {
 			u.at += end
-			return uint64(rest[0]), rest[from:end:end]
+			return uint64(flags), rest[from:end:end]
 		}
 	}
 	return u.uint(), u.bytes()

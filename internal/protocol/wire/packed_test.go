@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -20,7 +21,7 @@ func pack[T any](t testing.TB, write func(*Writer, []T), entries []T) []byte {
 }
 
 func writeDeliveries(w *Writer, deliveries []api.Delivery) {
-	batch := w.BeginRecords()
+	batch := w.BeginDeliveries(Packing)
 	for i := range deliveries {
 		batch.AddDelivery(&deliveries[i])
 	}
@@ -225,7 +226,7 @@ func TestNextDeliveriesAreWrittenAsWholeOnesAre(t *testing.T) {
 	deliveries[1].Key, deliveries[2].Key, deliveries[3].Value, deliveries[4].Value = []byte("k"), []byte{}, nil, []byte{}
 	deliveries[len(deliveries)-1].Topic = "another"
 	short := pack(t, func(w *Writer, deliveries []api.Delivery) {
-		batch := w.BeginRecords()
+		batch := w.BeginDeliveries(Packing)
 		for i := range deliveries {
 			if d := &deliveries[i]; i == 0 || i == len(deliveries)-1 {
 				batch.AddDelivery(d)
@@ -237,6 +238,32 @@ func TestNextDeliveriesAreWrittenAsWholeOnesAre(t *testing.T) {
 	}, deliveries)
 	if !bytes.Equal(short, pack(t, writeDeliveries, deliveries)) {
 		t.Error("the two batches differ")
+	}
+}
+
+func TestMixedDeliveriesLinkOnlyForThoseWhoAsk(t *testing.T) {
+	_, deliveries, _ := ordinary()
+	rng := rand.New(rand.NewPCG(1, 0))
+	var ends [6]int64
+	for i := range deliveries {
+		d := &deliveries[i]
+		d.Topic, d.Partition = fmt.Sprint("orders/", rng.IntN(40)), rng.IntN(len(ends))
+		ends[d.Partition] += 1 + rng.Int64N(3)
+		d.Offset, d.ID[11] = ends[d.Partition], byte(d.Partition)
+		binary.BigEndian.PutUint64(d.ID[12:], uint64(d.Offset))
+	}
+	for packing, beyondValue := range map[int][2]int{1: {28, 40}, 2: {0, 9}} {
+		packed := pack(t, func(w *Writer, deliveries []api.Delivery) {
+			batch := w.BeginDeliveries(packing)
+			for i := range deliveries {
+				batch.AddDelivery(&deliveries[i])
+			}
+			batch.End()
+		}, deliveries)
+		got, err := parseDeliveries(packed)
+		if each := len(packed)/len(deliveries) - 128; err != nil || !reflect.DeepEqual(got, deliveries) || each < beyondValue[0] || each > beyondValue[1] {
+			t.Errorf("packing %d takes %d bytes beside each value, and reads as %v, %v", packing, each, got[:3], err)
+		}
 	}
 }
 

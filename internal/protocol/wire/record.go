@@ -8,7 +8,7 @@ import (
 )
 
 // A record is: uint flags, bytes value, and the fields of its flags. A delivery
-// is a record that uses the last three. Without their flags there is no key and
+// is a record that uses the last five. Without their flags there is no key and
 // there are no headers; id, offset and receipt are the next after those of the
 // entry before; and the other fields are the same as in that entry.
 const (
@@ -24,6 +24,8 @@ const (
 	deliveryReceipt             // token
 	deliveryAttempt             // int
 	deliveryLease               // time
+	deliveryTopicOf             // uint: the topic is that of the delivery so many before; see Packing
+	deliveryAheadOf             // uint uint: id and offset are those of such a delivery, plus the second
 	recordUnknown
 )
 
@@ -52,11 +54,21 @@ type RecordBatch struct {
 	w            *Writer
 	start, count int
 	last         carried
+	linked       bool
+	links        *links // nil until it is needed
+	linkFields   []byte // of the last entry
 }
 
 // BeginRecords starts a batch of records or of deliveries.
 func (w *Writer) BeginRecords() RecordBatch {
 	return RecordBatch{w: w, start: len(w.Buf), last: beforeRecords()}
+}
+
+// BeginDeliveries starts a batch of them, for a client that reads that version of [Packing].
+func (w *Writer) BeginDeliveries(packing int) RecordBatch {
+	batch := w.BeginRecords()
+	batch.linked = packing >= 2
+	return batch
 }
 
 // Records writes a packed batch of records.
@@ -88,6 +100,7 @@ func (p *RecordBatch) AddDelivery(d *api.Delivery) {
 	if flags&deliveryLease != 0 {
 		p.w.Buf, last.lease = appendTime(p.w.Buf, d.LeaseExpiresAt), d.LeaseExpiresAt
 	}
+	p.w.Buf = append(p.w.Buf, p.linkFields...)
 }
 
 // AddNext writes a delivery that has no headers, the next id, offset and receipt,
@@ -114,14 +127,18 @@ func (p *RecordBatch) add(r *api.Record, flags uint64) {
 		flagIf(r.From != last.from, recordFrom) |
 		flagIf(r.User != last.user, recordUser) |
 		flagIf(r.Value == nil, recordNullValue)
-	last.id, last.partition, last.offset = id, r.Partition, r.Offset
+	last.id, last.partition, last.offset, last.topic = id, r.Partition, r.Offset, r.Topic
+	p.linkFields = p.linkFields[:0]
+	if p.linked && p.count > 0 && flags&(recordID|recordTopic) != 0 {
+		flags, p.linkFields = p.link(r, id, flags, p.linkFields)
+	}
 
 	b := appendBytes(binary.AppendUvarint(p.w.Buf, flags), r.Value)
 	if flags&recordID != 0 {
 		b = append(b, r.ID[:]...)
 	}
 	if flags&recordTopic != 0 {
-		b, last.topic = appendBytes(b, r.Topic), r.Topic
+		b = appendBytes(b, r.Topic)
 	}
 	if flags&recordKey != 0 {
 		b = appendBytes(b, r.Key)
@@ -149,7 +166,12 @@ func (p *RecordBatch) add(r *api.Record, flags uint64) {
 func (p *RecordBatch) Size() int { return len(p.w.Buf) - p.start }
 
 // End finishes the batch.
-func (p *RecordBatch) End() { p.w.endBatch(p.start, p.count) }
+func (p *RecordBatch) End() {
+	p.w.endBatch(p.start, p.count)
+	if p.links != nil {
+		p.links.recycle()
+	}
+}
 
 // Discard takes back all that the batch has written, in place of End.
 func (p *RecordBatch) Discard() { p.w.Buf = p.w.Buf[:p.start] }
@@ -180,6 +202,7 @@ func ParseDeliveriesInto(buffer *api.PullBuffer, packed []byte) ([]api.Delivery,
 	buffer.Deliveries = deliveries
 	for i := range deliveries {
 		d := &deliveries[i]
+		u.before = deliveries[:i]
 		u.record(&d.Record, &last)
 		last.receipt.put(d.Receipt[:])
 		d.Attempt, d.LeaseExpiresAt = last.attempt, last.lease
@@ -248,5 +271,6 @@ func (u *unpacker) recordFields(r *api.Record, last *carried, flags uint64) {
 	if flags&deliveryLease != 0 {
 		last.lease = u.time()
 	}
+	u.follow(last, flags)
 	u.skipFrom(recordUnknown, flags)
 }
