@@ -34,10 +34,10 @@ func fanOut(t *testing.T, queues int) (written int64) {
 
 		for _, q := range all {
 			for range messages / api.MaxPull {
-				var receipts []api.Receipt
+				var receipts broker.ReceiptList
 				session := r.broker.NewSession(r.broker.Auth().Owner())
-				ok(session.Pull(r.ctx, "", q.Name(), api.PullOptions{Limit: api.MaxPull}, func(p *broker.DeliveryBatch) { receipts = p.AppendReceipts(receipts) }))
-				ok(q.Complete(r.ctx, receipts...))
+				ok(session.Pull(r.ctx, "", q.Name(), api.PullOptions{Limit: api.MaxPull}, func(p *broker.DeliveryBatch) { receipts.Add(p) }))
+				ok(q.Complete(r.ctx, receipts.Expand()...))
 				session.Close(false)
 			}
 		}

@@ -196,15 +196,18 @@ func (q queueGuard) pull(ctx context.Context, o api.PullOptions, expect func(int
 			return err
 		}
 	}
-	var withheld []api.Receipt
+	var withheld ReceiptList
 	delivered := false
 	err := q.g.during(ctx, o.Wait > 0, func() error { return q.check(ctx) }, func(ctx context.Context) error {
 		return q.q.pull(ctx, o, expect, func(p *DeliveryBatch) {
+			if p.Starts.Count > 0 && !q.showsAll() {
+				p.Starts = SharedRun{} // each of its messages has to be judged
+			}
 			if q.shows(ctx, &p.First.Record) {
 				delivered = true
 				deliver(p)
 			} else {
-				withheld = p.AppendReceipts(withheld)
+				withheld.Add(p)
 			}
 		})
 	})
@@ -212,7 +215,7 @@ func (q queueGuard) pull(ctx context.Context, o api.PullOptions, expect func(int
 		return err
 	}
 	anyway := context.WithoutCancel(ctx)
-	_, _ = q.q.settle(anyway, Settlement{Verb: Release, Receipts: withheld}, nil).Wait(anyway) // should it fail, their leases run out
+	_, _ = q.q.settle(anyway, Settlement{Verb: Release, Receipts: withheld.Expand()}, nil).Wait(anyway) // should it fail, their leases run out
 	if delivered {
 		return err
 	}
@@ -247,6 +250,11 @@ func (q queueGuard) shows(ctx context.Context, r *api.Record) bool {
 	}
 	stored, err := q.g.n.b.inspector.Message(context.WithoutCancel(ctx), q.g.n.name, r.ID)
 	return err == nil && stored.Queue == q.q.name
+}
+
+func (q queueGuard) showsAll() bool {
+	rights, err := q.g.who.Rights()
+	return err == nil && rights.ReadsAll()
 }
 
 func (q queueGuard) Browse(ctx context.Context, o api.BrowseOptions) (api.BrowsePage, error) {

@@ -11,8 +11,12 @@ import (
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-// DeliveryBatch is neighbouring messages of a pull.
-type DeliveryBatch = shard.DeliveryBatch
+// What a pull hands to a door.
+type (
+	DeliveryBatch = shard.DeliveryBatch
+	SharedRun     = shard.SharedRun
+	ReceiptList   = shard.ReceiptList
+)
 
 // pull leases messages, tells expect how many at most, and hands them to deliver.
 func (q queueHandle) pull(ctx context.Context, o api.PullOptions, expect func(int), deliver func(*DeliveryBatch)) error {

@@ -25,7 +25,7 @@ func (n *node) applyOps(ops ...machine.Op) []machine.Result {
 // withQueues starts a machine that has a topic "orders" of three partitions, and those queues.
 func withQueues(t *testing.T, configs ...api.QueueConfig) *node {
 	n := newNode(t)
-	topic := must(setting.ResolveTopic(api.TopicConfig{}, setting.TopicDefaults, api.Limits{Partitions: 3}))
+	topic := must(setting.ResolveTopic(api.TopicConfig{}, setting.Topic.Defaults(), api.Limits{Partitions: 3}))
 	ops := []machine.Op{&machine.StartOp{Format: format.Newest}, &machine.CreateTopicOp{Namespace: testNamespace, Name: "orders", Config: topic}}
 	for i, c := range configs {
 		ops = append(ops, &machine.CreateQueueOp{Namespace: testNamespace, Name: fmt.Sprint("q", i), Config: must(setting.ResolveQueue(c, setting.Queue.Defaults()))})

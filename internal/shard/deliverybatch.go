@@ -1,8 +1,6 @@
 package shard
 
 import (
-	"slices"
-
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -15,25 +13,30 @@ import (
 type DeliveryBatch struct {
 	First api.Delivery
 	Count int
+	// Starts, unless zero, is the run whose first message this is, and the batch has no other.
+	Starts SharedRun
 
-	block  *record.Block
-	index  int // of the first, in block
-	source record.Source
+	block    *record.Block
+	index    int // of the first, in block
+	source   record.Source
+	receipts queue.Receipts // End is not set
 }
+
+// SharedRun stands for messages that other queues have too. Equal ones are the same messages.
+type SharedRun struct {
+	queue.Refs
+	Count int
+}
+
+// minSharedRun is the length from which a run is worth knowing again.
+const minSharedRun = 8
+
+// TakeRest is for a receiver that knows the run which the batch starts, and needs no more of it.
+func (p *DeliveryBatch) TakeRest() { p.Count = p.Starts.Count }
 
 // KeyValue returns those of the message at that place.
 func (p *DeliveryBatch) KeyValue(place int) (key, value []byte) {
 	return p.block.KeyValue(p.index + place)
-}
-
-// AppendReceipts appends those of all the messages.
-func (p *DeliveryBatch) AppendReceipts(receipts []api.Receipt) []api.Receipt {
-	receipts = slices.Grow(receipts, p.Count)
-	for place := range p.Count {
-		receipts = append(receipts, p.First.Receipt)
-		queue.SkipReceipts(&receipts[len(receipts)-1], place)
-	}
-	return receipts
 }
 
 // Unpack overwrites d with the message at that place.
@@ -44,3 +47,17 @@ func (p *DeliveryBatch) Unpack(place int, d *api.Delivery) {
 		queue.SkipReceipts(&d.Receipt, place)
 	}
 }
+
+// ReceiptList gathers the receipts of batches.
+type ReceiptList []queue.Receipts
+
+// Add adds those of all of a batch's messages, and reports whether they follow right after the last.
+func (l *ReceiptList) Add(p *DeliveryBatch) (follows bool) {
+	r, ranges := p.receipts, len(*l)
+	r.End = r.First + queue.DeliverySeq(p.Count)
+	*l = r.AppendTo(*l)
+	return len(*l) == ranges
+}
+
+// Expand returns them one by one.
+func (l ReceiptList) Expand() []api.Receipt { return queue.Expand(l) }

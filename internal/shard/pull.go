@@ -134,7 +134,7 @@ func (s *Shard) serveLine(v View, u *queueUse, w *waiter, lastTry bool) time.Dur
 // it fails for good if it is damaged and there is no whole copy, and else goes back.
 func (s *Shard) HandOut(pulled *machine.Pulled, deliver func(*DeliveryBatch)) (delivered int, err error) {
 	r := s.Reader()
-	p := DeliveryBatch{First: api.Delivery{LeaseExpiresAt: pulled.Deadline.Time()}}
+	p := DeliveryBatch{First: api.Delivery{LeaseExpiresAt: pulled.Deadline.Time()}, receipts: queue.Receipts{Queue: uint32(pulled.Queue), Epoch: pulled.Epoch}}
 	var unread, lost []queue.Grant
 	var damage error
 	for _, g := range pulled.Grants {
@@ -145,10 +145,15 @@ func (s *Shard) HandOut(pulled *machine.Pulled, deliver func(*DeliveryBatch)) (d
 			}
 			ref, seq := g.Ref(at), g.DeliverySeq+queue.DeliverySeq(at)
 			block, i, fault := r.Find(ref)
-			p.Count = 1
+			p.Count, p.Starts = 1, SharedRun{}
 			switch {
 			case fault == nil:
-				p.block, p.index, p.source, p.Count = block, i, ref.Source, block.Alike(i, neighbours)
+				if at == 0 && g.Shared() && g.Count >= minSharedRun {
+					p.Starts = SharedRun{g.Refs, int(g.Count)}
+				} else {
+					p.Count = block.Alike(i, neighbours)
+				}
+				p.block, p.index, p.source, p.receipts.First = block, i, ref.Source, seq
 				block.Export(i, ref.Source, &p.First.Record)
 				p.First.Receipt = queue.Receipt(pulled.Queue, pulled.Epoch, seq)
 				deliver(&p)

@@ -15,27 +15,22 @@ func (c *conn) pull(a *arguments) error {
 	if err != nil {
 		return err
 	}
-	s := newScratch()
-	defer s.recycle()
-	var deliveries wire.RecordBatch
+	var deliveries deliveryWriter
+	if c.packing == wire.Packing {
+		deliveries.pieces = &c.server.pieces
+	}
 	gone := c.waiting(options.Wait, func(ctx context.Context) {
-		deliveries = c.reply().BeginDeliveries(c.packing)
-		err = c.session.Pull(ctx, namespace, queue, options, func(p *broker.DeliveryBatch) {
-			deliveries.AddDelivery(&p.First)
-			for place := 1; place < p.Count; place++ {
-				deliveries.AddNext(p.KeyValue(place))
-			}
-			s.receipts = p.AppendReceipts(s.receipts)
-		})
+		deliveries.RecordBatch = c.reply().BeginDeliveries(c.packing)
+		err = c.session.Pull(ctx, namespace, queue, options, deliveries.add)
 	})
 	if err == nil && !gone {
 		deliveries.End()
 		return nil
 	}
 	deliveries.Discard()
-	if len(s.receipts) > 0 {
+	if len(deliveries.receipts) > 0 {
 		// Nobody will see these. Should the release fail, their leases run out.
-		release := broker.Settlement{Verb: broker.Release, Receipts: s.receipts}
+		release := broker.Settlement{Verb: broker.Release, Receipts: deliveries.receipts.Expand()}
 		_, _ = c.session.Settle(c.ctx(), namespace, queue, release).Wait(c.ctx())
 	}
 	if gone {

@@ -46,6 +46,7 @@ type Server struct {
 		sync.Mutex
 		open, ever int64
 	}
+	pieces sharedPieces
 }
 
 // New returns a server for b, which it never closes.

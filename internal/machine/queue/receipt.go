@@ -45,20 +45,20 @@ func Ranges(receipts []api.Receipt) (ranges []Receipts) {
 		r := &receipts[i]
 		// A range cannot hold the very last delivery number. The one before is as made up.
 		deliverySeq := DeliverySeq(min(binary.BigEndian.Uint64(r[12:]), math.MaxUint64-1))
-		ranges = extend(ranges, Receipts{binary.BigEndian.Uint32(r[:]), Epoch(binary.BigEndian.Uint64(r[4:])), deliverySeq, deliverySeq + 1})
+		ranges = Receipts{binary.BigEndian.Uint32(r[:]), Epoch(binary.BigEndian.Uint64(r[4:])), deliverySeq, deliverySeq + 1}.AppendTo(ranges)
 	}
 	slices.SortFunc(ranges, func(a, b Receipts) int {
 		return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.First, b.First))
 	})
 	merged := ranges[:0]
 	for _, r := range ranges {
-		merged = extend(merged, r)
+		merged = r.AppendTo(merged)
 	}
 	return merged
 }
 
-// extend appends r to ranges, as part of the last if the two touch.
-func extend(ranges []Receipts, r Receipts) []Receipts {
+// AppendTo appends r to ranges, as part of the last if the two touch.
+func (r Receipts) AppendTo(ranges []Receipts) []Receipts {
 	if n := len(ranges); n > 0 {
 		if last := &ranges[n-1]; last.Queue == r.Queue && last.Epoch == r.Epoch && last.First <= r.First && r.First <= last.End {
 			last.End = max(last.End, r.End)

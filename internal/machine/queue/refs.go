@@ -40,6 +40,17 @@ func (r *Refs) Ref(i int) Ref {
 	return Ref{r.start.Source, r.start.Offset + record.Offset(i)}
 }
 
+// Shared reports whether they are of a selection that other queues have had, as far as is known.
+func (r *Refs) Shared() bool { return r.list != nil && r.list.shared }
+
+// Footprint is the memory that they keep in use.
+func (r *Refs) Footprint() int {
+	if r.list == nil {
+		return 0
+	}
+	return r.list.footprint()
+}
+
 // Neighbours counts the messages from i to before end that follow each other in one partition.
 func (r *Refs) Neighbours(i, end int) int {
 	if r.list == nil {

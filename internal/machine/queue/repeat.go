@@ -66,7 +66,7 @@ func (q *Queue) recall(verb Verb, rest Receipts, u *Unsettled) {
 				}
 			}
 		}
-		*into = extend(*into, part)
+		*into = part.AppendTo(*into)
 		rest.First = part.End
 	}
 }

@@ -27,6 +27,8 @@ type selection struct {
 	logs     []logCount
 	// smallest and largest are sizes of messages.
 	smallest, largest int64
+	// shared reports that several queues had it when it was made or loaded. Only speed depends on it.
+	shared bool
 }
 
 type selected struct {

@@ -45,6 +45,7 @@ func (s *Store) Select(messages []Stored, queues int) Run {
 	}
 	s.lastSelection++
 	made := newSelection(messages)
+	made.shared = queues > 1
 	s.keep(s.lastSelection, &openSelection{selection: made})
 	run := Run{selection: s.lastSelection, Count: int32(len(messages)), Bytes: uint32(made.bytesBefore(len(messages)))}
 	s.addUses(&run, int64(queues))
@@ -70,6 +71,7 @@ func (s *Store) selectionOf(r *Run) *openSelection {
 			found = newSelection(make([]Stored, MaxSelection))
 		}
 		open = &openSelection{selection: found, uses: int64(savedNumber(s.state, usesKey(r.selection))), stored: true}
+		found.shared = open.uses > int64(len(found.messages))
 		s.keep(r.selection, open)
 	}
 	return open

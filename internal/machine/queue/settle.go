@@ -69,7 +69,7 @@ func (q *Queue) Settle(now record.Time, s *Settlement) Unsettled {
 		case Extend:
 			return q.extend(now, i, s.Lease)
 		}
-		done = extend(done, r)
+		done = r.AppendTo(done)
 		return i
 	})
 	for _, r := range done {
@@ -84,7 +84,7 @@ func (q *Queue) Settle(now record.Time, s *Settlement) Unsettled {
 func (q *Queue) eachLease(s *Settlement, visit func(i int, r Receipts) int) (u Unsettled) {
 	for _, rest := range s.Receipts {
 		if rest.Queue != uint32(q.id) {
-			u.Lost = extend(u.Lost, rest)
+			u.Lost = rest.AppendTo(u.Lost)
 			continue
 		}
 		for i := q.leases.search(rest.First); rest.First < rest.End; {

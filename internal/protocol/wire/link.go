@@ -34,13 +34,12 @@ var (
 	topicSeed  = maphash.MakeSeed()
 )
 
-func (l *links) recycle() {
+func (l *links) forget() {
 	for _, slot := range l.used {
 		l.topics[slot].topic, l.topics[slot].entry = "", 0
 	}
 	l.used = l.used[:0]
 	clear(l.places[:])
-	spareLinks.Put(l)
 }
 
 // topic notes that an entry has a topic, and returns how far back another has it, or 0.

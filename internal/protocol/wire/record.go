@@ -57,6 +57,8 @@ type RecordBatch struct {
 	linked       bool
 	links        *links // nil until it is needed
 	linkFields   []byte // of the last entry
+	// The last piece began at that byte and that entry.
+	pieceStart, pieceFirst int
 }
 
 // BeginRecords starts a batch of records or of deliveries.
@@ -169,7 +171,8 @@ func (p *RecordBatch) Size() int { return len(p.w.Buf) - p.start }
 func (p *RecordBatch) End() {
 	p.w.endBatch(p.start, p.count)
 	if p.links != nil {
-		p.links.recycle()
+		p.links.forget()
+		spareLinks.Put(p.links)
 	}
 }
 
