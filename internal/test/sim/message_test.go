@@ -38,18 +38,21 @@ var (
 
 // newMessages makes a batch, in which neighbours are often alike.
 func (s *simulation) newMessages(space string) []*message {
-	return s.newMessagesLike(space, s.newEnvelope)
+	return s.newBatch(space, s.newEnvelope, s.script == nil && s.messages < 600 && s.oneIn(6))
 }
 
-func (s *simulation) newMessagesLike(name string, newEnvelope func(*space) api.Message) []*message {
+func (s *simulation) newMessagesLike(space string, newEnvelope func(*space) api.Message) []*message {
+	return s.newBatch(space, newEnvelope, false)
+}
+
+// newBatch makes the messages of a mixed batch differ in all but their timing, so that queues take it as selections.
+func (s *simulation) newBatch(name string, newEnvelope func(*space) api.Message, isMixed bool) []*message {
 	sp := s.worlds[0].space(name)
 	batch := make([]*message, pick(s, 1, 1, 2, 3, 6))
 	isBulk := s.bulky && s.messages < 600 && s.oneIn(2)
 	if isBulk {
 		batch = make([]*message, 50+s.IntN(150))
 	}
-	// A mixed batch differs in all but its timing, so queues take it as selections.
-	isMixed := s.script == nil && s.messages < 600 && s.oneIn(8)
 	if isMixed && !isBulk {
 		batch = make([]*message, 18+s.IntN(12))
 	}
