@@ -66,11 +66,15 @@ func (s *Shard) ProposeMessages(ctx context.Context, op machine.Op, bytes int, a
 	if err := s.reserve.claim(bytes); err != nil {
 		return nil, err
 	}
-	if err := s.proposals.reserve(ctx, bytes); err != nil {
-		return nil, err
-	}
 	c := newCall(op)
-	c.bytes, c.applied = bytes, applied
+	c.applied = applied
+	// A will is in memory already, and all timers would wait behind it.
+	if _, isWill := op.(*machine.WillOp); !isWill {
+		if err := s.proposals.reserve(ctx, bytes); err != nil {
+			return nil, err
+		}
+		c.bytes = bytes
+	}
 	s.proposals.add(c)
 	return c, nil
 }

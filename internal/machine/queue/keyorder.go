@@ -1,6 +1,13 @@
 package queue
 
-import "github.com/cespare/xxhash/v2"
+import (
+	"sort"
+	"unsafe"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/fanlog/fanlog/internal/storage/codec"
+)
 
 // Under order by key, the messages of a key stand in a line. One of them has
 // the key, whether it is ready, leased, backing off or failed, and all others
@@ -69,4 +76,85 @@ func (q *Queue) AheadInLine(e, holder *Entry) (ahead int64) {
 		ahead++
 	}
 	return ahead
+}
+
+// lines is the index of which messages stand in which key's line. Keys come in
+// no order, so each message changes it in two random places, and what that costs
+// is cache misses. So a message is no more than a place here (BenchmarkOrderByKey):
+//
+//	rank: the key's hash    seq: the message's, and then 4 bits of its priority
+type lines struct{ paged[place] }
+
+const priorityBits = 4
+
+var lineFormat = layout[place]{
+	last:      func(p *place) place { return *p },
+	footprint: func(p *place) int { return int(unsafe.Sizeof(*p)) },
+	code:      codePlaces,
+	pages:     func(l *loaded, _ shelfID) *[]loadedPage[place] { return &l.lines },
+}
+
+func codePlaces(c *codec.Coder, places *[]place) {
+	var before place
+	codec.Slice(c, places, func(c *codec.Coder, p *place) {
+		codeDelta(c, &p.rank, before.rank)
+		codeDelta(c, &p.seq, before.seq)
+		before = *p
+	})
+}
+
+func (q *Queue) lines() lines { return lines{paged[place]{q, keyLines, &lineFormat}} }
+
+// linePlace is where a message stands in the lines.
+func linePlace(run *Run) place {
+	return place{uint64(run.Key), run.seq<<priorityBits | Seq(run.Priority)}
+}
+
+// pendingPlace is where the message at a place in the lines is while it is pending.
+func pendingPlace(inLine place) place {
+	return place{priorityRank(uint8(inLine.seq & (1<<priorityBits - 1))), inLine.seq >> priorityBits}
+}
+
+func (l lines) find(at place) (*page[place], int) {
+	p := l.page(at)
+	return p, sort.Search(len(p.items), func(i int) bool { return !p.items[i].before(at) })
+}
+
+// seek returns the first place from at on that is in the same key's line.
+func (l lines) seek(at place) (place, bool) {
+	for key := at.rank; l.q.sizes[keyLines] > 0 && at.rank == key; {
+		p, i := l.find(at)
+		if i < len(p.items) {
+			return p.items[i], p.items[i].rank == key
+		}
+		at = p.high.next()
+	}
+	return place{}, false
+}
+
+func (l lines) first(key KeyHash) (place, bool) { return l.seek(place{rank: uint64(key)}) }
+
+// insert adds a place. If its neighbours make it sure that it is either behind an
+// older one of its key or alone in its line, it says which, and saves a search.
+func (l lines) insert(at place) (behind, sure bool) {
+	p, i := l.find(at)
+	if i > 0 {
+		behind = p.items[i-1].rank == at.rank
+		sure = behind || (i < len(p.items) && p.items[i].rank != at.rank)
+	}
+	l.q.sizes[keyLines]++
+	l.put(p, i, at)
+	return behind, sure
+}
+
+// remove takes out a place, and returns the first that is left of its line.
+func (l lines) remove(at place) (first place, ok bool) {
+	p, i := l.find(at)
+	sure := i > 0 && p.items[i-1].rank != at.rank && i+1 < len(p.items)
+	l.q.sizes[keyLines]--
+	l.erase(p, i)
+	if sure {
+		return p.items[i], p.items[i].rank == at.rank
+	}
+	return l.first(KeyHash(at.rank))
 }

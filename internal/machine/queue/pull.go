@@ -58,3 +58,43 @@ func (q *Queue) Pull(now record.Time, epoch Epoch, consumer string, limit int) (
 	}
 	return grants, deadline
 }
+
+// Supply counts the messages that have ever been pulled, and those that could
+// be now. A pull leaves it as it is, so it grows by one for each further pull
+// that would succeed.
+func (q *Queue) Supply() int64 { return int64(q.nextDeliverySeq) + q.Available() }
+
+// LeaseCursor returns the position of the active message that has that delivery number.
+func LeaseCursor(deliverySeq DeliverySeq) Cursor {
+	return Cursor{state: stateActive, at: place{seq: Seq(deliverySeq)}}
+}
+
+// NextDeliverySeq returns the delivery number of the next message that is pulled.
+func (q *Queue) NextDeliverySeq() DeliverySeq { return q.nextDeliverySeq }
+
+// Held is a grant whose lease has not ended.
+type Held struct {
+	Grant
+	Epoch Epoch
+}
+
+// HeldBy returns all that a consumer has out, in the order in which it was pulled.
+func (q *Queue) HeldBy(consumer string) (held []Held) {
+	for i := range q.leases.list {
+		if l := &q.leases.list[i]; l.state != stateNone && l.consumer == consumer {
+			held = append(held, Held{Grant{q.store.refs(&l.Run), l.Count, l.Attempts, l.deliverySeq}, l.epoch})
+		}
+	}
+	return held
+}
+
+// Leased reports whether any delivery number from first to before end has a lease.
+func (q *Queue) Leased(first, end DeliverySeq) bool {
+	list := q.leases.list
+	for i := q.leases.search(first); first < end && i < len(list) && list[i].deliverySeq < end; i++ {
+		if list[i].state != stateNone {
+			return true
+		}
+	}
+	return false
+}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/backoff"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -138,4 +140,69 @@ func (q *Queue) extend(now record.Time, i int, by time.Duration) int {
 	}
 	q.leases.move(l, l.state, deadline)
 	return i
+}
+
+// complete finishes a run, and keeps it to be looked at until newer ones push
+// it out.
+func (q *Queue) complete(now record.Time, run Run) {
+	q.finish(&run, false)
+	q.completed += int64(run.Count)
+	if q.Config.KeepCompleted <= 0 {
+		q.forget(&run)
+		return
+	}
+	q.note(&run, stateCompleted, now, "")
+	run.Key, run.Expires, run.Expendable, run.since = 0, 0, false, 0
+	q.shelf(completed).insert(uint64(q.completed), run)
+	q.trimCompleted()
+}
+
+func (q *Queue) excessCompleted() int64 {
+	return q.sizes[completed] - int64(max(q.Config.KeepCompleted, 0))
+}
+
+func (q *Queue) trimCompleted() {
+	s := q.shelf(completed)
+	for step := q.store.newStep(); q.excessCompleted() > 0 && step.next(); {
+		oldest := s.front()
+		run := s.remove(oldest.first(), int32(min(q.excessCompleted(), int64(oldest.Count))))
+		q.forget(&run)
+	}
+}
+
+// Failure is an [api.Failure] whose error has been through [ClipNote].
+type Failure = api.Failure
+
+// atOnce, as a failure's RetryAfter, skips the back-off.
+const atOnce = api.None
+
+// failAttempt schedules a run's next attempt, or fails it if it has none left.
+func (q *Queue) failAttempt(now record.Time, run Run, f Failure) {
+	if limit := q.Config.MaxAttempts; f.Final || (limit > 0 && int(run.Attempts) >= limit) {
+		q.note(&run, stateFailed, now, f.Error)
+		if q.Config.OnFailure == api.OnFailureSkip {
+			q.leaveLine(&run, false)
+		}
+		run.Expires = 0 // it stays until somebody has looked at it
+		q.shelf(failed).insert(0, run)
+		return
+	}
+	wait := f.RetryAfter
+	if wait == 0 {
+		wait = backoff.After(int(run.Attempts), q.Config.Backoff.Initial, q.Config.Backoff.Max)
+	}
+	if wait > 0 {
+		q.note(&run, stateScheduled, now, f.Error)
+		q.schedule(run, now.Add(wait))
+	} else {
+		q.note(&run, statePending, now, f.Error)
+		q.offer(q.pendingSince(now, run))
+	}
+}
+
+// retry makes a run from the failed shelf pending.
+func (q *Queue) retry(now record.Time, run Run) {
+	run.Attempts = 0
+	q.note(&run, statePending, now, "")
+	q.offer(q.pendingSince(now, run))
 }

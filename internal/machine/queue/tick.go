@@ -2,7 +2,9 @@ package queue
 
 import (
 	"slices"
+	"time"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -55,4 +57,56 @@ func (q *Queue) Discard() {
 func (q *Queue) addChore(s Sweep) {
 	q.chores = append(q.chores, s)
 	q.touch()
+}
+
+// schedule keeps a run back until it is due.
+func (q *Queue) schedule(run Run, due record.Time) {
+	q.noteExpiry(&run)
+	q.shelf(scheduled).insert(uint64(due), run)
+	q.firstDue = earlier(q.firstDue, due)
+}
+
+// offerDue makes scheduled messages pending, up to a step's worth.
+func (q *Queue) offerDue(now record.Time) {
+	s := q.shelf(scheduled)
+	for steps := 0; q.firstDue != 0 && q.firstDue <= now && steps < stepRuns; steps++ {
+		run := s.front()
+		if run == nil {
+			q.firstDue = 0
+			return
+		}
+		q.firstDue = record.Time(run.rank)
+		if q.firstDue <= now {
+			q.offer(q.pendingSince(q.firstDue, s.remove(run.first(), run.Count)))
+		}
+	}
+}
+
+// A pull never hands out an expired message. The rest are found by a sweep,
+// which costs less than an index by deadline would cost every message.
+// Leased and failed messages do not expire.
+
+// calmPerMessage spaces the sweeps by the queue's length, so that they take a
+// small, fixed share of the broker's time: 10 s apart for a million messages.
+const calmPerMessage = 10 * time.Microsecond
+
+func (r *Run) expiredBy(now record.Time) bool { return r.Expires != 0 && r.Expires <= now }
+
+func (q *Queue) noteExpiry(run *Run) { q.nextExpiry = earlier(q.nextExpiry, run.Expires) }
+
+// expiryTime returns when the next sweep should start, or zero.
+func (q *Queue) expiryTime() record.Time {
+	if q.nextExpiry == 0 {
+		return 0
+	}
+	return max(q.nextExpiry, q.calmUntil)
+}
+
+func (q *Queue) startExpiry(now record.Time) {
+	if at := q.expiryTime(); at == 0 || at > now || slices.ContainsFunc(q.chores, func(s Sweep) bool { return s.Action == expire }) {
+		return
+	}
+	q.nextExpiry = 0 // the sweep notes each deadline that it passes over
+	q.calmUntil = now.Add(time.Duration(q.Unfinished()) * calmPerMessage)
+	q.addChore(Sweep{Action: expire, States: States(api.StateScheduled, api.StatePending)})
 }
