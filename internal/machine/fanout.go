@@ -220,6 +220,10 @@ func (q *queueState) checkRoom(arriving queue.Load) error {
 	if arriving.Messages == 0 || q.Config.Overflow != api.OverflowReject || q.Fits(arriving.Messages, arriving.Bytes) {
 		return nil
 	}
+	if c := q.Config; (c.MaxMessages > 0 && arriving.Messages > c.MaxMessages) || (c.MaxBytes > 0 && arriving.Bytes > c.MaxBytes) {
+		return api.ErrQueueFull.Withf("queue %q could not hold these %d messages (%s) even if it were empty: send fewer at once, or raise its max_messages or max_bytes",
+			q.name, arriving.Messages, size.Text(arriving.Bytes))
+	}
 	if limit := q.Config.MaxMessages; limit > 0 && q.Load().Messages+arriving.Messages > limit {
 		return api.ErrQueueFull.Withf("queue %q is full (%d messages): consume or purge it, or raise max_messages", q.name, limit)
 	}

@@ -32,7 +32,7 @@ var accessTable = map[audience][]string{
 	users: {
 		"MULTI", "EXEC", "DISCARD", "WATCH key", "UNWATCH",
 		"PING", "ECHO a", "INFO", "CLIENT ID", "SELECT 0", "COMMAND", "UNSUBSCRIBE", "PUNSUBSCRIBE", "FL.WHOAMI",
-		"FL.RECEIVE", "FL.UNSUBSCRIBE", "FL.UNTIE default mine c", "FL.NAMESPACE.LIST", "CONSUMER.LIST",
+		"FL.PACKING 2", "FL.RECEIVE", "FL.UNSUBSCRIBE", "FL.UNTIE default mine c", "FL.NAMESPACE.LIST", "CONSUMER.LIST",
 		"FL.QUEUE.LIST default", "FL.QUEUE.WITHFILTER default theirs/#", "FL.TOPIC.LIST default", "FL.GROUP.LIST default",
 		"FL.SCHEMA.SUBJECTS default", "FL.STATUS default",
 	},
