@@ -221,8 +221,7 @@ func (q *queueState) checkRoom(arriving queue.Load) error {
 		return nil
 	}
 	if c := q.Config; (c.MaxMessages > 0 && arriving.Messages > c.MaxMessages) || (c.MaxBytes > 0 && arriving.Bytes > c.MaxBytes) {
-		return api.ErrQueueFull.Withf("queue %q could not hold these %d messages (%s) even if it were empty: send fewer at once, or raise its max_messages or max_bytes",
-			q.name, arriving.Messages, size.Text(arriving.Bytes))
+		return api.ErrQueueFull.Withf("queue %q is too small for the publish, even when empty: send less at once, or raise its max_messages or max_bytes", q.name)
 	}
 	if limit := q.Config.MaxMessages; limit > 0 && q.Load().Messages+arriving.Messages > limit {
 		return api.ErrQueueFull.Withf("queue %q is full (%d messages): consume or purge it, or raise max_messages", q.name, limit)
