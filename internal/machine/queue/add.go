@@ -76,7 +76,7 @@ func (q *Queue) enter(now record.Time, run Run, due record.Time) {
 	if due > now {
 		q.schedule(run, due)
 	} else {
-		q.offer(run)
+		q.arrive(&run)
 	}
 	q.dropExcess()
 }

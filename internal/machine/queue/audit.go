@@ -72,6 +72,9 @@ func eachSaved(saved state.Reader, id ID, visit func(shelfID, Run), visitLine fu
 	if err != nil {
 		return h, fmt.Errorf("queue %d cannot be understood: %w", id, err)
 	}
+	for _, run := range h.arrivals.runs(nil) {
+		selections.unfold(run, func(run Run) { visit(ready, run) })
+	}
 	for _, l := range h.leases.list {
 		selections.unfold(l.Run, func(run Run) { visit(leased, run) })
 	}
@@ -174,7 +177,7 @@ func Rebuild(saved *state.Store, id ID, config api.QueueConfig, stored Holdings)
 	}
 	Erase(saved, id)
 	h.sizes, h.bytes, h.holds, h.leases, h.firstDue, h.nextExpiry = [shelfCount]int64{}, 0, nil, leases{}, 0, 0
-	h.expendables = nil
+	h.expendables, h.arrivals = nil, arrivals{}
 	s := NewStore(saved, uncounted{})
 	q := &Queue{id: id, store: s, head: h}
 	q.adopt(config)

@@ -101,7 +101,7 @@ func reaching[T any](pages []loadedPage[T], at place) int {
 // storedPage finds the first stored page that reaches at, and its items still
 // encoded. Past them all lies an empty last page.
 func (l paged[T]) storedPage(at place) (*page[T], []byte) {
-	if l.q.sizes[l.id] == 0 {
+	if l.q.paged(l.id) == 0 {
 		return &page[T]{high: lastPlace}, nil
 	}
 	key, encoded, ok := l.q.store.state.Seek(pageKey(l.q.id, l.id, at), shelfKey(l.q.id, l.id))

@@ -29,6 +29,7 @@ func (q *Queue) Available() int64 {
 // Pull leases up to limit messages to a consumer, until deadline.
 func (q *Queue) Pull(now record.Time, epoch Epoch, consumer string, limit int) (grants []Grant, deadline record.Time) {
 	q.touch()
+	q.shelveArrivals()
 	deadline = now.Add(q.Config.Lease)
 	wanted, room := int64(limit), int64(maxPullBytes)
 	for expiry := q.store.newStep(); wanted > 0 && !expiry.spent() && q.Available() > 0; {

@@ -58,6 +58,8 @@ type head struct {
 	bytes int64             // of the unfinished messages
 	holds []hold
 
+	arrivals arrivals
+
 	expendables *expendables // nil while it has none
 
 	received, completed      int64

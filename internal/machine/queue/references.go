@@ -50,6 +50,9 @@ func eachSavedRun(saved state.Reader, visit func(*Run)) error {
 		if err := codec.Decode(encoded, h.code); err != nil {
 			return fmt.Errorf("reading a queue's head: %w", err)
 		}
+		for _, run := range h.arrivals.runs(nil) {
+			visit(&run)
+		}
 		for i := range h.leases.list {
 			visit(&h.leases.list[i].Run)
 		}

@@ -34,7 +34,19 @@ func (q *Queue) shelf(id shelfID) shelf { return shelf{paged[Run]{q, id, &runFor
 // seek returns the first run that reaches at, or lies after it, or else nil.
 // The pointer is good until the shelf next changes.
 func (s shelf) seek(at place) *Run {
-	if s.q.sizes[s.id] == 0 {
+	run := s.seekInPages(at)
+	if run != nil || s.id != ready || s.q.arrivals.messages == 0 {
+		return run
+	}
+	runs := s.q.store.arrived(&s.q.arrivals)
+	if i := searchRuns(runs, at); i < len(runs) {
+		return &runs[i]
+	}
+	return nil
+}
+
+func (s shelf) seekInPages(at place) *Run {
+	if s.q.paged(s.id) == 0 {
 		return nil
 	}
 	for {
@@ -53,6 +65,9 @@ func (s shelf) front() *Run { return s.seek(place{}) }
 
 // insert shelves a run under rank.
 func (s shelf) insert(rank uint64, run Run) {
+	if s.id == ready {
+		s.q.shelveArrivals()
+	}
 	run.rank = rank
 	if run.Expendable {
 		s.q.expendables.noteShelved(s.id, run.first())
@@ -71,6 +86,9 @@ func (s shelf) insert(rank uint64, run Run) {
 
 // remove takes the n messages from at on, which must all be in one run.
 func (s shelf) remove(at place, n int32) Run {
+	if s.id == ready && at.rank == priorityRank(0) && at.seq >= s.q.arrivals.first {
+		s.q.shelveArrivals()
+	}
 	p := s.page(at)
 	i := searchRuns(p.items, at)
 	run := &p.items[i]

@@ -40,6 +40,8 @@ type Store struct {
 	selections    map[selectionID]*openSelection // those in memory
 	lastSelection selectionID                    // zero until it is needed
 
+	scratch []Run // see arrived
+
 	configs map[string]*api.QueueConfig // see share
 
 	lastEvent struct { // see addEvent
@@ -119,6 +121,9 @@ func (q *Queue) unload() {
 	}
 	q.lines().saveAll()
 	q.loaded = nil
+	if q.arrivals.messages == 0 {
+		q.arrivals.encoded = nil
+	}
 }
 
 func (s *Store) decode(id ID, encoded []byte, code func(*codec.Coder)) {
@@ -157,5 +162,8 @@ func (h *head) code(c *codec.Coder) {
 	codec.Int(c, &h.nextExpiry)
 	codec.Int(c, &h.calmUntil)
 	codec.Slice(c, &h.chores, func(c *codec.Coder, s *Sweep) { codec.Nested(c, s.Code) })
-	codec.Since(c, format.V2, func(c *codec.Coder) { codeExpendables(c, &h.expendables) })
+	codec.Since(c, format.V2, func(c *codec.Coder) {
+		codeExpendables(c, &h.expendables)
+		h.arrivals.code(c)
+	})
 }
