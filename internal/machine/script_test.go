@@ -55,8 +55,6 @@ func TestScripts(t *testing.T) {
 	}
 	missing, err := machine.KindsMissingFrom(entries)
 	check(t, err)
-	const endShare = 44 // has no script yet
-	missing = slices.DeleteFunc(missing, func(kind machine.OpKind) bool { return kind == endShare })
 	if len(missing) > 0 {
 		t.Errorf("no script has an operation of the kinds %v: see machine.OpKind", missing)
 	}

@@ -175,6 +175,10 @@ var operations = map[string]func(*driver, *command) machine.Op{
 	},
 	"publish-will": publishWill,
 	"cap-sessions": func(_ *driver, c *command) machine.Op { return &machine.CapSessionsOp{Limit: c.duration("limit")} },
+	"end-share": func(_ *driver, c *command) machine.Op {
+		name := c.word()
+		return &machine.EndShareOp{Subscription: machine.QueueName{Namespace: c.namespace().Name, Name: name}, Queue: name}
+	},
 	"attend-share": func(_ *driver, c *command) machine.Op {
 		return &machine.AttendShareOp{
 			Queue:   machine.QueueName{Namespace: c.namespace().Name, Name: c.word()},
@@ -203,7 +207,7 @@ var operations = map[string]func(*driver, *command) machine.Op{
 	"revoke-token": func(_ *driver, c *command) machine.Op {
 		return &machine.RevokeTokenOp{User: c.word(), ID: access.Digest(c.word()).ID()}
 	},
-	"had-users": func(*driver, *command) machine.Op { return &machine.HadUsersOp{} },
+	"had-users":       func(*driver, *command) machine.Op { return &machine.HadUsersOp{} },
 
 	// Schemas.
 	"register-schema": func(d *driver, c *command) machine.Op {
