@@ -27,7 +27,7 @@ var (
 // MayPassFanoutLimit reports whether so many messages need a [Catalog.CheckFanout].
 func (n Namespace) MayPassFanoutLimit(messages int) bool {
 	const mostForEach = 3 // references, of one message and one filter
-	return mostForEach*messages*n.state.routes.Reach() > MaxReferences
+	return mostForEach*messages*(n.state.routes.Reach()+1) > MaxReferences
 }
 
 var trialFanouts = sync.Pool{New: func() any { return new(fanout) }}

@@ -41,7 +41,7 @@ func (x *Index[T]) AddFilter(s *Selector, value T, text string) error {
 		x.size++
 	}
 	s.filters = append(s.filters, text)
-	x.trie.insert(f).members.add(member[T]{s, value})
+	x.join(f, member[T]{s, value})
 	return nil
 }
 
@@ -57,8 +57,7 @@ func (x *Index[T]) RemoveFilter(s *Selector, value T, text string) error {
 		x.size--
 	}
 	if !s.hasSynonyms(text) || !slices.ContainsFunc(rest, func(other string) bool { return x.nodeOf(other, s.syntax) == n }) {
-		n.members.remove(member[T]{s, value})
-		x.trie.prune(n)
+		x.leave(filter{text, s.syntax}, member[T]{s, value})
 	}
 	return nil
 }

@@ -40,6 +40,9 @@ func TestBatchAgreesWithMatchingEachMessage(t *testing.T) {
 			topic := randomPath(r, "a", "ab", "b", "", "$s")
 			headers, from := api.Headers{{Key: "h", Value: strconv.Itoa(r.IntN(2))}}, []string{"", "me"}[r.IntN(2)]
 			batch.Add(place, topic, headers, from)
+			if matches := len(index.Match(topic, nil)); matches > index.Reach() {
+				t.Fatalf("seed %d: %q matches %d subscribers, past the reach of %d", seed, topic, matches, index.Reach())
+			}
 			for _, id := range index.Match(topic, nil) {
 				if selectors[id].Admits(headers, from) {
 					want[id] = append(want[id], place)
@@ -56,6 +59,23 @@ func TestBatchAgreesWithMatchingEachMessage(t *testing.T) {
 		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("seed %d: got %v, want %v", seed, got, want)
 		}
+	}
+}
+
+func TestReachOfAFleetIsOneDevice(t *testing.T) {
+	var index Index[int]
+	var selectors []*Selector
+	for id := range 100 {
+		s, _ := Compile(Spec{Filters: []string{"devices/" + strconv.Itoa(id) + "/#"}})
+		selectors = append(selectors, s)
+		index.Add(s, id)
+	}
+	with := index.Reach()
+	for id, s := range selectors {
+		index.Remove(s, id)
+	}
+	if with != 1 || index.Reach() != 0 {
+		t.Fatalf("the reach is %d, and %d once all have gone", with, index.Reach())
 	}
 }
 

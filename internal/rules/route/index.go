@@ -10,6 +10,7 @@ import "sync"
 type Index[T comparable] struct {
 	trie     trie[T]
 	size     int
+	reach    reach
 	searches sync.Pool // of *search[T]
 }
 
@@ -22,15 +23,11 @@ type search[T comparable] struct {
 // Len counts the subscribers. One without filters is not kept, nor counted.
 func (x *Index[T]) Len() int { return x.size }
 
-// Reach is about the most filters that one topic could match: all, counting one for each subscriber at least.
-func (x *Index[T]) Reach() int { return max(x.size, x.trie.table.size) }
-
 // Add adds a subscriber, unless it is there.
 func (x *Index[T]) Add(s *Selector, value T) {
 	added := false
 	for _, text := range s.filters {
-		n := x.trie.insert(filter{text, s.syntax})
-		added = n.members.add(member[T]{s, value}) || added
+		added = x.join(filter{text, s.syntax}, member[T]{s, value}) || added
 	}
 	if added {
 		x.size++
@@ -42,10 +39,7 @@ func (x *Index[T]) Add(s *Selector, value T) {
 func (x *Index[T]) Remove(s *Selector, value T) {
 	removed := false
 	for _, text := range s.filters {
-		if n := x.trie.find(filter{text, s.syntax}); n != nil && n.members.remove(member[T]{s, value}) {
-			removed = true
-			x.trie.prune(n)
-		}
+		removed = x.leave(filter{text, s.syntax}, member[T]{s, value}) || removed
 	}
 	if removed {
 		x.size--
