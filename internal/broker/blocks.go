@@ -55,20 +55,21 @@ func (d *preparedPublish) batches() (batches []partitionBatch, next []int32) {
 		to = d.placements[0]
 	}
 	if len(d.messages) == 1 || (d.placements == nil && d.bytes <= maxBlockBytes) {
-		return []partitionBatch{{to.source, to.compression, d.bytes, 0, int32(len(d.messages) - 1)}}, nil
+		return []partitionBatch{{to.source, to.compression(), d.bytes, 0, int32(len(d.messages) - 1)}}, nil
 	}
 	next = make([]int32, len(d.messages))
-	open := map[record.Source]int{} // each partition's last batch
+	var open record.SourceMap[int] // each partition's last batch
 	for place := range int32(len(d.messages)) {
 		if d.placements != nil {
 			to = d.placements[place]
 		}
 		bytes := storedSize(&d.messages[place])
-		if i, known := open[to.source]; known && (d.whole || batches[i].bytes+bytes <= maxBlockBytes) {
+		if i, known := open.Get(to.source); known && (d.whole || batches[i].bytes+bytes <= maxBlockBytes) {
 			batch := &batches[i]
 			next[batch.last], batch.last, batch.bytes = place, place, batch.bytes+bytes
 		} else {
-			open[to.source], batches = len(batches), append(batches, partitionBatch{to.source, to.compression, bytes, place, place})
+			open.Put(to.source, len(batches))
+			batches = append(batches, partitionBatch{to.source, to.compression(), bytes, place, place})
 		}
 	}
 	return batches, next
@@ -102,6 +103,6 @@ func (d *preparedPublish) record(place int, r *record.Record) {
 		r.Topic = directPrefix + m.Queue
 	}
 	if r.Key == nil && d.placements != nil {
-		r.Key = d.placements[place].levelKey
+		r.Key = d.placements[place].key(m)
 	}
 }

@@ -13,26 +13,45 @@ import (
 
 // placement is where a message is to be stored. Its zero value is the hidden log.
 type placement struct {
-	source      record.Source
-	compression api.Compression
-	// levelKey is the key that key_level gives a message without one.
-	levelKey []byte
+	source record.Source
+	config *api.TopicConfig // of the created topic
+}
+
+// compression is that of its block.
+func (p placement) compression() api.Compression {
+	if p.config == nil {
+		return ""
+	}
+	return p.config.Compression
+}
+
+// key returns a message's own, or else the one that key_level gives it.
+func (p placement) key(m *api.Message) []byte {
+	if m.Key != nil || p.config == nil || p.config.KeyLevel == 0 {
+		return m.Key
+	}
+	return level(m.Topic, p.config.KeyLevel)
 }
 
 // placer chooses among the partitions of one topic, during a lookup.
 type placer struct {
 	topic machine.Topic
+	first placement      // in partition 0
 	turns *atomic.Uint64 // nil until a message needs the round robin
 }
 
-func (t *placer) place(s *shard.Shard, m *api.Message) (placement, error) {
-	config := t.topic.Config()
-	p := placement{source: t.topic.Source(0), compression: config.Compression}
-	key, partitions := m.Key, uint32(config.Partitions)
-	if key == nil && config.KeyLevel > 0 {
-		p.levelKey = level(m.Topic, config.KeyLevel)
-		key = p.levelKey
+// placerOf returns a zero one if no created topic has that name.
+func placerOf(s machine.Namespace, name string) placer {
+	topic, created := s.Storing(name)
+	if !created {
+		return placer{}
 	}
+	return placer{topic: topic, first: placement{topic.Source(0), new(topic.Config())}}
+}
+
+func (t *placer) place(s *shard.Shard, m *api.Message) (placement, error) {
+	p := t.first
+	key, partitions := p.key(m), uint32(p.config.Partitions)
 	switch {
 	case m.Partition != nil:
 		if err := t.topic.CheckPartition(*m.Partition, api.ErrInvalid); err != nil {

@@ -69,17 +69,16 @@ func isTombstone(m *api.Message) bool { return m.Value == nil || (m.Retain && le
 // place chooses a partition for each message of a created topic.
 func (d *preparedPublish) place(s machine.Namespace) error {
 	var to placer
-	created := false
-	last := "" // the topic that they were found for
+	last := "/" // the first level that it is for, which at first is none
 	for i := range d.messages {
 		m := &d.messages[i]
 		if m.Queue != "" {
 			continue
 		}
-		if m.Topic != last {
-			to.topic, created = s.Storing(m.Topic)
-			to.turns, last = nil, m.Topic
+		if first, _, _ := strings.Cut(m.Topic, "/"); first != last {
+			to, last = placerOf(s, first), first
 		}
+		created := to.first.config != nil
 		if !created && m.Partition != nil {
 			return machine.InBatch(api.ErrInvalid.Withf("partition chooses a place in a created topic, and %.256q is not in one: create it, or leave out partition", m.Topic), i, len(d.messages))
 		}

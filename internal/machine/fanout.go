@@ -29,8 +29,11 @@ type fanout struct {
 	// comparisons is the limit on those, and references what is left of that on these.
 	comparisons, references int
 
-	stored []queue.Stored
-	runs   []queue.Run
+	// applying reports that it is the machine's, and may read more than the catalog.
+	applying bool
+	warmth   int64 // keeps the compiler from dropping the reads of warm
+	stored   []queue.Stored
+	runs     []queue.Run
 }
 
 // routed is a message that is not a duplicate.
@@ -128,15 +131,19 @@ func (f *fanout) number(publishes []*Published) {
 		f.logs = 1
 		return
 	}
-	ends, logs := map[record.Source]record.Offset{}, map[record.LogID]bool{}
+	var ends, logs record.SourceMap[record.Offset]
+	f.logs = 0
 	for _, published := range publishes {
 		for i := range published.publication.parts {
 			p := &published.publication.parts[i]
-			p.base, logs[p.Source.Log] = ends[p.Source], true
-			ends[p.Source] = p.base + record.Offset(p.Block.Len())
+			p.base, _ = ends.Get(p.Source)
+			ends.Put(p.Source, p.base+record.Offset(p.Block.Len()))
+			if _, known := logs.Get(record.Source{Log: p.Source.Log}); !known {
+				logs.Put(record.Source{Log: p.Source.Log}, 0)
+				f.logs++
+			}
 		}
 	}
-	f.logs = len(logs)
 }
 
 // plan works out all that [fanout.deliver] will do, within the limits.
@@ -174,6 +181,9 @@ func (f *fanout) divide(s *namespaceState, publishes []*Published, now record.Ti
 	if !ok {
 		return errTooManyReferences
 	}
+	if f.applying {
+		f.warm(audiences)
+	}
 	for i := range audiences {
 		a := &audiences[i]
 		topics, first := topicList{messages: f.messages, places: a.Places}, len(f.portions)
@@ -201,6 +211,19 @@ func (f *fanout) divide(s *namespaceState, publishes []*Published, now record.Ti
 		f.routes.Comparisons += topics.comparisons
 	}
 	return nil
+}
+
+// warm reads a little of each audience's first queue. Where each message has a queue of its own, most
+// of the time goes to cache misses, and in a loop as short as this they overlap (the row "devices" of bench).
+func (f *fanout) warm(audiences []route.Audience[*queueState]) {
+	for i := range audiences {
+		if q := audiences[i].Subscribers[0]; q.touched {
+			f.warmth++
+		}
+	}
+	for i := range audiences {
+		f.warmth += audiences[i].Subscribers[0].Warm()
+	}
 }
 
 // checkRoom refuses the publish if a queue does.

@@ -150,6 +150,7 @@ func (m *Machine) publishAll(publishes []*Published) (err error) {
 // planFanout routes each message, and refuses the publishes if a queue does.
 func (m *Machine) planFanout(s *namespaceState, publishes []*Published) (err error) {
 	f := &m.fanout
+	f.applying = true
 	if m.format == format.V1 {
 		err = f.format1Plan(s, publishes, m.now)
 	} else {

@@ -207,7 +207,7 @@ var operations = map[string]func(*driver, *command) machine.Op{
 	"revoke-token": func(_ *driver, c *command) machine.Op {
 		return &machine.RevokeTokenOp{User: c.word(), ID: access.Digest(c.word()).ID()}
 	},
-	"had-users":       func(*driver, *command) machine.Op { return &machine.HadUsersOp{} },
+	"had-users": func(*driver, *command) machine.Op { return &machine.HadUsersOp{} },
 
 	// Schemas.
 	"register-schema": func(d *driver, c *command) machine.Op {

@@ -112,12 +112,21 @@ func (s *Shard) finish(b *batch, err error) {
 	if bytes > 0 {
 		s.proposals.release(bytes)
 	}
+	// The journal has the messages, so no answer waits for the logs.
+	if err == nil {
+		s.mu.Lock()
+		err = s.flushLogs()
+		s.mu.Unlock()
+		if err != nil {
+			s.fail(err)
+		}
+	}
 }
 
 // apply applies an entry that counts. An error means that the state cannot be trusted.
 func (s *Shard) apply(b *batch) error {
 	before := s.Format()
-	if err := s.applyAndFlush(b); err != nil || s.Format() == before {
+	if err := s.applyLocked(b); err != nil || s.Format() == before {
 		return err
 	}
 	if err := s.checkpointer.markFolderNow(s.Format()); !errors.Is(err, disk.ErrFull) {
@@ -126,7 +135,7 @@ func (s *Shard) apply(b *batch) error {
 	return nil // the next checkpoint tries again
 }
 
-func (s *Shard) applyAndFlush(b *batch) error {
+func (s *Shard) applyLocked(b *batch) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Raft keeps some entries to itself, so only a shard on its own knows the next index.
@@ -155,7 +164,7 @@ func (s *Shard) applyAndFlush(b *batch) error {
 	if s.state.DirtyBytes() > maxDirtyStateBytes {
 		nudge(s.checkpointer.wake)
 	}
-	return s.flushLogs()
+	return nil
 }
 
 // followUp acts on an entry's effects: it serves those who wait, and sets the timers.

@@ -87,6 +87,11 @@ func (q *Queue) Configure(config api.QueueConfig) {
 	q.touch()
 }
 
+// Warm reads a word of each cache line that [Queue.Add] will need, and returns a number of no meaning.
+func (q *Queue) Warm() int64 {
+	return int64(q.Config.TTL) + int64(q.nextSeq) + q.sizes[ready] + q.bytes + q.arrivals.messages + q.received + q.leases.active + int64(q.firstDue)
+}
+
 // Paused reports whether pulls are held back by [Queue.SetPaused].
 func (q *Queue) Paused() bool { return q.paused }
 

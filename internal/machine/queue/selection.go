@@ -57,14 +57,15 @@ type Stored struct {
 // newSelection is given each partition's messages in the order of their offsets.
 func newSelection(messages []Stored) *selection {
 	s := &selection{messages: make([]selected, len(messages)), smallest: math.MaxInt64}
-	numbers := map[record.Source]uint16{}
+	var numbers record.SourceMap[uint16]
 	var counts []uint16
 	var bytes uint32
 	for i, m := range messages {
-		part, known := numbers[m.Source]
+		part, known := numbers.Get(m.Source)
 		if !known {
 			part = uint16(len(s.parts))
-			numbers[m.Source], s.parts, counts = part, append(s.parts, selectionPart{source: m.Source}), append(counts, 0)
+			numbers.Put(m.Source, part)
+			s.parts, counts = append(s.parts, selectionPart{source: m.Source}), append(counts, 0)
 		}
 		bytes += m.Bytes
 		s.messages[i] = selected{part, counts[part], bytes}

@@ -232,7 +232,12 @@ func (u *unpacker) record(r *api.Record, last *carried) {
 	}
 	r.Key, r.Value, r.Headers, r.Envelope = nil, value, nil, ""
 	last.advance()
-	if flags != 0 {
+	switch {
+	case flags == 0:
+	case flags&^(deliveryTopicOf|deliveryAheadOf) == recordKey: // as most of a mixed batch are
+		r.Key = u.bytes()
+		u.follow(last, flags)
+	default:
 		u.recordFields(r, last, flags)
 	}
 	last.id.put(r.ID[:])

@@ -18,9 +18,10 @@ type Batch[T comparable] struct {
 	hits   []*node[T]
 	groups []group[T]
 	// byNode has where each node's groups are, and byTopic where a topic's are in matched.
-	byNode  map[*node[T]]span
-	byTopic map[string]span
+	byNode  spans[*node[T]]
+	byTopic spans[string]
 	matched []int32
+	repeats int // grows with each topic that byTopic has had
 	last    struct {
 		topic string
 		span
@@ -75,7 +76,7 @@ func (b *Batch[T]) Reset(x *Index[T]) {
 	clear(b.hits[:cap(b.hits)])
 	*b = Batch[T]{
 		index: x, hits: b.hits, groups: kept(b.groups, maxKeptGroups), audiences: kept(b.audiences, maxKeptGroups),
-		byNode: emptied(b.byNode), byTopic: emptied(b.byTopic), matched: kept(b.matched, 4*maxKeptGroups),
+		byNode: b.byNode.emptied(), byTopic: b.byTopic.emptied(), matched: kept(b.matched, 4*maxKeptGroups),
 	}
 }
 
@@ -86,13 +87,20 @@ func kept[T any](list []T, most int) []T {
 	return list[:0]
 }
 
-// emptied replaces a large map, since clearing one costs as much as it has ever held.
-func emptied[K comparable](m map[K]span) map[K]span {
-	if m == nil || len(m) > 64 {
-		return map[K]span{}
+// spans is a map that is used again.
+type spans[K comparable] struct {
+	of   map[K]span
+	most int // that it has held
+}
+
+// emptied replaces a map that has been far fuller, since clearing one costs as much as it has ever held.
+func (s spans[K]) emptied() spans[K] {
+	if s.of == nil || len(s.of) > maxRememberedTopics || (len(s.of) > 0 && 8*len(s.of) < s.most) {
+		return spans[K]{of: map[K]span{}}
 	}
-	clear(m)
-	return m
+	s.most = max(s.most, len(s.of))
+	clear(s.of)
+	return s
 }
 
 // extend adds an item to a list, with whatever memory an earlier one has left there.
@@ -131,11 +139,13 @@ func (b *Batch[T]) AddTo(place int32, subscriber T) {
 
 // match lists the groups whose filters match a topic, and whose exclusions do not.
 func (b *Batch[T]) match(topic string) span {
-	remembers := len(b.byTopic) < maxRememberedTopics
-	if b.last.topic != "" && len(b.byTopic) == 0 { // most batches have one topic
-		b.byTopic[b.last.topic] = b.last.span
+	// Topics are not worth remembering once they have been seen not to repeat.
+	remembers := len(b.byTopic.of) < 256+b.repeats && len(b.byTopic.of) < maxRememberedTopics
+	if b.last.topic != "" && len(b.byTopic.of) == 0 { // most batches have one topic
+		b.byTopic.of[b.last.topic] = b.last.span
 	}
-	if known, ok := b.byTopic[topic]; ok {
+	if known, ok := b.byTopic.of[topic]; ok {
+		b.repeats += 16
 		return known
 	}
 	found := span{from: len(b.matched)}
@@ -153,14 +163,14 @@ func (b *Batch[T]) match(topic string) span {
 	}
 	found.to = len(b.matched)
 	if remembers && b.last.topic != "" {
-		b.byTopic[topic] = found
+		b.byTopic.of[topic] = found
 	}
 	return found
 }
 
 // groupsOf sorts a node's members by their vetoes.
 func (b *Batch[T]) groupsOf(n *node[T]) span {
-	if known, ok := b.byNode[n]; ok {
+	if known, ok := b.byNode.of[n]; ok {
 		return known
 	}
 	first, plain := len(b.groups), -1
@@ -186,7 +196,7 @@ func (b *Batch[T]) groupsOf(n *node[T]) span {
 		}
 		b.groups[at].members = append(b.groups[at].members, m)
 	}
-	b.byNode[n] = span{first, len(b.groups)}
+	b.byNode.of[n] = span{first, len(b.groups)}
 	return span{first, len(b.groups)}
 }
 
