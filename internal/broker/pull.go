@@ -11,11 +11,13 @@ import (
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-// What a pull hands to a door.
 type (
+	// DeliveryBatch is neighbouring messages of a pull.
 	DeliveryBatch = shard.DeliveryBatch
-	SharedRun     = shard.SharedRun
-	ReceiptList   = shard.ReceiptList
+	// SharedRun stands for messages that other queues have too.
+	SharedRun = shard.SharedRun
+	// ReceiptList gathers the receipts of batches.
+	ReceiptList = shard.ReceiptList
 )
 
 // pull leases messages, tells expect how many at most, and hands them to deliver.

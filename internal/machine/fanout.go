@@ -26,7 +26,7 @@ type fanout struct {
 	logs      int // that the messages go to
 	// priorities has a bit for each that a message has.
 	priorities uint
-	// comparisons is the limit on those, and references what is left of that on these.
+	// comparisons is the most that routing may make, and references how many may still be added.
 	comparisons, references int
 
 	// applying reports that it is the machine's, and may read more than the catalog.
@@ -298,44 +298,57 @@ func (f *fanout) deliver(m *Machine) {
 	}
 	slices.SortFunc(f.portions, func(a, b portion) int { return cmp.Compare(a.rank, b.rank) })
 	for i := range f.portions {
-		p := &f.portions[i]
-		for _, at := range p.places {
-			f.messages[at].result.Queues += len(p.queues)
-		}
-		// A queue takes many runs in a row, while its pages are at hand.
-		for stretches := range slices.Chunk(f.stretches[p.from:p.to], queue.MaxSelection) {
-			f.runs = f.runs[:0]
-			for i := range stretches {
-				f.runs = append(f.runs, f.runOf(m.queueStore, p, &stretches[i]))
-			}
-			for _, q := range p.queues {
-				f.add(m, q, stretches)
-			}
-		}
+		f.deliverPortion(m, &f.portions[i])
 	}
 }
 
-func (f *fanout) add(m *Machine, q *queueState, stretches []stretch) {
-	for i := range stretches {
-		s := &stretches[i]
-		for _, dropped := range q.Add(m.now, f.runs[i], f.messages[s.places[0]].Due) {
-			for _, at := range s.places[dropped.First:dropped.End] {
-				f.messages[at].result.Queues--
+// maxChunkMessages keeps the selections that all queues are given in turn within the store's memory.
+const maxChunkMessages = 1 << 16
+
+func (f *fanout) deliverPortion(m *Machine, p *portion) {
+	// drops has, for each place, how many more queues have dropped it than the one before.
+	var drops []int
+	for rest, done := f.stretches[p.from:p.to], 0; len(rest) > 0; {
+		// A queue takes many runs in a row, while its pages are at hand.
+		first := done
+		for f.runs = f.runs[:0]; len(f.runs) < len(rest) && done-first < maxChunkMessages; {
+			s := &rest[len(f.runs)]
+			f.runs, done = append(f.runs, f.runOf(m.queueStore, p, s)), done+len(s.places)
+		}
+		for _, q := range p.queues {
+			at := first
+			for i := range f.runs {
+				for _, dropped := range q.Add(m.now, f.runs[i], f.messages[p.places[at]].Due) {
+					if drops == nil {
+						drops = make([]int, len(p.places)+1)
+					}
+					drops[at+int(dropped.First)]++
+					drops[at+int(dropped.End)]--
+				}
+				if f.runs[i].Expendable {
+					q.Shed(q.qos0Bound())
+				}
+				at += int(f.runs[i].Count)
 			}
+			m.touch(q)
+			m.queueStore.Trim()
 		}
-		if s.expendable {
-			q.Shed(q.qos0Bound())
-		}
+		rest = rest[len(f.runs):]
 	}
-	m.touch(q)
-	m.queueStore.Trim()
+	takers := len(p.queues)
+	for i, at := range p.places {
+		if drops != nil {
+			takers -= drops[i]
+		}
+		f.messages[at].result.Queues += takers
+	}
 }
 
 // maxKeptMessages keeps one huge publish from holding its memory for good.
 const maxKeptMessages = 1 << 14
 
 func (f *fanout) reset() {
-	if max(cap(f.messages), cap(f.stretches), cap(f.portions)) > maxKeptMessages {
+	if max(cap(f.messages), cap(f.stretches), cap(f.portions), cap(f.runs)) > maxKeptMessages {
 		*f = fanout{}
 	}
 	f.routes.Reset(nil)

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -63,6 +64,7 @@ func (f *fanout) format1Plan(s *namespaceState, publishes []*Published, now reco
 			starts[at+1] = starts[at+1] || i+1 == len(p.places) || p.places[i+1] != at+1
 		}
 	}
+	f.format1Orders(s, starts)
 	var first *routed
 	bytes := 0
 	for at := range f.messages {
@@ -87,4 +89,26 @@ func (f *fanout) format1Plan(s *namespaceState, publishes []*Published, now reco
 		p.to = len(f.stretches)
 	}
 	return nil
+}
+
+// format1Orders also starts a run where the same queues match two topics in different orders.
+func (f *fanout) format1Orders(s *namespaceState, starts []bool) {
+	var r record.Record
+	var before, queues []*queueState
+	topic := ""
+	for at := range f.messages {
+		f.messages[at].read(&r)
+		if r.Queue != "" || r.Topic == topic {
+			continue
+		}
+		before, queues, topic = queues, s.routes.Match(r.Topic, before[:0]), r.Topic
+		refuses := func(q *queueState) bool { return !q.selector.Admits(r.Headers, r.From) }
+		if at > 0 && !starts[at] && !slices.Equal(before, queues) {
+			f.messages[at-1].read(&r)
+			earlier := slices.DeleteFunc(before, refuses)
+			f.messages[at].read(&r)
+			own := slices.DeleteFunc(slices.Clone(queues), refuses)
+			starts[at] = len(own) > 1 && !slices.Equal(earlier, own)
+		}
+	}
 }

@@ -81,7 +81,7 @@ func (f *fanout) cutAlike(p *portion, places []int32, expendable bool) (referenc
 	first, most := len(f.stretches), max(2, selectionCost/len(p.queues))
 	rest := places
 	for len(rest) > 0 && len(f.stretches)-first < most {
-		n := f.neighbours(rest)
+		n := f.neighbours(rest, p.lossy)
 		f.stretches, rest = append(f.stretches, stretch{places: rest[:n], expendable: expendable}), rest[n:]
 	}
 	if len(rest) == 0 {
@@ -91,19 +91,21 @@ func (f *fanout) cutAlike(p *portion, places []int32, expendable bool) (referenc
 	for rest := places; len(rest) > 0; {
 		n := min(len(rest), queue.MaxSelection)
 		f.stretches, rest = append(f.stretches, stretch{places: rest[:n], expendable: expendable, selected: true}), rest[n:]
-		// A queue also counts its messages by log, four logs in the time of a run.
-		references += n + len(p.queues)*(1+min(n, f.logs)/4)
+		// A queue also counts its messages by log, in a list that it searches for each.
+		logs := min(n, f.logs)
+		references += n + len(p.queues)*(1+logs/4+logs*f.logs/256)
 	}
 	return references
 }
 
 // neighbours counts the first messages that follow each other in one partition, with similar sizes.
-func (f *fanout) neighbours(places []int32) int {
+// Where sizes decide which are dropped, they must be exact.
+func (f *fanout) neighbours(places []int32, exact bool) int {
 	first := &f.messages[places[0]]
 	next := first.ref()
 	for n := 1; n < len(places); n++ {
 		next.Offset++
-		if r := &f.messages[places[n]]; r.ref() != next || !queue.Similar(int(first.size), int(r.size)) {
+		if r := &f.messages[places[n]]; r.ref() != next || !queue.Similar(int(first.size), int(r.size)) || (exact && r.size != first.size) {
 			return n
 		}
 	}

@@ -18,15 +18,21 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
-// Options and the others are the parts of a session that its door reads and writes.
 type (
-	Options            = machine.SessionOptions
-	Resumption         = machine.Resumption
-	Subscription       = machine.Subscription
+	// Options are what a client asks for as it connects.
+	Options = machine.SessionOptions
+	// Resumption is what a stored session has for a client that connects.
+	Resumption = machine.Resumption
+	// Subscription is one of a session's.
+	Subscription = machine.Subscription
+	// SubscriptionChange adds or removes one.
 	SubscriptionChange = machine.SubscriptionChange
-	Will               = machine.Will
-	RetainedSearch     = retained.Search
-	StopRule           = machine.StopRule
+	// Will is published once its client has gone.
+	Will = machine.Will
+	// RetainedSearch is a walk over the retained messages that a filter matches.
+	RetainedSearch = retained.Search
+	// StopRule says which refusals close a client's connection.
+	StopRule = machine.StopRule
 )
 
 // The rules, and what starts the filter of a shared subscription.

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -40,6 +41,9 @@ func (p pinCounts) Unpin(source record.Source, offset record.Offset, count int) 
 }
 
 func (p pinCounts) AddPins(source record.Source, offsets []record.Offset, each int64) {
+	if !slices.IsSorted(offsets) {
+		panic("a log is given offsets that do not rise")
+	}
 	for _, offset := range offsets {
 		ref := Ref{source, offset}
 		p[ref] += int(each)

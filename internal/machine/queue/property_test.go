@@ -103,7 +103,12 @@ func (p *pair) addSelection() {
 		p.ends[partition] += pick[record.Offset](p.r, 0, 0, 0, 7)
 		messages[i] = Stored{Ref{sourceOf(partition), p.ends[partition]}, uint32(p.r.IntN(pick(p.r, 2, 3000)))}
 		p.ends[partition]++
-		p.model.add(p.now, &message{ref: messages[i].Ref, priority: priority}, due)
+	}
+	if p.r.IntN(4) == 0 {
+		p.r.Shuffle(len(messages), func(i, j int) { messages[i], messages[j] = messages[j], messages[i] })
+	}
+	for _, m := range messages {
+		p.model.add(p.now, &message{ref: m.Ref, priority: priority}, due)
 	}
 	run := p.store.Select(messages, 1)
 	run.Priority = priority

@@ -36,7 +36,7 @@ type selected struct {
 	end         uint32 // the bytes of this message and all before it
 }
 
-// selectionPart is those of a selection's messages that are in one partition, in rising order.
+// selectionPart is messages of a selection that are in one partition, in rising order.
 type selectionPart struct {
 	source  record.Source
 	offsets []record.Offset
@@ -54,20 +54,22 @@ type Stored struct {
 	Bytes uint32
 }
 
-// newSelection is given each partition's messages in the order of their offsets.
 func newSelection(messages []Stored) *selection {
 	s := &selection{messages: make([]selected, len(messages)), smallest: math.MaxInt64}
 	var numbers record.SourceMap[uint16]
 	var counts []uint16
+	var newest []record.Offset
 	var bytes uint32
 	for i, m := range messages {
 		part, known := numbers.Get(m.Source)
-		if !known {
+		// Offsets go back where a deleted topic's partitions have all gone to the hidden log.
+		if !known || m.Offset <= newest[part] {
 			part = uint16(len(s.parts))
 			numbers.Put(m.Source, part)
 			s.parts, counts = append(s.parts, selectionPart{source: m.Source}), append(counts, 0)
+			newest = append(newest, 0)
 		}
-		bytes += m.Bytes
+		bytes, newest[part] = bytes+m.Bytes, m.Offset
 		s.messages[i] = selected{part, counts[part], bytes}
 		s.smallest, s.largest = min(s.smallest, int64(m.Bytes)), max(s.largest, int64(m.Bytes))
 		counts[part]++

@@ -38,7 +38,7 @@ func savedNumber(saved state.Reader, key state.Key) (n uint64) {
 }
 
 // Select returns a run of up to [MaxSelection] messages and [MaxRunBytes], which the caller must
-// add to exactly so many queues. It has the messages of each partition in the order of their offsets.
+// add to exactly so many queues.
 func (s *Store) Select(messages []Stored, queues int) Run {
 	if s.lastSelection == 0 {
 		s.lastSelection = selectionID(savedNumber(s.state, lastSelectionKey))
@@ -64,17 +64,27 @@ func (s *Store) keep(id selectionID, open *openSelection) {
 // error, and a stand-in lets the operation come to its end.
 func (s *Store) selectionOf(r *Run) *openSelection {
 	open := s.selections[r.selection]
+	if open != nil && !open.has(r) {
+		s.reject(fmt.Errorf("a run lies outside selection %d", r.selection))
+		return &openSelection{selection: standIn(r)}
+	}
 	if open == nil {
 		found, err := savedSelection(s.state, r)
 		if err != nil {
 			s.reject(err)
-			found = newSelection(make([]Stored, MaxSelection))
+			return &openSelection{selection: standIn(r)}
 		}
 		open = &openSelection{selection: found, uses: int64(savedNumber(s.state, usesKey(r.selection))), stored: true}
 		found.shared = open.uses > int64(len(found.messages))
 		s.keep(r.selection, open)
 	}
 	return open
+}
+
+// standIn makes a damaged run one of a selection that refers to nothing.
+func standIn(r *Run) *selection {
+	r.Offset, r.Count = 0, min(max(r.Count, 1), MaxSelection)
+	return newSelection(make([]Stored, MaxSelection))
 }
 
 func savedSelection(saved state.Reader, r *Run) (*selection, error) {
@@ -139,9 +149,9 @@ func (s *Store) cut(r *Run, n int32) Run {
 
 // refs returns where a run's messages are stored.
 func (s *Store) refs(r *Run) Refs {
-	refs := Refs{start: Ref{r.Source, r.Offset}}
+	var list *selection
 	if r.selection != 0 {
-		refs.list = s.selectionOf(r).selection
+		list = s.selectionOf(r).selection
 	}
-	return refs
+	return Refs{Ref{r.Source, r.Offset}, list}
 }

@@ -22,7 +22,7 @@ type Pins interface {
 // Store keeps all queues in the state store, and bounds the memory that their
 // pages and selections take together.
 type Store struct {
-	// MemoryLimit is how many bytes of pages [Store.Trim] lets stay in memory.
+	// MemoryLimit is how many bytes of pages and selections [Store.Trim] lets stay in memory.
 	MemoryLimit int
 	// Format is the active one. Nothing newer is stored.
 	Format format.Version

@@ -9,7 +9,7 @@ import (
 // Batch routes many messages at once. A message costs as much as the distinct filters that
 // match it, however many subscribers share them, and each subscriber is met once a batch.
 //
-// The zero value is ready for [Batch.Reset]. The index must not change while it is in use.
+// The zero value is ready for [Batch.Reset]. The index must have no globs, and must not change while it is in use.
 type Batch[T comparable] struct {
 	// Comparisons counts the tests of a message against a filter and its conditions.
 	Comparisons int
@@ -155,7 +155,7 @@ func (b *Batch[T]) match(topic string) span {
 			groups := b.groupsOf(n)
 			b.Comparisons += groups.to - groups.from
 			for i := groups.from; i < groups.to; i++ {
-				if vetoes := b.groups[i].vetoes; vetoes == nil || vetoes.confirms(topic) {
+				if vetoes := b.groups[i].vetoes; vetoes == nil || !vetoes.excludes(topic) {
 					b.matched = append(b.matched, int32(i))
 				}
 			}

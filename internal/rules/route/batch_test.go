@@ -19,6 +19,9 @@ func TestBatchAgreesWithMatchingEachMessage(t *testing.T) {
 		var selectors []*Selector
 		for id := range 1 + r.IntN(60) {
 			spec, _ := randomSpec(r)
+			for spec.Syntax == SyntaxGlob {
+				spec, _ = randomSpec(r)
+			}
 			if id > 0 && r.IntN(2) == 0 {
 				spec = specs[r.IntN(id)]
 			}

@@ -51,13 +51,10 @@ type vetoes struct {
 
 // vetoKey is "" if the selector turns nothing away.
 func (s *Selector) vetoKey() string {
-	switch {
-	case s.syntax == glob:
-		return fmt.Sprintf("%p", s) // the trie leaves part of its filters to it
-	case s.vetoes != nil:
-		return s.key
+	if s.vetoes == nil {
+		return ""
 	}
-	return ""
+	return s.key
 }
 
 type headerCondition struct {
@@ -151,11 +148,6 @@ func compileHeaders(match api.HeaderMatch) ([]headerCondition, error) {
 // MatchesTopic reports whether a filter matches the topic and no exclusion does.
 func (s *Selector) MatchesTopic(topic string) bool {
 	return s.firstMatch(s.filters, topic) >= 0 && !s.excludes(topic)
-}
-
-// Conditional reports whether [Selector.Admits] can say no.
-func (s *Selector) Conditional() bool {
-	return s.vetoes != nil && (len(s.headers) > 0 || s.from != "")
 }
 
 // Admits applies the header conditions and the sender rule. Of a header that

@@ -66,8 +66,8 @@ func TestExplainNamesTheRuleThatDecides(t *testing.T) {
 		MatchHeaders: api.HeaderMatch{"type": {"paid", "new"}},
 		ExcludeFrom:  "me",
 	})
-	if err != nil || !s.Conditional() {
-		t.Fatal("want a conditional selector:", err)
+	if err != nil {
+		t.Fatal(err)
 	}
 	paid, lost := api.Header{Key: "type", Value: "paid"}, api.Header{Key: "type", Value: "lost"}
 	for _, c := range []struct {
@@ -105,7 +105,7 @@ func TestManyExclusionsActAsFewDo(t *testing.T) {
 		filters = append(filters, fmt.Sprintf("!a/%d/#", i))
 	}
 	s := compile(t, api.SyntaxAuto, filters...)
-	if s.MatchesTopic("a/7/x") || !s.MatchesTopic("a/777/x") || s.Conditional() || !s.Admits(nil, "") {
+	if s.MatchesTopic("a/7/x") || !s.MatchesTopic("a/777/x") || !s.Admits(nil, "") {
 		t.Error("want a/7/x alone left out, and no condition")
 	}
 }
