@@ -32,6 +32,7 @@ type fanout struct {
 	// applying reports that it is the machine's, and may read more than the catalog.
 	applying bool
 	warmth   int64 // keeps the compiler from dropping the reads of warm
+	topics   topicList
 	stored   []queue.Stored
 	runs     []queue.Run
 }
@@ -186,10 +187,11 @@ func (f *fanout) divide(s *namespaceState, publishes []*Published, now record.Ti
 	}
 	for i := range audiences {
 		a := &audiences[i]
-		topics, first := topicList{messages: f.messages, places: a.Places}, len(f.portions)
+		topics, first := &f.topics, len(f.portions)
+		*topics = topicList{messages: f.messages, places: a.Places}
 		var others map[manner]int
 		for n, q := range a.Subscribers {
-			how := mannerOf(q, &topics)
+			how := mannerOf(q, topics)
 			switch at, known := others[how]; {
 			case n == 0: // most audiences have one manner, and then their list is the portion's
 				f.portions = append(f.portions, portion{queues: a.Subscribers[:1], places: a.Places, manner: how})
@@ -352,7 +354,7 @@ func (f *fanout) reset() {
 		*f = fanout{}
 	}
 	f.routes.Reset(nil)
-	f.priorities = 0
+	f.priorities, f.topics = 0, topicList{}
 	clear(f.messages)
 	clear(f.portions)
 	clear(f.stretches)

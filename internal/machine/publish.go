@@ -45,6 +45,7 @@ type publication struct {
 	parts []part
 	slots []slot
 	first [1]part // is all of parts for most
+	only  [1]slot // and of slots
 	// origin is the sequence of the Kafka producer that it comes from, if any.
 	origin   dedup.Sequence
 	repeats  map[int]int // see findDuplicates
@@ -174,7 +175,7 @@ func (m *Machine) planFanout(s *namespaceState, publishes []*Published) (err err
 // open decodes the parts, and finds each place's message. A part whose topic
 // has been deleted since goes where it would go now: to the hidden log.
 func (op *publication) open(c Catalog) error {
-	op.parts, op.slots = slices.Grow(op.first[:0], len(op.Parts)), make([]slot, op.Count)
+	op.parts, op.slots = slices.Grow(op.first[:0], len(op.Parts)), slices.Grow(op.only[:0], op.Count)[:op.Count]
 	for i := range op.Parts {
 		p := part{Part: op.Parts[i]}
 		if err := p.Decode(); err != nil {
