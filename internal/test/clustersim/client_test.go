@@ -31,7 +31,7 @@ func (w *world) newClient(name string) *client {
 func (w *world) startClients() {
 	for name, step := range map[string]func(*client){
 		"single": func(c *client) { c.publishRandom(1, false) },
-		"batch":  func(c *client) { c.publishRandom(2+c.random.IntN(6), false) },
+		"batch":  (*client).publishBatch,
 		"dedup":  func(c *client) { c.publishRandom(1+c.random.IntN(3), true) },
 		"pull1":  (*client).work,
 		"pull2":  (*client).work,
@@ -123,6 +123,15 @@ func (c *client) declare() error {
 		})
 		return err
 	})
+}
+
+// publishBatch now and then has so many messages of different sizes that the queue takes them as a selection.
+func (c *client) publishBatch() {
+	count := 2 + c.random.IntN(6)
+	if c.random.IntN(16) == 0 {
+		count = 32
+	}
+	c.publishRandom(count, false)
 }
 
 func (c *client) publishRandom(count int, dedup bool) {
