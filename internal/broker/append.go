@@ -30,26 +30,26 @@ type Batch struct {
 // A message that is past a limit is an [api.ErrInvalid], unless it is alone and too large.
 func (s *Session) Append(ctx context.Context, namespace string, b Batch) *Pending {
 	g := s.Namespace(namespace)
-	op, err := g.planAppend(ctx, b)
+	op, visits, err := g.planAppend(ctx, b)
 	if err != nil {
 		return &Pending{err: s.b.shard.ConfirmRefusal(err)}
 	}
-	pending := s.b.proposePublish(ctx, op, &op.PublishOp, s)
+	pending := s.b.proposePublish(ctx, op, visits, s)
 	pending.who = g.who
 	return pending
 }
 
-func (g Guard) planAppend(ctx context.Context, b Batch) (*machine.AppendOp, error) {
+func (g Guard) planAppend(ctx context.Context, b Batch) (_ *machine.AppendOp, visits int, _ error) {
 	if err := g.MayPublish(b.Messages...); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	if len(b.Messages) == 0 {
-		return nil, api.ErrInvalid.Withf("the batch has no messages: give it at least one")
+		return nil, 0, api.ErrInvalid.Withf("the batch has no messages: give it at least one")
 	}
 	for i := range b.Messages {
 		m := &b.Messages[i]
 		if rest, ok := strings.CutPrefix(m.Topic, b.Topic); !ok || (rest != "" && rest[0] != '/') || m.Queue != "" {
-			return nil, machine.InBatch(api.ErrInvalid.Withf("topic %.256q is not stored in %.256q: publish it there", m.Topic, b.Topic), i, len(b.Messages))
+			return nil, 0, machine.InBatch(api.ErrInvalid.Withf("topic %.256q is not stored in %.256q: publish it there", m.Topic, b.Topic), i, len(b.Messages))
 		}
 		m.Partition = &b.Partition
 	}
@@ -58,26 +58,26 @@ func (g Guard) planAppend(ctx context.Context, b Batch) (*machine.AppendOp, erro
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	d, err := g.n.prepare(ctx, b.Messages)
 	if errors.Is(err, api.ErrTooLarge) && !g.n.b.isOversizedBatch(b.Messages) {
-		return nil, api.ErrInvalid.Withf("%v", err)
+		return nil, 0, api.ErrInvalid.Withf("%v", err)
 	}
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	// Format 1 would stamp each block with the batch's first sequence number.
 	d.nullHeaders, d.whole = b.NullHeaders, g.n.b.shard.Format() == format.V1
 	publish, err := d.encode(ctx, RequestID{})
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	op := &machine.AppendOp{PublishOp: *publish}
 	if b.Sequence != nil {
 		op.Sequenced, op.Sequence, op.User = true, *b.Sequence, g.n.user
 	}
-	return op, nil
+	return op, d.visits, nil
 }
 
 // isOversizedBatch reports whether a batch that is past a limit can be called too large. Kafka's

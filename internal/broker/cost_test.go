@@ -116,3 +116,50 @@ func TestOneFailedMessagePinsLittle(t *testing.T) {
 		})
 	}
 }
+
+// lastEntry is the index of the journal's last.
+func (r *rig) lastEntry() int {
+	first, entries, err := r.broker.Shard().Entries(0)
+	ok(err)
+	return int(first) + len(entries) - 1
+}
+
+func TestNoEntryHasMoreFanOutThanOnePublishMay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const queues, messages = 2100, 2000
+		r := newHost(t, broker.Options{MinFree: api.None}).open()
+		for i := range queues {
+			r.createQueue(fmt.Sprint("queue-", i), api.QueueConfig{})
+		}
+		batch := make([]api.Message, messages)
+		for i := range batch {
+			batch[i] = numbered(i, 16)
+		}
+		session := r.broker.NewSession(r.broker.Auth().Owner())
+		defer session.Close(false)
+		before := r.lastEntry()
+		outcomes := session.PublishEach(r.ctx, "", batch)
+		for place := range messages {
+			if result := must(outcomes.Of(place)); result.Queues != queues {
+				t.Fatalf("message %d has %+v", place, result)
+			}
+		}
+		if entries := r.lastEntry() - before; entries < 2 {
+			t.Errorf("a pipeline that could visit %d queues took %d entries", queues*messages, entries)
+		}
+		r.want("the last queue", r.drain(must(r.Queue(r.ctx, fmt.Sprint("queue-", queues-1)))), upTo(0, messages))
+	})
+}
+
+func TestReadingOneMessageOfALargeBatchLoadsLittle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newHost(t, broker.Options{MinFree: api.None}).open()
+		r.createOrders(api.TopicConfig{}, api.QueueConfig{})
+		ok(r.publishBatch(0, 4000, 1000))
+		partition := must(r.broker.Guard(r.broker.Auth().Owner(), "").Partition(r.ctx, "orders", 0))
+		if block := must(partition.Block(2000)); block.Footprint() > 300<<10 {
+			t.Errorf("the block of one message takes %d bytes", block.Footprint())
+		}
+		r.wantLog(0, 4000)
+	})
+}

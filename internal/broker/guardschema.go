@@ -110,7 +110,7 @@ func (s schemasGuard) Register(ctx context.Context, name, text string) (api.Sche
 		if err := cmp.Or(err, c.Judge()); err != nil {
 			return api.Schema{}, err
 		}
-		call, err := s.g.n.b.shard.ProposeMessages(ctx, &machine.RegisterSchemaOp{Namespace: ref, Registration: c.Registration(name, text)}, len(text), nil)
+		call, err := s.g.n.b.shard.ProposeMessages(ctx, &machine.RegisterSchemaOp{Namespace: ref, Registration: c.Registration(name, text)}, len(text), 0, nil)
 		if err != nil {
 			return api.Schema{}, err
 		}

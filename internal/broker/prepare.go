@@ -23,8 +23,7 @@ type preparedPublish struct {
 	bytes     int
 	// wanted reports whether anything durable may want one of the messages.
 	wanted bool
-	// wide reports that they may pass a limit on fan-out.
-	wide bool
+	visits int // see [machine.Namespace.Visits]
 	// placements has one for each message, or is nil if all go to the hidden log.
 	placements []placement
 	// nullHeaders is that of a [Batch].
@@ -47,7 +46,7 @@ func (n namespace) prepare(ctx context.Context, messages []api.Message) (d prepa
 		if err := d.place(s); err != nil {
 			return err
 		}
-		d.wide = s.MayPassFanoutLimit(len(messages))
+		d.visits = s.Visits(len(messages))
 		d.wanted = d.placements != nil || d.isWanted(s) || (n.b.shard.IsReplica() && isAnswered(messages))
 		return nil
 	})
@@ -134,7 +133,7 @@ func (d *preparedPublish) encode(ctx context.Context, p RequestID) (*machine.Pub
 	}
 	var err error
 	op.Parts, err = d.parts()
-	if err == nil && d.wide {
+	if err == nil && machine.MayPassFanoutLimit(d.visits) {
 		err = b.shard.Lookup(b.shard.Provisional(ctx), func(c machine.Catalog) error { return c.CheckFanout(op, b.shard.Now()) })
 	}
 	return op, err

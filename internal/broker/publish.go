@@ -34,20 +34,24 @@ func (n namespace) publishBy(ctx context.Context, messages []api.Message, p Requ
 	if err != nil {
 		return &Pending{err: err}
 	}
-	return n.b.proposePublish(ctx, carry(op), op, session)
+	carrier := carry(op)
+	if err := machine.CheckSplit(carrier, d.visits); err != nil {
+		return &Pending{err: err}
+	}
+	return n.b.proposePublish(ctx, carrier, d.visits, session)
 }
 
 // plain carries messages in no other operation.
 func plain(op *machine.PublishOp) machine.Op { return op }
 
-// proposePublish proposes op, which is publish or carries it, once there is room.
-func (b *Broker) proposePublish(ctx context.Context, op machine.Op, publish *machine.PublishOp, session *Session) *Pending {
-	bytes, proposed := 0, time.Now()
+// proposePublish proposes an operation that is a publish or carries one, once there is room.
+func (b *Broker) proposePublish(ctx context.Context, op machine.Op, visits int, session *Session) *Pending {
+	publish, bytes, proposed := machine.MessagesOf(op), 0, time.Now()
 	for _, part := range publish.Parts {
 		bytes += max(len(part.Body), part.Block.Footprint())
 	}
 	session.countInFlight(+1)
-	call, err := b.shard.ProposeMessages(ctx, op, bytes, func(result *machine.Result) {
+	call, err := b.shard.ProposeMessages(ctx, op, bytes, visits, func(result *machine.Result) {
 		b.notePublish(publish, result, proposed)
 		session.countInFlight(-1)
 	})

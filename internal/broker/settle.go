@@ -72,7 +72,7 @@ func (q queueHandle) settle(ctx context.Context, s Settlement, session *Session)
 	if err != nil {
 		return &Pending{err: err}
 	}
-	return q.b.proposePublish(ctx, op, op.Publish, session)
+	return q.b.proposePublish(ctx, op, prepared.visits, session)
 }
 
 func (q queueHandle) Leave(ctx context.Context, consumer string) error {

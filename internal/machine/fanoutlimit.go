@@ -24,10 +24,25 @@ var (
 		"the publish would add more than %d references to queues, which is the limit on fan-out: split it into smaller batches", MaxReferences)
 )
 
-// MayPassFanoutLimit reports whether so many messages need a [Catalog.CheckFanout].
-func (n Namespace) MayPassFanoutLimit(messages int) bool {
-	const mostForEach = 3 // references, of one message and one filter
-	return mostForEach*messages*(n.state.routes.Reach()+1) > MaxReferences
+// Visits is the most queues that so many messages could reach, were each published alone.
+func (n Namespace) Visits(messages int) int { return messages * (n.state.routes.Reach() + 1) }
+
+// MayPassFanoutLimit reports whether a publish of so many visits needs a [Catalog.CheckFanout].
+func MayPassFanoutLimit(visits int) bool {
+	const mostForEach = 3 // references
+	return mostForEach*visits > MaxReferences
+}
+
+// CheckSplit refuses an operation that, if it is refused as a whole, would be applied a message at a
+// time and pass the limit that way. Its door then proposes the messages one by one.
+func CheckSplit(op Op, visits int) error {
+	switch op.(type) {
+	case *PublishEachOp, *PipelineOp, *ReceiveOp:
+		if visits > MaxReferences {
+			return errTooManyReferences
+		}
+	}
+	return nil
 }
 
 var trialFanouts = sync.Pool{New: func() any { return new(fanout) }}

@@ -15,6 +15,7 @@ type Call struct {
 	result machine.Result
 	done   chan struct{}
 	bytes  int // of the messages that it carries
+	visits int // see [machine.Namespace.Visits]
 	// applied, if set, runs after apply and before the answer, in journal order
 	// and with no lock held. It also runs if the operation never got that far.
 	applied func(*machine.Result)
@@ -62,12 +63,12 @@ func (s *Shard) Propose(op machine.Op) *Call {
 // ProposeMessages proposes an operation that stores so many bytes, once there is room on the
 // disks and in memory. Unless it fails, applied runs before the answer: in journal order, with
 // no lock held, and also if the operation never gets that far.
-func (s *Shard) ProposeMessages(ctx context.Context, op machine.Op, bytes int, applied func(*machine.Result)) (*Call, error) {
+func (s *Shard) ProposeMessages(ctx context.Context, op machine.Op, bytes, visits int, applied func(*machine.Result)) (*Call, error) {
 	if err := s.reserve.claim(bytes); err != nil {
 		return nil, err
 	}
 	c := newCall(op)
-	c.applied = applied
+	c.visits, c.applied = visits, applied
 	// A will is in memory already, and all timers would wait behind it.
 	if _, isWill := op.(*machine.WillOp); !isWill {
 		if err := s.proposals.reserve(ctx, bytes); err != nil {
@@ -188,9 +189,14 @@ func (p *proposals) take() []*Call {
 	if p.crowded {
 		p.gather()
 	}
-	n, bytes := 1, p.waiting[0].bytes
-	for ; n < len(p.waiting) && bytes+p.waiting[n].bytes <= maxEntryBytes; n++ {
-		bytes += p.waiting[n].bytes
+	n, bytes, visits := 1, p.waiting[0].bytes, p.waiting[0].visits
+	for ; n < len(p.waiting); n++ {
+		next := p.waiting[n]
+		bytes, visits = bytes+next.bytes, visits+next.visits
+		// Together, publishes get no more fan-out than one may have.
+		if bytes > maxEntryBytes || (next.visits > 0 && visits > machine.MaxReferences) {
+			break
+		}
 	}
 	calls := p.waiting[:n:n]
 	p.crowded = n >= crowd
