@@ -2,7 +2,6 @@ package server
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -10,7 +9,6 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/fanlog/fanlog/internal/door/httpapi"
@@ -23,11 +21,12 @@ const (
 	stallBytes = 256 << 10
 )
 
-// gate holds all doors together to the limit on connections, and cuts off the
-// clients that have stopped reading.
+// gate holds all doors together to the limits on connections and open files, and cuts
+// off the clients that have stopped reading.
 type gate struct {
-	limit  int64 // set before the first Accept
-	logger *slog.Logger
+	limit   int64 // set before the first Accept
+	sockets *socketBudget
+	logger  *slog.Logger
 
 	open     atomic.Int64
 	warnedAt atomic.Int64 // Unix seconds
@@ -54,20 +53,31 @@ func (l *gatedListener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if g.open.Add(1) <= g.limit {
-			return &gatedConn{Conn: conn, gate: g}, nil
+		var reason string
+		switch {
+		case g.open.Add(1) > g.limit:
+			reason = fmt.Sprintf("the server has its limit of %d connections: close some, or raise limits.connections", g.limit)
+		case !g.sockets.take(g.sockets.forClients):
+			reason = g.sockets.refusal().Error()
+		default:
+			return &gatedConn{socketConn: socketConn{g.sockets.hold(conn)}, gate: g}, nil
 		}
 		g.open.Add(-1)
-		l.turnAway(conn)
+		l.turnAway(conn, reason)
 	}
 }
 
-func (l *gatedListener) turnAway(conn net.Conn) {
-	defer conn.Close()
-	reason := fmt.Sprintf("the server has its limit of %d connections: close some, or raise limits.connections", l.gate.limit)
-	if now, last := time.Now().Unix(), l.gate.warnedAt.Load(); now-last >= 60 && l.gate.warnedAt.CompareAndSwap(last, now) {
-		l.gate.logger.Warn("turning clients away", "remote", conn.RemoteAddr(), "reason", reason)
+// warn logs at most one refusal a minute.
+func (g *gate) warn(remote, reason string) {
+	now, last := time.Now().Unix(), g.warnedAt.Load()
+	if now-last >= 60 && g.warnedAt.CompareAndSwap(last, now) {
+		g.logger.Warn("turning clients away", "remote", remote, "reason", reason)
 	}
+}
+
+func (l *gatedListener) turnAway(conn net.Conn, reason string) {
+	defer conn.Close()
+	l.gate.warn(conn.RemoteAddr().String(), reason)
 	// A new socket has room for a line, and a request comes with it, so this barely holds up the next client.
 	if l.refusal != nil && conn.SetReadDeadline(time.Now().Add(10*time.Millisecond)) == nil && conn.SetWriteDeadline(time.Now().Add(partingTime)) == nil {
 		l.refusal(conn, reason)
@@ -90,7 +100,7 @@ var refusals = map[string]func(client io.ReadWriter, reason string){
 }
 
 type gatedConn struct {
-	net.Conn
+	socketConn
 	gate   *gate
 	closed atomic.Bool
 
@@ -125,19 +135,4 @@ func (c *gatedConn) Close() error {
 		c.gate.open.Add(-1)
 	}
 	return c.Conn.Close()
-}
-
-// CloseWrite and SyscallConn pass on what doors use of a TCP connection.
-func (c *gatedConn) CloseWrite() error {
-	if conn, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return conn.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
-
-func (c *gatedConn) SyscallConn() (syscall.RawConn, error) {
-	if conn, ok := c.Conn.(syscall.Conn); ok {
-		return conn.SyscallConn()
-	}
-	return nil, errors.ErrUnsupported
 }

@@ -53,7 +53,7 @@ func TestDoorsShareOneLimitOnConnections(t *testing.T) {
 func TestASlowReaderIsServedAndAStalledOneCutOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, socket := net.Pipe()
-		conn := &gatedConn{Conn: socket, gate: &gate{logger: slog.New(slog.DiscardHandler)}}
+		conn := &gatedConn{socketConn: socketConn{socket}, gate: &gate{logger: slog.New(slog.DiscardHandler)}}
 		go func() {
 			for range 3 {
 				time.Sleep(stallTime - time.Second)

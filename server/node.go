@@ -25,6 +25,7 @@ import (
 type node struct {
 	*cluster.Node
 	config Config
+	gate   *gate
 	// started is closed once Node is set, which its callbacks may not wait for.
 	started chan struct{}
 
@@ -82,8 +83,8 @@ func version() string {
 	return "(devel)"
 }
 
-func startNode(ctx context.Context, config Config, c cluster.Config, listen string) (_ *node, err error) {
-	n := &node{config: config, started: make(chan struct{}), forwarded: accept.NewHandover()}
+func startNode(ctx context.Context, config Config, c cluster.Config, listen string, gate *gate) (_ *node, err error) {
+	n := &node{config: config, gate: gate, started: make(chan struct{}), forwarded: accept.NewHandover()}
 	c.Broker = config.brokerOptions() // whose Auth is settled only now
 	c.Broker.Adjust(ctx)
 	configured := make(chan struct{})
@@ -95,6 +96,7 @@ func startNode(ctx context.Context, config Config, c cluster.Config, listen stri
 			return nil, fmt.Errorf("cannot listen on %s for --raft (%w): free that address, or pass another", listen, withoutAddress(err))
 		}
 	}
+	c.Listener = nodeListener{c.Listener, gate.sockets}
 	c.Lead, c.Admit = n.lead, n.admit
 	n.Node, err = cluster.Start(c)
 	if err != nil {
@@ -113,6 +115,20 @@ func startNode(ctx context.Context, config Config, c cluster.Config, listen stri
 
 func (n *node) forwardAsOwner(ctx context.Context, _, _ string) (net.Conn, error) {
 	return n.Forward(ctx, cluster.Forwarded{Door: "resp", Auth: auth.Off, Origin: access.Origin{Owner: true}})
+}
+
+// forwardClient is [cluster.Node.Forward], with the second socket that a relayed client takes counted.
+func (n *node) forwardClient(ctx context.Context, client cluster.Forwarded) (net.Conn, error) {
+	sockets := n.gate.sockets
+	if !sockets.take(sockets.forClients) {
+		return nil, sockets.refusal()
+	}
+	conn, err := n.Forward(ctx, client)
+	if err != nil {
+		sockets.release()
+		return nil, err
+	}
+	return sockets.hold(conn), nil
 }
 
 // lead opens doors to a broker, until that is done.
@@ -139,7 +155,7 @@ func (n *node) lead(b *broker.Broker) error {
 
 // admit takes a client that another node passes on.
 func (n *node) admit(v cluster.Forwarded) (func(net.Conn), error) {
-	s := n.service.Load()
+	s, sockets := n.service.Load(), n.gate.sockets
 	switch {
 	case s == nil:
 		return nil, api.ErrUnavailable.Withf("node %q is not the leader", n.config.Node)
@@ -147,6 +163,10 @@ func (n *node) admit(v cluster.Forwarded) (func(net.Conn), error) {
 		return nil, api.ErrForbidden.Withf("this node asks for logins, but its leader %q would let anyone in: give all nodes the same --auth and users", n.config.Node)
 	case v.Door == declareDoor:
 		return func(conn net.Conn) { n.serveDeclaration(s.broker, conn) }, nil
+	case !v.Owner && sockets.open.Load() > sockets.forClients:
+		err := sockets.refusal()
+		n.gate.warn(v.Remote.String(), err.Error())
+		return nil, err
 	case v.Door == "http":
 		return n.forwarded.Hand, nil
 	case s.loops[v.Door] == nil:

@@ -31,7 +31,7 @@ func (n *node) relay(serving context.Context, door string, socket net.Conn, clie
 		clients.Refused(socket.RemoteAddr().String(), "", fmt.Errorf("the TLS handshake failed: %w", err))
 		return
 	}
-	leader, err := n.Forward(serving, cluster.Forwarded{Door: door, Auth: auth.Mode(n.config.Auth), Origin: origin})
+	leader, err := n.forwardClient(serving, cluster.Forwarded{Door: door, Auth: auth.Mode(n.config.Auth), Origin: origin})
 	if err != nil {
 		clients.Refused(socket.RemoteAddr().String(), "", err)
 		turnAway(socket, door, err)

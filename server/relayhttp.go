@@ -100,7 +100,7 @@ func (f *httpFront) proxy() http.Handler {
 }
 
 func (f *httpFront) forward(ctx context.Context, _, _ string) (net.Conn, error) {
-	return f.node.Forward(ctx, cluster.Forwarded{Door: "http", Auth: auth.Mode(f.node.config.Auth)})
+	return f.node.forwardClient(ctx, cluster.Forwarded{Door: "http", Auth: auth.Mode(f.node.config.Auth)})
 }
 
 func passOn(r *httputil.ProxyRequest) {

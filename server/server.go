@@ -110,7 +110,11 @@ func (s *Server) open(ctx context.Context, config *Config) (err error) {
 	if err := config.secure(doors); err != nil {
 		return err
 	}
-	gate := &gate{logger: s.logger}
+	sockets, err := newSocketBudget(config.inCluster())
+	if err != nil {
+		return err
+	}
+	gate := &gate{sockets: sockets, logger: s.logger}
 	for _, d := range doors {
 		if err := d.listen(config.Bind); err != nil {
 			return err
@@ -129,9 +133,12 @@ func (s *Server) open(ctx context.Context, config *Config) (err error) {
 	if err != nil {
 		return err
 	}
+	if sockets.forClients < gate.limit {
+		s.logger.Info("the limit on open files allows fewer connections than limits.connections: raise ulimit -n for more", "connections", sockets.forClients)
+	}
 	if config.inCluster() {
 		plan.Kafka = kafkaAddress(config.KafkaAdvertise, s.kafka.addr())
-		s.node, err = startNode(ctx, *config, plan, raftAddress)
+		s.node, err = startNode(ctx, *config, plan, raftAddress, gate)
 	} else {
 		s.broker, err = openBroker(ctx, *config)
 	}

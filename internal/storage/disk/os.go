@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/fanlog/fanlog/internal/base/openfiles"
 )
 
 // Messages are private to the user who runs the broker.
@@ -92,6 +94,11 @@ func (d osDisk) Create(name string) (File, error) {
 	return d.open(name, flag)
 }
 
+// OpenNative is [os.OpenFile], but waits while the process has no file descriptor free.
+func OpenNative(path string, flag int, mode fs.FileMode) (*os.File, error) {
+	return openfiles.Await(func() (*os.File, error) { return os.OpenFile(path, flag, mode) })
+}
+
 func (d osDisk) Open(name string) (File, error) { return d.open(name, os.O_RDWR) }
 
 func (d osDisk) open(name string, flag int) (File, error) {
@@ -145,7 +152,7 @@ func (d osDisk) List(dir string) ([]string, error) {
 	if err := checkLocal(dir); err != nil {
 		return nil, err
 	}
-	f, err := os.Open(d.Path(dir))
+	f, err := OpenNative(d.Path(dir), os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
 	}

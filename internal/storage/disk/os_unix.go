@@ -10,14 +10,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func openFile(path string, flag int) (*os.File, error) { return os.OpenFile(path, flag, fileMode) }
+func openFile(path string, flag int) (*os.File, error) { return OpenNative(path, flag, fileMode) }
 
 func removeFile(path string) error { return os.Remove(path) }
 
 func (d osDisk) rename(from, to string) error { return os.Rename(d.Path(from), d.Path(to)) }
 
 func syncFolder(path string) error {
-	f, err := os.Open(path)
+	f, err := OpenNative(path, os.O_RDONLY, 0)
 	if err != nil {
 		return err
 	}

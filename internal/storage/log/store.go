@@ -29,6 +29,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/fanlog/fanlog/internal/base/openfiles"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -39,7 +40,7 @@ type Options struct {
 	SegmentBytes int64
 	// CacheBytes bounds the blocks kept in memory for readers: 64 MiB.
 	CacheBytes int64
-	// OpenFiles bounds the files kept open: 128.
+	// OpenFiles bounds the files kept open: 128, or fewer if the process may open few.
 	OpenFiles int
 	// SyncInOrder syncs one file at a time, so that a simulation can be repeated.
 	SyncInOrder bool
@@ -86,7 +87,7 @@ func newStore(d disk.Disk, o Options) *Store {
 		logger:       cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		segmentBytes: cmp.Or(max(o.SegmentBytes, 0), 64<<20),
 		syncInOrder:  o.SyncInOrder,
-		files:        newFileCache(d, cmp.Or(max(o.OpenFiles, 0), 128)),
+		files:        newFileCache(d, cmp.Or(max(o.OpenFiles, 0), openfiles.ForLogs())),
 		replicas:     o.Replicas,
 		unsynced:     newSyncList(),
 		deletions:    map[string]*deletion{},
