@@ -42,6 +42,8 @@ type Backend interface {
 	write(b bucket, changes []entry) error
 	// name identifies the backend in errors.
 	name() string
+	// size is the length of its file, or 0 if there is none to measure.
+	size() int64
 	// Close releases the backend. Closing a Store closes its backend.
 	Close() error
 }
@@ -88,5 +90,7 @@ func (m *memory) write(b bucket, changes []entry) error {
 }
 
 func (m *memory) name() string { return "memory" }
+
+func (m *memory) size() int64 { return 0 }
 
 func (m *memory) Close() error { return nil }

@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/fanlog/fanlog/internal/storage/disk"
 )
@@ -29,7 +30,7 @@ const maxIdleReads = 4
 // during a write, which makes them stale and could not remap the file past them.
 type bolt struct {
 	path   string
-	db     *bbolt.DB
+	db     *bbolt.DB      // replaced only under mu
 	file   *os.File       // the one that db uses
 	idle   chan *boltRead // empty while writing
 	wedged atomic.Bool    // bbolt panicked while it held its own locks
@@ -57,7 +58,25 @@ func finish(tx *bbolt.Tx) { _ = tx.Rollback() }
 
 func (b *bolt) name() string { return b.path }
 
-func (b *bolt) first(in bucket, s span) (e entry, err error) {
+func (b *bolt) size() int64 {
+	info, err := os.Stat(b.path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+func (b *bolt) first(in bucket, s span) (entry, error) {
+	for {
+		e, err := b.seek(in, s)
+		if !errors.Is(err, bolterrors.ErrInvalidMapping) {
+			return e, err
+		}
+		b.reopenIfUnmapped() // ahead of the write that has just failed
+	}
+}
+
+func (b *bolt) seek(in bucket, s span) (e entry, err error) {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	defer b.catch(&err, debug.SetPanicOnFault(true))
@@ -132,6 +151,7 @@ func (b *bolt) commitFailed(err error) error {
 	beforeSync := errors.As(err, &op) && op.Op == "write" ||
 		strings.Contains(err.Error(), "file resize error") || strings.Contains(err.Error(), "mmap allocate error")
 	if beforeSync {
+		b.reopenIfUnmapped()
 		return fmt.Errorf("write %s: %w", b.path, markFull(err))
 	}
 	b.mu.Lock()

@@ -12,6 +12,7 @@ import (
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/fanlog/fanlog/internal/base/openfiles"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 )
 
@@ -47,22 +48,50 @@ func openBolt(path string, readOnly bool) (Backend, error) {
 		return nil, err
 	}
 	b := &bolt{path: path, idle: make(chan *boltRead, maxIdleReads)}
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
+	if err := b.open(readOnly); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *bolt) open(readOnly bool) error {
+	db, err := bbolt.Open(b.path, 0o600, &bbolt.Options{
 		ReadOnly:     readOnly,
 		Timeout:      noWait,
 		FreelistType: bbolt.FreelistMapType,
 		NoStatistics: true,
 		OpenFile: func(name string, flag int, mode fs.FileMode) (_ *os.File, err error) {
-			b.file, err = os.OpenFile(name, flag&^os.O_CREATE, mode)
+			b.file, err = disk.OpenNative(name, flag&^os.O_CREATE, mode)
 			return b.file, err
 		},
 	})
 	if err != nil {
-		return nil, openFailed(path, err)
+		return openFailed(b.path, err)
 	}
 	db.AllocSize = growthStep
 	b.db = db
-	return b, nil
+	return nil
+}
+
+// reopenIfUnmapped replaces a handle that has lost its memory map, as bbolt's does for good
+// when it fails to map a grown file. If that fails too, so does every later call.
+func (b *bolt) reopenIfUnmapped() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	tx, err := b.begin(false)
+	if err == nil {
+		finish(tx)
+	}
+	if !errors.Is(err, bolterrors.ErrInvalidMapping) {
+		return
+	}
+	err = b.db.Close()
+	if err == nil {
+		err = b.open(false)
+	}
+	if err != nil {
+		b.err = fmt.Errorf("%s could not be mapped, nor opened again: %w; free some memory and disk space, then restart", b.path, err)
+	}
 }
 
 func openFailed(path string, err error) error {
@@ -75,12 +104,12 @@ func openFailed(path string, err error) error {
 // inspectBolt checks the file's structure under a shared lock, so that a running
 // broker's writes are not taken for damage.
 func inspectBolt(path string) error {
-	file, err := os.Open(path)
+	file, err := disk.OpenNative(path, os.O_RDONLY, 0)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	db, openErr := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: noWait})
+	db, openErr := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: noWait, OpenFile: disk.OpenNative})
 	if errors.Is(openErr, bolterrors.ErrTimeout) {
 		return openFailed(path, openErr)
 	}
@@ -106,7 +135,9 @@ func inspectBolt(path string) error {
 // createBolt builds the file under another name, so that path never names a
 // half-made one.
 func createBolt(path string) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+draftSuffix)
+	draft, err := openfiles.Await(func() (*os.File, error) {
+		return os.CreateTemp(filepath.Dir(path), filepath.Base(path)+draftSuffix)
+	})
 	if err != nil {
 		return err
 	}
@@ -133,7 +164,7 @@ func createBolt(path string) error {
 }
 
 func formatBolt(path string) error {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: noWait})
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: noWait, OpenFile: disk.OpenNative})
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func OpenFile(d disk.Disk, name string) (Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &writeList{Backend: NewMemory(nil), path: d.Path(name), size: int64(len(data))}
+	l := &writeList{Backend: NewMemory(nil), path: d.Path(name), length: int64(len(data))}
 	if !l.load(data) {
 		return nil, damaged(l.path, "it fails its checksum")
 	}
@@ -61,12 +61,12 @@ const (
 )
 
 type writeList struct {
-	Backend   // the contents, in memory
-	path      string
-	file      disk.File
-	size, end int64
-	sum       uint32
-	err       error // why the file may not be written any more
+	Backend     // the contents, in memory
+	path        string
+	file        disk.File
+	length, end int64
+	sum         uint32
+	err         error // why the file may not be written any more
 }
 
 func listHeader(end int64, sum uint32) []byte {
@@ -79,7 +79,7 @@ func (l *writeList) load(data []byte) bool {
 		return false
 	}
 	l.end, l.sum = int64(binary.BigEndian.Uint64(data)), binary.BigEndian.Uint32(data[8:])
-	if l.end < listHeaderSize || l.end > l.size || crc32.Checksum(data[listHeaderSize:l.end], castagnoli) != l.sum {
+	if l.end < listHeaderSize || l.end > l.length || crc32.Checksum(data[listHeaderSize:l.end], castagnoli) != l.sum {
 		return false
 	}
 	for writes := data[listHeaderSize:l.end]; len(writes) > 0; {
@@ -107,12 +107,12 @@ func (l *writeList) write(in bucket, changes []entry) error {
 	delta := encodeDelta(sorted)
 	record := append(binary.BigEndian.AppendUint32([]byte{byte(in)}, uint32(len(delta))), delta...)
 	end, sum := l.end+int64(len(record)), crc32.Update(l.sum, castagnoli, record)
-	if end > l.size {
+	if end > l.length {
 		size := (end + listPageSize - 1) / listPageSize * listPageSize
 		if err := l.file.Truncate(size); err != nil {
 			return err
 		}
-		l.size = size
+		l.length = size
 	}
 	err := l.writeSynced(record, l.end)
 	if err == nil {
@@ -134,5 +134,10 @@ func (l *writeList) writeSynced(p []byte, offset int64) error {
 }
 
 func (l *writeList) name() string { return l.path }
+
+func (l *writeList) size() int64 {
+	size, _ := l.file.Size() // 0 once it is closed
+	return size
+}
 
 func (l *writeList) Close() error { return l.file.Close() }

@@ -33,7 +33,7 @@ const MaxKeySize = 32 << 10
 var errClosed = errors.New("the state store is closed")
 
 // Store is the live state. Its Reader methods, Put, Delete, DirtyBytes and Freeze
-// must be called one at a time. Err, Snapshot and Close are safe at any time.
+// must be called one at a time. Err, FileBytes, Snapshot and Close are safe at any time.
 type Store struct {
 	backend Backend
 	limits  limits
@@ -113,6 +113,9 @@ func (s *Store) Delete(key []byte) {
 
 // DirtyBytes returns the memory held by the changes since the last Freeze.
 func (s *Store) DirtyBytes() int64 { return s.dirty.size }
+
+// FileBytes returns the size of the file that holds the checkpoints, or 0 without one.
+func (s *Store) FileBytes() int64 { return s.backend.size() }
 
 // Err returns the first fault that a read met. From then on no answer of the
 // store can be trusted, and Commit refuses.
