@@ -108,3 +108,36 @@ func TestDiskThatOthersFillToTheLastByteStillServesConsumers(t *testing.T) {
 		}
 	})
 }
+
+func TestBrokerThatIsKilledOnAFullDiskStartsAndServesConsumers(t *testing.T) {
+	for _, size := range []int{100, 10_000, 500_000} {
+		synctest.Test(t, func(t *testing.T) {
+			m := newHost(t, broker.Options{MinFree: 4 << 20})
+			m.options.State = nil // so that it needs room too
+			fillUp := func() { m.disk.SetCapacity(m.disk.Used()) }
+			r := m.open()
+			r.createQueue("orders", api.QueueConfig{KeepCompleted: api.None})
+			r.publishEach(0, 100, 10_000)
+			end := 100
+			for fillUp(); r.publishBatch(end, end+1, size) == nil; fillUp() {
+				end++
+			}
+			const kills = 3
+			for n := range kills {
+				for range 5 {
+					fillUp()
+					pass(time.Second)
+				}
+				fillUp()
+				r = m.crash(r, (*disk.Sim).Restart)
+				fillUp()
+				numbers, receipts := r.pull(r.queue(), 10)
+				r.want("a pull", numbers, upTo(10*n, 10*n+10))
+				ok(r.queue().Complete(r.ctx, receipts...))
+			}
+			if purged := must(r.queue().Purge(r.ctx, api.PurgeOptions{All: true})); purged != int64(end-10*kills) {
+				t.Errorf("%d messages are purged, of %d", purged, end-10*kills)
+			}
+		})
+	}
+}

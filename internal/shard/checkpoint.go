@@ -183,7 +183,7 @@ func (c *checkpointer) checkpointOrFail() error {
 
 func (c *checkpointer) retryIfFull(step func() error) error {
 	err := c.watch.Do(checkpointHangTime, step)
-	if errors.Is(err, disk.ErrFull) && c.reserve.dropBallast() {
+	if errors.Is(err, disk.ErrFull) && c.reserve.freeForCheckpoint() {
 		err = step()
 	}
 	return err

@@ -82,7 +82,7 @@ func (s *Shard) openJournal(d disk.Disk) (committed journal.Index, err error) {
 		return s.replica.Applied(), nil
 	}
 	s.journal, err = journal.Open(d, datadir.JournalDir, s.machine.Applied(), journal.Options{
-		SegmentBytes: s.options.SegmentBytes, FreeSpace: s.reserve.dropBallast, Logger: s.logger, Replicated: s.options.detaching,
+		SegmentBytes: s.options.SegmentBytes, FreeSpace: s.reserve.freeForJournal, Logger: s.logger, Replicated: s.options.detaching,
 	})
 	if err != nil {
 		return 0, err

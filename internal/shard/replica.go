@@ -90,7 +90,7 @@ func (r *Replica) openJournal(covered journal.Index) (err error) {
 	}
 	r.journal, err = journal.Open(r.disk, datadir.JournalDir, covered, journal.Options{
 		SegmentBytes: r.options.SegmentBytes, Logger: r.options.Logger, Replicated: true,
-		FreeSpace: func() bool { return r.Shard().reserve.dropBallast() },
+		FreeSpace: func(bytes int64) bool { return r.Shard().reserve.freeForJournal(bytes) },
 	})
 	if damage, ok := errors.AsType[*journal.DamageError](err); ok {
 		return api.ErrDamaged.Withf("%s is damaged: %s; %s", damage.File, damage.Cause, remedy)

@@ -19,6 +19,10 @@ const freeCheckBytes = 16 << 20
 // maxBallastBytes lets consumers settle thousands of times.
 const maxBallastBytes = 1 << 20
 
+// ballastStep is what the journal gets beyond the entry at hand. It gets little at a
+// time, since the logs and other programs take whatever it leaves.
+const ballastStep = 16 << 10
+
 // diskReserve refuses publishes while the disk is nearly full, so that what is left
 // serves the settles, checkpoints and rewrites that free some.
 type diskReserve struct {
@@ -34,7 +38,8 @@ type diskReserve struct {
 	// Other programs do not respect the reserve, so a file holds a part of it.
 	ballast struct {
 		sync.Mutex
-		kept bool // by this process
+		kept bool  // by this process
+		most int64 // the largest that this process has seen it
 	}
 }
 
@@ -114,7 +119,7 @@ func (r *diskReserve) keepBallast() {
 	if r.ballast.kept || size == 0 || disk.Volatile(r.disk) {
 		return
 	}
-	if free, err := r.disk.Free(); err != nil || free < r.reserve {
+	if free, err := r.disk.Free(); err != nil || free < min(r.reserve, 4*size) {
 		return
 	}
 	f, err := r.disk.Open(datadir.BallastFile)
@@ -134,11 +139,38 @@ func (r *diskReserve) keepBallast() {
 	r.ballast.kept = err == nil
 }
 
-// dropBallast reports whether it has freed any space.
-func (r *diskReserve) dropBallast() bool {
+// freeForCheckpoint gives up three quarters of the ballast, and reports whether that has
+// freed any space. The rest is the journal's.
+func (r *diskReserve) freeForCheckpoint() bool {
+	return r.shrinkBallast(func(_, most int64) int64 { return most / 4 })
+}
+
+// freeForJournal gives up enough of the ballast for an entry, and reports whether it has. It
+// leaves an eighth, so that the next start finds room whatever this process has been asked.
+func (r *diskReserve) freeForJournal(bytes int64) bool {
+	return r.shrinkBallast(func(size, most int64) int64 {
+		floor := most / 8
+		if bytes > (size-floor)/2 { // one large entry must not take the room of many settles
+			return size
+		}
+		return max(size-bytes-ballastStep, floor)
+	})
+}
+
+func (r *diskReserve) shrinkBallast(keep func(size, most int64) int64) bool {
 	r.exhaust()
 	r.ballast.Lock()
 	defer r.ballast.Unlock()
-	r.ballast.kept = false
-	return r.disk.Remove(datadir.BallastFile) == nil
+	f, err := r.disk.Open(datadir.BallastFile)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	size, err := f.Size()
+	if err != nil {
+		return false
+	}
+	r.ballast.kept, r.ballast.most = false, max(r.ballast.most, size)
+	left := keep(size, r.ballast.most)
+	return left < size && f.Truncate(left) == nil
 }

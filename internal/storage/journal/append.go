@@ -15,10 +15,14 @@ func (j *Journal) Append(entries ...Entry) error {
 	j.writing.Lock()
 	defer j.writing.Unlock()
 	err := j.append(entries)
-	if errors.Is(err, disk.ErrFull) && j.options.FreeSpace != nil && j.options.FreeSpace() {
-		return j.append(entries)
+	if !errors.Is(err, disk.ErrFull) || j.options.FreeSpace == nil {
+		return err
 	}
-	return err
+	size, _ := measure(entries, entries[0].Index) // append has checked them
+	if !j.options.FreeSpace(size) {
+		return err
+	}
+	return j.append(entries)
 }
 
 func (j *Journal) append(entries []Entry) error {

@@ -59,9 +59,9 @@ type Options struct {
 	SegmentBytes int64
 	// Logger hears of torn tails. By default nobody does.
 	Logger *slog.Logger
-	// FreeSpace is asked for help when an Append finds the disk full, and reports
+	// FreeSpace is asked for the bytes of an Append that finds the disk full, and reports
 	// whether another try is worth it.
-	FreeSpace func() bool
+	FreeSpace func(bytes int64) bool
 	// Replicated says that the state may have come from another node's snapshot.
 	// A journal that ends before it is then emptied, instead of being damaged.
 	Replicated bool
