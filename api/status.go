@@ -63,11 +63,13 @@ const (
 // ServerStatus spans all namespaces.
 type ServerStatus struct {
 	Started time.Time
-	// Memory reports that nothing is on disk. FreeBytes and MinFreeBytes are then 0.
+	// Memory reports that nothing is on disk. StateBytes, FreeBytes and MinFreeBytes are then 0.
 	Memory bool
 	// LogBytes and JournalBytes are the room that messages take. Publishes are
 	// refused while FreeBytes is below MinFreeBytes.
 	LogBytes, JournalBytes, FreeBytes, MinFreeBytes int64
+	// StateBytes is the size of state.db, which has settings, queues' state and retained messages.
+	StateBytes int64
 	// Published counts the messages accepted since the start, and
 	// SubscriberDrops those that live subscriptions had no room for.
 	Published, SubscriberDrops int64

@@ -51,7 +51,7 @@ func TestStatusListsConcernsByUrgency(t *testing.T) {
 
 func TestStatusWarnsOfTheDiskFirst(t *testing.T) {
 	r := newRig(t, must(broker.Open(broker.Options{Dir: t.TempDir(), MinFree: 1 << 60})))
-	if s := must(r.Status(r.ctx)); s.Concerns != 1 || s.Attention[0].Kind != api.ConcernDisk || s.Server.FreeBytes == 0 {
+	if s := must(r.Status(r.ctx)); s.Concerns != 1 || s.Attention[0].Kind != api.ConcernDisk || s.Server.FreeBytes == 0 || s.Server.StateBytes == 0 {
 		t.Errorf("the status is %+v", s)
 	}
 }

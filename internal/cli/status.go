@@ -34,7 +34,8 @@ func showTotals(t *table, s jsonform.Status) {
 		if server.Memory {
 			t.row("memory", used+"; nothing is saved")
 		} else {
-			t.row("disk", fmt.Sprintf("%s; %s free, of which %s is the reserve", used, roughSize(server.FreeBytes), roughSize(server.MinFreeBytes)))
+			t.row("disk", fmt.Sprintf("%s, %s of state; %s free, of which %s is the reserve",
+				used, roughSize(server.StateBytes), roughSize(server.FreeBytes), roughSize(server.MinFreeBytes)))
 		}
 		t.row("traffic", fmt.Sprintf("%s published, %d dropped by slow subscribers, %s",
 			count(server.Published, "message"), server.SubscriberDrops, count(server.Connections, "connection")))

@@ -59,7 +59,7 @@ func (s *Shard) Storage(status *api.ServerStatus) (concerns []api.Concern, err e
 	d := s.reserve.disk
 	status.Memory, status.LogBytes, status.JournalBytes = disk.Volatile(d), s.logs.Size(), s.journal.Bytes()
 	if !status.Memory {
-		status.MinFreeBytes = s.reserve.reserve
+		status.StateBytes, status.MinFreeBytes = s.state.FileBytes(), s.reserve.reserve
 		status.FreeBytes, err = d.Free()
 	}
 	if err != nil {

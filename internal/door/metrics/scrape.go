@@ -67,8 +67,8 @@ func (s scrape) server(m *inspect.Metrics) {
 	histogram(s, "publish_duration_seconds", "Time of a stored publish, from its proposal to its answer.", m.Publishes)
 	histogram(s, "fsync_duration_seconds", "Time of a sync of the journal.", m.Syncs)
 	gauge(s, "connections", "Connected clients.", m.Connections)
-	split(s, gauge, "stored_bytes", "Size of the logs, and of the journal.",
-		"part", map[string]int64{"logs": m.LogBytes, "journal": m.JournalBytes})
+	split(s, gauge, "stored_bytes", "Size of the logs, the journal and the state.",
+		"part", map[string]int64{"logs": m.LogBytes, "journal": m.JournalBytes, "state": m.StateBytes})
 	split(s, gauge, "omitted_objects", "Queues, topics and groups that have no series of their own.",
 		"kind", map[string]int{"queue": m.Omitted.Queues, "topic": m.Omitted.Topics, "group": m.Omitted.Groups})
 	split(s, counter, "auto_deleted_queues", "Queues, MQTT sessions and shared subscriptions that the broker has deleted by itself.",

@@ -45,6 +45,7 @@ type ServerStatus struct {
 	JournalBytes    int64     `json:"journal_bytes"`
 	FreeBytes       int64     `json:"free_bytes"`
 	MinFreeBytes    int64     `json:"min_free_bytes"`
+	StateBytes      int64     `json:"state_bytes" doc:"The size of state.db."`
 	Published       int64     `json:"published" doc:"Since the start."`
 	SubscriberDrops int64     `json:"subscriber_drops" doc:"Since the start."`
 	Connections     int       `json:"connections"`

@@ -51,7 +51,7 @@ export function overviewPage(page) {
 }
 
 function charts(samples, server) {
-  const stored = ({ status }) => status.server && status.server.log_bytes + status.server.journal_bytes;
+  const stored = ({ status }) => status.server && status.server.log_bytes + status.server.journal_bytes + status.server.state_bytes;
   return [
     chart({ title: 'Throughput', samples, format: rate, series: [
       { name: server ? 'Published, all namespaces' : 'Received', tone: 'accent', of: (sample) => sample.arriving },
