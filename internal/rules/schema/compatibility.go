@@ -12,6 +12,8 @@ const (
 	maxFindings = 20 // in each direction
 	// Two recursive schemas can pair each part of one with each of the other.
 	maxPairs = 100_000
+	// maxListedSteps bounds the validation of all the values of enum and const.
+	maxListedSteps = 4_000_000
 )
 
 // Incompatibilities tells why next may not follow old, by the rules in the
@@ -34,10 +36,10 @@ func Incompatibilities(mode api.Compatibility, old, next *Schema) []string {
 	}
 	var findings []string
 	if backward {
-		findings = compare(old.root, next.root, "old", "new")
+		findings = compare(old, next, "old", "new")
 	}
 	if forward {
-		for _, finding := range compare(next.root, old.root, "new", "old") {
+		for _, finding := range compare(next, old, "new", "old") {
 			if !slices.Contains(findings, finding) {
 				findings = append(findings, finding)
 			}
@@ -50,6 +52,8 @@ func Incompatibilities(mode api.Compatibility, old, next *Schema) []string {
 // parts is checked once, which is what ends a cycle.
 type comparison struct {
 	writer, reader string // "old" and "new", for findings
+	written, read  *Schema
+	steps          int // left for validating listed values
 	keywords       map[*node]keywords
 	met            map[pair]bool
 	pending        []task
@@ -74,19 +78,20 @@ type place struct {
 	name   string
 }
 
-func compare(writer, reader *node, writerName, readerName string) []string {
+func compare(writer, reader *Schema, writerName, readerName string) []string {
 	c := comparison{writer: writerName, reader: readerName, keywords: map[*node]keywords{}, met: map[pair]bool{}}
-	c.add(pair{writer: writer, reader: reader}, nil)
+	c.written, c.read, c.steps = writer, reader, maxListedSteps
+	c.add(pair{writer: writer.root, reader: reader.root}, nil)
 	for i := 0; i < len(c.pending) && len(c.findings) < maxFindings; i++ {
-		if len(c.pending) > maxPairs {
-			return append(c.findings, "the schemas are too intricate to compare: change less at a time, or set compatibility to none")
-		}
 		t := c.pending[i]
 		c.place = t.place
 		if t.within != "" {
 			c.equal(t.pair)
 		} else {
 			c.fit(t.writer, t.reader)
+		}
+		if len(c.pending) > maxPairs || c.steps < 0 {
+			return append(c.findings, "the schemas are too intricate to compare: change less at a time, or set compatibility to none")
 		}
 	}
 	return c.findings

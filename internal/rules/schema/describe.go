@@ -14,6 +14,7 @@ import (
 
 const (
 	maxFailures  = 3
+	maxCounted   = 1_000_000
 	maxTextBytes = 300
 )
 
@@ -24,33 +25,78 @@ func describe(err error) string {
 	if !ok {
 		return printable(strings.ReplaceAll(err.Error(), schemaURL, ""))
 	}
-	causes := rootCauses(failed, nil)
-	slices.SortStableFunc(causes, func(a, b *jsonschema.ValidationError) int {
-		return cmp.Or(len(b.InstanceLocation)-len(a.InstanceLocation), slices.Compare(a.InstanceLocation, b.InstanceLocation))
-	})
+	var all summary
+	all.add(failed)
 	var parts []string
-	for _, cause := range causes[:min(len(causes), maxFailures)] {
+	for _, cause := range all.deepest {
 		parts = append(parts, describeCause(cause))
 	}
-	if more := len(causes) - maxFailures; more > 0 {
+	if len(parts) == 0 {
+		return "no branch accepts it"
+	}
+	if more := all.count - len(parts); more >= maxCounted-maxFailures {
+		parts = append(parts, "and many more")
+	} else if more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))
 	}
 	return strings.Join(slices.Compact(parts), "; ")
 }
 
-func rootCauses(e *jsonschema.ValidationError, into []*jsonschema.ValidationError) []*jsonschema.ValidationError {
-	switch e.ErrorKind.(type) {
+// summary stands for any number of failures, as the kind of one error.
+type summary struct {
+	kind.Group
+	deepest []*jsonschema.ValidationError // up to maxFailures
+	count   int
+}
+
+// untold is a failure that is only counted.
+var untold = &jsonschema.ValidationError{ErrorKind: &summary{count: 1}}
+
+// sumUp returns an error of bounded size that is described as err is, which may be nil.
+func sumUp(err error) *jsonschema.ValidationError {
+	failed, _ := errors.AsType[*jsonschema.ValidationError](err)
+	if failed == nil || len(failed.Causes) == 0 {
+		return failed
+	}
+	s := new(summary)
+	s.add(failed)
+	return &jsonschema.ValidationError{ErrorKind: s}
+}
+
+// add takes in the root causes of e.
+func (s *summary) add(e *jsonschema.ValidationError) {
+	switch k := e.ErrorKind.(type) {
+	case *summary:
+		s.count = min(s.count+k.count, maxCounted)
+		for _, cause := range k.deepest {
+			s.keep(cause)
+		}
+		return
 	case *kind.Contains, *kind.MinContains, *kind.PropertyNames:
 		// Their causes would blame values that are not at fault.
-		return append(into, e)
-	}
-	if len(e.Causes) == 0 {
-		return append(into, e)
+		e = &jsonschema.ValidationError{InstanceLocation: slices.Clone(e.InstanceLocation), ErrorKind: k}
 	}
 	for _, cause := range e.Causes {
-		into = rootCauses(cause, into)
+		s.add(cause)
 	}
-	return into
+	if len(e.Causes) > 0 {
+		return
+	}
+	s.count = min(s.count+1, maxCounted)
+	if e.ErrorKind != nil { // the library gives none where it only needs a verdict
+		s.keep(e)
+	}
+}
+
+func (s *summary) keep(cause *jsonschema.ValidationError) {
+	if slices.Contains(s.deepest, cause) {
+		return
+	}
+	s.deepest = append(s.deepest, cause)
+	slices.SortStableFunc(s.deepest, func(a, b *jsonschema.ValidationError) int {
+		return cmp.Or(len(b.InstanceLocation)-len(a.InstanceLocation), slices.Compare(a.InstanceLocation, b.InstanceLocation))
+	})
+	s.deepest = slices.Delete(s.deepest, min(len(s.deepest), maxFailures), len(s.deepest))
 }
 
 func describeCause(e *jsonschema.ValidationError) string {

@@ -53,10 +53,24 @@ func (c *comparison) fit(w, r *node) {
 
 func (c *comparison) fitValues(w, r *node, values []any) {
 	for _, value := range values {
-		if len(c.findings) < maxFindings && r.Validate(value) != nil && w.Validate(value) == nil {
+		if len(c.findings) < maxFindings && !c.accepts(c.read, r, value) && c.accepts(c.written, w, value) {
 			c.stricter("refuses the value %s", encode(value))
 		}
 	}
+}
+
+// accepts reports whether a value fits a part of s. Past a limit none does, and no steps are left.
+func (c *comparison) accepts(s *Schema, part *node, value any) bool {
+	if part == anything || part == nothing {
+		return part == anything
+	}
+	v := s.validator()
+	defer s.validators.Put(v)
+	misfit, limit := v.check(v.nodes[part.Location], value, &c.steps)
+	if limit != nil {
+		c.steps = -1
+	}
+	return misfit == nil && limit == nil
 }
 
 func typesOf(n *node) []string {

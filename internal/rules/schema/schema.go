@@ -43,6 +43,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -55,7 +56,7 @@ const MaxBytes = 256 << 10
 const (
 	// maxSchemaElements keeps compiling short: its time is quadratic.
 	maxSchemaElements = 10_000
-	// maxValueElements bounds memory: each element may fail, with an error of its own.
+	// maxValueElements bounds the memory of a decoded value.
 	maxValueElements = 1_000_000
 
 	// The library knows each document by a URL.
@@ -65,8 +66,10 @@ const (
 
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
-	root      *jsonschema.Schema
-	canonical string
+	root       *node // only to be read: a validator has its own
+	document   any
+	validators sync.Pool
+	canonical  string
 }
 
 // noLoader stands in for the library's default loader, which reads files.
@@ -86,20 +89,33 @@ func Compile(text string) (*Schema, error) {
 	if err != nil {
 		return nil, api.ErrInvalid.Withf("the schema is not JSON: %v", err)
 	}
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(noLoader{})
-	compiler.DefaultDraft(jsonschema.Draft2020)
-	if err := compiler.AddResource(schemaURL, document); err != nil {
-		return nil, compileError(err)
-	}
-	root, err := compiler.Compile(schemaURL)
+	_, root, err := compileDocument(document)
 	if err != nil {
 		return nil, compileError(err)
 	}
 	if err := checkReferences(root); err != nil {
 		return nil, err
 	}
-	return &Schema{root: root, canonical: encode(document)}, nil
+	return &Schema{root: root, document: document, canonical: encode(document)}, nil
+}
+
+func compileDocument(document any) (*jsonschema.Compiler, *node, error) {
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(noLoader{})
+	compiler.DefaultDraft(jsonschema.Draft2020)
+	if err := compiler.AddResource(schemaURL, document); err != nil {
+		return nil, nil, err
+	}
+	root, err := compiler.Compile(schemaURL)
+	return compiler, root, err
+}
+
+// validator returns one that is not in use, to be put back in s.validators.
+func (s *Schema) validator() *validator {
+	if v, ok := s.validators.Get().(*validator); ok {
+		return v
+	}
+	return newValidator(s.document)
 }
 
 func compileError(err error) error {
@@ -116,7 +132,8 @@ func compileError(err error) error {
 // Canonical returns the schema without spacing and with its keys sorted.
 func (s *Schema) Canonical() string { return s.canonical }
 
-// Validate fails with [api.ErrSchemaViolation], which names the failing fields.
+// Validate fails with [api.ErrSchemaViolation], which names the failing fields, or the limit
+// that the check would pass.
 func (s *Schema) Validate(value []byte) error {
 	if err := checkShape(value, maxValueElements); err != nil {
 		return api.ErrSchemaViolation.Withf("the value cannot be checked against the schema: it %v", err)
@@ -125,8 +142,14 @@ func (s *Schema) Validate(value []byte) error {
 	if err != nil {
 		return api.ErrSchemaViolation.Withf("the value is not JSON, which the schema asks for: %v", err)
 	}
-	if err := s.root.Validate(document); err != nil {
-		return api.ErrSchemaViolation.Withf("the value does not fit the schema: %s", describe(err))
+	v, steps := s.validator(), stepsFor(len(value))
+	misfit, limit := v.check(v.root, document, &steps)
+	s.validators.Put(v)
+	if limit != nil {
+		return api.ErrSchemaViolation.Withf("the value cannot be checked against the schema: it %v", limit)
+	}
+	if misfit != nil {
+		return api.ErrSchemaViolation.Withf("the value does not fit the schema: %s", describe(misfit))
 	}
 	return nil
 }
