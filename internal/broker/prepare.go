@@ -52,6 +52,9 @@ func (n namespace) prepare(ctx context.Context, messages []api.Message) (d prepa
 	})
 	for i := 0; err == nil && validate != nil && i < len(messages); i++ {
 		if m := &messages[i]; m.Topic != "" && !isTombstone(m) {
+			if i > 0 && ctx.Err() != nil { // each has its own bound, so a batch ends with its caller
+				return d, ctx.Err()
+			}
 			err = validate(m.Topic, m.Value)
 			if err != nil {
 				err = cmp.Or(n.b.shard.Leads(ctx), machine.InBatch(err, i, len(messages)))

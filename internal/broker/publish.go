@@ -7,6 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // publishBy proposes messages, through a session if there is one, in the operation that carry
@@ -46,14 +47,40 @@ func plain(op *machine.PublishOp) machine.Op { return op }
 
 // proposePublish proposes an operation that is a publish or carries one, once there is room.
 func (b *Broker) proposePublish(ctx context.Context, op machine.Op, visits int, session *Session) *Pending {
+	// All timers would wait behind a will, and nobody is told who got it.
+	if _, isWill := op.(*machine.WillOp); !isWill {
+		if err := b.live.AwaitRoom(ctx, machine.MessagesOf(op).Namespace.Name); err != nil {
+			return &Pending{err: err}
+		}
+	}
+	return b.proposeBy(ctx, (*shard.Shard).ProposeMessages, op, visits, session)
+}
+
+// proposer is one of the shard's ways to propose messages.
+type proposer func(*shard.Shard, context.Context, machine.Op, int, int, func(*machine.Result) shard.Sequel) (*shard.Call, error)
+
+func (b *Broker) proposeBy(ctx context.Context, propose proposer, op machine.Op, visits int, session *Session) *Pending {
 	publish, bytes, proposed := machine.MessagesOf(op), 0, time.Now()
 	for _, part := range publish.Parts {
 		bytes += max(len(part.Body), part.Block.Footprint())
 	}
+	_, isWill := op.(*machine.WillOp)
 	session.countInFlight(+1)
-	call, err := b.shard.ProposeMessages(ctx, op, bytes, visits, func(result *machine.Result) {
-		b.notePublish(publish, result, proposed)
+	call, err := propose(b.shard, ctx, op, bytes, visits, func(result *machine.Result) shard.Sequel {
+		rest := b.notePublish(publish, result, proposed)
+		if rest != nil && !isWill {
+			return func(answer func()) {
+				rest(func() {
+					session.countInFlight(-1)
+					answer()
+				})
+			}
+		}
+		if rest != nil {
+			rest(func() {})
+		}
 		session.countInFlight(-1)
+		return nil
 	})
 	if err != nil {
 		session.countInFlight(-1)
@@ -65,15 +92,15 @@ func (b *Broker) proposePublish(ctx context.Context, op machine.Op, visits int, 
 }
 
 // notePublish counts a publish that has been through the journal, and hands it to subscriptions.
-func (b *Broker) notePublish(op *machine.PublishOp, result *machine.Result, proposed time.Time) {
+func (b *Broker) notePublish(op *machine.PublishOp, result *machine.Result, proposed time.Time) shard.Sequel {
 	if result.Err != nil {
 		b.noteRefusal(op.Namespace.Name, op.Count, result.Err)
-		return
+		return nil
 	}
 	b.inspector.Traffic.Publishes.Note(time.Since(proposed))
 	published, refused := result.Published, 0
 	if published == nil { // a settle that was repeated, or a will that has gone
-		return
+		return nil
 	}
 	for _, refusal := range published.Refusals {
 		if refusal != nil {
@@ -82,7 +109,7 @@ func (b *Broker) notePublish(op *machine.PublishOp, result *machine.Result, prop
 	}
 	b.noteRefusal(op.Namespace.Name, refused, published.Refusal)
 	b.inspector.Traffic.Published.Add(int64(len(published.Results) - refused))
-	b.announce(op.Namespace.Name, published)
+	return b.announce(op.Namespace.Name, published)
 }
 
 // noteRefusal logs, once a minute, one that only an operator can cure.

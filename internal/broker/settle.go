@@ -8,6 +8,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // Verb is what a consumer does with a delivery.
@@ -64,15 +65,37 @@ func (q queueHandle) settle(ctx context.Context, s Settlement, session *Session)
 	if len(s.Publish) == 0 {
 		return Proposed(q.b.shard.Propose(op))
 	}
+	if s.users != nil {
+		return q.move(ctx, op, s)
+	}
 	prepared, err := q.namespace.prepare(ctx, s.Publish)
 	if err == nil {
-		prepared.users = s.users
 		op.Publish, err = prepared.encode(ctx, RequestID{})
 	}
 	if err != nil {
 		return &Pending{err: err}
 	}
 	return q.b.proposePublish(ctx, op, prepared.visits, session)
+}
+
+// move proposes a settlement with copies for a queue. Their originals were accepted, so no
+// limit, schema or reserve judges them again.
+func (q queueHandle) move(ctx context.Context, op *machine.SettleOp, s Settlement) *Pending {
+	copies := preparedPublish{namespace: q.namespace, messages: s.Publish, users: s.users}
+	for i := range s.Publish {
+		copies.bytes += storedSize(&s.Publish[i])
+	}
+	err := q.namespace.lookup(q.b.shard.Provisional(ctx), func(n machine.Namespace) error {
+		copies.visits = n.Visits(len(s.Publish))
+		return nil
+	})
+	if err == nil {
+		op.Publish, err = copies.encode(ctx, RequestID{})
+	}
+	if err != nil {
+		return &Pending{err: err}
+	}
+	return q.b.proposeBy(ctx, (*shard.Shard).ProposeCopies, op, copies.visits, nil)
 }
 
 func (q queueHandle) Leave(ctx context.Context, consumer string) error {

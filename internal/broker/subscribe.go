@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
 )
 
@@ -56,9 +57,8 @@ func (bc *broadcast) add(place int) *api.Record {
 	return &bc.records[len(bc.records)-1]
 }
 
-// send delivers the records, notes who got each in results, and recycles bc.
-func (bc *broadcast) send(hub *live.Hub, namespace string, results []api.PublishResult) {
-	hub.Deliver(namespace, bc.records, bc.counts)
+// finish notes in results who got each record, and recycles bc.
+func (bc *broadcast) finish(results []api.PublishResult) {
 	for i, place := range bc.places {
 		results[place].Subscribers = bc.counts[i]
 	}
@@ -84,15 +84,26 @@ func (n namespace) announceUnstored(messages []api.Message, results []api.Publis
 			r.Timestamp = now
 		}
 	}
-	bc.send(&n.b.live, n.name, results)
+	n.b.live.Deliver(n.name, bc.records, bc.counts)
+	bc.finish(results)
 }
 
-// announce hands subscriptions a publish that has been applied.
-func (b *Broker) announce(namespace string, published *machine.Published) {
+// announce hands subscriptions a publish that has been applied. It runs on the commit path, so
+// unless that is quick it returns the rest of the work, which does not block.
+func (b *Broker) announce(namespace string, published *machine.Published) shard.Sequel {
 	if b.live.Idle(namespace) {
-		return
+		return nil
 	}
 	bc := broadcasts.Get().(*broadcast)
 	published.Broadcast(bc.add)
-	bc.send(&b.live, namespace, published.Results)
+	if b.live.TryDeliver(namespace, bc.records, bc.counts) {
+		bc.finish(published.Results)
+		return nil
+	}
+	return func(done func()) {
+		b.live.DeliverLater(namespace, bc.records, bc.counts, func() {
+			bc.finish(published.Results)
+			done()
+		})
+	}
 }

@@ -18,16 +18,23 @@ type Call struct {
 	visits int // see [machine.Namespace.Visits]
 	// applied, if set, runs after apply and before the answer, in journal order
 	// and with no lock held. It also runs if the operation never got that far.
-	applied func(*machine.Result)
+	applied func(*machine.Result) Sequel
 	// pull is set if the shard has proposed it for a consumer that waits.
 	pull *proposedPull
 }
+
+// Sequel starts what must precede a call's answer but is too slow for the commit path. It does not
+// block, and sees to it that done is called once. Later calls may be answered first.
+type Sequel func(done func())
 
 func newCall(op machine.Op) *Call { return &Call{op: op, done: make(chan struct{})} }
 
 func (c *Call) answer() {
 	if c.applied != nil {
-		c.applied(&c.result)
+		if sequel := c.applied(&c.result); sequel != nil {
+			sequel(func() { close(c.done) })
+			return
+		}
 	}
 	close(c.done)
 }
@@ -63,10 +70,16 @@ func (s *Shard) Propose(op machine.Op) *Call {
 // ProposeMessages proposes an operation that stores so many bytes, once there is room on the
 // disks and in memory. Unless it fails, applied runs before the answer: in journal order, with
 // no lock held, and also if the operation never gets that far.
-func (s *Shard) ProposeMessages(ctx context.Context, op machine.Op, bytes, visits int, applied func(*machine.Result)) (*Call, error) {
+func (s *Shard) ProposeMessages(ctx context.Context, op machine.Op, bytes, visits int, applied func(*machine.Result) Sequel) (*Call, error) {
 	if err := s.reserve.claim(bytes); err != nil {
 		return nil, err
 	}
+	return s.ProposeCopies(ctx, op, bytes, visits, applied)
+}
+
+// ProposeCopies is ProposeMessages for copies that replace their originals. Those are a step of
+// consuming, which goes on below the disk's reserve.
+func (s *Shard) ProposeCopies(ctx context.Context, op machine.Op, bytes, visits int, applied func(*machine.Result) Sequel) (*Call, error) {
 	c := newCall(op)
 	c.visits, c.applied = visits, applied
 	// A will is in memory already, and all timers would wait behind it.

@@ -132,13 +132,14 @@ func (s *Shard) CreateWithHistory(ctx context.Context, op *machine.CreateQueueOp
 		op.Since = since
 	}
 	filled, c := make(chan struct{}), newCall(op)
-	c.applied = func(result *machine.Result) {
+	c.applied = func(result *machine.Result) Sequel {
 		if result.Err == nil {
 			s.workers.Go(func() {
 				s.backfill(result.Queue)
 				close(filled)
 			})
 		}
+		return nil
 	}
 	s.proposals.add(c)
 	if _, err := c.Wait(ctx); err != nil {

@@ -9,6 +9,9 @@
 // however many get it, so readers must not change it. Records share memory with
 // others of their call, but a buffer holds on to no more than four times what
 // it was charged for the calls that still have records in it.
+//
+// Matching costs what a namespace's subscribers make it cost. So a caller that
+// serves all namespaces uses [Hub.TryDeliver], and else [Hub.DeliverLater].
 package live
 
 import (
@@ -31,8 +34,9 @@ type Hub struct {
 	// never changed, so that publishers read it without a lock.
 	namespaces atomic.Pointer[map[string]*subscribers]
 	dropped    atomic.Int64
+	backlogs   backlogs
 
-	mu     sync.Mutex // held to add or remove subscriptions, before a namespace's lock
+	mu     sync.Mutex // held to add or remove subscriptions, never with a namespace's lock
 	closed bool
 }
 
@@ -40,8 +44,9 @@ type Hub struct {
 type subscribers struct {
 	all map[*subscription]struct{} // under Hub.mu
 
-	mu    sync.RWMutex // read-locked for a whole delivery
-	index route.Index[*subscription]
+	mu     sync.RWMutex // read-locked for a whole delivery
+	index  route.Index[*subscription]
+	weight route.Weight // of the index
 }
 
 type subscription struct {
@@ -71,11 +76,32 @@ func (h *Hub) SubscribeTagged(namespace string, s *route.Selector, b *Buffer, ta
 }
 
 func (h *Hub) subscribe(namespace string, s *subscription) (cancel func()) {
+	a := h.enter(namespace, s)
+	if a == nil {
+		s.buffer.Fail(api.ErrClosed)
+		return func() {}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.index.Add(s.selector, s)
+	a.weight.Add(s.selector, +1)
+	return func() {
+		first := h.leave(namespace, a, s)
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.index.Remove(s.selector, s)
+		if first {
+			a.weight.Add(s.selector, -1)
+		}
+	}
+}
+
+// enter returns the subscribers that s is now one of, or nil if the hub is closed.
+func (h *Hub) enter(namespace string, s *subscription) *subscribers {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.closed {
-		s.buffer.Fail(api.ErrClosed)
-		return func() {}
+		return nil
 	}
 	s.buffer.chargeTo(h.Pool)
 	a := h.subscribers(namespace)
@@ -84,26 +110,19 @@ func (h *Hub) subscribe(namespace string, s *subscription) (cancel func()) {
 		h.setSubscribers(namespace, a)
 	}
 	a.all[s] = struct{}{}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.index.Add(s.selector, s)
-	return func() { h.cancel(namespace, s) }
+	return a
 }
 
-func (h *Hub) cancel(namespace string, s *subscription) {
+// leave reports whether s was still one of a.
+func (h *Hub) leave(namespace string, a *subscribers, s *subscription) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	a := h.subscribers(namespace)
-	if a == nil {
-		return
-	}
+	_, was := a.all[s]
 	delete(a.all, s)
-	if len(a.all) == 0 {
+	if len(a.all) == 0 && h.subscribers(namespace) == a {
 		h.setSubscribers(namespace, nil)
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.index.Remove(s.selector, s)
+	return was
 }
 
 func (h *Hub) subscribers(namespace string) *subscribers {
@@ -137,15 +156,20 @@ func (h *Hub) Deliver(namespace string, records []api.Record, counts []int) {
 	if a == nil {
 		return
 	}
-	f := fanouts.Get().(*fanout)
 	a.mu.RLock()
+	defer a.mu.RUnlock()
+	h.deliver(a, records, counts)
+}
+
+// deliver needs a's read lock.
+func (h *Hub) deliver(a *subscribers, records []api.Record, counts []int) {
+	f := fanouts.Get().(*fanout)
 	f.route(&a.index, records, counts)
 	f.reserve()
 	f.copy(records)
 	if dropped := f.send(); dropped > 0 {
 		h.dropped.Add(dropped)
 	}
-	a.mu.RUnlock()
 	f.reset()
 	fanouts.Put(f)
 }

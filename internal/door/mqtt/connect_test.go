@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"bytes"
+	"fmt"
 	"net"
 	"strings"
 	"testing"
@@ -262,5 +263,23 @@ func TestShutdownTellsClientsWhy(t *testing.T) {
 		p := r.clean("d").subscribe("t", 1)
 		r.restart()
 		p.expectEnd(0x8B)
+	})
+}
+
+func TestADeepWillIsJudgedByARecursiveSchema(t *testing.T) {
+	inVersions(t, func(r *rig) {
+		deep := func(leaf string) string {
+			return strings.Repeat(`{"k":3,"c":`, 30) + leaf + strings.Repeat("}", 30)
+		}
+		watcher := r.clean("watcher").subscribe("will", 0)
+		valid := r.connect(hello{id: "valid", will: parts{props{}, "will", deep(`{"k":1}`)}}, false)
+		invalid := r.connect(hello{id: "invalid", keep: true, will: parts{props{}, "will", deep(`{"k":4}`)}}, false)
+		kind := `{"properties":{"k":{"const":%d},"c":{"$ref":"#"}}}`
+		must(r.Schemas().Register(r.ctx, "will", fmt.Sprintf(`{"oneOf":[`+kind+","+kind+","+kind+`]}`, 1, 2, 3)))
+		ok(r.Schemas().SetConfig(r.ctx, "will", api.SchemaConfig{Validate: true}))
+		invalid.drop()
+		valid.drop()
+		r.settle()
+		watcher.expect(publish(0, "will", 0, raw(deep(`{"k":1}`))))
 	})
 }

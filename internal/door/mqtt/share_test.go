@@ -101,3 +101,33 @@ func TestAMemberWithAFullSessionTakesItsTurnOnceThereIsRoom(t *testing.T) {
 		r.wantCounts(group, api.Counts{})
 	})
 }
+
+func TestASharedMessageOfQoS2IsNotJudgedAgain(t *testing.T) {
+	for name, tighten := range map[string]func(*rig){
+		"schema": func(r *rig) {
+			must(r.Schemas().Register(r.ctx, "t", `{"type":"object"}`))
+			ok(r.Schemas().SetConfig(r.ctx, "t", api.SchemaConfig{Validate: true}))
+		},
+		"limit": func(r *rig) {
+			r.options.Limits.ValueBytes = 4
+			r.restart()
+		},
+		"reserve": func(r *rig) {
+			r.options.MinFree = 1 << 62
+			r.restart()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inVersions(t, func(r *rig) {
+				r.connect(kept, false).subscribe(group, 2).drop()
+				r.publish("t", "earlier")
+				tighten(r)
+				if _, err := r.Publish(r.ctx, api.Message{Topic: "t", Value: []byte("earlier")}); err == nil {
+					r.t.Fatal("the same message is still accepted")
+				}
+				r.connect(kept, true).expect(publish(qos2, "t", 1, "earlier"))
+				r.wantCounts(group, api.Counts{})
+			})
+		})
+	}
+}

@@ -12,8 +12,8 @@ const (
 	maxFindings = 20 // in each direction
 	// Two recursive schemas can pair each part of one with each of the other.
 	maxPairs = 100_000
-	// maxListedSteps bounds the validation of all the values of enum and const.
-	maxListedSteps = 4_000_000
+	// The values of enum and const together get the steps of a value so many times the schemas' size.
+	listedFactor = 8
 )
 
 // Incompatibilities tells why next may not follow old, by the rules in the
@@ -80,7 +80,7 @@ type place struct {
 
 func compare(writer, reader *Schema, writerName, readerName string) []string {
 	c := comparison{writer: writerName, reader: readerName, keywords: map[*node]keywords{}, met: map[pair]bool{}}
-	c.written, c.read, c.steps = writer, reader, maxListedSteps
+	c.written, c.read, c.steps = writer, reader, stepsFor(listedFactor*(len(writer.canonical)+len(reader.canonical)))
 	c.add(pair{writer: writer.root, reader: reader.root}, nil)
 	for i := 0; i < len(c.pending) && len(c.findings) < maxFindings; i++ {
 		t := c.pending[i]

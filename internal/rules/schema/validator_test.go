@@ -78,3 +78,31 @@ func TestAComparisonBoundsTheValuesThatItValidates(t *testing.T) {
 		}
 	}
 }
+
+func TestMetersChangeNoVerdict(t *testing.T) {
+	const draft2019, draft7 = `"$schema":"https://json-schema.org/draft/2019-09/schema",`, `"$schema":"http://json-schema.org/draft-07/schema#",`
+	values := []string{
+		`null`, `1`, `"a"`, `[]`, `[1]`, `[1,"a"]`, `["a",1,1]`, `[[1],["a"]]`, `{}`, `{"a":1}`, `{"a":"x"}`, `{"b":1}`, `{"a":1,"b":1}`,
+		`{"a":1,"long":1}`, `{"c":{"a":1}}`, `{"c":{"z":1}}`, `{"type":"array"}`, `{"items":{"type":1}}`,
+	}
+	for _, text := range []string{
+		`true`, `false`,
+		`{"anyOf":[{"properties":{"a":{"type":"integer"}}},{"properties":{"b":true}}],"unevaluatedProperties":false}`,
+		`{"allOf":[{"additionalProperties":true}],"unevaluatedProperties":false}`,
+		`{"if":{"required":["a"],"properties":{"a":true}},"then":{"properties":{"b":true}},"else":{"type":"array"},"unevaluatedProperties":false}`,
+		`{"allOf":[{"prefixItems":[true]}],"contains":{"type":"string"},"unevaluatedItems":false}`,
+		`{"propertyNames":{"maxLength":1},"dependentSchemas":{"a":{"required":["b"]}},"not":{"type":"string"}}`,
+		`{"$dynamicAnchor":"n","$ref":"t","unevaluatedProperties":false,"$defs":{"t":{"$id":"t","$dynamicAnchor":"n","properties":{"a":true,"c":{"$dynamicRef":"#n"}}}}}`,
+		`{` + draft2019 + `"$recursiveAnchor":true,"$ref":"t","unevaluatedProperties":false,"$defs":{"t":{"$id":"t","$recursiveAnchor":true,"properties":{"a":true,"c":{"$recursiveRef":"#"}}}}}`,
+		`{` + draft7 + `"items":[{"type":"integer"}],"additionalItems":{"$ref":"#/items/0","type":"null"},"dependencies":{"a":["b"],"c":false}}`,
+		`{"$ref":"https://json-schema.org/draft/2020-12/schema"}`,
+	} {
+		s := compile(t, text)
+		for _, value := range values {
+			document, _ := decode([]byte(value))
+			if got, want := s.Validate([]byte(value)), s.root.Validate(document); (got == nil) != (want == nil) {
+				t.Errorf("%s on %s: got %v, want %v", text, value, got, want)
+			}
+		}
+	}
+}
