@@ -11,6 +11,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/state"
 )
@@ -57,16 +58,20 @@ func TestConsumerWalksThroughAllStatesAcrossRestarts(t *testing.T) {
 	var ahead atomic.Int64
 	at := func(hours time.Duration, name string, step func(*testing.T, *peer)) {
 		t.Run(name, func(t *testing.T) {
+			passed := make(chan struct{})
 			d := openDoorWith(t, broker.Options{
 				Dir: dir, QueueDefaults: api.QueueConfig{Lease: time.Hour, Grace: 2 * time.Hour},
+				// The timers sleep by the real clock, so they first look once the hours have passed.
+				Pace:  func(shard.Job) { <-passed },
 				Clock: func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) },
 			})
-			must(t, d.api.DeleteQueue(t.Context(), "q", api.DeleteQueueOptions{})) // each start makes it
 			// Time passes in small steps while the broker runs: neither a stop nor a jump costs a lease anything.
 			for ahead.Load() < int64(hours*time.Hour) {
 				ahead.Add(int64(time.Second))
 				d.broker.Now()
 			}
+			close(passed)
+			must(t, d.api.DeleteQueue(t.Context(), "q", api.DeleteQueueOptions{})) // each start makes it
 			step(t, d.connect())
 		})
 	}
