@@ -3,8 +3,10 @@ package cli
 import (
 	"context"
 	"net"
+	"net/http"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -37,6 +39,23 @@ func startNodes(ts *testscript.TestScript, _ bool, ids []string) {
 		servers = append(servers, s.HTTPAddr())
 	}
 	ts.Setenv("FANLOG_SERVER", strings.Join(servers[:3], ","))
+	// A node that has joined late has no vote until it is ready, and the script goes on to stop one.
+	for _, address := range servers[:3] {
+		for deadline := time.Now().Add(time.Minute); !isReady(address); time.Sleep(20 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				ts.Fatalf("the node at %s is not ready", address)
+			}
+		}
+	}
+}
+
+func isReady(address string) bool {
+	answer, err := http.Get("http://" + address + "/readyz")
+	if err != nil {
+		return false
+	}
+	defer answer.Body.Close()
+	return answer.StatusCode == http.StatusOK
 }
 
 type (
