@@ -98,7 +98,9 @@ func TimingOf(r *record.Record, published, now record.Time, ahead time.Duration)
 // route finds the queues of each message of a publish. A nil results leaves the messages without.
 func (f *fanout) route(s *namespaceState, op *publication, results []api.PublishResult, now record.Time) error {
 	var r record.Record
-	f.messages = slices.Grow(f.messages, op.Count)
+	if len(f.messages) == 0 && cap(f.messages) < op.Count {
+		f.messages = make([]routed, 0, op.Count)
+	}
 	for place := range op.slots {
 		slot := &op.slots[place]
 		if slot.duplicate {

@@ -175,7 +175,10 @@ func (m *Machine) planFanout(s *namespaceState, publishes []*Published) (err err
 // open decodes the parts, and finds each place's message. A part whose topic
 // has been deleted since goes where it would go now: to the hidden log.
 func (op *publication) open(c Catalog) error {
-	op.parts, op.slots = slices.Grow(op.first[:0], len(op.Parts)), slices.Grow(op.only[:0], op.Count)[:op.Count]
+	op.parts, op.slots = slices.Grow(op.first[:0], len(op.Parts)), op.only[:]
+	if op.Count != 1 {
+		op.slots = make([]slot, op.Count)
+	}
 	for i := range op.Parts {
 		p := part{Part: op.Parts[i]}
 		if err := p.Decode(); err != nil {

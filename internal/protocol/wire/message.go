@@ -2,7 +2,6 @@ package wire
 
 import (
 	"encoding/binary"
-	"slices"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -107,12 +106,12 @@ func appendMessageOptions(b []byte, m *api.Message, flags uint64) []byte {
 func ParseMessages(buf []api.Message, packed []byte) ([]api.Message, error) {
 	u := unpacker{what: "messages", data: packed}
 	count := u.count(2)
-	messages := slices.Grow(buf[:0], count)[:count]
-	clear(messages)
+	messages := resize(buf, count)
 	var partitions []int
 	topic := ""
 	for i := range messages {
 		m := &messages[i]
+		*m = api.Message{} // one at a time, since clearing a huge batch would hold up a collection, and so everyone
 		flags, value := u.entry()
 		if flags >= messageUnknown {
 			// Skipping it would store something other than what was asked for.
@@ -134,7 +133,7 @@ func ParseMessages(buf []api.Message, packed []byte) ([]api.Message, error) {
 		}
 	}
 	if err := u.finish(); err != nil {
-		clear(messages)
+		clear(buf[:min(count, cap(buf))])
 		return nil, err
 	}
 	return messages, nil
