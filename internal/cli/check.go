@@ -41,7 +41,7 @@ func describeCheck(t *table, data string, r repair.Report, failure error) {
 	case r.SetAside != "":
 		t.row(fmt.Sprintf("%s is repaired; the bad bytes and this report are in %s", data, r.SetAside))
 	default:
-		t.row(fmt.Sprintf("%s is sound: %d queues and %d stored messages at the last checkpoint, and %d journal entries to replay", data, r.Queues, r.Messages, r.Entries))
+		t.row(fmt.Sprintf("%s is sound: %d queues, %d stored messages, %d journal entries to replay (the first two as of the last checkpoint)", data, r.Queues, r.Messages, r.Entries))
 	}
 }
 
