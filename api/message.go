@@ -16,6 +16,9 @@ type Message struct {
 	Headers Headers
 	// From is the publisher's own label, which a subscriber can leave out.
 	From string
+	// ReplyTo is the topic to publish an answer to. CorrelationID, which may
+	// hold any bytes, tells the asker which request an answer belongs to.
+	ReplyTo, CorrelationID string
 	// Timestamp is the publisher's own time; if zero, the broker's is used.
 	// Retention always goes by the broker's.
 	Timestamp time.Time
@@ -61,6 +64,8 @@ type Record struct {
 	Value   []byte
 	Headers Headers
 	From    string
+	// ReplyTo and CorrelationID are as in [Message].
+	ReplyTo, CorrelationID string
 	// User is the login of the publisher, if it had one.
 	User      string
 	Timestamp time.Time
@@ -69,6 +74,11 @@ type Record struct {
 	Partition int
 	Offset    int64
 	Envelope  Envelope
+}
+
+// Reply returns the answer to a request, for the caller to publish.
+func (r Record) Reply(value []byte) Message {
+	return Message{Topic: r.ReplyTo, CorrelationID: r.CorrelationID, Value: value}
 }
 
 // PublishResult tells what became of one published message.

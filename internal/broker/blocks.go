@@ -77,7 +77,7 @@ func (d *preparedPublish) batches() (batches []partitionBatch, next []int32) {
 
 // storedSize is about what a message takes in a block.
 func storedSize(m *api.Message) int {
-	size := len(m.Topic) + len(m.Key) + len(m.Value) + len(m.DedupID) + messageOverhead
+	size := len(m.Topic) + len(m.Key) + len(m.Value) + len(m.DedupID) + len(m.ReplyTo) + len(m.CorrelationID) + messageOverhead
 	for _, h := range m.Headers {
 		size += len(h.Key) + len(h.Value) + 2
 	}
@@ -89,7 +89,7 @@ func (d *preparedPublish) record(place int, r *record.Record) {
 	m := &d.messages[place]
 	*r = record.Record{
 		Place: place, Topic: m.Topic, Queue: m.Queue, From: m.From, User: d.namespace.user, DedupID: m.DedupID,
-		Key: m.Key, Value: m.Value, Headers: m.Headers,
+		Key: m.Key, Value: m.Value, Headers: m.Headers, ReplyTo: m.ReplyTo, CorrelationID: m.CorrelationID,
 		Timestamp: record.TimeOf(m.Timestamp), DeliverAt: record.TimeOf(m.DeliverAt),
 		DeliverAfter: m.DeliverAfter, TTL: m.TTL, Priority: uint8(m.Priority), Envelope: envelope.Of(m),
 	}

@@ -78,7 +78,7 @@ func (n namespace) announceUnstored(messages []api.Message, results []api.Publis
 		r := bc.add(place)
 		r.Topic, r.Key, r.Value, r.Headers, r.From = m.Topic, m.Key, m.Value, m.Headers, m.From
 		r.Envelope = envelope.Of(m)
-		r.User = n.user
+		r.User, r.ReplyTo, r.CorrelationID = n.user, m.ReplyTo, m.CorrelationID
 		r.Timestamp, r.Partition, r.Offset = m.Timestamp, -1, -1
 		if m.Timestamp.IsZero() {
 			r.Timestamp = now

@@ -46,7 +46,7 @@ func checkTopic(m *api.Message, limits *api.Limits) error {
 }
 
 func checkMessage(m *api.Message, limits *api.Limits) (size int, err error) {
-	headers := max(len(m.Envelope)-1, 0) // its properties
+	headers := max(len(m.Envelope)-1, 0) + len(m.ReplyTo) + len(m.CorrelationID) // all are its properties
 	for _, h := range m.Headers {
 		headers += len(h.Key) + len(h.Value) + 2
 		if h.Key == "" || !utf8.ValidString(h.Key) {
@@ -68,6 +68,8 @@ func checkMessage(m *api.Message, limits *api.Limits) (size int, err error) {
 		return 0, tooLarge("dedup_id", len(m.DedupID), "name_bytes", limits.NameBytes)
 	case m.From != "" && !utf8.ValidString(m.From):
 		return 0, api.ErrInvalid.Withf("from is %q, which is not UTF-8: use plain text", m.From)
+	case m.ReplyTo != "" && !utf8.ValidString(m.ReplyTo):
+		return 0, api.ErrInvalid.Withf("reply_to is %.200q, which is not UTF-8: give the topic to answer to", m.ReplyTo)
 	case m.Priority < 0 || m.Priority > api.MaxPriority:
 		return 0, api.ErrInvalid.Withf("priority cannot be %d: it must be from 0 to %d", m.Priority, api.MaxPriority)
 	case m.TTL < 0:

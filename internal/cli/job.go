@@ -94,6 +94,12 @@ func messageVariables(queue string, d api.Delivery) ([]string, error) {
 	if d.From != "" {
 		set("FROM", d.From)
 	}
+	if d.ReplyTo != "" {
+		set("REPLY_TO", d.ReplyTo)
+	}
+	if d.CorrelationID != "" {
+		set("CORRELATION_ID", d.CorrelationID)
+	}
 	if d.Partition >= 0 {
 		set("PARTITION", strconv.Itoa(d.Partition))
 		set("OFFSET", strconv.FormatInt(d.Offset, 10))

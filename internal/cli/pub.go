@@ -43,6 +43,8 @@ With --queue the topic may be left out, so a lone argument is the value.
 	aKey.flag(cmd, &m.Key, "key,k", "the key, which chooses the partition, and the line to wait in under order by key")
 	aHeader.list(cmd, &m.Headers, "header,H", "a header")
 	aText.flag(cmd, &m.From, "from", "the publisher's label, which subscribers can leave out")
+	aText.flag(cmd, &m.ReplyTo, "reply-to", "the topic to publish an answer to")
+	aText.flag(cmd, &m.CorrelationID, "correlation-id", "tells which request an answer belongs to")
 	aTime.flag(cmd, &m.Timestamp, "timestamp", "the publisher's own time, such as 2026-01-31T08:00:00Z")
 	aNumber.setting(cmd, &m.Partition, "partition,p", "the partition of a created topic, whatever the key")
 	aTime.flag(cmd, &m.DeliverAt, "deliver-at", "keep it scheduled in queues until then")

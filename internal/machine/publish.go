@@ -29,6 +29,8 @@ type PublishOp struct {
 	Ahead time.Duration
 	// Retains reports whether a message is to be retained.
 	Retains bool
+	// HasReplyFields reports, to the gate of format 2 alone, whether a message has a reply address or a correlation id.
+	HasReplyFields bool
 }
 
 // Part is the messages of a publish that go to one partition.
@@ -79,6 +81,9 @@ func (op *PublishOp) code(c *codec.Coder) {
 	codec.Int(c, &op.DedupWindow)
 	codec.Int(c, &op.Ahead)
 	codec.Bool(c, &op.Retains)
+	if op.HasReplyFields {
+		c.Needs(format.V2)
+	}
 }
 
 // Decode sets Block.

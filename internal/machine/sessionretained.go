@@ -66,7 +66,7 @@ func (m *Machine) makeOffer(q *queueState, o *offer, most int) {
 			return
 		}
 		copied := record.Record{
-			Place: builder.Len(), Queue: q.name, Topic: r.Topic, From: r.From, User: r.User,
+			Place: builder.Len(), Queue: q.name, Topic: r.Topic, From: r.From, User: r.User, ReplyTo: r.ReplyTo, CorrelationID: r.CorrelationID,
 			Key: r.Key, Value: r.Value, Headers: r.Headers, Timestamp: cmp.Or(r.Timestamp, block.Time),
 			Envelope: envelope.Address(r.Envelope, min(o.qos, envelope.QoS(r.Envelope)), true, o.id),
 		}

@@ -13,7 +13,7 @@ import (
 // Will is a message that is published once its client has been gone for a while,
 // or its session ends. It does not change once the broker has it.
 type Will struct {
-	// Message may have a topic, value, headers, TTL, retain flag and envelope.
+	// Message may have a topic, value, headers, TTL, retain flag, envelope, reply address and correlation id.
 	Message api.Message
 	Delay   time.Duration
 
@@ -37,6 +37,10 @@ func (w *Will) code(c *codec.Coder) {
 	codec.String(c, &m.Envelope)
 	codec.Int(c, &w.Delay)
 	codec.Uint(c, &w.connection)
+	codec.Since(c, format.V2, func(c *codec.Coder) {
+		codec.String(c, &m.ReplyTo)
+		codec.String(c, &m.CorrelationID)
+	})
 }
 
 // willAt returns when the will is due, or zero.

@@ -18,7 +18,7 @@ func costOf(r *api.Record) int64 {
 }
 
 func bytesOf(r *api.Record) int {
-	n := len(r.Topic) + len(r.Key) + len(r.Value) + len(r.From) + len(r.User) + len(r.Envelope)
+	n := len(r.Topic) + len(r.Key) + len(r.Value) + len(r.From) + len(r.User) + len(r.Envelope) + len(r.ReplyTo) + len(r.CorrelationID)
 	for _, h := range r.Headers {
 		n += len(h.Key) + len(h.Value)
 	}
@@ -58,6 +58,7 @@ func (a *arena) clone(r *api.Record) *api.Record {
 	c.Topic, c.From, c.User = a.cloneString(r.Topic), a.cloneString(r.From), a.cloneString(r.User)
 	c.Key, c.Value = a.cloneBytes(r.Key), a.cloneBytes(r.Value)
 	c.Envelope = api.Envelope(a.cloneString(string(r.Envelope)))
+	c.ReplyTo, c.CorrelationID = a.cloneString(r.ReplyTo), a.cloneString(r.CorrelationID)
 	c.Headers = nil
 	if len(r.Headers) > 0 {
 		start := len(a.headers)

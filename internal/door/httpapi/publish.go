@@ -17,7 +17,7 @@ func (c *call) message(q jsonform.PublishQuery) (api.Message, error) {
 	m, err := jsonform.Message{
 		Topic: c.param("topic"), Queue: q.Queue, Key: q.Key, Headers: jsonform.Headers(headers), From: q.From,
 		Timestamp: q.Timestamp, Partition: q.Partition, DeliverAt: q.DeliverAt, DeliverAfter: q.DeliverAfter,
-		TTL: q.TTL, Priority: q.Priority, DedupID: q.DedupID, RequireStored: q.RequireStored, Retain: q.Retain,
+		TTL: q.TTL, Priority: q.Priority, DedupID: q.DedupID, RequireStored: q.RequireStored, Retain: q.Retain, ReplyFields: q.ReplyFields,
 	}.API()
 	return c.traced(m)[0], cmp.Or(headersErr, err)
 }

@@ -28,6 +28,7 @@ func (c *conn) stopFeeds() {
 // message's expiry interval has passed.
 func (c *conn) describe(r *api.Record, d *packet.Delivery) (expired bool) {
 	*d = packet.Delivery{Topic: r.Topic, Payload: r.Value, Headers: r.Headers, Properties: envelope.Properties(r.Envelope)}
+	d.ResponseTopic, d.CorrelationData = r.ReplyTo, r.CorrelationID
 	return c.age(r, d)
 }
 

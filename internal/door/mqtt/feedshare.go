@@ -87,7 +87,7 @@ func (c *conn) sendShared(ctx context.Context, s *subscription, pulled []api.Del
 func copyFor(r *api.Record, d *packet.Delivery, id uint32) api.Message {
 	m := api.Message{
 		Topic: r.Topic, Key: r.Key, Value: r.Value, Headers: r.Headers, From: r.From, Timestamp: r.Timestamp,
-		Envelope: envelope.Address(r.Envelope, d.QoS, d.Retain, id),
+		ReplyTo: r.ReplyTo, CorrelationID: r.CorrelationID, Envelope: envelope.Address(r.Envelope, d.QoS, d.Retain, id),
 	}
 	if lifetime, ok := packet.Lifetime(d.Properties); ok {
 		m.TTL = max(lifetime-d.Waited, time.Millisecond)

@@ -113,6 +113,10 @@ func (c *conn) addToBatch(p *packet.Publish) error {
 // convert fills in an empty message.
 func (c *conn) convert(from *packet.Message, to *api.Message) {
 	to.Topic, to.Value, to.Headers, to.Retain, to.From = from.Topic, from.Payload, from.Headers, from.Retain, c.clientID
+	to.ReplyTo, to.CorrelationID = from.ResponseTopic, from.CorrelationData
+	if to.ReplyTo != "" || to.CorrelationID != "" {
+		c.fitFormat(from, to)
+	}
 	to.Envelope = envelope.New(from.QoS, from.Properties)
 	to.TTL, _ = packet.Lifetime(from.Properties)
 }

@@ -14,8 +14,9 @@ type Message struct {
 	Queue string `json:"queue,omitempty" doc:"Sends the message to this queue alone."`
 	Key
 	Value
-	Headers       Headers   `json:"headers,omitempty"`
-	From          string    `json:"from,omitempty" doc:"The publisher's own label."`
+	Headers Headers `json:"headers,omitempty"`
+	From    string  `json:"from,omitempty" doc:"The publisher's own label."`
+	ReplyFields
 	Timestamp     time.Time `json:"timestamp,omitzero"`
 	Partition     *int      `json:"partition,omitempty"`
 	DeliverAt     time.Time `json:"deliver_at,omitzero"`
@@ -34,7 +35,8 @@ func (m Message) API() (api.Message, error) {
 		Headers: api.Headers(m.Headers), From: m.From, Timestamp: m.Timestamp, Partition: m.Partition,
 		DeliverAt: m.DeliverAt, DeliverAfter: time.Duration(m.DeliverAfter), TTL: time.Duration(m.TTL),
 		Priority: m.Priority, DedupID: m.DedupID, RequireStored: m.RequireStored, Retain: m.Retain,
-	}, cmp.Or(m.Check(), m.Value.check())
+		ReplyTo: m.ReplyTo, CorrelationID: m.correlationID(),
+	}, cmp.Or(m.Check(), m.Value.check(), m.ReplyFields.check())
 }
 
 // Batch holds messages to publish together.
@@ -61,8 +63,9 @@ func messagesToAPI(field string, list []Message) ([]api.Message, error) {
 type PublishQuery struct {
 	Queue string `json:"queue" doc:"Sends the message to this queue alone."`
 	Key
-	Headers       []string  `json:"header" doc:"A header, as key:value."`
-	From          string    `json:"from"`
+	Headers []string `json:"header" doc:"A header, as key:value."`
+	From    string   `json:"from"`
+	ReplyFields
 	Timestamp     time.Time `json:"timestamp"`
 	Partition     *int      `json:"partition"`
 	DeliverAt     time.Time `json:"deliver_at"`
@@ -158,9 +161,10 @@ type Record struct {
 	Topic string `json:"topic"`
 	Key
 	Value
-	Headers   Headers   `json:"headers,omitempty"`
-	From      string    `json:"from,omitempty"`
-	User      string    `json:"user,omitempty"`
+	Headers Headers `json:"headers,omitempty"`
+	From    string  `json:"from,omitempty"`
+	User    string  `json:"user,omitempty"`
+	ReplyFields
 	Timestamp time.Time `json:"timestamp"`
 	Place
 }
@@ -170,6 +174,7 @@ func FromRecord(r api.Record) Record {
 	return Record{
 		ID: r.ID, Topic: r.Topic, Key: FromKey(r.Key), Value: FromValue(r.Value), Headers: Headers(r.Headers),
 		From: r.From, User: r.User, Timestamp: WritableTime(r.Timestamp), Place: fromPlace(r.Partition, r.Offset),
+		ReplyFields: FromReplyFields(r.ReplyTo, r.CorrelationID),
 	}
 }
 
@@ -179,6 +184,7 @@ func (r Record) API() api.Record {
 	return api.Record{
 		ID: r.ID, Topic: r.Topic, Key: r.KeyBytes(), Value: r.ValueBytes(), Headers: api.Headers(r.Headers),
 		From: r.From, User: r.User, Timestamp: r.Timestamp, Partition: partition, Offset: offset,
+		ReplyTo: r.ReplyTo, CorrelationID: r.correlationID(),
 	}
 }
 

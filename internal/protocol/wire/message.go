@@ -25,6 +25,8 @@ const (
 	messageRequireStored             // no field
 	messageNullValue                 // no field; the value is null rather than empty
 	messageRetain                    // no field
+	messageReplyTo                   // bytes
+	messageCorrelationID             // bytes
 	messageUnknown
 )
 
@@ -60,6 +62,8 @@ func messageFlags(m *api.Message, lastTopic string) uint64 {
 		flagIf(!m.DeliverAt.IsZero(), messageDeliverAt) |
 		flagIf(!m.Timestamp.IsZero(), messageTimestamp) |
 		flagIf(m.Retain, messageRetain) |
+		flagIf(m.ReplyTo != "", messageReplyTo) |
+		flagIf(m.CorrelationID != "", messageCorrelationID) |
 		flagIf(m.RequireStored, messageRequireStored) |
 		flagIf(m.Value == nil, messageNullValue)
 }
@@ -97,6 +101,12 @@ func appendMessageOptions(b []byte, m *api.Message, flags uint64) []byte {
 	}
 	if flags&messageTimestamp != 0 {
 		b = appendTime(b, m.Timestamp)
+	}
+	if flags&messageReplyTo != 0 {
+		b = appendBytes(b, m.ReplyTo)
+	}
+	if flags&messageCorrelationID != 0 {
+		b = appendBytes(b, m.CorrelationID)
 	}
 	return b
 }
@@ -172,6 +182,12 @@ func (u *unpacker) messageOptions(m *api.Message, flags uint64) {
 	}
 	if flags&messageTimestamp != 0 {
 		m.Timestamp = u.time()
+	}
+	if flags&messageReplyTo != 0 {
+		m.ReplyTo = u.string()
+	}
+	if flags&messageCorrelationID != 0 {
+		m.CorrelationID = u.string()
 	}
 	m.RequireStored, m.Retain = flags&messageRequireStored != 0, flags&messageRetain != 0
 	if flags&messageNullValue != 0 {

@@ -8,24 +8,26 @@ import (
 )
 
 // A record is: uint flags, bytes value, and the fields of its flags. A delivery
-// is a record that uses the last five. Without their flags there is no key and
-// there are no headers; id, offset and receipt are the next after those of the
+// is a record that uses five more. Without their flags there is no key, header,
+// reply address or correlation id; id, offset and receipt are the next after those of the
 // entry before; and the other fields are the same as in that entry.
 const (
-	recordID        = 1 << iota // token
-	recordTopic                 // bytes
-	recordKey                   // bytes
-	recordHeaders               // headers
-	recordPlace                 // int partition, int offset
-	recordTimestamp             // time
-	recordFrom                  // bytes
-	recordUser                  // bytes
-	recordNullValue             // no field; the value is null rather than empty
-	deliveryReceipt             // token
-	deliveryAttempt             // int
-	deliveryLease               // time
-	deliveryTopicOf             // uint: the topic is that of the delivery so many before; see Packing
-	deliveryAheadOf             // uint uint: id and offset are those of such a delivery, plus the second
+	recordID            = 1 << iota // token
+	recordTopic                     // bytes
+	recordKey                       // bytes
+	recordHeaders                   // headers
+	recordPlace                     // int partition, int offset
+	recordTimestamp                 // time
+	recordFrom                      // bytes
+	recordUser                      // bytes
+	recordNullValue                 // no field; the value is null rather than empty
+	deliveryReceipt                 // token
+	deliveryAttempt                 // int
+	deliveryLease                   // time
+	deliveryTopicOf                 // uint: the topic is that of the delivery so many before; see Packing
+	deliveryAheadOf                 // uint uint: id and offset are those of such a delivery, plus the second
+	recordReplyTo                   // bytes
+	recordCorrelationID             // bytes
 	recordUnknown
 )
 
@@ -83,7 +85,10 @@ func (w *Writer) Records(records []api.Record) {
 }
 
 // Add writes one record. Its strings must not change before End.
-func (p *RecordBatch) Add(r *api.Record) { p.add(r, 0) }
+func (p *RecordBatch) Add(r *api.Record) {
+	p.add(r, 0)
+	p.addReplyFields(r)
+}
 
 // AddDelivery is Add for a delivery.
 func (p *RecordBatch) AddDelivery(d *api.Delivery) {
@@ -103,6 +108,17 @@ func (p *RecordBatch) AddDelivery(d *api.Delivery) {
 		p.w.Buf, last.lease = appendTime(p.w.Buf, d.LeaseExpiresAt), d.LeaseExpiresAt
 	}
 	p.w.Buf = append(p.w.Buf, p.linkFields...)
+	p.addReplyFields(&d.Record)
+}
+
+// addReplyFields ends an entry.
+func (p *RecordBatch) addReplyFields(r *api.Record) {
+	if r.ReplyTo != "" {
+		p.w.Buf = appendBytes(p.w.Buf, r.ReplyTo)
+	}
+	if r.CorrelationID != "" {
+		p.w.Buf = appendBytes(p.w.Buf, r.CorrelationID)
+	}
 }
 
 // AddNext writes a delivery that has no headers, the next id, offset and receipt,
@@ -128,6 +144,8 @@ func (p *RecordBatch) add(r *api.Record, flags uint64) {
 		flagIf(!r.Timestamp.Equal(last.timestamp), recordTimestamp) |
 		flagIf(r.From != last.from, recordFrom) |
 		flagIf(r.User != last.user, recordUser) |
+		flagIf(r.ReplyTo != "", recordReplyTo) |
+		flagIf(r.CorrelationID != "", recordCorrelationID) |
 		flagIf(r.Value == nil, recordNullValue)
 	last.id, last.partition, last.offset, last.topic = id, r.Partition, r.Offset, r.Topic
 	p.linkFields = p.linkFields[:0]
@@ -231,6 +249,7 @@ func (u *unpacker) record(r *api.Record, last *carried) {
 		value = nil
 	}
 	r.Key, r.Value, r.Headers, r.Envelope = nil, value, nil, ""
+	r.ReplyTo, r.CorrelationID = "", ""
 	last.advance()
 	switch {
 	case flags == 0:
@@ -280,5 +299,11 @@ func (u *unpacker) recordFields(r *api.Record, last *carried, flags uint64) {
 		last.lease = u.time()
 	}
 	u.follow(last, flags)
+	if flags&recordReplyTo != 0 {
+		r.ReplyTo = u.string()
+	}
+	if flags&recordCorrelationID != 0 {
+		r.CorrelationID = u.string()
+	}
 	u.skipFrom(recordUnknown, flags)
 }

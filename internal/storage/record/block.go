@@ -121,6 +121,7 @@ func (b *Block) Export(i int, src Source, into *api.Record) {
 	}
 	into.Topic = text(b.label(e.topic))
 	into.From, into.User, into.Key, into.Value, into.Headers, into.Envelope = "", "", nil, nil, nil, ""
+	into.ReplyTo, into.CorrelationID = "", ""
 	if e.sender != 0 {
 		into.From, into.User, _ = b.sender(e.sender)
 	}
@@ -137,6 +138,7 @@ func (b *Block) Export(i int, src Source, into *api.Record) {
 		r := Record{Timestamp: timestamp}
 		readExtensions(extensions, &r)
 		timestamp, into.Envelope = r.Timestamp, r.Envelope
+		into.ReplyTo, into.CorrelationID = r.ReplyTo, r.CorrelationID
 	}
 	if e.flags&hasHeaders != 0 {
 		into.Headers = readHeaders(rest)

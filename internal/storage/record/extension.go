@@ -19,6 +19,8 @@ const (
 	tagDedupID
 	tagEnvelope
 	tagNullHeaders
+	tagReplyTo
+	tagCorrelationID
 )
 
 func appendExtensions(dst []byte, r *Record) []byte {
@@ -35,6 +37,12 @@ func appendExtensions(dst []byte, r *Record) []byte {
 	}
 	if r.DedupID != "" {
 		dst = appendField(append(dst, tagDedupID), r.DedupID)
+	}
+	if r.ReplyTo != "" {
+		dst = appendField(append(dst, tagReplyTo), r.ReplyTo)
+	}
+	if r.CorrelationID != "" {
+		dst = appendField(append(dst, tagCorrelationID), r.CorrelationID)
 	}
 	return dst
 }
@@ -77,6 +85,10 @@ func readExtensions(data []byte, into *Record) {
 			into.NullHeaders = NullHeaders(text(field))
 		case tagDedupID:
 			into.DedupID = text(field)
+		case tagReplyTo:
+			into.ReplyTo = text(field)
+		case tagCorrelationID:
+			into.CorrelationID = text(field)
 		}
 	}
 }

@@ -33,6 +33,8 @@ type Record struct {
 	Offset Offset
 
 	Topic, Queue, From, User, DedupID string
+	// ReplyTo and CorrelationID need format 2.
+	ReplyTo, CorrelationID string
 	// Key and Value keep nil apart from empty.
 	Key, Value  []byte
 	Headers     api.Headers

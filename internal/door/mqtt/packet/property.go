@@ -45,10 +45,10 @@ const (
 )
 
 type property struct {
-	id        byte
-	number    uint32
-	key, text string
-	encoded   []byte
+	id            byte
+	number        uint32
+	key, text     string
+	data, encoded []byte
 }
 
 // properties reads a list, if the version has them, and shows visit each one
@@ -103,7 +103,7 @@ func (r *reader) value(p *property) {
 	case propSubscriptionID:
 		p.number = uint32(r.varint())
 	case propCorrelationData, propAuthData:
-		r.binary()
+		p.data = r.binary()
 	case propUser:
 		p.key, p.text = r.text(), r.text()
 	default:

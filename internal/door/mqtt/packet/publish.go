@@ -2,7 +2,9 @@ package packet
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -15,7 +17,8 @@ type Message struct {
 	QoS     uint8
 	Retain  bool
 	// Headers are the user properties that have a name.
-	Headers api.Headers
+	Headers                        api.Headers
+	ResponseTopic, CorrelationData string
 	// Properties are the others that subscribers get, encoded in this order:
 	//
 	//	[message expiry]  [all user properties, if one has no name]  the rest
@@ -51,6 +54,10 @@ func (r *reader) messageProperties(m *Message, allowed propertySet, other func(p
 			m.Headers, nameless = append(m.Headers, api.Header{Key: p.key, Value: p.text}), nameless || p.key == ""
 		case p.id == propMessageExpiry:
 			expiry = p.encoded
+		case p.id == propResponseTopic:
+			m.ResponseTopic = strings.Clone(p.text)
+		case p.id == propCorrelationData && len(p.data) > 0: // only to MQTT does an empty one differ from none
+			m.CorrelationData = string(p.data)
 		case ofMessage.has(p.id):
 			rest = append(rest, p.encoded...)
 		default:
@@ -67,6 +74,17 @@ func (r *reader) messageProperties(m *Message, allowed propertySet, other func(p
 	if expiry != nil || users != nil || rest != nil {
 		m.Properties = slices.Concat(expiry, users, rest)
 	}
+}
+
+// AppendRequest appends the properties of a request or a reply, but not one that MQTT cannot carry.
+func AppendRequest(dst []byte, responseTopic, correlationData string) []byte {
+	if responseTopic != "" && Carries(responseTopic) && !HasWildcard(responseTopic) {
+		dst = appendField(append(dst, propResponseTopic), responseTopic)
+	}
+	if correlationData != "" && len(correlationData) <= math.MaxUint16 {
+		dst = appendField(append(dst, propCorrelationData), correlationData)
+	}
+	return dst
 }
 
 // appendHeaders leaves out those that MQTT cannot carry.
@@ -132,11 +150,12 @@ type Delivery struct {
 	Retain, Dup bool
 	ID          ID
 
-	// The rest is for version 5. Properties and Headers are a [Message]'s.
-	Properties    string
-	Headers       api.Headers
-	Alias         uint16
-	Subscriptions []uint32
+	// The rest is for version 5. The first four are a [Message]'s.
+	ResponseTopic, CorrelationData string
+	Properties                     string
+	Headers                        api.Headers
+	Alias                          uint16
+	Subscriptions                  []uint32
 	// Waited is taken off the message expiry interval. [MQTT-3.3.2-6]
 	Waited time.Duration
 }
@@ -182,6 +201,7 @@ func (d *Delivery) appendProperties(dst []byte) []byte {
 	if rest != "" {
 		dst = append(dst, carried(rest)...)
 	}
+	dst = AppendRequest(dst, d.ResponseTopic, d.CorrelationData)
 	if rest == "" || rest[0] != propUser {
 		dst = appendHeaders(dst, d.Headers)
 	}
