@@ -83,6 +83,10 @@ type RoleConfig struct {
 	// Groups names the consumer groups that may be used, and as "$share/NAME" the
 	// shared subscriptions (none).
 	Groups []string
+	// CreateTopics names the topics that may be created, which a Kafka client does by using one (none).
+	CreateTopics []string
+	// ManageTopics names those that may also be altered, emptied and deleted (none).
+	ManageTopics []string
 	// Namespaces names those that may be entered (the default one).
 	Namespaces []string
 }

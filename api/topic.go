@@ -32,6 +32,9 @@ type TopicConfig struct {
 	// counted from 1, and makes that level its key.
 	KeyLevel    int
 	Compression Compression
+	// KafkaConfigs has those of Kafka's topic configs that only the Kafka door
+	// uses or shows, as in "max.message.bytes=2097152 segment.ms=600000".
+	KafkaConfigs string
 }
 
 // Compression is how a topic's new messages are stored.

@@ -99,10 +99,10 @@ func (p Partition) Watch(wake chan<- struct{}) (stop func()) {
 // an offset, or before [api.Latest], from log readers. Queues keep what they need.
 // It returns the earliest offset that is left.
 func (g Guard) Expire(ctx context.Context, topic string, index int, before int64) (earliest int64, err error) {
-	if err := g.who.Administer("delete a topic's messages"); err != nil {
+	if err := g.MayManageTopic(topic); err != nil {
 		return 0, err
 	}
-	p, err := g.Partition(ctx, topic, index)
+	p, err := g.topic(topic).partition(ctx, index)
 	if err != nil {
 		return 0, err
 	}
@@ -120,7 +120,7 @@ func (g Guard) Expire(ctx context.Context, topic string, index int, before int64
 // ResolveTopic checks a topic's name and settings as its creation would, and
 // fills in the defaults. It changes nothing.
 func (g Guard) ResolveTopic(name string, config api.TopicConfig) (api.TopicConfig, error) {
-	if err := g.who.Administer("create or alter a topic"); err != nil {
+	if err := g.MayCreateTopic(name); err != nil {
 		return config, err
 	}
 	op, err := g.n.planTopic(name, config)

@@ -136,7 +136,7 @@ func (h topicHandle) ensure(ctx context.Context, config api.TopicConfig) error {
 }
 
 func (h topicHandle) Alter(ctx context.Context, change func(*api.TopicConfig) error) error {
-	if err := h.guard.who.Administer("alter a topic"); err != nil {
+	if err := h.guard.MayManageTopic(h.name); err != nil {
 		return err
 	}
 	for {
@@ -183,9 +183,27 @@ func (g Guard) MayReadLog(topic string) error {
 	return rights.MayReadLog(topic)
 }
 
+// MayCreateTopic checks a topic's name, whether or not it exists.
+func (g Guard) MayCreateTopic(name string) error {
+	rights, err := g.enter()
+	if err != nil {
+		return err
+	}
+	return rights.CreateTopic(name)
+}
+
+// MayManageTopic checks that the client may alter, empty and delete a topic.
+func (g Guard) MayManageTopic(name string) error {
+	rights, err := g.enter()
+	if err != nil {
+		return err
+	}
+	return rights.ManageTopic(name)
+}
+
 // CreateTopic implements [api.Broker].
 func (g Guard) CreateTopic(ctx context.Context, name string, config api.TopicConfig) (api.Topic, error) {
-	if err := g.who.Administer("create a topic"); err != nil {
+	if err := g.MayCreateTopic(name); err != nil {
 		return nil, err
 	}
 	op, err := g.n.planTopic(name, config)
@@ -197,7 +215,7 @@ func (g Guard) CreateTopic(ctx context.Context, name string, config api.TopicCon
 
 // EnsureTopic implements [api.Broker].
 func (g Guard) EnsureTopic(ctx context.Context, name string, config api.TopicConfig) (api.Topic, error) {
-	if err := g.who.Administer("create or ensure a topic"); err != nil {
+	if err := g.MayCreateTopic(name); err != nil {
 		return nil, err
 	}
 	t := g.topic(name)
@@ -221,8 +239,13 @@ func (g Guard) Topics(ctx context.Context, page api.Page) ([]string, error) {
 
 // DeleteTopic implements [api.Broker].
 func (g Guard) DeleteTopic(ctx context.Context, name string, options api.DeleteTopicOptions) error {
-	if err := g.who.Administer("delete a topic"); err != nil {
+	if err := g.MayManageTopic(name); err != nil {
 		return err
+	}
+	if options.Force { // which takes messages from others' queues
+		if err := g.who.Administer("delete a topic by force"); err != nil {
+			return err
+		}
 	}
 	return g.topic(name).delete(ctx, options)
 }

@@ -21,6 +21,7 @@ type roleFlags struct {
 	admin, queueLimits         bool
 	publish, subscribe         ruleFlags
 	queues, groups, namespaces []string
+	createTopics, manageTopics []string
 }
 
 type ruleFlags struct{ only, except []string }
@@ -34,6 +35,8 @@ func (f *roleFlags) add(cmd *cobra.Command) {
 	aText.list(cmd, &f.queues, "queues", "a name or pattern of the queues that it may use, by default none")
 	cmd.Flags().BoolVar(&f.queueLimits, "queue-limits", false, "let it lower the limits of a queue that rejects, which refuses publishes once it is full")
 	aText.list(cmd, &f.groups, "groups", "a name or pattern of the groups that it may use, with $share/NAME for a shared subscription, by default none")
+	aText.list(cmd, &f.createTopics, "create-topics", "a name or pattern of the topics that it may create, by default none")
+	aText.list(cmd, &f.manageTopics, "manage-topics", "a name or pattern of the topics that it may create, alter and delete, by default none")
 	aText.list(cmd, &f.namespaces, "namespaces", "a name or pattern of the namespaces that it may enter, by default the default one")
 }
 
@@ -46,6 +49,8 @@ func (f *roleFlags) apply(cmd *cobra.Command, c *jsonform.RoleConfig) error {
 	override(&c.Queues, notEmpty(f.queues), f.queues != nil)
 	override(&c.QueueLimits, f.queueLimits, cmd.Flags().Changed("queue-limits"))
 	override(&c.Groups, notEmpty(f.groups), f.groups != nil)
+	override(&c.CreateTopics, notEmpty(f.createTopics), f.createTopics != nil)
+	override(&c.ManageTopics, notEmpty(f.manageTopics), f.manageTopics != nil)
 	override(&c.Namespaces, notEmpty(f.namespaces), f.namespaces != nil)
 	return cmp.Or(notBoth(cmd, "publish", "publish-except"), notBoth(cmd, "subscribe", "subscribe-except"))
 }
@@ -114,12 +119,12 @@ Each flag replaces that setting, and the others stay. Give '' to allow nothing.
 }
 
 func roleTable(t *table, roles ...jsonform.Role) {
-	t.row("NAME", "PUBLISH", "SUBSCRIBE", "QUEUES", "GROUPS", "NAMESPACES")
+	t.row("NAME", "PUBLISH", "SUBSCRIBE", "QUEUES", "GROUPS", "NAMESPACES", "TOPICS")
 	for _, r := range roles {
 		if r.Admin {
-			t.row(r.Name+" (admin)", "all", "all", "*", "*", "*")
+			t.row(r.Name+" (admin)", "all", "all", "*", "*", "*", "*")
 		} else {
-			t.row(r.Name, ruleText(r.Publish), ruleText(r.Subscribe), queuesText(r), strings.Join(r.Groups, " "), strings.Join(r.Namespaces, " "))
+			t.row(r.Name, ruleText(r.Publish), ruleText(r.Subscribe), queuesText(r), strings.Join(r.Groups, " "), strings.Join(r.Namespaces, " "), topicsText(r))
 		}
 	}
 }
@@ -128,6 +133,14 @@ func queuesText(r jsonform.Role) string {
 	names := strings.Join(r.Queues, " ")
 	if r.QueueLimits {
 		return names + " (and their limits)"
+	}
+	return names
+}
+
+func topicsText(r jsonform.Role) string {
+	names := strings.Join(r.ManageTopics, " ")
+	if len(r.CreateTopics) > 0 {
+		return strings.TrimSpace(names + " (creates " + strings.Join(r.CreateTopics, " ") + ")")
 	}
 	return names
 }

@@ -151,6 +151,9 @@ func codeTopicConfig(c *codec.Coder, t *api.TopicConfig) {
 		codec.Int(c, &t.RetentionBytes)
 		codec.Int(c, &t.KeyLevel)
 		codec.String(c, &t.Compression)
+		codec.Since(c, format.V2, func(c *codec.Coder) {
+			codec.String(c, &t.KafkaConfigs)
+		})
 	})
 }
 

@@ -21,7 +21,7 @@ func (d *door) config(name string) api.TopicConfig {
 func TestTopicsAreCreatedAlteredAndDeleted(t *testing.T) {
 	d := openDoor(t)
 	admin := kadm.NewClient(d.franz())
-	must(admin.CreateTopic(d.ctx, 2, -1, map[string]*string{"retention.ms": new("60000"), "compression.type": new("zstd"), "cleanup.policy": new("delete")}, "users"))
+	must(admin.CreateTopic(d.ctx, 2, -1, map[string]*string{"retention.ms": new("60000"), "compression.type": new("zstd")}, "users"))
 	want := api.TopicConfig{Partitions: 2, Retention: time.Minute, RetentionBytes: api.None, Compression: api.CompressionZstd}
 	same(t, "created", d.config("users"), want)
 
@@ -64,7 +64,11 @@ func TestBadTopicsAreRefusedWithKafkasCodes(t *testing.T) {
 		{"t", 1, 1, "retention.ms", "soon", kerr.InvalidConfig},
 		{"t", 1, 1, "compression.type", "rar", kerr.InvalidConfig},
 		{"t", 1, 1, "cleanup.policy", "compact", kerr.InvalidConfig},
-		{"t", 1, 1, "segment.ms", "1", kerr.InvalidConfig},
+		{"t", 1, 1, "segment.ms", "0", kerr.InvalidConfig},
+		{"t", 1, 1, "segment.mss", "1", kerr.InvalidConfig},
+		{"t", 1, 1, "min.insync.replicas", "2", kerr.InvalidConfig},
+		{"t", 1, 1, "max.message.bytes", "2000000000", kerr.InvalidConfig},
+		{"t", 1, 1, "remote.storage.enable", "true", kerr.InvalidConfig},
 	} {
 		if r, err := admin.CreateTopic(d.ctx, c.partitions, c.copies, map[string]*string{c.setting: &c.value}, c.name); !errors.Is(err, c.want) || r.ErrMessage == "" {
 			t.Errorf("%v: got %v, %q", c, err, r.ErrMessage)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -11,42 +12,90 @@ import (
 	"github.com/fanlog/fanlog/internal/rules/loss"
 )
 
-// describeConfigs has nothing to say of the broker, and says so without an error,
-// because tools ask before all else.
+type describedSetting = kmsg.DescribeConfigsResponseResourceConfig
+
 func (c *conn) describeConfigs(req *kmsg.DescribeConfigsRequest, resp *kmsg.DescribeConfigsResponse) {
+	type resource struct {
+		kind kmsg.ConfigResourceType
+		name string
+	}
+	seen := map[resource]bool{} // so that a repeat makes the reply no larger
 	for _, r := range req.Resources {
+		if seen[resource{r.ResourceType, r.ResourceName}] {
+			continue
+		}
+		seen[resource{r.ResourceType, r.ResourceName}] = true
+		described, err := c.describeResource(r.ResourceType, r.ResourceName)
 		answer := kmsg.DescribeConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
-		var err error
-		switch r.ResourceType {
-		case kmsg.ConfigResourceTypeBroker:
-		case kmsg.ConfigResourceTypeTopic:
-			var config api.TopicConfig
-			config, err = c.broker().TopicConfig(c.ctx, r.ResourceName)
-			if err == nil {
-				answer.Configs = slices.DeleteFunc(c.describeSettings(config), func(s kmsg.DescribeConfigsResponseResourceConfig) bool {
-					return len(r.ConfigNames) > 0 && !slices.Contains(r.ConfigNames, s.Name)
-				})
+		answer.Configs = slices.DeleteFunc(described, func(s describedSetting) bool {
+			return len(r.ConfigNames) > 0 && !slices.Contains(r.ConfigNames, s.Name)
+		})
+		for i, s := range answer.Configs {
+			if req.IncludeSynonyms {
+				answer.Configs[i].ConfigSynonyms = []kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{{Name: s.Name, Value: s.Value, Source: s.Source}}
 			}
-		default:
-			err = errResource
 		}
 		answer.ErrorCode, answer.ErrorMessage = configCodes.explain(err)
 		resp.Resources = append(resp.Resources, answer)
 	}
 }
 
-// describeSettings shows as a topic's own those that it can change, since it keeps
-// the values that it was created with.
-func (c *conn) describeSettings(config api.TopicConfig) (described []kmsg.DescribeConfigsResponseResourceConfig) {
-	largest := fixed("max.message.bytes", kmsg.ConfigTypeInt, strconv.Itoa(c.server.broker.Limits().ValueBytes))
-	for _, s := range append(slices.Clip(settings), largest) {
-		d := kmsg.DescribeConfigsResponseResourceConfig{Name: s.name, Value: new(s.get(config)), ConfigType: s.kind, Source: kmsg.ConfigSourceDynamicTopicConfig}
-		if s.set == nil {
-			d.ReadOnly, d.IsDefault, d.Source = true, true, kmsg.ConfigSourceDefaultConfig
+func (c *conn) describeResource(kind kmsg.ConfigResourceType, name string) ([]describedSetting, error) {
+	switch {
+	case kind == kmsg.ConfigResourceTypeTopic:
+		config, err := c.broker().TopicConfig(c.ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		return c.describeSettings(config), nil
+	case kind == kmsg.ConfigResourceTypeBroker && name != "":
+		return c.describeBroker(name)
+	case kind == kmsg.ConfigResourceTypeBroker || kind == kmsg.ConfigResourceTypeBrokerLogger: // nothing can be set for all brokers
+		return nil, nil
+	}
+	return nil, errResource
+}
+
+// describeSettings shows retention as a topic's own, since it keeps the values that it was created with.
+func (c *conn) describeSettings(config api.TopicConfig) (described []describedSetting) {
+	for _, s := range settings {
+		if s.name == maxMessageBytes {
+			s.fallback = strconv.Itoa(c.server.broker.Limits().ValueBytes)
+		}
+		d := describedSetting{Name: s.name, Value: new(s.valueIn(config)), ConfigType: s.kind, Source: kmsg.ConfigSourceDynamicTopicConfig}
+		if s.get(config) == "" {
+			d.IsDefault, d.Source = true, kmsg.ConfigSourceDefaultConfig
 		}
 		described = append(described, d)
 	}
 	return described
+}
+
+// describeBroker has the settings by which Streams, Connect and consoles decide what to ask for.
+func (c *conn) describeBroker(id string) (described []describedSetting, _ error) {
+	topic, err := c.server.broker.ResolveTopic("", api.TopicConfig{}, api.TopicConfig{})
+	if err != nil {
+		return nil, err
+	}
+	add := func(name string, kind kmsg.ConfigType, value string) {
+		described = append(described, describedSetting{Name: name, Value: &value, ConfigType: kind, ReadOnly: true, Source: kmsg.ConfigSourceStaticBrokerConfig})
+	}
+	add("broker.id", kmsg.ConfigTypeInt, id)
+	add("default.replication.factor", kmsg.ConfigTypeInt, strconv.Itoa(len(c.brokers().all)))
+	add("delete.topic.enable", kmsg.ConfigTypeBoolean, "true")
+	add("num.partitions", kmsg.ConfigTypeInt, strconv.Itoa(topic.Partitions))
+	for _, s := range c.describeSettings(topic) {
+		if name, ok := brokerNames[s.Name]; ok {
+			add(name, s.ConfigType, *s.Value)
+		}
+	}
+	return described, nil
+}
+
+// brokerNames are those of the broker's settings that are the defaults of a topic's.
+var brokerNames = map[string]string{
+	"cleanup.policy": "log.cleanup.policy", "retention.bytes": "log.retention.bytes", "retention.ms": "log.retention.ms",
+	compressionType: compressionType, maxMessageBytes: "message.max.bytes", minInSync: minInSync, timestampType: "log." + timestampType,
 }
 
 // alterConfigs gives their defaults to the settings that it is not given, unless
@@ -103,17 +152,43 @@ func (c *conn) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsRequest,
 
 func (c *conn) amend(config *api.TopicConfig, changes []kmsg.IncrementalAlterConfigsRequestResourceConfig) (err error) {
 	for _, change := range changes {
+		value := change.Value
 		switch change.Op {
 		case kmsg.IncrementalAlterConfigOpSet:
-			err = c.applySetting(config, change.Name, change.Value)
 		case kmsg.IncrementalAlterConfigOpDelete:
-			err = c.applySetting(config, change.Name, nil)
+			value = nil
 		default:
-			err = fmt.Errorf("%w: %.64q is not a list that can be changed: set or delete it", errConfig, change.Name)
+			value, err = amendList(*config, change)
+		}
+		if err == nil {
+			err = c.applySetting(config, change.Name, value)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// amendList returns a list with some items appended or subtracted.
+func amendList(config api.TopicConfig, change kmsg.IncrementalAlterConfigsRequestResourceConfig) (*string, error) {
+	s, err := findSetting(change.Name)
+	if err != nil {
+		return nil, err
+	}
+	appends := change.Op == kmsg.IncrementalAlterConfigOpAppend
+	if s.kind != kmsg.ConfigTypeList || (!appends && change.Op != kmsg.IncrementalAlterConfigOpSubtract) {
+		return nil, fmt.Errorf("%w: %s cannot be changed in that way: set or delete it", errConfig, s.name)
+	}
+	separates := func(r rune) bool { return r == ',' || r == ' ' }
+	items, given := strings.FieldsFunc(s.valueIn(config), separates), strings.FieldsFunc(orEmpty(change.Value), separates)
+	slices.Sort(given)
+	items = slices.DeleteFunc(items, func(item string) bool {
+		_, found := slices.BinarySearch(given, item)
+		return found
+	})
+	if appends {
+		items = append(items, slices.Compact(given)...)
+	}
+	return new(strings.Join(items, ",")), nil
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -32,42 +33,103 @@ var configCodes = topicCodes.but(codes{
 type setting struct {
 	name string
 	kind kmsg.ConfigType
-	get  func(api.TopicConfig) string
-	// set takes "" for the default. It is nil for a setting with one possible value.
+	// get returns "" for one that has been left at its fallback.
+	get      func(api.TopicConfig) string
+	fallback string
+	// set takes "" for the default.
 	set func(c *api.TopicConfig, value string) (ok bool)
 	// takes says what set does.
 	takes string
 }
 
-const minInSync = "min.insync.replicas"
+// The settings that the door looks at by name.
+const (
+	compressionType = "compression.type"
+	maxMessageBytes = "max.message.bytes"
+	minInSync       = "min.insync.replicas"
+	timestampType   = "message.timestamp.type"
+	timestampAfter  = "message.timestamp.after.max.ms"
+	timestampBefore = "message.timestamp.before.max.ms"
+	timestampAround = "message.timestamp.difference.max.ms"
+)
 
+const (
+	uncompressed  = "uncompressed"
+	logAppendTime = "LogAppendTime"
+)
+
+// settings has every topic config of Kafka 2.8 to 4.1.
 var settings = []setting{
-	fixed("cleanup.policy", kmsg.ConfigTypeList, "delete"),
+	// The broker follows these, on every door.
+	keptWord("cleanup.policy", "delete"),
+	keptLong("delete.retention.ms", 0, 86_400_000),
+	keptLong("max.compaction.lag.ms", 1, math.MaxInt64),
+	keptLong("min.compaction.lag.ms", 0, 0),
 	{
-		name: "compression.type", kind: kmsg.ConfigTypeString, takes: "uncompressed, producer, gzip, snappy, lz4 or zstd",
-		get: func(c api.TopicConfig) string {
-			if c.Compression == api.CompressionNone {
-				return "uncompressed"
-			}
-			return string(c.Compression)
-		},
-		set: func(c *api.TopicConfig, value string) bool {
-			c.Compression = api.Compression(value)
-			if value == "uncompressed" || value == "producer" {
-				c.Compression = api.CompressionNone
-				return true
-			}
-			return slices.Contains([]string{"", "gzip", "snappy", "lz4", "zstd"}, value)
-		},
+		name: compressionType, kind: kmsg.ConfigTypeString, fallback: "producer", takes: "producer, uncompressed, gzip, snappy, lz4 or zstd",
+		get: getCompression, set: setCompression,
 	},
-	fixed("message.timestamp.type", kmsg.ConfigTypeString, "CreateTime"),
-	fixed(minInSync, kmsg.ConfigTypeInt, "1"),
 	limit("retention.bytes", 1, func(c *api.TopicConfig) *int64 { return &c.RetentionBytes }),
 	limit("retention.ms", time.Millisecond, func(c *api.TopicConfig) *time.Duration { return &c.Retention }),
+
+	// This door holds its producers to these.
+	keptInt(maxMessageBytes, 0, 0), // describeSettings knows its fallback
+	keptWord(timestampType, "CreateTime", logAppendTime),
+	keptLong(timestampAfter, 0, math.MaxInt64),
+	keptLong(timestampBefore, 0, math.MaxInt64),
+	keptLong(timestampAround, 0, math.MaxInt64),
+
+	// The broker always does as much as these can ask for.
+	keptInt(minInSync, 1, 1),
+	keptLong("flush.messages", 1, math.MaxInt64),
+	keptLong("flush.ms", 0, math.MaxInt64),
+	keptFlag("unclean.leader.election.enable", "false", "true"),
+
+	// There is no other storage than the nodes' own.
+	keptFlag("remote.storage.enable", "false"),
+
+	// These only tune what Kafka has inside.
+	keptInt("compression.gzip.level", -1, -1),
+	keptInt("compression.lz4.level", 1, 9),
+	keptInt("compression.zstd.level", -131_072, 3),
+	keptLong("file.delete.delay.ms", 0, 60_000),
+	keptText("follower.replication.throttled.replicas", kmsg.ConfigTypeList, ""),
+	keptInt("index.interval.bytes", 0, 4096),
+	keptText("leader.replication.throttled.replicas", kmsg.ConfigTypeList, ""),
+	keptLong("local.retention.bytes", -2, -2),
+	keptLong("local.retention.ms", -2, -2),
+	keptFlag("message.downconversion.enable", "true", "false"),
+	keptText("message.format.version", kmsg.ConfigTypeString, "3.0-IV1"),
+	keptRatio("min.cleanable.dirty.ratio", "0.5"),
+	keptFlag("preallocate", "false", "true"),
+	keptFlag("remote.log.copy.disable", "false", "true"),
+	keptFlag("remote.log.delete.on.disable", "false", "true"),
+	keptInt("segment.bytes", 14, 1<<30),
+	keptInt("segment.index.bytes", 4, 10<<20),
+	keptLong("segment.jitter.ms", 0, 0),
+	keptLong("segment.ms", 1, 604_800_000),
 }
 
-func fixed(name string, kind kmsg.ConfigType, value string) setting {
-	return setting{name: name, kind: kind, takes: "only " + value, get: func(api.TopicConfig) string { return value }}
+func getCompression(c api.TopicConfig) string {
+	if c.Compression == api.CompressionNone {
+		return keptValue(c, compressionType)
+	}
+	return string(c.Compression)
+}
+
+// setCompression stores "producer" and "uncompressed" alike. They differ in what consumers are sent.
+func setCompression(c *api.TopicConfig, value string) bool {
+	c.Compression = api.Compression(value)
+	keep(c, compressionType, "")
+	switch value {
+	case uncompressed:
+		keep(c, compressionType, value)
+		fallthrough
+	case "producer":
+		c.Compression = api.CompressionNone
+		return true
+	}
+	return slices.Contains([]string{"", "gzip", "snappy", "lz4", "zstd"}, value)
 }
 
 // limit is a number of units, or -1 for no limit.
@@ -97,27 +159,42 @@ func limit[T ~int64](name string, unit T, field func(*api.TopicConfig) *T) setti
 	}
 }
 
-// applySetting sets one, or with no value gives it its default. It refuses those
-// that the broker does not have, rather than pretend to follow them.
-func (c *conn) applySetting(config *api.TopicConfig, name string, value *string) error {
-	// A majority has each acknowledged record, whatever is asked for.
-	if least, _ := strconv.ParseUint(strings.TrimSpace(orEmpty(value)), 10, 8); name == minInSync && least > 1 && c.hasNodes(2*int(least)-2) {
-		return nil
+func findSetting(name string) (setting, error) {
+	if i := slices.IndexFunc(settings, func(s setting) bool { return s.name == name }); i >= 0 {
+		return settings[i], nil
 	}
-	var names []string
-	for _, s := range settings {
-		names = append(names, s.name)
-		if s.name != name {
-			continue
-		}
-		text := strings.TrimSpace(orEmpty(value))
-		if (s.set != nil && s.set(config, text)) || (s.set == nil && (text == "" || text == s.get(*config))) {
-			return nil
-		}
+	return setting{}, fmt.Errorf("%w: Apache Kafka's topics have no %.64q: check its spelling, or leave it out", errConfig, name)
+}
+
+func (s setting) valueIn(config api.TopicConfig) string { return cmp.Or(s.get(config), s.fallback) }
+
+// applySetting sets one, or with no value gives it its default.
+func (c *conn) applySetting(config *api.TopicConfig, name string, value *string) error {
+	s, err := findSetting(name)
+	if err != nil {
+		return err
+	}
+	text := strings.TrimSpace(orEmpty(value))
+	if !s.set(config, text) {
 		return fmt.Errorf("%w: %s cannot be %.64q: it takes %s", errConfig, name, text, s.takes)
 	}
-	return fmt.Errorf("%w: fanlog's topics have no %.64q: leave it out, or use one of %s", errConfig, name, strings.Join(names, ", "))
+	return c.checkPromise(*config, name)
 }
+
+// checkPromise refuses a setting that asks for more than this broker can give.
+func (c *conn) checkPromise(config api.TopicConfig, name string) error {
+	asked, largest := keptNumber(config, name, 0), c.server.broker.Limits().ValueBytes
+	switch {
+	case name == minInSync && !c.hasNodes(2*int(min(asked, math.MaxInt16))-2):
+		return fmt.Errorf("%w: %s cannot be %d: a record is acknowledged once a majority of the nodes has it, and that is fewer", errConfig, name, asked)
+	case name == maxMessageBytes && asked > int64(largest)+batchOverhead:
+		return fmt.Errorf("%w: %s cannot be %d, which is past the broker's limit value_bytes of %d: ask for less, or raise that", errConfig, name, asked, largest)
+	}
+	return nil
+}
+
+// batchOverhead is what people add to a round size for the framing of a batch, at most.
+const batchOverhead = 4 << 10
 
 // alterTopic changes a topic's settings, or only checks that it could.
 func (c *conn) alterTopic(name string, onlyCheck bool, change func(*api.TopicConfig) error) error {

@@ -15,13 +15,15 @@ type Rule struct {
 
 // RoleConfig is the shape of [api.RoleConfig].
 type RoleConfig struct {
-	Admin       bool     `json:"admin,omitempty"`
-	Publish     Rule     `json:"publish,omitzero"`
-	Subscribe   Rule     `json:"subscribe,omitzero"`
-	Queues      []string `json:"queues,omitempty" doc:"Names, in which * is any text. None by default."`
-	QueueLimits bool     `json:"queue_limits,omitempty" doc:"It may lower the limits of a queue that rejects."`
-	Groups      []string `json:"groups,omitempty" doc:"Consumer groups, and shared subscriptions as $share/NAME. None by default."`
-	Namespaces  []string `json:"namespaces,omitempty" doc:"The default one by default."`
+	Admin        bool     `json:"admin,omitempty"`
+	Publish      Rule     `json:"publish,omitzero"`
+	Subscribe    Rule     `json:"subscribe,omitzero"`
+	Queues       []string `json:"queues,omitempty" doc:"Names, in which * is any text. None by default."`
+	QueueLimits  bool     `json:"queue_limits,omitempty" doc:"It may lower the limits of a queue that rejects."`
+	Groups       []string `json:"groups,omitempty" doc:"Consumer groups, and shared subscriptions as $share/NAME. None by default."`
+	CreateTopics []string `json:"create_topics,omitempty" doc:"The topics that it may create. None by default."`
+	ManageTopics []string `json:"manage_topics,omitempty" doc:"The topics that it may create, alter and delete. None by default."`
+	Namespaces   []string `json:"namespaces,omitempty" doc:"The default one by default."`
 }
 
 // Role is the shape of [api.Role].

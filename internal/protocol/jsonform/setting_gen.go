@@ -67,6 +67,7 @@ type TopicConfig struct {
 	RetentionBytes *Size        `json:"retention_bytes,omitempty" doc:"How much of each partition can be read (0, for no limit)."`
 	KeyLevel       *int64       `json:"key_level,omitempty" doc:"Key a message that has no key by this level of its topic, from 1."`
 	Config         TopicStorage `json:"config,omitzero"`
+	KafkaConfigs   *string      `json:"kafka_configs,omitempty" doc:"Topic configs for the Kafka door alone, as name=value with spaces between."`
 }
 
 // TopicStorage is a part of [TopicConfig].
@@ -82,5 +83,6 @@ func (c *TopicConfig) Slots() []Slot {
 		numberSlot[Size]{&c.RetentionBytes},
 		numberSlot[int64]{&c.KeyLevel},
 		textSlot{&c.Config.Compression},
+		textSlot{&c.KafkaConfigs},
 	}
 }

@@ -36,7 +36,7 @@ var Admin = &Role{name: api.AdminRole, config: api.RoleConfig{Admin: true}}
 func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 	r = &Role{name: name, config: cloneRole(c)}
 	if c.Admin {
-		if isSet(c.Publish) || isSet(c.Subscribe) || c.QueueLimits || len(c.Queues)+len(c.Groups)+len(c.Namespaces) > 0 {
+		if isSet(c.Publish) || isSet(c.Subscribe) || c.QueueLimits || len(c.Queues)+len(c.Groups)+len(c.CreateTopics)+len(c.ManageTopics)+len(c.Namespaces) > 0 {
 			return nil, api.ErrInvalid.Withf("role %q is an admin, which may do everything, so its other settings would limit nothing: leave out either admin or them", name)
 		}
 		return r, nil
@@ -52,7 +52,8 @@ func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 	if len(c.Namespaces) == 0 {
 		r.config.Namespaces = []string{api.DefaultNamespace}
 	}
-	if err := cmp.Or(checkNames("queues", c.Queues), checkNames("groups", c.Groups), checkNames("namespaces", c.Namespaces)); err != nil {
+	if err := cmp.Or(checkNames("queues", c.Queues), checkNames("groups", c.Groups), checkNames("namespaces", c.Namespaces),
+		checkNames("create_topics", c.CreateTopics), checkNames("manage_topics", c.ManageTopics)); err != nil {
 		return nil, api.ErrInvalid.Withf("role %q: %v", name, err)
 	}
 	return r, nil
@@ -61,7 +62,7 @@ func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 func isSet(r api.Rule) bool { return r.Default != "" || len(r.Except) > 0 || r.Syntax != "" }
 
 func cloneRole(c api.RoleConfig) api.RoleConfig {
-	for _, list := range []*[]string{&c.Publish.Except, &c.Subscribe.Except, &c.Queues, &c.Groups, &c.Namespaces} {
+	for _, list := range []*[]string{&c.Publish.Except, &c.Subscribe.Except, &c.Queues, &c.Groups, &c.CreateTopics, &c.ManageTopics, &c.Namespaces} {
 		*list = slices.Clone(*list)
 	}
 	return c
@@ -147,8 +148,28 @@ func (r *Rights) LimitQueue(name string) error {
 // UseGroup checks a consumer group's name.
 func (r *Rights) UseGroup(name string) error { return r.checkName("group", r.config.Groups, name) }
 
+// CreateTopic checks the name of a topic that is to be created.
+func (r *Rights) CreateTopic(name string) error {
+	if r.covers(r.config.CreateTopics, name) || r.covers(r.config.ManageTopics, name) {
+		return nil
+	}
+	return api.ErrForbidden.Withf("role %q may not create topic %.256q: have an admin create it, or add it to the role's create_topics", r.name, name)
+}
+
+// ManageTopic checks the name of a topic that is to be altered, emptied or deleted.
+func (r *Rights) ManageTopic(name string) error {
+	if r.covers(r.config.ManageTopics, name) {
+		return nil
+	}
+	return api.ErrForbidden.Withf("role %q may not alter, empty or delete topic %.256q: log in as an admin, or have one add it to the role's manage_topics", r.name, name)
+}
+
+func (r *Rights) covers(patterns []string, name string) bool {
+	return r.IsAdmin() || slices.ContainsFunc(patterns, func(pattern string) bool { return matchName(pattern, name, r.who) })
+}
+
 func (r *Rights) checkName(kind string, patterns []string, name string) error {
-	if r.IsAdmin() || slices.ContainsFunc(patterns, func(pattern string) bool { return matchName(pattern, name, r.who) }) {
+	if r.covers(patterns, name) {
 		return nil
 	}
 	return api.ErrForbidden.Withf("%s %.256q is not among the %ss of role %q: use one that is, or have an admin add it", kind, name, kind, r.name)
@@ -207,9 +228,9 @@ func (r *Rights) ReadLog(topic string) error {
 }
 
 // See checks that the client has business with a topic: that it may publish or
-// subscribe to it, or to some topic under it.
+// subscribe to it or to some topic under it, or manage it.
 func (r *Rights) See(topic string) error {
-	if r.IsAdmin() {
+	if r.covers(r.config.ManageTopics, topic) {
 		return nil
 	}
 	for _, rule := range []*rule{&r.subscribe, &r.publish} {

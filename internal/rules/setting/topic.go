@@ -1,6 +1,7 @@
 package setting
 
 import (
+	"regexp"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -25,6 +26,9 @@ var Topic = Table[topic]{{
 	Name: "compression", Within: "config", Help: "how new messages are stored",
 	Field: text(func(c *topic) *api.Compression { return &c.Compression },
 		api.CompressionNone, api.CompressionLZ4, api.CompressionZstd, api.CompressionSnappy, api.CompressionGzip),
+}, {
+	Name: "kafka_configs", Help: "topic configs for the Kafka door alone, as name=value with spaces between",
+	Field: text(func(c *topic) *string { return &c.KafkaConfigs }),
 }}
 
 // ResolveTopic fills in a topic's settings from resolved defaults, and checks them.
@@ -36,6 +40,14 @@ func ResolveTopic(c, defaults api.TopicConfig, limits api.Limits) (api.TopicConf
 		return c, api.ErrTooLarge.Withf("partitions cannot be %d, which is past the limit of %d: ask for fewer, or raise the limit", c.Partitions, limits.Partitions)
 	case c.KeyLevel < 0 || c.KeyLevel > limits.TopicLevels:
 		return c, api.ErrInvalid.Withf("key_level cannot be %d: it counts a topic's levels, from 1 to %d", c.KeyLevel, limits.TopicLevels)
+	case len(c.KafkaConfigs) > maxKafkaConfigs:
+		return c, api.ErrTooLarge.Withf("kafka_configs has %d bytes, past the limit of %d: leave some out", len(c.KafkaConfigs), maxKafkaConfigs)
+	case c.KafkaConfigs != "" && !kafkaConfigs.MatchString(c.KafkaConfigs):
+		return c, api.ErrInvalid.Withf(`kafka_configs cannot be %.64q: write it as in "segment.ms=600000 preallocate=true"`, c.KafkaConfigs)
 	}
 	return c, Topic.check(&c)
 }
+
+const maxKafkaConfigs = 16 << 10
+
+var kafkaConfigs = regexp.MustCompile(`^ *([a-z0-9.]+=[[:graph:]]*( +|$))*$`)

@@ -24,7 +24,11 @@ func CodeRole(c *codec.Coder, r *api.Role) {
 	codec.Slice(c, &r.Queues, codec.String)
 	codec.Slice(c, &r.Groups, codec.String)
 	codec.Slice(c, &r.Namespaces, codec.String)
-	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Bool(c, &r.QueueLimits) })
+	codec.Since(c, format.V2, func(c *codec.Coder) {
+		codec.Bool(c, &r.QueueLimits)
+		codec.Slice(c, &r.CreateTopics, codec.String)
+		codec.Slice(c, &r.ManageTopics, codec.String)
+	})
 }
 
 func roleKey(name string) state.Key { return state.Roles.Key().Text(name) }
