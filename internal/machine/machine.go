@@ -54,6 +54,8 @@ type Machine struct {
 	producers dedup.Producers
 	retained  *retained.Table
 
+	steps int64 // see [Machine.Steps]
+
 	// The rest is about the entry that is being applied.
 	before  record.Time // what now was when it began
 	out     *Effects
@@ -127,6 +129,7 @@ func (m *Machine) Load(logs *log.Store) error {
 // An error means that the state cannot be trusted any more.
 func (m *Machine) Apply(e Entry, out *Effects) error {
 	out.reset(len(e.Ops))
+	m.count(len(e.Ops))
 	m.out, m.before = out, m.now
 	m.now, m.applied = max(m.now, e.Time), e.Index
 	if e.Link != (Link{}) {

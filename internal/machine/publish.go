@@ -162,6 +162,7 @@ func (m *Machine) planFanout(s *namespaceState, publishes []*Published) (err err
 	} else {
 		err = f.plan(s, publishes, m.now, mannerOf)
 	}
+	m.count(len(f.messages) + f.routes.Comparisons/8)
 	if err == nil {
 		err = f.checkRoom()
 	}

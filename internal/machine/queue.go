@@ -61,6 +61,7 @@ func (m *Machine) named(id queue.ID) *queueState {
 
 // touch notes that a queue may have messages to offer, or a new time to wake.
 func (m *Machine) touch(q *queueState) {
+	m.count(1)
 	if !q.touched {
 		q.touched = true
 		m.touched = append(m.touched, q)
@@ -70,6 +71,7 @@ func (m *Machine) touch(q *queueState) {
 // attach gives a queue its name, its traits and its routes.
 func (m *Machine) attach(q *queueState) {
 	m.queues[q.ID()] = q
+	m.count(len(q.Filters))
 	m.state.EditCatalog(func() {
 		q.traits = traitsOf(q)
 		q.namespace.queues.Set(q.name, q)
@@ -82,6 +84,7 @@ func (m *Machine) attach(q *queueState) {
 func (m *Machine) deleteQueue(q *queueState) {
 	m.countSharers(q, -1)
 	m.keepTotals(q)
+	m.count(len(q.Filters))
 	m.state.EditCatalog(func() {
 		q.namespace.queues.Delete(q.name)
 		q.namespace.routes.Remove(q.selector, q)

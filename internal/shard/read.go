@@ -50,7 +50,11 @@ func (s *Shard) Lookup(ctx context.Context, read func(machine.Catalog) error) er
 		}
 		s.catalog.RLock()
 		defer s.catalog.RUnlock()
-		return read(s.machine.Catalog())
+		began := time.Since(s.mu.made)
+		err := read(s.machine.Catalog())
+		now := time.Since(s.mu.made)
+		s.catalog.longest.note(now, int64(now-began))
+		return err
 	})
 }
 

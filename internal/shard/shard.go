@@ -37,8 +37,8 @@ type Shard struct {
 
 	// mu guards the machine, and all that follows up on it. Catalog lets names, routes and
 	// settings be read while an entry is applied. Take them in that order.
-	mu      sync.Mutex
-	catalog sync.RWMutex
+	mu      machineLock
+	catalog catalogLock
 	machine *machine.Machine
 	effects machine.Effects
 	// following is set while nobody is served, so that effects need no following up.
@@ -97,6 +97,7 @@ func newShard(options Options) *Shard {
 	s.running, s.stop = context.WithCancelCause(context.Background())
 	s.close = sync.OnceValue(s.shutDown)
 	s.clock.wall = options.Clock
+	s.mu.made, s.mu.steps = time.Now(), func() int64 { return s.machine.Steps() }
 	s.proposals.init()
 	s.consumers = consumers{clock: &s.clock, propose: s.proposals.add, of: map[machine.Queue]*queueUse{}}
 	s.janitor = janitor{

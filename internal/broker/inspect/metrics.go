@@ -17,6 +17,7 @@ type Metrics struct {
 	// after their checks, has turned away.
 	Refused int64
 	Deleted shard.Deleted
+	Holds   shard.Holds
 	// Publishes times stored publishes from proposal to answer, and Syncs the
 	// journal's syncs that calls wait for.
 	Publishes, Syncs shard.Latencies
@@ -79,6 +80,7 @@ func (in *Inspector) Metrics(ctx context.Context, limit int) (m Metrics, err err
 	if err != nil {
 		return m, err
 	}
+	m.Holds = in.shard.Holds()
 	m.Refused, m.Publishes, m.Syncs = in.Traffic.Refused.Load(), in.Traffic.Publishes.Read(), in.shard.Syncs()
 	if _, err := in.serverStatus(&m.ServerStatus); err != nil {
 		return m, err

@@ -66,6 +66,10 @@ func (s scrape) server(m *inspect.Metrics) {
 	counter(s, "subscriber_dropped_messages", "Messages that live subscriptions had no room for.", m.SubscriberDrops)
 	histogram(s, "publish_duration_seconds", "Time of a stored publish, from its proposal to its answer.", m.Publishes)
 	histogram(s, "fsync_duration_seconds", "Time of a sync of the journal.", m.Syncs)
+	const longestHold = "Longest hold of a lock that all clients share, in this minute and the one before."
+	gauge(s.with("lock", "machine"), "lock_longest_hold_seconds", longestHold, m.Holds.Machine.Seconds())
+	gauge(s.with("lock", "catalog"), "lock_longest_hold_seconds", longestHold, m.Holds.Catalog.Seconds())
+	gauge(s, "lock_most_steps", "Most work done in one hold of the machine's lock, in this minute and the one before.", m.Holds.Steps)
 	gauge(s, "connections", "Connected clients.", m.Connections)
 	split(s, gauge, "stored_bytes", "Size of the logs, the journal and the state.",
 		"part", map[string]int64{"logs": m.LogBytes, "journal": m.JournalBytes, "state": m.StateBytes})

@@ -96,5 +96,6 @@ func (s *Store) addEvent(h History, e event) History {
 }
 
 func (q *Queue) note(run *Run, state stateID, now record.Time, note string) {
+	q.store.visited++
 	run.History = q.store.addEvent(run.History, event{state, now, note})
 }

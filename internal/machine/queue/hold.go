@@ -74,6 +74,7 @@ func (q *Queue) addHold(log record.LogID, all, unfinished int64) {
 
 // acquire accounts for a run that enters the queue. [Store.Select] has pinned one of a selection.
 func (q *Queue) acquire(run *Run) {
+	q.store.visited++
 	q.addHolds(run, +1, +1)
 	q.bytes += int64(run.Bytes)
 	q.countExpendable(run, +1)

@@ -95,6 +95,7 @@ func (q *Queue) isolate(i int, first, end DeliverySeq) int {
 		l := &ls.list[i]
 		front := *l
 		front.Run, l.deliverySeq = q.store.cut(&l.Run, int32(at-l.deliverySeq)), at
+		q.store.passOver(len(ls.list) - i)
 		ls.list = slices.Insert(ls.list, i, front)
 	}
 	if first > ls.list[i].deliverySeq {
@@ -147,6 +148,7 @@ func (q *Queue) expireLeases(now record.Time) {
 		return
 	}
 	ls.deadline = 0
+	q.store.passOver(len(ls.list))
 	for i, steps := 0, 0; i < len(ls.list); i++ {
 		l := &ls.list[i]
 		if l.state == stateActive && l.deadline <= now && steps < stepRuns {

@@ -38,3 +38,9 @@ func (s *Store) Meter() (steps func() int) {
 	s.charged = 0
 	return func() int { return (s.work + s.scanned - start) / stepRuns }
 }
+
+// Steps counts the runs and leases handled so far. Unlike a [Store.Meter], it may differ between nodes.
+func (s *Store) Steps() int64 { return int64(s.work + s.scanned + s.visited) }
+
+// passOver counts so many items that were only compared or moved, which is far cheaper.
+func (s *Store) passOver(items int) { s.visited += items / 16 }

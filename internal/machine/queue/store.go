@@ -34,6 +34,7 @@ type Store struct {
 	memory  int
 	work    int // runs handled: see Meter
 	scanned int // the same for selections
+	visited int // what those two leave out: see Steps
 	charged selectionID
 	err     error
 

@@ -74,6 +74,7 @@ type Store struct {
 	unsynced   syncList             // since the last Freeze
 	deletions  map[string]*deletion // by key in the state
 	last       *Checkpoint
+	steps      int64
 
 	spent      spentSegments
 	loans      loans
@@ -110,6 +111,7 @@ func (s *Store) Create(src record.Source, name string) *Partition {
 		panic(fmt.Sprintf("log: partition %v was dropped and is created again", src))
 	}
 	p := &Partition{store: s, source: src, folder: partitionFolder(name, src)}
+	s.steps++
 	s.highestLog = max(s.highestLog, src.Log)
 	p.markChanged()
 	s.partitions.Lock()
@@ -140,6 +142,12 @@ func (s *Store) Drop(src record.Source) {
 	p.discard(func(*segment) bool { return true })
 	s.deletions[string(partitionKey(src))] = &deletion{partition: p}
 }
+
+// fileSteps is what the writer counts for each segment that it writes to.
+const fileSteps = 256
+
+// Steps counts the work that the writer has done: one for each partition that it has made, and more for a file.
+func (s *Store) Steps() int64 { return s.steps }
 
 // Close waits for the reads and writes under way, and closes the files. What
 // came after the last checkpoint is left for replay. It is safe to call twice.

@@ -86,6 +86,7 @@ func (s *Store) write(seg *segment) error {
 	if len(seg.buffered) == 0 {
 		return nil
 	}
+	s.steps += fileSteps
 	if seg.written == 0 {
 		if err := s.makeFiles(seg); err != nil {
 			return err

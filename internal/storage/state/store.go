@@ -45,6 +45,7 @@ type Store struct {
 	frozen *Checkpoint // nil once it is seen to be committed
 	serial serial      // of the last Freeze
 	finder finder
+	steps  int64
 
 	committing struct {
 		lock.Mutex
@@ -71,11 +72,13 @@ func Open(b Backend) (*Store, error) {
 
 // Get returns the value of key.
 func (s *Store) Get(key []byte) (value []byte, ok bool) {
+	s.steps++
 	return s.finder.get(s.layers(), key)
 }
 
 // Seek returns the first key at or after from that has the prefix.
 func (s *Store) Seek(from, prefix []byte) (key, value []byte, ok bool) {
+	s.steps++
 	return s.finder.seek(s.layers(), from, prefix)
 }
 
@@ -95,12 +98,14 @@ func (s *Store) Put(key, value []byte) {
 		value = []byte{}
 	}
 	own := append(make([]byte, 0, len(key)), key...)
+	s.steps += 1 + int64(len(value))>>10
 	s.dirty.set(entry{own, value})
 	s.finder.gaps.fill(own)
 }
 
 // Delete removes key, if it is there.
 func (s *Store) Delete(key []byte) {
+	s.steps++
 	below := s.layers()
 	below[0] = nil
 	own := append(make([]byte, 0, len(key)), key...)
@@ -110,6 +115,9 @@ func (s *Store) Delete(key []byte) {
 		s.dirty.remove(own) // It came and went between checkpoints: leave no trace.
 	}
 }
+
+// Steps counts the keys that have been read or written, and each KiB of the values written.
+func (s *Store) Steps() int64 { return s.steps }
 
 // DirtyBytes returns the memory held by the changes since the last Freeze.
 func (s *Store) DirtyBytes() int64 { return s.dirty.size }
