@@ -1,6 +1,8 @@
 package fanlog
 
 import (
+	"time"
+
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/work"
 )
@@ -72,6 +74,8 @@ const (
 	ConcernOverdue    = api.ConcernOverdue
 	ConcernPaused     = api.ConcernPaused
 	ConcernUnconsumed = api.ConcernUnconsumed
+	ConcernDown       = api.ConcernDown
+	ConcernStuck      = api.ConcernStuck
 	ConcernBehind     = api.ConcernBehind
 )
 
@@ -89,6 +93,20 @@ type (
 	Counts = api.Counts
 	// Backoff is the wait before a message's next attempt.
 	Backoff = api.Backoff
+	// Push has the broker POST each message of a queue to a URL.
+	Push = api.Push
+	// PushStatus tells how a queue's endpoint has answered.
+	PushStatus = api.PushStatus
+	// PushAnswer is the outcome of one request.
+	PushAnswer = api.PushAnswer
+	// EndpointState says whether a push's endpoint can be reached.
+	EndpointState = api.EndpointState
+	// TenantOptions asks for a page of a fair queue's tenants.
+	TenantOptions = api.TenantOptions
+	// TenantPage is some of a fair queue's tenants.
+	TenantPage = api.TenantPage
+	// Tenant counts one tenant's unfinished messages.
+	Tenant = api.Tenant
 	// Kind tells an ordinary queue from a topic endpoint.
 	Kind = api.Kind
 	// Access says how consumers share a queue.
@@ -356,6 +374,13 @@ var (
 	ErrClosed             = api.ErrClosed
 )
 
+// The states of a push's endpoint.
+const (
+	EndpointUntried = api.EndpointUntried
+	EndpointUp      = api.EndpointUp
+	EndpointDown    = api.EndpointDown
+)
+
 // Concurrency is how many of Consume's handlers may run at once (1).
 func Concurrency(n int) ConsumeOption { return api.Concurrency(n) }
 
@@ -365,6 +390,10 @@ func Prefetch(n int) ConsumeOption { return api.Prefetch(n) }
 
 // ConsumerName is the name, unique in its queue, that a consumer is shown by.
 func ConsumerName(name string) ConsumeOption { return api.ConsumerName(name) }
+
+// Timeout is how long one of Consume's handlers may run, before its context ends
+// and the attempt fails.
+func Timeout(d time.Duration) ConsumeOption { return api.Timeout(d) }
 
 // OnError is told of the faults that a consumer rides out, such as a lost lease.
 func OnError(report func(error)) ConsumeOption { return api.OnError(report) }

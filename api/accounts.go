@@ -80,6 +80,8 @@ type RoleConfig struct {
 	// QueueLimits lets it give a queue that rejects lower limits than the broker's
 	// defaults. Once full, such a queue refuses everybody's publishes that match it.
 	QueueLimits bool
+	// PushHosts names the hosts, each with or without a port, that its queues may push to (none).
+	PushHosts []string
 	// Groups names the consumer groups that may be used, and as "$share/NAME" the
 	// shared subscriptions (none).
 	Groups []string

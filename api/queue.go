@@ -92,6 +92,8 @@ type QueueInfo struct {
 	// its delay or back-off, or at its retry or replay.
 	OldestPendingAge time.Duration
 	Counts           Counts
+	// PushStatus is nil unless the queue pushes.
+	PushStatus *PushStatus
 }
 
 // Counts counts a queue's messages.
@@ -219,6 +221,7 @@ type ConsumeOption func(*ConsumeConfig)
 type ConsumeConfig struct {
 	Concurrency int
 	Prefetch    int
+	Timeout     time.Duration
 	Consumer    string
 	OnError     func(error)
 }
@@ -230,6 +233,10 @@ func Concurrency(n int) ConsumeOption { return func(c *ConsumeConfig) { c.Concur
 // them, or [None]. By default it follows the handlers' speed, so that slow ones
 // keep nothing from other consumers.
 func Prefetch(n int) ConsumeOption { return func(c *ConsumeConfig) { c.Prefetch = n } }
+
+// Timeout is how long a handler may run. Then its context ends and the attempt fails, even
+// if the handler goes on. By default there is no limit, and the lease is renewed for ever.
+func Timeout(d time.Duration) ConsumeOption { return func(c *ConsumeConfig) { c.Timeout = d } }
 
 // ConsumerName is the name that the queue shows for this consumer. It must be
 // unique among the queue's consumers, as the default is.

@@ -29,6 +29,17 @@ type QueueConfig struct {
 	Backoff     Backoff
 	// MaxActive caps the active messages; by default there is no cap.
 	MaxActive int
+	// Rate caps the deliveries over all consumers, as in "100/s", "20/m" or "5/h".
+	Rate string
+	// Burst is how many of them may go at once after a lull (a second's worth, at least 1).
+	Burst int
+	// FairBy says what makes a message's tenant: "key", "header:NAME", or "level:N" of its
+	// topic, from 1. Within a priority, tenants then take turns.
+	FairBy string
+	// MaxActiveEach caps the active messages of each tenant; by default there is no cap.
+	MaxActiveEach int
+	// Push, if it has a URL, makes the broker the queue's consumer.
+	Push Push
 
 	// MaxMessages (no limit) and MaxBytes (10 GiB, or [None]) bound the
 	// unfinished messages. Bytes are those of keys, values and headers.

@@ -54,6 +54,8 @@ const (
 	ConcernAbandoned  ConcernKind = "abandoned"  // an MQTT session or share fills while its clients stay away
 	ConcernMissed     ConcernKind = "missed"     // retention has passed a group's commit
 	ConcernFailed     ConcernKind = "failed"     // messages are out of attempts
+	ConcernDown       ConcernKind = "down"       // a push's endpoint cannot be reached
+	ConcernStuck      ConcernKind = "stuck"      // messages have been active for ten leases
 	ConcernOverdue    ConcernKind = "overdue"    // leases have run out
 	ConcernPaused     ConcernKind = "paused"     // messages wait in a paused queue
 	ConcernUnconsumed ConcernKind = "unconsumed" // messages wait, and there is no consumer

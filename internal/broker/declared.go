@@ -26,6 +26,7 @@ func (b *Broker) SetDeclared(ctx context.Context, value []byte) error {
 
 // ResolveQueue returns the settings that altering a queue would give it, or why they are invalid.
 func (b *Broker) ResolveQueue(from, to api.QueueConfig) (api.QueueConfig, error) {
+	to.Push = setting.KeepSecrets(from.Push, to.Push)
 	return resolveQueue(to, setting.Queue.KeepOff(b.options.QueueDefaults, &from), b.options.Limits)
 }
 

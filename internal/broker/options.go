@@ -119,6 +119,9 @@ func (o *Options) resolveDefaults() (err error) {
 	if d := &o.QueueDefaults; len(d.Filters) > 0 || len(d.MatchHeaders) > 0 || d.ExcludeFrom != "" || !d.Since.IsZero() {
 		return api.ErrInvalid.Withf("the queue defaults cannot hold filters, match_headers, exclude_from or since: set those on each queue")
 	}
+	if o.QueueDefaults.Push.URL != "" {
+		return api.ErrInvalid.Withf("the queue defaults cannot hold push: set it on each queue")
+	}
 	// Where only some queues keep order by key, on_failure is the default for those.
 	onFailure, keyed := o.QueueDefaults.OnFailure, o.QueueDefaults
 	keyed.Order = api.OrderKey

@@ -19,7 +19,7 @@ func (q queueHandle) Alter(ctx context.Context, change func(*api.QueueConfig) er
 		if err != nil {
 			return err
 		}
-		op := &machine.AlterQueueOp{Queue: id, From: from, To: setting.CloneQueue(from)}
+		op := &machine.AlterQueueOp{Queue: id, From: from, To: setting.Shown(from)}
 		if err := change(&op.To); err != nil {
 			return err
 		}

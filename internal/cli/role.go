@@ -21,6 +21,7 @@ type roleFlags struct {
 	admin, queueLimits         bool
 	publish, subscribe         ruleFlags
 	queues, groups, namespaces []string
+	pushHosts                  []string
 	createTopics, manageTopics []string
 }
 
@@ -34,6 +35,7 @@ func (f *roleFlags) add(cmd *cobra.Command) {
 	aText.list(cmd, &f.subscribe.except, "subscribe-except", "a filter: it may read all topics but these")
 	aText.list(cmd, &f.queues, "queues", "a name or pattern of the queues that it may use, by default none")
 	cmd.Flags().BoolVar(&f.queueLimits, "queue-limits", false, "let it lower the limits of a queue that rejects, which refuses publishes once it is full")
+	aText.list(cmd, &f.pushHosts, "push-hosts", "a host or pattern, with or without a port, that its queues may push to, by default none")
 	aText.list(cmd, &f.groups, "groups", "a name or pattern of the groups that it may use, with $share/NAME for a shared subscription, by default none")
 	aText.list(cmd, &f.createTopics, "create-topics", "a name or pattern of the topics that it may create, by default none")
 	aText.list(cmd, &f.manageTopics, "manage-topics", "a name or pattern of the topics that it may create, alter and delete, by default none")
@@ -48,6 +50,7 @@ func (f *roleFlags) apply(cmd *cobra.Command, c *jsonform.RoleConfig) error {
 	f.subscribe.apply(&c.Subscribe)
 	override(&c.Queues, notEmpty(f.queues), f.queues != nil)
 	override(&c.QueueLimits, f.queueLimits, cmd.Flags().Changed("queue-limits"))
+	override(&c.PushHosts, notEmpty(f.pushHosts), f.pushHosts != nil)
 	override(&c.Groups, notEmpty(f.groups), f.groups != nil)
 	override(&c.CreateTopics, notEmpty(f.createTopics), f.createTopics != nil)
 	override(&c.ManageTopics, notEmpty(f.manageTopics), f.manageTopics != nil)
@@ -132,7 +135,10 @@ func roleTable(t *table, roles ...jsonform.Role) {
 func queuesText(r jsonform.Role) string {
 	names := strings.Join(r.Queues, " ")
 	if r.QueueLimits {
-		return names + " (and their limits)"
+		names += " (and their limits)"
+	}
+	if len(r.PushHosts) > 0 {
+		names += " (pushing to " + strings.Join(r.PushHosts, " ") + ")"
 	}
 	return names
 }

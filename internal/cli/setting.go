@@ -46,7 +46,7 @@ func showSetting[C any](t *table, r *setting.Row[C], slot jsonform.Slot) {
 // queueSettings holds the flags that "queue create" and "queue alter" share.
 type queueSettings struct {
 	jsonform.QueueConfig
-	headers []string
+	headers, pushHeaders []string
 }
 
 func (q *queueSettings) addFlags(cmd *cobra.Command) {
@@ -57,6 +57,8 @@ func (q *queueSettings) addFlags(cmd *cobra.Command) {
 			aText.list(cmd, &q.Filters, "filter", "another way to give a FILTER")
 		case "match_headers":
 			kind[string]{name: aHeader.name, parse: parseHeaderOrNone}.list(cmd, &q.headers, "header,H", "only messages with this header")
+		case "push.headers":
+			kind[string]{name: aHeader.name, parse: parseHeaderOrNone}.list(cmd, &q.pushHeaders, "push-header", "send this with each request; never shown again")
 		default:
 			addSettingFlag(cmd, r, slot)
 		}
@@ -78,6 +80,7 @@ func (q *queueSettings) config(filters []string) (jsonform.QueueConfig, error) {
 	if len(filters) == 0 && slices.Equal(q.Filters, []string{""}) {
 		config.Filters = []string{}
 	}
+	config.Push.Headers = pushHeaders(q.pushHeaders)
 	if slices.Equal(q.headers, []string{""}) {
 		config.MatchHeaders = jsonform.HeaderMatch{}
 		return config, checkText(filters...)
@@ -85,6 +88,19 @@ func (q *queueSettings) config(filters []string) (jsonform.QueueConfig, error) {
 	match, err := jsonform.ParseHeaderMatch(q.headers)
 	config.MatchHeaders = jsonform.FromHeaderMatch(match)
 	return config, cmp.Or(err, checkText(filters...))
+}
+
+// pushHeaders is nil if no flag was given, and empty if the only one was.
+func pushHeaders(flags []string) map[string]string {
+	if flags == nil {
+		return nil
+	}
+	headers := map[string]string{}
+	for _, flag := range notEmpty(flags) {
+		name, value, _ := strings.Cut(flag, ":")
+		headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
+	}
+	return headers
 }
 
 func showQueueSettings(t *table, c jsonform.QueueConfig) {
@@ -101,7 +117,9 @@ func showQueueSettings(t *table, c jsonform.QueueConfig) {
 		case "match_headers":
 			t.row("headers", strings.Join(conditions, " "))
 		default:
-			showSetting(t, r, slot)
+			if !r.Secret && (c.Push.URL != nil || !strings.HasPrefix(r.Name, "push.")) {
+				showSetting(t, r, slot)
+			}
 		}
 	}
 }

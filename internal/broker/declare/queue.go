@@ -61,6 +61,9 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 	changed = slices.DeleteFunc(changed, func(name string) bool {
 		return name == listed || (p.isFirst() && !loss.KeepsMore(setting.Queue, name, info.Config, wanted))
 	})
+	if slices.Contains(changed, "push.url") { // which makes the broker forget them
+		changed = append(changed, secrets...)
+	}
 	change := func(c *api.QueueConfig) (err error) {
 		*c, err = configOf[api.QueueConfig, jsonform.QueueConfig](queueSettings(*c).with(given, changed))
 		return err
@@ -81,6 +84,6 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 		p.discards(it, queueSettings(info.Config), will, loss.OfQueue(info, to))
 		p.step(func(ctx context.Context) error { return q.blame(queueKind, queue.Alter(ctx, change)) })
 	}
-	p.compare(it, will, will.with(given, given.names()))
+	p.compare(it, will, will.with(given, given.names()).with(will, secrets))
 	return nil
 }

@@ -18,7 +18,7 @@ func roleSettings(c api.RoleConfig) settings {
 // givenToRole tells an empty list from none, so that writing "groups: []" is a change.
 func givenToRole(c api.RoleConfig) settings {
 	given := roleSettings(c)
-	for name, list := range map[string][]string{"queues": c.Queues, "groups": c.Groups, "create_topics": c.CreateTopics, "manage_topics": c.ManageTopics, "namespaces": c.Namespaces} {
+	for name, list := range map[string][]string{"queues": c.Queues, "groups": c.Groups, "create_topics": c.CreateTopics, "manage_topics": c.ManageTopics, "namespaces": c.Namespaces, "push_hosts": c.PushHosts} {
 		if list != nil && len(list) == 0 {
 			given[name] = "[]"
 		}

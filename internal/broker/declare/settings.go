@@ -19,7 +19,10 @@ type form interface {
 }
 
 // nested are the objects whose fields are each a setting, such as "backoff.max".
-var nested = []string{"backoff", "config"}
+var nested = []string{"backoff", "push", "config"}
+
+// secrets are the settings that a broker does not report, and that a plan does not repeat.
+var secrets = []string{"push.secret", "push.headers"}
 
 // settingsOf cannot fail, since a form holds only what JSON can.
 func settingsOf[F form](f F) settings {
@@ -81,6 +84,9 @@ func (s settings) differences(other settings) []string {
 func (s settings) show(name string) string {
 	if s[name] == "" {
 		return "unset"
+	}
+	if slices.Contains(secrets, name) {
+		return "a hidden value"
 	}
 	return strings.Trim(s[name], `"`)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // maxSharedConfigs bounds how many are remembered for queues yet to come.
@@ -59,7 +60,33 @@ func CodeConfig(c *codec.Coder, q *api.QueueConfig) {
 		codec.Int(c, &q.KeepCompleted)
 		codec.Int(c, &q.MaxMessages)
 		codec.Int(c, &q.MaxBytes)
+		codec.Since(c, format.V2, func(c *codec.Coder) {
+			codec.String(c, &q.Rate)
+			codec.Int(c, &q.Burst)
+			codec.String(c, &q.FairBy)
+			codec.Int(c, &q.MaxActiveEach)
+			codePush(c, &q.Push)
+		})
 	})
+}
+
+func codePush(c *codec.Coder, p *api.Push) {
+	codec.String(c, &p.URL)
+	codec.String(c, &p.Secret)
+	codec.Int(c, &p.Concurrency)
+	codec.Int(c, &p.Timeout)
+	names := slices.Sorted(maps.Keys(p.Headers))
+	codec.Slice(c, &names, codec.String)
+	if c.Reading() && len(names) > 0 {
+		p.Headers = make(map[string]string, len(names))
+	}
+	for _, name := range names {
+		value := p.Headers[name]
+		codec.String(c, &value)
+		if c.Reading() {
+			p.Headers[name] = value
+		}
+	}
 }
 
 func codeHeaderMatch(c *codec.Coder, match *api.HeaderMatch) {

@@ -20,6 +20,7 @@ type RoleConfig struct {
 	Subscribe    Rule     `json:"subscribe,omitzero"`
 	Queues       []string `json:"queues,omitempty" doc:"Names, in which * is any text. None by default."`
 	QueueLimits  bool     `json:"queue_limits,omitempty" doc:"It may lower the limits of a queue that rejects."`
+	PushHosts    []string `json:"push_hosts,omitempty" doc:"The hosts that its queues may push to, in which * is any text. None by default."`
 	Groups       []string `json:"groups,omitempty" doc:"Consumer groups, and shared subscriptions as $share/NAME. None by default."`
 	CreateTopics []string `json:"create_topics,omitempty" doc:"The topics that it may create. None by default."`
 	ManageTopics []string `json:"manage_topics,omitempty" doc:"The topics that it may create, alter and delete. None by default."`

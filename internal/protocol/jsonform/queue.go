@@ -11,6 +11,7 @@ import (
 // FromQueueConfig returns the shape of c, without the settings that are zero.
 func FromQueueConfig(c api.QueueConfig) QueueConfig {
 	shape := QueueConfig{Filters: c.Filters, MatchHeaders: FromHeaderMatch(c.MatchHeaders), Since: FromTime(c.Since)}
+	shape.Push.Headers = c.Push.Headers
 	fillSlots(shape.Slots(), setting.Queue, &c)
 	return shape
 }
@@ -25,6 +26,9 @@ func (c QueueConfig) Apply(to *api.QueueConfig) error {
 	}
 	if c.MatchHeaders != nil {
 		to.MatchHeaders = c.MatchHeaders.API()
+	}
+	if c.Push.Headers != nil {
+		to.Push.Headers = c.Push.Headers
 	}
 	if !c.Since.IsZero() {
 		to.Since = c.Since.Time()
@@ -42,23 +46,25 @@ func (c QueueConfig) Gives(name string) bool {
 type QueueInfo struct {
 	Name string `json:"name"`
 	QueueConfig
-	Paused           bool     `json:"paused"`
-	Consumers        int      `json:"consumers"`
-	PinnedBytes      int64    `json:"pinned_bytes"`
-	OldestPendingAge Duration `json:"oldest_pending_age"`
-	Counts           Counts   `json:"counts"`
+	Paused           bool        `json:"paused"`
+	Consumers        int         `json:"consumers"`
+	PinnedBytes      int64       `json:"pinned_bytes"`
+	OldestPendingAge Duration    `json:"oldest_pending_age"`
+	Counts           Counts      `json:"counts"`
+	PushStatus       *PushStatus `json:"push_status,omitempty"`
 }
 
 // QueueReplacement is all of a queue's settings. It takes the other fields of
 // [QueueInfo] too, so that a description can be edited and sent back.
 type QueueReplacement struct {
 	QueueConfig
-	Name             *string  `json:"name,omitempty" doc:"If given, it must be the queue's name."`
-	Paused           *bool    `json:"paused,omitempty" doc:"If given, it must be as it is."`
-	Consumers        int      `json:"consumers,omitempty" doc:"Ignored."`
-	PinnedBytes      int64    `json:"pinned_bytes,omitempty" doc:"Ignored."`
-	OldestPendingAge Duration `json:"oldest_pending_age,omitempty" doc:"Ignored."`
-	Counts           Counts   `json:"counts,omitzero" doc:"Ignored."`
+	Name             *string     `json:"name,omitempty" doc:"If given, it must be the queue's name."`
+	Paused           *bool       `json:"paused,omitempty" doc:"If given, it must be as it is."`
+	Consumers        int         `json:"consumers,omitempty" doc:"Ignored."`
+	PinnedBytes      int64       `json:"pinned_bytes,omitempty" doc:"Ignored."`
+	OldestPendingAge Duration    `json:"oldest_pending_age,omitempty" doc:"Ignored."`
+	Counts           Counts      `json:"counts,omitzero" doc:"Ignored."`
+	PushStatus       *PushStatus `json:"push_status,omitempty" doc:"Ignored."`
 }
 
 // QueueFilter is one filter to add to a queue, or to remove from it.
@@ -94,6 +100,7 @@ func FromQueueInfo(info api.QueueInfo) QueueInfo {
 	return QueueInfo{
 		Name: info.Name, QueueConfig: config, Paused: info.Paused, Consumers: info.Consumers,
 		PinnedBytes: info.PinnedBytes, OldestPendingAge: Duration(info.OldestPendingAge), Counts: Counts(info.Counts),
+		PushStatus: fromPushStatus(info.PushStatus),
 	}
 }
 
@@ -109,6 +116,7 @@ func (i QueueInfo) API() (api.QueueInfo, error) {
 	return api.QueueInfo{
 		Name: i.Name, Config: config, Paused: i.Paused, Consumers: i.Consumers, PinnedBytes: i.PinnedBytes,
 		OldestPendingAge: time.Duration(i.OldestPendingAge), Counts: api.Counts(i.Counts),
+		PushStatus: i.PushStatus.value(),
 	}, err
 }
 

@@ -17,6 +17,11 @@ type QueueConfig struct {
 	MaxAttempts   *int64      `json:"max_attempts,omitempty" doc:"How often a message is tried (5; 0 for no limit)."`
 	Backoff       Backoff     `json:"backoff,omitzero"`
 	MaxActive     *int64      `json:"max_active,omitempty" doc:"The most messages out at once (0, for no limit)."`
+	Rate          *string     `json:"rate,omitempty" doc:"The most deliveries over all consumers, such as 100/s, 20/m or 5/h."`
+	Burst         *int64      `json:"burst,omitempty" doc:"The most deliveries at once, under a rate (0, for a second's worth)."`
+	FairBy        *string     `json:"fair_by,omitempty" doc:"Tenants take turns, and a message's is its key, header:NAME or level:N."`
+	MaxActiveEach *int64      `json:"max_active_each,omitempty" doc:"The most messages of one tenant out at once (0, for no limit)."`
+	Push          Push        `json:"push,omitzero"`
 	MaxMessages   *int64      `json:"max_messages,omitempty" doc:"The most unfinished messages (0, for no limit)."`
 	MaxBytes      *Size       `json:"max_bytes,omitempty" doc:"The most unfinished bytes (10GiB; 0 for no limit)."`
 	Overflow      *string     `json:"overflow,omitempty" enum:"reject,drop_oldest,drop_newest" doc:"What to do when full (reject)."`
@@ -30,6 +35,15 @@ type QueueConfig struct {
 type Backoff struct {
 	Initial *Duration `json:"initial,omitempty" doc:"The first wait between attempts, which then doubles (1s; 0 for none)."`
 	Max     *Duration `json:"max,omitempty" doc:"The longest wait between attempts (5m)."`
+}
+
+// Push is a part of [QueueConfig].
+type Push struct {
+	URL         *string           `json:"url,omitempty" doc:"The broker POSTs each message here."`
+	Secret      *string           `json:"secret,omitempty" writeOnly:"true" doc:"Sign each request as Standard Webhooks does; never shown again."`
+	Headers     map[string]string `json:"headers,omitzero" writeOnly:"true" doc:"Send these with each request; never shown again."`
+	Concurrency *int64            `json:"concurrency,omitempty" doc:"The most requests at once (8)."`
+	Timeout     *Duration         `json:"timeout,omitempty" doc:"How long a request may take (30s)."`
 }
 
 // Slots has one for each row of the table, which is nil for a list.
@@ -49,6 +63,15 @@ func (c *QueueConfig) Slots() []Slot {
 		numberSlot[Duration]{&c.Backoff.Initial},
 		numberSlot[Duration]{&c.Backoff.Max},
 		numberSlot[int64]{&c.MaxActive},
+		textSlot{&c.Rate},
+		numberSlot[int64]{&c.Burst},
+		textSlot{&c.FairBy},
+		numberSlot[int64]{&c.MaxActiveEach},
+		textSlot{&c.Push.URL},
+		textSlot{&c.Push.Secret},
+		nil,
+		numberSlot[int64]{&c.Push.Concurrency},
+		numberSlot[Duration]{&c.Push.Timeout},
 		numberSlot[int64]{&c.MaxMessages},
 		numberSlot[Size]{&c.MaxBytes},
 		textSlot{&c.Overflow},

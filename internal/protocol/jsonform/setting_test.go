@@ -34,8 +34,8 @@ var (
 	slotTypes = map[setting.Type]string{
 		setting.Text: "string", setting.Word: "string", setting.Count: "int64", setting.Duration: "Duration", setting.Size: "Size",
 	}
-	listTypes   = map[string]string{"filters": "[]string", "match_headers": "HeaderMatch"}
-	objectTypes = map[string]string{"backoff": "Backoff", "config": "TopicStorage"}
+	listTypes   = map[string]string{"filters": "[]string", "match_headers": "HeaderMatch", "headers": "map[string]string"}
+	objectTypes = map[string]string{"backoff": "Backoff", "push": "Push", "config": "TopicStorage"}
 	// fieldsBefore and lastFields are those that are not settings of their own.
 	fieldsBefore = map[string]string{
 		"retention":       "NumPartitions *int64 `json:\"num_partitions,omitempty\" doc:\"Another name for partitions.\" writeOnly:\"true\"`\n",
@@ -85,6 +85,9 @@ func fieldSource[C any](name string, r *setting.Row[C]) string {
 	if r.Type == setting.Word {
 		enum, doc = fmt.Sprintf(" enum:%q", strings.Join(r.Choices, ",")), doc+" ("+r.Default.Text+")"
 	}
+	if r.Secret {
+		enum = ` writeOnly:"true"`
+	}
 	return fmt.Sprintf("%s %s `json:\"%s,%s\"%s doc:%q`\n", goName(name), goType, name, omit, enum, strings.ToUpper(doc[:1])+doc[1:]+".")
 }
 
@@ -93,5 +96,5 @@ func goName(path string) (name string) {
 	for word := range strings.SplitSeq(strings.ReplaceAll(path, ".", "._"), "_") {
 		name += strings.ToUpper(word[:1]) + word[1:]
 	}
-	return strings.ReplaceAll(name, "Ttl", "TTL")
+	return strings.NewReplacer("Ttl", "TTL", "Url", "URL").Replace(name)
 }

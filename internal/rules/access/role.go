@@ -12,6 +12,7 @@ package access
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -36,7 +37,7 @@ var Admin = &Role{name: api.AdminRole, config: api.RoleConfig{Admin: true}}
 func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 	r = &Role{name: name, config: cloneRole(c)}
 	if c.Admin {
-		if isSet(c.Publish) || isSet(c.Subscribe) || c.QueueLimits || len(c.Queues)+len(c.Groups)+len(c.CreateTopics)+len(c.ManageTopics)+len(c.Namespaces) > 0 {
+		if isSet(c.Publish) || isSet(c.Subscribe) || c.QueueLimits || len(c.Queues)+len(c.Groups)+len(c.CreateTopics)+len(c.ManageTopics)+len(c.Namespaces)+len(c.PushHosts) > 0 {
 			return nil, api.ErrInvalid.Withf("role %q is an admin, which may do everything, so its other settings would limit nothing: leave out either admin or them", name)
 		}
 		return r, nil
@@ -53,7 +54,7 @@ func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 		r.config.Namespaces = []string{api.DefaultNamespace}
 	}
 	if err := cmp.Or(checkNames("queues", c.Queues), checkNames("groups", c.Groups), checkNames("namespaces", c.Namespaces),
-		checkNames("create_topics", c.CreateTopics), checkNames("manage_topics", c.ManageTopics)); err != nil {
+		checkNames("create_topics", c.CreateTopics), checkNames("manage_topics", c.ManageTopics), checkNames("push_hosts", c.PushHosts)); err != nil {
 		return nil, api.ErrInvalid.Withf("role %q: %v", name, err)
 	}
 	return r, nil
@@ -62,7 +63,7 @@ func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 func isSet(r api.Rule) bool { return r.Default != "" || len(r.Except) > 0 || r.Syntax != "" }
 
 func cloneRole(c api.RoleConfig) api.RoleConfig {
-	for _, list := range []*[]string{&c.Publish.Except, &c.Subscribe.Except, &c.Queues, &c.Groups, &c.CreateTopics, &c.ManageTopics, &c.Namespaces} {
+	for _, list := range []*[]string{&c.Publish.Except, &c.Subscribe.Except, &c.Queues, &c.Groups, &c.CreateTopics, &c.ManageTopics, &c.Namespaces, &c.PushHosts} {
 		*list = slices.Clone(*list)
 	}
 	return c
@@ -143,6 +144,19 @@ func (r *Rights) LimitQueue(name string) error {
 	}
 	return api.ErrForbidden.Withf("with max_messages or max_bytes below the broker's defaults, queue %.256q would refuse others' publishes once it is full, and role %q "+
 		"may not lower them or have such a queue match more: set overflow to drop_oldest or drop_newest, or have an admin give the role queue_limits", name, r.name)
+}
+
+// PushTo checks the host of a push. An entry of the role that has no port covers all of a host's.
+func (r *Rights) PushTo(host, port string) error {
+	host = strings.ToLower(host)
+	covers := func(pattern string) bool {
+		pattern = strings.ToLower(pattern)
+		return matchName(pattern, host, r.who) || matchName(pattern, net.JoinHostPort(host, port), r.who)
+	}
+	if r.IsAdmin() || slices.ContainsFunc(r.config.PushHosts, covers) {
+		return nil
+	}
+	return api.ErrForbidden.Withf("host %.256q is not among the push_hosts of role %q: have an admin set the push, or add the host", host, r.name)
 }
 
 // UseGroup checks a consumer group's name.

@@ -55,6 +55,33 @@ var Queue = Table[queue]{{
 	Name: "max_active", Help: "the most messages out at once", Off: "no limit", Guarded: true,
 	Field: number(Count, func(c *queue) *int { return &c.MaxActive }, 0),
 }, {
+	Name: "rate", Help: "the most deliveries over all consumers, such as 100/s, 20/m or 5/h", Guarded: true,
+	Field: text(func(c *queue) *string { return &c.Rate }),
+}, {
+	Name: "burst", Help: "the most deliveries at once, under a rate", Off: "a second's worth",
+	Field: number(Count, func(c *queue) *int { return &c.Burst }, 0),
+}, {
+	Name: "fair_by", Help: "tenants take turns, and a message's is its key, header:NAME or level:N", Guarded: true,
+	Field: text(func(c *queue) *string { return &c.FairBy }),
+}, {
+	Name: "max_active_each", Help: "the most messages of one tenant out at once", Off: "no limit", Guarded: true,
+	Field: number(Count, func(c *queue) *int { return &c.MaxActiveEach }, 0),
+}, {
+	Name: "push.url", Help: "the broker POSTs each message here", Guarded: true,
+	Field: text(func(c *queue) *string { return &c.Push.URL }),
+}, {
+	Name: "push.secret", Help: "sign each request as Standard Webhooks does; never shown again", Secret: true,
+	Field: text(func(c *queue) *string { return &c.Push.Secret }),
+}, {
+	Name: "push.headers", Help: "send these with each request; never shown again", Secret: true,
+	Field: list(func(a, b *queue) bool { return maps.Equal(a.Push.Headers, b.Push.Headers) }),
+}, {
+	Name: "push.concurrency", Help: "the most requests at once (8)",
+	Field: number(Count, func(c *queue) *int { return &c.Push.Concurrency }, 0),
+}, {
+	Name: "push.timeout", Help: "how long a request may take (30s)",
+	Field: number(Duration, func(c *queue) *time.Duration { return &c.Push.Timeout }, 0),
+}, {
 	Name: "max_messages", Help: "the most unfinished messages", Off: "no limit", Guarded: true,
 	Field: number(Count, func(c *queue) *int64 { return &c.MaxMessages }, 0),
 }, {
@@ -87,6 +114,9 @@ func ResolveQueue(c, defaults api.QueueConfig) (api.QueueConfig, error) {
 		defaults.Backoff.Initial = min(defaults.Backoff.Initial, c.Backoff.Max)
 	}
 	Queue.fill(&c, &defaults)
+	if err := cmp.Or(checkRate(&c), checkFairness(&c), resolvePush(&c.Push)); err != nil {
+		return c, err
+	}
 	return c, cmp.Or(Queue.check(&c), checkTogether(&c))
 }
 
@@ -109,6 +139,7 @@ func checkTogether(c *api.QueueConfig) error {
 // CloneQueue returns settings that share no memory with c.
 func CloneQueue(c api.QueueConfig) api.QueueConfig {
 	c.Filters = slices.Clone(c.Filters)
+	c.Push.Headers = maps.Clone(c.Push.Headers)
 	c.MatchHeaders = maps.Clone(c.MatchHeaders)
 	for name, values := range c.MatchHeaders {
 		c.MatchHeaders[name] = slices.Clone(values)

@@ -28,6 +28,8 @@ type Row[C any] struct {
 	Unchecked bool
 	// Guarded keeps a replacement of all settings from erasing or lowering it unasked.
 	Guarded bool
+	// Secret marks one that can be set, but is never shown.
+	Secret bool
 	// Deletes marks a limit past which messages are deleted, so that raising it loses none.
 	Deletes bool
 }

@@ -26,6 +26,7 @@ func CodeRole(c *codec.Coder, r *api.Role) {
 	codec.Slice(c, &r.Namespaces, codec.String)
 	codec.Since(c, format.V2, func(c *codec.Coder) {
 		codec.Bool(c, &r.QueueLimits)
+		codec.Slice(c, &r.PushHosts, codec.String)
 		codec.Slice(c, &r.CreateTopics, codec.String)
 		codec.Slice(c, &r.ManageTopics, codec.String)
 	})
