@@ -117,6 +117,10 @@ type (
 	OnFailure = api.OnFailure
 	// Overflow says what a full queue does with a new message.
 	Overflow = api.Overflow
+	// DeadLetter says where a queue sends the messages that it gives up on.
+	DeadLetter = api.DeadLetter
+	// DeadReason is why a queue gives up on a message.
+	DeadReason = api.DeadReason
 )
 
 // Taking messages from a queue.
@@ -277,6 +281,18 @@ const (
 	OverflowReject     = api.OverflowReject
 	OverflowDropOldest = api.OverflowDropOldest
 	OverflowDropNewest = api.OverflowDropNewest
+)
+
+// Why a message is a dead letter, and the headers that it gains.
+const (
+	DeadFailed         = api.DeadFailed
+	DeadExpired        = api.DeadExpired
+	DeadDropped        = api.DeadDropped
+	HeaderDeadQueue    = api.HeaderDeadQueue
+	HeaderDeadReason   = api.HeaderDeadReason
+	HeaderDeadError    = api.HeaderDeadError
+	HeaderDeadAttempts = api.HeaderDeadAttempts
+	HeaderDeadTopic    = api.HeaderDeadTopic
 )
 
 // The codecs of a topic.

@@ -105,6 +105,9 @@ type Counts struct {
 	// The messages that have ever left unprocessed: by TTL, by the overflow
 	// policy, and by a purge or an endpoint's change of filter.
 	Expired, Dropped, Purged int64
+	// The messages that have ever been sent on: as dead letters, which may also
+	// count as expired or dropped, and by a move.
+	DeadLettered, Moved int64
 	// The messages that have ever arrived, and ever been completed.
 	TotalReceived, TotalCompleted int64
 }
@@ -121,6 +124,8 @@ func (c *Counts) Add(other Counts) {
 	c.Expired += other.Expired
 	c.Dropped += other.Dropped
 	c.Purged += other.Purged
+	c.DeadLettered += other.DeadLettered
+	c.Moved += other.Moved
 	c.TotalReceived += other.TotalReceived
 	c.TotalCompleted += other.TotalCompleted
 }

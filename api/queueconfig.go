@@ -53,6 +53,8 @@ type QueueConfig struct {
 	// KeepCompleted is how many completed messages stay to be looked at
 	// (1000). It may be [None].
 	KeepCompleted int
+	// DeadLetter sends on the messages that fail, expire or are dropped.
+	DeadLetter DeadLetter
 
 	// Since starts a new queue with the created topics' messages whose timestamps
 	// are from that time on. It counts at creation only, and is not

@@ -99,6 +99,9 @@ func (d *preparedPublish) record(place int, r *record.Record) {
 	if d.users != nil {
 		r.User = d.users[place]
 	}
+	if d.deadIn != nil {
+		r.DeadIn = d.deadIn[place]
+	}
 	if r.Topic == "" {
 		r.Topic = directPrefix + m.Queue
 	}

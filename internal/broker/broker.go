@@ -53,6 +53,7 @@ func newBroker(options Options, s *shard.Shard) *Broker {
 	b.auth = auth.New(options.Auth, s, b.Now, options.Logger)
 	b.inspector = inspect.New(s, &b.live, b.auth.CountConnections, options.Limits)
 	s.PublishWillsBy(b.PublishWills)
+	s.RunErrandsBy(b)
 	s.Go(b.watchShard)
 	return b
 }

@@ -38,6 +38,9 @@ func (g Guard) mayConfigure(ctx context.Context, name string, c *api.QueueConfig
 	if err := g.mayPush(ctx, name, c.Push); err != nil {
 		return err
 	}
+	if err := g.mayDeadLetter(ctx, name, &c.DeadLetter); err != nil {
+		return err
+	}
 	return g.mayLimit(ctx, name, func(to *api.QueueConfig) { *to = *c })
 }
 

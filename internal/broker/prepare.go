@@ -30,6 +30,8 @@ type preparedPublish struct {
 	nullHeaders map[int]record.NullHeaders
 	// users is that of a [Settlement].
 	users []string
+	// deadIn has that of each [outgoing] copy.
+	deadIn []string
 	// whole keeps each partition's messages in one block.
 	whole bool
 }

@@ -116,7 +116,7 @@ func resolveQueue(config, defaults api.QueueConfig, limits api.Limits) (api.Queu
 	if err != nil {
 		return config, err
 	}
-	return config, machine.RouteSpec(&config).Check(limits)
+	return config, cmp.Or(machine.RouteSpec(&config).Check(limits), checkDeadLetterTopic(config.DeadLetter.Topic, limits))
 }
 
 func (n namespace) Queues(ctx context.Context, page api.Page) ([]api.QueueInfo, error) {

@@ -116,6 +116,9 @@ func queueShowCommand() *cobra.Command {
 			t.row("oldest pending", roughAge(q.OldestPendingAge))
 			t.row("ever", fmt.Sprintf("%d received, %d completed, %d expired, %d dropped, %d purged",
 				c.TotalReceived, c.TotalCompleted, c.Expired, c.Dropped, c.Purged))
+			if c.DeadLettered+c.Moved > 0 {
+				t.row("sent on", fmt.Sprintf("%s, %d moved", count(c.DeadLettered, "dead letter"), c.Moved))
+			}
 			t.row()
 			t.row("SCHEDULED", "PENDING", "(BLOCKED)", "ACTIVE", "DELAYED", "FAILED", "COMPLETED")
 			t.row(c.Scheduled, c.Pending, c.Blocked, c.Active, c.Delayed, c.Failed, c.Completed)

@@ -59,6 +59,8 @@ func (q *queueSettings) addFlags(cmd *cobra.Command) {
 			kind[string]{name: aHeader.name, parse: parseHeaderOrNone}.list(cmd, &q.headers, "header,H", "only messages with this header")
 		case "push.headers":
 			kind[string]{name: aHeader.name, parse: parseHeaderOrNone}.list(cmd, &q.pushHeaders, "push-header", "send this with each request; never shown again")
+		case "dead_letter":
+			q.addDeadLetterFlags(cmd)
 		default:
 			addSettingFlag(cmd, r, slot)
 		}
@@ -116,6 +118,8 @@ func showQueueSettings(t *table, c jsonform.QueueConfig) {
 			t.row("filters", strings.Join(c.Filters, " "))
 		case "match_headers":
 			t.row("headers", strings.Join(conditions, " "))
+		case "dead_letter":
+			showDeadLetter(t, c.DeadLetter)
 		default:
 			if !r.Secret && (c.Push.URL != nil || !strings.HasPrefix(r.Name, "push.")) {
 				showSetting(t, r, slot)

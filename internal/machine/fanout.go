@@ -244,6 +244,9 @@ func (f *fanout) checkRoom() error {
 }
 
 func (q *queueState) checkRoom(arriving queue.Load) error {
+	if q.Config.Overflow != api.OverflowReject && arriving.Messages > 0 && q.DeadLettersPileUp() {
+		return q.errDeadLettersPileUp()
+	}
 	if arriving.Messages == 0 || q.Config.Overflow != api.OverflowReject || q.Fits(arriving.Messages, arriving.Bytes) {
 		return nil
 	}

@@ -25,7 +25,7 @@ func (s *namespaceState) code(c *codec.Coder) {
 	codec.String(c, &s.name)
 	codec.Since(c, format.V2, func(c *codec.Coder) {
 		t := &s.deleted
-		for _, count := range []*int64{&t.TotalReceived, &t.TotalCompleted, &t.Expired, &t.Dropped, &t.Purged} {
+		for _, count := range []*int64{&t.TotalReceived, &t.TotalCompleted, &t.Expired, &t.Dropped, &t.Purged, &t.DeadLettered, &t.Moved} {
 			codec.Int(c, count)
 		}
 	})
@@ -151,6 +151,9 @@ func (m *Machine) keepTotals(q *queueState) {
 		return
 	}
 	c := q.Counts()
-	q.namespace.deleted.Add(api.Counts{TotalReceived: c.TotalReceived, TotalCompleted: c.TotalCompleted, Expired: c.Expired, Dropped: c.Dropped, Purged: c.Purged + q.Unfinished()})
+	q.namespace.deleted.Add(api.Counts{
+		TotalReceived: c.TotalReceived, TotalCompleted: c.TotalCompleted, Expired: c.Expired, Dropped: c.Dropped, Purged: c.Purged + q.Unfinished(),
+		DeadLettered: c.DeadLettered, Moved: c.Moved,
+	})
 	m.saveNamespace(q.namespace)
 }

@@ -76,6 +76,8 @@ var operations = map[OpKind]Op{
 	50: new(SetDeclaredOp),
 	51: new(DigestOp),
 	52: new(DeletePasswordOp),
+	53: new(ForwardOp),
+	54: new(KeepDeadLettersOp),
 }
 
 const lastOfFormat1 OpKind = 44

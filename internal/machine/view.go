@@ -80,6 +80,9 @@ type queueReader interface {
 	Load() queue.Load
 	Fits(count, bytes int64) bool
 	Available() int64
+	DeadLettersWaiting() int64
+	DeadLettersPileUp() bool
+	NextSeq() queue.Seq
 	Supply() int64
 	HasLeases() bool
 	Leaseholder() (consumer string, ok bool)
@@ -123,7 +126,9 @@ func (q QueueView) Backfill() ([]Span, record.Time) { return q.state.backfill, q
 // Fill is the used share of the nearer limit, if the queue rejects when full.
 func (q QueueView) Fill() (share float64) {
 	c := q.Settings()
-	if c.Overflow != api.OverflowReject {
+	if q.DeadLettersPileUp() {
+		return 1
+	} else if c.Overflow != api.OverflowReject {
 		return 0
 	}
 	if c.MaxBytes > 0 {

@@ -182,6 +182,7 @@ func (s *Shard) followUp(e *machine.Effects) {
 func (s *Shard) attend(q machine.QueueView) {
 	s.consumers.attend(q)
 	s.queueWatchers.observe(q)
+	s.courier.attend(q)
 }
 
 // flushLogs writes out what apply has appended. On a full disk that stays in

@@ -59,6 +59,7 @@ const (
 	Janitor Job = iota
 	Checkpointer
 	Backfiller
+	Courier
 	JobCount
 )
 

@@ -63,6 +63,7 @@ type Shard struct {
 
 	topics       topicWatchers
 	janitor      janitor
+	courier      courier
 	checkpointer checkpointer
 	digests      digests
 	scrubbed     atomic.Int64 // counts the scrub's whole passes
@@ -100,6 +101,7 @@ func newShard(options Options) *Shard {
 	s.mu.made, s.mu.steps = time.Now(), func() int64 { return s.machine.Steps() }
 	s.proposals.init()
 	s.consumers = consumers{clock: &s.clock, propose: s.proposals.add, of: map[machine.Queue]*queueUse{}}
+	s.courier = courier{wake: make(chan struct{}, 1), listed: map[machine.Queue]bool{}}
 	s.janitor = janitor{
 		clock: &s.clock, logger: s.logger, sessionCap: options.SessionCap, wake: make(chan struct{}, 1),
 		do: func(op machine.Op) error { return s.Do(s.running, op) }, locked: s.locked, pace: func() bool { return s.awaitPace(Janitor) },
@@ -125,6 +127,7 @@ func (s *Shard) serve(c committer, v format.Version) error {
 		return err
 	}
 	s.workers.Go(func() { s.janitor.run(s.running, s.options.Configured) })
+	s.workers.Go(s.runCourier)
 	s.resumeBackfills()
 	return nil
 }

@@ -164,6 +164,7 @@ func (in *Inspector) keepRising(id machine.NamespaceID, sum *api.Counts) {
 	last := in.reported[id]
 	sum.TotalReceived, sum.TotalCompleted = max(sum.TotalReceived, last.TotalReceived), max(sum.TotalCompleted, last.TotalCompleted)
 	sum.Expired, sum.Dropped, sum.Purged = max(sum.Expired, last.Expired), max(sum.Dropped, last.Dropped), max(sum.Purged, last.Purged)
+	sum.DeadLettered, sum.Moved = max(sum.DeadLettered, last.DeadLettered), max(sum.Moved, last.Moved)
 	in.reported[id] = *sum
 }
 

@@ -163,4 +163,6 @@ func (s scrape) counts(scope string, c api.Counts) {
 		"state", map[string]int64{"scheduled": c.Scheduled, "pending": c.Pending, "active": c.Active, "delayed": c.Delayed, "failed": c.Failed})
 	split(s, counter, scope+"_discarded_messages", "Messages that have left unprocessed.",
 		"reason", map[string]int64{"expired": c.Expired, "dropped": c.Dropped, "purged": c.Purged})
+	split(s, counter, scope+"_forwarded_messages", "Messages that have been sent on.",
+		"by", map[string]int64{"dead_letter": c.DeadLettered, "move": c.Moved})
 }

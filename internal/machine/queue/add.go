@@ -57,7 +57,11 @@ func (q *Queue) admit(now record.Time, run Run, due record.Time) (dropped []Rang
 		if n := q.entering(&run); n > 0 {
 			q.enter(now, q.store.cut(&run, n), due)
 		}
-		if n := q.leftOut(&run); n > 0 {
+		if n := q.leftOut(&run); n > 0 && q.sendsOn(&run, droppedLetter) {
+			out := q.store.cut(&run, n)
+			q.acquire(&out)
+			q.addDeadLetters(now, out, droppedLetter)
+		} else if n > 0 {
 			dropped = append(dropped, Range{count - run.Count, count - run.Count + n})
 			q.dropped += int64(n)
 			if out := q.store.cut(&run, n); out.selection != 0 {
@@ -78,7 +82,7 @@ func (q *Queue) enter(now record.Time, run Run, due record.Time) {
 	} else {
 		q.arrive(&run)
 	}
-	q.dropExcess()
+	q.dropExcess(now)
 }
 
 // offer makes a run pending, at the place that its arrival gave it.

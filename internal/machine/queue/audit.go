@@ -90,6 +90,7 @@ type recount struct {
 	holds    map[record.LogID]hold
 	endSeq   Seq
 	unsorted bool
+	dead     deadLetters
 	// lines sums the places that runs claim in lines, less those that lines have.
 	lines uint64
 }
@@ -111,6 +112,8 @@ func Audit(saved state.Reader, id ID, stored Holdings) (Tally, error) {
 		r.Mismatch = fmt.Sprintf("its head counts %v messages on its shelves, and its pages hold %v", h.sizes, r.sizes[:shelfCount])
 	case r.bytes != h.bytes:
 		r.Mismatch = fmt.Sprintf("its head counts %d bytes, and its pages hold %d", h.bytes, r.bytes)
+	case r.dead != *cmp.Or(h.dead, new(deadLetters)):
+		r.Mismatch = "its head and its pages count different dead letters"
 	case !maps.Equal(holds, r.holds):
 		r.Mismatch = "its head and its pages refer to different logs"
 	case r.unsorted || r.endSeq > h.nextSeq:
@@ -130,6 +133,9 @@ func (r *recount) add(shelf shelfID, run *Run, stored Holdings) {
 	if shelf != leased {
 		r.unsorted = r.unsorted || run.first().before(r.next[shelf])
 		r.next[shelf] = run.last().next()
+	}
+	if shelf == failed {
+		r.dead.count(run, +1)
 	}
 	if run.inLine {
 		r.lines += linePlace(run).fingerprint()
@@ -177,7 +183,7 @@ func Rebuild(saved *state.Store, id ID, config api.QueueConfig, stored Holdings)
 	}
 	Erase(saved, id)
 	h.sizes, h.bytes, h.holds, h.leases, h.firstDue, h.nextExpiry = [shelfCount]int64{}, 0, nil, leases{}, 0, 0
-	h.expendables, h.arrivals = nil, arrivals{}
+	h.expendables, h.dead, h.arrivals = nil, nil, arrivals{}
 	s := NewStore(saved, uncounted{})
 	q := &Queue{id: id, store: s, head: h}
 	q.adopt(config)
@@ -219,7 +225,7 @@ func (q *Queue) reshelve(shelf shelfID, run Run) {
 	if shelf == scheduled {
 		q.schedule(run, record.Time(run.rank))
 	} else {
-		q.shelf(failed).insert(0, run)
+		q.shelf(failed).insert(run.rank, run)
 	}
 }
 

@@ -61,6 +61,9 @@ func CodeConfig(c *codec.Coder, q *api.QueueConfig) {
 		codec.Int(c, &q.MaxMessages)
 		codec.Int(c, &q.MaxBytes)
 		codec.Since(c, format.V2, func(c *codec.Coder) {
+			codec.String(c, &q.DeadLetter.Queue)
+			codec.String(c, &q.DeadLetter.Topic)
+			codec.Slice(c, &q.DeadLetter.On, codec.String)
 			codec.String(c, &q.Rate)
 			codec.Int(c, &q.Burst)
 			codec.String(c, &q.FairBy)

@@ -36,10 +36,11 @@ func codeExpendables(c *codec.Coder, field **expendables) {
 
 // Load returns what counts towards the queue's limits.
 func (q *Queue) Load() Load {
+	apart := q.spared()
 	if e := q.expendables; e != nil {
-		return Load{q.Unfinished() - e.Messages, q.bytes - e.Bytes}
+		apart = Load{apart.Messages + e.Messages, apart.Bytes + e.Bytes}
 	}
-	return Load{q.Unfinished(), q.bytes}
+	return Load{q.Unfinished() - apart.Messages, q.bytes - apart.Bytes}
 }
 
 // countExpendable counts a run in or out, if it is expendable.

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // Fits reports whether so many more messages stay within the queue's limits.
@@ -94,12 +95,12 @@ func (s *Store) covering(r *Run, excess Load) int32 {
 // overflowing reports whether dropExcess has work to do.
 func (q *Queue) overflowing() bool {
 	return q.Config.Overflow == api.OverflowDropOldest && !q.Fits(0, 0) &&
-		q.Unfinished() > q.leases.active+q.leases.delayed
+		q.Unfinished() > q.leases.active+q.leases.delayed+q.spared().Messages
 }
 
 // dropExcess drops the oldest messages until the rest fit. If a limit was
 // lowered, that may take more than one step.
-func (q *Queue) dropExcess() {
+func (q *Queue) dropExcess(now record.Time) {
 	for step := q.store.newStep(); q.overflowing() && step.next(); {
 		from, run := q.oldest()
 		var excess Load
@@ -109,7 +110,7 @@ func (q *Queue) dropExcess() {
 		if limit := q.Config.MaxBytes; limit > 0 {
 			excess.Bytes = q.Load().Bytes - limit
 		}
-		q.discard(from, run.first(), q.store.covering(run, excess), &q.dropped)
+		q.giveUp(now, from, run.first(), q.store.covering(run, excess), droppedLetter)
 	}
 }
 
@@ -118,7 +119,8 @@ func (q *Queue) dropExcess() {
 func (q *Queue) oldest() (shelfID, *Run) {
 	from, oldest := q.oldestPending()
 	for _, id := range [...]shelfID{failed, scheduled} {
-		if run := q.shelf(id).front(); run != nil && (oldest == nil || run.seq < oldest.seq) {
+		run := q.shelf(id).front()
+		if run != nil && (id != failed || run.rank == staysFailed) && (oldest == nil || run.seq < oldest.seq) {
 			from, oldest = id, run
 		}
 	}

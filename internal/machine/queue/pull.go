@@ -35,7 +35,7 @@ func (q *Queue) Pull(now record.Time, epoch Epoch, consumer string, limit int) (
 	for expiry := q.store.newStep(); wanted > 0 && !expiry.spent() && q.Available() > 0; {
 		next := q.shelf(ready).front()
 		if next.expiredBy(now) {
-			q.discard(ready, next.first(), next.Count, &q.expired)
+			q.giveUp(now, ready, next.first(), next.Count, expiredLetter)
 			expiry.next()
 			continue
 		}

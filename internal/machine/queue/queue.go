@@ -61,9 +61,11 @@ type head struct {
 	arrivals arrivals
 
 	expendables *expendables // nil while it has none
+	dead        *deadLetters // the same
 
 	received, completed      int64
 	expired, dropped, purged int64
+	deadLettered, moved      int64
 
 	leases  leases
 	settled []settledRange
@@ -122,6 +124,8 @@ func (q *Queue) Counts() api.Counts {
 		Expired:        q.expired,
 		Dropped:        q.dropped,
 		Purged:         q.purged,
+		DeadLettered:   q.deadLettered,
+		Moved:          q.moved,
 		TotalReceived:  q.received,
 		TotalCompleted: q.completed,
 	}
@@ -131,7 +135,7 @@ func (q *Queue) Counts() api.Counts {
 // about to be discarded, which it counts as purged.
 func (q *Queue) Succeed(old *Queue) {
 	q.paused = old.paused
-	q.received, q.completed = old.received, old.completed
+	q.received, q.completed, q.deadLettered, q.moved = old.received, old.completed, old.deadLettered, old.moved
 	q.expired, q.dropped, q.purged = old.expired, old.dropped, old.purged+old.Unfinished()
 	q.touch()
 }

@@ -184,7 +184,11 @@ func (q *Queue) failAttempt(now record.Time, run Run, f Failure) {
 			q.leaveLine(&run, false)
 		}
 		run.Expires = 0 // it stays until somebody has looked at it
-		q.shelf(failed).insert(0, run)
+		rank := staysFailed
+		if q.sendsOn(&run, failedLetter) {
+			rank = failedLetter
+		}
+		q.shelf(failed).insert(rank, run)
 		return
 	}
 	wait := f.RetryAfter

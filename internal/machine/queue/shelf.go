@@ -13,7 +13,7 @@ const (
 	scheduled shelfID = iota // due time
 	blocked                  // priority, highest first
 	ready                    // priority, highest first
-	failed                   // none
+	failed                   // whether it is a dead letter, and why
 	completed                // order of completion
 	keyLines                 // key hash; paged like the others, but it holds no runs: see lines
 	shelfCount
@@ -78,6 +78,9 @@ func (s shelf) insert(rank uint64, run Run) {
 		p = s.page(run.first())
 	}
 	s.q.sizes[s.id] += int64(run.Count)
+	if s.id == failed {
+		s.q.countDeadLetters(&run, +1)
+	}
 	p.changed = true
 	if i := searchRuns(p.items, run.first()); i == 0 || !p.items[i-1].absorb(&run) {
 		s.put(p, i, run)
@@ -86,6 +89,14 @@ func (s shelf) insert(rank uint64, run Run) {
 
 // remove takes the n messages from at on, which must all be in one run.
 func (s shelf) remove(at place, n int32) Run {
+	run := s.cutOut(at, n)
+	if s.id == failed {
+		s.q.countDeadLetters(&run, -1)
+	}
+	return run
+}
+
+func (s shelf) cutOut(at place, n int32) Run {
 	if s.id == ready && at.rank == priorityRank(0) && at.seq >= s.q.arrivals.first {
 		s.q.shelveArrivals()
 	}

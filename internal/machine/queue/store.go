@@ -166,5 +166,8 @@ func (h *head) code(c *codec.Coder) {
 	codec.Since(c, format.V2, func(c *codec.Coder) {
 		codeExpendables(c, &h.expendables)
 		h.arrivals.code(c)
+		codeDeadLetters(c, &h.dead)
+		codec.Int(c, &h.deadLettered)
+		codec.Int(c, &h.moved)
 	})
 }

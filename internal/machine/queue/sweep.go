@@ -167,11 +167,11 @@ func (q *Queue) act(now record.Time, s *Sweep, e *Entry) bool {
 			q.noteExpiry(&e.Run)
 			return false
 		}
-		q.discard(e.shelf, e.at, e.Count, &q.expired)
+		q.giveUp(now, e.shelf, e.at, e.Count, expiredLetter)
 	case unblock:
 		run := q.take(e)
 		q.leaveLine(&run, false)
-		q.shelf(failed).insert(0, run)
+		q.shelf(failed).insert(e.at.rank, run)
 	}
 	return true
 }

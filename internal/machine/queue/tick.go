@@ -16,7 +16,7 @@ func (q *Queue) NextTick() record.Time {
 	if len(q.chores) > 0 || q.excessCompleted() > 0 || q.overflowing() {
 		return rightAway
 	}
-	return earlier(earlier(q.leases.deadline, q.firstDue), q.expiryTime())
+	return earlier(earlier(q.leases.deadline, q.firstDue), earlier(q.expiryTime(), q.promptExpiry()))
 }
 
 // Tick does a step of all that the passing of time calls for.
@@ -24,9 +24,10 @@ func (q *Queue) Tick(now record.Time) {
 	q.touch()
 	q.expireLeases(now)
 	q.offerDue(now)
+	q.expireOldest(now)
 	q.startExpiry(now)
 	q.trimCompleted()
-	q.dropExcess()
+	q.dropExcess(now)
 	if len(q.chores) == 0 {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 func FromQueueConfig(c api.QueueConfig) QueueConfig {
 	shape := QueueConfig{Filters: c.Filters, MatchHeaders: FromHeaderMatch(c.MatchHeaders), Since: FromTime(c.Since)}
 	shape.Push.Headers = c.Push.Headers
+	shape.DeadLetter = fromDeadLetter(c.DeadLetter)
 	fillSlots(shape.Slots(), setting.Queue, &c)
 	return shape
 }
@@ -33,6 +34,7 @@ func (c QueueConfig) Apply(to *api.QueueConfig) error {
 	if !c.Since.IsZero() {
 		to.Since = c.Since.Time()
 	}
+	c.DeadLetter.apply(&to.DeadLetter)
 	return applySlots(c.Slots(), setting.Queue, to)
 }
 
@@ -84,6 +86,8 @@ type Counts struct {
 	Expired        int64 `json:"expired"`
 	Dropped        int64 `json:"dropped"`
 	Purged         int64 `json:"purged"`
+	DeadLettered   int64 `json:"dead_lettered,omitempty" doc:"Those that expired or were dropped also count as that."`
+	Moved          int64 `json:"moved,omitempty"`
 	TotalReceived  int64 `json:"total_received"`
 	TotalCompleted int64 `json:"total_completed"`
 }

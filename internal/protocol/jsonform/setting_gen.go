@@ -28,6 +28,7 @@ type QueueConfig struct {
 	TTL           *Duration   `json:"ttl,omitempty" doc:"The limit on how long a message may wait, once due (0, for none)."`
 	ExpiresAfter  *Duration   `json:"expires_after,omitempty" doc:"Delete the queue after so long without a consumer (0, for never)."`
 	KeepCompleted *int64      `json:"keep_completed,omitempty" doc:"How many completed messages stay to be looked at (1000; 0 for none)."`
+	DeadLetter    *DeadLetter `json:"dead_letter,omitzero" doc:"Where to send the messages that it gives up on; {} for nowhere."`
 	Since         Moment      `json:"since,omitzero" doc:"At creation only: start with matching history from this time on."`
 }
 
@@ -78,6 +79,7 @@ func (c *QueueConfig) Slots() []Slot {
 		numberSlot[Duration]{&c.TTL},
 		numberSlot[Duration]{&c.ExpiresAfter},
 		numberSlot[int64]{&c.KeepCompleted},
+		nil,
 	}
 }
 

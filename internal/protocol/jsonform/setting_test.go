@@ -34,7 +34,7 @@ var (
 	slotTypes = map[setting.Type]string{
 		setting.Text: "string", setting.Word: "string", setting.Count: "int64", setting.Duration: "Duration", setting.Size: "Size",
 	}
-	listTypes   = map[string]string{"filters": "[]string", "match_headers": "HeaderMatch", "headers": "map[string]string"}
+	listTypes   = map[string]string{"filters": "[]string", "match_headers": "HeaderMatch", "dead_letter": "*DeadLetter", "headers": "map[string]string"}
 	objectTypes = map[string]string{"backoff": "Backoff", "push": "Push", "config": "TopicStorage"}
 	// fieldsBefore and lastFields are those that are not settings of their own.
 	fieldsBefore = map[string]string{

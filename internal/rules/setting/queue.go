@@ -99,6 +99,9 @@ var Queue = Table[queue]{{
 }, {
 	Name: "keep_completed", Help: "how many completed messages stay to be looked at", Off: "none",
 	Field: number(Count, func(c *queue) *int { return &c.KeepCompleted }, 1000),
+}, {
+	Name: "dead_letter", Help: "where to send the messages that it gives up on; {} for nowhere", Guarded: true,
+	Field: list(sameDeadLetter),
 }}
 
 // ResolveQueue fills in a queue's settings from resolved defaults, and checks all but its
@@ -114,6 +117,9 @@ func ResolveQueue(c, defaults api.QueueConfig) (api.QueueConfig, error) {
 		defaults.Backoff.Initial = min(defaults.Backoff.Initial, c.Backoff.Max)
 	}
 	Queue.fill(&c, &defaults)
+	if err := resolveDeadLetter(&c.DeadLetter); err != nil {
+		return c, err
+	}
 	if err := cmp.Or(checkRate(&c), checkFairness(&c), resolvePush(&c.Push)); err != nil {
 		return c, err
 	}
@@ -138,7 +144,7 @@ func checkTogether(c *api.QueueConfig) error {
 
 // CloneQueue returns settings that share no memory with c.
 func CloneQueue(c api.QueueConfig) api.QueueConfig {
-	c.Filters = slices.Clone(c.Filters)
+	c.Filters, c.DeadLetter.On = slices.Clone(c.Filters), slices.Clone(c.DeadLetter.On)
 	c.Push.Headers = maps.Clone(c.Push.Headers)
 	c.MatchHeaders = maps.Clone(c.MatchHeaders)
 	for name, values := range c.MatchHeaders {

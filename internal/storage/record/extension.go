@@ -21,6 +21,7 @@ const (
 	tagNullHeaders
 	tagReplyTo
 	tagCorrelationID
+	tagDeadIn
 )
 
 func appendExtensions(dst []byte, r *Record) []byte {
@@ -34,6 +35,9 @@ func appendExtensions(dst []byte, r *Record) []byte {
 	}
 	if r.NullHeaders != "" {
 		dst = appendField(append(dst, tagNullHeaders), string(r.NullHeaders))
+	}
+	if r.DeadIn != "" {
+		dst = appendField(append(dst, tagDeadIn), r.DeadIn)
 	}
 	if r.DedupID != "" {
 		dst = appendField(append(dst, tagDedupID), r.DedupID)
@@ -83,6 +87,8 @@ func readExtensions(data []byte, into *Record) {
 			into.Envelope = api.Envelope(text(field))
 		case tagNullHeaders:
 			into.NullHeaders = NullHeaders(text(field))
+		case tagDeadIn:
+			into.DeadIn = text(field)
 		case tagDedupID:
 			into.DedupID = text(field)
 		case tagReplyTo:

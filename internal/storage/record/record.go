@@ -45,6 +45,8 @@ type Record struct {
 	DeliverAfter, TTL    time.Duration
 	Priority             uint8
 	Envelope             api.Envelope
+	// DeadIn names the queues that it has been a dead letter of, a line each. No client sees it.
+	DeadIn string
 }
 
 // Size returns the bytes of the key, the value and the headers.

@@ -1,0 +1,60 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/setting"
+)
+
+// The broker publishes dead letters on the behalf of whoever has set their target. So that one needs
+// the right to publish there, at that time.
+
+// mayDeadLetter checks the target that a queue is to get, unless it has it already.
+func (g Guard) mayDeadLetter(ctx context.Context, name string, to *api.DeadLetter) error {
+	if !to.IsSet() {
+		return nil
+	}
+	_, from, err := queueHandle{g.n, name}.find(g.n.b.shard.Provisional(ctx))
+	if err != nil || setting.SameTarget(&from.DeadLetter, to) {
+		return err
+	}
+	if err := g.MayPublish(api.Message{Queue: to.Queue, Topic: to.Topic}); err != nil || to.Queue == "" || to.Topic != "" {
+		return err
+	}
+	err = g.n.checkTarget(ctx, name, to.Queue)
+	if errors.Is(err, api.ErrNotFound) || errors.Is(err, api.ErrInvalid) {
+		return api.ErrInvalid.Withf("dead_letter.queue: %v", err)
+	}
+	return err
+}
+
+// checkTarget refuses a queue that cannot be sent the messages of another.
+func (n namespace) checkTarget(ctx context.Context, source, target string) error {
+	if target == source {
+		return api.ErrInvalid.Withf("queue %.256q cannot send messages to itself: name another", source)
+	}
+	_, config, err := queueHandle{n, target}.open(ctx)
+	if err == nil && config.Kind == api.KindEndpoint {
+		return api.ErrInvalid.Withf("%q is an endpoint, which cannot be published to by name: name a queue", target)
+	}
+	return err
+}
+
+func checkDeadLetterTopic(topic string, limits api.Limits) error {
+	if topic == "" {
+		return nil
+	}
+	if err := route.CheckTopic(topic, limits); err != nil {
+		return api.ErrInvalid.Withf("dead_letter.topic: %v", err)
+	}
+	for i, level := range strings.Split(topic, "/") {
+		if level == "#" || level == "+" || level == "*" || level == ">" {
+			return api.ErrInvalid.Withf("dead_letter.topic has the wildcard %q as its level %d: name one topic", level, i+1)
+		}
+	}
+	return nil
+}
