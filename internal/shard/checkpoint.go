@@ -23,6 +23,10 @@ import (
 const (
 	// maxDirtyStateBytes calls for a checkpoint, like Options.CheckpointBytes.
 	maxDirtyStateBytes = 16 << 20
+	// So do the blocks that wait to be written, when they are spread over too many partitions for
+	// the commit path, and all that the logs have gained, some of which no journal entry has carried.
+	maxBufferedLogBytes = 16 << 20
+	maxUnsavedLogBytes  = 256 << 20
 	// maxCheckpointsBehind is how many checkpoints' worth of journal make
 	// publishers wait.
 	maxCheckpointsBehind = 4
@@ -74,6 +78,23 @@ func (c *checkpointer) noteUnsaved(bytes int) {
 	if unsaved == int64(bytes) || unsaved >= c.every {
 		nudge(c.wake)
 	}
+}
+
+// noteLogs does the same for the logs' backlog.
+func (c *checkpointer) noteLogs() {
+	if c.logsAreDue() {
+		nudge(c.wake)
+	}
+	// A full disk refuses publishes, and copies for consumers must not wait for it.
+	if buffered, _ := c.logs.Backlog(); buffered >= 2*maxCheckpointsBehind*maxBufferedLogBytes && !c.reserve.full.Load() {
+		c.hold(true)
+		nudge(c.wake)
+	}
+}
+
+func (c *checkpointer) logsAreDue() bool {
+	buffered, unsaved := c.logs.Backlog()
+	return min(buffered, unsaved) >= maxBufferedLogBytes || unsaved >= maxUnsavedLogBytes
 }
 
 // run sleeps while all is saved.
@@ -131,7 +152,7 @@ func (c *checkpointer) run(running context.Context) {
 
 func (c *checkpointer) isDue() (due bool) {
 	c.locked(func(*machine.Machine) { due = c.unsaved.Load() >= c.every || c.state.DirtyBytes() > maxDirtyStateBytes })
-	return due
+	return due || c.logsAreDue()
 }
 
 // tidyUp takes a checkpoint, and then frees the space that it has made needless.
@@ -147,7 +168,23 @@ func (c *checkpointer) tidyUp(idle bool) error {
 		return err
 	}
 	c.reserve.keepBallast()
-	return c.reclaim(idle)
+	return errors.Join(c.reclaim(idle), c.shrinkState(idle))
+}
+
+// maxBusyShrinkBytes is the most state that a busy broker copies, since checkpoints wait meanwhile.
+const maxBusyShrinkBytes = 64 << 20
+
+// shrinkState gives back the space of deleted keys. That takes room for a copy of the rest.
+func (c *checkpointer) shrinkState(idle bool) error {
+	if !c.state.MayShrink() {
+		return nil
+	}
+	free, _ := c.reserve.disk.Free() // without an answer, nothing is to spare
+	room := free / 2
+	if !idle {
+		room = min(room, maxBusyShrinkBytes)
+	}
+	return c.state.Shrink(room)
 }
 
 // checkpoint saves the state as of the entry applied last, so that the journal

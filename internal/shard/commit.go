@@ -120,6 +120,7 @@ func (s *Shard) finish(b *batch, err error) {
 		if err != nil {
 			s.fail(err)
 		}
+		s.checkpointer.noteLogs()
 	}
 }
 

@@ -3,7 +3,9 @@ package log
 import (
 	"errors"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -18,28 +20,20 @@ import (
 // It may be abandoned at any step, and the next one takes over its work.
 type Checkpoint struct {
 	store     *Store
-	unsynced  syncList
+	grown     map[*segment]growth
 	deletions []*deletion
 	spentPins map[*segment]int64
 
 	synced, committed atomic.Bool
 }
 
-// syncList is what has been written to and not synced.
-type syncList struct {
-	files   map[segmentFile]bool
-	folders map[string]bool
+// growth is what a segment has gained since it was last synced.
+type growth struct {
+	from int64
+	to   shape // has the blocks that were not written yet, even if the segment goes meanwhile
 }
 
-type segmentFile struct {
-	segment *segment
-	suffix  string
-}
-
-func newSyncList() syncList { return syncList{map[segmentFile]bool{}, map[string]bool{}} }
-
-// Freeze writes out the buffers, and puts what has changed into the state. After
-// an error it has put nothing, and may be called again.
+// Freeze puts what has changed into the state, and touches no file. After an error it has put nothing.
 func (s *Store) Freeze(into *state.Store) (*Checkpoint, error) {
 	if err := s.syncFailed(); err != nil {
 		return nil, err
@@ -51,13 +45,14 @@ func (s *Store) Freeze(into *state.Store) (*Checkpoint, error) {
 	for _, p := range s.changed {
 		p.discard(func(seg *segment) bool { return seg.spent() && seg.pins == 0 })
 	}
-	if err := s.writeAll(); err != nil {
-		return nil, err
-	}
 
-	c := &Checkpoint{store: s, unsynced: s.unsynced, spentPins: map[*segment]int64{}}
+	c := &Checkpoint{store: s, grown: make(map[*segment]growth, len(s.grown)), spentPins: map[*segment]int64{}}
 	c.takeOver(s.last)
-	maps.DeleteFunc(c.unsynced.files, func(f segmentFile, _ bool) bool { return f.segment.gone.Load() })
+	for seg, from := range s.grown {
+		if !seg.gone.Load() {
+			c.grown[seg], seg.hasFiles = growth{from, seg.currentShape()}, true
+		}
+	}
 	for _, p := range s.changed {
 		c.save(p, into)
 	}
@@ -65,7 +60,8 @@ func (s *Store) Freeze(into *state.Store) (*Checkpoint, error) {
 		into.Put(highestLogKey(), encodeNumbers(int64(s.highestLog)))
 	}
 	c.deletions = s.saveDeletions(into)
-	s.changed, s.unsynced, s.last = nil, newSyncList(), c
+	s.changed, s.grown, s.last = nil, map[*segment]int64{}, c
+	s.buffers.clear()
 	return c, nil
 }
 
@@ -74,8 +70,9 @@ func (c *Checkpoint) takeOver(last *Checkpoint) {
 		return
 	}
 	if !last.synced.Load() {
-		maps.Copy(c.unsynced.files, last.unsynced.files)
-		maps.Copy(c.unsynced.folders, last.unsynced.folders)
+		for seg, g := range last.grown {
+			c.store.grown[seg] = g.from
+		}
 	}
 	if !last.committed.Load() {
 		maps.Copy(c.spentPins, last.spentPins)
@@ -99,29 +96,56 @@ func (c *Checkpoint) save(p *Partition, into *state.Store) {
 	}
 }
 
-// Sync makes the frozen blocks durable, and must succeed before the state is
+// Sync writes the frozen blocks and makes them durable. It must succeed before the state is
 // committed. Once a sync itself has failed, so does every later checkpoint.
 func (c *Checkpoint) Sync() error {
 	s := c.store
 	if err := s.syncFailed(); err != nil || c.synced.Load() {
 		return err
 	}
-	var files []string
-	for f := range c.unsynced.files {
-		files = append(files, f.segment.stem+f.suffix)
+	segments := slices.SortedFunc(maps.Keys(c.grown), func(a, b *segment) int { return strings.Compare(a.stem, b.stem) })
+	var scratch []byte
+	for _, seg := range segments {
+		if err := s.write(seg, c.grown[seg].to, &scratch); err != nil {
+			return err
+		}
 	}
-	slices.Sort(files)
+	files, folders := c.unsynced(segments)
 	if err := s.syncEach(files, s.syncFile); err != nil {
 		return err
 	}
-	if err := s.syncEach(slices.Sorted(maps.Keys(c.unsynced.folders)), s.syncFolder); err != nil {
+	if err := s.syncEach(folders, s.syncFolder); err != nil {
 		return err
 	}
 	if err := s.checkSync(s.files.closeFault()); err != nil {
 		return err
 	}
+	for _, seg := range segments {
+		seg.partition.hasFolder = true
+	}
+	c.grown = nil
 	c.synced.Store(true)
 	return nil
+}
+
+// unsynced names what the growth of segments has changed, in order.
+func (c *Checkpoint) unsynced(segments []*segment) (files, folders []string) {
+	for _, seg := range segments {
+		g, p := c.grown[seg], seg.partition
+		if slotCount(g.from) < slotCount(g.to.size) {
+			files = append(files, seg.stem+offsetsSuffix, seg.stem+timesSuffix)
+		}
+		files = append(files, seg.stem+logSuffix)
+		if g.from == 0 {
+			folders = append(folders, p.folder)
+		}
+		if !p.hasFolder {
+			folders = append(folders, path.Dir(p.folder), rootFolder, ".")
+		}
+	}
+	slices.Sort(files)
+	slices.Sort(folders)
+	return files, slices.Compact(folders)
 }
 
 func (s *Store) syncFile(name string) error {

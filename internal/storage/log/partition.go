@@ -31,9 +31,10 @@ type Partition struct {
 	runs []*run // guarded by the block cache
 
 	// The writer's.
-	changed   bool // since the last Freeze
-	appended  bool // since the last Tidy
-	hasFolder bool
+	changed  bool // since the last Freeze
+	appended bool // since the last Tidy
+
+	hasFolder bool // durably; the keeper's
 }
 
 // Source names the partition.
@@ -69,6 +70,9 @@ func (p *Partition) Append(b *record.Block) {
 		seg = newSegment(p, b)
 		p.segments = append(p.segments, seg)
 	}
+	if _, grown := s.grown[seg]; !grown {
+		s.grown[seg] = seg.size
+	}
 	seg.buffered = append(seg.buffered, bufferedBlock{b, seg.size})
 	if !b.Hidden {
 		seg.timestamps.add(z, seg.size, size)
@@ -77,11 +81,12 @@ func (p *Partition) Append(b *record.Block) {
 	seg.end, seg.lastTime = b.End(), b.Time
 	seg.sealed = seg.size >= s.segmentBytes
 	p.end.Store(int64(seg.end))
+	s.buffers.add(seg, b)
 	p.mu.Unlock()
 
 	p.appended = true
 	seg.markChanged()
-	s.buffers.add(seg, b)
+	s.steps++
 	s.cache.extend(p, b)
 }
 
@@ -177,7 +182,7 @@ func (p *Partition) discard(unwanted func(*segment) bool) {
 			return false
 		}
 		seg.gone.Store(true)
-		s.buffers.release(seg)
+		s.buffers.release(seg, seg.size)
 		s.cache.purge(p, seg.base, seg.end)
 		if seg.hasFiles {
 			s.deletions[string(segmentKey(p.source, seg.base))] = &deletion{partition: p, segment: seg}

@@ -18,12 +18,17 @@ type segment struct {
 	firstTime record.Time
 	secret    uint32 // see salt
 
-	shape              // guarded by partition.mu
-	timestamps zoneMap // likewise; a hidden log has none
-	gone       atomic.Bool
+	bufferedBytes int64   // the footprint of buffered; guarded by partition.mu
+	shape                 // guarded by partition.mu
+	timestamps    zoneMap // likewise; a hidden log has none
+	gone          atomic.Bool
 	// reading is held by readers, and exclusively to replace or remove the
 	// files. It is taken before partition.mu.
 	reading sync.RWMutex
+
+	// writing is held to write buffered blocks. It is taken before partition.mu.
+	writing     sync.Mutex
+	writtenBack int64
 
 	// The writer's.
 	pins          int64
@@ -31,9 +36,7 @@ type segment struct {
 	changed       bool // since the last Freeze
 	reportedSpent bool
 	hasFiles      bool
-	listed        bool  // in buffers.holding
-	bufferedBytes int64 // the footprint of buffered
-	writtenBack   int64
+	listed, ripe  bool // in buffers.holding, and in buffers.ripe
 }
 
 // shape is the part of a segment that changes under its readers. A copy stays
@@ -79,6 +82,12 @@ func (seg *segment) markChanged() {
 
 // spent reports whether only pins can still keep the segment.
 func (seg *segment) spent() bool { return seg.sealed && seg.end <= seg.partition.Start() }
+
+func (seg *segment) currentShape() shape {
+	seg.partition.mu.RLock()
+	defer seg.partition.mu.RUnlock()
+	return seg.shape
+}
 
 // view is a segment at one moment, with its files held in place until close.
 type view struct {

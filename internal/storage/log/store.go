@@ -15,7 +15,7 @@
 // There are three kinds of caller:
 //
 //   - The writer makes one call at a time: Create, Drop, Append, Pin, Unpin,
-//     SetStart, Flush, Tidy and Freeze. It reads no file.
+//     SetStart, Flush, Tidy and Freeze. It reads no file, and only Flush writes a few.
 //   - The keeper finishes a [Checkpoint] or runs a [Rewrite] or a [Rebuild], one
 //     at a time, beside the writer but never beside Freeze.
 //   - Readers call everything else, from any goroutine.
@@ -71,7 +71,7 @@ type Store struct {
 	highestLog record.LogID
 	changed    []*Partition // since the last Freeze
 	buffers    buffers
-	unsynced   syncList             // since the last Freeze
+	grown      map[*segment]int64   // since the last Freeze, and from what size
 	deletions  map[string]*deletion // by key in the state
 	last       *Checkpoint
 	steps      int64
@@ -90,7 +90,7 @@ func newStore(d disk.Disk, o Options) *Store {
 		syncInOrder:  o.SyncInOrder,
 		files:        newFileCache(d, cmp.Or(max(o.OpenFiles, 0), openfiles.ForLogs())),
 		replicas:     o.Replicas,
-		unsynced:     newSyncList(),
+		grown:        map[*segment]int64{},
 		deletions:    map[string]*deletion{},
 	}
 	s.damaged = damageList{byFile: map[string]*damagedSegment{}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
@@ -146,7 +146,7 @@ func (s *Store) Drop(src record.Source) {
 // fileSteps is what the writer counts for each segment that it writes to.
 const fileSteps = 256
 
-// Steps counts the work that the writer has done: one for each partition that it has made, and more for a file.
+// Steps counts the work that the writer has done: one for each partition or block that it has added, and more for a file.
 func (s *Store) Steps() int64 { return s.steps }
 
 // Close waits for the reads and writes under way, and closes the files. What

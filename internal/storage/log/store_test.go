@@ -177,8 +177,8 @@ func TestManyPartitionsShareFewFilesAndBoundedBuffers(t *testing.T) {
 	for n := range uint32(partitions) {
 		f.Create(record.Source{Log: 1, Partition: n}, "wide").Append(b)
 		f.check(f.Flush())
-		if f.buffers.bytes > maxBuffered {
-			t.Fatalf("%d bytes are buffered", f.buffers.bytes)
+		if buffered, _ := f.Backlog(); buffered > maxBuffered {
+			t.Fatalf("%d bytes are buffered", buffered)
 		}
 	}
 	f.checkpoint()

@@ -1,7 +1,8 @@
 package log
 
 import (
-	"path"
+	"slices"
+	"sync/atomic"
 
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -10,8 +11,10 @@ import (
 const (
 	// worthWriting is how much of one segment makes a system call pay.
 	worthWriting = 64 << 10
-	// maxBuffered bounds the footprint of all buffered blocks after a Flush.
+	// maxBuffered is the footprint of all buffered blocks past which any are worth it.
 	maxBuffered = 8 << 20
+	// maxFlushed bounds the segments of one Flush, each of which may need a folder and three files made.
+	maxFlushed = 32
 	// writebackBytes is how often writing out is started ahead of the sync, which
 	// would otherwise hold up the journal's.
 	writebackBytes = 256 << 10
@@ -21,10 +24,17 @@ const (
 
 // buffers tracks the blocks that are appended but not written.
 type buffers struct {
-	bytes   int64
-	holding []*segment // have buffered blocks, or had
+	bytes, unsaved atomic.Int64 // see [Store.Backlog]
+
+	// The writer's.
+	holding []*segment // have had blocks buffered since it last wrote them
 	ripe    []*segment // are worth writing
 	scratch []byte
+}
+
+// Backlog returns the footprint of the blocks that wait to be written, and of all since the last Freeze.
+func (s *Store) Backlog() (buffered, unsaved int64) {
+	return s.buffers.bytes.Load(), s.buffers.unsaved.Load()
 }
 
 func (b *buffers) storedSize(block *record.Block) int64 {
@@ -32,116 +42,132 @@ func (b *buffers) storedSize(block *record.Block) int64 {
 	return int64(len(b.scratch) + len(block.Body()))
 }
 
+// add counts a block that a segment has buffered, under its partition's lock.
 func (b *buffers) add(seg *segment, block *record.Block) {
-	if !seg.listed {
-		seg.listed = true
-		b.holding = append(b.holding, seg)
-	}
-	before, size := seg.bufferedBytes, int64(block.Footprint())
+	size := int64(block.Footprint())
 	seg.bufferedBytes += size
-	b.bytes += size
-	if before < worthWriting && seg.bufferedBytes >= worthWriting {
-		b.ripe = append(b.ripe, seg)
+	b.bytes.Add(size)
+	b.unsaved.Add(size)
+	if !seg.listed {
+		seg.listed, b.holding = true, append(b.holding, seg)
+	}
+	if !seg.ripe && seg.bufferedBytes >= worthWriting {
+		seg.ripe, b.ripe = true, append(b.ripe, seg)
 	}
 }
 
-// release lets go of a segment's buffered blocks, under its partition's lock.
-func (b *buffers) release(seg *segment) {
-	b.bytes -= seg.bufferedBytes
-	seg.buffered, seg.bufferedBytes = nil, 0
+// release lets go of a segment's buffered blocks before a position, under its partition's lock.
+func (b *buffers) release(seg *segment, before int64) {
+	var size int64
+	for len(seg.buffered) > 0 && seg.buffered[0].position < before {
+		size += int64(seg.buffered[0].Footprint())
+		seg.buffered = seg.buffered[1:]
+	}
+	seg.buffered = append([]bufferedBlock(nil), seg.buffered...) // or the array would keep them
+	seg.bufferedBytes -= size
+	b.bytes.Add(-size)
 }
 
-// Flush writes the buffered blocks that are worth a system call, and all of them
-// if they are many. After an error they are still buffered and readable, and
-// Flush may be called again.
+// Flush writes the buffered blocks that are worth a system call, and others if they are
+// many. It leaves all but a few segments to later calls, or to the next checkpoint. After
+// an error the blocks are still buffered and readable, and Flush may be called again.
 func (s *Store) Flush() error {
-	if s.buffers.bytes > maxBuffered {
-		return s.writeAll()
-	}
-	for _, seg := range s.buffers.ripe {
-		if err := s.write(seg); err != nil {
-			return err
+	b := &s.buffers
+	for range maxFlushed {
+		switch {
+		case len(b.ripe) > 0:
+			if err := s.flush(b.ripe[0]); err != nil {
+				return err
+			}
+			b.ripe[0].ripe = false
+			b.ripe = b.ripe[1:]
+		case len(b.holding) > 0 && b.bytes.Load() > maxBuffered:
+			if err := s.flush(b.holding[0]); err != nil {
+				return err
+			}
+			b.holding[0].listed = false
+			b.holding = b.holding[1:]
+		default:
+			return nil
 		}
 	}
-	s.buffers.ripe = s.buffers.ripe[:0]
 	return nil
 }
 
-func (s *Store) writeAll() error {
-	for _, seg := range s.buffers.holding {
-		if err := s.write(seg); err != nil {
-			return err
-		}
-	}
-	for _, seg := range s.buffers.holding {
-		seg.listed = false
-	}
-	s.buffers.holding, s.buffers.ripe = nil, nil
-	return nil
-}
-
-// write writes a segment's buffered blocks and their index entries. It takes
-// note only once all is written, so a retry writes the same bytes again.
-func (s *Store) write(seg *segment) error {
-	if len(seg.buffered) == 0 {
+func (s *Store) flush(seg *segment) error {
+	now := seg.currentShape()
+	if len(now.buffered) == 0 {
 		return nil
 	}
 	s.steps += fileSteps
-	if seg.written == 0 {
-		if err := s.makeFiles(seg); err != nil {
+	seg.hasFiles = true
+	return s.write(seg, now, &s.buffers.scratch)
+}
+
+// clear forgets which segments hold blocks, as a checkpoint has taken on writing them.
+func (b *buffers) clear() {
+	for _, seg := range slices.Concat(b.holding, b.ripe) {
+		seg.listed, seg.ripe = false, false
+	}
+	b.holding, b.ripe = nil, nil
+	b.unsaved.Store(0)
+}
+
+// write brings a segment's files up to a shape that it has had. The writer and the keeper both
+// call it. It takes note only once all is written, so a retry writes the same bytes again.
+func (s *Store) write(seg *segment, to shape, scratch *[]byte) error {
+	seg.writing.Lock()
+	defer seg.writing.Unlock()
+	to.written = seg.currentShape().written
+	for len(to.buffered) > 0 && to.buffered[0].position < to.written {
+		to.buffered = to.buffered[1:]
+	}
+	if len(to.buffered) == 0 {
+		return nil
+	}
+	missing := mustExist
+	if to.written == 0 {
+		if err := s.disk.MkdirAll(seg.partition.folder); err != nil {
 			return err
 		}
+		missing = orCreate
 	}
-	if err := s.files.use(seg.stem+logSuffix, mustExist, func(f disk.File) error { return s.writeBlocks(f, seg) }); err != nil {
+	v := view{to, seg, s}
+	if err := s.files.use(seg.stem+logSuffix, missing, func(f disk.File) error { return v.writeBlocks(f, scratch) }); err != nil {
 		return err
 	}
-	s.unsynced.files[segmentFile{seg, logSuffix}] = true
-
-	slots := slotList{first: slotCount(seg.written)}
-	for i, b := range seg.buffered {
-		end := seg.size
-		if i+1 < len(seg.buffered) {
-			end = seg.buffered[i+1].position
-		}
-		slots.cover(b.mark(), end)
-	}
-	if len(slots.marks) > 0 {
-		if err := (view{seg.shape, seg, s}).writeSlots(slots); err != nil {
+	if slots := v.bufferedSlots(); len(slots.marks) > 0 {
+		if err := v.writeSlots(slots); err != nil {
 			return err
 		}
-		s.unsynced.files[segmentFile{seg, offsetsSuffix}] = true
-		s.unsynced.files[segmentFile{seg, timesSuffix}] = true
 	}
 
 	seg.partition.mu.Lock()
 	defer seg.partition.mu.Unlock()
-	seg.written = seg.size
-	s.buffers.release(seg)
+	seg.written = to.size
+	s.buffers.release(seg, to.size)
 	return nil
 }
 
-func (s *Store) makeFiles(seg *segment) error {
-	p := seg.partition
-	seg.hasFiles = true
-	if !p.hasFolder {
-		if err := s.disk.MkdirAll(p.folder); err != nil {
-			return err
+func (v view) bufferedSlots() slotList {
+	slots := slotList{first: slotCount(v.written)}
+	for i, b := range v.buffered {
+		end := v.size
+		if i+1 < len(v.buffered) {
+			end = v.buffered[i+1].position
 		}
-		p.hasFolder = true
-		for _, above := range []string{path.Dir(p.folder), rootFolder, "."} {
-			s.unsynced.folders[above] = true
-		}
+		slots.cover(b.mark(), end)
 	}
-	s.unsynced.folders[p.folder] = true
-	return s.files.use(seg.stem+logSuffix, orCreate, func(disk.File) error { return nil })
+	return slots
 }
 
-func (s *Store) writeBlocks(f disk.File, seg *segment) error {
-	out := gatherer{buf: s.buffers.scratch[:0], position: seg.written, write: func(p []byte, at int64) error {
+func (v view) writeBlocks(f disk.File, scratch *[]byte) error {
+	seg := v.segment
+	out := gatherer{buf: (*scratch)[:0], position: v.written, write: func(p []byte, at int64) error {
 		_, err := f.WriteAt(p, at)
 		return err
 	}}
-	for _, b := range seg.buffered {
+	for _, b := range v.buffered {
 		if err := out.add(seg, b.Block); err != nil {
 			return err
 		}
@@ -149,10 +175,10 @@ func (s *Store) writeBlocks(f disk.File, seg *segment) error {
 	if err := out.flush(); err != nil {
 		return err
 	}
-	s.buffers.scratch = out.buf
+	*scratch = out.buf
 
 	// Whole pages only, or the next write would wait for the last one.
-	if upTo := seg.size / writebackBytes * writebackBytes; upTo > seg.writtenBack {
+	if upTo := v.size / writebackBytes * writebackBytes; upTo > seg.writtenBack {
 		f.StartWriteback(seg.writtenBack, upTo-seg.writtenBack)
 		seg.writtenBack = upTo
 	}

@@ -11,12 +11,14 @@ type version struct {
 	overlay    *layer // the sum of the deltas
 	pieces     piece  // how many the deltas take
 	deltaBytes int64
+	freed      int64 // see Store
 }
 
 // Checkpoint is the contents of a Store at one moment, waiting to be saved.
 type Checkpoint struct {
 	store   *Store
 	serial  serial
+	freed   int64
 	changes *layer // read-only: all that differs from the last committed checkpoint
 }
 
@@ -29,7 +31,7 @@ func (s *Store) Freeze() *Checkpoint {
 		changes.absorb(s.dirty)
 	}
 	s.serial++
-	s.dirty, s.frozen = newLayer(), &Checkpoint{s, s.serial, changes}
+	s.dirty, s.frozen = newLayer(), &Checkpoint{s, s.serial, s.freed, changes}
 	return s.frozen
 }
 
@@ -77,7 +79,7 @@ func (c *Checkpoint) commit() error {
 	next.overlay = next.overlay.clone()
 	s.snapshots.Unlock()
 	next.overlay.absorb(c.changes)
-	next.serial = c.serial
+	next.serial, next.freed = c.serial, c.freed
 	next.deltaBytes += int64(len(delta) + len(pieces)*pieceOverhead)
 	s.last.Store(&next)
 	return nil
@@ -127,7 +129,7 @@ func (s *Store) merge() error {
 	if err := s.backend.write(deltaBucket, append(drops, trailer(0))); err != nil {
 		return err
 	}
-	s.last.Store(&version{serial: last.serial, overlay: newLayer()})
+	s.last.Store(&version{serial: last.serial, freed: last.freed, overlay: newLayer()})
 	return nil
 }
 

@@ -39,6 +39,8 @@ type Store struct {
 	limits  limits
 	last    atomic.Pointer[version] // replaced only while committing is held
 	fault   atomic.Pointer[error]
+	// shrunk is what freed was at the last Shrink that had room.
+	shrunk atomic.Int64
 
 	// Owned by the caller's lock.
 	dirty  *layer
@@ -46,10 +48,13 @@ type Store struct {
 	serial serial      // of the last Freeze
 	finder finder
 	steps  int64
+	freed  int64 // by all deletions: see Shrink
 
 	committing struct {
 		lock.Mutex
 		closed bool
+		// wanted is the room that the last Shrink lacked, when so much had been freed.
+		wanted, wantedAt int64
 	}
 	snapshots struct {
 		sync.Mutex // also held to clone the overlay, which writes to it
@@ -67,6 +72,7 @@ func Open(b Backend) (*Store, error) {
 	s.finder = newFinder(s)
 	s.snapshots.open = make(map[*Snapshot]struct{})
 	s.last.Store(last)
+	s.shrunk.Store(-b.size()) // any of it may have been freed before
 	return s, nil
 }
 
@@ -109,7 +115,8 @@ func (s *Store) Delete(key []byte) {
 	below := s.layers()
 	below[0] = nil
 	own := append(make([]byte, 0, len(key)), key...)
-	if _, ok := s.finder.get(below, own); ok {
+	if old, ok := s.finder.get(below, own); ok {
+		s.freed += entry{own, old}.size()
 		s.dirty.set(entry{key: own})
 	} else {
 		s.dirty.remove(own) // It came and went between checkpoints: leave no trace.
