@@ -185,6 +185,8 @@ type (
 	OffsetRange = api.OffsetRange
 	// Compression is how a topic's new messages are stored.
 	Compression = api.Compression
+	// Cleanup is how a topic's old messages go.
+	Cleanup = api.Cleanup
 	// ReadOptions says where and what to read.
 	ReadOptions = api.ReadOptions
 	// ReadPage is a stretch of a partition.
@@ -302,6 +304,10 @@ const (
 	CompressionZstd   = api.CompressionZstd
 	CompressionSnappy = api.CompressionSnappy
 	CompressionGzip   = api.CompressionGzip
+
+	CleanupDelete        = api.CleanupDelete
+	CleanupCompact       = api.CleanupCompact
+	CleanupCompactDelete = api.CleanupCompactDelete
 )
 
 // The modes of compatibility between versions of a schema.

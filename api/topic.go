@@ -32,10 +32,35 @@ type TopicConfig struct {
 	// counted from 1, and makes that level its key.
 	KeyLevel    int
 	Compression Compression
+	// Cleanup says how old messages go: by retention, by compaction, or by both.
+	Cleanup Cleanup
+	// DeleteRetention (24 hours) is how long a tombstone can be read once
+	// compaction has removed its key's older messages. It may be [None].
+	DeleteRetention time.Duration
+	// Compaction removes a replaced message once that is ten seconds old, or
+	// MinCompactionLag if that is more, or MaxCompactionLag if that is less.
+	MinCompactionLag, MaxCompactionLag time.Duration
 	// KafkaConfigs has those of Kafka's topic configs that only the Kafka door
 	// uses or shows, as in "max.message.bytes=2097152 segment.ms=600000".
 	KafkaConfigs string
 }
+
+// Cleanup is how a topic's old messages go.
+type Cleanup string
+
+// The policies. Compaction keeps the newest message of each key, at its offset. A
+// tombstone, which is a message with a nil value, deletes its key.
+const (
+	CleanupDelete        Cleanup = "delete"
+	CleanupCompact       Cleanup = "compact"
+	CleanupCompactDelete Cleanup = "compact,delete"
+)
+
+// Compacts reports whether only the newest message of each key is kept.
+func (c Cleanup) Compacts() bool { return c == CleanupCompact || c == CleanupCompactDelete }
+
+// Deletes reports whether retention applies.
+func (c Cleanup) Deletes() bool { return c != CleanupCompact }
 
 // Compression is how a topic's new messages are stored.
 type Compression string
@@ -60,7 +85,7 @@ type TopicInfo struct {
 // PartitionInfo describes what can be read of one partition.
 type PartitionInfo struct {
 	OffsetRange
-	// Messages counts them. It is less than the range if a repair has skipped offsets.
+	// Messages counts them. It is less than the range after compaction, or if a repair has skipped offsets.
 	Messages int64
 	// Bytes is its size as stored.
 	Bytes int64

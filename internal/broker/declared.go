@@ -32,7 +32,7 @@ func (b *Broker) ResolveQueue(from, to api.QueueConfig) (api.QueueConfig, error)
 
 // ResolveTopic is [Broker.ResolveQueue] for a topic.
 func (b *Broker) ResolveTopic(name string, from, to api.TopicConfig) (api.TopicConfig, error) {
-	defaults, limits := b.options.TopicDefaults, b.options.Limits
+	defaults, limits := setting.Topic.KeepOff(b.options.TopicDefaults, &from), b.options.Limits
 	defaults.KeyLevel = 0
 	limits.Partitions = max(limits.Partitions, from.Partitions)
 	to, err := setting.ResolveTopic(to, defaults, limits)

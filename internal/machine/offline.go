@@ -21,7 +21,10 @@ const (
 	namesLeap = 1 << 16
 )
 
-var keptForGood = api.TopicConfig{Partitions: 1, Retention: api.None, RetentionBytes: api.None, Compression: api.CompressionNone}
+var keptForGood = api.TopicConfig{
+	Partitions: 1, Retention: api.None, RetentionBytes: api.None, Compression: api.CompressionNone,
+	Cleanup: api.CleanupDelete, DeleteRetention: format1DeleteRetention,
+}
 
 // Offline changes a machine outside its journal, for a restore or a repair. No broker may be serving it.
 type Offline struct{ m *Machine }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table"
@@ -153,8 +154,27 @@ func codeTopicConfig(c *codec.Coder, t *api.TopicConfig) {
 		codec.String(c, &t.Compression)
 		codec.Since(c, format.V2, func(c *codec.Coder) {
 			codec.String(c, &t.KafkaConfigs)
+			codeOr(c, &t.Cleanup, api.CleanupDelete, codec.String)
+			codeOr(c, &t.DeleteRetention, format1DeleteRetention, codec.Int)
+			codec.Int(c, &t.MinCompactionLag)
+			codec.Int(c, &t.MaxCompactionLag)
 		})
 	})
+}
+
+// format1DeleteRetention is that of a topic which was saved without one.
+const format1DeleteRetention = 24 * time.Hour
+
+// codeOr codes a field's usual value as zero, so that format 1 can hold it.
+func codeOr[T comparable](c *codec.Coder, field *T, usual T, code func(*codec.Coder, *T)) {
+	var stored T
+	if *field != usual {
+		stored = *field
+	}
+	code(c, &stored)
+	if c.Reading() {
+		*field = cmp.Or(stored, usual)
+	}
 }
 
 // TopicKey is that of its record.

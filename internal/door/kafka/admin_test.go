@@ -22,7 +22,7 @@ func TestTopicsAreCreatedAlteredAndDeleted(t *testing.T) {
 	d := openDoor(t)
 	admin := kadm.NewClient(d.franz())
 	must(admin.CreateTopic(d.ctx, 2, -1, map[string]*string{"retention.ms": new("60000"), "compression.type": new("zstd")}, "users"))
-	want := api.TopicConfig{Partitions: 2, Retention: time.Minute, RetentionBytes: api.None, Compression: api.CompressionZstd}
+	want := api.TopicConfig{Partitions: 2, Retention: time.Minute, RetentionBytes: api.None, Compression: api.CompressionZstd, Cleanup: api.CleanupDelete, DeleteRetention: 24 * time.Hour}
 	same(t, "created", d.config("users"), want)
 
 	changes := []kadm.AlterConfig{{Name: "retention.bytes", Value: new("4096")}, {Op: kadm.DeleteConfig, Name: "retention.ms"}}
@@ -38,7 +38,7 @@ func TestTopicsAreCreatedAlteredAndDeleted(t *testing.T) {
 	same(t, "fewer partitions", must(admin.UpdatePartitions(d.ctx, 4, "users"))["users"].Err, error(kerr.InvalidPartitions))
 
 	ok(must(admin.AlterTopicConfigsState(d.ctx, []kadm.AlterConfig{{Name: "retention.ms", Value: new("-1")}}, "users"))[0].Err)
-	same(t, "replaced", d.config("users"), api.TopicConfig{Partitions: 5, Retention: api.None, RetentionBytes: api.None, Compression: api.CompressionNone})
+	same(t, "replaced", d.config("users"), api.TopicConfig{Partitions: 5, Retention: api.None, RetentionBytes: api.None, Compression: api.CompressionNone, Cleanup: api.CleanupDelete, DeleteRetention: 24 * time.Hour})
 	shortened := must(admin.AlterTopicConfigsState(d.ctx, []kadm.AlterConfig{{Name: "compression.type", Value: new("lz4")}}, "users"))[0]
 	same(t, "retention left out", shortened.Err, error(kerr.InvalidConfig))
 	same(t, "retention kept", d.config("users").Retention, api.None)

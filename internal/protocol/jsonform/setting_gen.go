@@ -85,14 +85,18 @@ func (c *QueueConfig) Slots() []Slot {
 
 // TopicConfig is the shape of [api.TopicConfig]. A nil field is not given.
 type TopicConfig struct {
-	Partitions     *int64       `json:"partitions,omitempty" doc:"How many partitions; they can grow, but never shrink (3)."`
-	NumPartitions  *int64       `json:"num_partitions,omitempty" doc:"Another name for partitions." writeOnly:"true"`
-	Retention      *Duration    `json:"retention,omitempty" doc:"How long messages can be read (7d; 0 for ever)."`
-	RetentionHours *float64     `json:"retention_hours,omitempty" doc:"The retention, in hours."`
-	RetentionBytes *Size        `json:"retention_bytes,omitempty" doc:"How much of each partition can be read (0, for no limit)."`
-	KeyLevel       *int64       `json:"key_level,omitempty" doc:"Key a message that has no key by this level of its topic, from 1."`
-	Config         TopicStorage `json:"config,omitzero"`
-	KafkaConfigs   *string      `json:"kafka_configs,omitempty" doc:"Topic configs for the Kafka door alone, as name=value with spaces between."`
+	Partitions       *int64       `json:"partitions,omitempty" doc:"How many partitions; they can grow, but never shrink (3)."`
+	NumPartitions    *int64       `json:"num_partitions,omitempty" doc:"Another name for partitions." writeOnly:"true"`
+	Retention        *Duration    `json:"retention,omitempty" doc:"How long messages can be read (7d; 0 for ever)."`
+	RetentionHours   *float64     `json:"retention_hours,omitempty" doc:"The retention, in hours."`
+	RetentionBytes   *Size        `json:"retention_bytes,omitempty" doc:"How much of each partition can be read (0, for no limit)."`
+	KeyLevel         *int64       `json:"key_level,omitempty" doc:"Key a message that has no key by this level of its topic, from 1."`
+	Config           TopicStorage `json:"config,omitzero"`
+	Cleanup          *string      `json:"cleanup,omitempty" doc:"Old messages go by retention, or when their key has a newer one, or both (delete): delete or compact or compact,delete."`
+	DeleteRetention  *Duration    `json:"delete_retention,omitempty" doc:"How long compaction keeps a tombstone (1d; 0 for none)."`
+	MinCompactionLag *Duration    `json:"min_compaction_lag,omitempty" doc:"The least age at which compaction removes a message (0, for none)."`
+	MaxCompactionLag *Duration    `json:"max_compaction_lag,omitempty" doc:"The age by which compaction removes a replaced message (0, for no limit)."`
+	KafkaConfigs     *string      `json:"kafka_configs,omitempty" doc:"Topic configs for the Kafka door alone, as name=value with spaces between."`
 }
 
 // TopicStorage is a part of [TopicConfig].
@@ -108,6 +112,10 @@ func (c *TopicConfig) Slots() []Slot {
 		numberSlot[Size]{&c.RetentionBytes},
 		numberSlot[int64]{&c.KeyLevel},
 		textSlot{&c.Config.Compression},
+		textSlot{&c.Cleanup},
+		numberSlot[Duration]{&c.DeleteRetention},
+		numberSlot[Duration]{&c.MinCompactionLag},
+		numberSlot[Duration]{&c.MaxCompactionLag},
 		textSlot{&c.KafkaConfigs},
 	}
 }

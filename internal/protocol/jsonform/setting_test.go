@@ -84,6 +84,9 @@ func fieldSource[C any](name string, r *setting.Row[C]) string {
 	}
 	if r.Type == setting.Word {
 		enum, doc = fmt.Sprintf(" enum:%q", strings.Join(r.Choices, ",")), doc+" ("+r.Default.Text+")"
+		if strings.Contains(strings.Join(r.Choices, ""), ",") { // which the tag has no way to escape
+			enum, doc = "", doc+": "+strings.Join(r.Choices, " or ")
+		}
 	}
 	if r.Secret {
 		enum = ` writeOnly:"true"`

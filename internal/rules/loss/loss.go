@@ -40,12 +40,22 @@ func OfTopic(t api.TopicInfo, to api.TopicConfig) string {
 	for _, p := range t.Partitions {
 		held, largest = held+p.Messages, max(largest, p.Bytes)
 	}
+	from := t.Config
+	if !from.Cleanup.Deletes() {
+		from.Retention, from.RetentionBytes = api.None, api.None
+	}
 	switch {
 	case held == 0:
 		return ""
-	case Lowers(t.Config.Retention, to.Retention):
+	case to.Cleanup.Compacts() && !from.Cleanup.Compacts():
+		return fmt.Sprintf("compaction discards all but the newest of each key, of the %s of topic %q", count(held, "message"), t.Name)
+	case to.Cleanup.Compacts() && to.MinCompactionLag < from.MinCompactionLag:
+		return fmt.Sprintf("a shorter compaction lag discards the replaced ones of the %s of topic %q sooner", count(held, "message"), t.Name)
+	case !to.Cleanup.Deletes():
+		return ""
+	case Lowers(from.Retention, to.Retention):
 		return fmt.Sprintf("a shorter retention discards each of the %s of topic %q once it is %v old", count(held, "message"), t.Name, to.Retention)
-	case Lowers(t.Config.RetentionBytes, to.RetentionBytes) && largest > to.RetentionBytes:
+	case Lowers(from.RetentionBytes, to.RetentionBytes) && largest > to.RetentionBytes:
 		return fmt.Sprintf("a retention of %s for each partition discards the oldest of the %s of topic %q", count(to.RetentionBytes, "byte"), count(held, "message"), t.Name)
 	}
 	return ""

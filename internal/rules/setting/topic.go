@@ -27,6 +27,18 @@ var Topic = Table[topic]{{
 	Field: text(func(c *topic) *api.Compression { return &c.Compression },
 		api.CompressionNone, api.CompressionLZ4, api.CompressionZstd, api.CompressionSnappy, api.CompressionGzip),
 }, {
+	Name: "cleanup", Help: "old messages go by retention, or when their key has a newer one, or both",
+	Field: text(func(c *topic) *api.Cleanup { return &c.Cleanup }, api.CleanupDelete, api.CleanupCompact, api.CleanupCompactDelete),
+}, {
+	Name: "delete_retention", Help: "how long compaction keeps a tombstone", Off: "none",
+	Field: number(Duration, func(c *topic) *time.Duration { return &c.DeleteRetention }, 24*time.Hour),
+}, {
+	Name: "min_compaction_lag", Help: "the least age at which compaction removes a message", Off: "none",
+	Field: number(Duration, func(c *topic) *time.Duration { return &c.MinCompactionLag }, 0),
+}, {
+	Name: "max_compaction_lag", Help: "the age by which compaction removes a replaced message", Off: "no limit",
+	Field: number(Duration, func(c *topic) *time.Duration { return &c.MaxCompactionLag }, 0),
+}, {
 	Name: "kafka_configs", Help: "topic configs for the Kafka door alone, as name=value with spaces between",
 	Field: text(func(c *topic) *string { return &c.KafkaConfigs }),
 }}
@@ -40,6 +52,8 @@ func ResolveTopic(c, defaults api.TopicConfig, limits api.Limits) (api.TopicConf
 		return c, api.ErrTooLarge.Withf("partitions cannot be %d, which is past the limit of %d: ask for fewer, or raise the limit", c.Partitions, limits.Partitions)
 	case c.KeyLevel < 0 || c.KeyLevel > limits.TopicLevels:
 		return c, api.ErrInvalid.Withf("key_level cannot be %d: it counts a topic's levels, from 1 to %d", c.KeyLevel, limits.TopicLevels)
+	case c.MaxCompactionLag > 0 && c.MaxCompactionLag < c.MinCompactionLag:
+		return c, api.ErrInvalid.Withf("max_compaction_lag (%v) is less than min_compaction_lag (%v): raise the one, or lower the other", c.MaxCompactionLag, c.MinCompactionLag)
 	case len(c.KafkaConfigs) > maxKafkaConfigs:
 		return c, api.ErrTooLarge.Withf("kafka_configs has %d bytes, past the limit of %d: leave some out", len(c.KafkaConfigs), maxKafkaConfigs)
 	case c.KafkaConfigs != "" && !kafkaConfigs.MatchString(c.KafkaConfigs):

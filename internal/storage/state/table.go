@@ -32,6 +32,8 @@ const (
 	ProducerExpiry
 	Selections
 	SelectionUses
+	Compactions
+	KeyIndexes
 )
 
 // Key is a table followed by fields. Keys sort as their fields do, and the key

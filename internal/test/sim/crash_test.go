@@ -16,7 +16,7 @@ func tour() []func(*simulation) {
 	const space = api.DefaultNamespace
 	queue := setting.Queue.Defaults()
 	queue.Filters, queue.KeepCompleted = []string{"#"}, 1
-	topic := api.TopicConfig{Partitions: 2, Retention: 2 * time.Second, RetentionBytes: api.None, Compression: api.CompressionNone}
+	topic := api.TopicConfig{Partitions: 2, Retention: 2 * time.Second, RetentionBytes: api.None, Compression: api.CompressionNone, Cleanup: api.CleanupDelete, DeleteRetention: 24 * time.Hour}
 
 	create := func(s *simulation) { s.createTopicWith(space, "a", topic) }
 	publish := slices.Repeat([]func(*simulation){(*simulation).publish}, 5)

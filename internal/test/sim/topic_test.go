@@ -73,11 +73,13 @@ func (s *simulation) pickTopic() (space, name string) {
 
 func (s *simulation) newTopicConfig(partitions int) api.TopicConfig {
 	return api.TopicConfig{
-		Partitions:     partitions,
-		Retention:      pick(s, api.None, 2*time.Second, 30*time.Second),
-		RetentionBytes: pick[int64](s, api.None, api.None, 1500),
-		KeyLevel:       pick(s, 0, 0, 2),
-		Compression:    pick(s, api.CompressionNone, api.CompressionNone, api.CompressionSnappy),
+		Partitions:      partitions,
+		Retention:       pick(s, api.None, 2*time.Second, 30*time.Second),
+		RetentionBytes:  pick[int64](s, api.None, api.None, 1500),
+		KeyLevel:        pick(s, 0, 0, 2),
+		Compression:     pick(s, api.CompressionNone, api.CompressionNone, api.CompressionSnappy),
+		Cleanup:         api.CleanupDelete,
+		DeleteRetention: time.Second,
 	}
 }
 
