@@ -33,7 +33,11 @@ func (q queueHandle) Alter(ctx context.Context, change func(*api.QueueConfig) er
 		if err := checkNewPrefixes(&op.From, &op.To); err != nil {
 			return err
 		}
-		if err := q.b.shard.Do(ctx, op); !machine.IsStale(err) {
+		err = q.b.shard.Do(ctx, op)
+		if err == nil && op.To.FairBy != from.FairBy {
+			q.b.shard.AwaitRegrouping(ctx, q.fullName())
+		}
+		if !machine.IsStale(err) {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -70,10 +71,16 @@ type portion struct {
 // manner is how a queue takes its messages.
 type manner struct {
 	keyed bool
+	// fair reports that it finds each one's tenant, by tenancy.
+	fair    bool
+	tenancy setting.Tenancy
 	// lossy reports that it drops messages once it is full.
 	lossy bool
 	qos   qosRule
 }
+
+// singly reports whether each message is a run of its own.
+func (m *manner) singly() bool { return m.keyed || m.fair }
 
 // Timing is when a message may be offered, and before which others.
 type Timing struct {

@@ -4,6 +4,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -14,7 +15,8 @@ type InjectOp struct {
 	Runs      []Injected
 	IsHistory bool
 	Rest      []Span // of the history
-
+	// FairBy is that by which the runs' tenants were found.
+	FairBy string
 }
 
 func (op *InjectOp) code(c *codec.Coder) {
@@ -27,6 +29,7 @@ func (op *InjectOp) code(c *codec.Coder) {
 	})
 	codec.Bool(c, &op.IsHistory)
 	codec.Slice(c, &op.Rest, codeSpan)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.String(c, &op.FairBy) })
 }
 
 func (op *InjectOp) apply(m *Machine) error {
@@ -45,6 +48,9 @@ func (op *InjectOp) apply(m *Machine) error {
 		add = q.AddAgain
 	}
 	for _, run := range op.Runs {
+		if op.FairBy != q.Config.FairBy {
+			run.Tenant = 0 // and a regrouping finds it
+		}
 		// Retention may have passed some since they were read.
 		if p := m.readable(run.Source); p != nil && run.DropBefore(p.Start()) {
 			m.result.Number += int64(run.Count)

@@ -78,6 +78,7 @@ var operations = map[OpKind]Op{
 	52: new(DeletePasswordOp),
 	53: new(ForwardOp),
 	54: new(KeepDeadLettersOp),
+	55: new(RegroupOp),
 }
 
 const lastOfFormat1 OpKind = 44

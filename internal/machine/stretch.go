@@ -30,7 +30,7 @@ func (f *fanout) cut(p *portion) error {
 	references := 0
 	for rest := p.places; len(rest) > 0; {
 		alike, expendable := f.alike(p, rest)
-		if p.keyed {
+		if p.singly() {
 			for i := range alike {
 				f.stretches = append(f.stretches, stretch{places: rest[i : i+1], expendable: expendable})
 			}
@@ -53,7 +53,7 @@ func (f *fanout) cut(p *portion) error {
 // arrival decides nothing else: not who has a key, nor who is dropped.
 func (f *fanout) sortsByPriority(p *portion) bool {
 	return bits.OnesCount(f.priorities) > 1 && len(p.queues) > 1 && len(p.places)*len(p.queues) > queue.MaxSelection &&
-		!p.keyed && !p.lossy && p.qos.messages == nil
+		!p.singly() && !p.lossy && p.qos.messages == nil
 }
 
 // alike counts the first messages that a portion's queues treat alike, adds them to its load, and
@@ -128,10 +128,15 @@ func (f *fanout) runOf(store *queue.Store, p *portion, s *stretch) (run queue.Ru
 			run.Bytes += uint32(f.messages[at].size)
 		}
 	}
-	if p.keyed {
+	if p.singly() {
 		var r record.Record
 		first.read(&r)
-		run.Key = queue.HashKey(r.Key)
+		if p.keyed {
+			run.Key = queue.HashKey(r.Key)
+		}
+		if p.fair {
+			run.Tenant = TenantOf(p.tenancy, &r)
+		}
 	}
 	run.Expires, run.Priority, run.Expendable = first.Expires, first.Priority, s.expendable
 	return run

@@ -83,6 +83,10 @@ type queueReader interface {
 	DeadLettersWaiting() int64
 	DeadLettersPileUp() bool
 	NextSeq() queue.Seq
+	Allowed(now record.Time) int64
+	NextAllowed() record.Time
+	Regrouping() bool
+	LacksTenant(*queue.Run) bool
 	Supply() int64
 	HasLeases() bool
 	Leaseholder() (consumer string, ok bool)

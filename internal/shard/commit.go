@@ -183,6 +183,7 @@ func (s *Shard) followUp(e *machine.Effects) {
 func (s *Shard) attend(q machine.QueueView) {
 	s.consumers.attend(q)
 	s.queueWatchers.observe(q)
+	s.startRegrouping(q)
 	s.courier.attend(q)
 }
 

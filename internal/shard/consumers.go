@@ -26,6 +26,8 @@ type queueUse struct {
 	lastUsed  record.Time // zero until the queue is next attended to
 	timer     timer
 	hadLeases bool // when it last was; a queue is in use until its last lease ends
+	// allowedAt, unless zero, is when the rate lets a waiting pull be served.
+	allowedAt record.Time
 	// touched is closed when the queue is next attended to. It is nil unless somebody waits for that.
 	touched chan struct{}
 }
@@ -127,7 +129,7 @@ func (cs *consumers) setTimer(q machine.QueueView, u *queueUse) {
 		delete(cs.of, q.Queue)
 		return
 	}
-	cs.timers.set(u, record.Earliest(q.NextTick(), u.unusedAt(q)))
+	cs.timers.set(u, record.Earliest(record.Earliest(q.NextTick(), u.unusedAt(q)), u.allowedAt))
 }
 
 // unusedAt returns when the queue expires if no consumer comes, or zero for never.
@@ -180,7 +182,7 @@ func (cs *consumers) dispatch(q machine.QueueView, u *queueUse) {
 	if u.lastUsed == 0 || (u.hadLeases && !leased) {
 		u.lastUsed = cs.clock.now()
 	}
-	u.hadLeases = leased
+	u.hadLeases, u.allowedAt = leased, 0
 	l := u.line
 	if l == nil || len(l.waiting) == 0 {
 		return
@@ -193,10 +195,14 @@ func (cs *consumers) dispatch(q machine.QueueView, u *queueUse) {
 		return
 	}
 	now := cs.clock.now()
-	for i := l.nextInTurn(q.Settings(), now); i >= 0 && q.Available() > l.promised; i = l.nextInTurn(q.Settings(), now) {
+	available := min(q.Available(), q.Allowed(now))
+	if available == 0 && q.Available() > 0 {
+		u.allowedAt = q.NextAllowed()
+	}
+	for i := l.nextInTurn(q.Settings(), now); i >= 0 && available > l.promised; i = l.nextInTurn(q.Settings(), now) {
 		w := l.remove(i)
 		l.heard[w.consumer], u.lastUsed = now, now
-		limit, left := int64(w.limit), q.Available()-l.promised
+		limit, left := int64(w.limit), available-l.promised
 		if q.Traits().DividesBursts {
 			limit = min(limit, (left-1)/int64(len(l.waiting)+1)+1)
 		}

@@ -169,6 +169,9 @@ func (j *janitor) tick(running context.Context, now record.Time) error {
 			}
 			due = append(due, u)
 			q := v.Of(u.queue)
+			if u.allowedAt != 0 {
+				v.s.consumers.dispatch(q, u)
+			}
 			if at := u.unusedAt(q); at != 0 && at <= now {
 				op.Unused = append(op.Unused, q.ID())
 			} else if will, ok := q.DueWill(now); ok {

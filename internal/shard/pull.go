@@ -114,6 +114,10 @@ func (s *Shard) serveLine(v View, u *queueUse, w *waiter, lastTry bool) time.Dur
 		return 0
 	}
 	if !lastTry {
+		if u.allowedAt != 0 {
+			s.consumers.setTimer(q, u)
+			s.janitor.reconsider(s.consumers.timers.first(), s.machine.Time())
+		}
 		return l.patience(v.Now, q.Settings().Lease)
 	}
 	l.remove(slices.Index(l.waiting, w))

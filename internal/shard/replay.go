@@ -28,6 +28,7 @@ type replayer struct {
 	queue     queue.ID
 	selector  *route.Selector
 	keyed     bool
+	fairBy    string
 	isHistory bool
 	// since and until, unless zero, bound the timestamps of the messages.
 	since, until record.Time
@@ -41,7 +42,7 @@ func (r *replayer) covers(timestamp record.Time) bool {
 func (r *replayer) gather(h *history, op *machine.InjectOp) error {
 	now, ahead := r.s.clock.read()
 	var m record.Record
-	topic, matches := "", false
+	topic, matches, tenancy := "", false, machine.TenancyOf(r.fairBy)
 	for scanned := 0; h.first() != nil && scanned < maxInjectScanned && len(op.Runs) < maxInjectRuns; scanned++ {
 		head := h.first()
 		head.block.Record(head.index, &m)
@@ -57,6 +58,9 @@ func (r *replayer) gather(h *history, op *machine.InjectOp) error {
 			if r.keyed {
 				run.Key = queue.HashKey(m.Key)
 			}
+			if r.fairBy != "" {
+				run.Tenant = machine.TenantOf(tenancy, &m)
+			}
 			if last := len(op.Runs) - 1; last < 0 || op.Runs[last].Due != run.Due || !op.Runs[last].Extend(&run.Run) {
 				op.Runs = append(op.Runs, run)
 			}
@@ -69,13 +73,13 @@ func (r *replayer) gather(h *history, op *machine.InjectOp) error {
 }
 
 func (s *Shard) newReplayer(q machine.Queue) replayer {
-	return replayer{s: s, queue: q.ID(), selector: q.Selector().Snapshot(), keyed: q.Settings().Order == api.OrderKey}
+	return replayer{s: s, queue: q.ID(), selector: q.Selector().Snapshot(), keyed: q.Settings().Order == api.OrderKey, fairBy: q.Settings().FairBy}
 }
 
 func (r *replayer) run(ctx context.Context, spans []machine.Span) (count int64, err error) {
 	h, err := r.s.openHistory(spans)
 	for more := true; more && err == nil; more = h.first() != nil {
-		op := &machine.InjectOp{Queue: r.queue, Keyed: r.keyed, IsHistory: r.isHistory}
+		op := &machine.InjectOp{Queue: r.queue, Keyed: r.keyed, FairBy: r.fairBy, IsHistory: r.isHistory}
 		if err := r.gather(h, op); err != nil {
 			return count, err
 		}

@@ -47,6 +47,7 @@ type Shard struct {
 	queueWatchers queueWatchers
 	groups        groups
 	deletions     deletions
+	regrouping    map[machine.Queue]bool
 
 	state   *state.Store
 	logs    *log.Store
@@ -100,6 +101,7 @@ func newShard(options Options) *Shard {
 	s.clock.wall = options.Clock
 	s.mu.made, s.mu.steps = time.Now(), func() int64 { return s.machine.Steps() }
 	s.proposals.init()
+	s.regrouping = map[machine.Queue]bool{}
 	s.consumers = consumers{clock: &s.clock, propose: s.proposals.add, of: map[machine.Queue]*queueUse{}}
 	s.courier = courier{wake: make(chan struct{}, 1), listed: map[machine.Queue]bool{}}
 	s.janitor = janitor{

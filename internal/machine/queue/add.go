@@ -49,6 +49,7 @@ func (q *Queue) StopFilling() {
 func (q *Queue) admit(now record.Time, run Run, due record.Time) (dropped []Range) {
 	q.touch()
 	q.received += int64(run.Count)
+	run.Tenant = q.stamp(run.Tenant)
 	if q.Config.Overflow == api.OverflowReject || run.Expendable || q.Fits(int64(run.Count), int64(run.Bytes)) {
 		q.enter(now, run, due)
 		return nil
@@ -88,6 +89,9 @@ func (q *Queue) enter(now record.Time, run Run, due record.Time) {
 // offer makes a run pending, at the place that its arrival gave it.
 func (q *Queue) offer(run Run) {
 	q.noteExpiry(&run)
+	if q.LacksTenant(&run) {
+		q.fairness.regrouping, q.fairness.missed, q.fairness.capped = true, true, false
+	}
 	to := ready
 	if run.Key != 0 && !run.inLine && !q.joinLine(&run) {
 		to = blocked

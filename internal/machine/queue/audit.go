@@ -49,13 +49,13 @@ func SavedIDs(saved state.Reader) []ID {
 
 // eachSaved visits a queue's runs and the places in its lines, without trusting
 // its head, which it returns. It gives a run of a selection as runs of partitions.
-func eachSaved(saved state.Reader, id ID, visit func(shelfID, Run), visitLine func(place)) (h head, err error) {
+func eachSaved(saved state.Reader, id ID, visit func(shelfID, Run), visitLine func(shelfID, place)) (h head, err error) {
 	prefix, selections := state.QueuePages.Key().Uint64(uint64(id)), savedSelections{saved: saved}
 	for key, encoded := range saved.Scan(prefix, prefix) {
 		var runs []Run
 		var places []place
 		shelf := shelfID(key[shelfByte])
-		if shelf == keyLines {
+		if shelf.holdsLines() {
 			err = cmp.Or(err, codec.Decode(encoded, func(c *codec.Coder) { codePlaces(c, &places) }))
 		} else {
 			err = cmp.Or(err, codec.Decode(encoded, func(c *codec.Coder) { codeRuns(c, &runs) }))
@@ -64,7 +64,7 @@ func eachSaved(saved state.Reader, id ID, visit func(shelfID, Run), visitLine fu
 			selections.unfold(run, func(run Run) { visit(shelf, run) })
 		}
 		for _, at := range places {
-			visitLine(at)
+			visitLine(shelf, at)
 		}
 	}
 	encoded, _ := saved.Get(headKey(id))
@@ -98,8 +98,8 @@ type recount struct {
 // Audit recounts a saved queue.
 func Audit(saved state.Reader, id ID, stored Holdings) (Tally, error) {
 	r := recount{holds: map[record.LogID]hold{}}
-	h, err := eachSaved(saved, id, func(shelf shelfID, run Run) { r.add(shelf, &run, stored) }, func(at place) {
-		r.sizes[keyLines]++
+	h, err := eachSaved(saved, id, func(shelf shelfID, run Run) { r.add(shelf, &run, stored) }, func(shelf shelfID, at place) {
+		r.sizes[shelf]++
 		r.lines -= at.fingerprint()
 	})
 	holds := map[record.LogID]hold{}
@@ -119,7 +119,7 @@ func Audit(saved state.Reader, id ID, stored Holdings) (Tally, error) {
 	case r.unsorted || r.endSeq > h.nextSeq:
 		r.Mismatch = "its pages are out of order, or newer than its head"
 	case r.lines != 0:
-		r.Mismatch = "the lines behind its keys do not fit its messages"
+		r.Mismatch = "the lines of its keys or tenants do not fit its messages"
 	}
 	return r.Tally, err
 }
@@ -139,6 +139,9 @@ func (r *recount) add(shelf shelfID, run *Run, stored Holdings) {
 	}
 	if run.inLine {
 		r.lines += linePlace(run).fingerprint()
+	}
+	if run.Tenant != 0 && shelf == ready {
+		r.lines += turnPlace(run).fingerprint()
 	}
 	lost := count
 	for _, n := range stored(run.Source, run.Offset, int(count)) {
@@ -177,7 +180,7 @@ func Rebuild(saved *state.Store, id ID, config api.QueueConfig, stored Holdings)
 		if shelf != completed {
 			runs = append(runs, shelved{run, shelf})
 		}
-	}, func(place) {})
+	}, func(shelfID, place) {})
 	if err != nil {
 		return err
 	}
@@ -187,6 +190,7 @@ func Rebuild(saved *state.Store, id ID, config api.QueueConfig, stored Holdings)
 	s := NewStore(saved, uncounted{})
 	q := &Queue{id: id, store: s, head: h}
 	q.adopt(config)
+	q.fairness.uncap()
 
 	slices.SortStableFunc(runs, func(a, b shelved) int { return cmp.Compare(a.seq, b.seq) })
 	var next Seq
@@ -213,6 +217,9 @@ func Rebuild(saved *state.Store, id ID, config api.QueueConfig, stored Holdings)
 // reshelve takes in a run that is newer than all that the queue has.
 func (q *Queue) reshelve(shelf shelfID, run Run) {
 	q.acquire(&run)
+	if q.fairness == nil {
+		run.Tenant = 0
+	}
 	hadKey := run.inLine
 	run.inLine = false
 	if shelf != scheduled && shelf != failed {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
@@ -24,7 +25,15 @@ func (q *Queue) Whole() api.QueueConfig {
 func (q *Queue) adopt(c api.QueueConfig) {
 	q.Filters, q.matchHeaders = c.Filters, c.MatchHeaders
 	c.Filters, c.MatchHeaders, c.Since = nil, nil, time.Time{}
-	q.Config = q.store.share(c)
+	q.Config, q.pace = q.store.share(c), nil
+	if c.Rate != "" {
+		if pace, err := setting.PaceOf(&c); err == nil { // it was checked when it was set
+			q.pace = new(pace)
+		}
+	}
+	if c.FairBy != "" && q.fairness == nil {
+		q.fairness = &fairness{generation: 1}
+	}
 }
 
 // share returns one copy for all settings that are stored alike.

@@ -91,7 +91,7 @@ var lineFormat = layout[place]{
 	last:      func(p *place) place { return *p },
 	footprint: func(p *place) int { return int(unsafe.Sizeof(*p)) },
 	code:      codePlaces,
-	pages:     func(l *loaded, _ shelfID) *[]loadedPage[place] { return &l.lines },
+	pages:     func(l *loaded, id shelfID) *[]loadedPage[place] { return &l.lines[id-keyLines] },
 }
 
 func codePlaces(c *codec.Coder, places *[]place) {
@@ -122,14 +122,31 @@ func (l lines) find(at place) (*page[place], int) {
 
 // seek returns the first place from at on that is in the same key's line.
 func (l lines) seek(at place) (place, bool) {
-	for key := at.rank; l.q.sizes[keyLines] > 0 && at.rank == key; {
+	found, ok := l.from(at)
+	return found, ok && found.rank == at.rank
+}
+
+// from returns the first place from at on, in whichever line.
+func (l lines) from(at place) (place, bool) {
+	for l.size() > 0 {
 		p, i := l.find(at)
 		if i < len(p.items) {
-			return p.items[i], p.items[i].rank == key
+			return p.items[i], true
+		}
+		if p.high == lastPlace {
+			break
 		}
 		at = p.high.next()
 	}
 	return place{}, false
+}
+
+func (l lines) size() int64 { return l.q.sizes[l.id] }
+
+// delete takes out a place.
+func (l lines) delete(at place) {
+	l.q.sizes[l.id]--
+	l.erase(l.find(at))
 }
 
 func (l lines) first(key KeyHash) (place, bool) { return l.seek(place{rank: uint64(key)}) }
@@ -142,7 +159,7 @@ func (l lines) insert(at place) (behind, sure bool) {
 		behind = p.items[i-1].rank == at.rank
 		sure = behind || (i < len(p.items) && p.items[i].rank != at.rank)
 	}
-	l.q.sizes[keyLines]++
+	l.q.sizes[l.id]++
 	l.put(p, i, at)
 	return behind, sure
 }
@@ -151,7 +168,7 @@ func (l lines) insert(at place) (behind, sure bool) {
 func (l lines) remove(at place) (first place, ok bool) {
 	p, i := l.find(at)
 	sure := i > 0 && p.items[i-1].rank != at.rank && i+1 < len(p.items)
-	l.q.sizes[keyLines]--
+	l.q.sizes[l.id]--
 	l.erase(p, i)
 	if sure {
 		return p.items[i], p.items[i].rank == at.rank

@@ -35,6 +35,8 @@ type leases struct {
 	deadline        record.Time
 	active, delayed int64 // messages
 	bytes           int64
+	// byTenant counts the active ones, unless it is nil: see activeOf.
+	byTenant map[TenantHash]int64
 }
 
 func (ls *leases) add(l lease) {
@@ -47,6 +49,9 @@ func (ls *leases) count(l *lease, sign int64) {
 	ls.bytes += sign * int64(l.Bytes)
 	if l.state == stateActive {
 		ls.active += sign * int64(l.Count)
+		if ls.byTenant != nil {
+			ls.countTenant(l, sign)
+		}
 	} else {
 		ls.delayed += sign * int64(l.Count)
 	}
@@ -148,6 +153,7 @@ func (q *Queue) expireLeases(now record.Time) {
 		return
 	}
 	ls.deadline = 0
+	q.fairness.uncap()
 	q.store.passOver(len(ls.list))
 	for i, steps := 0, 0; i < len(ls.list); i++ {
 		l := &ls.list[i]
@@ -179,6 +185,7 @@ func (q *Queue) Leaseholder() (consumer string, ok bool) {
 
 // Leave takes back what a consumer still has, with that attempt spent.
 func (q *Queue) Leave(now record.Time, consumer string) {
+	q.fairness.uncap()
 	for i := range q.leases.list {
 		if l := &q.leases.list[i]; l.state != stateNone && l.consumer == consumer {
 			q.failAttempt(now, q.leases.close(l), Failure{Error: "the consumer left", RetryAfter: atOnce})

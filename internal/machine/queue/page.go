@@ -49,7 +49,7 @@ type page[T any] struct {
 // loaded is the pages of one queue that are in memory, sorted.
 type loaded struct {
 	shelves [keyLines][]loadedPage[Run]
-	lines   []loadedPage[place]
+	lines   [shelfCount - keyLines][]loadedPage[place]
 }
 
 // loadedPage repeats a page's high, so that a search reads no page but the right one.

@@ -15,9 +15,9 @@ type Grant struct {
 }
 
 // Available returns how many messages a pull could take, some of which may turn
-// out to have expired.
+// out to have expired, or to be of tenants at their cap. It leaves the rate to [Queue.Allowed].
 func (q *Queue) Available() int64 {
-	if q.paused || q.filling || len(q.leases.list)-q.leases.ended >= maxLeases {
+	if q.paused || q.filling || len(q.leases.list)-q.leases.ended >= maxLeases || (q.fairness != nil && q.fairness.capped) {
 		return 0
 	}
 	if limit := int64(q.Config.MaxActive); limit > 0 {
@@ -31,9 +31,13 @@ func (q *Queue) Pull(now record.Time, epoch Epoch, consumer string, limit int) (
 	q.touch()
 	q.shelveArrivals()
 	deadline = now.Add(q.Config.Lease)
-	wanted, room := int64(limit), int64(maxPullBytes)
+	first := q.nextDeliverySeq
+	wanted, room := min(int64(limit), q.Allowed(now)), int64(maxPullBytes)
 	for expiry := q.store.newStep(); wanted > 0 && !expiry.spent() && q.Available() > 0; {
-		next := q.shelf(ready).front()
+		next := q.nextReady()
+		if next == nil {
+			break
+		}
 		if next.expiredBy(now) {
 			q.giveUp(now, ready, next.first(), next.Count, expiredLetter)
 			expiry.next()
@@ -49,6 +53,9 @@ func (q *Queue) Pull(now record.Time, epoch Epoch, consumer string, limit int) (
 			break
 		}
 		run := q.shelf(ready).remove(next.first(), int32(max(n, 1)))
+		if run.Tenant != 0 {
+			q.fairness.served[run.Priority] = run.Tenant
+		}
 		run.Attempts++
 		q.note(&run, stateActive, now, consumer)
 		q.leases.add(lease{Run: run, deliverySeq: q.nextDeliverySeq, epoch: epoch, consumer: consumer, deadline: deadline, state: stateActive})
@@ -57,7 +64,15 @@ func (q *Queue) Pull(now record.Time, epoch Epoch, consumer string, limit int) (
 		wanted -= int64(run.Count)
 		room -= int64(run.Bytes)
 	}
+	q.spendRate(now, int64(q.nextDeliverySeq-first))
 	return grants, deadline
+}
+
+func (q *Queue) nextReady() *Run {
+	if q.Config.FairBy != "" {
+		return q.nextInTurn()
+	}
+	return q.shelf(ready).front()
 }
 
 // Supply counts the messages that have ever been pulled, and those that could

@@ -21,6 +21,7 @@ package queue
 
 import (
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -35,6 +36,9 @@ type Queue struct {
 	// Filters and matchHeaders are only kept here, for the broker to route by.
 	Filters      []string
 	matchHeaders api.HeaderMatch
+
+	// pace is nil without a rate.
+	pace *setting.Pace
 
 	id     ID
 	store  *Store
@@ -61,6 +65,8 @@ type head struct {
 	arrivals arrivals
 
 	expendables *expendables // nil while it has none
+	fairness    *fairness    // nil until it is fair
+	emptyAt     int64        // see Allowed
 	dead        *deadLetters // the same
 
 	received, completed      int64
@@ -85,6 +91,10 @@ func (q *Queue) Configure(config api.QueueConfig) {
 	if q.Config.OnFailure == api.OnFailureBlock && config.OnFailure == api.OnFailureSkip {
 		q.addChore(Sweep{Action: unblock, States: States(api.StateFailed)})
 	}
+	if config.FairBy != q.Config.FairBy && config.FairBy != "" {
+		q.changeTenancy()
+	}
+	q.fairness.uncap()
 	q.adopt(config)
 	q.touch()
 }

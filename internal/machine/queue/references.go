@@ -34,7 +34,7 @@ func References(saved state.Reader, visit func(source record.Source, offset reco
 
 func eachSavedRun(saved state.Reader, visit func(*Run)) error {
 	for key, encoded := range saved.Scan(state.QueuePages.Key(), state.QueuePages.Key()) {
-		if shelfID(key[shelfByte]) == keyLines {
+		if shelfID(key[shelfByte]).holdsLines() {
 			continue
 		}
 		var runs []Run

@@ -24,7 +24,9 @@ type Run struct {
 	// selection, unless zero, takes the place of Source, and Offset is a place in it.
 	selection selectionID
 	// Key is set only in a queue that keeps order by key. Count is then 1.
-	Key      KeyHash
+	Key KeyHash
+	// Tenant is set only in a queue that is fair, or has been. Count is then 1.
+	Tenant   TenantHash
 	Expires  record.Time
 	Priority uint8
 	// Expendable keeps them out of the queue's limits: see [Queue.Shed].
@@ -73,7 +75,7 @@ func (r *Run) absorb(next *Run) bool { return r.last().next() == next.first() &&
 // Extend adds next to the end of r, if the two can be one run.
 func (r *Run) Extend(next *Run) bool {
 	if r.Source != next.Source || r.selection != next.selection || r.Offset+record.Offset(r.Count) != next.Offset ||
-		r.Key != 0 || next.Key != 0 || r.Expires != next.Expires || !r.sameStanding(next) ||
+		r.Key != 0 || next.Key != 0 || r.Tenant != 0 || next.Tenant != 0 || r.Expires != next.Expires || !r.sameStanding(next) ||
 		(r.selection == 0 && !Similar(r.averageBytes(), next.averageBytes())) ||
 		int64(r.Bytes)+int64(next.Bytes) > MaxRunBytes || int64(r.Count)+int64(next.Count) > math.MaxInt32 {
 		return false

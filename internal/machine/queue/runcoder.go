@@ -11,7 +11,7 @@ import (
 // Runs are stored as a count, and then each as a tag that says how it differs
 // from the one before, followed by just those differences:
 //
-//	tag  [count]  [selection]  [source]  [offset]  [bytes]  [rank seq]  [key]  [expires]  [standing]
+//	tag  [count]  [selection]  [source]  [offset]  [bytes]  [rank seq]  [key]  [expires]  [standing]  [tenant]
 //
 // A source is spelled out once a page, and numbered after that. An offset is
 // counted from the end of that source's run before. So a message that follows
@@ -27,6 +27,7 @@ const (
 	hasExpires
 	hasStanding // from here on, the tag takes two bytes
 	hasSelection
+	hasTenant
 )
 
 func codeRuns(c *codec.Coder, runs *[]Run) {
@@ -88,6 +89,10 @@ func (rc *RunCoder) Code(c *codec.Coder, r *Run) {
 	if tag&hasStanding != 0 {
 		codec.Nested(c, r.codeStanding)
 	}
+	if tag&hasTenant != 0 {
+		c.Needs(format.V2)
+		codec.Uint(c, &r.Tenant)
+	}
 	if r.selection == 0 {
 		rc.ends[rc.source] = r.Offset + record.Offset(r.Count)
 	}
@@ -122,6 +127,7 @@ func (rc *RunCoder) tag(r *Run) uint16 {
 		r.Expires != before.Expires,
 		!r.sameStanding(before),
 		r.selection != 0,
+		r.Tenant != before.Tenant,
 	} {
 		if differs {
 			tag |= 1 << bit

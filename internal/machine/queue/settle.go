@@ -7,6 +7,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/backoff"
 	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -25,7 +26,7 @@ const (
 type Settlement struct {
 	Verb     Verb
 	Receipts []Receipts
-	Failure  Failure       // for Fail
+	Failure  Failure       // for Fail; a Release heeds only its RetryAfter
 	Lease    time.Duration // for Extend; 0 means the queue's
 }
 
@@ -57,6 +58,9 @@ func (q *Queue) Check(s *Settlement) Unsettled {
 // Settle carries out a settlement for each receipt that has its lease.
 func (q *Queue) Settle(now record.Time, s *Settlement) Unsettled {
 	q.touch()
+	if s.Verb != Extend {
+		q.fairness.uncap()
+	}
 	var done []Receipts
 	unsettled := q.eachLease(s, func(i int, r Receipts) int {
 		i = q.isolate(i, r.First, r.End)
@@ -67,7 +71,7 @@ func (q *Queue) Settle(now record.Time, s *Settlement) Unsettled {
 		case Fail:
 			q.failAttempt(now, q.leases.close(l), s.Failure)
 		case Release:
-			q.release(now, q.leases.close(l))
+			q.release(now, q.leases.close(l), s.Failure.RetryAfter)
 		case Extend:
 			return q.extend(now, i, s.Lease)
 		}
@@ -112,8 +116,13 @@ func (q *Queue) eachLease(s *Settlement, visit func(i int, r Receipts) int) (u U
 	return u
 }
 
-func (q *Queue) release(now record.Time, run Run) {
+func (q *Queue) release(now record.Time, run Run, wait time.Duration) {
 	run.Attempts--
+	if wait > 0 && q.store.Format >= format.V2 {
+		q.note(&run, stateScheduled, now, "")
+		q.schedule(run, now.Add(wait))
+		return
+	}
 	q.note(&run, statePending, now, "")
 	q.offer(run)
 }
@@ -127,6 +136,7 @@ func (q *Queue) extend(now record.Time, i int, by time.Duration) int {
 	if limit := int64(q.Config.MaxActive); limit > 0 {
 		revived = min(count, limit-q.leases.active)
 	}
+	revived = min(revived, q.roomFor(l.Tenant))
 	if l.state == stateDelayed && revived > 0 {
 		i = q.isolate(i, l.deliverySeq, l.deliverySeq+DeliverySeq(revived))
 		l = &q.leases.list[i]
@@ -152,7 +162,7 @@ func (q *Queue) complete(now record.Time, run Run) {
 		return
 	}
 	q.note(&run, stateCompleted, now, "")
-	run.Key, run.Expires, run.Expendable, run.since = 0, 0, false, 0
+	run.Key, run.Tenant, run.Expires, run.Expendable, run.since = 0, 0, 0, false, 0
 	q.shelf(completed).insert(uint64(q.completed), run)
 	q.trimCompleted()
 }

@@ -10,14 +10,17 @@ type shelfID uint8
 
 // The shelves, and the rank by which each sorts before seq.
 const (
-	scheduled shelfID = iota // due time
-	blocked                  // priority, highest first
-	ready                    // priority, highest first
-	failed                   // whether it is a dead letter, and why
-	completed                // order of completion
-	keyLines                 // key hash; paged like the others, but it holds no runs: see lines
+	scheduled   shelfID = iota // due time
+	blocked                    // priority, highest first
+	ready                      // priority, highest first
+	failed                     // whether it is a dead letter, and why
+	completed                  // order of completion
+	keyLines                   // key hash; paged like the others, but it holds no runs: see lines
+	tenantLines                // priority and tenant; lines too, of the ready messages
 	shelfCount
 )
+
+func (id shelfID) holdsLines() bool { return id == keyLines || id == tenantLines }
 
 // shelf is a list of runs sorted by place.
 type shelf struct{ paged[Run] }
@@ -72,6 +75,9 @@ func (s shelf) insert(rank uint64, run Run) {
 	if run.Expendable {
 		s.q.expendables.noteShelved(s.id, run.first())
 	}
+	if run.Tenant != 0 && s.id == ready {
+		s.q.joinTurns(&run)
+	}
 	p := s.page(run.first())
 	for p.high.before(run.last()) {
 		s.insert(rank, s.q.store.cut(&run, int32(p.high.seq-run.seq)+1))
@@ -106,6 +112,9 @@ func (s shelf) cutOut(at place, n int32) Run {
 	s.q.sizes[s.id] -= int64(n)
 	s.q.store.work++
 	p.changed = true
+	if run.Tenant != 0 && s.id == ready {
+		s.q.turns().delete(turnPlace(run))
+	}
 
 	if skip := int32(at.seq - run.seq); skip > 0 {
 		rest := *run

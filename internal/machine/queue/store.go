@@ -59,10 +59,10 @@ func NewStore(s *state.Store, pins Pins) *Store {
 // Open returns the queue with that id as it was saved, or else a new one.
 func (s *Store) Open(id ID, config api.QueueConfig) *Queue {
 	q := &Queue{id: id, store: s}
-	q.adopt(config)
 	if encoded, ok := s.state.Get(headKey(id)); ok {
 		s.decode(id, encoded, q.head.code)
 	}
+	q.adopt(config)
 	return q
 }
 
@@ -121,6 +121,7 @@ func (q *Queue) unload() {
 		q.shelf(id).saveAll()
 	}
 	q.lines().saveAll()
+	q.turns().saveAll()
 	q.loaded = nil
 	if q.arrivals.messages == 0 {
 		q.arrivals.encoded = nil
@@ -149,7 +150,7 @@ func (h *head) code(c *codec.Coder) {
 	codec.Uint(c, &h.nextHistorySeq)
 	codec.Uint(c, &h.nextDeliverySeq)
 	codec.Nested(c, func(c *codec.Coder) {
-		for i := range h.sizes {
+		for i := range h.sizes[:tenantLines] {
 			codec.Int(c, &h.sizes[i])
 		}
 	})
@@ -166,6 +167,9 @@ func (h *head) code(c *codec.Coder) {
 	codec.Since(c, format.V2, func(c *codec.Coder) {
 		codeExpendables(c, &h.expendables)
 		h.arrivals.code(c)
+		codec.Int(c, &h.sizes[tenantLines])
+		codeFairness(c, &h.fairness)
+		codec.Int(c, &h.emptyAt)
 		codeDeadLetters(c, &h.dead)
 		codec.Int(c, &h.deadLettered)
 		codec.Int(c, &h.moved)
