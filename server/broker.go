@@ -29,6 +29,9 @@ func check(ctx context.Context, config Config) error {
 	if _, _, err := net.SplitHostPort(config.Bind); err == nil {
 		return api.ErrInvalid.Withf("--bind %.100q has a port: give it a host alone, and give ports to --http and the other doors", config.Bind)
 	}
+	if _, ok := kafkaAutoCreates[config.KafkaAutoCreate]; !ok {
+		return api.ErrInvalid.Withf("--kafka-auto-create cannot be %.64q: use on or off", config.KafkaAutoCreate)
+	}
 	if _, ok := kafka.ParseAddress(config.KafkaAdvertise); !ok {
 		return api.ErrInvalid.Withf("--kafka-advertise %.100q is not an address that clients can connect to: give a host and a port, such as broker.example.com:%s", config.KafkaAdvertise, kafkaPort)
 	}

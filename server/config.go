@@ -53,6 +53,9 @@ type Config struct {
 	// KafkaAdvertise is where Kafka's clients are told to connect: "host:port", a
 	// host or ":port". For what it leaves out, each is told the address that it has reached.
 	KafkaAdvertise string
+	// KafkaAutoCreate is "on", the default, or [Off]. While it is on, a Kafka client that
+	// may create a topic does so by using it.
+	KafkaAutoCreate string
 	// CORSOrigins are the web pages that may use the HTTP door, such as
 	// "https://app.example.com", or "*" for all.
 	CORSOrigins []string

@@ -42,6 +42,7 @@ type file struct {
 	MQTTMaxKeepAlive jsonform.Duration `json:"mqtt_max_keep_alive"`
 	Kafka            string            `json:"kafka"`
 	KafkaAdvertise   string            `json:"kafka_advertise"`
+	KafkaAutoCreate  string            `json:"kafka_auto_create"`
 	CORSOrigins      []string          `json:"cors_origins"`
 	Auth             Auth              `json:"auth"`
 	TLS              TLS               `json:"tls"`

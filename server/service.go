@@ -35,13 +35,16 @@ func newService(b *broker.Broker, config Config, draining <-chan struct{}, ready
 	return &service{broker: b, http: httpapi.New(b, options), loops: map[string]*accept.Loop{
 		"resp":  resp.New(b, resp.Options{Logger: config.Logger}).Loop,
 		"mqtt":  mqttDoor.Loop,
-		"kafka": kafka.New(b, kafka.Options{Advertise: advertise, Node: config.Node, Nodes: nodes, Logger: config.Logger}).Loop,
+		"kafka": kafka.New(b, kafka.Options{Advertise: advertise, Node: config.Node, Nodes: nodes, NoAutoCreate: !kafkaAutoCreates[config.KafkaAutoCreate], Logger: config.Logger}).Loop,
 	}}
 }
 
 func httpOptions(b *broker.Broker, config Config, draining <-chan struct{}, ready func() error) httpapi.Options {
 	return httpapi.Options{Limits: b.Limits(), CORSOrigins: config.CORSOrigins, Draining: draining, Ready: ready, Logger: config.Logger}
 }
+
+// kafkaAutoCreates also has the words of Kafka's own setting.
+var kafkaAutoCreates = map[string]bool{"": true, "on": true, "true": true, Off: false, "false": false}
 
 // kafkaAddress is what a node tells the others of its Kafka door, which listens at an
 // address or is shut. It has no host if the door listens on all, and advertises none.

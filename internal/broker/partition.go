@@ -89,6 +89,15 @@ func (p Partition) OffsetAt(t time.Time) (offset int64, timestamp time.Time, err
 	return int64(found), at.Time(), err
 }
 
+// LargestTimestamp returns zero if the partition is empty.
+func (p Partition) LargestTimestamp() (time.Time, error) {
+	largest, err := p.log.LargestTimestamp()
+	if errors.Is(err, log.ErrGone) {
+		err = machine.NoTopic(p.topic.Name())
+	}
+	return largest.Time(), err
+}
+
 // Watch has wake, which holds one token, nudged until stop whenever the topic gains
 // a message or is deleted. One call serves for all of the topic's partitions.
 func (p Partition) Watch(wake chan<- struct{}) (stop func()) {

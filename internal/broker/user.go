@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
 	"github.com/fanlog/fanlog/internal/rules/access"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // maxUsersAtOnce bounds the users of one call.
@@ -61,13 +62,21 @@ func (h accountsHandle) setUsers(ctx context.Context, op *machine.SetUsersOp) er
 		if u := &op.Users[i]; u.Password != "" {
 			var hash access.Hash
 			hash, err = h.b.auth.Hash(ctx, u.Password)
-			u.Password, u.PasswordHash = "", string(hash)
+			u.Password, u.PasswordHash = "", string(h.b.WithSCRAM(hash, u.Password))
 		}
 	}
 	if err != nil {
 		return err
 	}
 	return h.change(ctx, op)
+}
+
+// WithSCRAM adds a password's keys for SCRAM to its hash, once the format has room for them.
+func (b *Broker) WithSCRAM(hash access.Hash, password string) access.Hash {
+	if b.shard.Format() == format.V1 {
+		return hash
+	}
+	return hash.WithSCRAM(password)
 }
 
 func (h accountsHandle) checkUsers(users []api.UserConfig) error {

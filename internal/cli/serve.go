@@ -46,6 +46,8 @@ var textFlags = []struct {
 		"the `address` of the Kafka door"},
 	{"kafka-advertise", "", func(c *server.Config) *string { return &c.KafkaAdvertise },
 		"the `address` that Kafka clients are told to connect to (default the one that they have reached)"},
+	{"kafka-auto-create", "on", func(c *server.Config) *string { return &c.KafkaAutoCreate },
+		"`on` or off: whether a Kafka client that may create a topic does so by using it"},
 	{"tls-cert", "", func(c *server.Config) *string { return &c.TLSCert },
 		"the PEM `file` of a certificate, which puts TLS on every door"},
 	{"tls-key", "", func(c *server.Config) *string { return &c.TLSKey },

@@ -3,7 +3,9 @@ package machine
 import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
+	"github.com/fanlog/fanlog/internal/rules/access"
 	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // SetRoleOp creates or replaces a role.
@@ -31,6 +33,9 @@ func (op *SetUsersOp) code(c *codec.Coder) {
 		codec.String(c, &u.Name)
 		codec.String(c, &u.Role)
 		codec.String(c, &u.PasswordHash)
+		if access.Hash(u.PasswordHash).HasSCRAM() {
+			c.Needs(format.V2)
+		}
 	})
 	codec.Bool(c, &op.OnlyNew)
 }

@@ -76,6 +76,7 @@ type Broker interface {
 	Declared(ctx context.Context) ([]byte, error)
 	SetDeclared(ctx context.Context, value []byte) error
 	PasswordHash(user string) access.Hash
+	WithSCRAM(hash access.Hash, password string) access.Hash
 	DeletePassword(ctx context.Context, user string) error
 	// These return the settings that an alter would give, or why it would be refused.
 	ResolveTopic(name string, from, to api.TopicConfig) (api.TopicConfig, error)

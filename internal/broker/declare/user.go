@@ -19,13 +19,13 @@ const (
 
 // hashOf returns the first known hash that is the password's, so that one which has not
 // changed compares equal, or else a new one.
-func hashOf(password string, known ...string) string {
+func (p *planner) hashOf(password string, known ...string) string {
 	for i, hash := range known {
 		if hash != "" && !slices.Contains(known[:i], hash) && access.Hash(hash).Matches(password) {
 			return hash
 		}
 	}
-	return string(access.HashPassword(password))
+	return string(p.broker.WithSCRAM(access.HashPassword(password), password))
 }
 
 func (p *planner) isOverridden(user string) bool { return user == AdminName && p.AdminPassword != "" }
@@ -38,7 +38,7 @@ func (p *planner) planUser(a *accounts, u api.UserConfig) {
 	given := settings{roleSetting: u.Role}
 	declared := []string{p.last[it][passwordSetting], p.memory.Latest[it][passwordSetting]}
 	if u.Password != "" {
-		given[passwordSetting] = hashOf(u.Password, append(declared, string(stored))...)
+		given[passwordSetting] = p.hashOf(u.Password, append(declared, string(stored))...)
 	} else if u.PasswordHash != "" {
 		given[passwordSetting] = u.PasswordHash
 	}
@@ -102,7 +102,7 @@ func (p *planner) planAdmin(a *accounts) string {
 	}
 	known := slices.Collect(maps.Values(p.memory.AdminPasswords))
 	stored := string(p.broker.PasswordHash(AdminName))
-	hash := hashOf(p.AdminPassword, append(slices.Clip(known), stored)...)
+	hash := p.hashOf(p.AdminPassword, append(slices.Clip(known), stored)...)
 	hasAdmin := slices.ContainsFunc(slices.Collect(maps.Values(a.users)), func(role string) bool { return a.roles[role].Admin })
 	it := itemOf(userKind, "", AdminName)
 	switch {

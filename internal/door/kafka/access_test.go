@@ -39,6 +39,14 @@ var samples = map[kmsg.Key]struct {
 	kmsg.InitProducerID:   {login, kmsg.InitProducerID.Request},
 	kmsg.ListGroups:       {login, kmsg.ListGroups.Request},
 
+	kmsg.DescribeLogDirs:            {login, kmsg.DescribeLogDirs.Request},
+	kmsg.ListPartitionReassignments: {login, kmsg.ListPartitionReassignments.Request},
+	kmsg.ListTransactions:           {login, kmsg.ListTransactions.Request},
+	kmsg.DescribeClientQuotas:       {login, kmsg.DescribeClientQuotas.Request},
+	kmsg.DescribeACLs:               {login, kmsg.DescribeACLs.Request},
+	kmsg.CreateACLs:                 {login, kmsg.CreateACLs.Request},
+	kmsg.DeleteACLs:                 {login, kmsg.DeleteACLs.Request},
+
 	kmsg.Produce:              {rule, func() kmsg.Request { return produceTo("orders", pack(nil, "x")) }},
 	kmsg.Fetch:                {rule, func() kmsg.Request { return fetchFrom("orders", 0) }},
 	kmsg.JoinGroup:            {rule, func() kmsg.Request { return joinBilling() }},
@@ -56,6 +64,7 @@ var samples = map[kmsg.Key]struct {
 	kmsg.DescribeGroups:       {rule, sample(kmsg.DescribeGroups)},
 	kmsg.DeleteGroups:         {rule, sample(kmsg.DeleteGroups)},
 
+	kmsg.ElectLeaders:            {admin, sample(kmsg.ElectLeaders)},
 	kmsg.CreateTopics:            {admin, sample(kmsg.CreateTopics)},
 	kmsg.DeleteTopics:            {admin, sample(kmsg.DeleteTopics)},
 	kmsg.CreatePartitions:        {admin, sample(kmsg.CreatePartitions)},

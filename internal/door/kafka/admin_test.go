@@ -74,7 +74,7 @@ func TestBadTopicsAreRefusedWithKafkasCodes(t *testing.T) {
 			t.Errorf("%v: got %v, %q", c, err, r.ErrMessage)
 		}
 	}
-	req := &kmsg.MetadataRequest{Version: 11, AllowAutoTopicCreation: true, Topics: []kmsg.MetadataRequestTopic{{Topic: new("t")}}}
+	req := &kmsg.MetadataRequest{Version: 11, Topics: []kmsg.MetadataRequestTopic{{Topic: new("t")}}}
 	hasCode(t, "metadata", ask[*kmsg.MetadataResponse](d.connect(), req).Topics[0].ErrorCode, kerr.UnknownTopicOrPartition)
 	same(t, "topics", must(d.Topics(d.ctx, api.Page{})), []string{"orders"})
 }

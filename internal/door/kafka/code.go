@@ -42,6 +42,14 @@ var topicCodes = codes{
 	{errUnsupported, kerr.UnsupportedVersion},
 }
 
+// adminCodes have a client look for the controller again, which is the only retry that Java's knows.
+var adminCodes = topicCodes.but(codes{
+	{api.ErrOutcomeUnknown, kerr.RequestTimedOut},
+	{api.ErrUnavailable, kerr.NotController},
+	{api.ErrClosed, kerr.NotController},
+	{context.Canceled, kerr.NotController},
+})
+
 var produceCodes = topicCodes.but(codes{
 	{batch.ErrCorrupt, kerr.CorruptMessage},
 	{batch.ErrInvalid, kerr.InvalidRecord},
@@ -49,6 +57,7 @@ var produceCodes = topicCodes.but(codes{
 	{batch.ErrOldFormat, kerr.UnsupportedForMessageFormat},
 	{batch.ErrCodec, kerr.UnsupportedCompressionType},
 	{batch.ErrTransactional, kerr.TransactionalIDAuthorizationFailed}, // which no client retries
+	{errTimestamp, kerr.InvalidTimestamp},
 	{errAcks, kerr.InvalidRequiredAcks},
 	{api.ErrInvalid, kerr.InvalidRecord},
 	{api.ErrSchemaViolation, kerr.InvalidRecord},
@@ -100,6 +109,16 @@ func (cs codes) of(err error) int16 {
 
 // explain is for the replies that have room for a message too.
 func (cs codes) explain(err error) (int16, *string) { return cs.of(err), messageOf(err) }
+
+// code also logs a refusal, since few clients show more than the code.
+func (c *conn) code(cs codes, err error) int16 {
+	if err != nil && !errors.Is(err, group.ErrRebalancing) && !errors.Is(err, context.Canceled) && !errors.Is(err, api.ErrClosed) {
+		c.server.Clients.Note("refused a request", c.remote(), c.clientID, err)
+	}
+	return cs.of(err)
+}
+
+func (c *conn) explain(cs codes, err error) (int16, *string) { return c.code(cs, err), messageOf(err) }
 
 func messageOf(err error) *string {
 	const maxBytes = 2048

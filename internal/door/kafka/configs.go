@@ -35,7 +35,7 @@ func (c *conn) describeConfigs(req *kmsg.DescribeConfigsRequest, resp *kmsg.Desc
 				answer.Configs[i].ConfigSynonyms = []kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{{Name: s.Name, Value: s.Value, Source: s.Source}}
 			}
 		}
-		answer.ErrorCode, answer.ErrorMessage = configCodes.explain(err)
+		answer.ErrorCode, answer.ErrorMessage = c.explain(configCodes, err)
 		resp.Resources = append(resp.Resources, answer)
 	}
 }
@@ -80,6 +80,7 @@ func (c *conn) describeBroker(id string) (described []describedSetting, _ error)
 	add := func(name string, kind kmsg.ConfigType, value string) {
 		described = append(described, describedSetting{Name: name, Value: &value, ConfigType: kind, ReadOnly: true, Source: kmsg.ConfigSourceStaticBrokerConfig})
 	}
+	add("auto.create.topics.enable", kmsg.ConfigTypeBoolean, strconv.FormatBool(!c.server.NoAutoCreate))
 	add("broker.id", kmsg.ConfigTypeInt, id)
 	add("default.replication.factor", kmsg.ConfigTypeInt, strconv.Itoa(len(c.brokers().all)))
 	add("delete.topic.enable", kmsg.ConfigTypeBoolean, "true")
@@ -116,7 +117,7 @@ func (c *conn) alterConfigs(req *kmsg.AlterConfigsRequest, resp *kmsg.AlterConfi
 			})
 		}
 		answer := kmsg.AlterConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
-		answer.ErrorCode, answer.ErrorMessage = configCodes.explain(err)
+		answer.ErrorCode, answer.ErrorMessage = c.explain(configCodes, err)
 		resp.Resources = append(resp.Resources, answer)
 	}
 }
@@ -145,7 +146,7 @@ func (c *conn) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsRequest,
 			err = c.alterTopic(r.ResourceName, req.ValidateOnly, func(config *api.TopicConfig) error { return c.amend(config, r.Configs) })
 		}
 		answer := kmsg.IncrementalAlterConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
-		answer.ErrorCode, answer.ErrorMessage = configCodes.explain(err)
+		answer.ErrorCode, answer.ErrorMessage = c.explain(configCodes, err)
 		resp.Resources = append(resp.Resources, answer)
 	}
 }

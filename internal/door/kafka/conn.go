@@ -43,10 +43,12 @@ type conn struct {
 	session   *broker.Session
 	namespace string
 	login     loginStep
+	sasl      saslStep // takes the next token
 	// certificate is the name in the client's, if it has one that was verified.
 	certificate string
 	secure      bool
 	clientID    string
+	allCodecs   bool   // see [hasAllCodecs]
 	unregister  func() // takes it off the broker's list; nil until it is on it
 
 	// account covers the running request and its reply.

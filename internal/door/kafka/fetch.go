@@ -49,6 +49,7 @@ func (c *conn) fetch(req *kmsg.FetchRequest, resp *kmsg.FetchResponse) {
 	}
 	f := &fetching{conn: c, version: req.Version, limit: min(int(req.MaxBytes), maxFetchBytes), wake: make(chan struct{}, 1), unwatch: map[string]func(){}}
 	defer f.stopWatching()
+	defer c.restyle(resp)
 	resp.Topics = make([]kmsg.FetchResponseTopic, len(req.Topics))
 	for i, t := range req.Topics {
 		answers := make([]kmsg.FetchResponseTopicPartition, len(t.Partitions))
@@ -88,7 +89,7 @@ func (f *fetching) pass() {
 		// What was found before an error is served. The next fetch meets it first.
 		f.urgent = f.urgent || err != nil
 		if err != nil && len(r.answer.RecordBatches) == 0 {
-			r.answer.ErrorCode = topicCodes.of(err)
+			r.answer.ErrorCode = f.code(topicCodes, err)
 			r.answer.HighWatermark, r.answer.LastStableOffset, r.answer.LogStartOffset = -1, -1, -1
 		}
 	}

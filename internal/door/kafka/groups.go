@@ -20,7 +20,7 @@ func (c *conn) listGroups(req *kmsg.ListGroupsRequest, resp *kmsg.ListGroupsResp
 		return
 	}
 	names, err := c.broker().Groups(c.ctx, api.Page{})
-	resp.ErrorCode = groupCodes.of(err)
+	resp.ErrorCode = c.code(groupCodes, err)
 	for _, name := range names {
 		description, err := c.broker().KafkaGroup(name).Describe(c.ctx)
 		if err != nil {
@@ -40,7 +40,11 @@ func (c *conn) describeGroups(req *kmsg.DescribeGroupsRequest, resp *kmsg.Descri
 	seen := map[string]bool{} // so that a repeat makes the reply no larger
 	for _, name := range req.Groups {
 		if !seen[name] {
-			resp.Groups, seen[name] = append(resp.Groups, c.describeGroup(name)), true
+			g := c.describeGroup(name)
+			if req.IncludeAuthorizedOperations && g.ErrorCode == 0 {
+				g.AuthorizedOperations = groupOperations
+			}
+			resp.Groups, seen[name] = append(resp.Groups, g), true
 		}
 	}
 }
@@ -53,7 +57,7 @@ func (c *conn) describeGroup(name string) kmsg.DescribeGroupsResponseGroup {
 		g.State = "Dead"
 		return g
 	}
-	g.ErrorCode = groupCodes.of(err)
+	g.ErrorCode = c.code(groupCodes, err)
 	if err != nil {
 		return g
 	}
@@ -99,6 +103,6 @@ func asConsumer(assignment map[string][]int) (metadata, share []byte) {
 
 func (c *conn) deleteGroups(req *kmsg.DeleteGroupsRequest, resp *kmsg.DeleteGroupsResponse) {
 	for _, name := range req.Groups {
-		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: name, ErrorCode: groupCodes.of(c.broker().DeleteGroup(c.ctx, name))})
+		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: name, ErrorCode: c.code(groupCodes, c.broker().DeleteGroup(c.ctx, name))})
 	}
 }

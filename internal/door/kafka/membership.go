@@ -27,7 +27,7 @@ func (c *conn) joinGroup(req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupRespons
 	if req.MemberID == "" {
 		id, err := g.Invite(c.ctx, candidate)
 		if err != nil {
-			resp.ErrorCode = memberCodes.of(err)
+			resp.ErrorCode = c.code(memberCodes, err)
 			return
 		}
 		// A client that knows its id before it waits can leave, or try again, as the same member.
@@ -38,7 +38,7 @@ func (c *conn) joinGroup(req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupRespons
 		}
 	}
 	round, err := g.Join(c.ctx, candidate)
-	resp.ErrorCode = memberCodes.of(err)
+	resp.ErrorCode = c.code(memberCodes, err)
 	if err != nil {
 		return
 	}
@@ -78,7 +78,7 @@ func (c *conn) syncGroup(req *kmsg.SyncGroupRequest, resp *kmsg.SyncGroupRespons
 	}
 	who := group.KafkaMember{ID: req.MemberID, Instance: orEmpty(req.InstanceID)}
 	share, err := c.broker().KafkaGroup(req.Group).Sync(c.ctx, who, int64(req.Generation), shares)
-	resp.ErrorCode = memberCodes.of(err)
+	resp.ErrorCode = c.code(memberCodes, err)
 	if err == nil {
 		resp.ProtocolType, resp.Protocol, resp.MemberAssignment = req.ProtocolType, req.Protocol, share
 	}
@@ -101,16 +101,16 @@ func readAssignment(share []byte) map[string][]int {
 
 func (c *conn) heartbeat(req *kmsg.HeartbeatRequest, resp *kmsg.HeartbeatResponse) {
 	who := group.KafkaMember{ID: req.MemberID, Instance: orEmpty(req.InstanceID)}
-	resp.ErrorCode = memberCodes.of(c.broker().KafkaGroup(req.Group).Heartbeat(c.ctx, who, int64(req.Generation)))
+	resp.ErrorCode = c.code(memberCodes, c.broker().KafkaGroup(req.Group).Heartbeat(c.ctx, who, int64(req.Generation)))
 }
 
 func (c *conn) leaveGroup(req *kmsg.LeaveGroupRequest, resp *kmsg.LeaveGroupResponse) {
 	g := c.broker().KafkaGroup(req.Group)
 	if req.Version < 3 {
-		resp.ErrorCode = memberCodes.of(g.Leave(c.ctx, group.KafkaMember{ID: req.MemberID}))
+		resp.ErrorCode = c.code(memberCodes, g.Leave(c.ctx, group.KafkaMember{ID: req.MemberID}))
 	}
 	for _, m := range req.Members {
 		err := g.Leave(c.ctx, group.KafkaMember{ID: m.MemberID, Instance: orEmpty(m.InstanceID)})
-		resp.Members = append(resp.Members, kmsg.LeaveGroupResponseMember{MemberID: m.MemberID, InstanceID: m.InstanceID, ErrorCode: memberCodes.of(err)})
+		resp.Members = append(resp.Members, kmsg.LeaveGroupResponseMember{MemberID: m.MemberID, InstanceID: m.InstanceID, ErrorCode: c.code(memberCodes, err)})
 	}
 }

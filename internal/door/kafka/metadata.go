@@ -15,15 +15,18 @@ const (
 	leaderEpoch = 0
 )
 
-// metadata creates no topic, even if it is asked to: that would start storing
-// everything under a name that may only be mistyped.
 func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) {
 	b := c.brokers()
 	for _, e := range b.all {
 		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: e.id, Host: e.host, Port: e.port})
 	}
 	resp.ClusterID, resp.ControllerID = new(clusterID), b.leader.id
+	if req.IncludeClusterAuthorizedOperations {
+		resp.AuthorizedOperations = c.clusterOperations()
+	}
 	replicas := b.replicas()
+	// Before version 4 a client cannot say no.
+	creator := autoCreator{conn: c, asked: len(req.Topics) > 0 && (req.AllowAutoTopicCreation || req.Version < 4)}
 
 	var names []string
 	for _, t := range req.Topics {
@@ -41,17 +44,23 @@ func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 	// A name that is repeated must not make the reply any larger.
 	seen := make(map[string]bool, len(names))
 	for _, name := range names {
-		if !seen[name] {
-			resp.Topics, seen[name] = append(resp.Topics, c.describeTopic(name, replicas)), true
+		if seen[name] {
+			continue
 		}
+		config, err := creator.open(name)
+		t := describeTopic(name, config, replicas)
+		t.ErrorCode = c.code(metadataCodes, err)
+		if req.IncludeTopicAuthorizedOperations && c.broker().MaySee(name) == nil {
+			t.AuthorizedOperations = c.topicOperations(name)
+		}
+		resp.Topics, seen[name] = append(resp.Topics, t), true
 	}
 }
 
 // describeTopic is given the leader as the first of the replicas.
-func (c *conn) describeTopic(name string, replicas []int32) kmsg.MetadataResponseTopic {
-	config, err := c.broker().TopicConfig(c.ctx, name)
+func describeTopic(name string, config api.TopicConfig, replicas []int32) kmsg.MetadataResponseTopic {
 	t := kmsg.NewMetadataResponseTopic()
-	t.Topic, t.ErrorCode = &name, topicCodes.of(err)
+	t.Topic = &name
 	t.Partitions = slices.Grow(t.Partitions, config.Partitions)
 	for i := range int32(config.Partitions) {
 		t.Partitions = append(t.Partitions, kmsg.MetadataResponseTopicPartition{
@@ -61,20 +70,23 @@ func (c *conn) describeTopic(name string, replicas []int32) kmsg.MetadataRespons
 	return t
 }
 
-func (c *conn) describeCluster(_ *kmsg.DescribeClusterRequest, resp *kmsg.DescribeClusterResponse) {
+func (c *conn) describeCluster(req *kmsg.DescribeClusterRequest, resp *kmsg.DescribeClusterResponse) {
 	b := c.brokers()
 	for _, e := range b.all {
 		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: e.id, Host: e.host, Port: e.port})
 	}
 	resp.ClusterID, resp.ControllerID = clusterID, b.leader.id
+	if req.IncludeClusterAuthorizedOperations {
+		resp.ClusterAuthorizedOperations = c.clusterOperations()
+	}
 }
 
 func (c *conn) findCoordinator(req *kmsg.FindCoordinatorRequest, resp *kmsg.FindCoordinatorResponse) {
 	const ofGroup = 0
 	if req.CoordinatorType != ofGroup {
-		resp.ErrorCode, resp.ErrorMessage = produceCodes.explain(batch.ErrTransactional)
+		resp.ErrorCode, resp.ErrorMessage = c.explain(produceCodes, batch.ErrTransactional)
 	} else {
-		resp.ErrorCode, resp.ErrorMessage = groupCodes.explain(c.broker().MayUseGroup(c.ctx, req.CoordinatorKey))
+		resp.ErrorCode, resp.ErrorMessage = c.explain(groupCodes, c.broker().MayUseGroup(c.ctx, req.CoordinatorKey))
 	}
 	coordinator := endpoint{id: -1, port: -1}
 	if resp.ErrorCode == 0 {

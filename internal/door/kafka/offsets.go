@@ -22,10 +22,11 @@ func (c *conn) offsetCommit(req *kmsg.OffsetCommitRequest, resp *kmsg.OffsetComm
 	pending := c.broker().KafkaGroup(req.Group).Commit(c.ctx, who, int64(req.Generation), offsets)
 	return promise{proposals: []*broker.Pending{pending}, bytes: bytes, keep: func() kmsg.Response {
 		_, err := pending.Wait(c.server.Alive)
+		refusal := c.code(memberCodes, err)
 		for _, t := range req.Topics {
 			topic := kmsg.OffsetCommitResponseTopic{Topic: t.Topic}
 			for _, p := range t.Partitions {
-				code := cmp.Or(memberCodes.of(err), offsetCodes.of(offsets[0].Err))
+				code := cmp.Or(refusal, c.code(offsetCodes, offsets[0].Err))
 				topic.Partitions, offsets = append(topic.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: code}), offsets[1:]
 			}
 			resp.Topics = append(resp.Topics, topic)

@@ -33,13 +33,13 @@ func (c *conn) produce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) pro
 	for i, t := range req.Topics {
 		answers := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, Partitions: answers}
-		refusal := c.checkProduce(req, t.Topic)
+		config, refusal := c.checkProduce(req, t.Topic)
 		for j, p := range t.Partitions {
 			answers[j].Default()
 			answers[j].Partition, answers[j].BaseOffset = p.Partition, -1
 			err := refusal
 			if err == nil {
-				err = c.propose(a, decoder, t.Topic, p.Records, &answers[j])
+				err = c.propose(a, decoder, t.Topic, config, p.Records, &answers[j])
 			}
 			a.refuse(&answers[j], err)
 		}
@@ -67,17 +67,18 @@ func (c *conn) produce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) pro
 }
 
 // checkProduce runs before anything is decompressed.
-func (c *conn) checkProduce(req *kmsg.ProduceRequest, topic string) error {
+func (c *conn) checkProduce(req *kmsg.ProduceRequest, topic string) (config api.TopicConfig, err error) {
 	switch {
 	case req.Acks < -1 || req.Acks > 1:
-		return errAcks
+		return config, errAcks
 	case orEmpty(req.TransactionID) != "":
-		return batch.ErrTransactional
+		return config, batch.ErrTransactional
 	}
-	return c.server.broker.ConfirmRefusal(c.broker().MaySee(topic))
+	config, err = c.broker().TopicConfig(c.server.broker.Provisional(c.ctx), topic)
+	return config, c.server.broker.ConfirmRefusal(err)
 }
 
-func (c *conn) propose(a *appends, decoder *batch.Decoder, topic string, records []byte, answer *kmsg.ProduceResponseTopicPartition) error {
+func (c *conn) propose(a *appends, decoder *batch.Decoder, topic string, config api.TopicConfig, records []byte, answer *kmsg.ProduceResponseTopicPartition) error {
 	if a.bytes > maxOwedBytes { // or a small request could expand to any size
 		c.await(a)
 	}
@@ -85,6 +86,10 @@ func (c *conn) propose(a *appends, decoder *batch.Decoder, topic string, records
 	if err != nil {
 		return err
 	}
+	if err := admit(config, len(records), decoded.Messages, answer); err != nil {
+		return err
+	}
+	c.server.codecs.note(c.namespace, topic, batch.CodecOf(records))
 	b := broker.Batch{Topic: topic, Partition: int(answer.Partition), Messages: decoded.Messages, NullHeaders: decoded.NullHeaders}
 	if decoded.Producer >= 0 {
 		b.Sequence = &dedup.Sequence{Producer: uint64(decoded.Producer), Epoch: uint16(decoded.Epoch), First: decoded.Sequence}
@@ -121,11 +126,11 @@ var producerIDCodes = groupCodes.but(codes{{api.ErrForbidden, kerr.ClusterAuthor
 func (c *conn) initProducerID(req *kmsg.InitProducerIDRequest, resp *kmsg.InitProducerIDResponse) {
 	resp.ProducerEpoch = -1
 	if orEmpty(req.TransactionalID) != "" {
-		resp.ErrorCode = kerr.TransactionalIDAuthorizationFailed.Code
+		resp.ErrorCode = c.code(produceCodes, batch.ErrTransactional)
 		return
 	}
 	id, err := c.broker().NewProducerID(c.ctx)
-	resp.ErrorCode = producerIDCodes.of(err)
+	resp.ErrorCode = c.code(producerIDCodes, err)
 	if err == nil {
 		resp.ProducerID, resp.ProducerEpoch = int64(id), 0
 	}

@@ -23,7 +23,7 @@ type handler struct {
 	later func(*conn, kmsg.Request) promise
 }
 
-// served goes up to the versions of Kafka 2.8, which some clients send whatever
+// served goes at least up to the versions of Kafka 2.8, which some clients send whatever
 // they are told. It is set by init, because ApiVersions refers to it.
 var served map[kmsg.Key]handler
 
@@ -33,7 +33,7 @@ func init() {
 		kmsg.Produce:                 later(0, 9, (*conn).produce),
 		kmsg.InitProducerID:          now(0, 4, (*conn).initProducerID),
 		kmsg.Fetch:                   now(4, 12, (*conn).fetch),
-		kmsg.ListOffsets:             now(1, 6, (*conn).listOffsets),
+		kmsg.ListOffsets:             now(1, 11, (*conn).listOffsets),
 		kmsg.OffsetForLeaderEpoch:    now(0, 4, (*conn).offsetForLeaderEpoch),
 		kmsg.ApiVersions:             now(0, 3, (*conn).apiVersions),
 		kmsg.SASLHandshake:           now(0, 1, (*conn).saslHandshake),
@@ -58,6 +58,15 @@ func init() {
 		kmsg.DescribeConfigs:         now(0, 4, (*conn).describeConfigs),
 		kmsg.AlterConfigs:            now(0, 2, (*conn).alterConfigs),
 		kmsg.IncrementalAlterConfigs: now(0, 1, (*conn).incrementalAlterConfigs),
+
+		kmsg.DescribeLogDirs:            now(0, 4, (*conn).describeLogDirs),
+		kmsg.ElectLeaders:               now(0, 2, (*conn).electLeaders),
+		kmsg.ListPartitionReassignments: now(0, 0, listNone),
+		kmsg.ListTransactions:           now(0, 1, listNone),
+		kmsg.DescribeClientQuotas:       now(0, 1, (*conn).describeClientQuotas),
+		kmsg.DescribeACLs:               now(0, 3, (*conn).describeACLs),
+		kmsg.CreateACLs:                 now(0, 3, (*conn).createACLs),
+		kmsg.DeleteACLs:                 now(0, 3, (*conn).deleteACLs),
 	}
 }
 
@@ -151,7 +160,8 @@ func (c *conn) reply(h header, respond func() kmsg.Response) {
 	}
 }
 
-func (*conn) apiVersions(_ *kmsg.ApiVersionsRequest, resp *kmsg.ApiVersionsResponse) {
+func (c *conn) apiVersions(req *kmsg.ApiVersionsRequest, resp *kmsg.ApiVersionsResponse) {
+	c.allCodecs = hasAllCodecs(req.ClientSoftwareName)
 	resp.ApiKeys = servedVersions()
 }
 

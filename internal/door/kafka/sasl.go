@@ -1,6 +1,9 @@
 package kafka
 
 import (
+	"encoding/binary"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -9,6 +12,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // loginStep is how far a connection is with SASL.
@@ -21,60 +25,98 @@ const (
 	loggedIn
 )
 
+// saslStep answers one of a client's tokens.
+type saslStep func(token string) (answer string, err error)
+
 func (c *conn) saslHandshake(req *kmsg.SASLHandshakeRequest, resp *kmsg.SASLHandshakeResponse) {
-	resp.SupportedMechanisms = []string{"PLAIN"}
+	steps := map[string]saslStep{"PLAIN": c.plain}
+	for _, mechanism := range access.SCRAMs {
+		steps[mechanism.Name] = func(token string) (string, error) { return c.beginSCRAM(mechanism, token) }
+	}
+	resp.SupportedMechanisms = slices.Sorted(maps.Keys(steps))
 	switch {
 	case c.login != awaitsHandshake:
 		resp.ErrorCode = kerr.IllegalSaslState.Code
-	case req.Mechanism != "PLAIN":
+	case steps[req.Mechanism] == nil:
 		resp.ErrorCode = kerr.UnsupportedSaslMechanism.Code
-		c.server.Clients.Refused(c.remote(), c.clientID, errUnsupported.Withf("the SASL mechanism %.64q is not supported: use PLAIN", req.Mechanism))
+		c.server.Clients.Refused(c.remote(), c.clientID,
+			errUnsupported.Withf("the SASL mechanism %.64q is not supported: use one of %s", req.Mechanism, strings.Join(resp.SupportedMechanisms, ", ")))
 	case req.Version == 0:
-		c.login = awaitsBareToken
+		c.login, c.sasl = awaitsBareToken, steps[req.Mechanism]
 	default:
-		c.login = awaitsToken
+		c.login, c.sasl = awaitsToken, steps[req.Mechanism]
 	}
 }
 
 func (c *conn) saslAuthenticate(req *kmsg.SASLAuthenticateRequest, resp *kmsg.SASLAuthenticateResponse) {
 	if c.login != awaitsToken {
-		resp.ErrorCode, resp.ErrorMessage = kerr.IllegalSaslState.Code, new("a login comes once, after a SaslHandshake for PLAIN")
+		resp.ErrorCode, resp.ErrorMessage = kerr.IllegalSaslState.Code, new("a login comes once, after a SaslHandshake")
 		return
 	}
-	c.last = c.authenticate(req.SASLAuthBytes)
-	if c.last != nil {
-		resp.ErrorCode, resp.ErrorMessage = kerr.SaslAuthenticationFailed.Code, messageOf(c.last)
+	answer, err := c.sasl(string(req.SASLAuthBytes))
+	if err != nil {
+		c.last, resp.ErrorCode, resp.ErrorMessage = err, kerr.SaslAuthenticationFailed.Code, messageOf(err)
+		return
 	}
+	resp.SASLAuthBytes = []byte(answer)
 }
 
-// authenticateBare answers with an empty frame. It has no way to say no but to close.
+// authenticateBare answers with a frame that has no header. It has no way to say no but to close.
 func (c *conn) authenticateBare(token []byte) error {
-	err := c.authenticate(token)
+	answer, err := c.sasl(string(token))
 	if err == nil {
-		c.out.Send(make([]byte, 4))
+		c.out.Send(append(binary.BigEndian.AppendUint32(nil, uint32(len(answer))), answer...))
 	}
 	return err
 }
 
-// authenticate takes the token of SASL PLAIN. A name may end in "/namespace", which
-// no user's does, since Kafka has no other place for one.
+// splitName reads "user" or "user/namespace". No user's name has a slash, and Kafka has no other place for a namespace.
+func splitName(name string) (user, namespace string) {
+	user, namespace, _ = strings.Cut(name, "/")
+	return user, namespace
+}
+
+// plain takes the only token of SASL PLAIN.
 //
 //	[acting as]  0  name  0  password
-func (c *conn) authenticate(token []byte) error {
-	parts := strings.SplitN(string(token), "\x00", 3)
+func (c *conn) plain(token string) (string, error) {
+	parts := strings.SplitN(token, "\x00", 3)
 	if len(parts) < 3 || (parts[0] != "" && parts[0] != parts[1]) {
-		return api.ErrUnauthenticated.Withf("the PLAIN token is malformed, or asks to act as another user: give a user name and a password")
+		return "", api.ErrUnauthenticated.Withf("the PLAIN token is malformed, or asks to act as another user: give a user name and a password")
 	}
-	user, namespace, _ := strings.Cut(parts[1], "/")
+	user, namespace := splitName(parts[1])
 	who, err := c.server.broker.Login(c.ctx, auth.Credentials{User: user, Password: parts[2], Certificate: c.certificate, Remote: c.remote()})
-	if err == nil {
-		_, err = c.server.broker.Guard(who, namespace).Topics(c.ctx, api.Page{Limit: 1}) // judges the name, and the right to it
-	}
 	if err != nil {
+		return "", err
+	}
+	return "", c.become(who, namespace)
+}
+
+// beginSCRAM takes the first of SCRAM's two tokens.
+func (c *conn) beginSCRAM(mechanism access.SCRAM, token string) (string, error) {
+	exchange, err := mechanism.Begin(token)
+	if err != nil {
+		return "", err
+	}
+	user, namespace := splitName(exchange.Name)
+	login, challenge, err := c.server.broker.Auth().Challenge(exchange, user)
+	c.sasl = func(proof string) (string, error) {
+		who, signature, err := login.Finish(c.remote(), proof)
+		if err != nil {
+			return "", err
+		}
+		return signature, c.become(who, namespace)
+	}
+	return challenge, err
+}
+
+// become ends a login.
+func (c *conn) become(who *auth.Identity, namespace string) error {
+	if _, err := c.server.broker.Guard(who, namespace).Topics(c.ctx, api.Page{Limit: 1}); err != nil { // which judges the name, and the right to it
 		return err
 	}
 	c.session.Become(who)
-	c.login, c.namespace = loggedIn, strings.Clone(namespace)
+	c.login, c.sasl, c.namespace = loggedIn, nil, strings.Clone(namespace)
 	c.setReadDeadline(time.Time{})
 	c.register()
 	return nil

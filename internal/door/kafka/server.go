@@ -32,7 +32,9 @@ type Options struct {
 	// In a cluster, Node is the name of this one, and Nodes lists those that clients can use.
 	Node  string
 	Nodes func() []Node
-	// Logger hears of connections that are cut off. Nil is silent.
+	// NoAutoCreate keeps clients from creating a topic by using it.
+	NoAutoCreate bool
+	// Logger hears of refusals, and of the topics that are created so. Nil is silent.
 	Logger *slog.Logger
 }
 
@@ -68,12 +70,13 @@ type Server struct {
 	*accept.Loop
 	Options
 	broker *broker.Broker
+	codecs producerCodecs
 }
 
 // New returns a server for b, which it never closes.
 func New(b *broker.Broker, options Options) *Server {
 	s := &Server{broker: b, Options: options}
-	logger := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	s.Loop = accept.New("Kafka", logger, func(socket net.Conn) { newConn(s, socket).serve() })
+	s.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	s.Loop = accept.New("Kafka", s.Logger, func(socket net.Conn) { newConn(s, socket).serve() })
 	return s
 }

@@ -22,7 +22,7 @@ var (
 	errOnlyChecked = errors.New("the change was only to be checked")
 )
 
-var configCodes = topicCodes.but(codes{
+var configCodes = adminCodes.but(codes{
 	{errResource, kerr.InvalidRequest},
 	{errConfig, kerr.InvalidConfig},
 	{api.ErrInvalid, kerr.InvalidConfig},

@@ -15,7 +15,7 @@ var (
 	errPlacement   = errors.New("the replica assignment names no broker, or an unknown one: leave it out, since each node keeps every partition")
 )
 
-var partitionCodes = topicCodes.but(codes{
+var partitionCodes = adminCodes.but(codes{
 	{errReplication, kerr.InvalidReplicationFactor},
 	{errPlacement, kerr.InvalidReplicaAssignment},
 	{errConfig, kerr.InvalidConfig},
@@ -29,9 +29,9 @@ func (c *conn) createTopics(req *kmsg.CreateTopicsRequest, resp *kmsg.CreateTopi
 		answer.Topic = t.Topic
 		// The name is judged alone first, since its refusal has a code of its own.
 		if _, err := c.broker().ResolveTopic(t.Topic, api.TopicConfig{}); err != nil {
-			answer.ErrorCode, answer.ErrorMessage = topicCodes.explain(err)
+			answer.ErrorCode, answer.ErrorMessage = c.explain(adminCodes, err)
 		} else if config, err := c.createTopic(t, req.ValidateOnly); err != nil {
-			answer.ErrorCode, answer.ErrorMessage = partitionCodes.explain(err)
+			answer.ErrorCode, answer.ErrorMessage = c.explain(partitionCodes, err)
 		} else {
 			answer.NumPartitions, answer.ReplicationFactor = int32(config.Partitions), int16(len(c.brokers().all))
 			for _, s := range c.describeSettings(config) {
@@ -97,7 +97,7 @@ func (c *conn) createPartitions(req *kmsg.CreatePartitionsRequest, resp *kmsg.Cr
 			return nil
 		})
 		answer := kmsg.CreatePartitionsResponseTopic{Topic: t.Topic}
-		answer.ErrorCode, answer.ErrorMessage = partitionCodes.explain(err)
+		answer.ErrorCode, answer.ErrorMessage = c.explain(partitionCodes, err)
 		resp.Topics = append(resp.Topics, answer)
 	}
 }
@@ -112,7 +112,7 @@ func (c *conn) deleteTopics(req *kmsg.DeleteTopicsRequest, resp *kmsg.DeleteTopi
 		if t.Topic == nil {
 			answer.ErrorCode, answer.ErrorMessage = kerr.UnknownTopicID.Code, new("fanlog's topics have no ids: give the name")
 		} else {
-			answer.ErrorCode, answer.ErrorMessage = topicCodes.explain(c.broker().DeleteTopic(c.ctx, *t.Topic, api.DeleteTopicOptions{}))
+			answer.ErrorCode, answer.ErrorMessage = c.explain(adminCodes, c.broker().DeleteTopic(c.ctx, *t.Topic, api.DeleteTopicOptions{}))
 		}
 		resp.Topics = append(resp.Topics, answer)
 	}
@@ -126,7 +126,7 @@ func (c *conn) deleteRecords(req *kmsg.DeleteRecordsRequest, resp *kmsg.DeleteRe
 			if err != nil {
 				earliest = -1
 			}
-			topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsResponseTopicPartition{Partition: p.Partition, LowWatermark: earliest, ErrorCode: topicCodes.of(err)})
+			topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsResponseTopicPartition{Partition: p.Partition, LowWatermark: earliest, ErrorCode: c.code(topicCodes, err)})
 		}
 		resp.Topics = append(resp.Topics, topic)
 	}

@@ -73,6 +73,7 @@ func (h Hash) parseArgon() (a argonHash, ok bool) {
 // Check reports why h cannot be used, without quoting it.
 func (h Hash) Check() error {
 	const bcryptLength = 60
+	h = h.withoutSCRAM()
 	a, isArgon := h.parseArgon()
 	cost, err := bcrypt.Cost([]byte(h))
 	switch {
@@ -87,6 +88,7 @@ func (h Hash) Check() error {
 // Matches reports whether h is the hash of the password. The empty hash matches
 // none, and takes as long as any other to say so.
 func (h Hash) Matches(password string) bool {
+	h = h.withoutSCRAM()
 	a, isArgon := h.parseArgon()
 	if h == "" {
 		a = newArgonHash()
