@@ -94,7 +94,7 @@ func TestPropertiesReachSubscribersUnchanged(t *testing.T) {
 		all := publish(0, "t", 0, "x", 0x02, u32(60), 0x01, 1, 0x03, "a/b", 0x08, "reply", 0x09, "\x00\xff", 0x26, "k", "1", 0x26, "a", "", 0x26, "k", "2")
 		nameless := publish(0, "t", 0, "x", 0x26, "k", "1", 0x26, "", "2", 0x26, "k", "3")
 		p.send(all, nameless).expect(all, nameless)
-		if got := must(others.Next(r.ctx)); fmt.Sprint(got.From, got.Headers) != "d[{k 1} {a } {k 2}]" {
+		if got := must(others.Next(r.ctx)); fmt.Sprint(got.From, got.Headers) != "d[{k 1} {a } {k 2}]" || got.ReplyTo != "reply" || got.CorrelationID != "\x00\xff" {
 			r.t.Errorf("another door got %+v", got)
 		}
 		must(r.Publish(r.ctx, api.Message{Topic: "t", Headers: api.Headers{{Key: "binary", Value: "\xff"}, {Key: "k", Value: "v"}}}))

@@ -61,6 +61,7 @@ func fromMessage(m api.Message) Message {
 		Headers: Headers(m.Headers), From: m.From, Timestamp: WritableTime(m.Timestamp), Partition: m.Partition,
 		DeliverAt: WritableTime(m.DeliverAt), DeliverAfter: Duration(m.DeliverAfter), TTL: Duration(m.TTL),
 		Priority: m.Priority, DedupID: m.DedupID, RequireStored: m.RequireStored, Retain: m.Retain,
+		ReplyFields: FromReplyFields(m.ReplyTo, m.CorrelationID),
 	}
 }
 

@@ -72,7 +72,7 @@ func checkForwarding(t *testing.T, v Version, f Frame) {
 	}
 	d := Delivery{
 		Topic: in.Topic, Payload: in.Payload, QoS: in.QoS, Retain: in.Retain, ID: in.ID,
-		Properties: string(in.Properties), Headers: in.Headers, Alias: in.Alias,
+		Properties: string(in.Properties), Headers: in.Headers, Alias: in.Alias, ResponseTopic: in.ResponseTopic, CorrelationData: in.CorrelationData,
 	}
 	sent, _ := Peer{Version: v, MaxSize: MaxSize}.AppendPublish(nil, &d)
 	if err := ParsePublish(v, whole(t, sent), &out); err != nil || !reflect.DeepEqual(in, out) {
