@@ -10,6 +10,8 @@ type BrowseOptions struct {
 	State State
 	// Key, unless nil, lists only the messages that have it.
 	Key []byte
+	// Where, unless empty, is a selector that the messages must meet.
+	Where string
 	// Limit is the most messages on a page, up to [MaxPull]; 0 means 100.
 	Limit int
 	// Cursor is the NextCursor of the page before.
@@ -21,6 +23,8 @@ type BrowsePage struct {
 	Messages []QueuedMessage
 	// NextCursor is empty on the last page. Any other page may be short.
 	NextCursor string
+	// Skipped counts the messages that Key and Where have passed over for this page.
+	Skipped int
 }
 
 // QueuedMessage is a message with its standing in one queue.

@@ -47,6 +47,12 @@ type Offsets map[string]map[int]int64
 // JoinOptions describes a new member.
 type JoinOptions struct {
 	Topics []string
+	// Filters, MatchHeaders and the selector Where, if set, skip the messages that
+	// do not match. The group commits past those, so give all its members the same.
+	Filters      []string
+	Syntax       Syntax
+	MatchHeaders HeaderMatch
+	Where        string
 	// ClientID is a label for people.
 	ClientID string
 	// SessionTimeout is how long the member may be silent (30s).
@@ -83,7 +89,7 @@ type PollOptions struct {
 type PollResult struct {
 	Membership
 	Messages []Record
-	// Next is what to commit once the messages are handled.
+	// Next is what to commit once the messages are handled. It passes skipped ones too.
 	Next Offsets
 	// Position is opaque, and for the next poll's options.
 	Position string

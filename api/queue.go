@@ -187,23 +187,27 @@ type Failure struct {
 	RetryAfter time.Duration
 }
 
-// RetryOptions selects failed messages. It needs IDs, All or ErrorContains.
+// RetryOptions selects failed messages. It needs IDs, All, ErrorContains or Where.
 type RetryOptions struct {
 	IDs []ID
 	All bool
 	// ErrorContains narrows the choice to messages whose error has this text.
 	ErrorContains string
+	// Where narrows it to those that meet a selector.
+	Where string
 	// DryRun only counts.
 	DryRun bool
 }
 
-// PurgeOptions selects messages to remove. It needs IDs or All.
+// PurgeOptions selects messages to remove. It needs IDs, All or Where.
 type PurgeOptions struct {
 	IDs []ID
 	All bool
 	// State narrows the choice. Without it, IDs are looked for in every
-	// state, and All means every state but completed.
+	// state, and other messages in every state but completed.
 	State State
+	// Where narrows it to those that meet a selector.
+	Where string
 	// DryRun only counts.
 	DryRun bool
 }

@@ -11,6 +11,9 @@ type QueueConfig struct {
 	MatchHeaders HeaderMatch
 	// ExcludeFrom leaves out the messages that have this From.
 	ExcludeFrom string
+	// Where is a selector that narrows what the filters attract, such as
+	// "region = 'eu' AND amount > 100". It cannot read $value.
+	Where string
 
 	Kind   Kind
 	Access Access

@@ -33,6 +33,9 @@ type SubscribeConfig struct {
 	MatchHeaders HeaderMatch
 	// ExcludeFrom leaves out the messages that have this From.
 	ExcludeFrom string
+	// Where is a selector that narrows what the filters match, such as
+	// "region = 'eu' AND $value.order.total > 100".
+	Where string
 	// BufferBytes bounds what may wait to be read; 0 means 8 MiB. A message
 	// that does not fit is dropped and counted, unless the buffer is empty.
 	BufferBytes int

@@ -121,10 +121,11 @@ type ReadOptions struct {
 	Limit int
 	// Wait is how long to wait for the first one.
 	Wait time.Duration
-	// Filters and MatchHeaders, if set, skip the messages that do not match.
+	// Filters, MatchHeaders and the selector Where, if set, skip the messages that do not match.
 	Filters      []string
 	Syntax       Syntax
 	MatchHeaders HeaderMatch
+	Where        string
 }
 
 // ReadPage is a stretch of a partition.

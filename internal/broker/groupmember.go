@@ -12,6 +12,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	coordinator "github.com/fanlog/fanlog/internal/machine/group"
+	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
@@ -28,6 +29,10 @@ func (h groupHandle) Join(ctx context.Context, o api.JoinOptions) (membership ap
 		return membership, err
 	}
 	applicant, err := h.checkJoin(o)
+	if err != nil {
+		return api.Membership{}, err
+	}
+	applicant.Selector, err = compileReader(route.Spec{Filters: o.Filters, Syntax: o.Syntax, MatchHeaders: o.MatchHeaders, Where: o.Where}, h.b.options.Limits)
 	if err != nil {
 		return api.Membership{}, err
 	}

@@ -38,7 +38,7 @@ type stretch struct {
 	claim     coordinator.Claim
 	topic     machine.Topic
 	partition *log.Partition
-	// From resume to from is a gap, and from there to to are the records.
+	// From resume to from is a gap, and from there to to are the records and what the selector has skipped.
 	commit, resume, from, to record.Offset
 	count                    int // of its records
 }
@@ -77,9 +77,10 @@ func (h groupHandle) poll(ctx context.Context, memberID string, o api.PollOption
 		}
 		left := time.Until(deadline)
 		// A gap alone does not end the wait, or a member that commits only behind messages would spin.
-		if len(result.Messages) > 0 || left <= 0 {
+		if len(result.Messages) > 0 || left <= 0 || s.full() || (s.skipped > 0 && len(result.Gaps) > 0) {
 			return result, nil
 		}
+		p.passSkipped()
 		select {
 		case <-p.wake:
 		case <-time.After(min(left, p.maxSleep)):
@@ -89,18 +90,27 @@ func (h groupHandle) poll(ctx context.Context, memberID string, o api.PollOption
 	}
 }
 
+// passSkipped has the next look go on after what the selector has skipped.
+func (p *poll) passSkipped() {
+	for _, s := range p.stretches {
+		if s.to > s.from {
+			p.reached[hold{s.partition.Source(), s.claim.Since}] = s.to
+		}
+	}
+}
+
 func (p *poll) try(ctx context.Context) (api.PollResult, error) {
 	if err := p.report(ctx, p.look); err != nil {
 		return api.PollResult{}, err
 	}
 	unreadable := p.read()
-	if len(p.scan.records) > 0 || unreadable != nil {
+	if len(p.scan.records) > 0 || p.scan.skipped > 0 || unreadable != nil {
 		if err := p.visit(ctx, p.serve); err != nil {
 			return api.PollResult{}, err
 		}
 	}
 	// A damaged partition is never skipped, but it holds up no other.
-	if len(p.scan.records) == 0 && unreadable != nil {
+	if unreadable != nil && !slices.ContainsFunc(p.stretches, func(s stretch) bool { return s.to > s.from }) {
 		return api.PollResult{}, unreadable
 	}
 	return p.result(), nil
@@ -139,7 +149,7 @@ func (p *poll) look(v shard.View, g shard.Group) (err error) {
 			p.unwatch = append(p.unwatch, p.b.shard.WatchTopic(t, p.wake))
 		}
 	}
-	p.stretches = p.stretches[:0]
+	p.stretches, p.scan.selector = p.stretches[:0], g.Members.Selector(p.memberID)
 	for _, claim := range g.Members.Claims(p.memberID) {
 		t, _ := g.Namespace().Topic(claim.Topic)
 		source := t.Source(claim.Index)
@@ -163,10 +173,10 @@ func (p *poll) read() (unreadable error) {
 	}
 	p.scan.records, p.scan.bytes = make([]api.Record, 0, min(waiting, p.scan.limit)), 0
 	for i := range p.stretches {
-		s, before := &p.stretches[i], len(p.scan.records)
+		s, before, skipped := &p.stretches[i], len(p.scan.records), p.scan.skipped
 		to, err := p.scan.read(s.partition, s.from)
 		s.count = len(p.scan.records) - before
-		if s.count > 0 {
+		if s.count > 0 || p.scan.skipped > skipped {
 			s.to = to
 		} else if s.from < s.partition.Start() {
 			p.lookAgain() // retention has passed it since the look
@@ -186,7 +196,7 @@ func (p *poll) serve(_ shard.View, g shard.Group) error {
 	at := 0
 	for i := range p.stretches {
 		s := &p.stretches[i]
-		if s.count > 0 && !g.Members.Serve(p.memberID, s.claim) {
+		if s.to > s.from && !g.Members.Serve(p.memberID, s.claim) {
 			p.scan.records = slices.Delete(p.scan.records, at, at+s.count)
 			s.count, s.to = 0, s.from
 			p.lookAgain()

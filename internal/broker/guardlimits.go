@@ -60,7 +60,7 @@ func refusesSooner(usual, from, to *api.QueueConfig) bool {
 func mayMatchMore(from, to *api.QueueConfig) bool {
 	lostExclusion := slices.ContainsFunc(without(from.Filters, to.Filters), func(filter string) bool { return strings.HasPrefix(filter, "!") })
 	return lostExclusion || len(without(to.Filters, from.Filters)) > 0 || slices.ContainsFunc(setting.Queue.Differences(from, to), func(name string) bool {
-		return name == "syntax" || name == "match_headers" || name == "exclude_from"
+		return name == "syntax" || name == "match_headers" || name == "exclude_from" || name == "where"
 	})
 }
 

@@ -271,7 +271,11 @@ func (q queueGuard) Browse(ctx context.Context, o api.BrowseOptions) (api.Browse
 	if err != nil {
 		return api.BrowsePage{}, err
 	}
-	page, err := q.q.b.inspector.Browse(ctx, q.q.fullName(), o)
+	where, err := q.where(o.Where)
+	if err != nil {
+		return api.BrowsePage{}, err
+	}
+	page, err := q.q.b.inspector.Browse(ctx, q.q.fullName(), o, where)
 	page.Messages = slices.DeleteFunc(page.Messages, func(m api.QueuedMessage) bool { return !q.shows(ctx, &m.Record) })
 	return page, err
 }
@@ -322,17 +326,19 @@ func (q queueGuard) Leave(ctx context.Context, consumer string) error {
 }
 
 func (q queueGuard) Retry(ctx context.Context, options api.RetryOptions) (int64, error) {
-	if err := q.check(ctx); err != nil {
+	where, err := q.where(options.Where)
+	if err := cmp.Or(q.check(ctx), err); err != nil {
 		return 0, err
 	}
-	return q.q.Retry(ctx, options)
+	return q.q.Retry(ctx, options, where)
 }
 
 func (q queueGuard) Purge(ctx context.Context, options api.PurgeOptions) (int64, error) {
-	if err := q.check(ctx); err != nil {
+	where, err := q.where(options.Where)
+	if err := cmp.Or(q.check(ctx), err); err != nil {
 		return 0, err
 	}
-	return q.q.Purge(ctx, options)
+	return q.q.Purge(ctx, options, where)
 }
 
 func (q queueGuard) Replay(ctx context.Context, options api.ReplayOptions) (int64, error) {

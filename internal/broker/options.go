@@ -116,8 +116,8 @@ func (o *Options) resolve() error {
 }
 
 func (o *Options) resolveDefaults() (err error) {
-	if d := &o.QueueDefaults; len(d.Filters) > 0 || len(d.MatchHeaders) > 0 || d.ExcludeFrom != "" || d.DeadLetter.IsSet() || !d.Since.IsZero() {
-		return api.ErrInvalid.Withf("the queue defaults cannot hold filters, match_headers, exclude_from, dead_letter or since: set those on each queue")
+	if d := &o.QueueDefaults; len(d.Filters) > 0 || len(d.MatchHeaders) > 0 || d.ExcludeFrom != "" || d.Where != "" || d.DeadLetter.IsSet() || !d.Since.IsZero() {
+		return api.ErrInvalid.Withf("the queue defaults cannot hold filters, match_headers, exclude_from, where, dead_letter or since: set those on each queue")
 	}
 	if o.QueueDefaults.Push.URL != "" {
 		return api.ErrInvalid.Withf("the queue defaults cannot hold push: set it on each queue")

@@ -48,7 +48,7 @@ func (n namespace) prepare(ctx context.Context, messages []api.Message) (d prepa
 		if err := d.place(s); err != nil {
 			return err
 		}
-		d.visits = s.Visits(len(messages))
+		d.visits = s.Visits(len(messages)) + s.WhereVisits(messages)
 		d.wanted = d.placements != nil || d.isWanted(s) || (n.b.shard.IsReplica() && isAnswered(messages))
 		return nil
 	})

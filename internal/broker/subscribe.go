@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/selector"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
 )
@@ -28,7 +29,8 @@ func (n namespace) subscribe(ctx context.Context, c api.SubscribeConfig, closed 
 	if c.BufferBytes < 0 || c.BufferBytes > maxBufferBytes {
 		return nil, api.ErrInvalid.Withf("a subscription's buffer cannot be %d bytes: it must be from 0 to %s", c.BufferBytes, size.Text(maxBufferBytes))
 	}
-	selector, err := compileNew(route.Spec{Filters: c.Filters, Syntax: c.Syntax, MatchHeaders: c.MatchHeaders, ExcludeFrom: c.ExcludeFrom}, n.b.options.Limits)
+	spec := route.Spec{Filters: c.Filters, Syntax: c.Syntax, MatchHeaders: c.MatchHeaders, ExcludeFrom: c.ExcludeFrom, Where: c.Where, Scope: selector.WithValue}
+	wanted, err := compileNew(spec, n.b.options.Limits)
 	if err != nil {
 		return nil, err
 	}
@@ -37,22 +39,23 @@ func (n namespace) subscribe(ctx context.Context, c api.SubscribeConfig, closed 
 		cancel()
 		closed()
 	})
-	cancel = n.b.live.Subscribe(strings.Clone(n.name), selector, buffer)
+	cancel = n.b.live.Subscribe(strings.Clone(n.name), wanted, buffer)
 	return buffer, nil
 }
 
 // broadcast is the messages of one publish on their way to subscriptions.
 type broadcast struct {
-	records []api.Record
-	places  []int // of each record in the publish
-	counts  []int
+	records    []api.Record
+	priorities []uint8
+	places     []int // of each record in the publish
+	counts     []int
 }
 
 var broadcasts = sync.Pool{New: func() any { return new(broadcast) }}
 
 // add returns the record to fill in for the message at that place.
-func (bc *broadcast) add(place int) *api.Record {
-	bc.records = append(bc.records, api.Record{})
+func (bc *broadcast) add(place int, priority uint8) *api.Record {
+	bc.records, bc.priorities = append(bc.records, api.Record{}), append(bc.priorities, priority)
 	bc.places, bc.counts = append(bc.places, place), append(bc.counts, 0)
 	return &bc.records[len(bc.records)-1]
 }
@@ -63,7 +66,7 @@ func (bc *broadcast) finish(results []api.PublishResult) {
 		results[place].Subscribers = bc.counts[i]
 	}
 	clear(bc.records)
-	bc.records, bc.places, bc.counts = bc.records[:0], bc.places[:0], bc.counts[:0]
+	bc.records, bc.priorities, bc.places, bc.counts = bc.records[:0], bc.priorities[:0], bc.places[:0], bc.counts[:0]
 	broadcasts.Put(bc)
 }
 
@@ -75,7 +78,7 @@ func (n namespace) announceUnstored(messages []api.Message, results []api.Publis
 	bc, now := broadcasts.Get().(*broadcast), n.b.Now()
 	for place := range messages {
 		m := &messages[place]
-		r := bc.add(place)
+		r := bc.add(place, uint8(m.Priority))
 		r.Topic, r.Key, r.Value, r.Headers, r.From = m.Topic, m.Key, m.Value, m.Headers, m.From
 		r.Envelope = envelope.Of(m)
 		r.User, r.ReplyTo, r.CorrelationID = n.user, m.ReplyTo, m.CorrelationID
@@ -84,7 +87,7 @@ func (n namespace) announceUnstored(messages []api.Message, results []api.Publis
 			r.Timestamp = now
 		}
 	}
-	n.b.live.Deliver(n.name, bc.records, bc.counts)
+	n.b.live.Deliver(n.name, bc.records, bc.priorities, bc.counts)
 	bc.finish(results)
 }
 
@@ -96,12 +99,12 @@ func (b *Broker) announce(namespace string, published *machine.Published) shard.
 	}
 	bc := broadcasts.Get().(*broadcast)
 	published.Broadcast(bc.add)
-	if b.live.TryDeliver(namespace, bc.records, bc.counts) {
+	if b.live.TryDeliver(namespace, bc.records, bc.priorities, bc.counts) {
 		bc.finish(published.Results)
 		return nil
 	}
 	return func(done func()) {
-		b.live.DeliverLater(namespace, bc.records, bc.counts, func() {
+		b.live.DeliverLater(namespace, bc.records, bc.priorities, bc.counts, func() {
 			bc.finish(published.Results)
 			done()
 		})

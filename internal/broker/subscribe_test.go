@@ -33,7 +33,7 @@ func TestCostlyMatchingHoldsUpNoOtherNamespace(t *testing.T) {
 			return namespace{b: b, name: name}.publishBy(t.Context(), []api.Message{m}, RequestID{}, nil, true, plain)
 		}
 		stuck := make(chan struct{})
-		b.live.DeliverLater("busy", nil, nil, func() { <-stuck })
+		b.live.DeliverLater("busy", nil, nil, nil, func() { <-stuck })
 		var waiting []*Pending
 		for i := range 20 {
 			waiting = append(waiting, publish("busy", i))

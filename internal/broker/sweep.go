@@ -14,32 +14,32 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
-func (q queueHandle) Retry(ctx context.Context, o api.RetryOptions) (int64, error) {
-	if err := checkChoice("retry", o.IDs, o.All || (len(o.IDs) == 0 && o.ErrorContains != "")); err != nil {
+func (q queueHandle) Retry(ctx context.Context, o api.RetryOptions, where inspect.Where) (int64, error) {
+	if err := checkChoice("retry", o.IDs, o.All || (len(o.IDs) == 0 && o.ErrorContains+o.Where != "")); err != nil {
 		return 0, err
 	}
-	return q.sweep(ctx, queue.Sweep{Action: queue.Retry, States: queue.States(api.StateFailed), ErrorContains: o.ErrorContains}, o.IDs, o.DryRun)
+	return q.sweep(ctx, queue.Sweep{Action: queue.Retry, States: queue.States(api.StateFailed), ErrorContains: o.ErrorContains}, o.IDs, where, o.DryRun)
 }
 
-func (q queueHandle) Purge(ctx context.Context, o api.PurgeOptions) (int64, error) {
-	if err := checkChoice("purge", o.IDs, o.All); err != nil {
+func (q queueHandle) Purge(ctx context.Context, o api.PurgeOptions, where inspect.Where) (int64, error) {
+	if err := checkChoice("purge", o.IDs, o.All || (len(o.IDs) == 0 && o.Where != "")); err != nil {
 		return 0, err
 	}
 	fallback := queue.AllStates
-	if o.All {
+	if len(o.IDs) == 0 {
 		fallback = queue.UnfinishedStates
 	}
 	states, err := inspect.ParseState(o.State, fallback)
 	if err != nil {
 		return 0, err
 	}
-	return q.sweep(ctx, queue.Sweep{Action: queue.Purge, States: states}, o.IDs, o.DryRun)
+	return q.sweep(ctx, queue.Sweep{Action: queue.Purge, States: states}, o.IDs, where, o.DryRun)
 }
 
 func checkChoice(verb string, ids []api.ID, all bool) error {
 	switch {
 	case len(ids) == 0 && !all:
-		return api.ErrInvalid.Withf("%s needs to know which messages: give ids, or all", verb)
+		return api.ErrInvalid.Withf("%s needs to know which messages: give ids, where or all", verb)
 	case len(ids) > 0 && all:
 		return api.ErrInvalid.Withf("ids chooses some messages to %s, but all chooses every one: give one or the other", verb)
 	case len(ids) > api.MaxPull:
@@ -50,7 +50,7 @@ func checkChoice(verb string, ids []api.ID, all bool) error {
 
 // sweep takes a sweep through the queue, an operation a step, so that other
 // work goes on in between.
-func (q queueHandle) sweep(ctx context.Context, s queue.Sweep, ids []api.ID, dryRun bool) (count int64, err error) {
+func (q queueHandle) sweep(ctx context.Context, s queue.Sweep, ids []api.ID, where inspect.Where, dryRun bool) (count int64, err error) {
 	id, err := q.id(ctx)
 	if err != nil {
 		return 0, err
@@ -62,16 +62,27 @@ func (q queueHandle) sweep(ctx context.Context, s queue.Sweep, ids []api.ID, dry
 	if dryRun {
 		s.Action = queue.Count
 	}
-	for !s.Done() {
-		result, err := q.b.shard.Ask(ctx, &machine.SweepOp{Queue: id, Sweep: s})
-		if errors.Is(err, api.ErrNotFound) {
-			return count, machine.NoQueue(q.name)
-		} else if err != nil {
-			return count, err
-		}
-		s, count = *result.Sweep, count+result.Number
+	if where.Condition != nil {
+		return q.search(ctx, id, s, where)
 	}
-	return count, nil
+	for !s.Done() && err == nil {
+		var acted int64
+		acted, err = q.step(ctx, id, &s)
+		count += acted
+	}
+	return count, err
+}
+
+// step advances a sweep by one operation, and returns how many messages that acted on.
+func (q queueHandle) step(ctx context.Context, id queue.ID, s *queue.Sweep) (int64, error) {
+	result, err := q.b.shard.Ask(ctx, &machine.SweepOp{Queue: id, Sweep: *s})
+	if errors.Is(err, api.ErrNotFound) {
+		return 0, machine.NoQueue(q.name)
+	} else if err != nil {
+		return 0, err
+	}
+	*s = *result.Sweep
+	return result.Number, nil
 }
 
 func (q queueHandle) Replay(ctx context.Context, o api.ReplayOptions) (int64, error) {
@@ -116,7 +127,7 @@ func (s *Session) FailByID(ctx context.Context, namespace, name string, id api.I
 	// The backlog comes second, as searching it may take many steps. A message
 	// that is pulled meanwhile is still met, among the leases that follow.
 	sweep.States = queue.States(api.StatePending) | leasedStates
-	count, err := q.sweep(ctx, sweep, []api.ID{id}, false)
+	count, err := q.sweep(ctx, sweep, []api.ID{id}, inspect.Where{}, false)
 	if err == nil && count == 0 {
 		return api.ErrLeaseLost.Withf("the message is not pending, active or delayed in queue %q: check its id and its state", name)
 	}

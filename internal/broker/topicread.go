@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/selector"
 	"github.com/fanlog/fanlog/internal/storage/log"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -16,7 +17,7 @@ import (
 const (
 	defaultReadLimit = 100
 
-	// maxSkipped bounds the messages that one read passes over.
+	// maxSkipped bounds the messages that one read passes over, each by its [selector.Message.Effort].
 	maxSkipped = 1 << 20
 )
 
@@ -109,16 +110,15 @@ func startOf(topic string, p *log.Partition, o api.ReadOptions) (record.Offset, 
 // scan gathers the messages of one answer, from one partition or several.
 type scan struct {
 	limit int
-	// selector, unless nil, skips messages; by their topic only if byTopic.
+	// selector, unless nil, skips messages.
 	selector *route.Selector
-	byTopic  bool
 
 	records        []api.Record
 	bytes, skipped int
 }
 
 func newScan(o api.ReadOptions, limits api.Limits) (s *scan, err error) {
-	s = &scan{byTopic: len(o.Filters) > 0}
+	s = new(scan)
 	s.limit, err = resolveLimit(o.Limit, defaultReadLimit)
 	if err != nil {
 		return nil, err
@@ -126,11 +126,17 @@ func newScan(o api.ReadOptions, limits api.Limits) (s *scan, err error) {
 	if o.Wait < 0 {
 		return nil, api.ErrInvalid.Withf("wait cannot be %v: it must not be negative", o.Wait)
 	}
-	if len(o.Filters)+len(o.MatchHeaders) == 0 {
-		return s, nil
-	}
-	s.selector, err = compileNew(route.Spec{Filters: o.Filters, Syntax: o.Syntax, MatchHeaders: o.MatchHeaders}, limits)
+	s.selector, err = compileReader(route.Spec{Filters: o.Filters, Syntax: o.Syntax, MatchHeaders: o.MatchHeaders, Where: o.Where}, limits)
 	return s, err
+}
+
+// compileReader returns nil for a reader of logs that skips nothing.
+func compileReader(spec route.Spec, limits api.Limits) (*route.Selector, error) {
+	if len(spec.Filters)+len(spec.MatchHeaders)+len(spec.Where) == 0 {
+		return nil, nil
+	}
+	spec.Scope = selector.WithValue
+	return compileNew(spec, limits)
 }
 
 func (s *scan) full() bool {
@@ -165,10 +171,8 @@ func (s *scan) read(p *log.Partition, next record.Offset) (record.Offset, error)
 				return block.Offset(i), nil
 			}
 			block.Export(i, p.Source(), &r)
-			if s.admits(&r) {
+			if s.selector == nil || s.picks(&r, block.Priority(i)) {
 				s.records, s.bytes = append(s.records, r), s.bytes+len(r.Key)+len(r.Value)
-			} else {
-				s.skipped++
 			}
 		}
 		next = block.End()
@@ -176,6 +180,12 @@ func (s *scan) read(p *log.Partition, next record.Offset) (record.Offset, error)
 	return next, nil
 }
 
-func (s *scan) admits(r *api.Record) bool {
-	return s.selector == nil || ((!s.byTopic || s.selector.MatchesTopic(r.Topic)) && s.selector.Admits(r.Headers, r.From))
+// picks counts a message that it does not pick as skipped.
+func (s *scan) picks(r *api.Record, priority uint8) bool {
+	m := selector.OfRecord(r, priority)
+	picked := s.selector.Picks(&m)
+	if !picked {
+		s.skipped += m.Effort()
+	}
+	return picked
 }

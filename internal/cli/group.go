@@ -73,13 +73,20 @@ func groupConsumeCommand() *cobra.Command {
 	var options api.JoinOptions
 	var timeout jsonform.Duration
 	var limit int
+	var selection jsonform.Selection
 	cmd := command("consume GROUP TOPIC...", `Join a group, print this member's share of the messages, and commit behind them.
 
 The group appears on its first use. Start this again to go on where it stopped,
 or twice to share the partitions.
 
   fanlog group consume reports orders
+  fanlog group consume big-eu orders --filter 'orders/eu/#' --where 'amount > 100'
   fanlog group consume reports orders refunds --from-latest -o json`, func(s *session, args []string) error {
+		match, err := jsonform.ParseHeaderMatch(selection.Headers)
+		if err != nil {
+			return err
+		}
+		options.Filters, options.Syntax, options.MatchHeaders, options.Where = selection.Filters, selection.Syntax, match, selection.Where
 		options.Topics, options.SessionTimeout = args[1:], time.Duration(timeout)
 		// Once it runs, a member waits for a server that is away. At the start, that is likelier a mistake.
 		if _, err := s.topic(args[1]); err != nil {
@@ -102,6 +109,8 @@ or twice to share the partitions.
 	})
 	cmd.Annotations = printsValues
 	cmd.Flags().BoolVar(&options.FromLatest, "from-latest", false, "if the group is new, start at the ends of the topics")
+	aText.list(cmd, &selection.Filters, "filter", "only messages whose topic matches this pattern")
+	addSelectionFlags(cmd, &selection)
 	aText.flag(cmd, &options.ClientID, "client-id", `a label for "fanlog group show"`)
 	aDuration.flag(cmd, &timeout, "session-timeout", "how long the group waits for this member if it dies (30s)")
 	aNumber.flag(cmd, &limit, "limit", "exit after so many messages")

@@ -20,13 +20,14 @@ They go back to their old place, with their attempts reset.
 		if err != nil {
 			return err
 		}
-		if len(options.IDs) == 0 && !options.All && options.ErrorContains == "" {
-			return usagef("say which messages to retry: give their ids, --error-contains TEXT or --all")
+		if len(options.IDs) == 0 && !options.All && options.ErrorContains == "" && options.Where == "" {
+			return usagef("say which messages to retry: give their ids, --error-contains TEXT, --where SELECTOR or --all")
 		}
 		return s.changeBacklog(admin.Retry.HTTP(options, args[0]), options.DryRun, "retried", "would retry")
 	})
 	cmd.Flags().BoolVar(&options.All, "all", false, "every failed message")
 	aText.flag(cmd, &options.ErrorContains, "error-contains", "only those whose error has this text")
+	addWhereFlag(cmd, &options.Where)
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only count them")
 	return cmd
 }
@@ -36,16 +37,16 @@ func queuePurgeCommand() *cobra.Command {
 	cmd := command("purge QUEUE [ID...]", `Remove messages from a queue, for good.
 
 This is also how to cancel a scheduled message. "fanlog queue peek" lists the ids.
-At a terminal, --all asks first.
+At a terminal, --all and --where ask first.
 
   fanlog queue purge billing --all --state failed
-  fanlog queue purge billing --all --dry-run`, func(s *session, args []string) (err error) {
+  fanlog queue purge billing --where "tenant = 'acme'" --dry-run`, func(s *session, args []string) (err error) {
 		options.IDs, err = parseIDs(args[1:], options.All)
 		if err != nil {
 			return err
 		}
-		if len(options.IDs) == 0 && !options.All {
-			return usagef("say which messages to purge: give their ids, or --all")
+		if len(options.IDs) == 0 && !options.All && options.Where == "" {
+			return usagef("say which messages to purge: give their ids, --where SELECTOR or --all")
 		}
 		if err := s.confirmPurge(args[0], options); err != nil {
 			return err
@@ -54,13 +55,14 @@ At a terminal, --all asks first.
 	})
 	cmd.Flags().BoolVar(&options.All, "all", false, "every unfinished message, or every one in --state")
 	aState.flag(cmd, &options.State, "state", "only that state")
+	addWhereFlag(cmd, &options.Where)
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only count them")
 	return confirming(cmd)
 }
 
-// confirmPurge asks only a person. In a script, --all is itself the flag that accepts the loss.
+// confirmPurge asks only a person. In a script, --all or --where is itself the flag that accepts the loss.
 func (s *session) confirmPurge(name string, options jsonform.PurgeOptions) error {
-	if !options.All || options.DryRun || !canAsk() {
+	if len(options.IDs) > 0 || options.DryRun || !canAsk() {
 		return nil
 	}
 	options.DryRun = true

@@ -21,10 +21,12 @@ func queuePeekCommand() *cobra.Command {
 The table shortens values and errors; -o json has all, with each message's history.
 
   fanlog queue peek billing
+  fanlog queue peek billing --where '$value.order.id = 1042'
   fanlog queue peek billing --state failed --limit 100 -o json`, p.run)
 	cmd.Annotations = printsValues
 	aState.flag(cmd, &p.State, "state", "only that state")
 	aKey.flag(cmd, &p.Key, "key,k", "only messages with this key")
+	addWhereFlag(cmd, &p.Where)
 	aPositive.flag(cmd, &p.Limit, "limit", "the most messages to list (default 20)")
 	aText.flag(cmd, &p.Cursor, "cursor", "go on where an earlier list stopped")
 	return cmd
@@ -62,6 +64,7 @@ func (p *peek) browse(s *session, queue string) (jsonform.BrowsePage, error) {
 		options.Cursor, options.Limit = all.NextCursor, min(p.Limit-len(all.Messages), api.MaxPull)
 		page, err := call(s, admin.Browse.HTTP(options, queue))
 		all.Messages, all.NextCursor = append(all.Messages, page.Messages...), page.NextCursor
+		all.Skipped += page.Skipped
 		if err != nil || all.NextCursor == "" || len(all.Messages) >= p.Limit {
 			return all, err
 		}

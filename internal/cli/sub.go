@@ -16,6 +16,19 @@ import (
 func addSelectionFlags(cmd *cobra.Command, to *jsonform.Selection) {
 	aSyntax.flag(cmd, &to.Syntax, "syntax", "which characters of a filter are wildcards")
 	aHeader.list(cmd, &to.Headers, "header,H", "only messages with this header")
+	addWhereFlag(cmd, &to.Where)
+}
+
+// aSelector refuses an empty one, which an unset variable of a script would leave to select everything.
+var aSelector = kind[string]{name: "selector", parse: func(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("it is empty")
+	}
+	return text, checkText(text)
+}}
+
+func addWhereFlag(cmd *cobra.Command, to *string) {
+	aSelector.flag(cmd, to, "where", `only messages that meet this, such as "region = 'eu' AND amount > 100"`)
 }
 
 // sub holds the flags of "fanlog sub".

@@ -78,7 +78,7 @@ func (n Namespace) QueuesWithFilter(filter string) (names []string) {
 	return names
 }
 
-// Attracts reports whether any queue's filters and conditions match one of the messages.
+// Attracts reports whether any queue's filters and conditions may match one of the messages.
 func (n Namespace) Attracts(messages []api.Message) bool {
 	var buffer [8]*queueState
 	var matches []*queueState
@@ -88,7 +88,7 @@ func (n Namespace) Attracts(messages []api.Message) bool {
 		if m.Topic != last {
 			matches, last = n.state.routes.Match(m.Topic, buffer[:0]), m.Topic
 		}
-		if slices.ContainsFunc(matches, func(q *queueState) bool { return q.selector.Admits(m.Headers, m.From) }) {
+		if mayAdmit(matches, m) {
 			return true
 		}
 	}

@@ -54,7 +54,7 @@ func (s *namespaceState) wouldStore(p *part, r *record.Record) bool {
 		return true
 	}
 	return slices.ContainsFunc(s.routes.Match(r.Topic, nil), func(q *queueState) bool {
-		return q.selector.Admits(r.Headers, r.From) && keeps(q)
+		return q.admits(r) && keeps(q)
 	})
 }
 

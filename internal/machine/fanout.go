@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/selector"
 	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -122,7 +123,7 @@ func (f *fanout) route(s *namespaceState, op *publication, results []api.Publish
 		}
 		f.messages, f.priorities = append(f.messages, message), f.priorities|1<<r.Priority
 		if !slot.direct {
-			f.routes.Add(at, r.Topic, r.Headers, r.From)
+			f.routes.Add(at, r.Topic, func() selector.Message { return Selectable(&r) })
 		} else if q, err := s.addressee(r.Queue); err != nil {
 			return InBatch(err, place, op.Count)
 		} else {
@@ -182,6 +183,7 @@ func (s *namespaceState) addressee(name string) (*queueState, error) {
 // divide makes a portion of the queues that get the same messages in the same manner.
 func (f *fanout) divide(s *namespaceState, publishes []*Published, now record.Time, mannerOf func(*queueState, *topicList) manner) error {
 	f.routes.Reset(&s.routes)
+	f.routes.Limit = f.comparisons
 	for _, p := range publishes {
 		if err := f.route(s, &p.publication, p.Results, now); err != nil {
 			return err

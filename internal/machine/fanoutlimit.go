@@ -11,7 +11,7 @@ import (
 // The limits on the fan-out of one publish, which bound the time and the memory that apply gives
 // it. Apply depends on them, so only a new format can change them.
 const (
-	// MaxComparisons counts each message once for each distinct filter that matches its topic.
+	// MaxComparisons counts each message once for each distinct filter that matches its topic, and the steps of selectors.
 	MaxComparisons = 1 << 25
 	// MaxReferences counts the runs that queues are given, and the messages of their selections.
 	MaxReferences = 1 << 22
@@ -19,7 +19,7 @@ const (
 
 var (
 	errTooManyComparisons = api.ErrTooLarge.Withf(
-		"the publish would compare its messages with filters more than %d times, which is the limit on fan-out: split it into smaller batches", MaxComparisons)
+		"the publish would compare its messages with filters and selectors more than %d times, which is the limit on fan-out: split it into smaller batches", MaxComparisons)
 	errTooManyReferences = api.ErrTooLarge.Withf(
 		"the publish would add more than %d references to queues, which is the limit on fan-out: split it into smaller batches", MaxReferences)
 )

@@ -102,7 +102,7 @@ func (f *fanout) format1Orders(s *namespaceState, starts []bool) {
 			continue
 		}
 		before, queues, topic = queues, s.routes.Match(r.Topic, before[:0]), r.Topic
-		refuses := func(q *queueState) bool { return !q.selector.Admits(r.Headers, r.From) }
+		refuses := func(q *queueState) bool { return !q.admits(&r) }
 		if at > 0 && !starts[at] && !slices.Equal(before, queues) {
 			f.messages[at-1].read(&r)
 			earlier := slices.DeleteFunc(before, refuses)

@@ -19,18 +19,19 @@ type Published struct {
 }
 
 // Broadcast exports the messages that subscriptions should get, into the records that add returns.
-func (p *Published) Broadcast(add func(place int) *api.Record) {
+func (p *Published) Broadcast(add func(place int, priority uint8) *api.Record) {
 	for place, single := range p.singles {
 		if single != nil {
-			single.Broadcast(func(int) *api.Record { return add(place) })
+			single.Broadcast(func(_ int, priority uint8) *api.Record { return add(place, priority) })
 		}
 	}
 	for place, slot := range p.publication.slots {
 		if slot.duplicate || slot.direct {
 			continue
 		}
-		r, result := add(place), &p.Results[place]
-		p.publication.parts[slot.part].Block.Export(int(slot.index), record.Source{}, r)
+		block := p.publication.parts[slot.part].Block
+		r, result := add(place, block.Priority(int(slot.index))), &p.Results[place]
+		block.Export(int(slot.index), record.Source{}, r)
 		r.ID, r.Partition, r.Offset = result.ID, result.Partition, result.Offset
 	}
 }

@@ -41,7 +41,7 @@ type Traits struct {
 
 // RouteSpec returns the settings that route.
 func RouteSpec(c *api.QueueConfig) route.Spec {
-	return route.Spec{Filters: c.Filters, Syntax: c.Syntax, MatchHeaders: c.MatchHeaders, ExcludeFrom: c.ExcludeFrom}
+	return route.Spec{Filters: c.Filters, Syntax: c.Syntax, MatchHeaders: c.MatchHeaders, ExcludeFrom: c.ExcludeFrom, Where: c.Where}
 }
 
 func (s *namespaceState) queue(name string) (*queueState, error) {

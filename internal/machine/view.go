@@ -93,6 +93,7 @@ type queueReader interface {
 	Holds(record.LogID) bool
 	OldestPending() queue.Oldest
 	Next(c *queue.Cursor, states queue.StateSet, limit int32) (queue.Entry, bool)
+	List(s *queue.Sweep, limit int32) []queue.Entry
 	AheadInLine(e, holder *queue.Entry) int64
 }
 

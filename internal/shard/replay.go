@@ -49,7 +49,7 @@ func (r *replayer) gather(h *history, op *machine.InjectOp) error {
 		if m.Topic != topic {
 			topic, matches = m.Topic, r.selector.MatchesTopic(m.Topic)
 		}
-		if matches && r.covers(head.block.Timestamp(head.index)) && r.selector.Admits(m.Headers, m.From) {
+		if matches && r.covers(head.block.Timestamp(head.index)) && (r.selector.AdmitsAll() || r.selector.Admits(new(machine.Selectable(&m)))) {
 			t := machine.TimingOf(&m, head.block.Time, now, ahead)
 			run := machine.Injected{Run: queue.Run{Source: head.Source, Offset: m.Offset, Count: 1, Bytes: uint32(m.Size()), Expires: t.Expires, Priority: t.Priority}}
 			if t.Due > now {

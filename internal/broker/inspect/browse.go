@@ -21,7 +21,7 @@ const (
 	MaxPageBytes = 16 << 20
 	// browseStep is how many messages are listed without letting apply in.
 	browseStep = 1024
-	// maxBrowseSkipped bounds the messages that one page passes over.
+	// maxBrowseSkipped bounds the effort of the messages that one page passes over.
 	maxBrowseSkipped = 1 << 20
 )
 
@@ -36,20 +36,20 @@ func ParseState(state api.State, fallback queue.StateSet) (queue.StateSet, error
 	return 0, api.ErrInvalid.Withf("state cannot be %.64q: use one of scheduled, pending, active, delayed, failed, completed", state)
 }
 
-// Browse lists a page of a queue's messages. The options' limit is not zero.
-func (in *Inspector) Browse(ctx context.Context, name machine.QueueName, o api.BrowseOptions) (api.BrowsePage, error) {
+// Browse lists a page of a queue's messages. The options' limit is not zero, and where stands for their selector.
+func (in *Inspector) Browse(ctx context.Context, name machine.QueueName, o api.BrowseOptions, where Where) (api.BrowsePage, error) {
 	states, err := ParseState(o.State, queue.AllStates)
 	if err != nil {
 		return api.BrowsePage{}, err
 	}
-	br := &browser{reader: in.shard.Reader(), key: o.Key, limit: o.Limit}
+	br := &browser{reader: in.shard.Reader(), key: o.Key, where: where, limit: o.Limit}
 	br.cursor, err = parseCursor(o.Cursor)
 	if err != nil {
 		return api.BrowsePage{}, err
 	}
 	for !br.cursor.Done() {
 		step := browseStep
-		if o.Key == nil {
+		if o.Key == nil && where.Condition == nil {
 			step = min(step, o.Limit-len(br.messages)+1) // one more, to know whether the page is the last
 		}
 		var listed []listing
@@ -61,14 +61,14 @@ func (in *Inspector) Browse(ctx context.Context, name machine.QueueName, o api.B
 		}
 		for _, l := range listed {
 			if br.full() {
-				return api.BrowsePage{Messages: br.messages, NextCursor: cursorText(l.at)}, nil
+				return api.BrowsePage{Messages: br.messages, NextCursor: cursorText(l.at), Skipped: br.skipped}, nil
 			}
 			if err := br.add(&l.Entry); err != nil {
 				return api.BrowsePage{}, err
 			}
 		}
 	}
-	return api.BrowsePage{Messages: br.messages}, nil
+	return api.BrowsePage{Messages: br.messages, Skipped: br.skipped}, nil
 }
 
 // listing is one message, and the cursor that would list it next.
@@ -95,14 +95,15 @@ type browser struct {
 	incarnation record.Incarnation
 	cursor      queue.Cursor
 	key         []byte
+	where       Where
 	limit       int
 
-	messages       []api.QueuedMessage
-	bytes, skipped int
+	messages               []api.QueuedMessage
+	bytes, skipped, effort int
 }
 
 func (br *browser) full() bool {
-	return len(br.messages) >= br.limit || br.bytes >= MaxPageBytes || br.skipped >= maxBrowseSkipped
+	return len(br.messages) >= br.limit || br.bytes >= MaxPageBytes || br.effort >= maxBrowseSkipped
 }
 
 func (br *browser) add(e *queue.Entry) error {
@@ -120,8 +121,15 @@ func (br *browser) add(e *queue.Entry) error {
 	default:
 		block.Export(i, ref.Source, &m.Record)
 	}
-	if br.key != nil && (m.Key == nil || !bytes.Equal(m.Key, br.key)) {
-		br.skipped++
+	picked, effort := br.key == nil || (m.Key != nil && bytes.Equal(m.Key, br.key)), 1
+	if picked && br.where.Condition != nil {
+		picked = false
+		if block != nil {
+			picked, effort = br.where.picks(block, i)
+		}
+	}
+	if !picked {
+		br.skipped, br.effort = br.skipped+1, br.effort+effort
 		return nil
 	}
 	m.Standing = standing(e, block, i)

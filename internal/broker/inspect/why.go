@@ -46,7 +46,7 @@ func (in *Inspector) Why(ctx context.Context, namespace string, query api.WhyQue
 		return err
 	})
 	if s.Queue == "" {
-		x.Subscribers = in.hub.Count(namespace, s.Topic, s.Headers, s.From)
+		x.Subscribers = in.hub.Count(namespace, new(machine.Selectable(&s.Record)))
 	}
 	for i := 0; i < len(queues) && err == nil; i++ {
 		var v api.Verdict
@@ -199,7 +199,7 @@ func (in *Inspector) judge(ctx context.Context, handle machine.Queue, s *subject
 func explain(q machine.QueueView, s *subject) (matches bool, reason string) {
 	switch s.Queue {
 	case "":
-		return q.Selector().Explain(s.Topic, s.Headers, s.From)
+		return q.Selector().Explain(new(machine.Selectable(&s.Record)))
 	case q.Name():
 		return true, "it was sent to this queue by name"
 	}

@@ -117,10 +117,22 @@ func (m *member) handleAll(ctx context.Context, result api.PollResult, handle fu
 			return fmt.Errorf("topic %q, partition %d, offset %d: %w", current.topic, record.Partition, record.Offset, err)
 		}
 	}
-	if len(result.Messages)+len(result.Gaps) > 0 {
+	if m.skips {
+		passSkipped(result.Next, owned)
+	}
+	if m.skips || len(result.Messages)+len(result.Gaps) > 0 {
 		m.commitSoon()
 	}
 	return nil
+}
+
+// passSkipped counts all of a poll as handled, in the partitions that have stayed the member's throughout.
+func passSkipped(next api.Offsets, owned map[partition]*ownedPartition) {
+	for at, s := range owned {
+		if offset := next[at.topic][at.index]; offset > s.next.Load() && s.ctx.Err() == nil {
+			s.next.Store(offset)
+		}
+	}
 }
 
 // passGaps tells of each gap, and then counts it as handled.

@@ -28,6 +28,7 @@ type member struct {
 	values  context.Context // the caller's, but never ends
 	handled chan struct{}   // asks for a commit
 	polling atomic.Bool     // a poll, which is a heartbeat too, is in progress
+	skips   bool            // the broker leaves out messages that the member does not want
 	polled  bool            // a poll has succeeded
 
 	mu         sync.Mutex
@@ -73,6 +74,7 @@ func join(ctx context.Context, g api.Group, options api.JoinOptions) (*member, e
 		session: cmp.Or(options.SessionTimeout, 30*time.Second),
 		onGap:   options.OnGap,
 		values:  values,
+		skips:   len(options.Filters)+len(options.MatchHeaders)+len(options.Where) > 0,
 		handled: make(chan struct{}, 1),
 	}
 	m.adopt(membership)

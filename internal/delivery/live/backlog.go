@@ -30,15 +30,16 @@ type backlog struct {
 }
 
 type delivery struct {
-	records []api.Record
-	counts  []int
-	bytes   int64
-	done    func()
+	records    []api.Record
+	priorities []uint8
+	counts     []int
+	bytes      int64
+	done       func()
 }
 
 // TryDeliver is [Hub.Deliver] for a caller that others wait for. It does nothing, and returns false,
 // if that would wait, overtake the backlog, or could take more than a fixed time for each record.
-func (h *Hub) TryDeliver(namespace string, records []api.Record, counts []int) bool {
+func (h *Hub) TryDeliver(namespace string, records []api.Record, priorities []uint8, counts []int) bool {
 	a := h.subscribers(namespace)
 	if a == nil || len(records) == 0 {
 		return true
@@ -49,19 +50,19 @@ func (h *Hub) TryDeliver(namespace string, records []api.Record, counts []int) b
 	defer a.mu.RUnlock()
 	var steps int64
 	for i := range records {
-		steps += a.weight.Steps(records[i].Topic)
+		steps += a.weight.Steps(&records[i])
 	}
 	if steps > maxQuickSteps*int64(len(records)) {
 		return false
 	}
-	h.deliver(a, records, counts)
+	h.deliver(a, records, priorities, counts)
 	return true
 }
 
 // DeliverLater is [Hub.Deliver] on a goroutine of the namespace's own, in the order of the calls.
 // It returns at once, and keeps what it is given until it calls done.
-func (h *Hub) DeliverLater(namespace string, records []api.Record, counts []int, done func()) {
-	d := delivery{records: records, counts: counts, done: done}
+func (h *Hub) DeliverLater(namespace string, records []api.Record, priorities []uint8, counts []int, done func()) {
+	d := delivery{records: records, priorities: priorities, counts: counts, done: done}
 	for i := range records {
 		d.bytes += costOf(&records[i])
 	}
@@ -95,7 +96,7 @@ func (h *Hub) AwaitRoom(ctx context.Context, namespace string) error {
 
 func (h *Hub) drain(namespace string, b *backlog) {
 	for d, ok := h.backlogs.next(namespace, b, 0); ok; d, ok = h.backlogs.next(namespace, b, d.bytes) {
-		h.Deliver(namespace, d.records, d.counts)
+		h.Deliver(namespace, d.records, d.priorities, d.counts)
 		d.done()
 	}
 }

@@ -25,7 +25,7 @@ func TestStalledSubscribersShareOneBudget(t *testing.T) {
 		burst[i] = api.Record{Topic: "t", Value: make([]byte, 8<<10)}
 	}
 	for range rounds {
-		hub.Deliver("ns", burst, nil)
+		hub.Deliver("ns", burst, nil, nil)
 		if got := reader.Take(make([]*api.Record, 100)); got != len(burst) {
 			t.Fatalf("the subscriber that reads got %d of %d", got, len(burst))
 		}

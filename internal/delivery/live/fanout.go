@@ -56,7 +56,7 @@ func (b *batch) offer(p pick, cost int64) {
 	b.cost += cost
 }
 
-func (f *fanout) route(index *route.Index[*subscription], records []api.Record, counts []int) {
+func (f *fanout) route(index *route.Index[*subscription], records []api.Record, priorities []uint8, counts []int) {
 	for i := range records {
 		r := &records[i]
 		if i == 0 || r.Topic != records[i-1].Topic {
@@ -64,9 +64,12 @@ func (f *fanout) route(index *route.Index[*subscription], records []api.Record, 
 		}
 		cost := costOf(r)
 		f.copies = append(f.copies, recordCopy{cost: cost})
-		n := 0
+		n, priority := 0, uint8(0)
+		if priorities != nil {
+			priority = priorities[i]
+		}
 		for j, s := range f.matched {
-			if s.wants(r.Headers, r.From) {
+			if s.wants(r, priority) {
 				f.batches[f.targets[j]].offer(pick{i, s.tag}, cost)
 				n++
 			}

@@ -22,6 +22,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/selector"
 )
 
 // Hub holds the subscriptions of all namespaces. Its zero value is ready, and
@@ -56,8 +57,13 @@ type subscription struct {
 }
 
 // wants finishes what the index began.
-func (s *subscription) wants(h api.Headers, from string) bool {
-	return s.selector.Admits(h, from) && !s.buffer.ended.Load()
+func (s *subscription) wants(r *api.Record, priority uint8) bool {
+	return (s.selector.AdmitsAll() || s.admits(r, priority)) && !s.buffer.ended.Load()
+}
+
+func (s *subscription) admits(r *api.Record, priority uint8) bool {
+	m := selector.OfRecord(r, priority)
+	return s.selector.Admits(&m)
 }
 
 // Subscribe sends b what s selects, until cancel returns. That leaves b open,
@@ -151,20 +157,21 @@ func (h *Hub) Idle(namespace string) bool { return h.subscribers(namespace) == n
 // Deliver hands records to the subscriptions that want them, and keeps none of
 // the memory that it is given. Unless counts is nil, it adds to counts[i] how
 // many subscriptions matched record i, whether or not they had room for it.
-func (h *Hub) Deliver(namespace string, records []api.Record, counts []int) {
+// A nil priorities gives each record the priority 0.
+func (h *Hub) Deliver(namespace string, records []api.Record, priorities []uint8, counts []int) {
 	a := h.subscribers(namespace)
 	if a == nil {
 		return
 	}
 	a.mu.RLock()
 	defer a.mu.RUnlock()
-	h.deliver(a, records, counts)
+	h.deliver(a, records, priorities, counts)
 }
 
 // deliver needs a's read lock.
-func (h *Hub) deliver(a *subscribers, records []api.Record, counts []int) {
+func (h *Hub) deliver(a *subscribers, records []api.Record, priorities []uint8, counts []int) {
 	f := fanouts.Get().(*fanout)
-	f.route(&a.index, records, counts)
+	f.route(&a.index, records, priorities, counts)
 	f.reserve()
 	f.copy(records)
 	if dropped := f.send(); dropped > 0 {
@@ -178,7 +185,7 @@ func (h *Hub) deliver(a *subscribers, records []api.Record, counts []int) {
 func (h *Hub) Dropped() int64 { return h.dropped.Load() }
 
 // Count returns how many subscriptions would match such a message now.
-func (h *Hub) Count(namespace, topic string, headers api.Headers, from string) int {
+func (h *Hub) Count(namespace string, m *selector.Message) int {
 	a := h.subscribers(namespace)
 	if a == nil {
 		return 0
@@ -186,8 +193,8 @@ func (h *Hub) Count(namespace, topic string, headers api.Headers, from string) i
 	a.mu.RLock()
 	defer a.mu.RUnlock()
 	n := 0
-	for _, s := range a.index.Match(topic, nil) {
-		if s.wants(headers, from) {
+	for _, s := range a.index.Match(m.Topic, nil) {
+		if s.selector.Admits(m) && !s.buffer.ended.Load() {
 			n++
 		}
 	}

@@ -13,9 +13,10 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/selector"
 )
 
-func selector(t testing.TB, spec route.Spec) *route.Selector {
+func compile(t testing.TB, spec route.Spec) *route.Selector {
 	t.Helper()
 	s, err := route.Compile(spec)
 	if err != nil {
@@ -26,7 +27,7 @@ func selector(t testing.TB, spec route.Spec) *route.Selector {
 
 func subscribe(t testing.TB, h *Hub, limit int, filters ...string) (*Buffer, func()) {
 	b := NewBuffer(limit, nil)
-	return b, h.Subscribe("ns", selector(t, route.Spec{Filters: filters}), b)
+	return b, h.Subscribe("ns", compile(t, route.Spec{Filters: filters}), b)
 }
 
 func on(topics ...string) (records []api.Record) {
@@ -43,13 +44,13 @@ func TestDeliverRoutesAndCounts(t *testing.T) {
 	closed, _ := subscribe(t, &h, 0, "#")
 	closed.Close()
 	picky := NewBuffer(0, nil)
-	h.Subscribe("ns", selector(t, route.Spec{Filters: []string{"#"}, ExcludeFrom: "me"}), picky)
+	h.Subscribe("ns", compile(t, route.Spec{Filters: []string{"#"}, ExcludeFrom: "me"}), picky)
 
 	records := on("a/1", "a/1", "b")
 	records[1].From = "me"
 	counts := []int{10, 0, 0}
-	h.Deliver("other", records, counts)
-	h.Deliver("ns", records, counts)
+	h.Deliver("other", records, nil, counts)
+	h.Deliver("ns", records, nil, counts)
 
 	wantTopics(t, wide, "a/1", "a/1")
 	wantTopics(t, full, "a/1")
@@ -57,7 +58,7 @@ func TestDeliverRoutesAndCounts(t *testing.T) {
 	if !slices.Equal(counts, []int{13, 2, 2}) || full.Dropped() != 2 || wide.Dropped() != 0 {
 		t.Errorf("counts %v, dropped %d and %d", counts, full.Dropped(), wide.Dropped())
 	}
-	if n := h.Count("ns", "a/1", nil, "me"); n != 2 {
+	if n := h.Count("ns", &selector.Message{Topic: "a/1", From: "me"}); n != 2 {
 		t.Errorf("Count gave %d, want 2", n)
 	}
 }
@@ -73,7 +74,7 @@ func TestRecordsAreCopiedOnceAndShared(t *testing.T) {
 		wide, _ := subscribe(t, &h, 0, "#")
 		borrowed := []byte("text")
 		records := append([]api.Record{build(borrowed)}, slices.Repeat(on("x"), others)...)
-		h.Deliver("ns", records, nil)
+		h.Deliver("ns", records, nil, nil)
 		clear(borrowed)
 		clear(records[0].Headers)
 		clear(records)
@@ -90,9 +91,9 @@ func TestRecordsAreCopiedOnceAndShared(t *testing.T) {
 func TestOneBufferGetsARecordForEachTag(t *testing.T) {
 	var h Hub
 	b := NewBuffer(0, nil)
-	h.SubscribeTagged("ns", selector(t, route.Spec{Filters: []string{"n*"}, Syntax: route.SyntaxGlob, AllowGlob: true}), b, "n*")
-	h.Subscribe("ns", selector(t, route.Spec{Filters: []string{"news"}}), b)
-	h.Deliver("ns", on("news", "news", "night"), nil)
+	h.SubscribeTagged("ns", compile(t, route.Spec{Filters: []string{"n*"}, Syntax: route.SyntaxGlob, AllowGlob: true}), b, "n*")
+	h.Subscribe("ns", compile(t, route.Spec{Filters: []string{"news"}}), b)
+	h.Deliver("ns", on("news", "news", "night"), nil, nil)
 
 	var got []string
 	into := make([]Tagged, 10)
@@ -110,7 +111,7 @@ func TestTheLastCancelLeavesTheNamespaceIdle(t *testing.T) {
 	_, cancelSecond := subscribe(t, &h, 0, "a")
 	cancelFirst()
 	cancelFirst()
-	h.Deliver("ns", on("a"), nil)
+	h.Deliver("ns", on("a"), nil, nil)
 	wantTopics(t, first)
 	if h.Idle("ns") || !h.Idle("other") {
 		t.Error("want only the other namespace idle")
@@ -121,7 +122,7 @@ func TestTheLastCancelLeavesTheNamespaceIdle(t *testing.T) {
 	}
 	third, _ := subscribe(t, &h, 0, "a")
 	cancelSecond()
-	h.Deliver("ns", on("a"), nil)
+	h.Deliver("ns", on("a"), nil, nil)
 	wantTopics(t, third, "a")
 }
 
@@ -131,7 +132,7 @@ func TestEndAndCloseFailSubscriptions(t *testing.T) {
 	h.End("ns", api.ErrNotFound)
 	cancel()
 	before, cancel := subscribe(t, &h, 0, "a")
-	h.Deliver("ns", on("a"), nil)
+	h.Deliver("ns", on("a"), nil, nil)
 	h.Close()
 	cancel()
 	after, _ := subscribe(t, &h, 0, "a")
@@ -159,7 +160,7 @@ func TestASlowReaderPinsLittleOfLargeCalls(t *testing.T) {
 		records := append(on("rare"), slices.Repeat([]api.Record{{Topic: "bulk", Value: make([]byte, 4096)}}, 100)...)
 		before := heapBytes()
 		for range 200 {
-			h.Deliver("ns", records, nil)
+			h.Deliver("ns", records, nil, nil)
 			drain(fast)
 		}
 		if held := heapBytes() - before; held > maxPinRatio*limit || len(drain(slow)) < 10 || fast.Dropped() != 0 {
@@ -182,7 +183,7 @@ func TestConcurrentPublishersKeepOrderAndEveryRecordIsAccountedFor(t *testing.T)
 					records[i] = api.Record{Topic: "a", Partition: p, Offset: int64(1 + call*perCall + i)}
 				}
 				_, cancel := subscribe(t, &h, 0, "a")
-				h.Deliver("ns", records, nil)
+				h.Deliver("ns", records, nil, nil)
 				cancel()
 				if used := b.used.Load(); used > limit {
 					t.Errorf("%d bytes are used", used)
@@ -224,7 +225,7 @@ func BenchmarkDeliver(b *testing.B) {
 			counts, into, taken := make([]int, c.batch), make([]*api.Record, c.batch), 0
 			b.ReportAllocs()
 			for b.Loop() {
-				h.Deliver("ns", records, counts)
+				h.Deliver("ns", records, nil, counts)
 				for _, buffer := range buffers {
 					taken += buffer.Take(into)
 				}

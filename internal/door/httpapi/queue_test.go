@@ -35,6 +35,7 @@ func TestPutErasesOrLowersOnlyWhatItNames(t *testing.T) {
 		"syntax":        {`"smf"`, `"auto"`},
 		"match_headers": {`{"k": "v"}`, `{}`},
 		"exclude_from":  {`"me"`, `""`},
+		"where":         {`"a = 1"`, `""`},
 		"kind":          {`"endpoint"`, `"queue"`},
 		"access":        {`"exclusive"`, `"shared"`},
 		"order":         {`"key"`, `"none"`},

@@ -35,7 +35,7 @@ func subscribe(c *call, q jsonform.SubscribeQuery) (out jsonform.Record, err err
 		return out, err
 	}
 	subscription, err := c.broker.Subscribe(c.ctx, api.SubscribeConfig{
-		Filters: q.Filters, Syntax: q.Syntax, MatchHeaders: match, ExcludeFrom: q.ExcludeFrom,
+		Filters: q.Filters, Syntax: q.Syntax, MatchHeaders: match, ExcludeFrom: q.ExcludeFrom, Where: q.Where,
 	})
 	if err != nil {
 		return out, err

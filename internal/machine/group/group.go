@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
 // Group is one consumer group. It is not safe for concurrent use.
@@ -46,6 +47,8 @@ type Applicant struct {
 	// Topics holds how many partitions each of its topics has now.
 	Topics  map[string]int
 	Session time.Duration
+	// Selector, unless nil, picks the messages that it is sent.
+	Selector *route.Selector
 }
 
 type member struct {
@@ -53,6 +56,7 @@ type member struct {
 	clientID    string
 	topics      []string // sorted
 	session     time.Duration
+	selector    *route.Selector
 	deadline    time.Time
 	told        int64   // the newest generation that it has been told of
 	claims      []Claim // sorted by partition
@@ -110,7 +114,7 @@ func (g *Group) Members() []api.MemberInfo {
 
 // Join adds a member, which fences the others until their next heartbeat.
 func (g *Group) Join(now time.Time, a Applicant) api.Membership {
-	m := &member{id: a.ID, clientID: a.ClientID, topics: slices.Sorted(maps.Keys(a.Topics)), session: a.Session}
+	m := &member{id: a.ID, clientID: a.ClientID, topics: slices.Sorted(maps.Keys(a.Topics)), session: a.Session, selector: a.Selector}
 	g.members = append(g.members, m)
 	g.byID[m.id] = m
 	for topic, n := range a.Topics {
@@ -174,6 +178,14 @@ func (g *Group) Session(id string) time.Duration {
 		return m.session
 	}
 	return 0
+}
+
+// Selector returns the one that a member has joined with, or nil.
+func (g *Group) Selector(id string) *route.Selector {
+	if m := g.byID[id]; m != nil {
+		return m.selector
+	}
+	return nil
 }
 
 // Grow deals out a topic's new partitions, and reports whether that changed the group.

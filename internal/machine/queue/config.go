@@ -78,6 +78,7 @@ func CodeConfig(c *codec.Coder, q *api.QueueConfig) {
 			codec.String(c, &q.FairBy)
 			codec.Int(c, &q.MaxActiveEach)
 			codePush(c, &q.Push)
+			codec.String(c, &q.Where)
 		})
 	})
 }

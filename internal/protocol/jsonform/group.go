@@ -1,13 +1,31 @@
 package jsonform
 
-import "github.com/fanlog/fanlog/api"
+import (
+	"slices"
+
+	"github.com/fanlog/fanlog/api"
+)
 
 // JoinOptions is the shape of [api.JoinOptions].
 type JoinOptions struct {
-	Topics         []string `json:"topics"`
-	ClientID       string   `json:"client_id,omitempty"`
-	SessionTimeout Duration `json:"session_timeout,omitempty" doc:"How long the member may be silent (30s)."`
-	FromLatest     bool     `json:"from_latest,omitempty" doc:"If this join creates the group, it starts at the ends of the topics."`
+	Topics         []string    `json:"topics"`
+	Filters        []string    `json:"filters,omitempty" doc:"Skips the messages that none of these patterns matches."`
+	Filter         string      `json:"filter,omitempty" doc:"One more of filters."`
+	Syntax         api.Syntax  `json:"syntax,omitempty"`
+	MatchHeaders   HeaderMatch `json:"match_headers,omitempty"`
+	Where          string      `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
+	ClientID       string      `json:"client_id,omitempty"`
+	SessionTimeout Duration    `json:"session_timeout,omitempty" doc:"How long the member may be silent (30s)."`
+	FromLatest     bool        `json:"from_latest,omitempty" doc:"If this join creates the group, it starts at the ends of the topics."`
+}
+
+// API returns the options.
+func (o JoinOptions) API() (api.JoinOptions, error) {
+	if o.Filter != "" {
+		o.Filters = append(slices.Clip(o.Filters), o.Filter)
+	}
+	type fields JoinOptions // which converts field by field
+	return API[api.JoinOptions](fields(o))
 }
 
 // Member names the member that sends a heartbeat, or leaves.

@@ -80,6 +80,7 @@ func init() {
 	except(FromSchemaConfig)
 	exceptChecked(SchemaConfig.API)
 	exceptChecked(NewSchema.API)
+	exceptChecked(JoinOptions.API)
 }
 
 func except[From, To any](f func(From) To) {

@@ -194,6 +194,7 @@ type SubscribeConfig struct {
 	Syntax       api.Syntax  `json:"syntax,omitempty"`
 	MatchHeaders HeaderMatch `json:"match_headers,omitempty"`
 	ExcludeFrom  string      `json:"exclude_from,omitempty"`
+	Where        string      `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
 	BufferBytes  Size        `json:"buffer_bytes,omitempty"`
 }
 
@@ -202,6 +203,7 @@ type Selection struct {
 	Filters []string   `json:"filter" doc:"A topic pattern. Write # as %23."`
 	Syntax  api.Syntax `json:"syntax" enum:"auto,smf,mqtt,prefix,exact"`
 	Headers []string   `json:"header" doc:"A condition, as key:value."`
+	Where   string     `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
 }
 
 // SubscribeQuery is a [SubscribeConfig] as an HTTP query has it.

@@ -134,6 +134,7 @@ type RetryOptions struct {
 	IDs           []api.ID `json:"ids,omitempty"`
 	All           bool     `json:"all,omitempty"`
 	ErrorContains string   `json:"error_contains,omitempty"`
+	Where         string   `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
 	DryRun        bool     `json:"dry_run,omitempty"`
 }
 
@@ -141,6 +142,7 @@ type RetryOptions struct {
 type PurgeOptions struct {
 	IDs    []api.ID  `json:"ids,omitempty"`
 	All    bool      `json:"all,omitempty"`
+	Where  string    `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
 	State  api.State `json:"state,omitempty" enum:"scheduled,pending,active,delayed,failed,completed"`
 	DryRun bool      `json:"dry_run,omitempty"`
 }
@@ -160,6 +162,7 @@ type Count struct {
 type BrowseOptions struct {
 	State api.State `json:"state,omitempty"`
 	Key
+	Where  string `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
 	Limit  int    `json:"limit,omitempty"`
 	Cursor string `json:"cursor,omitempty"`
 }
@@ -168,6 +171,7 @@ type BrowseOptions struct {
 type BrowsePage struct {
 	Messages   []QueuedMessage `json:"messages"`
 	NextCursor string          `json:"next_cursor" doc:"Empty on the last page."`
+	Skipped    int             `json:"skipped,omitempty" doc:"The messages that key and where have passed over for this page."`
 }
 
 // QueuedMessage is the shape of [api.QueuedMessage].

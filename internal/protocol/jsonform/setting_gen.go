@@ -8,6 +8,7 @@ type QueueConfig struct {
 	Syntax        *string     `json:"syntax,omitempty" enum:"auto,smf,mqtt,prefix,exact" doc:"Which characters of a filter are wildcards (auto)."`
 	MatchHeaders  HeaderMatch `json:"match_headers,omitzero" doc:"Each header named here must have one of the values given for it."`
 	ExcludeFrom   *string     `json:"exclude_from,omitempty" doc:"Leave out the messages that are from this sender."`
+	Where         *string     `json:"where,omitempty" doc:"A selector that narrows what the filters attract."`
 	Kind          *string     `json:"kind,omitempty" enum:"queue,endpoint" doc:"An endpoint has one filter, and empties when it changes (queue)."`
 	Access        *string     `json:"access,omitempty" enum:"shared,exclusive" doc:"Consumers take turns, or the first gets all (shared)."`
 	Order         *string     `json:"order,omitempty" enum:"none,key" doc:"By key, one message of a key is out at a time (none)."`
@@ -54,6 +55,7 @@ func (c *QueueConfig) Slots() []Slot {
 		textSlot{&c.Syntax},
 		nil,
 		textSlot{&c.ExcludeFrom},
+		textSlot{&c.Where},
 		textSlot{&c.Kind},
 		textSlot{&c.Access},
 		textSlot{&c.Order},

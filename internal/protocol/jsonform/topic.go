@@ -122,6 +122,7 @@ type ReadOptions struct {
 	Filters      []string    `json:"filters,omitempty"`
 	Syntax       api.Syntax  `json:"syntax,omitempty"`
 	MatchHeaders HeaderMatch `json:"match_headers,omitempty"`
+	Where        string      `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
 }
 
 // ReadQuery is [ReadOptions] as an HTTP query has them.

@@ -3,7 +3,7 @@ package route
 import (
 	"slices"
 
-	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/selector"
 )
 
 // Batch routes many messages at once. A message costs as much as the distinct filters that
@@ -11,8 +11,10 @@ import (
 //
 // The zero value is ready for [Batch.Reset]. The index must have no globs, and must not change while it is in use.
 type Batch[T comparable] struct {
-	// Comparisons counts the tests of a message against a filter and its conditions.
+	// Comparisons counts the tests of a message against a filter and its conditions, and the steps of where.
 	Comparisons int
+	// Limit, unless zero, is the Comparisons past which Add tests no further.
+	Limit int
 
 	index  *Index[T]
 	hits   []*node[T]
@@ -109,18 +111,35 @@ func extend[T any](list *[]T) *T {
 	return &(*list)[len(*list)-1]
 }
 
-// Add routes the message at a place, which is higher than all before it.
-func (b *Batch[T]) Add(place int32, topic string, h api.Headers, from string) {
+// Add routes the message at a place, which is higher than all before it. It calls describe
+// only if a subscriber has conditions.
+func (b *Batch[T]) Add(place int32, topic string, describe func() selector.Message) {
 	if topic != b.last.topic {
 		b.last.span = b.match(topic)
 		b.last.topic = topic
 	}
 	b.Comparisons += b.last.to - b.last.from
-	for _, i := range b.matched[b.last.from:b.last.to] {
-		if g := &b.groups[i]; g.vetoes == nil || g.vetoes.Admits(h, from) {
+	matched := b.matched[b.last.from:b.last.to]
+	for n, i := range matched {
+		g := &b.groups[i]
+		if g.vetoes != nil {
+			b.addIfAdmitted(place, matched[n:], describe())
+			return
+		}
+		g.places = append(g.places, place)
+	}
+}
+
+func (b *Batch[T]) addIfAdmitted(place int32, groups []int32, m selector.Message) {
+	for _, i := range groups {
+		if b.Limit > 0 && b.Comparisons+m.Work > b.Limit {
+			break
+		}
+		if g := &b.groups[i]; g.vetoes == nil || g.vetoes.Admits(&m) {
 			g.places = append(g.places, place)
 		}
 	}
+	b.Comparisons += m.Work
 }
 
 // AddTo is like Add, for a message that names its one subscriber.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/selector"
 )
 
 func TestBatchAgreesWithMatchingEachMessage(t *testing.T) {
@@ -42,12 +43,13 @@ func TestBatchAgreesWithMatchingEachMessage(t *testing.T) {
 			}
 			topic := randomPath(r, "a", "ab", "b", "", "$s")
 			headers, from := api.Headers{{Key: "h", Value: strconv.Itoa(r.IntN(2))}}, []string{"", "me"}[r.IntN(2)]
-			batch.Add(place, topic, headers, from)
+			m := selector.Message{Headers: headers, From: from}
+			batch.Add(place, topic, func() selector.Message { return m })
 			if matches := len(index.Match(topic, nil)); matches > index.Reach() {
 				t.Fatalf("seed %d: %q matches %d subscribers, past the reach of %d", seed, topic, matches, index.Reach())
 			}
 			for _, id := range index.Match(topic, nil) {
-				if selectors[id].Admits(headers, from) {
+				if selectors[id].Admits(&m) {
 					want[id] = append(want[id], place)
 				}
 			}
@@ -91,10 +93,29 @@ func TestBatchCostFollowsDistinctFiltersAndNotSubscribers(t *testing.T) {
 	var batch Batch[int]
 	batch.Reset(&index)
 	for place := range int32(10_000) {
-		batch.Add(place, "orders/"+strconv.Itoa(int(place)), nil, "")
+		batch.Add(place, "orders/"+strconv.Itoa(int(place)), func() selector.Message { return selector.Message{} })
 	}
 	audiences, _ := batch.Audiences(10_000)
 	if len(audiences) != 1 || len(audiences[0].Subscribers) != 1000 || !slices.IsSorted(audiences[0].Places) || batch.Comparisons != 20_000 {
 		t.Fatalf("%d audiences took %d comparisons", len(audiences), batch.Comparisons)
+	}
+}
+
+func TestSubscribersWithTheSameWhereShareItsWorkWhichHasALimit(t *testing.T) {
+	comparisons := func(where func(id int) string, limit int) int {
+		var index Index[int]
+		for id := range 1000 {
+			s, _ := Compile(Spec{Filters: []string{"a"}, Where: where(id)})
+			index.Add(s, id)
+		}
+		var batch Batch[int]
+		batch.Reset(&index)
+		batch.Limit = limit
+		batch.Add(0, "a", func() selector.Message { return selector.Message{Key: make([]byte, 100*selector.BytesInStep)} })
+		return batch.Comparisons
+	}
+	same, own := func(int) string { return "$key = 'x'" }, func(id int) string { return "$key = '" + strconv.Itoa(id) + "'" }
+	if shared, apart, cut := comparisons(same, 0), comparisons(own, 0), comparisons(own, 5000); shared != 103 || apart != 103_000 || cut <= 5000 || cut > 5101 {
+		t.Errorf("%d comparisons if shared, %d if not, and %d within a limit", shared, apart, cut)
 	}
 }

@@ -1,10 +1,13 @@
 package route
 
+import "github.com/fanlog/fanlog/internal/rules/selector"
+
 // reach bounds how many filters one topic can match. Of the filters that have the same
 // wildcards in the same levels, as "devices/7/#" and "devices/8/#" do, it can match only one.
 type reach struct {
-	total    int // the sum of the patterns' widest
-	patterns map[uint64]pattern
+	total      int // the sum of the patterns' widest
+	patterns   map[uint64]pattern
+	whereTests int // of the subscribers, for each of their filters
 }
 
 // pattern counts such filters, and the most subscribers that one has had.
@@ -44,12 +47,17 @@ func (r *reach) count(f filter, change, subscribers int) {
 // Reach is at least the number of subscribers' filters that any one topic matches.
 func (x *Index[T]) Reach() int { return x.reach.total }
 
+// WhereTests is at least the tests of where that any one message is put to.
+func (x *Index[T]) WhereTests() int { return min(x.reach.whereTests, x.reach.total*selector.MaxTests) }
+
 // join adds a member to a filter, and reports whether it is new there.
 func (x *Index[T]) join(f filter, m member[T]) bool {
 	n := x.trie.insert(f)
 	added := n.members.add(m)
 	if added {
 		x.reach.count(f, +1, n.members.len())
+		tests, _ := m.selector.whereTests()
+		x.reach.whereTests += tests
 	}
 	return added
 }
@@ -60,6 +68,8 @@ func (x *Index[T]) leave(f filter, m member[T]) bool {
 	removed := n != nil && n.members.remove(m)
 	if removed {
 		x.reach.count(f, -1, 0)
+		tests, _ := m.selector.whereTests()
+		x.reach.whereTests -= tests
 		x.trie.prune(n)
 	}
 	return removed

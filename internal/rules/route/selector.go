@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/selector"
 )
 
 // Spec says what a subscriber wants.
@@ -27,6 +28,9 @@ type Spec struct {
 	Syntax       api.Syntax
 	MatchHeaders api.HeaderMatch
 	ExcludeFrom  string
+	// Where is a condition for package selector, and Scope what it may read.
+	Where string
+	Scope selector.Scope
 	// AllowGlob admits [SyntaxGlob], which users cannot ask for by name.
 	AllowGlob bool
 }
@@ -45,6 +49,7 @@ type vetoes struct {
 	excluded *Index[struct{}]
 	headers  []headerCondition // sorted by name
 	from     string
+	where    *selector.Condition
 	// key is the same for selectors that turn away the same messages.
 	key string
 }
@@ -99,7 +104,7 @@ func Compile(s Spec) (*Selector, error) {
 	if err != nil {
 		return nil, err
 	}
-	selector := &Selector{syntax: syntax, filters: make([]string, 0, len(s.Filters))}
+	compiled := &Selector{syntax: syntax, filters: make([]string, 0, len(s.Filters))}
 	var exclusions []string
 	for _, text := range s.Filters {
 		f, excludes, err := parseFilter(text, syntax)
@@ -109,26 +114,30 @@ func Compile(s Spec) (*Selector, error) {
 		case excludes:
 			exclusions = append(exclusions, f.text)
 		default:
-			selector.filters = append(selector.filters, f.text)
+			compiled.filters = append(compiled.filters, f.text)
 		}
 	}
-	if len(selector.filters) == 0 && len(exclusions) > 0 {
+	if len(compiled.filters) == 0 && len(exclusions) > 0 {
 		return nil, api.ErrInvalid.Withf(`filter %s only excludes, so nothing would match: add a filter for what you want, such as ">"`, quote(s.Filters[0]))
 	}
 	headers, err := compileHeaders(s.MatchHeaders)
 	if err != nil {
 		return nil, err
 	}
-	if len(exclusions) > 0 || len(headers) > 0 || s.ExcludeFrom != "" {
-		selector.vetoes = &vetoes{exclusions: exclusions, headers: headers, from: s.ExcludeFrom}
-		sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q", syntax, exclusions, headers, s.ExcludeFrom))
-		selector.key = string(sum[:16])
+	where, err := selector.Compile(s.Where, s.Scope)
+	if err != nil {
+		return nil, err
+	}
+	if len(exclusions) > 0 || len(headers) > 0 || s.ExcludeFrom != "" || where != nil {
+		compiled.vetoes = &vetoes{exclusions: exclusions, headers: headers, from: s.ExcludeFrom, where: where}
+		sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q %q", syntax, exclusions, headers, s.ExcludeFrom, s.Where))
+		compiled.key = string(sum[:16])
 	}
 	if len(exclusions) > maxScannedExclusions {
-		selector.excluded = new(Index[struct{}])
-		selector.excluded.Add(&Selector{syntax: syntax, filters: exclusions}, struct{}{})
+		compiled.excluded = new(Index[struct{}])
+		compiled.excluded.Add(&Selector{syntax: syntax, filters: exclusions}, struct{}{})
 	}
-	return selector, nil
+	return compiled, nil
 }
 
 func compileHeaders(match api.HeaderMatch) ([]headerCondition, error) {
@@ -150,15 +159,32 @@ func (s *Selector) MatchesTopic(topic string) bool {
 	return s.firstMatch(s.filters, topic) >= 0 && !s.excludes(topic)
 }
 
-// Admits applies the header conditions and the sender rule. Of a header that
-// is repeated, any one value can meet a condition.
-func (s *Selector) Admits(h api.Headers, from string) bool {
-	return s.vetoes == nil || s.unmet(h) == nil && !s.leavesOut(from)
+// Admits applies the header conditions, the sender rule and where. Of a header that
+// is repeated, any one value can meet a header condition.
+func (s *Selector) Admits(m *selector.Message) bool {
+	return s.vetoes == nil || s.unmet(m.Headers) == nil && !s.leavesOut(m.From) && s.where.Selects(m)
+}
+
+// AdmitsAll reports that Admits need not be asked.
+func (s *Selector) AdmitsAll() bool { return s.vetoes == nil }
+
+// Picks is for a reader of a log, to whom no filters mean any topic.
+func (s *Selector) Picks(m *selector.Message) bool {
+	return (len(s.filters) == 0 || s.MatchesTopic(m.Topic)) && s.Admits(m)
+}
+
+// whereTests is [selector.Condition.Tests].
+func (s *Selector) whereTests() (all, ofValue int) {
+	if s.vetoes == nil {
+		return 0, 0
+	}
+	return s.where.Tests()
 }
 
 // Explain gives the verdict of MatchesTopic and Admits together, and names the
 // rule that decided it.
-func (s *Selector) Explain(topic string, h api.Headers, from string) (matches bool, reason string) {
+func (s *Selector) Explain(m *selector.Message) (matches bool, reason string) {
+	topic, h, from := m.Topic, m.Headers, m.From
 	if len(s.filters) == 0 {
 		return false, "it has no filters"
 	}
@@ -182,6 +208,12 @@ func (s *Selector) Explain(topic string, h api.Headers, from string) (matches bo
 	}
 	if s.leavesOut(from) {
 		return false, fmt.Sprintf("%s, but messages from %s are left out", matched, quote(from))
+	}
+	switch {
+	case !s.where.Selects(m):
+		return false, matched + ", but " + s.where.Explain(m)
+	case s.where != nil:
+		return true, matched + ", and " + s.where.Explain(m)
 	}
 	return true, matched
 }

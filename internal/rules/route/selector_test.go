@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/selector"
 )
 
 var limits = api.Limits{TopicBytes: 200, TopicLevels: 8, Filters: 3, HeaderBytes: 20, NameBytes: 5}
@@ -85,8 +86,9 @@ func TestExplainNamesTheRuleThatDecides(t *testing.T) {
 		{"b", api.Headers{lost}, "", false, `filter "b" matches, but header "type" is "lost" and must be one of "new", "paid"`},
 		{"b", api.Headers{paid}, "me", false, `filter "b" matches, but messages from "me" are left out`},
 	} {
-		matches, reason := s.Explain(c.topic, c.headers, c.from)
-		if matches != c.matches || reason != c.reason || matches != (s.MatchesTopic(c.topic) && s.Admits(c.headers, c.from)) {
+		m := &selector.Message{Topic: c.topic, Headers: c.headers, From: c.from}
+		matches, reason := s.Explain(m)
+		if matches != c.matches || reason != c.reason || matches != (s.MatchesTopic(c.topic) && s.Admits(m)) {
 			t.Errorf("%+v: got %v, %s", c, matches, reason)
 		}
 	}
@@ -94,7 +96,7 @@ func TestExplainNamesTheRuleThatDecides(t *testing.T) {
 
 func TestNoFiltersMatchNothing(t *testing.T) {
 	s := compile(t, api.SyntaxAuto)
-	if matches, reason := s.Explain("a", nil, ""); matches || s.MatchesTopic("a") || reason != "it has no filters" {
+	if matches, reason := s.Explain(&selector.Message{Topic: "a"}); matches || s.MatchesTopic("a") || reason != "it has no filters" {
 		t.Errorf("got %v, %s", matches, reason)
 	}
 }
@@ -105,7 +107,7 @@ func TestManyExclusionsActAsFewDo(t *testing.T) {
 		filters = append(filters, fmt.Sprintf("!a/%d/#", i))
 	}
 	s := compile(t, api.SyntaxAuto, filters...)
-	if s.MatchesTopic("a/7/x") || !s.MatchesTopic("a/777/x") || !s.Admits(nil, "") {
+	if s.MatchesTopic("a/7/x") || !s.MatchesTopic("a/777/x") || !s.Admits(new(selector.Message)) {
 		t.Error("want a/7/x alone left out, and no condition")
 	}
 }

@@ -25,6 +25,9 @@ var Queue = Table[queue]{{
 	Name: "exclude_from", Help: "leave out the messages that are from this sender", Guarded: true,
 	Field: text(func(c *queue) *string { return &c.ExcludeFrom }),
 }, {
+	Name: "where", Help: "a selector that narrows what the filters attract", Guarded: true,
+	Field: text(func(c *queue) *string { return &c.Where }),
+}, {
 	Name: "kind", Help: "an endpoint has one filter, and empties when it changes", Guarded: true,
 	Field: text(func(c *queue) *api.Kind { return &c.Kind }, api.KindQueue, api.KindEndpoint),
 }, {

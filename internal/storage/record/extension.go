@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"encoding/binary"
 	"time"
 
@@ -100,10 +101,16 @@ func readExtensions(data []byte, into *Record) {
 }
 
 // Timestamp returns that of record i as a reader sees it: the producer's, or else the broker's.
-func (b *Block) Timestamp(i int) Time {
+func (b *Block) Timestamp(i int) Time { return cmp.Or(Time(b.number(i, tagTimestamp)), b.Time) }
+
+// Priority returns that of record i.
+func (b *Block) Priority(i int) uint8 { return uint8(b.number(i, tagPriority)) }
+
+// number returns one extension of record i, or 0.
+func (b *Block) number(i int, wanted uint64) int64 {
 	e := &b.entries[i]
 	if e.flags&hasExtensions == 0 {
-		return b.Time
+		return 0
 	}
 	rest := b.records[e.parts:]
 	if e.flags&hasKey != 0 {
@@ -114,12 +121,12 @@ func (b *Block) Timestamp(i int) Time {
 	}
 	extensions, _ := cutField(rest)
 	for s := (scanner{data: extensions}); s.more(); {
-		if tag, field := s.uvarint(), s.field(); tag == tagTimestamp {
+		if tag, field := s.uvarint(), s.field(); tag == wanted {
 			n, _ := binary.Varint(field)
-			return Time(n)
+			return n
 		}
 	}
-	return b.Time
+	return 0
 }
 
 // NullHeaders tells which of a record's headers have no value at all, as only
