@@ -62,7 +62,7 @@ func (n *node) apply(data []byte) *machine.Effects {
 	entry := must(machine.DecodeEntry(n.machine.Applied()+1, slices.Clone(data)))
 	effects := new(machine.Effects)
 	check(n.t, n.machine.Apply(entry, effects))
-	check(n.t, n.logs.Flush())
+	check(n.t, n.logs.Ripe().Write())
 	return effects
 }
 

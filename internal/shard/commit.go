@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/log"
 )
 
 // committer makes entries durable and has them applied: by the local journal, or by Raft.
@@ -34,6 +35,8 @@ type batch struct {
 	err  error
 	data []byte
 	wait func() error
+	// flush is what apply leaves for [Shard.flushLogs].
+	flush log.Flush
 }
 
 // startCommitting starts goroutines that take turns, so that one entry is written while
@@ -112,16 +115,6 @@ func (s *Shard) finish(b *batch, err error) {
 	if bytes > 0 {
 		s.proposals.release(bytes)
 	}
-	// The journal has the messages, so no answer waits for the logs.
-	if err == nil {
-		s.mu.Lock()
-		err = s.flushLogs()
-		s.mu.Unlock()
-		if err != nil {
-			s.fail(err)
-		}
-		s.checkpointer.noteLogs()
-	}
 }
 
 // apply applies an entry that counts. An error means that the state cannot be trusted.
@@ -152,6 +145,7 @@ func (s *Shard) applyLocked(b *batch) error {
 		c.pull.withdraw()
 	}
 	clear(s.effects.Results)
+	b.flush = s.logs.Ripe()
 	if s.AccountsVersion() != accounts {
 		nudge(s.accountsChanged)
 	}
@@ -187,10 +181,21 @@ func (s *Shard) attend(q machine.QueueView) {
 	s.courier.attend(q)
 }
 
-// flushLogs writes out what apply has appended. On a full disk that stays in
-// memory, and in the journal, while publishes are refused and consumers go on.
-func (s *Shard) flushLogs() error {
-	err := s.watch.Do(HangTime, s.logs.Flush)
+// flushLogs writes out what apply has appended, with no lock held. The journal has the messages,
+// so no answer waits for it.
+func (s *Shard) flushLogs(b *batch) {
+	if b.flush.IsEmpty() {
+		return
+	}
+	if err := s.writeLogs(b.flush); err != nil {
+		s.fail(err)
+	}
+	s.checkpointer.noteLogs()
+}
+
+// writeLogs leaves the blocks in memory if the disk is full. Publishes are then refused, and consumers go on.
+func (s *Shard) writeLogs(flush log.Flush) error {
+	err := s.watch.Do(HangTime, flush.Write)
 	if errors.Is(err, disk.ErrFull) {
 		s.reserve.exhaust()
 		return nil

@@ -28,7 +28,8 @@ func newLocalCommitter(s *Shard) *localCommitter {
 	return c
 }
 
-func (*localCommitter) depth() int { return 2 }
+// depth has one entry at the journal, one in apply, and one whose blocks go to the logs.
+func (*localCommitter) depth() int { return 3 }
 
 func (*localCommitter) confirm() error { return nil }
 
@@ -45,6 +46,7 @@ func (c *localCommitter) commit(b *batch) {
 func (c *localCommitter) finish(b *batch) {
 	c.s.finish(b, b.err)
 	<-c.applying
+	c.s.flushLogs(b)
 }
 
 // write makes an entry as durable as its operations need. Its error is what their callers are told.
@@ -61,7 +63,9 @@ func (c *localCommitter) write(b *batch) error {
 		return s.reserve.refusal()
 	}
 	if err == nil && s.options.Sync == 0 && slices.ContainsFunc(b.calls, (*Call).needsSync) {
+		began := time.Now()
 		err = c.sync()
+		s.proposals.noteSync(len(b.calls), time.Since(began))
 	}
 	if err != nil {
 		s.fail(err)

@@ -2,7 +2,6 @@ package shard
 
 import (
 	"context"
-	"runtime"
 	"sync"
 
 	"github.com/fanlog/fanlog/internal/base/cause"
@@ -112,8 +111,6 @@ const (
 	maxProposedBytes = 64 << 20
 	// maxEntryBytes bounds an entry's messages, beyond its first operation's.
 	maxEntryBytes = 8 << 20
-	// After an entry of crowd calls, the next gathers for up to gatherRounds.
-	crowd, gatherRounds = 8, 4
 )
 
 // proposals are the calls that wait for the journal, in order.
@@ -124,6 +121,9 @@ type proposals struct {
 	crowded bool  // the last entry had many calls
 	held    bool  // checkpoints have fallen behind
 	closed  error // why no more are taken
+
+	delay  commitDelay
+	wanted int // the committer is not woken for fewer calls
 
 	arrived sync.Cond     // for the committer
 	freed   chan struct{} // closed when there may be room; nil if nobody asks
@@ -181,12 +181,13 @@ func (p *proposals) add(c *Call) {
 	if closed == nil {
 		p.waiting = append(p.waiting, c)
 	}
+	enough := len(p.waiting) >= p.wanted
 	p.mu.Unlock()
 	if closed != nil {
 		c.refuse(closed)
-		return
+	} else if enough {
+		p.arrived.Signal()
 	}
-	p.arrived.Signal()
 }
 
 // take waits for calls and returns an entry's worth, or nil once all are done.
@@ -199,9 +200,7 @@ func (p *proposals) take() []*Call {
 		}
 		p.arrived.Wait()
 	}
-	if p.crowded {
-		p.gather()
-	}
+	p.gather()
 	n, bytes, visits := 1, p.waiting[0].bytes, p.waiting[0].visits
 	for ; n < len(p.waiting); n++ {
 		next := p.waiting[n]
@@ -215,16 +214,4 @@ func (p *proposals) take() []*Call {
 	p.crowded = n >= crowd
 	p.waiting = append([]*Call(nil), p.waiting[n:]...)
 	return calls
-}
-
-// gather lets the goroutines that are ready to run propose first, for as long as
-// that adds calls. It waits for no clock, and where processors are the limit it
-// makes syncs fewer (BenchmarkPublish in package client). Only take may call it.
-func (p *proposals) gather() {
-	for round, seen := 0, 0; round < gatherRounds && seen < len(p.waiting); round++ {
-		seen = len(p.waiting)
-		p.mu.Unlock()
-		runtime.Gosched()
-		p.mu.Lock()
-	}
 }

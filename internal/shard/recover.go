@@ -123,7 +123,7 @@ func (s *Shard) replay(index journal.Index) error {
 	if err := s.machine.Apply(e, &s.effects); err != nil {
 		return err
 	}
-	return s.flushLogs()
+	return s.writeLogs(s.logs.Ripe())
 }
 
 func (s *Shard) closeFiles() error {

@@ -85,7 +85,7 @@ func (x *checker) replaySound() error {
 		if err != nil || x.inexact || e.Index != x.machine.Applied()+1 {
 			return err
 		}
-		if err := errors.Join(x.machine.Apply(e, new(machine.Effects)), x.logs.Flush(), x.ctx.Err()); err != nil {
+		if err := errors.Join(x.machine.Apply(e, new(machine.Effects)), x.logs.Ripe().Write(), x.ctx.Err()); err != nil {
 			return err
 		}
 	}

@@ -127,5 +127,5 @@ func (r rescuer) keep(name string, b *record.Block) error {
 		return err
 	}
 	r.counts[name] += b.Len()
-	return r.logs.Flush()
+	return r.logs.Ripe().Write()
 }

@@ -99,7 +99,7 @@ func (w *workload) use(src record.Source) error {
 			p.Pin(b.Base+1, 1)
 			m.pins = append(m.pins, b.Base+1)
 		}
-		if err := w.Flush(); err != nil {
+		if err := w.Ripe().Write(); err != nil {
 			return err
 		}
 	}

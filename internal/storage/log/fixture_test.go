@@ -92,7 +92,7 @@ func (f *fixture) fill(blocks, records, valueSize int) *Partition {
 	p := f.Create(orders, "orders")
 	for range blocks {
 		p.Append(blockAt(p.End(), records, valueSize))
-		f.check(f.Flush())
+		f.check(f.Ripe().Write())
 	}
 	return p
 }

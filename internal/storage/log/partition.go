@@ -49,7 +49,7 @@ func (p *Partition) End() record.Offset { return record.Offset(p.end.Load()) }
 // Pinned returns the number of pins.
 func (p *Partition) Pinned() int64 { return p.pinned.Load() }
 
-// Append adds b, whose base must be End. It only buffers: see [Store.Flush].
+// Append adds b, whose base must be End. It only buffers: see [Store.Ripe].
 func (p *Partition) Append(b *record.Block) {
 	if b.Base != p.End() || p.dropped.Load() {
 		panic(fmt.Sprintf("log: block at %d appended to %s, which ends at %d or was dropped", b.Base, p.folder, p.End()))

@@ -32,6 +32,7 @@ type segment struct {
 
 	// The writer's.
 	pins          int64
+	unchosenBytes int64 // buffered since a [Flush] last took it
 	sealed        bool
 	changed       bool // since the last Freeze
 	reportedSpent bool
@@ -87,6 +88,12 @@ func (seg *segment) currentShape() shape {
 	seg.partition.mu.RLock()
 	defer seg.partition.mu.RUnlock()
 	return seg.shape
+}
+
+func (seg *segment) bufferedFootprint() int64 {
+	seg.partition.mu.RLock()
+	defer seg.partition.mu.RUnlock()
+	return seg.bufferedBytes
 }
 
 // view is a segment at one moment, with its files held in place until close.

@@ -15,10 +15,10 @@
 // There are three kinds of caller:
 //
 //   - The writer makes one call at a time: Create, Drop, Append, Pin, Unpin,
-//     SetStart, Flush, Tidy and Freeze. It reads no file, and only Flush writes a few.
+//     SetStart, Ripe, Tidy and Freeze. It touches no file.
 //   - The keeper finishes a [Checkpoint] or runs a [Rewrite] or a [Rebuild], one
 //     at a time, beside the writer but never beside Freeze.
-//   - Readers call everything else, from any goroutine.
+//   - Any goroutine may read, or write a [Flush].
 package log
 
 import (
@@ -143,10 +143,7 @@ func (s *Store) Drop(src record.Source) {
 	s.deletions[string(partitionKey(src))] = &deletion{partition: p}
 }
 
-// fileSteps is what the writer counts for each segment that it writes to.
-const fileSteps = 256
-
-// Steps counts the work that the writer has done: one for each partition or block that it has added, and more for a file.
+// Steps counts the work that the writer has done: one for each partition or block that it has added, and each segment that it has chosen.
 func (s *Store) Steps() int64 { return s.steps }
 
 // Close waits for the reads and writes under way, and closes the files. What

@@ -73,7 +73,7 @@ func TestSeeksAgreeWithARecount(t *testing.T) {
 		}
 		blocks = append(blocks, blockAt(p.End(), 1+random.IntN(4), size))
 		p.Append(blocks[len(blocks)-1])
-		f.check(f.Flush())
+		f.check(f.Ripe().Write())
 		if random.IntN(20) == 0 {
 			p.SetStart(p.Start() + record.Offset(random.IntN(60)))
 		}
@@ -156,7 +156,7 @@ func TestHeapDoesNotGrowWithTheData(t *testing.T) {
 	heapAt := func(records record.Offset) int64 {
 		for p.End() < records {
 			p.Append(b.Restamp(record.Stamp{Base: p.End()}))
-			f.check(f.Flush())
+			f.check(f.Ripe().Write())
 		}
 		var stats runtime.MemStats
 		runtime.GC()
@@ -176,7 +176,7 @@ func TestManyPartitionsShareFewFilesAndBoundedBuffers(t *testing.T) {
 	b := blockAt(0, 1, 2000)
 	for n := range uint32(partitions) {
 		f.Create(record.Source{Log: 1, Partition: n}, "wide").Append(b)
-		f.check(f.Flush())
+		f.check(f.Ripe().Write())
 		if buffered, _ := f.Backlog(); buffered > maxBuffered {
 			t.Fatalf("%d bytes are buffered", buffered)
 		}
@@ -203,7 +203,7 @@ func TestWritingResumesAfterAFullDisk(t *testing.T) {
 		for range 100 {
 			p.Append(blockAt(p.End(), 1, 1000))
 		}
-		if flush, freeze := f.Flush(), f.tryCheckpoint(nil); !errors.Is(flush, disk.ErrFull) || !errors.Is(freeze, disk.ErrFull) {
+		if flush, freeze := f.Ripe().Write(), f.tryCheckpoint(nil); !errors.Is(flush, disk.ErrFull) || !errors.Is(freeze, disk.ErrFull) {
 			t.Fatalf("on a full disk Flush gives %v and Freeze %v", flush, freeze)
 		}
 		f.wantReadable(p, 0, 100)
@@ -239,7 +239,7 @@ func BenchmarkAppend(b *testing.B) {
 			p, block := f.Create(orders, "orders"), blockAt(0, records, 124)
 			for b.Loop() {
 				p.Append(block.Restamp(record.Stamp{Base: p.End()}))
-				f.check(f.Flush())
+				f.check(f.Ripe().Write())
 			}
 			b.ReportMetric(float64(p.End())/b.Elapsed().Seconds(), "records/s")
 		})

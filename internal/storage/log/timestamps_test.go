@@ -23,7 +23,7 @@ func appendDated(f *fixture, blocks int) (timestamps []record.Time) {
 		b, err := record.NewBlock(record.Stamp{Base: p.End(), Time: timeOf(p.End())}, builder.Finish(api.CompressionNone))
 		f.check(err)
 		p.Append(b)
-		f.check(f.Flush())
+		f.check(f.Ripe().Write())
 	}
 	return timestamps
 }

@@ -2,6 +2,7 @@ package log
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/fanlog/fanlog/internal/storage/disk"
@@ -46,12 +47,13 @@ func (b *buffers) storedSize(block *record.Block) int64 {
 func (b *buffers) add(seg *segment, block *record.Block) {
 	size := int64(block.Footprint())
 	seg.bufferedBytes += size
+	seg.unchosenBytes += size
 	b.bytes.Add(size)
 	b.unsaved.Add(size)
 	if !seg.listed {
 		seg.listed, b.holding = true, append(b.holding, seg)
 	}
-	if !seg.ripe && seg.bufferedBytes >= worthWriting {
+	if !seg.ripe && seg.unchosenBytes >= worthWriting {
 		seg.ripe, b.ripe = true, append(b.ripe, seg)
 	}
 }
@@ -68,52 +70,67 @@ func (b *buffers) release(seg *segment, before int64) {
 	b.bytes.Add(-size)
 }
 
-// Flush writes the buffered blocks that are worth a system call, and others if they are
-// many. It leaves all but a few segments to later calls, or to the next checkpoint. After
-// an error the blocks are still buffered and readable, and Flush may be called again.
-func (s *Store) Flush() error {
+// Flush is segments whose buffered blocks are to be written.
+type Flush struct{ segments []*segment }
+
+// Ripe chooses the segments that are worth a system call, and others if many blocks are
+// buffered. It leaves all but a few to later calls, or to the next checkpoint.
+func (s *Store) Ripe() (f Flush) {
 	b := &s.buffers
-	for range maxFlushed {
+	for left := b.bytes.Load(); len(f.segments) < maxFlushed; s.steps++ {
+		var seg *segment
 		switch {
 		case len(b.ripe) > 0:
-			if err := s.flush(b.ripe[0]); err != nil {
-				return err
-			}
-			b.ripe[0].ripe = false
-			b.ripe = b.ripe[1:]
-		case len(b.holding) > 0 && b.bytes.Load() > maxBuffered:
-			if err := s.flush(b.holding[0]); err != nil {
-				return err
-			}
-			b.holding[0].listed = false
-			b.holding = b.holding[1:]
+			seg, b.ripe = b.ripe[0], b.ripe[1:]
+			seg.ripe, seg.unchosenBytes = false, 0
+		case len(b.holding) > 0 && left > maxBuffered:
+			seg, b.holding = b.holding[0], b.holding[1:]
+			seg.listed, seg.unchosenBytes = false, 0
 		default:
-			return nil
+			return f
+		}
+		if bytes := seg.bufferedFootprint(); bytes > 0 {
+			seg.hasFiles, left = true, left-bytes
+			f.segments = append(f.segments, seg)
+		}
+	}
+	return f
+}
+
+// IsEmpty reports whether there is nothing to write.
+func (f Flush) IsEmpty() bool { return len(f.segments) == 0 }
+
+var scratches = sync.Pool{New: func() any { return new([]byte) }}
+
+// Write may be called from any goroutine. After an error the blocks are still buffered
+// and readable, and a later Flush or checkpoint writes them.
+func (f Flush) Write() error {
+	scratch := scratches.Get().(*[]byte)
+	defer scratches.Put(scratch)
+	for _, seg := range f.segments {
+		v, err := seg.view() // which keeps its files from being removed meanwhile
+		if err != nil {
+			continue // it has gone
+		}
+		err = v.store.write(seg, v.shape, scratch)
+		v.close()
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (s *Store) flush(seg *segment) error {
-	now := seg.currentShape()
-	if len(now.buffered) == 0 {
-		return nil
-	}
-	s.steps += fileSteps
-	seg.hasFiles = true
-	return s.write(seg, now, &s.buffers.scratch)
-}
-
 // clear forgets which segments hold blocks, as a checkpoint has taken on writing them.
 func (b *buffers) clear() {
 	for _, seg := range slices.Concat(b.holding, b.ripe) {
-		seg.listed, seg.ripe = false, false
+		seg.listed, seg.ripe, seg.unchosenBytes = false, false, 0
 	}
 	b.holding, b.ripe = nil, nil
 	b.unsaved.Store(0)
 }
 
-// write brings a segment's files up to a shape that it has had. The writer and the keeper both
+// write brings a segment's files up to a shape that it has had. A flush and the keeper both
 // call it. It takes note only once all is written, so a retry writes the same bytes again.
 func (s *Store) write(seg *segment, to shape, scratch *[]byte) error {
 	seg.writing.Lock()
