@@ -413,6 +413,9 @@ func Prefetch(n int) ConsumeOption { return api.Prefetch(n) }
 // ConsumerName is the name, unique in its queue, that a consumer is shown by.
 func ConsumerName(name string) ConsumeOption { return api.ConsumerName(name) }
 
+// RetryAfter marks a handler's error so that the next attempt comes after so long.
+func RetryAfter(err error, wait time.Duration) error { return api.RetryAfter(err, wait) }
+
 // Timeout is how long one of Consume's handlers may run, before its context ends
 // and the attempt fails.
 func Timeout(d time.Duration) ConsumeOption { return api.Timeout(d) }

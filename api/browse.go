@@ -3,8 +3,9 @@ package api
 import "time"
 
 // BrowseOptions selects messages to look at. Within a state, pending ones come
-// in the order of delivery, scheduled ones by due time, leased ones by the time
-// of their pull, failed ones in publish order, and completed ones as completed.
+// in the order of delivery (in a fair queue, of arrival within a priority), scheduled
+// ones by due time, leased ones by the time of their pull,
+// failed ones in publish order, and completed ones as completed.
 type BrowseOptions struct {
 	// State is the one to list. Without it, all are listed, one after another.
 	State State

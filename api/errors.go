@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Error is a refusal by the broker. [errors.Is] matches it with the variable
@@ -77,6 +78,22 @@ func IsFinal(err error) bool { return errors.As(err, new(finalError)) }
 type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
+
+// RetryAfter marks a handler's error so that the next attempt comes after so long, in
+// place of the queue's back-off. With a nil error, or no wait, it returns err.
+func RetryAfter(err error, wait time.Duration) error {
+	if err == nil || wait <= 0 {
+		return err
+	}
+	return retryError{err, wait}
+}
+
+type retryError struct {
+	error
+	wait time.Duration
+}
+
+func (e retryError) Unwrap() error { return e.error }
 
 // IsTransient reports whether err is one that can pass by itself, so that the
 // call is worth making again after a pause.

@@ -54,6 +54,8 @@ type Queue interface {
 
 	// Browse lists messages without changing them.
 	Browse(ctx context.Context, options BrowseOptions) (BrowsePage, error)
+	// Tenants lists those of a fair queue, with their backlogs.
+	Tenants(ctx context.Context, options TenantOptions) (TenantPage, error)
 	// Retry makes failed messages pending at their old place, with their
 	// attempts reset, and counts them. Like Purge and Replay it works in
 	// steps, so after an error the count tells how far it got.

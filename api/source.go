@@ -144,7 +144,7 @@ func (c consumer) Pull(ctx context.Context, limit int, wait time.Duration) ([]De
 }
 
 func (c consumer) Fail(ctx context.Context, failure lease.Failure, receipts []Receipt) error {
-	return c.Queue.Fail(ctx, Failure{Error: failure.Reason, Final: failure.Final}, receipts...)
+	return c.Queue.Fail(ctx, Failure{Error: failure.Reason, Final: failure.Final, RetryAfter: failure.RetryAfter}, receipts...)
 }
 
 func (c consumer) Leave(ctx context.Context) error { return c.Queue.Leave(ctx, c.name) }
@@ -157,7 +157,11 @@ func (consumer) Failure(outcome error) lease.Failure {
 		reason = fmt.Sprintf("panic: %v\n\n%s", panicked.Value, panicked.Stack)
 	}
 	const kept = 4 << 10
-	return lease.Failure{Reason: strings.ToValidUTF8(reason[:min(len(reason), kept)], "?"), Final: IsFinal(outcome)}
+	failure := lease.Failure{Reason: strings.ToValidUTF8(reason[:min(len(reason), kept)], "?"), Final: IsFinal(outcome)}
+	if retry, ok := errors.AsType[retryError](outcome); ok && !failure.Final {
+		failure.RetryAfter = retry.wait
+	}
+	return failure
 }
 
 func (consumer) Lost(err error) ([]Receipt, bool) {

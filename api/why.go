@@ -30,7 +30,8 @@ type Verdict struct {
 	// Held is what the queue has stored, or nil if it does not hold the message.
 	Held *Standing
 	// Ahead counts the messages that a pending one waits behind: those of its
-	// key if it is blocked, and else those that will be offered first.
+	// key if it is blocked, and else those that will be offered first, or in a
+	// fair queue those of them that are of its tenant.
 	Ahead int64
 	// Behind is the message that has the key of a blocked one.
 	Behind ID

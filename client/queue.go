@@ -77,6 +77,10 @@ func (q queue) Browse(ctx context.Context, options api.BrowseOptions) (api.Brows
 	return fetch(ctx, q.remote, admin.Browse.RESP(options, q.name))
 }
 
+func (q queue) Tenants(ctx context.Context, options api.TenantOptions) (api.TenantPage, error) {
+	return fetch(ctx, q.remote, admin.ListTenants.RESP(options, q.name))
+}
+
 func (q queue) Retry(ctx context.Context, options api.RetryOptions) (int64, error) {
 	return q.inSteps(ctx, admin.Retry.RESP(options, q.name))
 }

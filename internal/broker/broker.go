@@ -54,6 +54,7 @@ func newBroker(options Options, s *shard.Shard) *Broker {
 	b.inspector = inspect.New(s, &b.live, b.auth.CountConnections, options.Limits)
 	s.PublishWillsBy(b.PublishWills)
 	s.RunErrandsBy(b)
+	b.servePushes()
 	s.Go(b.watchShard)
 	return b
 }

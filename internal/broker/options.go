@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/delivery/push"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/shard"
@@ -51,6 +52,7 @@ type Options struct {
 	Logger *slog.Logger
 
 	// The rest lets tests reach quickly what takes a real broker long: see [shard.Testing].
+	PushDialer                    push.Dialer
 	Disk                          disk.Disk
 	State                         state.Backend
 	Format                        format.Version

@@ -14,7 +14,7 @@ import (
 
 func queueCommand() *cobra.Command {
 	return family("queue", "Manage queues: durable mailboxes that attract messages by filters",
-		queueCreateCommand(), queueListCommand(), queueShowCommand(), queueAlterCommand(), queuePeekCommand(),
+		queueCreateCommand(), queueListCommand(), queueShowCommand(), queueAlterCommand(), queuePeekCommand(), queueTenantsCommand(),
 		queueRetryCommand(), queuePurgeCommand(), queueReplayCommand(), queuePauseCommand(), queueResumeCommand(),
 		queueAddFilterCommand(), queueRemoveFilterCommand(), queueDeleteCommand())
 }
@@ -124,6 +124,7 @@ func queueShowCommand() *cobra.Command {
 			t.row(c.Scheduled, c.Pending, c.Blocked, c.Active, c.Delayed, c.Failed, c.Completed)
 			t.row()
 			showQueueSettings(t, q.QueueConfig)
+			showPushStatus(t, q.PushStatus)
 		})
 	})
 }

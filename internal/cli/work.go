@@ -8,6 +8,9 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -24,6 +27,7 @@ type work struct {
 	concurrency int
 	consumer    string
 	timeout     jsonform.Duration
+	finalExits  [][]int
 }
 
 func workCommand() *cobra.Command {
@@ -32,7 +36,8 @@ func workCommand() *cobra.Command {
 
 The value is on its stdin. Exit status 0 completes the message; any other fails
 the attempt, with the end of the command's stderr as the error. The lease is
-renewed for as long as the command runs.
+renewed for as long as the command runs. A status named by --final-exit fails the
+message for good, whatever attempts it has left.
 
 The command gets FANLOG_MESSAGE_ID, _QUEUE, _TOPIC, _ATTEMPT and _TIMESTAMP, and
 if the message has them _KEY, _HEADERS (JSON), _FROM, _PARTITION and _OFFSET.
@@ -46,6 +51,7 @@ fails meanwhile costs its message no attempt. No command outlives the worker.
 	aPositive.flag(cmd, &w.concurrency, "concurrency,c", "how many commands may run at once (default 1)")
 	aText.flag(cmd, &w.consumer, "consumer", "the name that the queue shows; it must be unique, as the default is")
 	aDuration.flag(cmd, &w.timeout, "timeout", "kill a command, and fail the attempt, after so long")
+	kind[[]int]{name: "statuses", parse: parseExitStatuses}.list(cmd, &w.finalExits, "final-exit", "exit statuses that no retry can cure, such as 2,64-78")
 	return cmd
 }
 
@@ -77,7 +83,7 @@ func (w *work) run(s *session, args []string) error {
 	err := consume.Queue(working, queue, func(leased context.Context, d api.Delivery) error {
 		ctx, cancel := w.bound(leased, killed)
 		defer cancel()
-		err := runJob(ctx, argv, name, d)
+		err := w.judge(runJob(ctx, argv, name, d))
 		if _, ok := errors.AsType[workerFault](err); ok {
 			stop(err)
 			return working.Err()
@@ -96,6 +102,32 @@ func (w *work) run(s *session, args []string) error {
 		return fault
 	}
 	return cmp.Or(err, context.Cause(killed))
+}
+
+// judge marks the error of a command whose exit status is final.
+func (w *work) judge(err error) error {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && slices.Contains(slices.Concat(w.finalExits...), exit.ExitCode()) {
+		return api.Final(err)
+	}
+	return err
+}
+
+func parseExitStatuses(text string) (statuses []int, _ error) {
+	for part := range strings.SplitSeq(text, ",") {
+		from, to, isRange := strings.Cut(part, "-")
+		if !isRange {
+			to = from
+		}
+		first, badFirst := strconv.ParseUint(strings.TrimSpace(from), 10, 8)
+		last, badLast := strconv.ParseUint(strings.TrimSpace(to), 10, 8)
+		if badFirst != nil || badLast != nil || first == 0 || last < first {
+			return nil, fmt.Errorf("%.64q is not an exit status from 1 to 255, or a range of them: write as in 2,64-78", part)
+		}
+		for status := first; status <= last; status++ {
+			statuses = append(statuses, int(status))
+		}
+	}
+	return statuses, nil
 }
 
 var errTimeout = errors.New("killed after the --timeout")

@@ -86,6 +86,7 @@ type queueReader interface {
 	Allowed(now record.Time) int64
 	NextAllowed() record.Time
 	Regrouping() bool
+	Overrun(now record.Time) queue.Overrun
 	LacksTenant(*queue.Run) bool
 	Supply() int64
 	HasLeases() bool

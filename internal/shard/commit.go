@@ -178,6 +178,7 @@ func (s *Shard) attend(q machine.QueueView) {
 	s.consumers.attend(q)
 	s.queueWatchers.observe(q)
 	s.startRegrouping(q)
+	s.tendPusher(q)
 	s.courier.attend(q)
 }
 

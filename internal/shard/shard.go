@@ -48,6 +48,7 @@ type Shard struct {
 	groups        groups
 	deletions     deletions
 	regrouping    map[machine.Queue]bool
+	pushers       pushers
 
 	state   *state.Store
 	logs    *log.Store
@@ -147,6 +148,7 @@ func (s *Shard) Go(work func()) { s.workers.Go(work) }
 func (s *Shard) Close() error { return s.close() }
 
 func (s *Shard) shutDown() error {
+	s.stopPushers()
 	s.halt(api.ErrClosed.Withf("the broker is closed"))
 	s.workers.Wait()
 	s.checkpointer.keeping.Lock()

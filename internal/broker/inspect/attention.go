@@ -19,7 +19,7 @@ const (
 
 // byUrgency has the least pressing first.
 var byUrgency = []api.ConcernKind{
-	api.ConcernBehind, api.ConcernUnconsumed, api.ConcernPaused, api.ConcernOverdue, api.ConcernFailed, api.ConcernMissed, api.ConcernAbandoned, api.ConcernFull,
+	api.ConcernBehind, api.ConcernUnconsumed, api.ConcernPaused, api.ConcernOverdue, api.ConcernStuck, api.ConcernDown, api.ConcernFailed, api.ConcernMissed, api.ConcernAbandoned, api.ConcernFull,
 }
 
 // attention picks what most needs looking at, from any number of queues.
@@ -58,12 +58,15 @@ func (a *attention) consider(r *reading) {
 	}
 	note(api.ConcernFailed, r.counts.Failed)
 	note(api.ConcernOverdue, r.counts.Delayed)
+	note(api.ConcernStuck, r.overrun.Messages)
 	switch {
 	case r.absence.abandoned:
 		note(api.ConcernAbandoned, r.unfinished())
 	case r.paused:
 		note(api.ConcernPaused, r.counts.Pending)
-	case r.consumers == 0:
+	case r.push != nil && r.push.State == api.EndpointDown:
+		note(api.ConcernDown, r.unfinished()-r.counts.Failed)
+	case r.consumers == 0 && r.push == nil:
 		note(api.ConcernUnconsumed, r.counts.Pending)
 	case r.counts.Pending > 0:
 		a.consumed.offer(r.counts.Pending, *r)
@@ -108,6 +111,14 @@ func (c *concern) detail() string {
 		return fmt.Sprintf("%d failed: read the errors, then retry or purge", c.messages)
 	case api.ConcernOverdue:
 		return fmt.Sprintf("%d past their lease: look for a consumer that hangs, or lengthen the lease", c.messages)
+	case api.ConcernStuck:
+		o := c.queue.overrun
+		return fmt.Sprintf("%d active for many times their lease, the longest for %v with %q: look for a handler that hangs, and give it a timeout",
+			c.messages, o.Longest.Round(time.Second), o.Consumer)
+	case api.ConcernDown:
+		p := c.queue.push
+		return fmt.Sprintf("%d wait for the endpoint of its push, down since %s with %q: bring it back, or change push.url",
+			c.messages, p.Since.Format(time.RFC3339), p.Answers[0].Error)
 	case api.ConcernPaused:
 		return fmt.Sprintf("paused, with %d pending: resume it", c.messages)
 	case api.ConcernUnconsumed:
@@ -116,5 +127,16 @@ func (c *concern) detail() string {
 		}
 		return fmt.Sprintf("%d pending, and no consumer: start one, or delete the queue", c.messages)
 	}
-	return fmt.Sprintf("%d pending, the oldest due %v ago: add consumers", c.messages, c.age.Round(time.Second))
+	return fmt.Sprintf("%d pending, the oldest due %v ago: %s", c.messages, c.age.Round(time.Second), c.queue.remedy())
+}
+
+// remedy says what would work off a backlog sooner.
+func (r *reading) remedy() string {
+	switch {
+	case r.hasRate:
+		return "raise its rate, or add consumers"
+	case r.push != nil:
+		return "raise push.concurrency"
+	}
+	return "add consumers"
 }

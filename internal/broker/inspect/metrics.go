@@ -51,6 +51,10 @@ type QueueMetrics struct {
 	Fill float64
 	// Abandoned reports an MQTT session or share that fills while its clients stay away.
 	Abandoned bool
+	// Stuck counts the messages that have been active for many times their lease.
+	Stuck int64
+	// Push is nil unless this broker pushes the queue's messages.
+	Push *api.PushStatus
 }
 
 // TopicMetrics is a reading of one created topic.
@@ -132,7 +136,7 @@ func (m *Metrics) readQueues(ctx context.Context, in *Inspector, namespaces []st
 		if err != nil {
 			return err
 		}
-		m.Queues = append(m.Queues, QueueMetrics{q.namespace, q.name, q.paused, q.consumers, q.bytes, q.counts, age, q.fill, q.absence.abandoned})
+		m.Queues = append(m.Queues, QueueMetrics{q.namespace, q.name, q.paused, q.consumers, q.bytes, q.counts, age, q.fill, q.absence.abandoned, q.overrun.Messages, q.push})
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ type description struct {
 func describe(v shard.View, q machine.QueueView) description {
 	return description{api.QueueInfo{
 		Name: q.Name(), Config: setting.Shown(q.Config()), Paused: q.Paused(),
-		Consumers: v.Consumers(q.Queue), PinnedBytes: q.Bytes(), Counts: q.Counts(),
+		Consumers: v.Consumers(q.Queue), PinnedBytes: q.Bytes(), Counts: q.Counts(), PushStatus: v.PushStatus(q.Queue),
 	}, q.OldestPending()}
 }
 

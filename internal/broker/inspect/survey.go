@@ -12,6 +12,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -27,6 +28,9 @@ type reading struct {
 	// fill is the used share of the nearer limit, if the queue rejects when full.
 	fill    float64
 	absence absence
+	push    *api.PushStatus
+	overrun queue.Overrun
+	hasRate bool
 }
 
 func (r *reading) unfinished() int64 { return r.counts.Unfinished() }
@@ -57,7 +61,7 @@ func (r *ranking[T]) offer(score int64, item T) {
 func (in *Inspector) survey(ctx context.Context, namespace string, visit func(*reading)) error {
 	var batch []reading
 	return in.eachQueue(ctx, namespace, api.Page{}, func(v shard.View, q machine.QueueView) {
-		batch = append(batch, reading{q.Queue, q.Name(), q.Paused(), v.Consumers(q.Queue), q.Bytes(), q.Counts(), q.Fill(), absenceOf(v, q)})
+		batch = append(batch, reading{q.Queue, q.Name(), q.Paused(), v.Consumers(q.Queue), q.Bytes(), q.Counts(), q.Fill(), absenceOf(v, q), v.PushStatus(q.Queue), q.Overrun(v.Now), q.Settings().Rate != ""})
 	}, func() {
 		for i := range batch {
 			visit(&batch[i])

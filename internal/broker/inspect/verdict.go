@@ -2,16 +2,19 @@ package inspect
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // summarize puts a verdict in a sentence, which says when it is only inferred.
-func summarize(v *api.Verdict, dryRun, paused bool) string {
+func summarize(v *api.Verdict, dryRun bool, tenant *string, waits []string) string {
 	switch {
 	case v.Held != nil:
-		return describeStanding(v, paused)
+		return describeStanding(v, tenant, waits)
 	case dryRun && v.Matches:
 		return "would get it: " + v.Reason
 	case dryRun:
@@ -23,7 +26,7 @@ func summarize(v *api.Verdict, dryRun, paused bool) string {
 	return "not held, and by today's filters it would not be: " + v.Reason
 }
 
-func describeStanding(v *api.Verdict, paused bool) string {
+func describeStanding(v *api.Verdict, tenant *string, waits []string) string {
 	s := v.Held
 	until, with := s.Until.UTC().Format(time.RFC3339), "an unnamed consumer"
 	if s.Consumer != "" {
@@ -47,11 +50,27 @@ func describeStanding(v *api.Verdict, paused bool) string {
 	text := fmt.Sprintf("pending, behind %d more", v.Ahead)
 	if s.Blocked {
 		text = fmt.Sprintf("pending, blocked behind %d more of its key, first %s", v.Ahead, v.Behind)
+	} else if tenant != nil {
+		text = fmt.Sprintf("pending, behind %d more of tenant %.200q, which takes turns with the others", v.Ahead, *tenant)
 	} else if v.Ahead == 0 {
 		text = "pending, and next in line"
 	}
-	if paused {
-		text += "; the queue is paused"
+	return strings.Join(append([]string{text}, waits...), "; ")
+}
+
+// waitsOf names what holds a queue's pending messages back, beside each other.
+func waitsOf(v shard.View, q machine.QueueView) (waits []string) {
+	if q.Paused() {
+		waits = append(waits, "the queue is paused")
 	}
-	return text
+	if rate := q.Settings().Rate; rate != "" {
+		waits = append(waits, "the queue's rate is "+rate)
+	}
+	if limit := q.Settings().MaxActiveEach; limit > 0 {
+		waits = append(waits, fmt.Sprintf("a tenant may have %d active", limit))
+	}
+	if p := v.PushStatus(q.Queue); p != nil && p.State == api.EndpointDown {
+		waits = append(waits, fmt.Sprintf("the endpoint of its push is down, with %q", p.Answers[0].Error))
+	}
+	return waits
 }

@@ -173,11 +173,12 @@ func lastWithKey(ctx context.Context, p *log.Partition, from, to record.Offset, 
 // judge finds what one queue has made of a message, and would make of it now.
 func (in *Inspector) judge(ctx context.Context, handle machine.Queue, s *subject) (v api.Verdict, err error) {
 	search := search{ref: s.ref, key: queue.HashKey(s.Key)}
-	var paused bool
+	var waits []string
 	for done := false; !done && err == nil; {
 		err = in.shard.Read(ctx, func(view shard.View) error {
 			q := view.Of(handle)
-			v.Queue, paused = q.Name(), q.Paused()
+			v.Queue, waits = q.Name(), waitsOf(view, q)
+			search.learnTenant(q, s)
 			v.Matches, v.Reason = explain(q, s)
 			done = s.block == nil || !q.Holds(s.ref.Source.Log) || search.step(q)
 			return nil
@@ -192,7 +193,7 @@ func (in *Inspector) judge(ctx context.Context, handle machine.Queue, s *subject
 			v.Behind = record.NewID(block.Incarnation, ref.Source, ref.Offset)
 		}
 	}
-	v.Summary = summarize(&v, s.block == nil, paused)
+	v.Summary = summarize(&v, s.block == nil, search.tenantName, waits)
 	return v, err
 }
 
@@ -211,10 +212,20 @@ type search struct {
 	ref    queue.Ref
 	key    queue.KeyHash
 	cursor queue.Cursor
+	// tenant is zero unless the queue is fair. Then only that tenant's messages are ahead.
+	tenant     queue.TenantHash
+	tenantName *string
 
 	// entry has the message, and holder its key, once they are found.
 	entry, holder *queue.Entry
 	ahead         int64
+}
+
+func (s *search) learnTenant(q machine.QueueView, of *subject) {
+	if fairBy := q.Settings().FairBy; fairBy != "" {
+		s.tenantName = new(machine.TenancyOf(fairBy).Of(of.Topic, of.Key, of.Headers))
+		s.tenant = queue.HashTenant(*s.tenantName)
+	}
 }
 
 // step looks at the next runs, and reports whether the search is over.
@@ -233,7 +244,7 @@ func (s *search) step(q machine.QueueView) bool {
 			if !e.Ready() {
 				s.ahead = 0
 			}
-		} else if s.entry == nil && e.Ready() {
+		} else if s.entry == nil && e.Ready() && (s.tenant == 0 || e.Tenant.Plain() == s.tenant) {
 			s.ahead += int64(e.Count)
 		}
 		switch {

@@ -45,6 +45,8 @@ func Queue(ctx context.Context, q api.Queue, handle api.Handler, options ...api.
 		return errNoHandler
 	case config.Concurrency < 0:
 		return api.ErrInvalid.Withf("the concurrency is %d: ask for 1 or more", config.Concurrency)
+	case config.Timeout < 0:
+		return api.ErrInvalid.Withf("the timeout is %v: it must not be negative", config.Timeout)
 	case config.Prefetch < api.None:
 		return api.ErrInvalid.Withf("the prefetch is %d: ask for 1 or more, or for None", config.Prefetch)
 	}
@@ -53,6 +55,7 @@ func Queue(ctx context.Context, q api.Queue, handle api.Handler, options ...api.
 	c := &queueConsumer{
 		keeper:  api.Source(q, options...).(interface{ Keeper() *keeper }).Keeper(),
 		handle:  handle,
+		timeout: config.Timeout,
 		running: ctx,
 		values:  context.WithoutCancel(ctx),
 		backlog: newBacklog(newWindow(config.Concurrency, config.Prefetch)),
@@ -75,6 +78,7 @@ var errNoHandler = api.ErrInvalid.Withf("the handler is nil: pass a function to 
 type queueConsumer struct {
 	keeper  *keeper
 	handle  api.Handler
+	timeout time.Duration
 	running context.Context // the caller's
 	values  context.Context // the caller's, but never ends
 	backlog *backlog
@@ -125,7 +129,7 @@ func (c *queueConsumer) work() {
 	for current = c.backlog.take(); current != nil; current = c.backlog.take() {
 		for began := time.Since(start); current != nil; {
 			if current.Start(&cancel) {
-				c.settle(current, call(ctx, c.handle, current.Message))
+				c.run(ctx, current)
 			}
 			if current.Lost() != nil {
 				return
@@ -134,6 +138,30 @@ func (c *queueConsumer) work() {
 			current, began = c.backlog.exchange(ended-began), ended
 		}
 	}
+}
+
+// run settles a loan by its handler's outcome, or as soon as that is overdue.
+func (c *queueConsumer) run(ctx context.Context, l *loan) {
+	if c.timeout == 0 {
+		c.settle(l, call(ctx, c.handle, l.Message))
+		return
+	}
+	overdue := timeoutError(c.timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, overdue)
+	defer cancel()
+	timer := time.AfterFunc(c.timeout, func() { l.Settle(overdue) })
+	defer timer.Stop()
+	outcome := call(ctx, c.handle, l.Message)
+	if errors.Is(context.Cause(ctx), overdue) {
+		outcome = overdue
+	}
+	c.settle(l, outcome)
+}
+
+type timeoutError time.Duration
+
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("the handler ran past its timeout of %v", time.Duration(e))
 }
 
 func (c *queueConsumer) settle(l *loan, outcome error) {

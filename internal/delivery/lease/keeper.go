@@ -43,8 +43,9 @@ type Queue[M any, R comparable] interface {
 
 // Failure is a failed attempt. Equal ones are sent in one call.
 type Failure struct {
-	Reason string
-	Final  bool
+	Reason     string
+	Final      bool
+	RetryAfter time.Duration
 }
 
 const (

@@ -140,6 +140,11 @@ func (s scrape) objects(m *inspect.Metrics) {
 		gauge(s, "queue_consumers", "Consumers that wait, or were heard within a lease.", q.Consumers)
 		gauge(s, "queue_paused", "1 if the queue is paused.", oneIf(q.Paused))
 		gauge(s, "queue_abandoned", "1 for an MQTT session or shared subscription that fills while its clients stay away.", oneIf(q.Abandoned))
+		gauge(s, "queue_stuck_messages", "Messages that have been active for ten times their lease.", q.Stuck)
+		if p := q.Push; p != nil {
+			gauge(s, "queue_push_down", "1 while the endpoint of the queue's push is down.", oneIf(p.State == api.EndpointDown))
+			split(s, counter, "queue_push_requests", "Requests of the queue's push.", "result", map[string]int64{"delivered": p.Delivered, "failed": p.Failed})
+		}
 	}
 	for _, t := range m.Topics {
 		s := s.in(t.Namespace).with("topic", t.Name)

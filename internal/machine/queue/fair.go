@@ -26,6 +26,9 @@ func HashTenant(name string) TenantHash {
 	return TenantHash(xxhash.Sum64String(name)>>(64-tenantBits))&^generationMask | (generationMask + 1)
 }
 
+// Plain returns the hash without its generation.
+func (t TenantHash) Plain() TenantHash { return t &^ generationMask }
+
 // fairness is the state of a queue that is fair, or has been.
 type fairness struct {
 	// generation changes with fair_by, and is never zero.

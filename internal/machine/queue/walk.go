@@ -17,6 +17,9 @@ type Entry struct {
 	consumer string
 }
 
+// State returns that of the entry's messages.
+func (e *Entry) State() api.State { return e.state.name() }
+
 // Blocked reports whether the entry waits behind its key.
 func (e *Entry) Blocked() bool { return e.state == statePending && e.shelf == blocked }
 

@@ -191,6 +191,12 @@ var (
 			return q.Browse(r.Ctx, options)
 		}))
 
+	ListTenants = declare[jsonform.TenantOptions, jsonform.TenantPage]("listTenants", "List a fair queue's tenants, with their backlogs",
+		"GET /queues/{queue}/tenants", "FL.QUEUE.TENANTS namespace queue [options]",
+		onQueue(func(r *Request, q api.Queue, options api.TenantOptions) (api.TenantPage, error) {
+			return q.Tenants(r.Ctx, options)
+		}))
+
 	Retry = declare[jsonform.RetryOptions, jsonform.Count]("retry", "Make failed messages pending again",
 		"POST /queues/{queue}/retry", "FL.QUEUE.RETRY namespace queue options", counting(api.Queue.Retry), InSteps)
 

@@ -76,6 +76,8 @@ const concerns = {
   abandoned: { tone: 'warning', label: 'abandoned', state: 'pending' },
   missed: { tone: 'danger', label: 'missed' },
   failed: { tone: 'danger', label: 'failed', state: 'failed' },
+  down: { tone: 'warning', label: 'endpoint down', state: 'pending' },
+  stuck: { tone: 'warning', label: 'stuck', state: 'active' },
   overdue: { tone: 'warning', label: 'overdue', state: 'delayed' },
   paused: { tone: 'warning', label: 'paused', state: 'pending' },
   unconsumed: { tone: 'warning', label: 'no consumer', state: 'pending' },
