@@ -108,6 +108,7 @@ linters:
             - github.com/fanlog/fanlog/api
             - github.com/fanlog/fanlog/internal/base
             - github.com/fanlog/fanlog/internal/machine
+            - github.com/fanlog/fanlog/internal/protocol/amqpform
             - github.com/fanlog/fanlog/internal/rules
             - github.com/fanlog/fanlog/internal/storage/codec
             - github.com/fanlog/fanlog/internal/storage/envelope
@@ -142,6 +143,7 @@ linters:
             - github.com/fanlog/fanlog/internal/broker
             - github.com/fanlog/fanlog/internal/delivery
             - github.com/fanlog/fanlog/internal/machine
+            - github.com/fanlog/fanlog/internal/protocol/amqpform
             - github.com/fanlog/fanlog/internal/protocol/jsonform
             - github.com/fanlog/fanlog/internal/rules
             - github.com/fanlog/fanlog/internal/shard

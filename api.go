@@ -222,6 +222,36 @@ type (
 	ResetOptions = api.ResetOptions
 )
 
+// Exchanges and bindings.
+type (
+	// Exchanges are a namespace's exchanges and bindings, as RabbitMQ has them.
+	Exchanges = api.Exchanges
+	// Exchange describes one.
+	Exchange = api.Exchange
+	// ExchangeConfig holds an exchange's settings.
+	ExchangeConfig = api.ExchangeConfig
+	// ExchangeType says what a binding is compared with.
+	ExchangeType = api.ExchangeType
+	// Binding leads from an exchange to a queue, or to another exchange.
+	Binding = api.Binding
+	// Arguments are what a headers exchange matches.
+	Arguments = api.Arguments
+	// DeleteExchangeOptions says how to delete an exchange.
+	DeleteExchangeOptions = api.DeleteExchangeOptions
+	// ExchangeRights says which exchanges a role may use.
+	ExchangeRights = api.ExchangeRights
+)
+
+// The types of exchange, and the exchanges whose names have a meaning.
+const (
+	ExchangeDirect  = api.ExchangeDirect
+	ExchangeFanout  = api.ExchangeFanout
+	ExchangeTopic   = api.ExchangeTopic
+	ExchangeHeaders = api.ExchangeHeaders
+	TopicExchange   = api.TopicExchange
+	DefaultExchange = api.DefaultExchange
+)
+
 // The schema registry.
 type (
 	// Schemas is a registry of JSON Schemas.
@@ -274,6 +304,7 @@ const (
 const (
 	KindQueue          = api.KindQueue
 	KindEndpoint       = api.KindEndpoint
+	KindClassic        = api.KindClassic
 	AccessShared       = api.AccessShared
 	AccessExclusive    = api.AccessExclusive
 	OrderNone          = api.OrderNone

@@ -89,8 +89,20 @@ type RoleConfig struct {
 	CreateTopics []string
 	// ManageTopics names those that may also be altered, emptied and deleted (none).
 	ManageTopics []string
+	// Exchanges names those that may be used (none). [TopicExchange] goes by Publish and Subscribe.
+	Exchanges ExchangeRights
 	// Namespaces names those that may be entered (the default one).
 	Namespaces []string
+}
+
+// ExchangeRights has a list of names for each use of an exchange.
+type ExchangeRights struct {
+	// Declare is to create and delete.
+	Declare []string
+	// Publish is also to make it the target of a binding, an alternate or a dead letter.
+	Publish []string
+	// Bind is to bind from it, and so to read its messages.
+	Bind []string
 }
 
 // Rule divides topics into those that are allowed and those that are not.

@@ -69,6 +69,9 @@ type Broker interface {
 	// DeleteGroup removes a group that has no members, and its offsets.
 	DeleteGroup(ctx context.Context, name string) error
 
+	// Exchanges returns the namespace's exchanges and bindings.
+	Exchanges() Exchanges
+
 	// Schemas returns the namespace's schema registry.
 	Schemas() Schemas
 	// Why tells where a message went, and why not elsewhere.

@@ -2,16 +2,18 @@ package api
 
 import "slices"
 
-// DeadLetter says where a queue sends the messages that it gives up on. It has a Queue or a Topic.
+// DeadLetter says where a queue sends the messages that it gives up on. It has a Queue, a Topic or an Exchange.
 // Its zero value sends none.
 type DeadLetter struct {
 	Queue, Topic string
+	// Exchange gets each with its own routing key, and an x-death header. "amq.default" is AMQP's nameless one.
+	Exchange string
 	// On lists the reasons for which a message is sent. If empty, it is [DeadFailed] alone.
 	On []DeadReason
 }
 
 // IsSet reports whether it has a target.
-func (d *DeadLetter) IsSet() bool { return d.Queue != "" || d.Topic != "" }
+func (d *DeadLetter) IsSet() bool { return d.Queue != "" || d.Topic != "" || d.Exchange != "" }
 
 // Takes reports whether a message is sent for that reason.
 func (d *DeadLetter) Takes(reason DeadReason) bool {

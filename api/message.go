@@ -44,12 +44,12 @@ type Message struct {
 	// retained one, which each new MQTT subscriber gets first. With an empty
 	// value it removes the topic's retained message.
 	Retain bool
-	// Envelope is set by the MQTT door.
+	// Envelope is set by the MQTT and AMQP doors.
 	Envelope Envelope
 }
 
-// Envelope is what matters of a message to MQTT subscribers alone: its QoS,
-// RETAIN flag and properties. It is opaque, and crosses no other door.
+// Envelope is what matters of a message to its own protocol alone: MQTT's QoS, RETAIN
+// flag and properties, or AMQP's properties. It is opaque, and crosses no other door.
 type Envelope string
 
 // MaxPriority is the highest priority of a message.

@@ -53,6 +53,8 @@ type QueueConfig struct {
 	TTL time.Duration
 	// ExpiresAfter deletes the queue once it has had no consumer for so long.
 	ExpiresAfter time.Duration
+	// MaxPriority, up to 255, is the highest that a queue of [KindClassic] tells apart; by default it has none.
+	MaxPriority int
 	// KeepCompleted is how many completed messages stay to be looked at
 	// (1000). It may be [None].
 	KeepCompleted int
@@ -71,7 +73,7 @@ type Backoff struct {
 	Max     time.Duration // 5m
 }
 
-// Kind tells an ordinary queue from a topic endpoint.
+// Kind tells an ordinary queue from a topic endpoint, and from one of RabbitMQ's.
 type Kind string
 
 // The kinds of queue.
@@ -80,6 +82,10 @@ const (
 	// KindEndpoint has one filter, and discards its backlog when that changes.
 	// It cannot be published to by name.
 	KindEndpoint Kind = "endpoint"
+	// KindClassic behaves as RabbitMQ's queues do, and is what AMQP clients declare. By default it retries at
+	// once and for ever. Its limits count only the messages that no consumer has, it discards those that it
+	// gives up on unless it has a DeadLetter, and it knows priorities only up to MaxPriority.
+	KindClassic Kind = "classic"
 )
 
 // Access says how consumers share a queue.

@@ -77,7 +77,7 @@ func (d *preparedPublish) batches() (batches []partitionBatch, next []int32) {
 
 // storedSize is about what a message takes in a block.
 func storedSize(m *api.Message) int {
-	size := len(m.Topic) + len(m.Key) + len(m.Value) + len(m.DedupID) + len(m.ReplyTo) + len(m.CorrelationID) + messageOverhead
+	size := len(m.Topic) + len(m.Key) + len(m.Value) + len(m.DedupID) + len(m.Envelope) + len(m.ReplyTo) + len(m.CorrelationID) + messageOverhead
 	for _, h := range m.Headers {
 		size += len(h.Key) + len(h.Value) + 2
 	}

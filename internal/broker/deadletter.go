@@ -21,6 +21,7 @@ type deadLetterStep struct {
 	queueHandle
 	id      queue.ID
 	target  api.DeadLetter
+	classic bool
 	letters []outgoing
 	sent    *Pending
 	// refused has, by cause, those that will stay.
@@ -45,6 +46,7 @@ func (s *deadLetterStep) start(ctx context.Context, b *Broker, q machine.Queue) 
 	err := b.shard.Read(b.shard.Provisional(ctx), func(v shard.View) error {
 		if !q.Deleted() {
 			s.queueHandle, s.id, s.target = queueHandle{b.namespace(q.FullName().Namespace), q.Name()}, q.ID(), q.Settings().DeadLetter
+			s.classic = q.Settings().Kind == api.KindClassic
 			found = claimStep(v.Of(q), new(queue.DeadLetterCursor()), queue.States(api.StateFailed))
 		}
 		return nil
@@ -69,7 +71,9 @@ func (s *deadLetterStep) add(reader *shard.Reader, c claimed) error {
 		return s.note(c.claim, err)
 	}
 	letter := copyOf(c.claim, block, index)
-	if err := s.address(&letter, c.entry); err != nil {
+	if (s.classic || s.target.Exchange != "") && s.target.Takes(c.entry.DeadReason()) {
+		s.addressAsAMQP(&letter, c.entry, block, index)
+	} else if err := s.address(&letter, c.entry); err != nil {
 		return s.note(c.claim, err)
 	}
 	s.letters = append(s.letters, letter)
@@ -79,7 +83,7 @@ func (s *deadLetterStep) add(reader *shard.Reader, c claimed) error {
 // maxDeadLetterHops bounds the queues that one message can be a dead letter of.
 const maxDeadLetterHops = 16
 
-// address makes a copy the dead letter of its original: this is the one place that decides where it goes
+// address makes a copy the dead letter of its original: it decides where that goes
 // and what it says. An error leaves the original failed.
 func (s *deadLetterStep) address(letter *outgoing, e *queue.Entry) error {
 	passed := strings.Split(letter.deadIn, "\n") // which no name has
@@ -104,7 +108,7 @@ func (s *deadLetterStep) address(letter *outgoing, e *queue.Entry) error {
 		told = append(told, api.Header{Key: api.HeaderDeadTopic, Value: m.Topic})
 		m.Topic = s.target.Topic
 	}
-	m.Headers = withHeaders(m.Headers, told)
+	m.Headers, m.Envelope = withHeaders(m.Headers, told), withAMQPHeaders(m.Envelope, told)
 	return nil
 }
 

@@ -68,8 +68,15 @@ func copyOf(claim queue.Claim, block *record.Block, index int) outgoing {
 	return outgoing{claim: claim, user: r.User, nullHeaders: r.NullHeaders, deadIn: r.DeadIn, message: api.Message{
 		Topic: r.Topic, Key: r.Key, Value: r.Value, Headers: r.Headers, From: r.From, ReplyTo: r.ReplyTo, CorrelationID: r.CorrelationID,
 		Timestamp: block.Timestamp(index).Time(), Priority: int(r.Priority), RequireStored: true,
-		Envelope: envelope.New(max(envelope.QoS(r.Envelope), 1), []byte(envelope.Properties(r.Envelope))),
+		Envelope: envelopeOfCopy(r.Envelope),
 	}}
+}
+
+func envelopeOfCopy(e api.Envelope) api.Envelope {
+	if envelope.IsAMQP(e) {
+		return withAMQPHeaders(e, nil)
+	}
+	return envelope.New(max(envelope.QoS(e), 1), []byte(envelope.Properties(e)))
 }
 
 // forward proposes to publish copies in place of their originals. Those were accepted, so no limit on
@@ -103,7 +110,7 @@ func (d *preparedPublish) placeCopies(ctx context.Context) error {
 	var validate schemas.Validator
 	err := d.namespace.lookup(d.namespace.b.shard.Provisional(ctx), func(s machine.Namespace) error {
 		validate, d.visits = s.Schemas().Validator(), s.Visits(len(d.messages))
-		if name := d.messages[0].Queue; name != "" {
+		if name := d.messages[0].Queue; name != "" && d.messages[0].RequireStored {
 			if _, err := s.Queue(name); err != nil {
 				return err
 			}

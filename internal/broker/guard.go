@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/storage/envelope"
 )
 
 // Guard is a namespace as one client may use it, and the one judge of
@@ -64,6 +65,9 @@ func (g Guard) MayPublish(messages ...api.Message) error {
 		}
 		if err == nil && m.Topic != passed && m.Topic != "" {
 			passed, err = m.Topic, rights.Publish(m.Topic)
+		}
+		if err == nil && envelope.HasCopies(m.Envelope) {
+			err = mayCopy(rights, m)
 		}
 		if err != nil {
 			return machine.InBatch(err, i, len(messages))

@@ -202,10 +202,17 @@ func (q queueGuard) pull(ctx context.Context, o api.PullOptions, expect func(int
 			return err
 		}
 	}
+	return q.screen(ctx, o.Wait > 0, deliver, func(ctx context.Context, deliver func(*DeliveryBatch)) error {
+		return q.q.pull(ctx, o, expect, deliver)
+	})
+}
+
+// screen runs a pull, and hands deliver what the client may read.
+func (q queueGuard) screen(ctx context.Context, waits bool, deliver func(*DeliveryBatch), pull func(context.Context, func(*DeliveryBatch)) error) error {
 	var withheld ReceiptList
 	delivered := false
-	err := q.g.during(ctx, o.Wait > 0, func() error { return q.check(ctx) }, func(ctx context.Context) error {
-		return q.q.pull(ctx, o, expect, func(p *DeliveryBatch) {
+	err := q.g.during(ctx, waits, func() error { return q.check(ctx) }, func(ctx context.Context) error {
+		return pull(ctx, func(p *DeliveryBatch) {
 			if p.Starts.Count > 0 && !q.showsAll() {
 				p.Starts = SharedRun{} // each of its messages has to be judged
 			}
@@ -245,13 +252,13 @@ func (q queueGuard) mayHave(ctx context.Context, filter string) error {
 }
 
 // shows reports whether the client may read one of the queue's messages: by
-// its topic, or because it was sent to the queue by name.
+// its topic, or because it was sent to the queue by name or by an exchange.
 func (q queueGuard) shows(ctx context.Context, r *api.Record) bool {
 	rights, err := q.g.who.Rights()
 	if err != nil {
 		return false
 	}
-	if rights.Reads(r.Topic) {
+	if isForItsQueues(r) || rights.Reads(r.Topic) {
 		return true
 	}
 	stored, err := q.g.n.b.inspector.Message(context.WithoutCancel(ctx), q.g.n.name, r.ID)

@@ -22,6 +22,9 @@ func (g Guard) mayDeadLetter(ctx context.Context, name string, to *api.DeadLette
 	if err != nil || setting.SameTarget(&from.DeadLetter, to) {
 		return err
 	}
+	if to.Exchange != "" {
+		return g.mayFeed(to.Exchange)
+	}
 	if err := g.MayPublish(api.Message{Queue: to.Queue, Topic: to.Topic}); err != nil || to.Queue == "" || to.Topic != "" {
 		return err
 	}

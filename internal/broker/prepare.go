@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
+	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -73,11 +74,18 @@ func isTombstone(m *api.Message) bool { return m.Value == nil || (m.Retain && le
 // place chooses a partition for each message of a created topic.
 func (d *preparedPublish) place(s machine.Namespace) error {
 	var to placer
-	last := "/" // the first level that it is for, which at first is none
+	var checked string // the last topic that names an exchange
+	last := "/"        // the first level that it is for, which at first is none
 	for i := range d.messages {
 		m := &d.messages[i]
 		if m.Queue != "" {
 			continue
+		}
+		if m.Topic != checked && route.IsExchangeTopic(m.Topic) && d.deadIn == nil {
+			if err := checkExchangeTopic(s, m); err != nil {
+				return machine.InBatch(err, i, len(d.messages))
+			}
+			checked = m.Topic
 		}
 		if first, _, _ := strings.Cut(m.Topic, "/"); first != last {
 			to, last = placerOf(s, first), first
@@ -104,7 +112,7 @@ func (d *preparedPublish) place(s machine.Namespace) error {
 // isWanted reports whether a queue may want a message, or apply has to judge one.
 func (d *preparedPublish) isWanted(s machine.Namespace) bool {
 	for i := range d.messages {
-		if m := &d.messages[i]; m.Queue != "" || m.DedupID != "" || m.RequireStored || m.Retain {
+		if m := &d.messages[i]; m.Queue != "" || m.DedupID != "" || m.RequireStored || m.Retain || route.IsExchangeTopic(m.Topic) || s.BindsTopic(m) {
 			return true
 		}
 	}

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"math"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -10,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/storage/envelope"
 )
 
 // messageOverhead is what a message counts for beside its own bytes, so that the
@@ -48,7 +50,9 @@ func checkTopic(m *api.Message, limits *api.Limits) error {
 func checkMessage(m *api.Message, limits *api.Limits) (size int, err error) {
 	headers := max(len(m.Envelope)-1, 0) + len(m.ReplyTo) + len(m.CorrelationID) // all are its properties
 	for _, h := range m.Headers {
-		headers += len(h.Key) + len(h.Value) + 2
+		if !envelope.IsAMQP(m.Envelope) { // which has them too
+			headers += len(h.Key) + len(h.Value) + 2
+		}
 		if h.Key == "" || !utf8.ValidString(h.Key) {
 			return 0, api.ErrInvalid.Withf("the header name %.64q is empty or not UTF-8: use plain text", h.Key)
 		}
@@ -70,7 +74,7 @@ func checkMessage(m *api.Message, limits *api.Limits) (size int, err error) {
 		return 0, api.ErrInvalid.Withf("from is %q, which is not UTF-8: use plain text", m.From)
 	case m.ReplyTo != "" && !utf8.ValidString(m.ReplyTo):
 		return 0, api.ErrInvalid.Withf("reply_to is %.200q, which is not UTF-8: give the topic to answer to", m.ReplyTo)
-	case m.Priority < 0 || m.Priority > api.MaxPriority:
+	case m.Priority < 0 || m.Priority > math.MaxUint8 || (m.Priority > api.MaxPriority && !envelope.IsAMQP(m.Envelope)):
 		return 0, api.ErrInvalid.Withf("priority cannot be %d: it must be from 0 to %d", m.Priority, api.MaxPriority)
 	case m.TTL < 0:
 		return 0, api.ErrInvalid.Withf("ttl cannot be %v: it must not be negative", m.TTL)

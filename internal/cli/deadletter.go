@@ -17,6 +17,7 @@ func (q *queueSettings) addDeadLetterFlags(cmd *cobra.Command) {
 	}
 	aText.add(cmd, "dead-letter-queue", `send the messages that it gives up on to this queue ("" for none)`, func(name string) { given().Queue = name })
 	aText.add(cmd, "dead-letter-topic", "or publish them to this topic", func(name string) { given().Topic = name })
+	aText.add(cmd, "dead-letter-exchange", "or to this exchange, each with its own routing key", func(name string) { given().Exchange = name })
 	aText.add(cmd, "dead-letter-on", "which: any of failed, expired and dropped, with commas (failed)", func(reasons string) {
 		for reason := range strings.SplitSeq(reasons, ",") {
 			given().On = append(given().On, api.DeadReason(strings.TrimSpace(reason)))
@@ -31,6 +32,8 @@ func showDeadLetter(t *table, d *jsonform.DeadLetter) {
 	target := "queue " + d.Queue
 	if d.Topic != "" {
 		target = "topic " + d.Topic
+	} else if d.Exchange != "" {
+		target = "exchange " + d.Exchange
 	}
 	reasons := make([]string, len(d.On))
 	for i, reason := range d.On {

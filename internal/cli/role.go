@@ -23,6 +23,7 @@ type roleFlags struct {
 	queues, groups, namespaces []string
 	pushHosts                  []string
 	createTopics, manageTopics []string
+	exchanges                  jsonform.ExchangeRights
 }
 
 type ruleFlags struct{ only, except []string }
@@ -39,6 +40,9 @@ func (f *roleFlags) add(cmd *cobra.Command) {
 	aText.list(cmd, &f.groups, "groups", "a name or pattern of the groups that it may use, with $share/NAME for a shared subscription, by default none")
 	aText.list(cmd, &f.createTopics, "create-topics", "a name or pattern of the topics that it may create, by default none")
 	aText.list(cmd, &f.manageTopics, "manage-topics", "a name or pattern of the topics that it may create, alter and delete, by default none")
+	aText.list(cmd, &f.exchanges.Declare, "declare-exchanges", "a name or pattern of the exchanges that it may create and delete, by default none")
+	aText.list(cmd, &f.exchanges.Publish, "publish-exchanges", "a name or pattern of the exchanges that it may publish to, by default none")
+	aText.list(cmd, &f.exchanges.Bind, "bind-exchanges", "a name or pattern of the exchanges that it may bind from, by default none")
 	aText.list(cmd, &f.namespaces, "namespaces", "a name or pattern of the namespaces that it may enter, by default the default one")
 }
 
@@ -54,6 +58,9 @@ func (f *roleFlags) apply(cmd *cobra.Command, c *jsonform.RoleConfig) error {
 	override(&c.Groups, notEmpty(f.groups), f.groups != nil)
 	override(&c.CreateTopics, notEmpty(f.createTopics), f.createTopics != nil)
 	override(&c.ManageTopics, notEmpty(f.manageTopics), f.manageTopics != nil)
+	override(&c.Exchanges.Declare, notEmpty(f.exchanges.Declare), f.exchanges.Declare != nil)
+	override(&c.Exchanges.Publish, notEmpty(f.exchanges.Publish), f.exchanges.Publish != nil)
+	override(&c.Exchanges.Bind, notEmpty(f.exchanges.Bind), f.exchanges.Bind != nil)
 	override(&c.Namespaces, notEmpty(f.namespaces), f.namespaces != nil)
 	return cmp.Or(notBoth(cmd, "publish", "publish-except"), notBoth(cmd, "subscribe", "subscribe-except"))
 }
@@ -136,6 +143,11 @@ func queuesText(r jsonform.Role) string {
 	names := strings.Join(r.Queues, " ")
 	if r.QueueLimits {
 		names += " (and their limits)"
+	}
+	for use, exchanges := range [...][]string{r.Exchanges.Declare, r.Exchanges.Publish, r.Exchanges.Bind} {
+		if len(exchanges) > 0 {
+			names += " (" + [...]string{"declares", "publishes to", "binds"}[use] + " exchanges " + strings.Join(exchanges, " ") + ")"
+		}
 	}
 	if len(r.PushHosts) > 0 {
 		names += " (pushing to " + strings.Join(r.PushHosts, " ") + ")"

@@ -4,6 +4,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -12,6 +13,7 @@ type PullOp struct {
 	Queue    queue.ID
 	Consumer string
 	Limit    int
+	queue.Terms
 }
 
 // Pulled is leased messages. It has none if the queue had none, or has been deleted.
@@ -26,12 +28,16 @@ func (op *PullOp) code(c *codec.Coder) {
 	codec.Uint(c, &op.Queue)
 	codec.String(c, &op.Consumer)
 	codec.Int(c, &op.Limit)
+	codec.Since(c, format.V2, func(c *codec.Coder) {
+		codec.Bool(c, &op.Held)
+		codec.Int(c, &op.AsOf)
+	})
 }
 
 func (op *PullOp) apply(m *Machine) error {
 	pulled := &Pulled{Queue: op.Queue, Epoch: m.epoch}
 	if q := m.named(op.Queue); q != nil {
-		pulled.Grants, pulled.Deadline = q.Pull(m.now, m.epoch, op.Consumer, op.Limit)
+		pulled.Grants, pulled.Deadline = q.PullOn(op.Terms, m.now, m.epoch, op.Consumer, op.Limit)
 		m.touch(q)
 	}
 	m.result.Pulled = pulled

@@ -22,6 +22,7 @@ import (
 //	messages ─route─▶ audiences ─by order and QoS─▶ portions ─by timing─▶ stretches ─▶ runs
 type fanout struct {
 	routes    route.Batch[*queueState]
+	walk      exchangeWalk
 	messages  []routed
 	portions  []portion
 	stretches []stretch
@@ -33,10 +34,12 @@ type fanout struct {
 
 	// applying reports that it is the machine's, and may read more than the catalog.
 	applying bool
-	warmth   int64 // keeps the compiler from dropping the reads of warm
-	topics   topicList
-	stored   []queue.Stored
-	runs     []queue.Run
+	// exchanges are the namespace's, or nil in format 1.
+	exchanges *exchangeTable
+	warmth    int64 // keeps the compiler from dropping the reads of warm
+	topics    topicList
+	stored    []queue.Stored
+	runs      []queue.Run
 }
 
 // routed is a message that is not a duplicate.
@@ -77,7 +80,9 @@ type manner struct {
 	tenancy setting.Tenancy
 	// lossy reports that it drops messages once it is full.
 	lossy bool
-	qos   qosRule
+	// classic reports that it may not tell priorities apart.
+	classic bool
+	qos     qosRule
 }
 
 // singly reports whether each message is a run of its own.
@@ -121,16 +126,37 @@ func (f *fanout) route(s *namespaceState, op *publication, results []api.Publish
 		if results != nil {
 			message.result = &results[place]
 		}
-		f.messages, f.priorities = append(f.messages, message), f.priorities|1<<r.Priority
-		if !slot.direct {
-			f.routes.Add(at, r.Topic, func() selector.Message { return Selectable(&r) })
-		} else if q, err := s.addressee(r.Queue); err != nil {
+		f.messages, f.priorities = append(f.messages, message), f.priorities|1<<min(r.Priority, api.MaxPriority+1)
+		if err := f.routeOne(s, slot, &r); err != nil {
 			return InBatch(err, place, op.Count)
-		} else {
-			f.routes.AddTo(at, q)
 		}
 		if f.routes.Comparisons > f.comparisons {
 			return errTooManyComparisons
+		}
+	}
+	return nil
+}
+
+func (f *fanout) routeOne(s *namespaceState, slot *slot, r *record.Record) error {
+	switch at := slot.routed; {
+	case r.DeadIn != "" && envelope.IsAMQP(r.Envelope):
+		slot.direct = slot.direct || route.IsExchangeTopic(r.Topic)
+		f.routeDeadLetter(s, at, r)
+	case slot.direct && envelope.IsAMQP(r.Envelope):
+		s.routeByDefault(r, func(q *queueState) { f.routes.AddTo(at, q) })
+	case slot.direct:
+		q, err := s.addressee(r.Queue)
+		if err != nil {
+			return err
+		}
+		f.routes.AddTo(at, q)
+	case f.exchanges != nil && route.IsExchangeTopic(r.Topic):
+		slot.direct = true // no filter or subscription sees it
+		f.routeByBindings(f.exchanges, at, r)
+	default:
+		f.routes.Add(at, r.Topic, func() selector.Message { return Selectable(r) })
+		if f.exchanges != nil && f.exchanges.topics.bindings.Len() > 0 {
+			f.routeByBindings(f.exchanges, at, r)
 		}
 	}
 	return nil
@@ -159,7 +185,7 @@ func (f *fanout) number(publishes []*Published) {
 
 // plan works out all that [fanout.deliver] will do, within the limits.
 func (f *fanout) plan(s *namespaceState, publishes []*Published, now record.Time, mannerOf func(*queueState, *topicList) manner) error {
-	f.comparisons, f.references = MaxComparisons, MaxReferences
+	f.comparisons, f.references, f.exchanges = MaxComparisons, MaxReferences, s.exchanges()
 	if err := f.divide(s, publishes, now, mannerOf); err != nil {
 		return err
 	}
@@ -368,7 +394,7 @@ func (f *fanout) reset() {
 		*f = fanout{}
 	}
 	f.routes.Reset(nil)
-	f.priorities, f.topics = 0, topicList{}
+	f.priorities, f.topics, f.exchanges, f.walk = 0, topicList{}, nil, exchangeWalk{}
 	clear(f.messages)
 	clear(f.portions)
 	clear(f.stretches)

@@ -25,7 +25,9 @@ var (
 )
 
 // Visits is the most queues that so many messages could reach, were each published alone.
-func (n Namespace) Visits(messages int) int { return messages * (n.state.routes.Reach() + 1) }
+func (n Namespace) Visits(messages int) int {
+	return messages * (n.state.routes.Reach() + n.state.exchanges().reach() + 1)
+}
 
 // MayPassFanoutLimit reports whether a publish of so many visits needs a [Catalog.CheckFanout].
 func MayPassFanoutLimit(visits int) bool {

@@ -113,6 +113,7 @@ func (m *Machine) Load(logs *log.Store) error {
 	byID := m.loadNamespaces()
 	m.loadTopics(byID)
 	m.loadQueues(byID)
+	m.loadExchanges(byID)
 	m.loadGroups(byID)
 	registries := map[NamespaceID]*schemas.Registry{}
 	for id, s := range byID {

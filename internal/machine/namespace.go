@@ -43,6 +43,8 @@ type namespaceState struct {
 	topics  btree.Map[string, *topicState]
 	groups  btree.Map[string, *groupState]
 	schemas schemas.Registry
+	// ownExchanges is nil while it has only the built-in ones, with no bindings.
+	ownExchanges *exchangeTable
 
 	deleted api.Counts // those that never fall, of the queues that have been deleted
 
@@ -132,6 +134,7 @@ func (op *DeleteNamespaceOp) apply(m *Machine) error {
 		m.deleteGroup(g)
 	}
 	m.schemasOf(s).Drop()
+	m.deleteExchanges(s)
 	m.retained.DeleteAll(s.id(), m.now)
 	for _, q := range s.queues.Values() {
 		m.deleteQueue(q)

@@ -79,6 +79,12 @@ var operations = map[OpKind]Op{
 	53: new(ForwardOp),
 	54: new(KeepDeadLettersOp),
 	55: new(RegroupOp),
+	56: new(CreateExchangeOp),
+	57: new(DeleteExchangeOp),
+	58: new(BindOp),
+	59: new(DeclareQueueOp),
+	60: new(DropQueueOp),
+	61: new(TransactionOp),
 }
 
 const lastOfFormat1 OpKind = 44
@@ -111,7 +117,9 @@ func (k OpKind) since() format.Version {
 // NeedsSync reports whether an operation's answer promises anything. One that a crash
 // loses is made again by a consumer or by the janitor.
 func NeedsSync(op Op) bool {
-	switch op.(type) {
+	switch op := op.(type) {
+	case *TransactionOp:
+		return op.Answered
 	case *PullOp, *TickOp, *ExpireMemosOp:
 		return false
 	}

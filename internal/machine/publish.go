@@ -270,7 +270,7 @@ func (m *Machine) retainMessages(s *namespaceState, op *publication, results []a
 			continue
 		}
 		op.parts[slot.part].Block.Record(int(slot.index), &r)
-		if !envelope.Retain(r.Envelope) || r.Queue != "" {
+		if !envelope.Retain(r.Envelope) || r.Queue != "" || slot.direct {
 			continue
 		}
 		m.retained.Delete(s.id(), r.Topic)

@@ -84,7 +84,7 @@ func mannerOf(q *queueState, l *topicList) manner {
 
 // orderOf is [mannerOf] as far as the catalog tells, and all of it in format 1.
 func orderOf(q *queueState, _ *topicList) manner {
-	how := manner{keyed: q.Config.Order == api.OrderKey, lossy: q.Config.Overflow != api.OverflowReject}
+	how := manner{keyed: q.Config.Order == api.OrderKey, lossy: q.Config.Overflow != api.OverflowReject, classic: q.Config.Kind == api.KindClassic}
 	if q.Config.FairBy != "" {
 		how.fair, how.tenancy = true, TenancyOf(q.Config.FairBy)
 	}

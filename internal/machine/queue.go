@@ -18,6 +18,8 @@ type queueState struct {
 	filterAge    filterAge       // catalog
 	traits       Traits          // catalog
 	session      *mqttSession    // catalog; nil unless it is one
+	declaration  *Declaration    // catalog; nil unless an AMQP client has made it
+	bindings     bindingSet      // catalog
 	share        shareState      // zero unless it is a shared subscription
 	// backfill is the history that it has yet to be given, but for the timestamps before since.
 	backfill []Span
@@ -84,6 +86,7 @@ func (m *Machine) attach(q *queueState) {
 func (m *Machine) deleteQueue(q *queueState) {
 	m.countSharers(q, -1)
 	m.keepTotals(q)
+	m.unbindAll(q.namespace, q.bindings)
 	m.count(len(q.Filters))
 	m.state.EditCatalog(func() {
 		q.namespace.queues.Delete(q.name)

@@ -115,6 +115,12 @@ func (op *AlterQueueOp) apply(m *Machine) error {
 		return api.ErrInvalid.Withf("kind cannot change from %q to %q while queue %q has %d unfinished messages: consume or purge them first",
 			op.From.Kind, op.To.Kind, q.name, q.Unfinished())
 	}
+	if op.To.MaxPriority != op.From.MaxPriority && q.Unfinished() > 0 {
+		return api.ErrInvalid.Withf("max_priority cannot change while queue %q has %d unfinished messages: consume or purge them first", q.name, q.Unfinished())
+	}
+	if op.To.Kind == api.KindEndpoint && len(q.bindings) > 0 {
+		return api.ErrInvalid.Withf("queue %q is bound to an exchange, as an endpoint cannot be: remove its bindings first", q.name)
+	}
 	restarts := op.To.Kind == api.KindEndpoint && (op.To.Syntax != op.From.Syntax || !slices.Equal(op.To.Filters, op.From.Filters))
 	if op.To.Order != op.From.Order && !restarts && (q.Unfinished() > 0 || q.backfill != nil) {
 		return api.ErrInvalid.Withf("order cannot change from %q to %q while queue %q has %d unfinished messages: consume or purge them first",

@@ -13,14 +13,15 @@ import (
 
 // SavedQueue is all of a queue that the queue package does not save.
 type SavedQueue struct {
-	Namespace NamespaceID // zero if it is deleted
-	Name      string
-	config    api.QueueConfig
-	backfill  []Span
-	filterAge filterAge
-	session   *mqttSession
-	share     shareState
-	since     record.Time
+	Namespace   NamespaceID // zero if it is deleted
+	Name        string
+	config      api.QueueConfig
+	backfill    []Span
+	filterAge   filterAge
+	session     *mqttSession
+	share       shareState
+	since       record.Time
+	declaration *Declaration
 }
 
 // Delete makes it the record of a deleted queue.
@@ -37,6 +38,7 @@ func (s *SavedQueue) Code(c *codec.Coder) {
 	codec.Since(c, format.V2, func(c *codec.Coder) {
 		s.share.code(c)
 		codec.Int(c, &s.since)
+		codeOptional(c, &s.declaration, (*Declaration).code)
 	})
 }
 
@@ -44,7 +46,7 @@ func (s *SavedQueue) Code(c *codec.Coder) {
 func QueueKey(id queue.ID) state.Key { return state.QueueConfigs.Key().Uint64(uint64(id)) }
 
 func (m *Machine) saveQueue(q *queueState) {
-	saved := SavedQueue{Name: q.name, config: q.Whole(), backfill: q.backfill, filterAge: q.filterAge, session: q.session, share: q.share, since: q.since}
+	saved := SavedQueue{Name: q.name, config: q.Whole(), backfill: q.backfill, filterAge: q.filterAge, session: q.session, share: q.share, since: q.since, declaration: q.declaration}
 	if q.namespace != nil {
 		saved.Namespace = q.namespace.id()
 	}
@@ -72,15 +74,16 @@ func (m *Machine) loadQueues(namespaces map[NamespaceID]*namespaceState) {
 			return
 		}
 		q := &queueState{
-			Queue:     m.queueStore.Open(queue.ID(table.KeyNumber(key)), saved.config),
-			name:      saved.Name,
-			namespace: namespaces[saved.Namespace],
-			selector:  selector,
-			backfill:  saved.backfill,
-			since:     saved.since,
-			filterAge: saved.filterAge,
-			session:   saved.session,
-			share:     saved.share,
+			Queue:       m.queueStore.Open(queue.ID(table.KeyNumber(key)), saved.config),
+			name:        saved.Name,
+			namespace:   namespaces[saved.Namespace],
+			selector:    selector,
+			backfill:    saved.backfill,
+			since:       saved.since,
+			filterAge:   saved.filterAge,
+			session:     saved.session,
+			share:       saved.share,
+			declaration: saved.declaration,
 		}
 		if q.namespace != nil {
 			m.attach(q)

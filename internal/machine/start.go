@@ -23,6 +23,7 @@ func (op *StartOp) apply(m *Machine) error {
 	m.epoch++
 	m.out.Started = true
 	m.disconnectAll()
+	m.closeChannels()
 	m.resumeQueues()
 	if m.incarnation == 0 {
 		m.incarnation = op.Incarnation

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -53,7 +54,7 @@ func (f *fanout) cut(p *portion) error {
 // arrival decides nothing else: not who has a key, nor who is dropped.
 func (f *fanout) sortsByPriority(p *portion) bool {
 	return bits.OnesCount(f.priorities) > 1 && len(p.queues) > 1 && len(p.places)*len(p.queues) > queue.MaxSelection &&
-		!p.singly() && !p.lossy && p.qos.messages == nil
+		f.priorities>>(api.MaxPriority+1) == 0 && !p.classic && !p.singly() && !p.lossy && p.qos.messages == nil
 }
 
 // alike counts the first messages that a portion's queues treat alike, adds them to its load, and

@@ -69,6 +69,8 @@ func (v View) Backfilling() (queues []Queue) {
 type QueueView struct {
 	Queue
 	queueReader
+	// Time is that of the last entry.
+	Time record.Time
 }
 
 // queueReader is the part of [queue.Queue] that changes nothing.
@@ -99,7 +101,7 @@ type queueReader interface {
 }
 
 // Of opens a queue.
-func (View) Of(q Queue) QueueView { return QueueView{q, q.state.Queue} }
+func (v View) Of(q Queue) QueueView { return QueueView{q, q.state.Queue, v.m.now} }
 
 // Gone reports whether a deleted queue has given up all of its messages.
 func (q QueueView) Gone() bool { return q.Deleted() && q.state.Empty() }

@@ -46,12 +46,19 @@ type line struct {
 	// owner has an exclusive queue, if owned.
 	owner string
 	owned bool
+	// standing are in the order in which they came, and ranked reports that one has had a priority.
+	standing []*Standing
+	ranked   bool
 }
 
 // waiter is a pull that waits for its turn.
 type waiter struct {
 	consumer string
 	limit    int
+	// held is set for a pull that is, and standing for a consumer that is. It has waited since then.
+	held     bool
+	standing *Standing
+	since    record.Time
 	// turn gets its proposed operation, or nil if the queue has been deleted.
 	turn chan *Call
 	// behind, if it has left without a turn, is [line.latest] while any was promised.
@@ -135,7 +142,7 @@ func (cs *consumers) setTimer(q machine.QueueView, u *queueUse) {
 // unusedAt returns when the queue expires if no consumer comes, or zero for never.
 func (u *queueUse) unusedAt(q machine.QueueView) record.Time {
 	after := q.Settings().ExpiresAfter
-	if after == 0 || q.Deleted() || q.HasLeases() || (u.line != nil && len(u.line.waiting) > 0) {
+	if after == 0 || q.Deleted() || q.HasLeases() || (u.line != nil && len(u.line.waiting)+len(u.line.standing) > 0) {
 		return 0
 	}
 	return u.lastUsed.Add(after)
@@ -166,6 +173,9 @@ func (l *line) forgetSilent(now record.Time, lease time.Duration) {
 	for _, w := range l.waiting {
 		l.heard[w.consumer] = now
 	}
+	for _, c := range l.standing {
+		l.heard[c.Name] = now
+	}
 	maps.DeleteFunc(l.heard, func(_ string, at record.Time) bool { return at.Add(lease) <= now })
 }
 
@@ -184,6 +194,9 @@ func (cs *consumers) dispatch(q machine.QueueView, u *queueUse) {
 	}
 	u.hadLeases, u.allowedAt = leased, 0
 	l := u.line
+	if l != nil && q.Deleted() {
+		l.dismiss()
+	}
 	if l == nil || len(l.waiting) == 0 {
 		return
 	}
@@ -206,7 +219,8 @@ func (cs *consumers) dispatch(q machine.QueueView, u *queueUse) {
 		if q.Traits().DividesBursts {
 			limit = min(limit, (left-1)/int64(len(l.waiting)+1)+1)
 		}
-		c := newCall(&machine.PullOp{Queue: q.ID(), Consumer: w.consumer, Limit: int(limit)})
+		limit = min(limit, l.share(w, left, q.Settings()))
+		c := newCall(&machine.PullOp{Queue: q.ID(), Consumer: w.consumer, Limit: int(limit), Terms: w.terms(q)})
 		c.pull = &proposedPull{l, min(limit, left), q.Traits().SyncedPulls}
 		l.promised, l.latest = l.promised+c.pull.promised, c.done
 		cs.propose(c)
@@ -221,7 +235,14 @@ func (l *line) nextInTurn(settings *api.QueueConfig, now record.Time) int {
 	}
 	if settings.Access != api.AccessExclusive {
 		l.owned = false
+		if l.ranked {
+			return l.nextByPriority()
+		}
 		return 0
+	}
+	if len(l.standing) > 0 && (!l.owned || now >= l.heard[l.owner].Add(settings.Lease)) {
+		l.owner, l.owned = l.standing[0].Name, true
+		l.heard[l.owner] = now
 	}
 	if l.owned {
 		if i := slices.IndexFunc(l.waiting, func(w *waiter) bool { return w.consumer == l.owner }); i >= 0 {

@@ -61,3 +61,14 @@ func (l *ReceiptList) Add(p *DeliveryBatch) (follows bool) {
 
 // Expand returns them one by one.
 func (l ReceiptList) Expand() []api.Receipt { return queue.Expand(l) }
+
+// Stored overwrites r with all that is stored of the message at that place.
+func (p *DeliveryBatch) Stored(place int, r *record.Record) { p.block.Record(p.index+place, r) }
+
+// Receipt returns that of the message at that place, as a range.
+func (p *DeliveryBatch) Receipt(place int) queue.Receipts {
+	r := p.receipts
+	r.First += queue.DeliverySeq(place)
+	r.End = r.First + 1
+	return r
+}

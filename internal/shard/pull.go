@@ -19,11 +19,14 @@ type Pull struct {
 	Namespace, Queue, Consumer string
 	Limit                      int
 	Wait                       time.Duration
+	// Held gives leases that never run out. Standing, unless nil, is the consumer, and its queue the only one that will do.
+	Held     bool
+	Standing *Standing
 }
 
 // Pull leases messages, tells expect how many at most, and hands them to deliver.
 func (s *Shard) Pull(ctx context.Context, p Pull, expect func(int), deliver func(*DeliveryBatch)) error {
-	w := &waiter{consumer: strings.Clone(p.Consumer), limit: p.Limit, turn: make(chan *Call, 1)}
+	w := &waiter{consumer: strings.Clone(p.Consumer), limit: p.Limit, held: p.Held, standing: p.Standing, turn: make(chan *Call, 1)}
 	deadline := time.Now().Add(p.Wait)
 	for again := false; ; again = true {
 		c, err := s.awaitTurn(ctx, &p, w, deadline, again)
@@ -69,7 +72,10 @@ func (s *Shard) awaitTurn(ctx context.Context, p *Pull, w *waiter, deadline time
 		if err != nil {
 			return err
 		}
-		u = s.consumers.use(q)
+		if p.Standing != nil && p.Standing.Queue != q {
+			return machine.NoQueue(p.Queue)
+		}
+		u, w.since = s.consumers.use(q), v.Now
 		u.hear(v.Of(q), w.consumer, v.Now)
 		if first {
 			u.line.waiting = slices.Insert(u.line.waiting, 0, w)

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -22,9 +23,10 @@ const maxKeySearch = 1 << 22
 // subject is the message that a why is about. In a dry run it has no block.
 type subject struct {
 	record.Record
-	ref   queue.Ref
-	block *record.Block
-	index int
+	ref     queue.Ref
+	block   *record.Block
+	index   int
+	routing machine.Routing
 }
 
 // Why tells what each queue has made of a message, or would make of it.
@@ -42,10 +44,11 @@ func (in *Inspector) Why(ctx context.Context, namespace string, query api.WhyQue
 		if t, stored := n.Storing(s.Topic); stored && s.Queue == "" {
 			x.Log = t.Name()
 		}
+		s.routing = n.Route(&s.Record)
 		queues, err = n.Queues(api.Page{})
 		return err
 	})
-	if s.Queue == "" {
+	if s.Queue == "" && !route.IsExchangeTopic(s.Topic) {
 		x.Subscribers = in.hub.Count(namespace, new(machine.Selectable(&s.Record)))
 	}
 	for i := 0; i < len(queues) && err == nil; i++ {
@@ -162,7 +165,7 @@ func lastWithKey(ctx context.Context, p *log.Partition, from, to record.Offset, 
 		for i := block.Find(from); i < block.Len() && block.Offset(i) < to; i++ {
 			block.Record(i, &r)
 			if r.Topic == topic && r.Key != nil && bytes.Equal(r.Key, key) {
-				last = &subject{r, queue.Ref{Source: p.Source(), Offset: r.Offset}, block, i}
+				last = &subject{Record: r, ref: queue.Ref{Source: p.Source(), Offset: r.Offset}, block: block, index: i}
 			}
 		}
 		from = block.End()
@@ -200,11 +203,24 @@ func (in *Inspector) judge(ctx context.Context, handle machine.Queue, s *subject
 func explain(q machine.QueueView, s *subject) (matches bool, reason string) {
 	switch s.Queue {
 	case "":
-		return q.Selector().Explain(new(machine.Selectable(&s.Record)))
+		return explainRouting(q, s)
 	case q.Name():
 		return true, "it was sent to this queue by name"
 	}
 	return false, "it was sent to another queue by name"
+}
+
+// explainRouting speaks of a queue's bindings, of its filters, or of both.
+func explainRouting(q machine.QueueView, s *subject) (matches bool, reason string) {
+	bound, byBindings := s.routing.Explain(q.Queue)
+	if bound || route.IsExchangeTopic(s.Topic) {
+		return bound, cmp.Or(byBindings, "it is bound to no exchange")
+	}
+	matches, reason = q.Selector().Explain(new(machine.Selectable(&s.Record)))
+	if !matches && byBindings != "" {
+		reason += ", and " + byBindings
+	}
+	return matches, reason
 }
 
 // search looks for a message in a queue, which keeps no index by id.

@@ -49,7 +49,7 @@ func (q *Queue) StopFilling() {
 func (q *Queue) admit(now record.Time, run Run, due record.Time) (dropped []Range) {
 	q.touch()
 	q.received += int64(run.Count)
-	run.Tenant = q.stamp(run.Tenant)
+	run.Tenant, run.Priority = q.stamp(run.Tenant), min(run.Priority, q.topPriority())
 	if q.Config.Overflow == api.OverflowReject || run.Expendable || q.Fits(int64(run.Count), int64(run.Bytes)) {
 		q.enter(now, run, due)
 		return nil
@@ -96,7 +96,7 @@ func (q *Queue) offer(run Run) {
 	if run.Key != 0 && !run.inLine && !q.joinLine(&run) {
 		to = blocked
 	}
-	q.shelf(to).insert(priorityRank(run.Priority), run)
+	q.shelf(to).insert(q.rankOf(run.Priority), run)
 }
 
 func priorityRank(priority uint8) uint64 { return uint64(api.MaxPriority - priority) }

@@ -36,7 +36,7 @@ func (a *arrivals) code(c *codec.Coder) {
 
 // arrive makes a new run pending. One of a replay or a history, which may be older than others, has since.
 func (q *Queue) arrive(run *Run) {
-	if q.store.Format == format.V1 || run.Key != 0 || q.Config.FairBy != "" || run.Priority != 0 || run.since != 0 {
+	if q.store.Format == format.V1 || run.Key != 0 || q.Config.FairBy != "" || run.Priority != 0 || q.hasWidePriorities() || run.since != 0 {
 		q.offer(*run)
 		return
 	}

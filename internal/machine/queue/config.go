@@ -78,6 +78,11 @@ func CodeConfig(c *codec.Coder, q *api.QueueConfig) {
 			codec.String(c, &q.FairBy)
 			codec.Int(c, &q.MaxActiveEach)
 			codePush(c, &q.Push)
+			codec.String(c, &q.DeadLetter.Exchange)
+			codec.Int(c, &q.MaxPriority)
+			if q.Kind == api.KindClassic {
+				c.Needs(format.V2)
+			}
 			codec.String(c, &q.Where)
 		})
 	})

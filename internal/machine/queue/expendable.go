@@ -37,6 +37,9 @@ func codeExpendables(c *codec.Coder, field **expendables) {
 // Load returns what counts towards the queue's limits.
 func (q *Queue) Load() Load {
 	apart := q.spared()
+	if q.isClassic() {
+		apart = Load{apart.Messages + q.leases.active + q.leases.delayed, apart.Bytes + q.leases.bytes}
+	}
 	if e := q.expendables; e != nil {
 		apart = Load{apart.Messages + e.Messages, apart.Bytes + e.Bytes}
 	}

@@ -188,7 +188,7 @@ func (q *Queue) Leave(now record.Time, consumer string) {
 	q.fairness.uncap()
 	for i := range q.leases.list {
 		if l := &q.leases.list[i]; l.state != stateNone && l.consumer == consumer {
-			q.failAttempt(now, q.leases.close(l), Failure{Error: "the consumer left", RetryAfter: atOnce})
+			q.failAttempt(now, q.leases.close(l), ConsumerLeft)
 		}
 	}
 	q.leases.tidy()

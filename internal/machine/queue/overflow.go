@@ -19,7 +19,8 @@ func (q *Queue) Keeps(count, bytes int64) bool {
 	if q.Config.Overflow != api.OverflowDropOldest {
 		return q.Fits(count, bytes)
 	}
-	return q.Fits(count, bytes) || q.within(q.leases.active+q.leases.delayed+count, q.leases.bytes+bytes)
+	leased := q.leaseLoad()
+	return q.Fits(count, bytes) || q.within(leased.Messages+count, leased.Bytes+bytes)
 }
 
 func (q *Queue) within(count, bytes int64) bool {
@@ -32,7 +33,8 @@ func (q *Queue) within(count, bytes int64) bool {
 func (q *Queue) room() Load {
 	used, room := q.Load(), Load{math.MaxInt64, math.MaxInt64}
 	if q.Config.Overflow == api.OverflowDropOldest {
-		used = Load{min(used.Messages, q.leases.active+q.leases.delayed), min(used.Bytes, q.leases.bytes)}
+		leased := q.leaseLoad()
+		used = Load{min(used.Messages, leased.Messages), min(used.Bytes, leased.Bytes)}
 	}
 	if limit := q.Config.MaxMessages; limit > 0 {
 		room.Messages = limit - used.Messages

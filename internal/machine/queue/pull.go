@@ -1,6 +1,10 @@
 package queue
 
-import "github.com/fanlog/fanlog/internal/storage/record"
+import (
+	"cmp"
+
+	"github.com/fanlog/fanlog/internal/storage/record"
+)
 
 // maxPullBytes bounds the messages of one pull, beyond its first.
 const maxPullBytes = 16 << 20
@@ -28,9 +32,17 @@ func (q *Queue) Available() int64 {
 
 // Pull leases up to limit messages to a consumer, until deadline.
 func (q *Queue) Pull(now record.Time, epoch Epoch, consumer string, limit int) (grants []Grant, deadline record.Time) {
+	return q.PullOn(Terms{}, now, epoch, consumer, limit)
+}
+
+// PullOn is Pull on other terms.
+func (q *Queue) PullOn(terms Terms, now record.Time, epoch Epoch, consumer string, limit int) (grants []Grant, deadline record.Time) {
 	q.touch()
 	q.shelveArrivals()
 	deadline = now.Add(q.Config.Lease)
+	if terms.Held {
+		deadline = heldDeadline
+	}
 	first := q.nextDeliverySeq
 	wanted, room := min(int64(limit), q.Allowed(now)), int64(maxPullBytes)
 	for expiry := q.store.newStep(); wanted > 0 && !expiry.spent() && q.Available() > 0; {
@@ -38,7 +50,7 @@ func (q *Queue) Pull(now record.Time, epoch Epoch, consumer string, limit int) (
 		if next == nil {
 			break
 		}
-		if next.expiredBy(now) {
+		if next.expiredBy(cmp.Or(terms.AsOf, now)) {
 			q.giveUp(now, ready, next.first(), next.Count, expiredLetter)
 			expiry.next()
 			continue

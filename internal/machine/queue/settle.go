@@ -20,6 +20,8 @@ const (
 	Fail
 	Release
 	Extend
+	// Reject is AMQP's: it fails the delivery for good, which a classic queue takes as leave to discard it.
+	Reject
 )
 
 // Settlement is what a consumer says of some deliveries.
@@ -72,6 +74,8 @@ func (q *Queue) Settle(now record.Time, s *Settlement) Unsettled {
 			q.failAttempt(now, q.leases.close(l), s.Failure)
 		case Release:
 			q.release(now, q.leases.close(l), s.Failure.RetryAfter)
+		case Reject:
+			q.reject(now, q.leases.close(l))
 		case Extend:
 			return q.extend(now, i, s.Lease)
 		}
@@ -188,7 +192,12 @@ const atOnce = api.None
 
 // failAttempt schedules a run's next attempt, or fails it if it has none left.
 func (q *Queue) failAttempt(now record.Time, run Run, f Failure) {
-	if limit := q.Config.MaxAttempts; f.Final || (limit > 0 && int(run.Attempts) >= limit) {
+	spent := q.Config.MaxAttempts > 0 && int(run.Attempts) >= q.Config.MaxAttempts
+	if spent && !f.Final && q.discards() {
+		q.drop(run)
+		return
+	}
+	if spent || f.Final {
 		q.note(&run, stateFailed, now, f.Error)
 		if q.Config.OnFailure == api.OnFailureSkip {
 			q.leaveLine(&run, false)

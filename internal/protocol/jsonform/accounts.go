@@ -15,16 +15,24 @@ type Rule struct {
 
 // RoleConfig is the shape of [api.RoleConfig].
 type RoleConfig struct {
-	Admin        bool     `json:"admin,omitempty"`
-	Publish      Rule     `json:"publish,omitzero"`
-	Subscribe    Rule     `json:"subscribe,omitzero"`
-	Queues       []string `json:"queues,omitempty" doc:"Names, in which * is any text. None by default."`
-	QueueLimits  bool     `json:"queue_limits,omitempty" doc:"It may lower the limits of a queue that rejects."`
-	PushHosts    []string `json:"push_hosts,omitempty" doc:"The hosts that its queues may push to, in which * is any text. None by default."`
-	Groups       []string `json:"groups,omitempty" doc:"Consumer groups, and shared subscriptions as $share/NAME. None by default."`
-	CreateTopics []string `json:"create_topics,omitempty" doc:"The topics that it may create. None by default."`
-	ManageTopics []string `json:"manage_topics,omitempty" doc:"The topics that it may create, alter and delete. None by default."`
-	Namespaces   []string `json:"namespaces,omitempty" doc:"The default one by default."`
+	Admin        bool           `json:"admin,omitempty"`
+	Publish      Rule           `json:"publish,omitzero"`
+	Subscribe    Rule           `json:"subscribe,omitzero"`
+	Queues       []string       `json:"queues,omitempty" doc:"Names, in which * is any text. None by default."`
+	QueueLimits  bool           `json:"queue_limits,omitempty" doc:"It may lower the limits of a queue that rejects."`
+	PushHosts    []string       `json:"push_hosts,omitempty" doc:"The hosts that its queues may push to, in which * is any text. None by default."`
+	Groups       []string       `json:"groups,omitempty" doc:"Consumer groups, and shared subscriptions as $share/NAME. None by default."`
+	CreateTopics []string       `json:"create_topics,omitempty" doc:"The topics that it may create. None by default."`
+	ManageTopics []string       `json:"manage_topics,omitempty" doc:"The topics that it may create, alter and delete. None by default."`
+	Exchanges    ExchangeRights `json:"exchanges,omitzero"`
+	Namespaces   []string       `json:"namespaces,omitempty" doc:"The default one by default."`
+}
+
+// ExchangeRights is the shape of [api.ExchangeRights].
+type ExchangeRights struct {
+	Declare []string `json:"declare,omitempty" doc:"The exchanges that it may create and delete. None by default."`
+	Publish []string `json:"publish,omitempty" doc:"Those that it may publish to. None by default."`
+	Bind    []string `json:"bind,omitempty" doc:"Those that it may bind from. None by default."`
 }
 
 // Role is the shape of [api.Role].

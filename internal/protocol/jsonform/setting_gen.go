@@ -9,7 +9,7 @@ type QueueConfig struct {
 	MatchHeaders  HeaderMatch `json:"match_headers,omitzero" doc:"Each header named here must have one of the values given for it."`
 	ExcludeFrom   *string     `json:"exclude_from,omitempty" doc:"Leave out the messages that are from this sender."`
 	Where         *string     `json:"where,omitempty" doc:"A selector that narrows what the filters attract."`
-	Kind          *string     `json:"kind,omitempty" enum:"queue,endpoint" doc:"An endpoint has one filter, and empties when it changes (queue)."`
+	Kind          *string     `json:"kind,omitempty" enum:"queue,endpoint,classic" doc:"An endpoint has one filter, and empties when it changes; a classic queue is as RabbitMQ's (queue)."`
 	Access        *string     `json:"access,omitempty" enum:"shared,exclusive" doc:"Consumers take turns, or the first gets all (shared)."`
 	Order         *string     `json:"order,omitempty" enum:"none,key" doc:"By key, one message of a key is out at a time (none)."`
 	OnFailure     *string     `json:"on_failure,omitempty" enum:"block,skip" doc:"What a failed message does to its key (block)."`
@@ -28,6 +28,7 @@ type QueueConfig struct {
 	Overflow      *string     `json:"overflow,omitempty" enum:"reject,drop_oldest,drop_newest" doc:"What to do when full (reject)."`
 	TTL           *Duration   `json:"ttl,omitempty" doc:"The limit on how long a message may wait, once due (0, for none)."`
 	ExpiresAfter  *Duration   `json:"expires_after,omitempty" doc:"Delete the queue after so long without a consumer (0, for never)."`
+	MaxPriority   *int64      `json:"max_priority,omitempty" doc:"The highest priority that a classic queue tells apart (0, for none)."`
 	KeepCompleted *int64      `json:"keep_completed,omitempty" doc:"How many completed messages stay to be looked at (1000; 0 for none)."`
 	DeadLetter    *DeadLetter `json:"dead_letter,omitzero" doc:"Where to send the messages that it gives up on; {} for nowhere."`
 	Since         Moment      `json:"since,omitzero" doc:"At creation only: start with matching history from this time on."`
@@ -80,6 +81,7 @@ func (c *QueueConfig) Slots() []Slot {
 		textSlot{&c.Overflow},
 		numberSlot[Duration]{&c.TTL},
 		numberSlot[Duration]{&c.ExpiresAfter},
+		numberSlot[int64]{&c.MaxPriority},
 		numberSlot[int64]{&c.KeepCompleted},
 		nil,
 	}

@@ -37,7 +37,7 @@ var Admin = &Role{name: api.AdminRole, config: api.RoleConfig{Admin: true}}
 func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 	r = &Role{name: name, config: cloneRole(c)}
 	if c.Admin {
-		if isSet(c.Publish) || isSet(c.Subscribe) || c.QueueLimits || len(c.Queues)+len(c.Groups)+len(c.CreateTopics)+len(c.ManageTopics)+len(c.Namespaces)+len(c.PushHosts) > 0 {
+		if isSet(c.Publish) || isSet(c.Subscribe) || c.QueueLimits || len(c.Exchanges.Declare)+len(c.Exchanges.Publish)+len(c.Exchanges.Bind)+len(c.Queues)+len(c.Groups)+len(c.CreateTopics)+len(c.ManageTopics)+len(c.Namespaces)+len(c.PushHosts) > 0 {
 			return nil, api.ErrInvalid.Withf("role %q is an admin, which may do everything, so its other settings would limit nothing: leave out either admin or them", name)
 		}
 		return r, nil
@@ -53,7 +53,7 @@ func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 	if len(c.Namespaces) == 0 {
 		r.config.Namespaces = []string{api.DefaultNamespace}
 	}
-	if err := cmp.Or(checkNames("queues", c.Queues), checkNames("groups", c.Groups), checkNames("namespaces", c.Namespaces),
+	if err := cmp.Or(checkNames("queues", c.Queues), checkNames("groups", c.Groups), checkNames("namespaces", c.Namespaces), checkExchanges(&c.Exchanges),
 		checkNames("create_topics", c.CreateTopics), checkNames("manage_topics", c.ManageTopics), checkNames("push_hosts", c.PushHosts)); err != nil {
 		return nil, api.ErrInvalid.Withf("role %q: %v", name, err)
 	}
@@ -63,7 +63,7 @@ func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 func isSet(r api.Rule) bool { return r.Default != "" || len(r.Except) > 0 || r.Syntax != "" }
 
 func cloneRole(c api.RoleConfig) api.RoleConfig {
-	for _, list := range []*[]string{&c.Publish.Except, &c.Subscribe.Except, &c.Queues, &c.Groups, &c.CreateTopics, &c.ManageTopics, &c.Namespaces, &c.PushHosts} {
+	for _, list := range []*[]string{&c.Publish.Except, &c.Subscribe.Except, &c.Queues, &c.Groups, &c.Exchanges.Declare, &c.Exchanges.Publish, &c.Exchanges.Bind, &c.CreateTopics, &c.ManageTopics, &c.Namespaces, &c.PushHosts} {
 		*list = slices.Clone(*list)
 	}
 	return c
@@ -191,6 +191,11 @@ func (r *Rights) checkName(kind string, patterns []string, name string) error {
 
 // Publish checks the topic of a message.
 func (r *Rights) Publish(topic string) error {
+	if exchange, path, ok := route.CutExchange(topic); ok && exchange != api.TopicExchange {
+		return r.PublishExchange(exchange)
+	} else if ok {
+		topic = strings.TrimPrefix(path, "/")
+	}
 	if r.IsAdmin() || r.publish.allows(topic) {
 		return nil
 	}
@@ -198,12 +203,22 @@ func (r *Rights) Publish(topic string) error {
 }
 
 // Reads reports whether the client may see the messages of a topic.
-func (r *Rights) Reads(topic string) bool { return r.IsAdmin() || r.subscribe.allows(topic) }
+func (r *Rights) Reads(topic string) bool {
+	if exchange, path, ok := route.CutExchange(topic); ok && exchange != api.TopicExchange {
+		return r.covers(r.config.Exchanges.Bind, exchange)
+	} else if ok {
+		topic = strings.TrimPrefix(path, "/")
+	}
+	return r.IsAdmin() || r.subscribe.allows(topic)
+}
 
 // Read is Reads with a refusal.
 func (r *Rights) Read(topic string) error {
 	if r.Reads(topic) {
 		return nil
+	}
+	if exchange, _, ok := route.CutExchange(topic); ok && exchange != api.TopicExchange {
+		return r.BindExchange(exchange)
 	}
 	return r.refusal("subscribe", &r.config.Subscribe, fmt.Sprintf("topic %.256q", topic))
 }

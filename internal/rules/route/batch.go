@@ -28,6 +28,7 @@ type Batch[T comparable] struct {
 		topic string
 		span
 	}
+	bound lastPath[T]
 	// named has the group of each subscriber that a message has named.
 	named map[T]int
 
@@ -153,7 +154,7 @@ func (b *Batch[T]) AddTo(place int32, subscriber T) {
 		g := extend(&b.groups)
 		g.members = append(g.members, member[T]{value: subscriber})
 	}
-	b.groups[i].places = append(b.groups[i].places, place)
+	b.groups[i].addOnce(place)
 }
 
 // match lists the groups whose filters match a topic, and whose exclusions do not.
@@ -278,7 +279,7 @@ func (b *Batch[T]) mayOverlap(m member[T]) bool {
 		return false
 	}
 	_, named := b.named[m.value]
-	return named || len(m.selector.filters) > 1
+	return named || b.bound.index != nil || len(m.selector.filters) > 1
 }
 
 func (b *Batch[T]) newAudience(group, parent int) int {

@@ -49,6 +49,7 @@ type vetoes struct {
 	excluded *Index[struct{}]
 	headers  []headerCondition // sorted by name
 	from     string
+	binding  *bindingVeto
 	where    *selector.Condition
 	// key is the same for selectors that turn away the same messages.
 	key string
@@ -231,6 +232,8 @@ func (s *Selector) excludes(topic string) bool {
 	switch {
 	case s.vetoes == nil:
 		return false
+	case s.binding != nil:
+		return s.binding.refusesPath(topic)
 	case s.excluded != nil:
 		return len(s.excluded.Match(topic, nil)) > 0
 	}

@@ -10,7 +10,9 @@ import (
 var DeadReasons = []api.DeadReason{api.DeadFailed, api.DeadExpired, api.DeadDropped}
 
 // SameTarget reports whether dead letters go to the same place.
-func SameTarget(a, b *api.DeadLetter) bool { return a.Queue == b.Queue && a.Topic == b.Topic }
+func SameTarget(a, b *api.DeadLetter) bool {
+	return a.Queue == b.Queue && a.Topic == b.Topic && a.Exchange == b.Exchange
+}
 
 func sameDeadLetter(a, b *queue) bool {
 	return SameTarget(&a.DeadLetter, &b.DeadLetter) &&
@@ -27,6 +29,8 @@ func resolveDeadLetter(d *api.DeadLetter) error {
 	switch {
 	case d.Queue != "" && d.Topic != "":
 		return api.ErrInvalid.Withf("dead_letter has both a queue and a topic: give one or the other")
+	case d.Exchange != "" && d.Queue+d.Topic != "":
+		return api.ErrInvalid.Withf("dead_letter has an exchange, and a queue or a topic too: give one of them")
 	case !d.IsSet() && len(d.On) > 0:
 		return api.ErrInvalid.Withf("dead_letter.on says when to send a dead letter, but not where: give dead_letter a queue or a topic")
 	case d.IsSet():

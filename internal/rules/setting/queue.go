@@ -3,6 +3,7 @@ package setting
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -28,8 +29,8 @@ var Queue = Table[queue]{{
 	Name: "where", Help: "a selector that narrows what the filters attract", Guarded: true,
 	Field: text(func(c *queue) *string { return &c.Where }),
 }, {
-	Name: "kind", Help: "an endpoint has one filter, and empties when it changes", Guarded: true,
-	Field: text(func(c *queue) *api.Kind { return &c.Kind }, api.KindQueue, api.KindEndpoint),
+	Name: "kind", Help: "an endpoint has one filter, and empties when it changes; a classic queue is as RabbitMQ's", Guarded: true,
+	Field: text(func(c *queue) *api.Kind { return &c.Kind }, api.KindQueue, api.KindEndpoint, api.KindClassic),
 }, {
 	Name: "access", Help: "consumers take turns, or the first gets all", Guarded: true,
 	Field: text(func(c *queue) *api.Access { return &c.Access }, api.AccessShared, api.AccessExclusive),
@@ -100,6 +101,9 @@ var Queue = Table[queue]{{
 	Name: "expires_after", Help: "delete the queue after so long without a consumer", Off: "never", Guarded: true, Deletes: true,
 	Field: number(Duration, func(c *queue) *time.Duration { return &c.ExpiresAfter }, 0),
 }, {
+	Name: "max_priority", Help: "the highest priority that a classic queue tells apart", Off: "none",
+	Field: number(Count, func(c *queue) *int { return &c.MaxPriority }, 0),
+}, {
 	Name: "keep_completed", Help: "how many completed messages stay to be looked at", Off: "none",
 	Field: number(Count, func(c *queue) *int { return &c.KeepCompleted }, 1000),
 }, {
@@ -113,6 +117,9 @@ func ResolveQueue(c, defaults api.QueueConfig) (api.QueueConfig, error) {
 	c = CloneQueue(c)
 	if cmp.Or(c.Order, defaults.Order) != api.OrderKey {
 		defaults.OnFailure = api.OnFailureBlock
+	}
+	if cmp.Or(c.Kind, defaults.Kind) == api.KindClassic {
+		defaults.MaxAttempts, defaults.Backoff.Initial = api.None, api.None
 	}
 	// A default gives way to the half of the back-off that was named.
 	defaults.Backoff.Max = max(defaults.Backoff.Max, c.Backoff.Initial)
@@ -133,6 +140,10 @@ func checkTogether(c *api.QueueConfig) error {
 	switch {
 	case c.Kind == api.KindEndpoint && len(c.Filters) > 1:
 		return api.ErrInvalid.Withf(`kind "endpoint" takes one filter, but filters has %d: give one, or use kind "queue"`, len(c.Filters))
+	case c.MaxPriority > 0 && (c.Kind != api.KindClassic || c.MaxPriority > math.MaxUint8):
+		return api.ErrInvalid.Withf(`max_priority is for kind "classic", and runs up to %d: leave it out, or change one of the two`, math.MaxUint8)
+	case c.MaxPriority > api.MaxPriority && (c.Order == api.OrderKey || c.FairBy != ""):
+		return api.ErrInvalid.Withf("max_priority cannot be above %d with order by key or fair_by: lower it", api.MaxPriority)
 	case c.OnFailure == api.OnFailureSkip && c.Order != api.OrderKey:
 		return api.ErrInvalid.Withf(`on_failure "skip" has no meaning with order %q: set order to "key", or on_failure to "block"`, c.Order)
 	case c.Backoff.Initial > c.Backoff.Max:

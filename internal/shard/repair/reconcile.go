@@ -51,6 +51,7 @@ func (x *checker) reconcile() error {
 	r.reconcileNamespaces(logs)
 	r.reconcileQueues()
 	r.reconcileGroups()
+	r.reconcileExchanges()
 	retained.Load(r.records()).Reconcile(r.misfit)
 	r.reconcileCounters(logs)
 	return r.machine.Damage()

@@ -1,7 +1,7 @@
 // Package envelope reads and writes an [api.Envelope]: what matters of a message
-// to MQTT subscribers alone.
+// to its own protocol alone.
 //
-//	flags  [subscription id: 4 bytes, if addressed]  properties
+//	flags  [subscription id: 4 bytes, if addressed]  properties: MQTT's, or else AMQP's
 //
 // The empty envelope, which other publishers leave, allows QoS 2 and has no
 // properties. Any bytes can be read as one.
@@ -17,6 +17,8 @@ const (
 	lowered   = 3 // by how much the QoS is below 2
 	retain    = 1 << 2
 	addressed = 1 << 3
+	amqp      = 1 << 4
+	copies    = 1 << 5 // its AMQP headers have a CC or a BCC
 
 	addressedBytes = 5
 )
@@ -48,8 +50,33 @@ func QoS(e api.Envelope) uint8 { return 2 - min(flagsOf(e)&lowered, 2) }
 // Retain returns the message's RETAIN flag.
 func Retain(e api.Envelope) bool { return flagsOf(e)&retain != 0 }
 
-// Properties returns those that the envelope was made with.
+// NewAMQP holds properties as AMQP encodes them. To MQTT it is as the empty envelope.
+func NewAMQP(properties []byte, hasCopies bool) api.Envelope {
+	if hasCopies {
+		return api.Envelope(string(rune(amqp|copies)) + string(properties))
+	}
+	return api.Envelope(string(rune(amqp)) + string(properties))
+}
+
+// IsAMQP reports whether [NewAMQP] has made it.
+func IsAMQP(e api.Envelope) bool { return flagsOf(e)&amqp != 0 }
+
+// HasCopies reports whether the message has more routing keys among its AMQP headers.
+func HasCopies(e api.Envelope) bool { return flagsOf(e)&(amqp|copies) == amqp|copies }
+
+// AMQP returns the properties that [NewAMQP] was given.
+func AMQP(e api.Envelope) (properties string, ok bool) {
+	if !IsAMQP(e) {
+		return "", false
+	}
+	return string(e[1:]), true
+}
+
+// Properties returns those that [New] was given.
 func Properties(e api.Envelope) string {
+	if IsAMQP(e) {
+		return ""
+	}
 	if _, ok := Addressee(e); ok {
 		return string(e[addressedBytes:])
 	}
@@ -61,6 +88,9 @@ func Properties(e api.Envelope) string {
 func Of(m *api.Message) api.Envelope {
 	e := m.Envelope
 	if _, ok := Addressee(e); ok && m.Queue != "" {
+		return e
+	}
+	if IsAMQP(e) && !m.Retain {
 		return e
 	}
 	flags := flagsOf(e) & lowered

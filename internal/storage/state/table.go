@@ -34,6 +34,8 @@ const (
 	SelectionUses
 	Compactions
 	KeyIndexes
+	Exchanges
+	Bindings
 )
 
 // Key is a table followed by fields. Keys sort as their fields do, and the key

@@ -29,6 +29,9 @@ func CodeRole(c *codec.Coder, r *api.Role) {
 		codec.Slice(c, &r.PushHosts, codec.String)
 		codec.Slice(c, &r.CreateTopics, codec.String)
 		codec.Slice(c, &r.ManageTopics, codec.String)
+		for _, names := range []*[]string{&r.Exchanges.Declare, &r.Exchanges.Publish, &r.Exchanges.Bind} {
+			codec.Slice(c, names, codec.String)
+		}
 	})
 }
 

@@ -1,0 +1,105 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/protocol/amqpform"
+	"github.com/fanlog/fanlog/internal/shard"
+)
+
+// QueueID stands for one queue, and for none that is given its name later.
+type QueueID = queue.ID
+
+// FoundQueue is a queue as an AMQP client finds it.
+type FoundQueue struct {
+	ID     QueueID
+	Name   string
+	Config api.QueueConfig
+	// Declaration is nil if the queue was made through another door.
+	Declaration *machine.Declaration
+	// Pending counts its messages that wait, and Consumers the standing ones.
+	Pending   int64
+	Consumers int
+
+	guard queueGuard
+	queue machine.Queue
+}
+
+// FindQueue looks at one that the client may use.
+func (g Guard) FindQueue(ctx context.Context, name string) (*FoundQueue, error) {
+	if err := g.MayUseQueue(ctx, name); err != nil {
+		return nil, err
+	}
+	f := new(FoundQueue)
+	return f, g.n.view(ctx, func(v shard.View, n machine.Namespace) error {
+		q, err := n.Queue(name)
+		if err == nil {
+			*f = FoundQueue{ID: q.ID(), Name: q.Name(), Config: q.Config(), Declaration: q.Declaration(), guard: g.queue(q.Name()), queue: q}
+			f.Consumers, f.Pending = v.Demand(q)
+		}
+		return err
+	})
+}
+
+// DeclareQueue makes one, or fails with [api.ErrExists]. Its dead letters may go to a queue that does not exist yet.
+func (g Guard) DeclareQueue(ctx context.Context, name string, config api.QueueConfig, d machine.Declaration) error {
+	judged, target := config, config.DeadLetter.Queue
+	if target != "" {
+		judged.DeadLetter = api.DeadLetter{}
+	}
+	ref, err := g.n.ref()
+	if err := cmp.Or(g.mayConfigure(ctx, name, &judged), g.MayPublish(api.Message{Queue: target}), err, checkAMQPName("queue", name)); err != nil {
+		return err
+	}
+	config, err = resolveQueue(config, g.n.b.options.QueueDefaults, g.n.b.options.Limits)
+	if err != nil {
+		return err
+	}
+	d.Arguments = amqpform.Table(strings.Clone(string(d.Arguments)))
+	return g.n.b.shard.Do(ctx, &machine.DeclareQueueOp{CreateQueueOp: machine.CreateQueueOp{Namespace: ref, Name: strings.Clone(name), Config: config}, Declaration: d})
+}
+
+// locked runs use on the queue, unless it has been deleted.
+func (f *FoundQueue) locked(use func(shard.View) error) error {
+	s := f.guard.q.b.shard
+	return s.Read(s.Provisional(context.Background()), func(v shard.View) error {
+		if f.queue.Deleted() {
+			return machine.NoQueue(f.Name)
+		}
+		return use(v)
+	})
+}
+
+// NoteUse starts the queue's expires_after anew.
+func (f *FoundQueue) NoteUse() {
+	if f.Config.ExpiresAfter > 0 {
+		_ = f.locked(func(v shard.View) error { // one that has gone cannot expire
+			v.NoteUse(f.queue)
+			return nil
+		})
+	}
+}
+
+// Purge removes the pending messages, and counts them.
+func (f *FoundQueue) Purge(ctx context.Context) (int64, error) {
+	return f.guard.Purge(ctx, api.PurgeOptions{All: true, State: api.StatePending})
+}
+
+// Drop deletes the queue, and returns how many pending messages it had.
+func (f *FoundQueue) Drop(ctx context.Context, ifEmpty bool) (int64, error) {
+	result, err := f.guard.q.b.shard.Ask(ctx, &machine.DropQueueOp{Queue: f.ID, IfEmpty: ifEmpty})
+	if err != nil {
+		return 0, err
+	}
+	return result.Number, nil
+}
+
+// DropLater proposes to delete the queue, whatever the client's rights have become.
+func (f *FoundQueue) DropLater() *Pending {
+	return Proposed(f.guard.q.b.shard.Propose(&machine.DropQueueOp{Queue: f.ID}))
+}
