@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/base/clientlog"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/cluster"
@@ -42,11 +43,11 @@ func (n *node) relay(serving context.Context, door string, socket net.Conn, clie
 	defer context.AfterFunc(serving, func() { _ = socket.SetWriteDeadline(time.Now().Add(drainTimeout)) })()
 	var inward sync.WaitGroup
 	inward.Go(func() {
-		if pump(leader, socket) != nil || closeWrite(leader) != nil {
+		if pump(leader, socket, n.buffers()) != nil || closeWrite(leader) != nil {
 			leader.Close()
 		}
 	})
-	_ = pump(socket, leader) // the client hears of any failure by being hung up on
+	_ = pump(socket, leader, n.buffers()) // the client hears of any failure by being hung up on
 	leader.Close()
 	if closeWrite(socket) != nil || socket.SetReadDeadline(time.Now().Add(partingTime)) != nil {
 		socket.Close()
@@ -89,9 +90,19 @@ const (
 
 var relayBuffers = sync.Pool{New: func() any { return new([busyRelayBytes]byte) }}
 
+// buffers returns the budget of the node's own broker, or nil while it has none.
+func (n *node) buffers() *budget.Pool {
+	if b := n.Broker(); b != nil {
+		return b.Buffers()
+	}
+	return nil
+}
+
 // pump is [io.Copy], but holds a large buffer only while there is much to copy,
-// since most of a fleet's connections are idle.
-func pump(to io.Writer, from io.Reader) error {
+// since most of a fleet's connections are idle, and only while the pool has room for it.
+func pump(to io.Writer, from io.Reader, pool *budget.Pool) error {
+	account := budget.Account{Pool: pool}
+	defer account.Close()
 	small := make([]byte, idleRelayBytes)
 	var large *[busyRelayBytes]byte
 	for buffer := small; ; {
@@ -106,11 +117,12 @@ func pump(to io.Writer, from io.Reader) error {
 			return nil
 		case err != nil:
 			return err
-		case busy && large == nil:
+		case busy && large == nil && pool.Ample() && account.Cover(busyRelayBytes):
 			large = relayBuffers.Get().(*[busyRelayBytes]byte)
 			buffer = large[:]
 		case !busy && large != nil:
 			relayBuffers.Put(large)
+			account.Shrink(0)
 			buffer, large = small, nil
 		}
 	}

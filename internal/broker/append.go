@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/dedup"
 	"github.com/fanlog/fanlog/internal/storage/format"
@@ -29,7 +30,8 @@ type Batch struct {
 // is sure to be there: a repeat has no other, and in that one just the place.
 // A message that is past a limit is an [api.ErrInvalid], unless it is alone and too large.
 func (s *Session) Append(ctx context.Context, namespace string, b Batch) *Pending {
-	g := s.Namespace(namespace)
+	g, request := s.Namespace(namespace), budget.From(ctx)
+	defer request.ResetTo(request.Charged())
 	op, visits, err := g.planAppend(ctx, b)
 	if err != nil {
 		return &Pending{err: s.b.shard.ConfirmRefusal(err)}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/machine"
 	coordinator "github.com/fanlog/fanlog/internal/machine/group"
 	"github.com/fanlog/fanlog/internal/machine/queue"
@@ -53,7 +54,7 @@ func (h groupHandle) Poll(ctx context.Context, memberID string, o api.PollOption
 }
 
 func (h groupHandle) poll(ctx context.Context, memberID string, o api.PollOptions) (api.PollResult, error) {
-	s, err := newScan(api.ReadOptions{Limit: o.Limit, Wait: o.Wait}, h.b.options.Limits)
+	s, err := newScan(ctx, api.ReadOptions{Limit: o.Limit, Wait: o.Wait}, h.b.options.Limits)
 	if err == nil {
 		ctx, err = h.b.shard.Confirm(ctx)
 	}
@@ -103,7 +104,7 @@ func (p *poll) try(ctx context.Context) (api.PollResult, error) {
 	if err := p.report(ctx, p.look); err != nil {
 		return api.PollResult{}, err
 	}
-	unreadable := p.read()
+	unreadable := p.read(ctx)
 	if len(p.scan.records) > 0 || p.scan.skipped > 0 || unreadable != nil {
 		if err := p.visit(ctx, p.serve); err != nil {
 			return api.PollResult{}, err
@@ -163,7 +164,7 @@ func (p *poll) look(v shard.View, g shard.Group) (err error) {
 }
 
 // read fills the scan, and returns the error of a partition that it could not read.
-func (p *poll) read() (unreadable error) {
+func (p *poll) read(ctx context.Context) (unreadable error) {
 	waiting := 0
 	for _, s := range p.stretches {
 		waiting += max(0, int(s.partition.End()-s.from))
@@ -171,7 +172,8 @@ func (p *poll) read() (unreadable error) {
 	if waiting <= 0 {
 		return nil
 	}
-	p.scan.records, p.scan.bytes = make([]api.Record, 0, min(waiting, p.scan.limit)), 0
+	p.scan.bytes, p.scan.allowance = 0, shard.NewAllowance(ctx)
+	p.scan.expect(waiting)
 	for i := range p.stretches {
 		s, before, skipped := &p.stretches[i], len(p.scan.records), p.scan.skipped
 		to, err := p.scan.read(s.partition, s.from)
@@ -183,6 +185,9 @@ func (p *poll) read() (unreadable error) {
 		}
 		if err != nil {
 			unreadable = err
+		}
+		if budget.IsExhausted(err) {
+			break
 		}
 	}
 	return unreadable

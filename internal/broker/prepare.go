@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
 	"github.com/fanlog/fanlog/internal/rules/route"
@@ -126,8 +127,12 @@ func isAnswered(messages []api.Message) bool {
 	return slices.ContainsFunc(messages, func(m api.Message) bool { return envelope.QoS(m.Envelope) > 0 })
 }
 
-// encode makes the operation, unless its fan-out would pass a limit.
+// encode makes the operation, unless its fan-out would pass a limit or its caller gets no memory for it.
 func (d *preparedPublish) encode(ctx context.Context, p RequestID) (*machine.PublishOp, error) {
+	const perMessage = 96 // for its place and its result
+	if err := budget.From(ctx).Need(ctx, d.bytes+perMessage*len(d.messages)); err != nil {
+		return nil, err
+	}
 	b := d.namespace.b
 	op := &machine.PublishOp{
 		Namespace: machine.NamespaceRef{Name: strings.Clone(d.namespace.name), Limit: b.options.Limits.Namespaces},

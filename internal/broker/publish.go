@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/shard"
 )
@@ -31,6 +32,8 @@ func (n namespace) publishBy(ctx context.Context, messages []api.Message, p Requ
 		n.b.inspector.Traffic.Published.Add(int64(len(messages)))
 		return &Pending{results: results}
 	}
+	request := budget.From(ctx)
+	defer request.ResetTo(request.Charged()) // once the blocks are proposed, the shard bounds them
 	op, err := d.encode(ctx, p)
 	if err != nil {
 		return &Pending{err: err}

@@ -20,7 +20,7 @@ type (
 	ReceiptList = shard.ReceiptList
 )
 
-// pull leases messages, tells expect how many at most, and hands them to deliver.
+// pull leases messages, tells expect how many to make room for, and hands them to deliver.
 func (q queueHandle) pull(ctx context.Context, o api.PullOptions, expect func(int), deliver func(*DeliveryBatch)) error {
 	limit, err := resolveLimit(o.Limit, 1)
 	switch {
@@ -59,7 +59,7 @@ func (c *collection) expect(count int) {
 
 func (c *collection) add(p *DeliveryBatch) {
 	for place := range p.Count {
-		c.deliveries = c.deliveries[:len(c.deliveries)+1]
+		c.deliveries = slices.Grow(c.deliveries, 1)[:len(c.deliveries)+1]
 		p.Unpack(place, &c.deliveries[len(c.deliveries)-1])
 	}
 }

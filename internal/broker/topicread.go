@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/rules/selector"
+	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/log"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -38,7 +39,7 @@ func (h topicHandle) Read(ctx context.Context, o api.ReadOptions) (page api.Read
 }
 
 func (h topicHandle) read(ctx context.Context, o api.ReadOptions) (api.ReadPage, error) {
-	s, err := newScan(o, h.b.options.Limits)
+	s, err := newScan(ctx, o, h.b.options.Limits)
 	if err == nil {
 		ctx, err = h.b.shard.Confirm(ctx)
 	}
@@ -109,7 +110,8 @@ func startOf(topic string, p *log.Partition, o api.ReadOptions) (record.Offset, 
 
 // scan gathers the messages of one answer, from one partition or several.
 type scan struct {
-	limit int
+	limit     int
+	allowance *shard.Allowance
 	// selector, unless nil, skips messages.
 	selector *route.Selector
 
@@ -117,8 +119,8 @@ type scan struct {
 	bytes, skipped int
 }
 
-func newScan(o api.ReadOptions, limits api.Limits) (s *scan, err error) {
-	s = new(scan)
+func newScan(ctx context.Context, o api.ReadOptions, limits api.Limits) (s *scan, err error) {
+	s = &scan{allowance: shard.NewAllowance(ctx)}
 	s.limit, err = resolveLimit(o.Limit, defaultReadLimit)
 	if err != nil {
 		return nil, err
@@ -139,8 +141,13 @@ func compileReader(spec route.Spec, limits api.Limits) (*route.Selector, error) 
 	return compileNew(spec, limits)
 }
 
+// expect makes room for the messages that are there to be read, if it has the memory.
+func (s *scan) expect(count int) {
+	s.records = make([]api.Record, 0, s.allowance.Expect(min(count, s.limit)))
+}
+
 func (s *scan) full() bool {
-	return len(s.records) >= s.limit || s.bytes >= inspect.MaxPageBytes || s.skipped >= maxSkipped
+	return len(s.records) >= s.limit || s.bytes >= inspect.MaxPageBytes || s.skipped >= maxSkipped || s.allowance.Spent()
 }
 
 // read adds a partition's messages from next on, and returns where it stopped.
@@ -148,6 +155,7 @@ func (s *scan) full() bool {
 // first thing to read, so that all before it is served.
 func (s *scan) read(p *log.Partition, next record.Offset) (record.Offset, error) {
 	var r api.Record
+blocks:
 	for !s.full() && next >= p.Start() {
 		end := p.End()
 		block, err := p.Read(next)
@@ -164,15 +172,23 @@ func (s *scan) read(p *log.Partition, next record.Offset) (record.Offset, error)
 			return max(next, end), nil // past any offsets that a repair has skipped
 		}
 		if s.records == nil && s.selector == nil {
-			s.records = make([]api.Record, 0, min(s.limit, int(p.End()-next)))
+			s.expect(int(p.End() - next))
 		}
 		for i := block.Find(next); i < block.Len(); i++ {
 			if s.full() {
 				return block.Offset(i), nil
 			}
 			block.Export(i, p.Source(), &r)
-			if s.selector == nil || s.picks(&r, block.Priority(i)) {
-				s.records, s.bytes = append(s.records, r), s.bytes+len(r.Key)+len(r.Value)
+			switch {
+			case s.selector != nil && !s.picks(&r, block.Priority(i)):
+			case s.allowance.Take(block, p.Source(), i, 1, &r) == 1:
+				s.records, s.bytes = append(s.records, r), s.bytes+inspect.PageBytes(&r)
+			default:
+				next, r = block.Offset(i), api.Record{}
+				if err := s.allowance.Await(); err != nil {
+					return next, err
+				}
+				continue blocks
 			}
 		}
 		next = block.End()

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
@@ -24,7 +26,7 @@ type Pull struct {
 	Standing *Standing
 }
 
-// Pull leases messages, tells expect how many at most, and hands them to deliver.
+// Pull leases messages, tells expect how many to make room for, and hands them to deliver.
 func (s *Shard) Pull(ctx context.Context, p Pull, expect func(int), deliver func(*DeliveryBatch)) error {
 	w := &waiter{consumer: strings.Clone(p.Consumer), limit: p.Limit, held: p.Held, standing: p.Standing, turn: make(chan *Call, 1)}
 	deadline := time.Now().Add(p.Wait)
@@ -54,8 +56,11 @@ func (s *Shard) Pull(ctx context.Context, p Pull, expect func(int), deliver func
 			count += int(g.Count)
 		}
 		if count > 0 {
-			expect(count)
-			if delivered, err := s.HandOut(pulled, deliver); delivered > 0 || err != nil {
+			allowance := NewAllowance(ctx)
+			expect(allowance.Expect(count))
+			delivered, err := s.handOut(pulled, allowance, deliver)
+			mayWait := budget.IsExhausted(err) && time.Now().Before(deadline) && budget.Pause(ctx)
+			if delivered > 0 || (err != nil && !mayWait) {
 				return err
 			}
 		}
@@ -143,10 +148,15 @@ func (s *Shard) serveLine(v View, u *queueUse, w *waiter, lastTry bool) time.Dur
 // HandOut reads the messages of a pull. One that cannot be read is not served:
 // it fails for good if it is damaged and there is no whole copy, and else goes back.
 func (s *Shard) HandOut(pulled *machine.Pulled, deliver func(*DeliveryBatch)) (delivered int, err error) {
+	return s.handOut(pulled, new(Allowance), deliver)
+}
+
+// handOut also puts back the messages for which the allowance has no room.
+func (s *Shard) handOut(pulled *machine.Pulled, allowance *Allowance, deliver func(*DeliveryBatch)) (delivered int, err error) {
 	r := s.Reader()
 	p := DeliveryBatch{First: api.Delivery{LeaseExpiresAt: pulled.Deadline.Time()}, receipts: queue.Receipts{Queue: uint32(pulled.Queue), Epoch: pulled.Epoch}}
-	var unread, lost []queue.Grant
-	var damage error
+	var unread, lost, unpaid []queue.Grant
+	var damage, refusal error
 	for _, g := range pulled.Grants {
 		p.First.Attempt = int(g.Attempt)
 		for at, neighbours := 0, 0; at < int(g.Count); at, neighbours = at+p.Count, neighbours-p.Count {
@@ -154,20 +164,34 @@ func (s *Shard) HandOut(pulled *machine.Pulled, deliver func(*DeliveryBatch)) (d
 				neighbours = g.Neighbours(at, int(g.Count))
 			}
 			ref, seq := g.Ref(at), g.DeliverySeq+queue.DeliverySeq(at)
+			if allowance.Spent() || refusal != nil {
+				unpaid = append(unpaid, queue.Grant{Count: g.Count - int32(at), DeliverySeq: seq})
+				break
+			}
 			block, i, fault := r.Find(ref)
 			p.Count, p.Starts = 1, SharedRun{}
 			switch {
 			case fault == nil:
-				if at == 0 && g.Shared() && g.Count >= minSharedRun {
+				block.Export(i, ref.Source, &p.First.Record)
+				if at == 0 && g.Shared() && g.Count >= minSharedRun && allowance.TakeCopies(&p.First.Record, int(g.Count)) {
 					p.Starts = SharedRun{g.Refs, int(g.Count)}
 				} else {
 					p.Count = block.Alike(i, neighbours)
 				}
+				p.Count = allowance.Take(block, ref.Source, i, p.Count, &p.First.Record)
+				if p.Count == 0 {
+					p.First.Record = api.Record{}
+					r.Forget()
+					refusal = allowance.Await()
+					continue
+				}
 				p.block, p.index, p.source, p.receipts.First = block, i, ref.Source, seq
-				block.Export(i, ref.Source, &p.First.Record)
 				p.First.Receipt = queue.Receipt(pulled.Queue, pulled.Epoch, seq)
 				deliver(&p)
 				delivered += p.Count
+				if p.Count == p.Starts.Count {
+					allowance.Copied()
+				}
 			case errors.Is(fault, api.ErrDamaged):
 				lost, damage = append(lost, queue.Grant{Count: 1, DeliverySeq: seq}), fault
 			case !errors.Is(fault, log.ErrGone): // purged since it was pulled
@@ -175,7 +199,7 @@ func (s *Shard) HandOut(pulled *machine.Pulled, deliver func(*DeliveryBatch)) (d
 			}
 		}
 	}
-	if err == nil && damage == nil {
+	if err == nil && damage == nil && unpaid == nil {
 		return delivered, nil
 	}
 	if s.replica != nil && s.running.Err() != nil {
@@ -193,11 +217,11 @@ func (s *Shard) HandOut(pulled *machine.Pulled, deliver func(*DeliveryBatch)) (d
 	if len(unread) > 0 && !errors.Is(err, log.ErrMending) { // which the mender logs, and only once
 		s.logger.Error("cannot read messages of a queue", "messages", len(unread), "error", err)
 	}
-	err = errors.Join(err, s.settleGrants(pulled, unread, queue.Settlement{Verb: queue.Release}))
+	err = errors.Join(err, s.settleGrants(pulled, append(unread, unpaid...), queue.Settlement{Verb: queue.Release}))
 	if delivered > 0 {
 		return delivered, nil
 	}
-	return 0, err
+	return 0, cmp.Or(err, refusal)
 }
 
 // settleGrants settles messages that were pulled and will reach no consumer.

@@ -82,18 +82,27 @@ func (s *Shard) Partition(source record.Source) *log.Partition { return s.logs.P
 // each of several partitions, since a queue's messages alternate between them.
 type Reader struct {
 	logs   *log.Store
-	recent [32]struct {
+	recent [recentBlocks]struct {
 		source record.Source
 		block  *record.Block
 	}
 }
+
+const recentBlocks = 32
+
+func recentSlot(source record.Source) uint32 {
+	return (uint32(source.Log)*7 + source.Partition) % recentBlocks
+}
+
+// Forget lets go of the blocks that r remembers.
+func (r *Reader) Forget() { clear(r.recent[:]) }
 
 // Reader returns a new one.
 func (s *Shard) Reader() *Reader { return &Reader{logs: s.logs} }
 
 // Find returns the block that holds a message, and its index there.
 func (r *Reader) Find(ref queue.Ref) (*record.Block, int, error) {
-	recent := &r.recent[(uint32(ref.Source.Log)*7+ref.Source.Partition)%uint32(len(r.recent))]
+	recent := &r.recent[recentSlot(ref.Source)]
 	block := recent.block
 	if block == nil || recent.source != ref.Source || ref.Offset < block.Base || ref.Offset >= block.End() {
 		p := r.logs.Partition(ref.Source)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/fanlog/fanlog/api"
 )
 
 const (
@@ -15,6 +17,9 @@ const (
 	// evictionPause is the least time between two looks for stalled holders.
 	evictionPause = 100 * time.Millisecond
 )
+
+// ErrEvicted is why a holder's connection ends.
+var ErrEvicted = api.ErrUnavailable.Withf("the client stalled while the broker's buffers were at the limit buffered_bytes: read answers and send requests without pausing, or raise the limit")
 
 // Holder is a client, or a subscription, for whose sake accounts hold memory. If it
 // stalls while others wait for memory, it is evicted.
@@ -96,6 +101,17 @@ func (p *Pool) evict(bytes int64) {
 		case h.stalled(clock) && !seen[h]:
 			seen[h], stalled = true, append(stalled, h)
 		}
+	}
+	// A client that is merely slow holds little, and is spared unless its kind add up.
+	var ofSmall int64
+	isSmall := func(h *Holder) bool { return h.held <= Small }
+	for _, h := range stalled {
+		if isSmall(h) {
+			ofSmall += h.held
+		}
+	}
+	if ofSmall < p.limit/8 {
+		stalled = slices.DeleteFunc(stalled, isSmall)
 	}
 	slices.SortFunc(stalled, func(a, b *Holder) int { return cmp.Compare(b.held, a.held) })
 	for _, h := range stalled {

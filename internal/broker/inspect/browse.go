@@ -25,6 +25,15 @@ const (
 	maxBrowseSkipped = 1 << 20
 )
 
+// PageBytes is what a message counts towards [MaxPageBytes].
+func PageBytes(r *api.Record) int {
+	size := len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += len(h.Key) + len(h.Value)
+	}
+	return size
+}
+
 // ParseState reads the state that a call names, if it names one.
 func ParseState(state api.State, fallback queue.StateSet) (queue.StateSet, error) {
 	if state == "" {
@@ -42,7 +51,7 @@ func (in *Inspector) Browse(ctx context.Context, name machine.QueueName, o api.B
 	if err != nil {
 		return api.BrowsePage{}, err
 	}
-	br := &browser{reader: in.shard.Reader(), key: o.Key, where: where, limit: o.Limit}
+	br := &browser{reader: in.shard.Reader(), allowance: shard.NewAllowance(ctx), key: o.Key, where: where, limit: o.Limit}
 	br.cursor, err = parseCursor(o.Cursor)
 	if err != nil {
 		return api.BrowsePage{}, err
@@ -60,11 +69,15 @@ func (in *Inspector) Browse(ctx context.Context, name machine.QueueName, o api.B
 			return api.BrowsePage{}, err
 		}
 		for _, l := range listed {
-			if br.full() {
-				return api.BrowsePage{Messages: br.messages, NextCursor: cursorText(l.at), Skipped: br.skipped}, nil
+			full := br.full()
+			if !full {
+				err = br.add(&l.Entry)
 			}
-			if err := br.add(&l.Entry); err != nil {
+			if err != nil {
 				return api.BrowsePage{}, err
+			}
+			if full || br.allowance.Spent() {
+				return api.BrowsePage{Messages: br.messages, NextCursor: cursorText(l.at), Skipped: br.skipped}, nil
 			}
 		}
 	}
@@ -92,6 +105,7 @@ func list(q machine.QueueView, cursor *queue.Cursor, states queue.StateSet, limi
 // browser gathers one page.
 type browser struct {
 	reader      *shard.Reader
+	allowance   *shard.Allowance
 	incarnation record.Incarnation
 	cursor      queue.Cursor
 	key         []byte
@@ -132,11 +146,19 @@ func (br *browser) add(e *queue.Entry) error {
 		br.skipped, br.effort = br.skipped+1, br.effort+effort
 		return nil
 	}
+	if err == nil && br.allowance.Take(block, ref.Source, i, 1, &m.Record) == 0 {
+		m.Record = api.Record{}
+		br.reader.Forget()
+		if err := br.allowance.Await(); err != nil || br.allowance.Spent() {
+			return err
+		}
+		return br.add(e)
+	}
 	m.Standing = standing(e, block, i)
 	if err != nil {
 		m.Error = err.Error()
 	}
-	br.messages, br.bytes = append(br.messages, m), br.bytes+len(m.Key)+len(m.Value)+len(e.History)
+	br.messages, br.bytes = append(br.messages, m), br.bytes+PageBytes(&m.Record)+len(e.History)
 	return nil
 }
 
@@ -181,7 +203,7 @@ func parseCursor(text string) (c queue.Cursor, err error) {
 // Leased adds its history to a delivery, if it still has its lease.
 func (in *Inspector) Leased(ctx context.Context, name machine.QueueName, d *api.Delivery) *api.QueuedMessage {
 	cursor := queue.LeaseCursor(queue.Ranges([]api.Receipt{d.Receipt})[0].First)
-	br := &browser{reader: in.shard.Reader()}
+	br := &browser{reader: in.shard.Reader(), allowance: new(shard.Allowance)}
 	var listed []listing
 	err := in.viewQueue(ctx, name, func(_ shard.View, q machine.QueueView) { listed = list(q, &cursor, queue.States(api.StateActive), 1) })
 	if err == nil && len(listed) == 1 && br.add(&listed[0].Entry) == nil && len(br.messages) == 1 && br.messages[0].ID == d.ID {

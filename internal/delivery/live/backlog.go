@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 )
 
 const (
@@ -25,8 +26,10 @@ type backlogs struct {
 // backlog exists for as long as its goroutine runs.
 type backlog struct {
 	waiting []delivery
-	bytes   int64         // of those and of the one in hand
-	room    chan struct{} // closed when bytes falls below the bound; nil if nobody waits
+	bound   int64          // maxBacklogBytes, or less once the broker has been short of memory
+	bytes   int64          // of those and of the one in hand
+	account budget.Account // for those bytes
+	room    chan struct{}  // closed when bytes falls below the bound; nil if nobody waits
 }
 
 type delivery struct {
@@ -74,12 +77,17 @@ func (h *Hub) DeliverLater(namespace string, records []api.Record, priorities []
 		if all.of == nil {
 			all.of = map[string]*backlog{}
 		}
-		b = new(backlog)
+		b = &backlog{bound: maxBacklogBytes, account: budget.Account{Pool: h.Pool}}
 		all.of[namespace] = b
 		all.count.Add(1)
 		go h.drain(namespace, b)
 	}
 	b.waiting, b.bytes = append(b.waiting, d), b.bytes+d.bytes
+	// The records are committed, so they are kept either way, and it is the next publishers who wait.
+	if !b.account.Cover(b.bytes) {
+		b.account.Hold(b.bytes)
+		b.bound = min(b.bound, b.bytes)
+	}
 }
 
 // AwaitRoom waits while the namespace's backlog is full. Whoever may add to it calls this first.
@@ -106,7 +114,8 @@ func (all *backlogs) next(namespace string, b *backlog, delivered int64) (d deli
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	b.bytes -= delivered
-	if b.room != nil && b.bytes < maxBacklogBytes {
+	b.account.Shrink(b.bytes)
+	if b.room != nil && b.bytes < b.bound {
 		close(b.room)
 		b.room = nil
 	}
@@ -137,7 +146,7 @@ func (all *backlogs) full(namespace string) <-chan struct{} {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	b := all.of[namespace]
-	if b == nil || b.bytes < maxBacklogBytes {
+	if b == nil || b.bytes < b.bound {
 		return nil
 	}
 	if b.room == nil {

@@ -54,7 +54,7 @@ func TestABacklogKeepsItsOrderAndHoldsUpOnlyItsNamespace(t *testing.T) {
 		}
 		synctest.Wait()
 		got := make([]*api.Record, 3)
-		if !h.TryDeliver("ns", on("3"), nil, nil) || b.Take(got) != 3 || got[0].Topic+got[1].Topic+got[2].Topic != "123" || counts[0] != 1 {
+		if !h.TryDeliver("ns", on("3"), nil, nil) || b.Take(got[:1])+b.Take(got[1:2])+b.Take(got[2:]) != 3 || got[0].Topic+got[1].Topic+got[2].Topic != "123" || counts[0] != 1 {
 			t.Errorf("want three records in order, and the second counted once, not %d times", counts[0])
 		}
 	})

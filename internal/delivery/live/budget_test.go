@@ -26,14 +26,14 @@ func TestStalledSubscribersShareOneBudget(t *testing.T) {
 	}
 	for range rounds {
 		hub.Deliver("ns", burst, nil, nil)
-		if got := reader.Take(make([]*api.Record, 100)); got != len(burst) {
+		if got, _ := reader.Receive(t.Context(), make([]api.Record, 100)); got != len(burst) {
 			t.Fatalf("the subscriber that reads got %d of %d", got, len(burst))
 		}
 	}
 	var held int64
 	for _, b := range buffers[:stalled] {
 		held += b.used.Load()
-		if kept := b.Take(make([]*api.Record, rounds*len(burst))); int64(kept)+b.Dropped() != int64(rounds*len(burst)) {
+		if kept, _ := b.Receive(t.Context(), make([]api.Record, rounds*len(burst))); int64(kept)+b.Dropped() != int64(rounds*len(burst)) {
 			t.Errorf("%d kept and %d dropped are not all that was published", kept, b.Dropped())
 		}
 	}

@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -31,6 +32,9 @@ type Buffer struct {
 	ended   atomic.Bool // err != nil
 	// account joins its hub's pool, under mu, before the first delivery.
 	account budget.Account
+	holder  budget.Holder
+	// shed is its hub's count of dropped records.
+	shed *atomic.Int64
 
 	mu      sync.Mutex
 	entries []entry // those from head on are waiting
@@ -38,6 +42,7 @@ type Buffer struct {
 	err     error
 	atDrop  error // ends the buffer at a drop, unless it is nil
 	closed  bool
+	watched bool // its holder stalls
 }
 
 type entry struct {
@@ -83,17 +88,42 @@ func (b *Buffer) Offer(records []*api.Record) (taken int) {
 	return taken
 }
 
-// fits is the rule of overflow. An empty buffer takes a record of any size, so
-// that none is too large ever to arrive.
-func (b *Buffer) fits(used, cost int64) bool {
-	return used == 0 || (used+cost <= b.limit && b.account.Cover(used+cost))
+// fits is the rule of overflow. An empty buffer takes a record of any size that the broker
+// has memory for, so that none is too large ever to arrive.
+//
+// The buffers that get a record share one copy. So each pays its part of its first bytes, which
+// are all that a reader who keeps up holds, and in full for the rest, which it may be left with.
+func (b *Buffer) fits(used, cost int64, sharers int) bool {
+	if used == 0 {
+		return cost <= budget.Free || b.account.Claim(cost/int64(sharers))
+	}
+	total := used + cost
+	first := min(total, budget.Small)
+	return total <= b.limit && (total <= budget.Free || b.account.Cover(total-first+first/int64(sharers)))
 }
 
-func (b *Buffer) chargeTo(pool *budget.Pool) {
+func (b *Buffer) chargeTo(pool *budget.Pool, shed *atomic.Int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.account.Pool == nil && pool != nil {
-		b.account.Pool = pool
+		b.account.Pool, b.account.Holder, b.holder.Evict, b.shed = pool, &b.holder, b.dropAll, shed
+	}
+}
+
+// dropAll gives up what waits for a reader that has stalled, while others wait for memory.
+func (b *Buffer) dropAll() {
+	dropped := int64(b.take(math.MaxInt32, math.MaxInt64, func([]entry) {}))
+	b.shed.Add(dropped)
+	b.AddDropped(dropped)
+}
+
+// watch tells the budget whether records wait for the reader, once they cost anything.
+func (b *Buffer) watch() {
+	b.watched = b.used.Load() > budget.Free
+	if b.watched {
+		b.holder.Stall()
+	} else {
+		b.holder.Resume()
 	}
 }
 
@@ -101,7 +131,7 @@ func (b *Buffer) chargeTo(pool *budget.Pool) {
 func (b *Buffer) reserve(cost int64) bool {
 	for {
 		used := b.used.Load()
-		if !b.fits(used, cost) {
+		if !b.fits(used, cost, 1) {
 			return false
 		}
 		if b.used.CompareAndSwap(used, used+cost) {
@@ -117,6 +147,9 @@ func (b *Buffer) put(entries []entry) {
 	if b.err == nil {
 		b.makeRoom(len(entries))
 		b.entries = append(b.entries, entries...)
+		if !b.watched {
+			b.watch()
+		}
 		b.wake()
 	}
 }
@@ -146,9 +179,10 @@ func (b *Buffer) wake() {
 func (b *Buffer) Ready() <-chan struct{} { return b.ready }
 
 // Take moves waiting records to into and returns how many, without blocking.
-// They are shared with other subscribers and must not be changed.
+// They are shared with other subscribers and must not be changed. It stops after
+// [budget.Small] bytes, since what has been taken is no longer charged for.
 func (b *Buffer) Take(into []*api.Record) int {
-	return b.take(len(into), func(entries []entry) {
+	return b.take(len(into), budget.Small, func(entries []entry) {
 		for i, e := range entries {
 			into[i] = e.record
 		}
@@ -157,7 +191,7 @@ func (b *Buffer) Take(into []*api.Record) int {
 
 // TakeTagged is Take for a buffer given to [Hub.SubscribeTagged].
 func (b *Buffer) TakeTagged(into []Tagged) int {
-	return b.take(len(into), func(entries []entry) {
+	return b.take(len(into), budget.Small, func(entries []entry) {
 		for i, e := range entries {
 			into[i] = Tagged{Record: e.record}
 			if e.tag != nil {
@@ -167,17 +201,18 @@ func (b *Buffer) TakeTagged(into []Tagged) int {
 	})
 }
 
-// take shows read the oldest entries, up to most of them, and removes them.
-func (b *Buffer) take(most int, read func([]entry)) int {
+// take shows read the oldest entries, up to most of them or until they cost so much, and removes them.
+func (b *Buffer) take(most int, enough int64, read func([]entry)) int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	taken := b.entries[b.head:min(b.head+most, len(b.entries))]
-	read(taken)
-	var cost int64
-	for _, e := range taken {
-		cost += e.cost
+	end, cost := b.head, int64(0)
+	for ; end < len(b.entries) && end-b.head < most && cost < enough; end++ {
+		cost += b.entries[end].cost
 	}
+	taken := b.entries[b.head:end]
+	read(taken)
 	b.account.Shrink(b.used.Add(-cost))
+	b.watch()
 	clear(taken)
 	b.head += len(taken)
 	if b.head == len(b.entries) {
@@ -204,7 +239,7 @@ func (b *Buffer) Receive(ctx context.Context, records []api.Record) (int, error)
 		if err := ctx.Err(); err != nil {
 			return 0, err
 		}
-		n := b.take(len(records), func(entries []entry) {
+		n := b.take(len(records), math.MaxInt64, func(entries []entry) {
 			for i, e := range entries {
 				records[i] = *e.record
 			}

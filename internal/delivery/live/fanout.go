@@ -47,8 +47,8 @@ type pick struct {
 	tag    *string
 }
 
-func (b *batch) offer(p pick, cost int64) {
-	if !b.buffer.fits(b.used+b.cost, cost) {
+func (b *batch) offer(p pick, cost int64, sharers int) {
+	if !b.buffer.fits(b.used+b.cost, cost, sharers) {
 		b.dropped++
 		return
 	}
@@ -70,7 +70,7 @@ func (f *fanout) route(index *route.Index[*subscription], records []api.Record, 
 		}
 		for j, s := range f.matched {
 			if s.wants(r, priority) {
-				f.batches[f.targets[j]].offer(pick{i, s.tag}, cost)
+				f.batches[f.targets[j]].offer(pick{i, s.tag}, cost, len(f.matched))
 				n++
 			}
 		}
@@ -108,7 +108,7 @@ func (f *fanout) reserve() {
 			picks := b.picks
 			b.picks, b.cost = picks[:0], 0
 			for _, p := range picks {
-				b.offer(p, f.copies[p.record].cost)
+				b.offer(p, f.copies[p.record].cost, 1)
 			}
 		}
 		for _, p := range b.picks {

@@ -109,7 +109,7 @@ func (h *Hub) enter(namespace string, s *subscription) *subscribers {
 	if h.closed {
 		return nil
 	}
-	s.buffer.chargeTo(h.Pool)
+	s.buffer.chargeTo(h.Pool, &h.dropped)
 	a := h.subscribers(namespace)
 	if a == nil {
 		a = &subscribers{all: map[*subscription]struct{}{}}

@@ -11,6 +11,8 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -35,9 +37,42 @@ type call struct {
 	segments []string // of the path, without its namespace
 	status   int      // of the answer; a handler may change it
 	bodyRead bool
-	// account is charged for the body, and then for the answer.
-	account  budget.Account
-	received int64
+	// request is charged for the body and all that is made of it, and then for the answer alone.
+	request *budget.Request
+	holder  budget.Holder
+	evicted atomic.Bool
+}
+
+// openRequest has the call charged to the broker's budget, until finish.
+func (c *call) openRequest() (finish func()) {
+	var mu sync.Mutex
+	finished := false // after which the connection may be serving another call
+	c.holder.Evict = func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if !finished {
+			c.door.clients.Closed(c.r.RemoteAddr, "", budget.ErrEvicted)
+			c.evicted.Store(true)
+			_, _ = c.control.SetReadDeadline(time.Unix(1, 0)), c.control.SetWriteDeadline(time.Unix(1, 0))
+		}
+	}
+	c.request = c.door.broker.Buffers().NewRequest(&c.holder)
+	c.request.Encoded = jsonform.EncodedSize
+	c.ctx = budget.With(c.ctx, c.request)
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		finished = true
+		c.request.Close()
+	}
+}
+
+// deadline returns when the next read or write must be done.
+func (c *call) deadline() time.Time {
+	if c.evicted.Load() {
+		return time.Unix(1, 0)
+	}
+	return time.Now().Add(c.door.StallTimeout)
 }
 
 // decode reads and checks a route's input.
@@ -72,6 +107,9 @@ func (c *call) read(into any) error {
 	if err != nil {
 		return err
 	}
+	if err := c.request.Need(c.ctx, jsonform.Footprint(body)); err != nil {
+		return err
+	}
 	if c.route.takesJSON() {
 		if query := c.r.URL.RawQuery; query != "" {
 			return api.ErrInvalid.Withf("unknown query parameter in %.64q: this route takes its fields in a JSON body", query)
@@ -102,43 +140,55 @@ func (c *call) readBody(limit int, limitName string) ([]byte, error) {
 	if coding := c.r.Header.Get("Content-Encoding"); coding != "" && coding != "identity" {
 		return nil, api.ErrInvalid.Withf("Content-Encoding %.64q is not supported: send the body as it is", coding)
 	}
-	body := bytes.NewBuffer(make([]byte, 0, min(c.r.ContentLength, chunk)+bytes.MinRead+1))
-	_, err := body.ReadFrom(io.LimitReader(bodyReader{c}, int64(limit)+1))
+	most := limit
+	if c.r.ContentLength > 0 {
+		most = int(c.r.ContentLength)
+	}
+	body, err := c.receive(most + 1)
 	switch {
-	case errors.Is(err, budget.ErrExhausted):
+	case errors.Is(err, api.ErrUnavailable), errors.Is(err, api.ErrTooLarge):
 		return nil, err
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, errTimeout.Withf("nothing more of the body came for %v: send the request again", c.door.StallTimeout)
 	case err != nil:
 		return nil, api.ErrInvalid.Withf("the body was cut short (%v): send the request again", err)
-	case body.Len() > limit:
+	case len(body) > limit:
 		return nil, tooLarge()
 	}
 	// The deadline would else end a long poll.
 	_ = c.control.SetReadDeadline(time.Time{})
 	c.bodyRead = true
-	return body.Bytes(), nil
+	return body, nil
 }
 
-// bodyReader allows a slow body, but not one that has stopped. Here and
-// below, a ResponseWriter that has no deadlines simply goes without.
-type bodyReader struct{ *call }
-
-func (p bodyReader) Read(b []byte) (int, error) {
-	_ = p.control.SetReadDeadline(time.Now().Add(p.door.StallTimeout))
-	n, err := p.r.Body.Read(b)
-	p.received += int64(n)
-	if !p.account.Cover(p.received) {
-		return n, budget.ErrExhausted
+// receive reads the body, up to most bytes, into a buffer that grows as they come. It allows a slow
+// body, but not one that has stopped. Here and below, a ResponseWriter that has no deadlines simply goes without.
+func (c *call) receive(most int) (body []byte, err error) {
+	for len(body) < most {
+		if len(body) == cap(body) {
+			size := min(max(4*len(body), budget.Free), most)
+			if err := c.request.Need(c.ctx, size-len(body)); err != nil {
+				return nil, err
+			}
+			body = append(make([]byte, 0, size), body...)
+		}
+		_ = c.control.SetReadDeadline(c.deadline())
+		n, err := c.holder.Read(c.r.Body, body[len(body):cap(body)])
+		body = body[:len(body)+n]
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
 	}
-	return n, err
+	return body, nil
 }
 
 // Write sends data to a client that may be slow, but has not stopped reading.
 func (c *call) Write(data []byte) (written int, err error) {
 	for part := range slices.Chunk(data, chunk) {
-		_ = c.control.SetWriteDeadline(time.Now().Add(c.door.StallTimeout))
-		if _, err := c.w.Write(part); err != nil {
+		_ = c.control.SetWriteDeadline(c.deadline())
+		if _, err := c.holder.Write(c.w, part); err != nil {
 			return written, err
 		}
 		written += len(part)
@@ -152,10 +202,11 @@ func (c *call) answer(contentType string, value any) error {
 		return err
 	}
 	// The call has had its effect, so a refusal would mislead: it is cut off instead.
-	if !c.account.Cover(int64(body.Len())) {
+	if !c.request.Hold(int64(body.Cap())) {
 		c.door.Logger.Warn("cutting off an HTTP client", "client", c.r.RemoteAddr, "error", budget.ErrExhausted)
 		panic(http.ErrAbortHandler)
 	}
+	c.request.ResetTo(body.Cap())
 	c.w.Header().Set("Content-Type", contentType)
 	c.w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
 	c.w.WriteHeader(c.status)

@@ -99,8 +99,7 @@ func New(b *broker.Broker, o Options) http.Handler {
 func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	c := &call{door: d, w: w, r: r, ctx: r.Context(), control: http.NewResponseController(w)}
-	c.account.Pool = d.broker.Buffers()
-	defer c.account.Close()
+	defer c.openRequest()()
 	if r.ContentLength != 0 {
 		// The server would else wait for ever to discard a body that no route reads.
 		_ = c.control.SetReadDeadline(time.Now().Add(d.StallTimeout))

@@ -59,6 +59,10 @@ func publishLines(c *call, q jsonform.LinesQuery) (out jsonform.LinesResult, err
 	if err != nil {
 		return out, err
 	}
+	const perLine = 512 // as a message, and as its result
+	if err := c.request.Need(c.ctx, perLine*min(bytes.Count(body, []byte("\n")), jsonform.MaxItems)); err != nil {
+		return out, err
+	}
 	messages, err := splitLines(usertext.Decode(body), shared)
 	if err != nil {
 		return out, err

@@ -62,6 +62,7 @@ type eventStream struct {
 	subscription api.Subscription
 	records      []api.Record
 	unsent       bytes.Buffer
+	skipped      int64 // the messages for which the broker had no memory to encode them
 	reported     int64 // the drops that the client has been told of
 }
 
@@ -72,10 +73,11 @@ func (s *eventStream) run(ctx context.Context) error {
 		if err := s.flush(); err != nil {
 			return err
 		}
+		s.request.Reset()
 		if err := s.addMessages(ctx); err != nil {
 			return err
 		}
-		if total := s.subscription.Dropped(); total > s.reported {
+		if total := s.subscription.Dropped() + s.skipped; total > s.reported {
 			if err := s.add("event: dropped\ndata: ", jsonform.Dropped{Dropped: total - s.reported, Total: total}); err != nil {
 				return err
 			}
@@ -94,6 +96,14 @@ func (s *eventStream) addMessages(ctx context.Context) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		s.unsent.WriteString(": keep-alive\n\n")
 		return nil
+	}
+	cost := 0
+	for _, record := range s.records[:n] {
+		cost += len(record.Value) + s.request.EncodedSize(record.Value) + s.request.EncodedSize(record.Key)
+	}
+	if s.request.Need(s.ctx, cost) != nil {
+		s.skipped += int64(n)
+		return err
 	}
 	for _, record := range s.records[:n] {
 		if err := s.add("data: ", jsonform.FromRecord(record)); err != nil {
@@ -121,7 +131,7 @@ func (s *eventStream) flush() error {
 	}
 	// One large message must not keep its memory for the life of the stream.
 	s.unsent.Reset()
-	if s.unsent.Cap() > 4*chunk {
+	if s.unsent.Cap() > chunk/4 {
 		s.unsent = bytes.Buffer{}
 	}
 	err := s.control.Flush()

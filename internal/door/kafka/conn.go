@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	readBufferBytes = 32 << 10
+	readBufferBytes = 16 << 10
 	// lingerTime is how long a connection that is cut off is still read, at most.
 	lingerTime = 200 * time.Millisecond
 )
@@ -51,8 +51,8 @@ type conn struct {
 	allCodecs   bool   // see [hasAllCodecs]
 	unregister  func() // takes it off the broker's list; nil until it is on it
 
-	// account covers the running request and its reply.
-	account budget.Account
+	// request is charged for the running request and its reply.
+	request *budget.Request
 	// borrowed are the buffers that the running request's reply refers to.
 	borrowed []*buffer
 	// last is why the running request is the last, if it is.
@@ -63,9 +63,10 @@ type conn struct {
 
 func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, socket: socket, in: bufio.NewReaderSize(socket, readBufferBytes), session: s.broker.NewSession(s.broker.Auth().Anonymous())}
-	c.open, c.end = context.WithCancelCause(s.Serving)
+	c.out = outbox.New(socket, s.broker.Buffers(), maxOwedBytes, c.cutOff)
+	c.request = s.broker.Buffers().NewRequest(c.out.Holder())
+	c.open, c.end = context.WithCancelCause(budget.With(s.Serving, c.request))
 	c.ctx = c.open
-	c.out, c.account.Pool = outbox.New(socket, s.broker.Buffers(), maxOwedBytes, c.end), s.broker.Buffers()
 	return c
 }
 
@@ -80,7 +81,7 @@ func (c *conn) serve() {
 		err = c.serveRequest()
 	}
 	c.out.Close()
-	c.account.Close()
+	c.request.Close()
 	c.session.Close(c.server.Serving.Err() == nil)
 	if c.unregister != nil {
 		c.unregister()
@@ -129,11 +130,14 @@ func (c *conn) register() {
 	}
 	c.unregister = func() {}
 	if who := c.session.Identity(); who.Err() == nil {
-		c.unregister = who.Join(api.Connection{Door: "kafka", Remote: c.remote(), Client: c.clientID, TLS: c.secure}, func(reason error) {
-			c.end(reason)
-			_ = c.socket.SetWriteDeadline(time.Now()) // in case it has stopped reading
-		})
+		c.unregister = who.Join(api.Connection{Door: "kafka", Remote: c.remote(), Client: c.clientID, TLS: c.secure}, c.cutOff)
 	}
+}
+
+// cutOff ends the connection, also if the client has stopped reading. Any goroutine may call it.
+func (c *conn) cutOff(reason error) {
+	c.end(reason)
+	_ = c.socket.SetWriteDeadline(time.Now()) // fails only once closed
 }
 
 func (c *conn) remote() string { return c.socket.RemoteAddr().String() }

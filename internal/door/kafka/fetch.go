@@ -16,6 +16,8 @@ import (
 const (
 	// maxFetchBytes bounds a reply, beyond its first record.
 	maxFetchBytes = 8 << 20
+	// replyCopies is how often records are in memory: as found, in a buffer that grows, and in the reply.
+	replyCopies = 3
 	// maxFetchWait bounds how long the connection of a client that has gone is kept.
 	maxFetchWait = time.Minute
 )
@@ -26,6 +28,7 @@ type fetching struct {
 	version      int16
 	reads        []read
 	bytes, limit int
+	charged      int // to the request, for records
 	// urgent says that more waiting is no use: something is refused, or does not fit.
 	urgent  bool
 	wake    chan struct{}
@@ -65,12 +68,22 @@ func (c *conn) fetch(req *kmsg.FetchRequest, resp *kmsg.FetchResponse) {
 	for f.pass(); !f.urgent && f.bytes < int(req.MinBytes); f.pass() {
 		select {
 		case <-f.wake:
+		case <-f.pressure():
+			f.urgent = !c.request.Pool.Ample()
 		case <-timeout.C:
 			return
 		case <-c.ctx.Done():
 			return
 		}
 	}
+}
+
+// pressure tells a fetch that holds records while it waits for more when to see if others need the memory.
+func (f *fetching) pressure() <-chan time.Time {
+	if f.bytes < budget.Free {
+		return nil
+	}
+	return time.After(time.Second / 4)
 }
 
 // pass opens each partition anew, so a client that has lost the right to one gets no more of it.
@@ -105,20 +118,33 @@ func (f *fetching) gather(r *read, p broker.Partition) error {
 		if block == nil {
 			return err
 		}
+		// While the broker is short of memory, replies are smaller.
+		step := block.Footprint() + budget.Free
+		switch missing := replyCopies*(f.bytes+step) - f.charged; {
+		case missing <= 0:
+		case f.request.Try(missing):
+			f.charged += missing
+		case f.bytes > 0:
+			f.limit = f.bytes
+			continue
+		default:
+			if err := f.request.Need(f.ctx, missing); err != nil {
+				return err
+			}
+			f.charged += missing
+			continue // to read the block again, which was not kept meanwhile
+		}
 		if r.found == nil {
-			r.found = borrow()
+			r.found = f.borrow()
 			f.borrowed = append(f.borrowed, r.found)
 		}
-		// While the broker is short of memory, replies are smaller.
-		if !f.account.Cover(int64(min(f.limit, f.bytes+block.Footprint()+budget.Free/2))) {
-			f.limit = min(f.limit, max(f.bytes, budget.Free/2))
-		}
 		had := len(r.found.bytes)
-		r.found.bytes, r.next = batch.Append(r.found.bytes, block, r.next, r.topic, min(r.limit, had+f.limit-f.bytes), f.bytes == 0)
+		limit := min(r.limit, had+f.limit-f.bytes)
+		r.found.bytes, r.next = batch.Append(r.found.bytes, block, r.next, r.topic, min(limit, had+step), f.bytes == 0)
 		if len(r.found.bytes) > had {
 			r.answer.RecordBatches, f.bytes = r.found.bytes, f.bytes+len(r.found.bytes)-had
 		}
-		if r.next < int64(block.End()) {
+		if r.next < int64(block.End()) && (limit <= had+step || len(r.found.bytes) == had) {
 			break
 		}
 	}

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"encoding/binary"
-	"io"
 	"math"
 	"slices"
 	"sync"
@@ -26,7 +25,7 @@ const (
 	// that carries the assignments of a whole group.
 	controlBytes   = 1 << 20
 	syncGroupBytes = 4 << 20
-	// readStep is how far memory may run ahead of the bytes that have arrived.
+	// readStep is how far memory may run ahead of the bytes that have arrived, or as far again as those.
 	readStep = 1 << 20
 	// stallTime is how long a client may take over each step of a request.
 	stallTime = time.Minute
@@ -47,11 +46,12 @@ func (c *conn) readFrame() (*buffer, error) {
 		return nil, api.ErrTooLarge.Withf("a request of %d bytes is past the limit of %d: send less, and check the client's port and whether both sides use TLS", size, limit)
 	}
 	_, _ = c.in.Discard(4) // they are buffered
-	frame := borrow()
+	frame := c.borrow()
+	c.out.Holder().NextRequest()
 	for have := 0; have < int(size); have = len(frame.bytes) {
-		step := min(int(size)-have, readStep)
-		if !c.account.Cover(int64(have + step)) {
-			return nil, budget.ErrExhausted
+		step := min(int(size)-have, max(have, readStep))
+		if err := c.request.Need(c.ctx, step); err != nil {
+			return nil, err
 		}
 		frame.bytes = slices.Grow(frame.bytes, step)[:have+step]
 		if err := c.readFull(frame.bytes[have:]); err != nil {
@@ -62,11 +62,35 @@ func (c *conn) readFrame() (*buffer, error) {
 }
 
 func (c *conn) readFull(p []byte) error {
+	for part := range slices.Chunk(p, readStep) {
+		if err := c.readStep(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *conn) readStep(p []byte) (err error) {
 	if len(p) > c.in.Buffered() {
 		defer time.AfterFunc(stallTime, func() { c.socket.Close() }).Stop()
 	}
-	_, err := io.ReadFull(c.in, p)
+	for n := 0; len(p) > 0 && err == nil; p = p[n:] {
+		n, err = c.out.Holder().Read(c.in, p)
+	}
 	return err
+}
+
+// costOfDecoding is about the most that a request of so many bytes takes as structs, with its reply.
+func costOfDecoding(key kmsg.Key, size int) int {
+	switch key {
+	case kmsg.Produce: // which is charged by its batches
+		return 0
+	case kmsg.JoinGroup, kmsg.SyncGroup: // which are mostly bytes that the broker passes on
+		return 8 * size
+	case kmsg.Fetch:
+		return 16 * size
+	}
+	return 64 * size
 }
 
 // frameLimit leaves a produce room for a batch that is too large, so that it can
@@ -136,14 +160,21 @@ func appendReply(dst []byte, correlation uint32, response kmsg.Response) []byte 
 }
 
 // pooledBytes is the most memory that is kept for reuse in one piece.
-const pooledBytes = 32 << 20
+const pooledBytes = 16 << 20
 
 // buffer is borrowed for one request, so that an idle connection holds none.
 type buffer struct{ bytes []byte }
 
 var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
-func borrow() *buffer { return buffers.Get().(*buffer) }
+// borrow returns an empty buffer. It has room left from an earlier use only while memory is ample.
+func (c *conn) borrow() *buffer {
+	b := buffers.Get().(*buffer)
+	if size := cap(b.bytes); size > budget.Free/4 && (!c.request.Pool.Ample() || !c.request.Try(size)) {
+		b.bytes = nil
+	}
+	return b
+}
 
 func (b *buffer) release() {
 	if cap(b.bytes) <= pooledBytes {

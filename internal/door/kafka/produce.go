@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/kafka/batch"
 	"github.com/fanlog/fanlog/internal/machine/table/dedup"
@@ -28,6 +29,14 @@ type appends struct {
 // produce answers once the batches are on disk, for acks=1 as for all.
 func (c *conn) produce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) promise {
 	decoder := decoders.Get().(*batch.Decoder)
+	if !c.request.Pool.Ample() {
+		*decoder = batch.Decoder{}
+	}
+	before := c.request.Charged()
+	decoder.Charge = func(footprint int) error {
+		c.request.ResetTo(before) // so that it does not hold one size while it waits for the next
+		return c.request.Need(c.ctx, footprint)
+	}
 	a := &appends{}
 	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i, t := range req.Topics {
@@ -44,7 +53,8 @@ func (c *conn) produce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) pro
 			a.refuse(&answers[j], err)
 		}
 	}
-	if decoder.Footprint() <= pooledBytes {
+	decoder.Charge = nil
+	if decoder.Footprint() <= 2*pooledBytes {
 		decoders.Put(decoder)
 	}
 	silent, client := req.Acks == 0, c.clientID
@@ -79,7 +89,7 @@ func (c *conn) checkProduce(req *kmsg.ProduceRequest, topic string) (config api.
 }
 
 func (c *conn) propose(a *appends, decoder *batch.Decoder, topic string, config api.TopicConfig, records []byte, answer *kmsg.ProduceResponseTopicPartition) error {
-	if a.bytes > maxOwedBytes { // or a small request could expand to any size
+	if a.bytes > maxOwedBytes || (a.bytes > budget.Small && !c.request.Pool.Ample()) { // or a small request could expand to any size
 		c.await(a)
 	}
 	decoded, err := decoder.Decode(records, topic, c.server.broker.Limits().RequestBytes)

@@ -92,7 +92,7 @@ func (c *conn) serveRequest() error {
 	if err != nil {
 		return err
 	}
-	defer c.account.Shrink(0)
+	defer c.request.Reset()
 	defer frame.release()
 	if c.login == awaitsBareToken {
 		return c.authenticateBare(frame.bytes)
@@ -109,6 +109,9 @@ func (c *conn) serveRequest() error {
 	if h.key == kmsg.ApiVersions && h.version > handler.newest {
 		c.reply(h, tooNewAPIVersions)
 		return nil
+	}
+	if err := c.request.Need(c.ctx, costOfDecoding(h.key, len(rest))); err != nil {
+		return err
 	}
 	request, err := h.decode(rest)
 	if err != nil {
@@ -146,14 +149,14 @@ func precedesLogin(key kmsg.Key) bool {
 // reply runs respond once the requests before have had their effects.
 func (c *conn) reply(h header, respond func() kmsg.Response) {
 	c.out.Drain()
-	response, encoded := respond(), borrow()
+	response, encoded := respond(), c.borrow()
 	defer encoded.release()
 	encoded.bytes = appendReply(encoded.bytes, h.correlation, response)
 	for _, b := range c.borrowed {
 		b.release()
 	}
 	c.borrowed = nil
-	if !c.account.Cover(int64(len(encoded.bytes))) {
+	if !c.request.Hold(int64(cap(encoded.bytes))) {
 		c.end(budget.ErrExhausted)
 	} else if !c.mute {
 		c.out.Send(encoded.bytes)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/mqttsession"
 	"github.com/fanlog/fanlog/internal/delivery/live"
@@ -38,7 +39,8 @@ type conn struct {
 	server *Server
 	socket net.Conn
 	ending atomic.Pointer[error] // why it has been told to end
-	gone   chan struct{}         // closed once it has let go of its session
+	holder budget.Holder
+	gone   chan struct{} // closed once it has let go of its session
 
 	// These are set by the CONNECT, before any feed starts.
 	peer     packet.Peer
@@ -53,7 +55,9 @@ type conn struct {
 
 	// The reading goroutine owns these.
 	in        input
-	reads     int // since it was told to end
+	calls     context.Context
+	request   *budget.Request // of calls
+	reads     int             // since it was told to end
 	accepted  bool
 	keepAlive time.Duration // with its grace; zero for none
 	watchdog  *time.Timer
@@ -78,13 +82,26 @@ type conn struct {
 
 func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, socket: socket, gone: make(chan struct{})}
-	c.changed.L, c.in.account.Pool = &c.mu, s.broker.Buffers()
+	c.changed.L = &c.mu
+	c.holder.Evict = func() {
+		c.end(packet.QuotaExceeded.Withf("%v", budget.ErrEvicted))
+		_ = c.socket.SetWriteDeadline(time.Now()) // fails only once closed
+	}
+	c.in.account.Pool, c.in.account.Holder = s.broker.Buffers(), &c.holder
+	c.out.account.Pool, c.out.account.Holder = s.broker.Buffers(), &c.holder
+	c.calls, c.request = c.withRequest(s.Alive)
 	c.feeding, c.stopFeeding = context.WithCancel(context.Background())
 	return c
 }
 
 // ctx is the context of the reading goroutine's calls, which soon end by themselves.
-func (c *conn) ctx() context.Context { return c.server.Alive }
+func (c *conn) ctx() context.Context { return c.calls }
+
+// withRequest returns a context whose calls are charged to the client, for one goroutine.
+func (c *conn) withRequest(ctx context.Context) (context.Context, *budget.Request) {
+	request := c.server.broker.Buffers().NewRequest(&c.holder)
+	return budget.With(ctx, request), request
+}
 
 var (
 	errShuttingDown = packet.ShuttingDown.Withf("the broker is shutting down: connect again")
@@ -119,6 +136,8 @@ func (c *conn) serve(from origin) {
 	leave()
 	c.server.release(c)
 	c.in.release()
+	c.request.Close()
+	c.out.account.Close()
 	c.server.Linger(c.socket, lingerPause, lingerTime)
 }
 
@@ -219,7 +238,7 @@ func (c *conn) Read(p []byte) (int, error) {
 				return 0, *why
 			}
 		}
-		switch n, err := c.socket.Read(p); {
+		switch n, err := c.readSocket(p); {
 		case n > 0:
 			return n, nil
 		case why != nil:
@@ -228,6 +247,14 @@ func (c *conn) Read(p []byte) (int, error) {
 			return 0, errors.Join(errBroken, err)
 		}
 	}
+}
+
+func (c *conn) readSocket(p []byte) (int, error) {
+	if c.in.to > 0 { // part of a packet has come
+		return c.holder.Read(c.socket, p)
+	}
+	c.holder.NextRequest()
+	return c.socket.Read(p)
 }
 
 // ping also frees what a burst has left, since it comes from a client at rest.

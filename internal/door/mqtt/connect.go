@@ -203,7 +203,7 @@ func (c *conn) closeSession() {
 		err = errors.Join(err, s.close(false))
 	}
 	if c.will != nil && gone {
-		err = errors.Join(err, c.client.PublishWill(c.ctx(), c.will.Message))
+		err = errors.Join(err, c.client.PublishWill(c.server.Alive, c.will.Message))
 	}
 	c.session.Close(true)
 	if err != nil {

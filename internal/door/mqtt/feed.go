@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker/mqttsession"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
@@ -22,6 +23,19 @@ func (c *conn) stopFeeds() {
 	c.changed.Broadcast()
 	c.mu.Unlock()
 	c.feeds.Wait()
+}
+
+// pay waits for the memory to send a message that no pull has charged for, if it is large.
+// It lets go of the lock meanwhile, if the caller has it.
+func (c *conn) pay(request *budget.Request, r *api.Record, locked bool) error {
+	if len(r.Value) <= budget.Small {
+		return nil
+	}
+	if locked {
+		c.mu.Unlock()
+		defer c.mu.Lock()
+	}
+	return request.Insist(c.feeding, 2*len(r.Value)) // the message and its packet
 }
 
 // describe overwrites d with a message, at QoS 0. It reports whether the
@@ -52,14 +66,16 @@ func address(d *packet.Delivery, qos uint8, retain bool, id uint32) {
 // feedFromSession sends what waits in a stored session's queue, after what its
 // last connection left unacknowledged.
 func (c *conn) feedFromSession(r mqttsession.Resumption) error {
-	f := sessionFeed{conn: c, again: true}
+	ctx, request := c.withRequest(c.feeding)
+	defer request.Close()
+	f := sessionFeed{conn: c, request: request, again: true}
 	err := c.mqttSession.Resend(r, f.deliver)
 	for f.again = false; err == nil; {
 		room, ok := f.finishRound()
 		if !ok {
 			return nil
 		}
-		err = c.mqttSession.Pull(c.feeding, room, f.deliver)
+		err = c.mqttSession.Pull(ctx, room, f.deliver)
 	}
 	if f.locked {
 		c.mu.Unlock()
@@ -73,6 +89,7 @@ func (c *conn) feedFromSession(r mqttsession.Resumption) error {
 // sessionFeed takes the connection's lock at the first message of each pull.
 type sessionFeed struct {
 	*conn
+	request       *budget.Request // of its pulls
 	again, locked bool
 	done          mqttsession.Progress // those that need no acknowledgement
 }
@@ -85,6 +102,13 @@ func (f *sessionFeed) lock() {
 }
 
 func (f *sessionFeed) deliver(pulled *api.Delivery) {
+	if f.again { // which is no pull, and cannot put messages back
+		f.request.Reset()
+		if f.pay(f.request, &pulled.Record, f.locked) != nil {
+			f.end(budget.ErrExhausted) // and its lease waits for the next connection
+			return
+		}
+	}
 	f.lock()
 	r, deliverySeq := &pulled.Record, mqttsession.DeliverySeqOf(pulled.Receipt)
 	var d packet.Delivery
@@ -117,6 +141,7 @@ func (f *sessionFeed) finishRound() (room int, ok bool) {
 	defer f.mu.Unlock()
 	f.locked, f.window.resending = false, false
 	f.flush()
+	f.request.Reset()
 	ok = f.awaitRoom(f.feeding, 0)
 	return f.window.size - len(f.window.inflight), ok
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker/mqttsession"
 	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
@@ -31,7 +32,7 @@ var (
 func (c *conn) openBuffer(qos uint8) *live.Buffer {
 	if c.buffer == nil {
 		c.buffer, c.offered = live.NewBuffer(bufferBytes, nil), make(chan struct{}, 1)
-		f := &liveFeed{conn: c, buffer: c.buffer}
+		f := &liveFeed{conn: c, buffer: c.buffer, request: c.server.broker.Buffers().NewRequest(&c.holder)}
 		c.startFeed(f.run)
 	}
 	if qos > 0 { // a client that counts on its messages is not left to believe that it has all
@@ -42,7 +43,8 @@ func (c *conn) openBuffer(qos uint8) *live.Buffer {
 
 type liveFeed struct {
 	*conn
-	buffer *live.Buffer
+	buffer  *live.Buffer
+	request *budget.Request // for the message that it is sending
 	// last is the record that was taken last. The buffer has one for each
 	// subscription that matches, next to each other.
 	last *api.Record
@@ -89,7 +91,7 @@ func (f *liveFeed) sendRound() error {
 			f.forward(r, &d)
 		}
 	}
-	if len(records) < len(room) {
+	if f.buffer.Len() == 0 {
 		f.last = nil
 	}
 	f.flush()
@@ -98,6 +100,11 @@ func (f *liveFeed) sendRound() error {
 
 // forward sends a message, unless it expires while the window is full. [MQTT-3.3.2-5]
 func (f *liveFeed) forward(r *api.Record, d *packet.Delivery) {
+	if err := f.pay(f.request, r, true); err != nil {
+		f.end(err)
+		return
+	}
+	defer f.request.Reset()
 	if (d.QoS == 0 || f.awaitRoom(f.feeding, 0)) && !f.age(r, d) {
 		f.send(f.feeding, d, inflight{})
 	}
@@ -155,7 +162,7 @@ func (f *liveFeed) sendOffers() (err error) {
 			f.offers = slices.Delete(f.offers, 0, 1)
 		default:
 			f.mu.Unlock()
-			o.found, err = f.client.Retained(f.ctx(), &o.search)
+			o.found, err = f.client.Retained(f.server.Alive, &o.search)
 			f.mu.Lock()
 		}
 	}

@@ -15,7 +15,10 @@ const maxSharePull = 256
 
 // feedFromShare takes a member's turns at a shared subscription, until ctx ends.
 func (c *conn) feedFromShare(ctx context.Context, s *subscription) error {
+	ctx, request := c.withRequest(ctx)
+	defer request.Close()
 	for {
+		request.Reset()
 		limit, err := c.awaitTurn(ctx, s)
 		var pulled []api.Delivery
 		if err == nil {
@@ -74,7 +77,7 @@ func (c *conn) sendShared(ctx context.Context, s *subscription, pulled []api.Del
 	c.mu.Unlock()
 	var err error
 	if len(moved) > 0 {
-		err = s.share.Move(c.ctx(), moved, copies, users, c.mqttSession)
+		err = s.share.Move(c.server.Alive, moved, copies, users, c.mqttSession)
 		if err != nil {
 			unsent = append(unsent, moved...)
 		}

@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"context"
 	"io"
 	"math/bits"
 	"sync"
@@ -50,13 +51,16 @@ func (in *input) fill(r io.Reader, missing int) error {
 			in.want = 8 * in.to
 		}
 	}
+	if !in.account.Pool.Ample() {
+		in.want = min(in.want, budget.Free)
+	}
 	size := max(min(in.want, 1<<maxInputPower), len(rest)+min(missing, 3*len(rest)+1))
 	power := max(bits.Len(uint(size-1)), minInputPower)
 	old := in.buf
 	if old == nil || len(*old) != 1<<power {
 		in.account.Shrink(1 << power)
-		if !in.account.Cover(1 << power) {
-			return packet.QuotaExceeded.Withf("%v", budget.ErrExhausted)
+		if err := in.account.Await(context.Background(), 1<<power); err != nil {
+			return packet.QuotaExceeded.Withf("%v", err)
 		}
 		in.buf = newInput(power)
 	}

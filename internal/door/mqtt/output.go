@@ -3,6 +3,8 @@ package mqtt
 import (
 	"errors"
 	"sync"
+
+	"github.com/fanlog/fanlog/internal/base/budget"
 )
 
 const (
@@ -22,8 +24,9 @@ type output struct {
 	buf     *[]byte // nil while nothing waits
 	writing bool
 	// posted asks who is writing to write once more.
-	posted bool
-	broken bool
+	posted  bool
+	broken  bool
+	account budget.Account // for what is being written
 }
 
 // bytes returns what waits, to be appended to and given to add.
@@ -73,17 +76,27 @@ func (c *conn) flush() {
 		o.buf, o.posted, o.writing = nil, false, true
 		c.mu.Unlock()
 		if !broken && len(*buf) > 0 {
-			if _, err := c.socket.Write(*buf); err != nil {
+			if err := c.write(*buf); err != nil {
 				broken = true
 				c.end(errors.Join(errBroken, err))
 			}
 		}
 		*buf = (*buf)[:0]
-		if cap(*buf) <= maxPostedBytes {
+		if cap(*buf) <= budget.Small || (cap(*buf) <= maxPostedBytes && o.account.Pool.Ample()) {
 			outputPool.Put(buf)
 		}
 		c.mu.Lock()
 		o.writing, o.broken = false, broken
 		c.changed.Broadcast()
 	}
+}
+
+func (c *conn) write(packets []byte) error {
+	// A large message is paid for by its feed.
+	if !c.out.account.Hold(int64(min(cap(packets), maxPostedBytes))) {
+		return budget.ErrExhausted
+	}
+	defer c.out.account.Shrink(0)
+	_, err := c.holder.Write(c.socket, packets)
+	return err
 }

@@ -92,7 +92,9 @@ func (c *conn) awaitRoom(ctx context.Context, id packet.ID) bool {
 		case c.out.buf != nil:
 			c.flush()
 		default:
+			c.holder.Stall()
 			c.changed.Wait()
+			c.holder.Resume()
 		}
 	}
 	return false

@@ -26,7 +26,8 @@ type Promise interface {
 type Batch struct {
 	wire.Writer
 	places   []place
-	reserved int // their weight
+	reserved int   // their weight
+	charged  int64 // to the outbox's account
 }
 
 type place struct {
@@ -43,7 +44,7 @@ func NewBatch() *Batch { return batches.Get().(*Batch) }
 func (b *Batch) Recycle() {
 	if cap(b.Buf) <= pooledBytes {
 		clear(b.places)
-		b.Buf, b.places, b.reserved = b.Buf[:0], b.places[:0], 0
+		b.Buf, b.places, b.reserved, b.charged = b.Buf[:0], b.places[:0], 0, 0
 		batches.Put(b)
 	}
 }
@@ -64,6 +65,6 @@ func (b *Batch) absorb(next *Batch) {
 		b.places = append(b.places, p)
 	}
 	b.Buf, b.RESP3 = append(b.Buf, next.Buf...), next.RESP3
-	b.reserved += next.reserved
+	b.reserved, b.charged = b.reserved+next.reserved, b.charged+next.charged
 	next.Recycle()
 }

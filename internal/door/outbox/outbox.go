@@ -28,15 +28,21 @@ type Outbox struct {
 	isClosed bool
 	held     int64 // bytes posted and not yet written
 	account  budget.Account
+	holder   budget.Holder
 }
 
 // New returns an outbox in which batches may wait up to a weight of limit. It
 // calls fail, which must end the connection, if the client is to get no more.
+// That includes a client that has stopped reading while others wait for memory.
 func New(socket io.Writer, pool *budget.Pool, limit int, fail func(error)) *Outbox {
-	o := &Outbox{socket: socket, limit: limit, fail: fail, account: budget.Account{Pool: pool}}
+	o := &Outbox{socket: socket, limit: limit, fail: fail}
+	o.account.Pool, o.account.Holder, o.holder.Evict = pool, &o.holder, func() { fail(budget.ErrEvicted) }
 	o.filled.L, o.emptied.L = &o.mu, &o.mu
 	return o
 }
+
+// Holder returns the client's, for the connection's other accounts.
+func (o *Outbox) Holder() *budget.Holder { return &o.holder }
 
 // Post takes b over. It blocks while too much waits to be written. If the
 // broker has no memory for b even alone, the client is cut off.
@@ -44,13 +50,14 @@ func (o *Outbox) Post(b *Batch) {
 	o.start.Do(func() { o.writer.Go(o.run) })
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	size := int64(len(b.Buf))
-	for (o.posted != nil && o.posted.Weight()+b.Weight() > o.limit) || (o.held > 0 && !o.account.Cover(o.held+size)) {
-		o.emptied.Wait()
-	}
-	o.held += size
-	if !o.account.Cover(o.held) {
+	b.charged = int64(cap(b.Buf) + b.reserved)
+	o.held += b.charged
+	short := !o.account.Cover(o.held)
+	if short && !o.account.Hold(o.held) {
 		o.fail(budget.ErrExhausted)
+	}
+	for (o.posted != nil && o.posted.Weight()+b.Weight() > o.limit) || (short && (o.posted != nil || o.sending)) {
+		o.emptied.Wait()
 	}
 	if o.posted == nil {
 		o.posted = b
@@ -83,26 +90,28 @@ func (o *Outbox) Send(reply []byte) {
 	if len(reply) == 0 {
 		return
 	}
-	if _, err := o.socket.Write(reply); err != nil {
+	if _, err := o.holder.Write(o.socket, reply); err != nil {
 		o.fail(err)
 	}
 }
 
 func (o *Outbox) run() {
 	defer o.account.Close()
-	var sent int
+	var sent int64
 	for b := o.take(0); b != nil; b = o.take(sent) {
 		o.sendBatch(b)
-		sent = len(b.Buf)
-		b.Recycle()
+		sent = b.charged
+		if cap(b.Buf) <= budget.Small || o.account.Pool.Ample() {
+			b.Recycle()
+		}
 	}
 }
 
-// take waits for the next batch, after one of so many bytes has been written.
-func (o *Outbox) take(sent int) *Batch {
+// take waits for the next batch, after one that was charged so much has been written.
+func (o *Outbox) take(sent int64) *Batch {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.held -= int64(sent)
+	o.held -= sent
 	o.sending = false
 	o.account.Shrink(o.held)
 	o.emptied.Broadcast()

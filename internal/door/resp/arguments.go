@@ -1,12 +1,14 @@
 package resp
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
@@ -14,6 +16,7 @@ import (
 // arguments reads the words of a command, in order. After a fault it returns
 // zeros, so that only finish needs checking.
 type arguments struct {
+	ctx   context.Context // whose request pays for the batches
 	usage string
 	rest  [][]byte
 	err   error
@@ -141,7 +144,7 @@ func (s *scratch) weight() int { return 128*len(s.messages) + 32*len(s.receipts)
 // messages reads a packed batch into s, and returns its size.
 func (a *arguments) messages(s *scratch) int {
 	packed := a.bytes()
-	messages, err := wire.ParseMessages(s.messages, packed)
+	messages, err := wire.ParseMessagesFor(a.ctx, s.messages, packed)
 	s.messages = messages
 	a.check(err)
 	return len(packed)
@@ -149,7 +152,12 @@ func (a *arguments) messages(s *scratch) int {
 
 // receipts reads a packed batch into s.
 func (a *arguments) receipts(s *scratch) {
-	receipts, err := wire.ParseReceipts(s.receipts, a.bytes())
+	packed := a.bytes()
+	a.check(budget.From(a.ctx).Need(a.ctx, wire.ReceiptsFootprint(packed)))
+	if a.err != nil {
+		return
+	}
+	receipts, err := wire.ParseReceipts(s.receipts, packed)
 	s.receipts = receipts
 	a.check(err)
 }

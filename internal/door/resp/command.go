@@ -104,11 +104,23 @@ func (c *conn) dispatch(words [][]byte) error {
 	}
 	if !cmd.pipelined {
 		c.awaitProposals()
+		if err := c.chargeWords(words); err != nil {
+			return err
+		}
 	}
-	c.args = arguments{usage: cmd.usage, rest: words[1:]}
+	c.args = arguments{ctx: c.ctx(), usage: cmd.usage, rest: words[1:]}
 	err := cmd.run(c, &c.args)
 	c.args = arguments{}
 	return err
+}
+
+// chargeWords pays for decoding a command whose words may be JSON. The others carry messages, and pay as they unpack them.
+func (c *conn) chargeWords(words [][]byte) error {
+	cost := 0
+	for _, word := range words {
+		cost += jsonform.Footprint(word)
+	}
+	return c.request.Need(c.ctx(), cost)
 }
 
 // namespace takes the first argument of a native command.

@@ -50,6 +50,10 @@ type conn struct {
 	in      *wire.Reader
 	session *broker.Session
 	admission
+	// request is charged for the running command, through calls and serving. Ahead is charged for readAhead.
+	request *budget.Request
+	ahead   budget.Account
+	calls   context.Context
 
 	// serving ends with the server's, or by end, which any goroutine may call.
 	serving context.Context
@@ -72,8 +76,16 @@ type conn struct {
 
 func newConn(s *Server, socket net.Conn, id int64) *conn {
 	c := &conn{server: s, socket: socket, session: s.broker.NewSession(s.broker.Auth().Anonymous()), id: id}
-	c.out = outbox.New(socket, s.broker.Buffers(), outboxBytes, func(error) { socket.Close() })
-	c.serving, c.end = context.WithCancelCause(s.Serving)
+	c.out = outbox.New(socket, s.broker.Buffers(), outboxBytes, func(err error) {
+		if errors.Is(err, api.ErrUnavailable) {
+			s.Clients.Closed(socket.RemoteAddr().String(), "", err)
+		}
+		socket.Close()
+	})
+	c.request = s.broker.Buffers().NewRequest(c.out.Holder())
+	c.ahead.Pool, c.ahead.Holder = s.broker.Buffers(), c.out.Holder()
+	c.calls = budget.With(s.Alive, c.request)
+	c.serving, c.end = context.WithCancelCause(budget.With(s.Serving, c.request))
 	return c
 }
 
@@ -88,7 +100,7 @@ func (c *conn) serve() {
 		_ = c.socket.SetWriteDeadline(time.Now().Add(drainTime)) // fails only once closed
 	})()
 
-	if err := c.runCommands(); errors.Is(err, wire.ErrProtocol) || errors.Is(err, api.ErrTooLarge) || err == budget.ErrExhausted { //nolint:errorlint // its code is shared
+	if err := c.runCommands(); errors.Is(err, wire.ErrProtocol) || errors.Is(err, api.ErrTooLarge) || budget.IsExhausted(err) {
 		c.server.Clients.Closed(c.socket.RemoteAddr().String(), c.name, err)
 		c.reply().Error(err)
 	}
@@ -99,6 +111,8 @@ func (c *conn) serve() {
 	c.awaitProposals()
 	c.session.Close(c.server.Serving.Err() == nil)
 	c.flush()
+	c.request.Close()
+	c.ahead.Close()
 	c.out.Close()
 	c.server.Linger(c.socket, quietTime, lingerTime)
 }
@@ -108,7 +122,7 @@ func (c *conn) runCommands() error {
 	if err := c.admit(); err != nil {
 		return err
 	}
-	c.in.Account.Pool = c.server.broker.Buffers()
+	c.in.Account.Pool, c.in.Account.Holder = c.server.broker.Buffers(), c.out.Holder()
 	defer c.in.Account.Close()
 	for {
 		words, err := c.in.ReadCommand()
@@ -128,6 +142,7 @@ func (c *conn) runCommands() error {
 		if c.replies != nil && c.replies.Weight() >= postBytes {
 			c.flush()
 		}
+		c.request.Reset()
 	}
 }
 
@@ -138,6 +153,10 @@ func (c *conn) Read(p []byte) (int, error) {
 	if len(c.readAhead) > 0 {
 		n := copy(p, c.readAhead)
 		c.readAhead = c.readAhead[n:]
+		if len(c.readAhead) == 0 {
+			c.readAhead = nil
+			c.ahead.Shrink(0)
+		}
 		return n, nil
 	}
 	if c.serving.Err() != nil {
@@ -146,6 +165,10 @@ func (c *conn) Read(p []byte) (int, error) {
 	if c.in.InFrame() {
 		defer time.AfterFunc(stallTime, func() { c.socket.Close() }).Stop()
 	}
+	if c.in.InFrame() || c.transaction != nil {
+		return c.out.Holder().Read(c.socket, p)
+	}
+	c.out.Holder().NextRequest()
 	return c.socket.Read(p)
 }
 
@@ -154,7 +177,7 @@ func (c *conn) interruptRead() {
 }
 
 // ctx is the context of a command that soon ends by itself.
-func (c *conn) ctx() context.Context { return c.server.Alive }
+func (c *conn) ctx() context.Context { return c.calls }
 
 // flush posts the replies so far. It blocks while the client is too far behind.
 func (c *conn) flush() {

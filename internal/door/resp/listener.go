@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/door/outbox"
@@ -40,6 +41,7 @@ type listener struct {
 	mu        sync.Mutex
 	cancels   [subscriptionKinds]map[string]func()
 	uncounted map[string]struct{}
+	request   *budget.Request // pays for large messages while they are encoded
 }
 
 func startListener(c *conn) *listener {
@@ -49,9 +51,10 @@ func startListener(c *conn) *listener {
 		watcher:     c.session.NewQueueWatcher(api.DefaultNamespace),
 		firstCounts: time.NewTimer(firstCountDelay),
 		cancels:     [subscriptionKinds]map[string]func(){{}, {}},
+		request:     c.server.broker.Buffers().NewRequest(c.out.Holder()),
 		uncounted:   map[string]struct{}{},
 	}
-	ctx, stop := context.WithCancel(c.ctx())
+	ctx, stop := context.WithCancel(c.server.Alive)
 	l.stop = stop
 	l.pushing.Go(func() {
 		if err := l.push(ctx); ctx.Err() == nil {
@@ -139,9 +142,15 @@ func (l *listener) catchUp(c *conn) {
 // values that was, and whether more may be waiting.
 func (l *listener) writeMessages(w *wire.Writer) (bytes int, more bool) {
 	var room [64]live.Tagged
+	defer l.request.Reset()
 	for len(w.Buf) < postBytes {
 		n := l.buffer.TakeTagged(room[:])
 		for _, m := range room[:n] {
+			if len(m.Record.Value) > budget.Small && l.request.Need(l.server.Alive, costOfSending(m.Record)) != nil {
+				l.buffer.AddDropped(1)
+				l.buffer.Close()
+				return bytes, false
+			}
 			if m.Tag == "" {
 				w.Push(3)
 				w.String("message")
@@ -154,7 +163,7 @@ func (l *listener) writeMessages(w *wire.Writer) (bytes int, more bool) {
 			w.Bulk(m.Record.Value)
 			bytes += len(m.Record.Topic) + len(m.Record.Value)
 		}
-		if n < len(room) {
+		if n == 0 {
 			return bytes, false
 		}
 	}

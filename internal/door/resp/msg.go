@@ -153,7 +153,7 @@ func (c *conn) listMsgs(q api.Queue, a *arguments) error {
 // browseAll shows add each message, for a reply that has no pages. Add returns
 // how many bytes that adds to the reply, which has the limit of a request.
 func (c *conn) browseAll(q api.Queue, states []api.State, add func(*api.QueuedMessage) int) error {
-	size, limit := 0, c.server.broker.Limits().RequestBytes
+	size, limit, before := 0, c.server.broker.Limits().RequestBytes, c.request.Charged()
 	for _, state := range states {
 		for options, more := (api.BrowseOptions{State: state, Limit: api.MaxPull}), true; more; more = options.Cursor != "" {
 			page, err := q.Browse(c.ctx(), options)
@@ -167,6 +167,10 @@ func (c *conn) browseAll(q api.Queue, states []api.State, add func(*api.QueuedMe
 				}
 			}
 			options.Cursor = page.NextCursor
+			c.request.ResetTo(before)
+			if err := c.request.Need(c.ctx(), 4*size); err != nil { // the list, and its JSON in two buffers that grow
+				return err
+			}
 		}
 	}
 	return nil

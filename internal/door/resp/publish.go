@@ -75,6 +75,10 @@ func batched(p publisher) func(*conn, *arguments) error {
 			c.proposeBatch()
 			return errNoConsumer
 		}
+		if err := c.request.Need(c.ctx(), len(value)); err != nil {
+			c.proposeBatch()
+			return err
+		}
 		if c.publishBatch != nil && c.publishBatch.publisher != p {
 			c.proposeBatch()
 		}

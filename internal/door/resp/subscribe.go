@@ -54,6 +54,10 @@ func (c *conn) receive(a *arguments) error {
 	records := w.BeginRecords()
 	for ; n > 0; n = buffer.Take(room[:]) {
 		for _, r := range room[:n] {
+			if c.request.Need(c.ctx(), costOfSending(r)) != nil {
+				buffer.AddDropped(1)
+				continue
+			}
 			records.Add(r)
 		}
 		if records.Size() >= receiveBytes {
@@ -64,6 +68,9 @@ func (c *conn) receive(a *arguments) error {
 	w.Int(buffer.Dropped())
 	return nil
 }
+
+// costOfSending is about what a live message takes while it is encoded, itself included.
+func costOfSending(r *api.Record) int { return 2 * (len(r.Key) + len(r.Value)) }
 
 func awaitRecords(ctx context.Context, buffer *live.Buffer, into []*api.Record, wait time.Duration) (int, error) {
 	timeout := time.NewTimer(wait)

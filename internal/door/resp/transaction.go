@@ -2,6 +2,7 @@ package resp
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -48,7 +49,7 @@ func (c *conn) multi(*arguments) error {
 		c.reply().Error(errors.New("MULTI calls can not be nested")) // which, as in Redis, aborts nothing
 		return nil
 	}
-	c.transaction = &transaction{account: budget.Account{Pool: c.server.broker.Buffers()}}
+	c.transaction = &transaction{account: budget.Account{Pool: c.server.broker.Buffers(), Holder: c.out.Holder()}}
 	return c.ok(nil)
 }
 
@@ -116,7 +117,7 @@ func (c *conn) enqueue(cmd *command, words [][]byte) error {
 	if err := t.checkRoom(c.server.broker.Limits()); err != nil {
 		return err
 	}
-	a := &arguments{usage: cmd.usage}
+	a := &arguments{ctx: c.ctx(), usage: cmd.usage}
 	for _, word := range words[1:] {
 		a.rest = append(a.rest, append([]byte{}, word...)) // the reader's buffer moves, and an empty value is not null
 	}
@@ -141,10 +142,8 @@ func (t *transaction) checkRoom(limits api.Limits) error {
 		return api.ErrTooLarge.Withf("the transaction is past the limit of %d bytes: split it", limits.RequestBytes)
 	case max(len(t.commands), len(t.messages)) > wire.MaxBatch:
 		return api.ErrTooLarge.Withf("the transaction is past the limit of %d commands or messages: split it", wire.MaxBatch)
-	case !t.account.Cover(int64(t.weight())):
-		return budget.ErrExhausted
 	}
-	return nil
+	return t.account.Await(context.Background(), int64(t.weight()))
 }
 
 func (t *transaction) add(namespace string, messages ...api.Message) error {

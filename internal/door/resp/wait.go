@@ -46,7 +46,7 @@ func (c *conn) waiting(wait time.Duration, run func(context.Context)) (gone bool
 // readUntilInterrupted keeps what arrives, since reading is the only way to
 // learn of the end of a stream. It reports whether that came.
 func (c *conn) readUntilInterrupted() (ended bool) {
-	for len(c.readAhead) < maxReadAhead {
+	for len(c.readAhead) < maxReadAhead && c.ahead.Cover(2*int64(len(c.readAhead))) {
 		ahead := slices.Grow(c.readAhead, 512)
 		n, err := c.socket.Read(ahead[len(ahead):cap(ahead)])
 		c.readAhead = ahead[:len(ahead)+n]

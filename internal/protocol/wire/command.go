@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"context"
 	"encoding/hex"
 	"strings"
 
@@ -56,6 +57,11 @@ func (r *Reader) readArguments() error {
 		s, err := r.bulk(length)
 		if err != nil {
 			return err
+		}
+		if len(r.spans) == cap(r.spans) {
+			if err := r.Account.Await(context.Background(), int64(len(r.buf)+2*argumentBytes*len(r.spans))); err != nil {
+				return err
+			}
 		}
 		r.spans = append(r.spans, s)
 	}

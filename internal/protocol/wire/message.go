@@ -1,10 +1,13 @@
 package wire
 
 import (
+	"context"
 	"encoding/binary"
 	"time"
+	"unsafe"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 )
 
 // A message is: uint flags, bytes value, and the fields of its flags. Without
@@ -114,8 +117,16 @@ func appendMessageOptions(b []byte, m *api.Message, flags uint64) []byte {
 // ParseMessages reads a packed batch, into buf if that has room. The messages'
 // bytes and strings point into packed.
 func ParseMessages(buf []api.Message, packed []byte) ([]api.Message, error) {
-	u := unpacker{what: "messages", data: packed}
+	return ParseMessagesFor(context.Background(), buf, packed)
+}
+
+// ParseMessagesFor is [ParseMessages] that charges the context's request for what it allocates.
+func ParseMessagesFor(ctx context.Context, buf []api.Message, packed []byte) ([]api.Message, error) {
+	u := unpacker{what: "messages", data: packed, ctx: ctx}
 	count := u.count(2)
+	if err := budget.From(ctx).Need(ctx, count*int(unsafe.Sizeof(api.Message{}))); err != nil {
+		return nil, err
+	}
 	messages := resize(buf, count)
 	var partitions []int
 	topic := ""

@@ -1,12 +1,14 @@
 package wire
 
 import (
+	"context"
 	"encoding/binary"
 	"math/bits"
 	"time"
 	"unsafe"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 )
 
 // A packed batch is one bulk string: a uint that counts its entries, and then
@@ -67,7 +69,8 @@ func appendHeaders(b []byte, headers api.Headers) []byte {
 // unpacker reads the fields of a batch. After a fault it returns zeros, so that
 // only finish needs checking.
 type unpacker struct {
-	what string // the entries' name, for errors
+	ctx  context.Context // unless nil, its request is charged for headers
+	what string          // the entries' name, for errors
 	data []byte
 	at   int
 	err  error
@@ -220,7 +223,14 @@ func (u *unpacker) headers() api.Headers {
 		return nil
 	}
 	if n > len(u.spareHeaders) {
-		u.spareHeaders = make(api.Headers, max(n, min(2*u.headersRead, u.left()/2, 4096)))
+		room := max(n, min(2*u.headersRead, u.left()/2, 4096))
+		if u.ctx != nil {
+			if err := budget.From(u.ctx).Need(u.ctx, room*int(unsafe.Sizeof(api.Header{}))); err != nil {
+				u.fail(err)
+				return nil
+			}
+		}
+		u.spareHeaders = make(api.Headers, room)
 	}
 	headers := u.spareHeaders[:n:n]
 	u.spareHeaders = u.spareHeaders[n:]

@@ -9,6 +9,7 @@ package wire
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -65,10 +66,11 @@ func (r *Reader) beginFrame() (byte, error) {
 	r.start = r.next
 	if r.next == r.end {
 		switch {
-		case len(r.buf) > keptBuffer:
-			r.buf, r.args, r.spans = make([]byte, busyBuffer), nil, nil
-			r.Account.Shrink(busyBuffer)
-		case r.end == len(r.buf) && len(r.buf) < busyBuffer:
+		case r.footprint(len(r.buf)) > budget.Free && !r.Account.Pool.Ample():
+			r.replaceBuffer(firstBuffer)
+		case r.footprint(len(r.buf)) > keptBuffer:
+			r.replaceBuffer(busyBuffer)
+		case r.end == len(r.buf) && r.mayGrow():
 			r.buf = make([]byte, 2*len(r.buf))
 		}
 		r.start, r.next, r.end = 0, 0, 0
@@ -77,6 +79,22 @@ func (r *Reader) beginFrame() (byte, error) {
 		}
 	}
 	return r.buf[r.next], nil
+}
+
+// footprint is what the reader holds with a buffer of that size.
+func (r *Reader) footprint(size int) int64 { return int64(size + argumentBytes*cap(r.spans)) }
+
+// argumentBytes is what a word takes in spans and in args.
+const argumentBytes = 40
+
+func (r *Reader) replaceBuffer(size int) {
+	r.buf, r.args, r.spans = make([]byte, size), nil, nil
+	r.Account.Shrink(int64(size))
+}
+
+// mayGrow reports whether the buffer may double so that a busy client takes fewer reads.
+func (r *Reader) mayGrow() bool {
+	return len(r.buf) < busyBuffer && r.Account.Pool.Ample() && r.Account.Cover(r.footprint(2*len(r.buf)))
 }
 
 // fill reads at least one more byte.
@@ -97,10 +115,10 @@ func (r *Reader) fill() error {
 // makeRoom moves the current frame to the front of a buffer that is full.
 func (r *Reader) makeRoom() error {
 	frame := r.buf[r.start:r.end]
-	if len(r.buf) < busyBuffer || len(frame) > len(r.buf)/2 {
+	if len(frame) > len(r.buf)/2 || r.mayGrow() {
 		size := max(len(r.buf), min(2*len(r.buf), r.maxFrame+busyBuffer))
-		if !r.Account.Cover(int64(size)) {
-			return budget.ErrExhausted
+		if err := r.Account.Await(context.Background(), r.footprint(size)); err != nil {
+			return err
 		}
 		r.buf = make([]byte, size)
 	}

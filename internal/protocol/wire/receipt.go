@@ -47,3 +47,9 @@ func ParseReceipts(buf []api.Receipt, packed []byte) ([]api.Receipt, error) {
 	}
 	return receipts, nil
 }
+
+// ReceiptsFootprint returns the memory that [ParseReceipts] takes.
+func ReceiptsFootprint(packed []byte) int {
+	u := unpacker{data: packed}
+	return u.count(0) * len(api.Receipt{})
+}

@@ -71,12 +71,21 @@ func (p *Partition) readSegment(o record.Offset) (*record.Block, error) {
 	return v.load(o)
 }
 
+const maxLoadingBytes = 16 << 20
+
 // load reads the block for o from the file, and caches it with its sound
 // neighbours, which the reader is likely to want next.
 func (v view) load(o record.Offset) (*record.Block, error) {
 	from, to, err := v.bracket(goal{past: func(m mark) bool { return m.offset > o }})
 	if err != nil {
 		return nil, err
+	}
+	// Readers learn what a block costs only once they have it, so only so much is loaded at once.
+	weight := min(max(to.position-from.position, 0), maxLoadingBytes)
+	_ = v.store.loading.Acquire(context.Background(), weight) // fails only with its context
+	defer v.store.loading.Release(weight)
+	if b := v.store.cache.find(v.segment.partition, o); b != nil {
+		return b, nil
 	}
 	var (
 		blocks []*record.Block

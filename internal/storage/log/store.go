@@ -29,6 +29,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/fanlog/fanlog/internal/base/openfiles"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -52,6 +54,7 @@ type Options struct {
 
 // Store is all the logs on one disk.
 type Store struct {
+	loading      *semaphore.Weighted // by the bytes of the blocks that are being read into the cache
 	disk         disk.Disk
 	logger       *slog.Logger
 	segmentBytes int64
@@ -95,6 +98,7 @@ func newStore(d disk.Disk, o Options) *Store {
 	}
 	s.damaged = damageList{byFile: map[string]*damagedSegment{}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	s.loans.count = map[string]int{}
+	s.loading = semaphore.NewWeighted(maxLoadingBytes)
 	s.cache.limit = cmp.Or(max(o.CacheBytes, 0), 64<<20)
 	s.partitions.bySource = map[record.Source]*Partition{}
 	s.spent.candidates = map[*segment]*candidate{}

@@ -36,6 +36,9 @@ type Batch struct {
 
 // Decoder reads batches. Its zero value is ready, and it is meant to be reused.
 type Decoder struct {
+	// Charge, unless nil, is told the footprint that the decoder is about to have, and may refuse it.
+	Charge func(footprint int) error
+
 	plain    []byte
 	messages []api.Message
 	headers  api.Headers
@@ -45,6 +48,14 @@ type Decoder struct {
 // Footprint returns about how many bytes the decoder holds on to.
 func (d *Decoder) Footprint() int {
 	return cap(d.plain) + cap(d.messages)*int(unsafe.Sizeof(api.Message{})) + cap(d.headers)*int(unsafe.Sizeof(api.Header{}))
+}
+
+// charge asks for so many bytes beyond the footprint.
+func (d *Decoder) charge(more int) error {
+	if d.Charge == nil {
+		return nil
+	}
+	return d.Charge(d.Footprint() + max(more, 0))
 }
 
 // Decode reads the one batch that data must be, for the named log. Its records
@@ -75,6 +86,9 @@ func (d *Decoder) Decode(data []byte, log string, limit int) (Batch, error) {
 	b.Size = len(records)
 	if count > b.Size/minRecordSize {
 		return Batch{}, invalid("it has fewer records than it says")
+	}
+	if err := d.charge((count - cap(d.messages)) * int(unsafe.Sizeof(api.Message{}))); err != nil {
+		return Batch{}, err
 	}
 	d.messages, d.headers = slices.Grow(d.messages[:0], count)[:count], d.headers[:0]
 	b.Messages = d.messages
@@ -123,6 +137,9 @@ func (d *Decoder) readRecords(b *Batch, records []byte, log string, baseTime int
 		} else if count > int64(maxHeaders-len(d.headers)) {
 			return fmt.Errorf("%w: it has more than %d headers, so send smaller ones", ErrTooLarge, maxHeaders)
 		} else if count > 0 {
+			if err := d.growHeaders(int(count)); err != nil {
+				return err
+			}
 			d.readHeaders(b, i, &s, int(count))
 		}
 		if s.failed || delta != int64(i) || end != int64(s.at) {
@@ -132,6 +149,20 @@ func (d *Decoder) readRecords(b *Batch, records []byte, log string, baseTime int
 	if s.at != len(records) {
 		return invalid("it has more records than it says")
 	}
+	return nil
+}
+
+// growHeaders makes room for so many more. Earlier messages keep the room that they have, which
+// together is no more than the new.
+func (d *Decoder) growHeaders(count int) error {
+	if len(d.headers)+count <= cap(d.headers) {
+		return nil
+	}
+	room := max(2*cap(d.headers), len(d.headers)+count)
+	if err := d.charge((2*room - cap(d.headers)) * int(unsafe.Sizeof(api.Header{}))); err != nil {
+		return err
+	}
+	d.headers = append(make(api.Headers, 0, room), d.headers...)
 	return nil
 }
 

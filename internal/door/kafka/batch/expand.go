@@ -15,17 +15,28 @@ import (
 	"github.com/pierrec/lz4/v4"
 )
 
-// expanders, by codec, append to dst. They stop with ErrTooLarge at the limit.
+// expanders, by codec, append to dst, which has room for more than the limit. They stop with ErrTooLarge at the limit.
 var expanders = [...]func(dst, src []byte, limit int) ([]byte, error){
 	1: expandGzip, 2: expandSnappy, 3: expandLZ4, 4: expandZstd,
 }
 
 func (d *Decoder) expand(codec byte, records []byte, limit int) (_ []byte, err error) {
-	switch {
-	case int(codec) >= len(expanders):
+	if int(codec) >= len(expanders) {
 		return nil, ErrCodec
-	case codec != 0:
-		d.plain, err = expanders[codec](d.plain[:0], records, limit)
+	}
+	if codec != 0 {
+		// Their size is not known, so each try has several times the room of the last, which is paid for first.
+		const ratio = 8
+		room := min(max(ratio*len(records), cap(d.plain)-1, 8<<10), limit)
+		for ; ; room = min(ratio*room, limit) {
+			if err := d.makeRoom(room+1, workspaces[codec]); err != nil {
+				return nil, err
+			}
+			d.plain, err = expanders[codec](d.plain[:0], records, room)
+			if room == limit || !errors.Is(err, ErrTooLarge) {
+				break
+			}
+		}
 		records = d.plain
 	}
 	switch {
@@ -37,12 +48,26 @@ func (d *Decoder) expand(codec byte, records []byte, limit int) (_ []byte, err e
 	return records, nil
 }
 
+// workspaces, by codec, is the most that an expander takes for itself.
+var workspaces = [len(expanders)]int{1: 64 << 10, 3: 8 << 20, 4: 1 << 20}
+
+func (d *Decoder) makeRoom(size, workspace int) error {
+	if cap(d.plain) >= size {
+		return d.charge(workspace)
+	}
+	d.plain = nil
+	clear(d.messages[:cap(d.messages)]) // they point into it
+	clear(d.headers[:cap(d.headers)])
+	if err := d.charge(size + workspace); err != nil {
+		return err
+	}
+	d.plain = make([]byte, 0, size)
+	return nil
+}
+
 func readUpTo(dst []byte, r io.Reader, limit int) ([]byte, error) {
 	for len(dst) <= limit {
-		if len(dst) == cap(dst) {
-			dst = slices.Grow(dst, min(max(len(dst), 32<<10), limit+1-len(dst)))
-		}
-		n, err := r.Read(dst[len(dst):min(cap(dst), limit+1)])
+		n, err := r.Read(dst[len(dst) : limit+1])
 		dst = dst[:len(dst)+n]
 		if err == io.EOF { // a wrapped one means that the stream was cut short
 			return dst, nil
@@ -53,7 +78,7 @@ func readUpTo(dst []byte, r io.Reader, limit int) ([]byte, error) {
 	return dst, ErrTooLarge
 }
 
-// maxWindow is what zstd's highest level asks for. It costs memory whatever the limit.
+// maxWindow is what zstd's highest level asks for.
 const maxWindow = 128 << 20
 
 var (
@@ -82,16 +107,18 @@ func expandZstd(dst, src []byte, limit int) (_ []byte, err error) {
 	r, ok := zstdReaders.Get().(*zstd.Decoder)
 	if !ok {
 		// With no concurrency it has no goroutine, and so needs no Close.
-		r, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+		r, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxWindow(maxWindow))
 		if err != nil {
 			return dst, err
 		}
 	}
 	defer zstdReaders.Put(r)
-	if err := r.Reset(bytes.NewReader(src)); err != nil {
-		return dst, err
+	// Unlike a stream, this takes no memory for the window.
+	plain, err := r.DecodeAll(src, dst)
+	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || len(plain) > limit {
+		return dst, ErrTooLarge
 	}
-	return readUpTo(dst, r, limit)
+	return plain, err
 }
 
 // Java's clients frame snappy's blocks, and the others send a bare one:
