@@ -70,6 +70,7 @@ const (
 	ConcernFull       = api.ConcernFull
 	ConcernAbandoned  = api.ConcernAbandoned
 	ConcernMissed     = api.ConcernMissed
+	ConcernRefused    = api.ConcernRefused
 	ConcernFailed     = api.ConcernFailed
 	ConcernOverdue    = api.ConcernOverdue
 	ConcernPaused     = api.ConcernPaused
@@ -121,6 +122,29 @@ type (
 	DeadLetter = api.DeadLetter
 	// DeadReason is why a queue gives up on a message.
 	DeadReason = api.DeadReason
+	// MoveOptions selects messages to move to another queue.
+	MoveOptions = api.MoveOptions
+)
+
+// Schedules.
+type (
+	// Schedules are a namespace's. Each publishes its message at set times.
+	Schedules = api.Schedules
+	// ScheduleConfig holds a schedule's settings.
+	ScheduleConfig = api.ScheduleConfig
+	// ScheduleInfo describes a schedule.
+	ScheduleInfo = api.ScheduleInfo
+	// Missed says what a schedule does about the times that passed while it could not publish.
+	Missed = api.Missed
+)
+
+// What a schedule does about missed times, and the headers that its message gains.
+const (
+	MissedOnce         = api.MissedOnce
+	MissedAll          = api.MissedAll
+	MissedSkip         = api.MissedSkip
+	HeaderSchedule     = api.HeaderSchedule
+	HeaderScheduleTime = api.HeaderScheduleTime
 )
 
 // Taking messages from a queue.

@@ -72,6 +72,8 @@ type Broker interface {
 	// Exchanges returns the namespace's exchanges and bindings.
 	Exchanges() Exchanges
 
+	// Schedules returns the namespace's schedules.
+	Schedules() Schedules
 	// Schemas returns the namespace's schema registry.
 	Schemas() Schemas
 	// Why tells where a message went, and why not elsewhere.

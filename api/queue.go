@@ -40,6 +40,7 @@ type Queue interface {
 	Complete(ctx context.Context, receipts ...Receipt) error
 	// CompleteAndPublish finishes messages and publishes their results in one
 	// step, or does nothing. A repeat publishes nothing and returns no results.
+	// A result with no trace context gets that of the messages, if they share one.
 	CompleteAndPublish(ctx context.Context, receipts []Receipt, messages []Message) ([]PublishResult, error)
 	// Fail ends an attempt. The message is scheduled for its next, or failed.
 	Fail(ctx context.Context, failure Failure, receipts ...Receipt) error
@@ -62,6 +63,10 @@ type Queue interface {
 	Retry(ctx context.Context, options RetryOptions) (int64, error)
 	// Purge removes messages, and counts them.
 	Purge(ctx context.Context, options PurgeOptions) (int64, error)
+	// Move sends messages to another queue, where they start anew with new ids, and
+	// counts them. Each is in exactly one of the two queues at every moment. It
+	// stops with [ErrQueueFull] once the other has no room.
+	Move(ctx context.Context, options MoveOptions) (int64, error)
 	// Replay adds what created topics have stored in a span of time and the
 	// queue's filters match, after what is already waiting, and counts it.
 	Replay(ctx context.Context, options ReplayOptions) (int64, error)

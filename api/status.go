@@ -35,8 +35,8 @@ type Usage struct {
 // Concern is something that a person should look at.
 type Concern struct {
 	Kind ConcernKind
-	// Queue and Group are both empty if the concern is about the disk.
-	Queue, Group string
+	// Queue, Group and Schedule are all empty if the concern is about the disk.
+	Queue, Group, Schedule string
 	// Messages counts those that are affected.
 	Messages int64
 	// Detail says in a sentence what is wrong and what to do.
@@ -53,6 +53,7 @@ const (
 	ConcernFull       ConcernKind = "full"       // a queue that rejects is at nine tenths of a limit
 	ConcernAbandoned  ConcernKind = "abandoned"  // an MQTT session or share fills while its clients stay away
 	ConcernMissed     ConcernKind = "missed"     // retention has passed a group's commit
+	ConcernRefused    ConcernKind = "refused"    // a schedule's message is being refused
 	ConcernFailed     ConcernKind = "failed"     // messages are out of attempts
 	ConcernDown       ConcernKind = "down"       // a push's endpoint cannot be reached
 	ConcernStuck      ConcernKind = "stuck"      // messages have been active for ten leases

@@ -89,6 +89,10 @@ func (q queue) Purge(ctx context.Context, options api.PurgeOptions) (int64, erro
 	return q.inSteps(ctx, admin.Purge.RESP(options, q.name))
 }
 
+func (q queue) Move(ctx context.Context, options api.MoveOptions) (int64, error) {
+	return q.inSteps(ctx, admin.Move.RESP(options, q.name))
+}
+
 func (q queue) Replay(ctx context.Context, options api.ReplayOptions) (int64, error) {
 	return q.inSteps(ctx, admin.Replay.RESP(options, q.name))
 }

@@ -104,7 +104,9 @@ type Config struct {
 	// Topics and Queues are declared, like Roles. One that is no longer listed is kept.
 	Topics []Topic
 	Queues []Queue
-	// ConfirmDiscard names the changes to them that may discard messages. Any other such
+	// Schedules are declared too. One that is no longer listed is deleted.
+	Schedules []Schedule
+	// ConfirmDiscard names the changes to topics and queues that may discard messages. Any other such
 	// change stops the start, with an error that gives its name.
 	ConfirmDiscard []string
 
@@ -145,6 +147,15 @@ type Queue struct {
 	// Namespace may be empty, for the default one.
 	Namespace, Name string
 	Config          api.QueueConfig
+
+	line int // of the file, if it is from one
+}
+
+// Schedule is a declared schedule.
+type Schedule struct {
+	// Namespace may be empty, for the default one.
+	Namespace, Name string
+	Config          api.ScheduleConfig
 
 	line int // of the file, if it is from one
 }

@@ -62,6 +62,7 @@ type file struct {
 	Defaults         fileDefaults      `json:"defaults"`
 	Topics           fileTopics        `json:"topics"`
 	Queues           fileQueues        `json:"queues"`
+	Schedules        fileSchedules     `json:"schedules"`
 }
 
 // config copies each key to the field of the same name.
@@ -206,7 +207,7 @@ func (r *retention) readNode(node *yaml.Node) error {
 	return decodeNode(node, &r.retentionLimits)
 }
 
-// identity names a declared topic or queue.
+// identity names a declared topic, queue or schedule.
 type identity struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
@@ -238,6 +239,20 @@ func (l *fileQueues) readNode(node *yaml.Node) error {
 		queue := Queue{Namespace: e.Namespace, Name: e.Name, line: line}
 		err := e.Apply(&queue.Config)
 		*l = append(*l, queue)
+		return err
+	})
+}
+
+type fileSchedules []Schedule
+
+func (l *fileSchedules) readNode(node *yaml.Node) error {
+	type entry struct {
+		identity
+		jsonform.ScheduleConfig
+	}
+	return eachDeclared(node, func(e *entry) *identity { return &e.identity }, func(e entry, line int) error {
+		config, err := jsonform.API[api.ScheduleConfig](e.ScheduleConfig)
+		*l = append(*l, Schedule{Namespace: e.Namespace, Name: e.Name, Config: config, line: line})
 		return err
 	})
 }

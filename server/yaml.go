@@ -106,6 +106,11 @@ func decodeValue(node *yaml.Node, v reflect.Value) error {
 		return reader.readNode(node)
 	}
 	switch kind := v.Kind(); {
+	case v.Type() == reflect.TypeFor[jsonform.Headers]() && node.Kind == yaml.MappingNode:
+		return decodeHeaders(node, v.Addr().Interface().(*jsonform.Headers))
+	case kind == reflect.Pointer && v.Type().Elem().Kind() == reflect.Struct:
+		v.Set(reflect.New(v.Type().Elem()))
+		return decodeValue(node, v.Elem())
 	case kind == reflect.Slice:
 		return decodeList(node, v)
 	case (kind == reflect.Struct || kind == reflect.Map) && !jsonform.ReadsItself(v.Type()):
@@ -158,6 +163,16 @@ func decodeMapping(node *yaml.Node, v reflect.Value) error {
 		}
 	}
 	return nil
+}
+
+// decodeHeaders keeps their order.
+func decodeHeaders(node *yaml.Node, headers *jsonform.Headers) error {
+	pairs, err := pairsOf(node, 0)
+	for i := 0; i < len(pairs) && err == nil; i++ {
+		*headers = append(*headers, api.Header{Key: pairs[i].key.Value})
+		err = decodeNode(pairs[i].value, &(*headers)[i].Value)
+	}
+	return err
 }
 
 func decodePair(p pair, v reflect.Value) error {

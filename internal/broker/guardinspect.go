@@ -20,10 +20,11 @@ func (g Guard) Status(ctx context.Context) (api.Status, error) {
 		return api.Status{}, err
 	}
 	return g.n.b.inspector.Status(ctx, g.n.name, inspect.Visibility{
-		Server: rights.IsAdmin(),
-		Queue:  func(name string) bool { return g.MayUseQueue(ctx, name) == nil },
-		Log:    func(name string) bool { return g.MayReadLog(name) == nil },
-		Group:  func(name string) bool { return g.MayUseGroup(ctx, name) == nil },
+		Server:   rights.IsAdmin(),
+		Queue:    func(name string) bool { return g.MayUseQueue(ctx, name) == nil },
+		Log:      func(name string) bool { return g.MayReadLog(name) == nil },
+		Schedule: func(m api.Message) bool { return g.MayPublish(m) == nil },
+		Group:    func(name string) bool { return g.MayUseGroup(ctx, name) == nil },
 	})
 }
 

@@ -348,6 +348,19 @@ func (q queueGuard) Purge(ctx context.Context, options api.PurgeOptions) (int64,
 	return q.q.Purge(ctx, options, where)
 }
 
+func (q queueGuard) Move(ctx context.Context, options api.MoveOptions) (int64, error) {
+	ctx, err := q.confirm(ctx)
+	if err == nil {
+		err = q.g.MayPublish(api.Message{Queue: options.To})
+	}
+	if err != nil {
+		return 0, err
+	}
+	m := mover{queueHandle: q.q, MoveOptions: options, shows: func(r *api.Record) bool { return q.shows(ctx, r) }}
+	err = m.run(ctx)
+	return m.count, err
+}
+
 func (q queueGuard) Replay(ctx context.Context, options api.ReplayOptions) (int64, error) {
 	if err := q.check(ctx); err != nil {
 		return 0, err

@@ -93,6 +93,11 @@ func completeArgument(cmd *cobra.Command, args []string, typed string) ([]string
 	case "GROUP":
 		list, _ := listAll(s, admin.ListGroups.HTTP, typed)
 		names = list.Groups
+	case "SCHEDULE":
+		list, _ := listAll(s, admin.ListSchedules.HTTP, typed)
+		for _, schedule := range list.Schedules {
+			names = append(names, schedule.Name)
+		}
 	case "NAMESPACE":
 		list, _ := listAll(s, admin.ListNamespaces.HTTP, typed)
 		names = list.Namespaces

@@ -15,7 +15,7 @@ import (
 func queueCommand() *cobra.Command {
 	return family("queue", "Manage queues: durable mailboxes that attract messages by filters",
 		queueCreateCommand(), queueListCommand(), queueShowCommand(), queueAlterCommand(), queuePeekCommand(), queueTenantsCommand(),
-		queueRetryCommand(), queuePurgeCommand(), queueReplayCommand(), queuePauseCommand(), queueResumeCommand(),
+		queueRetryCommand(), queueMoveCommand(), queuePurgeCommand(), queueReplayCommand(), queuePauseCommand(), queueResumeCommand(),
 		queueAddFilterCommand(), queueRemoveFilterCommand(), queueDeleteCommand())
 }
 

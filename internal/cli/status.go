@@ -57,6 +57,8 @@ func showAttention(t *table, s jsonform.Status) {
 		subject := cmp.Or(concern.Queue, "the disk")
 		if concern.Group != "" {
 			subject = "group " + concern.Group
+		} else if concern.Schedule != "" {
+			subject = "schedule " + concern.Schedule
 		}
 		t.row(subject, concern.Detail)
 	}

@@ -28,6 +28,8 @@ type Effects struct {
 	Expired []Deletion
 	// PastRetention and ExpiredRetained count the messages that have aged out.
 	PastRetention, ExpiredRetained int64
+	// Rescheduled reports that a schedule has changed.
+	Rescheduled bool
 	// Digest asks each replica to take one after this entry.
 	Digest bool
 }

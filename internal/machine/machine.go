@@ -16,6 +16,8 @@ import (
 	"cmp"
 	"sync"
 
+	"github.com/tidwall/btree"
+
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/machine/table"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
@@ -47,6 +49,9 @@ type Machine struct {
 	sharers map[QueueName]int
 	// amended are the queues whose filters or sessions have changed since they were saved.
 	amended map[*queueState]struct{}
+
+	// alarms has the schedules that will be due.
+	alarms *btree.BTreeG[alarm]
 
 	accounts  accounts.Table // catalog
 	dedupIDs  *dedup.IDs
@@ -100,6 +105,7 @@ func New(saved *state.Store, catalog sync.Locker) (*Machine, error) {
 		queues:     map[queue.ID]*queueState{},
 		topics:     map[record.LogID]*topicState{},
 		sharers:    map[QueueName]int{},
+		alarms:     newAlarms(),
 		out:        new(Effects),
 	}
 	m.state, m.queueStore = table.New(saved, &m.format, catalog), queue.NewStore(saved, pins{m})
@@ -115,6 +121,7 @@ func (m *Machine) Load(logs *log.Store) error {
 	m.loadQueues(byID)
 	m.loadExchanges(byID)
 	m.loadGroups(byID)
+	m.loadSchedules(byID)
 	registries := map[NamespaceID]*schemas.Registry{}
 	for id, s := range byID {
 		registries[id] = &s.schemas

@@ -31,18 +31,19 @@ func (s *namespaceState) code(c *codec.Coder) {
 	})
 }
 
-// namespaceState is a namespace's state. All but its groups and totals belong to the catalog.
+// namespaceState is a namespace's state. All but its groups, schedules and totals belong to the catalog.
 type namespaceState struct {
 	name string
 	// hidden stores the messages of topics that have not been created. Its log's
 	// id is also the namespace's.
 	hidden *topicState
 
-	queues  btree.Map[string, *queueState]
-	routes  route.Index[*queueState]
-	topics  btree.Map[string, *topicState]
-	groups  btree.Map[string, *groupState]
-	schemas schemas.Registry
+	queues    btree.Map[string, *queueState]
+	routes    route.Index[*queueState]
+	topics    btree.Map[string, *topicState]
+	groups    btree.Map[string, *groupState]
+	schemas   schemas.Registry
+	schedules scheduleIndex
 	// ownExchanges is nil while it has only the built-in ones, with no bindings.
 	ownExchanges *exchangeTable
 
@@ -132,6 +133,9 @@ func (op *DeleteNamespaceOp) apply(m *Machine) error {
 	}
 	for _, g := range s.groups.Values() {
 		m.deleteGroup(g)
+	}
+	for _, name := range s.schedules.wakeAt.Keys() {
+		m.deleteSchedule(s, name)
 	}
 	m.schemasOf(s).Drop()
 	m.deleteExchanges(s)

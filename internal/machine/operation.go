@@ -85,6 +85,7 @@ var operations = map[OpKind]Op{
 	59: new(DeclareQueueOp),
 	60: new(DropQueueOp),
 	61: new(TransactionOp),
+	62: new(ScheduleOp),
 }
 
 const lastOfFormat1 OpKind = 44

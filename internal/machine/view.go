@@ -85,6 +85,7 @@ type queueReader interface {
 	DeadLettersWaiting() int64
 	DeadLettersPileUp() bool
 	NextSeq() queue.Seq
+	LeasedRefs([]queue.Receipts) []queue.Ref
 	Allowed(now record.Time) int64
 	NextAllowed() record.Time
 	Regrouping() bool

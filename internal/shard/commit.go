@@ -167,6 +167,9 @@ func (s *Shard) followUp(e *machine.Effects) {
 	v := s.machine.View()
 	s.deletions.note(e)
 	s.topics.note(e)
+	if e.Rescheduled {
+		nudge(s.courier.wake)
+	}
 	s.consumers.note(v, e, s.machine.Time())
 	for _, q := range e.Touched {
 		s.attend(v.Of(q))

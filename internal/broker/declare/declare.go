@@ -1,4 +1,4 @@
-// Package declare brings a broker's roles, users, topics and queues in line with a
+// Package declare brings a broker's roles, users, topics, queues and schedules in line with a
 // configuration, by planning all changes, checking them, and only then making them.
 //
 // # Guarantees
@@ -38,10 +38,11 @@ const AdminName = "admin"
 
 // Lists are all that a configuration declares.
 type Lists struct {
-	Roles  map[string]api.RoleConfig
-	Users  []api.UserConfig
-	Topics []Topic
-	Queues []Queue
+	Roles     map[string]api.RoleConfig
+	Users     []api.UserConfig
+	Topics    []Topic
+	Queues    []Queue
+	Schedules []Schedule
 	// TopicDefaults and QueueDefaults count as given by each entry that leaves them out.
 	TopicDefaults api.TopicConfig
 	QueueDefaults api.QueueConfig
@@ -50,7 +51,7 @@ type Lists struct {
 	Unexpanded map[string]string
 }
 
-// Entry names a topic or a queue.
+// Entry names a topic, a queue or a schedule.
 type Entry struct {
 	Namespace, Name string
 	// Line is its place in a file, or zero.
@@ -69,6 +70,12 @@ type Queue struct {
 	Config api.QueueConfig
 }
 
+// Schedule is a declared schedule.
+type Schedule struct {
+	Entry
+	Config api.ScheduleConfig
+}
+
 // Broker is what a plan is made against.
 type Broker interface {
 	Namespace(name string) api.Broker
@@ -81,6 +88,7 @@ type Broker interface {
 	// These return the settings that an alter would give, or why it would be refused.
 	ResolveTopic(name string, from, to api.TopicConfig) (api.TopicConfig, error)
 	ResolveQueue(from, to api.QueueConfig) (api.QueueConfig, error)
+	ResolveSchedule(name string, config api.ScheduleConfig) (api.ScheduleConfig, error)
 }
 
 // blame says which entry an error is about.

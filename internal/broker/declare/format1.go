@@ -49,5 +49,8 @@ func ApplyInFormat1(ctx context.Context, b Broker, d Declaration) (report Report
 			return report, err
 		}
 	}
+	for _, s := range lists.Schedules {
+		report.Warnings = append(report.Warnings, fmt.Sprintf("%s waits until all nodes are upgraded", s.item(scheduleKind)))
+	}
 	return report, nil
 }

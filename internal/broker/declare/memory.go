@@ -11,10 +11,11 @@ import (
 type kind string
 
 const (
-	roleKind  kind = "role"
-	userKind  kind = "user"
-	topicKind kind = "topic"
-	queueKind kind = "queue"
+	roleKind     kind = "role"
+	userKind     kind = "user"
+	topicKind    kind = "topic"
+	queueKind    kind = "queue"
+	scheduleKind kind = "schedule"
 )
 
 // item is one thing that can be declared, as KIND/NAMESPACE/NAME.

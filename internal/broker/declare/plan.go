@@ -63,6 +63,8 @@ type planner struct {
 	applied map[item][]string
 	// losses are what the changes named in unconfirmed would discard.
 	losses, unconfirmed []string
+	// afterQueues are the steps that name a queue, which may be created later in the list.
+	afterQueues []func(context.Context) error
 }
 
 // NewPlan works out what a declaration changes, or why it cannot be applied. It changes nothing.
@@ -103,6 +105,10 @@ func (p *planner) planLists(ctx context.Context) error {
 		if err := p.planQueue(ctx, queue); err != nil {
 			return queue.blame(queueKind, err)
 		}
+	}
+	p.steps = append(p.steps, p.afterQueues...)
+	if err := p.planSchedules(ctx); err != nil {
+		return err
 	}
 	for _, it := range slices.Concat(p.removed(topicKind), p.removed(queueKind)) {
 		p.warn("%s is no longer in the configuration, and is kept with its messages: delete it if it is not needed", it)
@@ -211,7 +217,11 @@ func (p *planner) compare(it item, will, wanted settings) {
 		}
 		if p.isFirst() {
 			k, _, _ := it.parts()
-			p.warn(`%s; nothing tells which is newer, so it stays until the configuration or "fanlog %s alter" changes it`, text, k)
+			verb := "alter"
+			if k == scheduleKind {
+				verb = "set"
+			}
+			p.warn(`%s; nothing tells which is newer, so it stays until the configuration or "fanlog %s %s" changes it`, text, k, verb)
 		} else {
 			p.Differences = append(p.Differences, text)
 		}

@@ -1,6 +1,7 @@
 package declare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -34,7 +35,7 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 	it, space := q.item(queueKind), p.broker.Namespace(q.Namespace)
 	given := givenToQueue(q.Config, p.Lists.QueueDefaults)
 	wanted, err := configOf[api.QueueConfig, jsonform.QueueConfig](given)
-	if err != nil {
+	if err := cmp.Or(err, p.checkTarget(q.Namespace, wanted.DeadLetter.Queue, "dead_letter.queue")); err != nil {
 		return err
 	}
 	changed := p.say(it, given)
@@ -48,10 +49,7 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 		// One that expires may have been deleted by the broker, and not by anyone's choice.
 		if p.creates(it, len(changed) > 0 || wanted.ExpiresAfter > 0) {
 			wanted.Since = q.Config.Since
-			p.step(func(ctx context.Context) error {
-				_, err := space.CreateQueue(ctx, q.Name, wanted)
-				return q.blame(queueKind, unless(api.ErrExists, err))
-			})
+			p.planNewQueue(q, wanted)
 		}
 		return nil
 	} else if err != nil {
@@ -82,8 +80,30 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 	will := queueSettings(to)
 	if p.alters(it, queueSettings(info.Config), will) {
 		p.discards(it, queueSettings(info.Config), will, loss.OfQueue(info, to))
-		p.step(func(ctx context.Context) error { return q.blame(queueKind, queue.Alter(ctx, change)) })
+		p.afterQueues = append(p.afterQueues, func(ctx context.Context) error { return q.blame(queueKind, queue.Alter(ctx, change)) })
 	}
 	p.compare(it, will, will.with(given, given.names()).with(will, secrets))
 	return nil
+}
+
+// planNewQueue sets a queue for its dead letters only once all queues exist.
+func (p *planner) planNewQueue(q Queue, config api.QueueConfig) {
+	space, dead := p.broker.Namespace(q.Namespace), config.DeadLetter
+	var created api.Queue
+	if dead.Queue != "" {
+		config.DeadLetter = api.DeadLetter{}
+		p.afterQueues = append(p.afterQueues, func(ctx context.Context) error {
+			if created == nil {
+				return nil
+			}
+			return q.blame(queueKind, created.Alter(ctx, func(c *api.QueueConfig) error {
+				c.DeadLetter = dead
+				return nil
+			}))
+		})
+	}
+	p.step(func(ctx context.Context) (err error) {
+		created, err = space.CreateQueue(ctx, q.Name, config)
+		return q.blame(queueKind, unless(api.ErrExists, err))
+	})
 }

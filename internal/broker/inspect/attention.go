@@ -19,7 +19,7 @@ const (
 
 // byUrgency has the least pressing first.
 var byUrgency = []api.ConcernKind{
-	api.ConcernBehind, api.ConcernUnconsumed, api.ConcernPaused, api.ConcernOverdue, api.ConcernStuck, api.ConcernDown, api.ConcernFailed, api.ConcernMissed, api.ConcernAbandoned, api.ConcernFull,
+	api.ConcernBehind, api.ConcernUnconsumed, api.ConcernPaused, api.ConcernOverdue, api.ConcernStuck, api.ConcernDown, api.ConcernFailed, api.ConcernRefused, api.ConcernMissed, api.ConcernAbandoned, api.ConcernFull,
 }
 
 // attention picks what most needs looking at, from any number of queues.
@@ -35,7 +35,9 @@ type concern struct {
 	messages int64
 	queue    reading
 	age      time.Duration
-	group    string // in place of a queue
+	// It may be about a group or a schedule, in place of a queue.
+	group, schedule string
+	cause           string
 }
 
 func newAttention() *attention {
@@ -91,7 +93,7 @@ func (a *attention) list(ofServer []api.Concern) (list []api.Concern, count int)
 	list = ofServer
 	count = a.count + len(list)
 	for _, c := range a.pressing.items {
-		list = append(list, api.Concern{Kind: c.kind, Queue: c.queue.name, Group: c.group, Messages: c.messages, Detail: c.detail()})
+		list = append(list, api.Concern{Kind: c.kind, Queue: c.queue.name, Group: c.group, Schedule: c.schedule, Messages: c.messages, Detail: c.detail()})
 	}
 	return list[:min(len(list), maxConcerns)], count
 }
@@ -102,6 +104,8 @@ func (c *concern) detail() string {
 		return fmt.Sprintf("%d messages wait, and a full one refuses publishes; %s", c.messages, c.queue.absence.advice(c.queue.name))
 	case api.ConcernFull:
 		return fmt.Sprintf("%.0f%% full, and at its limit it refuses publishes: consume or purge it, or raise max_bytes or max_messages", 100*c.queue.fill)
+	case api.ConcernRefused:
+		return "its message is refused, and is tried again: " + c.cause
 	case api.ConcernMissed:
 		return fmt.Sprintf("retention removed %d messages before the group committed them: run its members and lengthen retention, or reset or delete the group", c.messages)
 	case api.ConcernFailed:

@@ -37,6 +37,8 @@ type NamespaceMetrics struct {
 	Name   string
 	Queues int
 	Counts api.Counts
+	// Schedules counts them all, and RefusedSchedules those whose messages are being refused.
+	Schedules, RefusedSchedules int
 }
 
 // QueueMetrics is a reading of one queue.
@@ -147,6 +149,7 @@ func (in *Inspector) sumQueues(ctx context.Context, namespace string, visit func
 	var id machine.NamespaceID
 	err := in.view(ctx, namespace, func(v shard.View, n machine.Namespace) error {
 		id, sum.Counts = n.ID(), v.DeletedTotals(n)
+		sum.Schedules, sum.RefusedSchedules = v.CountSchedules(n)
 		return nil
 	})
 	if err == nil {

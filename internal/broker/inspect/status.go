@@ -14,6 +14,7 @@ const maxLargest = 10
 type Visibility struct {
 	Server            bool
 	Queue, Log, Group func(name string) bool
+	Schedule          func(api.Message) bool
 }
 
 // Status sums up a namespace, and finds what needs attention.
@@ -33,6 +34,9 @@ func (in *Inspector) Status(ctx context.Context, namespace string, visible Visib
 	})
 	if err == nil {
 		err = attention.considerAges(ctx, in)
+	}
+	if err == nil {
+		err = attention.considerSchedules(ctx, in, namespace, visible.Schedule)
 	}
 	if err == nil {
 		_, err = in.groups(ctx, namespace, math.MaxInt, func(g api.GroupInfo) {

@@ -21,7 +21,7 @@ func summarize(v *api.Verdict, dryRun bool, tenant *string, waits []string) stri
 		return "would not get it: " + v.Reason
 	case v.Matches:
 		return "gone: not held, although " + v.Reason +
-			"; so it was completed, expired, dropped or purged, or is older than the queue or its filters"
+			"; so it was completed, expired, dropped or purged, was moved or sent on as a dead letter, or is older than the queue or its filters"
 	}
 	return "not held, and by today's filters it would not be: " + v.Reason
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -205,6 +206,9 @@ func explain(q machine.QueueView, s *subject) (matches bool, reason string) {
 	case "":
 		return explainRouting(q, s)
 	case q.Name():
+		if s.DeadIn != "" {
+			return true, fmt.Sprintf("it is a dead letter of queue %q", s.Headers.Get(api.HeaderDeadQueue))
+		}
 		return true, "it was sent to this queue by name"
 	}
 	return false, "it was sent to another queue by name"

@@ -128,6 +128,8 @@ func (s scrape) cluster(status api.ClusterStatus) {
 func (s scrape) objects(m *inspect.Metrics) {
 	for _, n := range m.Namespaces {
 		gauge(s.in(n.Name), "namespace_queues", "Queues.", n.Queues)
+		gauge(s.in(n.Name), "namespace_schedules", "Schedules.", n.Schedules)
+		gauge(s.in(n.Name), "namespace_refused_schedules", "Schedules whose messages are being refused.", n.RefusedSchedules)
 		s.in(n.Name).counts("namespace", n.Counts)
 	}
 	for _, q := range m.Queues {

@@ -62,3 +62,24 @@ func (q *Queue) Forward(claims []Claim, dead bool) {
 	}
 	q.leases.tidy()
 }
+
+// SkipArrivals takes a cursor that has just passed a claim past the other messages of its rank, if those
+// arrived from end on. A walk would otherwise never end while publishers keep ahead of it.
+func (c *Cursor) SkipArrivals(last Claim, end Seq) {
+	if !last.Before(end) && c.state == last.cursor.state && c.state != stateActive && c.state != stateDelayed {
+		c.at = place{rank: last.cursor.at.rank + 1}
+	}
+}
+
+// LeasedRefs returns where the messages are stored whose receipts have a lease.
+func (q *Queue) LeasedRefs(receipts []Receipts) (refs []Ref) {
+	q.eachLease(&Settlement{Verb: Complete, Receipts: receipts}, func(i int, r Receipts) int {
+		l := &q.leases.list[i]
+		stored := q.store.refs(&l.Run)
+		for seq := r.First; seq < r.End; seq++ {
+			refs = append(refs, stored.Ref(int(seq-l.deliverySeq)))
+		}
+		return i
+	})
+	return refs
+}

@@ -203,6 +203,9 @@ var (
 	Purge = declare[jsonform.PurgeOptions, jsonform.Count]("purge", "Remove messages",
 		"POST /queues/{queue}/purge", "FL.QUEUE.PURGE namespace queue options", counting(api.Queue.Purge), InSteps)
 
+	Move = declare[jsonform.MoveOptions, jsonform.Count]("move", "Move messages to another queue",
+		"POST /queues/{queue}/move", "FL.QUEUE.MOVE namespace queue options", counting(api.Queue.Move), InSteps)
+
 	Replay = declare[jsonform.ReplayOptions, jsonform.Count]("replay", "Add matching history from created topics",
 		"POST /queues/{queue}/replay", "FL.QUEUE.REPLAY namespace queue options", counting(api.Queue.Replay), InSteps)
 

@@ -91,6 +91,12 @@ func (t *NullableText) UnmarshalJSON(data []byte) error {
 	return err
 }
 
+// UnmarshalText reads a value that is not null, as from a YAML file.
+func (t *NullableText) UnmarshalText(text []byte) error {
+	*t = NullableText{true, append([]byte{}, text...)}
+	return nil
+}
+
 func notBoth(name string, both bool) error {
 	if both {
 		return api.ErrInvalid.Withf("both %s and %s_base64 are given: keep one", name, name)

@@ -30,9 +30,10 @@ type Usage struct {
 
 // Concern is the shape of [api.Concern].
 type Concern struct {
-	Kind     api.ConcernKind `json:"kind" enum:"damage,disk,full,abandoned,missed,failed,down,stuck,overdue,paused,unconsumed,behind"`
+	Kind     api.ConcernKind `json:"kind" enum:"damage,disk,full,abandoned,missed,refused,failed,down,stuck,overdue,paused,unconsumed,behind"`
 	Queue    string          `json:"queue,omitempty"`
 	Group    string          `json:"group,omitempty"`
+	Schedule string          `json:"schedule,omitempty"`
 	Messages int64           `json:"messages"`
 	Detail   string          `json:"detail"`
 }

@@ -51,6 +51,7 @@ func (x *checker) reconcile() error {
 	r.reconcileNamespaces(logs)
 	r.reconcileQueues()
 	r.reconcileGroups()
+	r.reconcileSchedules()
 	r.reconcileExchanges()
 	retained.Load(r.records()).Reconcile(r.misfit)
 	r.reconcileCounters(logs)
@@ -184,6 +185,17 @@ func (r reconciler) reconcileGroups() {
 	for key := range r.scan(state.Schemas) {
 		if _, ok := r.namespaces[machine.NamespaceID(table.KeyNumber(key))]; !ok {
 			r.misfit("namespace %d has schemas but does not exist, and a repair removes them", table.KeyNumber(key))
+			r.state.Delete(key)
+		}
+	}
+}
+
+func (r reconciler) reconcileSchedules() {
+	for key, value := range r.scan(state.Schedules) {
+		r.records().Decode(key, value, new(machine.Schedule).Code)
+		if _, ok := r.namespaces[machine.NamespaceID(table.KeyNumber(key))]; !ok {
+			name, _, _ := state.CutText(key[1+8:])
+			r.misfit("the namespace of schedule %q does not exist, and a repair removes the schedule", name)
 			r.state.Delete(key)
 		}
 	}

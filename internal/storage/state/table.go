@@ -36,6 +36,7 @@ const (
 	KeyIndexes
 	Exchanges
 	Bindings
+	Schedules
 )
 
 // Key is a table followed by fields. Keys sort as their fields do, and the key

@@ -81,14 +81,15 @@ const concerns = {
   overdue: { tone: 'warning', label: 'overdue', state: 'delayed' },
   paused: { tone: 'warning', label: 'paused', state: 'pending' },
   unconsumed: { tone: 'warning', label: 'no consumer', state: 'pending' },
+  refused: { tone: 'warning', label: 'schedule refused' },
   behind: { tone: 'warning', label: 'behind', state: 'pending' },
 };
 
 function attention(status) {
-  const item = ({ kind, queue, group, detail }) => {
+  const item = ({ kind, queue, group, schedule, detail }) => {
     const { tone, label, state } = concerns[kind];
     const href = group ? link(['groups', group]) : queue && link(['queues', queue], { state });
-    const title = href ? h('a', { href }, group ?? queue) : 'The data folder';
+    const title = href ? h('a', { href }, group ?? queue) : schedule ?? 'The data folder';
     return { label: badge(tone, label), title, text: capital(detail) };
   };
   if (status.concerns > 0) {

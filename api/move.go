@@ -1,0 +1,15 @@
+package api
+
+// MoveOptions selects messages to move. It needs To, and IDs, All, State or Where.
+type MoveOptions struct {
+	// To is the queue that gets them.
+	To  string
+	IDs []ID
+	All bool
+	// State narrows the choice. Without it, messages that are out with a consumer stay.
+	State State
+	// Where narrows it by a selector, which may read the value.
+	Where string
+	// DryRun only counts.
+	DryRun bool
+}

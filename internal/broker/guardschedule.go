@@ -1,0 +1,166 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/shard"
+)
+
+// schedulesGuard lets a client see and change the schedules whose messages it may publish.
+type schedulesGuard struct{ g Guard }
+
+// Schedules implements [api.Broker].
+func (g Guard) Schedules() api.Schedules { return schedulesGuard{g} }
+
+// find returns a zero schedule if there is none.
+func (s schedulesGuard) find(ctx context.Context, name string) (machine.Schedule, error) {
+	if err := s.g.MayEnter(); err != nil {
+		return machine.Schedule{}, err
+	}
+	found, err := scheduleHandle{s.g.n, name}.find(ctx)
+	if err == nil && found.Version != 0 && s.g.MayPublish(found.Message) != nil {
+		return machine.Schedule{}, api.ErrForbidden.Withf("schedule %.256q has a message that this login may not publish: use another name, or ask an admin", name)
+	}
+	return found, err
+}
+
+func (s schedulesGuard) open(ctx context.Context, name string) (machine.Schedule, error) {
+	found, err := s.find(ctx, name)
+	if err == nil && found.Version == 0 {
+		err = scheduleHandle{s.g.n, name}.errMissing()
+	}
+	return found, err
+}
+
+// untilCurrent makes a change again for as long as another gets in between.
+func untilCurrent(change func() error) error {
+	for {
+		if err := change(); !machine.IsStale(err) {
+			return err
+		}
+	}
+}
+
+func (s schedulesGuard) Set(ctx context.Context, name string, config api.ScheduleConfig) (info api.ScheduleInfo, err error) {
+	h := scheduleHandle{s.g.n, name}
+	if err := s.g.MayPublish(config.Message); err != nil {
+		return info, err
+	}
+	config, err = h.resolve(ctx, config)
+	if err != nil {
+		return info, err
+	}
+	err = untilCurrent(func() error {
+		to, err := s.find(ctx, name)
+		retimed := to.Cron != config.Cron || to.Timezone != config.Timezone
+		to.ScheduleConfig, to.User, to.Error, to.RetryAt = config, h.user, "", 0
+		if err == nil && retimed {
+			err = h.startAnew(&to)
+		}
+		if err == nil {
+			info, err = h.store(ctx, &to)
+		}
+		return err
+	})
+	return info, err
+}
+
+// store saves a schedule that was read and changed, and describes it.
+func (h scheduleHandle) store(ctx context.Context, to *machine.Schedule) (api.ScheduleInfo, error) {
+	if _, err := h.replace(ctx, to.Version, to, nil).Wait(ctx); err != nil {
+		return api.ScheduleInfo{}, err
+	}
+	return h.describe(to), nil
+}
+
+func (s schedulesGuard) Get(ctx context.Context, name string) (api.ScheduleInfo, error) {
+	found, err := s.open(ctx, name)
+	if err != nil {
+		return api.ScheduleInfo{}, err
+	}
+	return scheduleHandle{s.g.n, name}.describe(&found), nil
+}
+
+func (s schedulesGuard) List(ctx context.Context, page api.Page) (shown []api.ScheduleInfo, err error) {
+	if err := s.g.MayEnter(); err != nil {
+		return nil, err
+	}
+	if page.Limit < 0 {
+		return nil, api.ErrInvalid.Withf("limit cannot be %d: it must not be negative", page.Limit)
+	}
+	ctx, err = s.g.n.confirm(ctx)
+	for step := (api.Page{Prefix: page.Prefix, After: page.After, Limit: 32}); err == nil; {
+		var names []string
+		var found []machine.Schedule
+		err = s.g.n.view(ctx, func(v shard.View, n machine.Namespace) error {
+			names = v.Schedules(n, step)
+			for _, name := range names {
+				found = append(found, v.Schedule(n, name))
+			}
+			return nil
+		})
+		for i, name := range names {
+			step.After = name
+			if (page.Limit == 0 || len(shown) < page.Limit) && s.g.MayPublish(found[i].Message) == nil {
+				shown = append(shown, scheduleHandle{s.g.n, name}.describe(&found[i]))
+			}
+		}
+		if len(names) < step.Limit || (page.Limit > 0 && len(shown) == page.Limit) {
+			break
+		}
+	}
+	return shown, err
+}
+
+func (s schedulesGuard) Delete(ctx context.Context, name string) error {
+	return untilCurrent(func() error {
+		found, err := s.open(ctx, name)
+		if err == nil {
+			_, err = scheduleHandle{s.g.n, name}.replace(ctx, found.Version, nil, nil).Wait(ctx)
+		}
+		return err
+	})
+}
+
+func (s schedulesGuard) Run(ctx context.Context, name string) (api.PublishResult, error) {
+	h := scheduleHandle{s.g.n, name}
+	var results []api.PublishResult
+	err := untilCurrent(func() error {
+		to, err := s.open(ctx, name)
+		if err == nil {
+			to.Runs, to.LastRun = to.Runs+1, h.b.shard.Now()
+			results, err = h.replace(ctx, to.Version, &to, []api.Message{h.messageFor(to.Message, to.LastRun.Time())}).Wait(ctx)
+		}
+		return err
+	})
+	if err != nil {
+		return api.PublishResult{}, discreet(s.g.who, err)
+	}
+	return results[0], nil
+}
+
+func (s schedulesGuard) Pause(ctx context.Context, name string) (api.ScheduleInfo, error) {
+	return s.setPaused(ctx, name, true)
+}
+
+func (s schedulesGuard) Resume(ctx context.Context, name string) (api.ScheduleInfo, error) {
+	return s.setPaused(ctx, name, false)
+}
+
+func (s schedulesGuard) setPaused(ctx context.Context, name string, paused bool) (info api.ScheduleInfo, err error) {
+	h := scheduleHandle{s.g.n, name}
+	err = untilCurrent(func() error {
+		to, err := s.open(ctx, name)
+		if err == nil && to.Paused != paused {
+			to.Paused, to.Error, to.RetryAt = paused, "", 0
+			err = h.startAnew(&to)
+		}
+		if err == nil {
+			info, err = h.store(ctx, &to)
+		}
+		return err
+	})
+	return info, err
+}
