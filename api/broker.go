@@ -115,7 +115,7 @@ const None = -1
 // past one is an [ErrTooLarge] that names it.
 type Limits struct {
 	ValueBytes   int // 16 MiB, of a message's value, and of its key
-	RequestBytes int // 64 MiB, of one call
+	RequestBytes int // 64 MiB, or a sixteenth of MemoryBytes if that is less, of one call
 	TopicBytes   int // 4,096, of a topic or a filter
 	TopicLevels  int // 128
 	HeaderBytes  int // 64 KiB, of all of a message's headers
@@ -124,11 +124,17 @@ type Limits struct {
 	Namespaces   int // 1,000
 	NameBytes    int // 200, of a name, a sender's label or a dedup id
 
-	// Connections (50,000) are those of all doors together. One more is closed at once.
+	// MemoryBytes is the memory that the broker may count on, from which the sizes of its
+	// caches and the defaults of other limits follow. By default it is the machine's, or
+	// its container's limit. It is at least 128 MiB.
+	MemoryBytes int64
+	// Connections (50,000, or one for each 32 KiB of MemoryBytes if that is less) are those
+	// of all doors together. One more is closed at once.
 	Connections int
-	// BufferedBytes (1 GiB) bounds the large buffers of all clients together:
-	// requests on their way in, answers on their way out, and subscriptions. It
-	// must be at least four times RequestBytes. Past it, those who hold the most
-	// get an [ErrUnavailable], or have live messages dropped.
+	// BufferedBytes (a quarter of MemoryBytes, up to 1 GiB) bounds what all clients make the
+	// broker hold: requests, what is built for them, answers on their way out, and
+	// subscriptions. It must be at least four times RequestBytes. Near it, answers are
+	// shorter and stalled clients are cut off. Past it, calls get an [ErrUnavailable], and live
+	// messages are dropped. What an embedded call returns is its caller's, and is not counted.
 	BufferedBytes int64
 }

@@ -73,6 +73,8 @@ type ServerStatus struct {
 	LogBytes, JournalBytes, FreeBytes, MinFreeBytes int64
 	// StateBytes is the size of state.db, which has settings, queues' state and retained messages.
 	StateBytes int64
+	// BufferedBytes is the memory that clients make the broker hold, and BufferedLimitBytes its limit.
+	BufferedBytes, BufferedLimitBytes int64
 	// Published counts the messages accepted since the start, and
 	// SubscriberDrops those that live subscriptions had no room for.
 	Published, SubscriberDrops int64

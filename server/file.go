@@ -116,6 +116,7 @@ type fileLimits struct {
 	Namespaces   int           `json:"namespaces"`
 	NameBytes    jsonform.Size `json:"name_bytes"`
 
+	MemoryBytes   jsonform.Size `json:"memory_bytes"`
 	Connections   int           `json:"connections"`
 	BufferedBytes jsonform.Size `json:"buffered_bytes"`
 }

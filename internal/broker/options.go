@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/ram"
 	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/delivery/push"
@@ -66,6 +67,7 @@ func (o *Options) Shard() shard.Options {
 	return shard.Options{
 		Dir: o.Dir, Memory: o.Memory, Sync: o.Sync, MinFree: o.MinFree, SessionCap: o.SessionDefaults.Expiry,
 		Configured: o.Configured, Replicas: o.Replicas, Logger: o.Logger,
+		MemoryBytes: o.Limits.MemoryBytes,
 		Testing: shard.Testing{
 			Disk: o.Disk, State: o.State, Format: o.Format, Clock: o.Clock,
 			SegmentBytes: o.SegmentBytes, CheckpointBytes: o.CheckpointBytes, Pace: o.Pace,
@@ -85,6 +87,19 @@ var defaultLimits = api.Limits{
 	NameBytes:     200,
 	Connections:   50_000,
 	BufferedBytes: 1 << 30,
+}
+
+const leastMemoryBytes = 128 << 20
+
+// defaultLimitsFor lowers the defaults that would not fit in so much memory. The budget gets a
+// quarter and the shard's caches less than that, which leaves the garbage collector its room.
+func defaultLimitsFor(memory int64) api.Limits {
+	const perConnection = 32 << 10
+	d := defaultLimits
+	d.BufferedBytes = min(d.BufferedBytes, memory/4&^(1<<20-1))
+	d.RequestBytes = int(min(int64(d.RequestBytes), d.BufferedBytes/4))
+	d.Connections = int(min(int64(d.Connections), memory/perConnection))
+	return d
 }
 
 // Check returns the limits that a broker would have, or why it would not open.
@@ -144,7 +159,11 @@ func (o *Options) resolveDefaults() (err error) {
 }
 
 func resolveLimits(l *api.Limits) error {
-	d := &defaultLimits
+	if l.MemoryBytes != 0 && l.MemoryBytes < leastMemoryBytes {
+		return api.ErrInvalid.Withf("the limit memory_bytes cannot be %s: it must be at least %s", size.Text(l.MemoryBytes), size.Text(leastMemoryBytes))
+	}
+	l.MemoryBytes = cmp.Or(l.MemoryBytes, max(ram.Available(), leastMemoryBytes))
+	d := defaultLimitsFor(l.MemoryBytes)
 	for _, limit := range []struct {
 		name           string
 		value          *int

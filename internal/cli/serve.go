@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -97,6 +96,7 @@ new or the broker has no admin.`,
 					jsonform.Duration(config.Sync).String() + "; --sync always loses none")
 			}
 			defer raiseHeapFloor()()
+			defer limitHeap(config.Limits.MemoryBytes)()
 			if s.demo {
 				return serveDemo(cmd.Context(), config)
 			}
@@ -120,6 +120,8 @@ func (s *serve) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&s.file, "config", "", "a YAML `file` of settings, topics and queues")
 	kind[int64]{name: "size", parse: jsonform.ParseMinFree}.flag(cmd, &s.given.MinFree, "min-free",
 		"refuse publishes once the disk has less room than this (default 256MiB; 0 for no reserve)")
+	kind[int64]{name: "size", parse: parseBytes}.flag(cmd, &s.given.Limits.MemoryBytes, "memory-limit",
+		"the memory that the broker may count on (default: the machine's, or its container's limit)")
 	flags.StringSliceVar(&s.given.CORSOrigins, "cors-origin", nil, "the `origin` of a web page that may use the HTTP door (repeatable)")
 	oneOf(server.AuthRequired, server.AuthOff).flag(cmd, &s.given.Auth, "auth",
 		"whether clients log in (default: once there are users, and always beyond loopback)")
@@ -134,7 +136,7 @@ func (s *serve) addFlags(cmd *cobra.Command) {
 
 // config lays the flags over the variables, and both over the file.
 func (s *serve) config(flags *pflag.FlagSet) (config server.Config, err error) {
-	names := []string{"sync", "config", "min-free", "cors-origin", "auth", "tls", "confirm-discard", "peers", "log-level", "log-format"}
+	names := []string{"sync", "config", "min-free", "memory-limit", "cors-origin", "auth", "tls", "confirm-discard", "peers", "log-level", "log-format"}
 	for _, f := range textFlags {
 		names = append(names, f.name)
 	}
@@ -171,6 +173,7 @@ func (s *serve) config(flags *pflag.FlagSet) (config server.Config, err error) {
 	}
 	override(&config.Sync, s.given.Sync, flags.Changed("sync"))
 	override(&config.MinFree, s.given.MinFree, flags.Changed("min-free"))
+	override(&config.Limits.MemoryBytes, s.given.Limits.MemoryBytes, flags.Changed("memory-limit"))
 	override(&config.CORSOrigins, s.given.CORSOrigins, flags.Changed("cors-origin"))
 	override(&config.Auth, s.given.Auth, flags.Changed("auth"))
 	override(&config.Peers, s.given.Peers, flags.Changed("peers"))
@@ -235,19 +238,4 @@ func consoleURL(s *server.Server, config server.Config) string {
 		return "https://" + s.HTTPAddr()
 	}
 	return "http://" + s.HTTPAddr()
-}
-
-// heapFloorBytes is the least garbage that a server gathers between collections.
-// One that stores little has so small a heap that it would otherwise collect
-// hundreds of times a second, which took a third of its time for live messages.
-const heapFloorBytes = 32 << 20
-
-// raiseHeapFloor allocates memory that is never touched, and so never resident,
-// unless the user has tuned the collector. It holds until lower is called.
-func raiseHeapFloor() (lower func()) {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		return func() {}
-	}
-	floor := make([]byte, heapFloorBytes)
-	return func() { runtime.KeepAlive(floor) }
 }

@@ -37,6 +37,7 @@ func showTotals(t *table, s jsonform.Status) {
 			t.row("disk", fmt.Sprintf("%s, %s of state; %s free, of which %s is the reserve",
 				used, roughSize(server.StateBytes), roughSize(server.FreeBytes), roughSize(server.MinFreeBytes)))
 		}
+		t.row("buffers", fmt.Sprintf("%s of %s", roughSize(server.BufferedBytes), roughSize(server.BufferedLimitBytes)))
 		t.row("traffic", fmt.Sprintf("%s published, %d dropped by slow subscribers, %s",
 			count(server.Published, "message"), server.SubscriberDrops, count(server.Connections, "connection")))
 	}

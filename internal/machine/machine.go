@@ -172,6 +172,9 @@ func (m *Machine) Time() record.Time { return m.now }
 // Damage returns why the state cannot be trusted, or nil.
 func (m *Machine) Damage() error { return cmp.Or(m.state.Damage(), m.queueStore.Err()) }
 
+// LimitPages sets how many bytes of queues' pages stay in memory, which changes no result.
+func (m *Machine) LimitPages(bytes int) { m.queueStore.MemoryLimit = bytes }
+
 // Trim lets go of the pages that a [View] has loaded beyond the budget.
 func (m *Machine) Trim() { m.queueStore.Trim() }
 

@@ -40,13 +40,14 @@ const (
 
 // checkpointer saves the state, and frees the space that this makes needless.
 type checkpointer struct {
-	every   int64 // bytes of journal
-	journal *journal.Journal
-	logs    *log.Store
-	state   *state.Store
-	reserve *diskReserve
-	watch   *disk.Watch
-	logger  *slog.Logger
+	maxDirty int64 // see maxDirtyStateBytes
+	every    int64 // bytes of journal
+	journal  *journal.Journal
+	logs     *log.Store
+	state    *state.Store
+	reserve  *diskReserve
+	watch    *disk.Watch
+	logger   *slog.Logger
 
 	locked func(func(*machine.Machine))
 	format func() format.Version
@@ -151,7 +152,7 @@ func (c *checkpointer) run(running context.Context) {
 }
 
 func (c *checkpointer) isDue() (due bool) {
-	c.locked(func(*machine.Machine) { due = c.unsaved.Load() >= c.every || c.state.DirtyBytes() > maxDirtyStateBytes })
+	c.locked(func(*machine.Machine) { due = c.unsaved.Load() >= c.every || c.state.DirtyBytes() > c.maxDirty })
 	return due || c.logsAreDue()
 }
 

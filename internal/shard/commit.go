@@ -156,7 +156,7 @@ func (s *Shard) applyLocked(b *batch) error {
 	if !s.following {
 		s.followUp(&s.effects)
 	}
-	if s.state.DirtyBytes() > maxDirtyStateBytes {
+	if s.state.DirtyBytes() > s.checkpointer.maxDirty {
 		nudge(s.checkpointer.wake)
 	}
 	return nil

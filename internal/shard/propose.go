@@ -115,6 +115,8 @@ const (
 
 // proposals are the calls that wait for the journal, in order.
 type proposals struct {
+	maxBytes int // see maxProposedBytes
+
 	mu      sync.Mutex
 	waiting []*Call
 	bytes   int   // of the calls that are reserved for and not yet answered
@@ -129,14 +131,14 @@ type proposals struct {
 	freed   chan struct{} // closed when there may be room; nil if nobody asks
 }
 
-func (p *proposals) init() { p.arrived.L = &p.mu }
+func (p *proposals) init(maxBytes int) { p.arrived.L, p.maxBytes = &p.mu, maxBytes }
 
 // reserve waits until so many bytes of messages may be proposed. They count
 // until release.
 func (p *proposals) reserve(ctx context.Context, bytes int) error {
 	for {
 		p.mu.Lock()
-		if p.closed != nil || (!p.held && (p.bytes == 0 || p.bytes+bytes <= maxProposedBytes)) {
+		if p.closed != nil || (!p.held && (p.bytes == 0 || p.bytes+bytes <= p.maxBytes)) {
 			p.bytes += bytes
 			p.mu.Unlock()
 			return nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/format"
@@ -47,12 +48,13 @@ func (s *Shard) load(d disk.Disk) (err error) {
 	if err != nil {
 		return err
 	}
+	s.machine.LimitPages(s.options.scaled(queue.DefaultMemoryLimit))
 	// The journal is verified first, because opening the logs cuts them.
 	committed, err := s.openJournal(d)
 	if err != nil {
 		return err
 	}
-	options := log.Options{SegmentBytes: s.options.SegmentBytes, SyncInOrder: s.options.Pace != nil, Logger: s.logger}
+	options := log.Options{CacheBytes: int64(s.options.scaled(log.DefaultCacheBytes)), SegmentBytes: s.options.SegmentBytes, SyncInOrder: s.options.Pace != nil, Logger: s.logger}
 	if s.replica != nil {
 		options.Replicas = s.options.Replicas
 	}
@@ -93,6 +95,7 @@ func (s *Shard) openJournal(d disk.Disk) (committed journal.Index, err error) {
 func (s *Shard) equipCheckpointer() {
 	c := &s.checkpointer
 	c.every, c.wake, c.journal, c.logs, c.state = s.options.CheckpointBytes, make(chan struct{}, 1), s.journal, s.logs, s.state
+	c.maxDirty = int64(s.options.scaled(maxDirtyStateBytes))
 	c.reserve, c.watch, c.logger = &s.reserve, s.watch, s.logger
 	c.hold, c.fail, c.format = s.proposals.hold, s.fail, s.Format
 	c.pace = func() bool { return s.awaitPace(Checkpointer) }

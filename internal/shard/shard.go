@@ -101,7 +101,7 @@ func newShard(options Options) *Shard {
 	s.close = sync.OnceValue(s.shutDown)
 	s.clock.wall = options.Clock
 	s.mu.made, s.mu.steps = time.Now(), func() int64 { return s.machine.Steps() }
-	s.proposals.init()
+	s.proposals.init(options.scaled(maxProposedBytes))
 	s.regrouping = map[machine.Queue]bool{}
 	s.consumers = consumers{clock: &s.clock, propose: s.proposals.add, of: map[machine.Queue]*queueUse{}}
 	s.courier = courier{wake: make(chan struct{}, 1), listed: map[machine.Queue]bool{}}

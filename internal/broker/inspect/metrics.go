@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/shard"
 )
@@ -17,7 +18,10 @@ type Metrics struct {
 	// after their checks, has turned away.
 	Refused int64
 	Deleted shard.Deleted
-	Holds   shard.Holds
+	Buffers budget.Usage
+	// MemoryBytes is the limit of that name.
+	MemoryBytes int64
+	Holds       shard.Holds
 	// Publishes times stored publishes from proposal to answer, and Syncs the
 	// journal's syncs that calls wait for.
 	Publishes, Syncs shard.Latencies
@@ -88,6 +92,7 @@ func (in *Inspector) Metrics(ctx context.Context, limit int) (m Metrics, err err
 	}
 	m.Holds = in.shard.Holds()
 	m.Refused, m.Publishes, m.Syncs = in.Traffic.Refused.Load(), in.Traffic.Publishes.Read(), in.shard.Syncs()
+	m.Buffers, m.MemoryBytes = in.hub.Pool.Usage(), in.limits.MemoryBytes
 	if _, err := in.serverStatus(&m.ServerStatus); err != nil {
 		return m, err
 	}

@@ -71,5 +71,6 @@ func (in *Inspector) Status(ctx context.Context, namespace string, visible Visib
 
 func (in *Inspector) serverStatus(s *api.ServerStatus) ([]api.Concern, error) {
 	s.Started, s.Published, s.SubscriberDrops, s.Connections = in.started, in.Traffic.Published.Load(), in.hub.Dropped(), in.connections()
+	s.BufferedBytes, s.BufferedLimitBytes = in.hub.Pool.Used(), in.limits.BufferedBytes
 	return in.shard.Storage(s)
 }

@@ -70,6 +70,13 @@ func (s scrape) server(m *inspect.Metrics) {
 	gauge(s.with("lock", "machine"), "lock_longest_hold_seconds", longestHold, m.Holds.Machine.Seconds())
 	gauge(s.with("lock", "catalog"), "lock_longest_hold_seconds", longestHold, m.Holds.Catalog.Seconds())
 	gauge(s, "lock_most_steps", "Most work done in one hold of the machine's lock, in this minute and the one before.", m.Holds.Steps)
+	gauge(s, "memory_limit_bytes", "Memory that the broker counts on.", m.MemoryBytes)
+	gauge(s, "buffered_bytes", "Memory that clients make the broker hold.", m.Buffers.Used)
+	gauge(s, "buffered_peak_bytes", "Most memory that clients have made the broker hold.", m.Buffers.Peak)
+	gauge(s, "buffered_limit_bytes", "The limit buffered_bytes.", m.Buffers.Limit)
+	gauge(s, "buffer_waiting_calls", "Calls that wait for memory.", m.Buffers.Waiting)
+	counter(s, "buffer_refusals", "Calls that got no memory.", m.Buffers.Refused)
+	counter(s, "buffer_evictions", "Stalled clients and subscriptions that lost their memory to others.", m.Buffers.Evicted)
 	gauge(s, "connections", "Connected clients.", m.Connections)
 	split(s, gauge, "stored_bytes", "Size of the logs, the journal and the state.",
 		"part", map[string]int64{"logs": m.LogBytes, "journal": m.JournalBytes, "state": m.StateBytes})

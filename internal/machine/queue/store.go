@@ -53,7 +53,7 @@ type Store struct {
 
 // NewStore returns the queues' view of a state store.
 func NewStore(s *state.Store, pins Pins) *Store {
-	return &Store{MemoryLimit: 32 << 20, Format: format.Newest, state: s, pins: pins}
+	return &Store{MemoryLimit: DefaultMemoryLimit, Format: format.Newest, state: s, pins: pins}
 }
 
 // Open returns the queue with that id as it was saved, or else a new one.
@@ -175,3 +175,6 @@ func (h *head) code(c *codec.Coder) {
 		codec.Int(c, &h.moved)
 	})
 }
+
+// DefaultMemoryLimit is the MemoryLimit of a new [Store].
+const DefaultMemoryLimit = 32 << 20

@@ -40,16 +40,18 @@ type Concern struct {
 
 // ServerStatus is the shape of [api.ServerStatus].
 type ServerStatus struct {
-	Started         time.Time `json:"started"`
-	Memory          bool      `json:"memory"`
-	LogBytes        int64     `json:"log_bytes"`
-	JournalBytes    int64     `json:"journal_bytes"`
-	FreeBytes       int64     `json:"free_bytes"`
-	MinFreeBytes    int64     `json:"min_free_bytes"`
-	StateBytes      int64     `json:"state_bytes" doc:"The size of state.db."`
-	Published       int64     `json:"published" doc:"Since the start."`
-	SubscriberDrops int64     `json:"subscriber_drops" doc:"Since the start."`
-	Connections     int       `json:"connections"`
+	Started            time.Time `json:"started"`
+	Memory             bool      `json:"memory"`
+	LogBytes           int64     `json:"log_bytes"`
+	JournalBytes       int64     `json:"journal_bytes"`
+	FreeBytes          int64     `json:"free_bytes"`
+	MinFreeBytes       int64     `json:"min_free_bytes"`
+	StateBytes         int64     `json:"state_bytes" doc:"The size of state.db."`
+	BufferedBytes      int64     `json:"buffered_bytes" doc:"The memory that clients make the broker hold."`
+	BufferedLimitBytes int64     `json:"buffered_limit_bytes"`
+	Published          int64     `json:"published" doc:"Since the start."`
+	SubscriberDrops    int64     `json:"subscriber_drops" doc:"Since the start."`
+	Connections        int       `json:"connections"`
 }
 
 // WhyQuery is the shape of [api.WhyQuery].

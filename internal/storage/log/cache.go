@@ -145,3 +145,6 @@ func (c *blockCache) remove(p *Partition, from, to record.Offset) {
 	}
 	p.runs = slices.Delete(p.runs, first, last)
 }
+
+// DefaultCacheBytes bounds the cache of a store that is given no bound.
+const DefaultCacheBytes = 64 << 20

@@ -99,7 +99,7 @@ func newStore(d disk.Disk, o Options) *Store {
 	s.damaged = damageList{byFile: map[string]*damagedSegment{}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	s.loans.count = map[string]int{}
 	s.loading = semaphore.NewWeighted(maxLoadingBytes)
-	s.cache.limit = cmp.Or(max(o.CacheBytes, 0), 64<<20)
+	s.cache.limit = cmp.Or(max(o.CacheBytes, 0), DefaultCacheBytes)
 	s.partitions.bySource = map[record.Source]*Partition{}
 	s.spent.candidates = map[*segment]*candidate{}
 	return s
