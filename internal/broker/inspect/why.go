@@ -198,6 +198,11 @@ func (in *Inspector) judge(ctx context.Context, handle machine.Queue, s *subject
 		}
 	}
 	v.Summary = summarize(&v, s.block == nil, search.tenantName, waits)
+	if v.Held != nil && search.entry.DeadReason() != "" {
+		v.Summary = fmt.Sprintf("%s, and about to be sent on as a dead letter", search.entry.DeadReason())
+	} else if v.Held != nil && s.DeadIn != "" {
+		v.Summary += fmt.Sprintf("; it is a dead letter of queue %q (%s)", s.Headers.Get(api.HeaderDeadQueue), s.Headers.Get(api.HeaderDeadReason))
+	}
 	return v, err
 }
 

@@ -30,6 +30,7 @@ func TestFailedMessageBecomesADeadLetter(t *testing.T) {
 		b.want("dead letters", q.info().Counts.DeadLettered, int64(1))
 		b.want("priority", dead.browse("")[0].Priority, 3)
 		d := dead.takeAll("a")[0]
+		b.mentions(must(b.Why(ctx, api.WhyQuery{ID: d.ID})).Queues[0].Summary, `dead letter of queue "q" (failed)`)
 		b.want("what it keeps", []string{d.Topic, string(d.Key), d.From, d.ReplyTo}, []string{"q", "k", "shop", "back"})
 		b.want("headers", d.Headers, api.Headers{
 			{Key: "traceparent", Value: "00-1"}, {Key: "fanlog-dead-queue", Value: "q"}, {Key: "fanlog-dead-reason", Value: "failed"},
