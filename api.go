@@ -175,6 +175,12 @@ type (
 	BrowseOptions = api.BrowseOptions
 	// BrowsePage is one page of a queue's messages.
 	BrowsePage = api.BrowsePage
+	// RetainedOptions selects retained messages to list.
+	RetainedOptions = api.RetainedOptions
+	// RetainedPage is one page of retained messages.
+	RetainedPage = api.RetainedPage
+	// DeleteRetainedOptions selects retained messages to delete.
+	DeleteRetainedOptions = api.DeleteRetainedOptions
 	// QueuedMessage is a message with its standing in one queue.
 	QueuedMessage = api.QueuedMessage
 	// Standing is what one queue knows of a message.
@@ -297,6 +303,8 @@ const (
 	MaxPriority = api.MaxPriority
 	// MaxPull is the most messages that one call may pull, read or browse.
 	MaxPull = api.MaxPull
+	// DefaultRequestTimeout is how long a request waits if its context has no deadline.
+	DefaultRequestTimeout = api.DefaultRequestTimeout
 )
 
 // The ends of a partition.
@@ -448,6 +456,7 @@ var (
 	ErrDamaged            = api.ErrDamaged
 	ErrUnavailable        = api.ErrUnavailable
 	ErrOutcomeUnknown     = api.ErrOutcomeUnknown
+	ErrNoReply            = api.ErrNoReply
 	ErrClosed             = api.ErrClosed
 )
 

@@ -17,10 +17,16 @@
 // it, and name the fields in a struct's literal.
 package api
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // DefaultNamespace always exists, and is the one used unless another is named.
 const DefaultNamespace = "default"
+
+// DefaultRequestTimeout is how long [Broker.Request] waits if its context has no deadline.
+const DefaultRequestTimeout = 10 * time.Second
 
 // Broker is one namespace of a broker, embedded or remote.
 //
@@ -30,9 +36,19 @@ type Broker interface {
 	Publish(ctx context.Context, m Message) (PublishResult, error)
 	// PublishBatch publishes all of the messages, in order, or none.
 	PublishBatch(ctx context.Context, messages []Message) ([]PublishResult, error)
+	// Request publishes a message with a ReplyTo that only this call can read, and returns the first
+	// reply. It waits until the deadline of ctx, or else for [DefaultRequestTimeout], and then fails
+	// with [ErrNoReply]; the message may still be handled. If nothing wants it, it fails so at once.
+	Request(ctx context.Context, m Message) (Record, error)
 	// Subscribe receives what is published from now until the subscription is
 	// closed. The context covers this call only.
 	Subscribe(ctx context.Context, config SubscribeConfig) (Subscription, error)
+
+	// Retained lists the last message of each topic that was published with [Message.Retain].
+	Retained(ctx context.Context, options RetainedOptions) (RetainedPage, error)
+	// DeleteRetained removes retained messages, and counts them. It publishes nothing. It
+	// works in steps, so after an error the count tells how far it got.
+	DeleteRetained(ctx context.Context, options DeleteRetainedOptions) (int64, error)
 
 	// CreateQueue makes a queue, or fails with [ErrExists].
 	CreateQueue(ctx context.Context, name string, config QueueConfig) (Queue, error)

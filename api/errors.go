@@ -47,6 +47,7 @@ var (
 	ErrDamaged            = &Error{Code: "damaged", Message: "stored data is damaged"}
 	ErrUnavailable        = &Error{Code: "unavailable", Message: "the broker is unavailable"}
 	ErrOutcomeUnknown     = &Error{Code: "outcome_unknown", Message: "the change may or may not have been made"}
+	ErrNoReply            = &Error{Code: "no_reply", Message: "the request got no reply"}
 	ErrClosed             = &Error{Code: "closed", Message: "closed"}
 )
 

@@ -51,7 +51,7 @@ func (g Guard) MayEnter() error {
 	return err
 }
 
-// MayPublish checks the topic of each message, and its queue if it names one.
+// MayPublish checks the topic of each message, and its queue if it names one. A reply takes no right.
 func (g Guard) MayPublish(messages ...api.Message) error {
 	rights, err := g.enter()
 	if err != nil || rights.IsAdmin() {
@@ -63,7 +63,7 @@ func (g Guard) MayPublish(messages ...api.Message) error {
 		if m.Queue != "" {
 			err = rights.UseQueue(m.Queue)
 		}
-		if err == nil && m.Topic != passed && m.Topic != "" {
+		if err == nil && m.Topic != passed && m.Topic != "" && !isReply(m) {
 			passed, err = m.Topic, rights.Publish(m.Topic)
 		}
 		if err == nil && envelope.HasCopies(m.Envelope) {

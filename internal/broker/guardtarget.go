@@ -54,6 +54,9 @@ func checkDeadLetterTopic(topic string, limits api.Limits) error {
 	if err := route.CheckTopic(topic, limits); err != nil {
 		return api.ErrInvalid.Withf("dead_letter.topic: %v", err)
 	}
+	if route.IsReplyAddress(topic) {
+		return api.ErrInvalid.Withf("dead_letter.topic is a reply address, which lasts for one request: name a topic")
+	}
 	for i, level := range strings.Split(topic, "/") {
 		if level == "#" || level == "+" || level == "*" || level == ">" {
 			return api.ErrInvalid.Withf("dead_letter.topic has the wildcard %q as its level %d: name one topic", level, i+1)

@@ -82,6 +82,8 @@ func checkMessage(m *api.Message, limits *api.Limits) (size int, err error) {
 		return 0, api.ErrInvalid.Withf("deliver_after cannot be %v: it must not be negative", m.DeliverAfter)
 	case m.DeliverAfter > 0 && !m.DeliverAt.IsZero():
 		return 0, api.ErrInvalid.Withf("deliver_after and deliver_at both say when the message is due: give one or the other")
+	case m.Retain && isReply(m):
+		return 0, api.ErrInvalid.Withf("a reply goes only to whoever asked, so it cannot be retained: leave out retain")
 	case m.Queue != "" && m.Retain:
 		return 0, api.ErrInvalid.Withf("queue sends the message to no topic's subscribers, but retain keeps it for those to come: give one or the other")
 	case m.Queue != "" && m.Partition != nil:

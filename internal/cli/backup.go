@@ -1,19 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/internal/shard/datadir"
-	"github.com/fanlog/fanlog/internal/storage/disk"
 )
 
 func backupCommand() *cobra.Command {
@@ -37,50 +33,18 @@ func backup(s *session, args []string) error {
 		_, err := download(s, os.Stdout)
 		return err
 	}
-	if err := refuseExisting(name); err != nil {
+	var size int64
+	err := writeNewFile(name, func(f *os.File) (err error) {
+		size, err = download(s, f)
 		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+".partial-")
+	})
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", name, errors.Unwrap(err))
-	}
-	defer os.Remove(draft.Name())
-	size, err := download(s, draft)
-	if err == nil {
-		err = draft.Sync()
-	}
-	if err := errors.Join(err, draft.Close()); err != nil {
-		return err
-	}
-	if err := installFile(draft.Name(), name); err != nil {
 		return err
 	}
 	return s.say(struct {
 		File  string `json:"file"`
 		Bytes int64  `json:"bytes"`
 	}{name, size}, "saved %s, of %d bytes", name, size)
-}
-
-func refuseExisting(name string) error {
-	if _, err := os.Lstat(name); !errors.Is(err, fs.ErrNotExist) {
-		return cmp.Or(err, fmt.Errorf("%s exists, and a backup overwrites nothing: choose another name", name))
-	}
-	return nil
-}
-
-// installFile durably gives a file its name, in the same folder.
-func installFile(draft, name string) error {
-	if err := refuseExisting(name); err != nil {
-		return err
-	}
-	folder, err := disk.NewOS(filepath.Dir(name))
-	if err != nil {
-		return err
-	}
-	if err := folder.Rename(filepath.Base(draft), filepath.Base(name)); err != nil {
-		return err
-	}
-	return folder.SyncDir(".")
 }
 
 func download(s *session, to io.Writer) (size int64, err error) {

@@ -63,8 +63,8 @@ FANLOG_SERVER, and print tables, or JSON with -o json.`
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(serveCommand(), checkCommand(), restoreCommand(), benchCommand(), versionCommand())
 	for _, cmd := range []*cobra.Command{
-		pubCommand(), subCommand(), pullCommand(), workCommand(), whyCommand(), statusCommand(),
-		queueCommand(), scheduleCommand(), topicCommand(), groupCommand(), schemaCommand(), namespaceCommand(),
+		pubCommand(), requestCommand(), subCommand(), pullCommand(), workCommand(), whyCommand(), statusCommand(),
+		retainedCommand(), exportCommand(), importCommand(), queueCommand(), scheduleCommand(), topicCommand(), groupCommand(), schemaCommand(), namespaceCommand(),
 		userCommand(), roleCommand(), connectionCommand(), whoamiCommand(), backupCommand(), clusterCommand(),
 	} {
 		addSessionFlags(cmd)

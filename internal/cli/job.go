@@ -40,14 +40,14 @@ func cannotStart(name string, err error) error {
 	return workerFault{fmt.Errorf("cannot start %q (%w): check its path, that it is executable, and a script's #! line and line ends; no attempt was spent", name, err)}
 }
 
-// runJob runs a command on one message, and kills it if ctx ends.
-func runJob(ctx context.Context, argv []string, queue string, d api.Delivery) error {
+// runJob runs a command on one message, and kills it if ctx ends. What it prints goes to stdout.
+func runJob(ctx context.Context, argv []string, queue string, d api.Delivery, stdout io.Writer) error {
 	variables, err := messageVariables(queue, d)
 	if err != nil {
 		return api.Final(err)
 	}
 	var stderr tail
-	out, errOut := relay{to: shield(os.Stdout)}, relay{to: shield(os.Stderr)}
+	out, errOut := relay{to: stdout}, relay{to: shield(os.Stderr)}
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, variablePrefix) })
 	cmd.Env = slices.Concat(inherited, variables)
@@ -130,6 +130,14 @@ func (r *relay) Write(p []byte) (int, error) {
 	if r.err == nil {
 		_, r.err = r.to.Write(p)
 	}
+	return len(p), nil
+}
+
+// head keeps the first bytes written to it: one more than a value can have, so that too many are refused.
+type head []byte
+
+func (h *head) Write(p []byte) (int, error) {
+	*h = append(*h, p[:min(len(p), maxValue+1-len(*h))]...)
 	return len(p), nil
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -16,7 +17,7 @@ func TestKeyWithNULTravelsAsBase64(t *testing.T) {
 }
 
 func TestKeyTooLargeForAVariableFailsTheMessageAndNotTheWorker(t *testing.T) {
-	err := runJob(t.Context(), []string{"fanlog"}, "q", api.Delivery{Record: api.Record{Key: []byte(strings.Repeat("k", 1<<20))}})
+	err := runJob(t.Context(), []string{"fanlog"}, "q", api.Delivery{Record: api.Record{Key: []byte(strings.Repeat("k", 1<<20))}}, io.Discard)
 	if !api.IsFinal(err) {
 		t.Errorf("got %v, want a final error", err)
 	}

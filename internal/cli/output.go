@@ -191,10 +191,11 @@ func clip(text string) string {
 	return text
 }
 
-// progress shows on a terminal how many bytes of a long job are done.
+// progress shows on a terminal how many bytes, or messages, of a long job are done.
 type progress struct {
-	doing string
-	bar   *progressbar.ProgressBar // nil until there is something to show
+	doing      string
+	inMessages bool
+	bar        *progressbar.ProgressBar // nil until there is something to show
 }
 
 // A bar that cannot be drawn is no reason to stop the job, so its errors are dropped.
@@ -202,7 +203,7 @@ func (p *progress) show(done, total int64) {
 	if p.bar == nil {
 		p.bar = progressbar.NewOptions64(total,
 			progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(isTerminal(os.Stderr)),
-			progressbar.OptionSetDescription(p.doing), progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true),
+			progressbar.OptionSetDescription(p.doing), progressbar.OptionShowBytes(!p.inMessages), progressbar.OptionUseIECUnits(true),
 			progressbar.OptionSetWidth(20), progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond),
 			progressbar.OptionClearOnFinish())
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -35,39 +34,53 @@ With --queue the topic may be left out, so a lone argument is the value.
   tail -f app.log | fanlog pub logs/app --lines
   fanlog pub --queue reminders 'call back' --deliver-after 2h`, p.run)
 	cmd.Aliases = []string{"publish"}
+	p.addMessageFlags(cmd)
 	m := &p.message
-	cmd.Flags().StringVarP(&p.file, "file", "f", "", "read the value from this `file`, or from stdin for -")
 	cmd.Flags().BoolVarP(&p.lines, "lines", "l", false, "publish each line as a message")
 	cmd.Flags().BoolVar(&p.null, "null", false, "publish a null value, which is a delete marker")
-	aText.flag(cmd, &m.Queue, "queue,q", "send it to this queue alone, whatever its filters")
-	aKey.flag(cmd, &m.Key, "key,k", "the key, which chooses the partition, and the line to wait in under order by key")
-	aHeader.list(cmd, &m.Headers, "header,H", "a header")
-	aText.flag(cmd, &m.From, "from", "the publisher's label, which subscribers can leave out")
 	aText.flag(cmd, &m.ReplyTo, "reply-to", "the topic to publish an answer to")
-	aText.flag(cmd, &m.CorrelationID, "correlation-id", "tells which request an answer belongs to")
 	aTime.flag(cmd, &m.Timestamp, "timestamp", "the publisher's own time, such as 2026-01-31T08:00:00Z")
 	aNumber.setting(cmd, &m.Partition, "partition,p", "the partition of a created topic, whatever the key")
 	aTime.flag(cmd, &m.DeliverAt, "deliver-at", "keep it scheduled in queues until then")
 	aDuration.flag(cmd, &m.DeliverAfter, "deliver-after", "keep it scheduled in queues for so long")
-	aDuration.flag(cmd, &m.TTL, "ttl", "how long it may wait in a queue, once due")
-	aNumber.flag(cmd, &m.Priority, "priority", "from 0 to 9; the highest goes first")
 	aText.flag(cmd, &m.DedupID, "dedup-id", "makes a repeat harmless; --lines adds -1, -2 and so on")
 	cmd.Flags().BoolVar(&m.RequireStored, "require-stored", false, "fail if no queue or created topic would keep it")
 	cmd.Flags().BoolVar(&m.Retain, "retain", false, "keep it for new MQTT subscribers; an empty value removes what is kept")
 	return cmd
 }
 
-func (p *pub) run(s *session, args []string) error {
+// addMessageFlags adds those that a request has too.
+func (p *pub) addMessageFlags(cmd *cobra.Command) {
+	m := &p.message
+	cmd.Flags().StringVarP(&p.file, "file", "f", "", "read the value from this `file`, or from stdin for -")
+	aText.flag(cmd, &m.Queue, "queue,q", "send it to this queue alone, whatever its filters")
+	aKey.flag(cmd, &m.Key, "key,k", "the key, which chooses the partition, and the line to wait in under order by key")
+	aHeader.list(cmd, &m.Headers, "header,H", "a header")
+	aText.flag(cmd, &m.From, "from", "the publisher's label, which subscribers can leave out")
+	aText.flag(cmd, &m.CorrelationID, "correlation-id", "tells which request an answer belongs to")
+	aDuration.flag(cmd, &m.TTL, "ttl", "how long it may wait in a queue, once due")
+	aNumber.flag(cmd, &m.Priority, "priority", "from 0 to 9; the highest goes first")
+}
+
+// openValue takes the topic from the arguments, and opens the value.
+func (p *pub) openValue(s *session, args []string) (io.ReadCloser, error) {
 	if p.message.Queue == "" || len(args) == 2 || len(args) == 1 && p.file != "" {
 		if len(args) == 0 || args[0] == "" {
-			return usagef("TOPIC is missing: write fanlog pub TOPIC [VALUE], or name a queue with --queue")
+			return nil, usagef("TOPIC is missing: write %s TOPIC [VALUE], or name a queue with --queue", s.cmd.CommandPath())
 		}
 		p.topic, args = args[0], args[1:]
 	}
-	if err := cmp.Or(checkText(p.topic), notBoth(s.cmd, "deliver-at", "deliver-after")); err != nil {
+	if err := checkText(p.topic); err != nil {
+		return nil, err
+	}
+	return p.input(s, args)
+}
+
+func (p *pub) run(s *session, args []string) error {
+	if err := notBoth(s.cmd, "deliver-at", "deliver-after"); err != nil {
 		return err
 	}
-	input, err := p.input(s, args)
+	input, err := p.openValue(s, args)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ out with a consumer stay, unless --state names them.
 	aText.flag(cmd, &options.To, "to", "the queue that gets them")
 	cmd.Flags().BoolVar(&options.All, "all", false, "every failed, scheduled and pending message")
 	oneOf(api.StateScheduled, api.StatePending, api.StateActive, api.StateDelayed, api.StateFailed).flag(cmd, &options.State, "state", "only that state")
-	aText.flag(cmd, &options.Where, "where", "only those that this selector is true of")
+	addWhereFlag(cmd, &options.Where)
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only count them")
 	return cmd
 }

@@ -59,6 +59,8 @@ func (p *peek) run(s *session, args []string) error {
 // browse joins pages up to the limit, since any page may be short.
 func (p *peek) browse(s *session, queue string) (jsonform.BrowsePage, error) {
 	all := jsonform.BrowsePage{Messages: []jsonform.QueuedMessage{}, NextCursor: p.Cursor}
+	bar := progress{doing: "searching", inMessages: true}
+	defer bar.clear()
 	for {
 		options := p.BrowseOptions
 		options.Cursor, options.Limit = all.NextCursor, min(p.Limit-len(all.Messages), api.MaxPull)
@@ -68,6 +70,7 @@ func (p *peek) browse(s *session, queue string) (jsonform.BrowsePage, error) {
 		if err != nil || all.NextCursor == "" || len(all.Messages) >= p.Limit {
 			return all, err
 		}
+		bar.show(int64(all.Skipped+len(all.Messages)), -1)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 // addSelectionFlags adds those that narrow what filters match.
 func addSelectionFlags(cmd *cobra.Command, to *jsonform.Selection) {
-	aSyntax.flag(cmd, &to.Syntax, "syntax", "which characters of a filter are wildcards")
+	addSyntaxFlag(cmd, &to.Syntax)
 	aHeader.list(cmd, &to.Headers, "header,H", "only messages with this header")
 	addWhereFlag(cmd, &to.Where)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/delivery/consume"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -28,6 +29,7 @@ type work struct {
 	consumer    string
 	timeout     jsonform.Duration
 	finalExits  [][]int
+	reply       bool
 }
 
 func workCommand() *cobra.Command {
@@ -40,7 +42,8 @@ renewed for as long as the command runs. A status named by --final-exit fails th
 message for good, whatever attempts it has left.
 
 The command gets FANLOG_MESSAGE_ID, _QUEUE, _TOPIC, _ATTEMPT and _TIMESTAMP, and
-if the message has them _KEY, _HEADERS (JSON), _FROM, _PARTITION and _OFFSET.
+if the message has them _KEY, _HEADERS (JSON), _FROM, _REPLY_TO, _CORRELATION_ID,
+_PARTITION and _OFFSET.
 
 Ctrl-C or SIGTERM lets running commands finish; a second one kills them. One that
 fails meanwhile costs its message no attempt. No command outlives the worker.
@@ -52,6 +55,7 @@ fails meanwhile costs its message no attempt. No command outlives the worker.
 	aText.flag(cmd, &w.consumer, "consumer", "the name that the queue shows; it must be unique, as the default is")
 	aDuration.flag(cmd, &w.timeout, "timeout", "kill a command, and fail the attempt, after so long")
 	kind[[]int]{name: "statuses", parse: parseExitStatuses}.list(cmd, &w.finalExits, "final-exit", "exit statuses that no retry can cure, such as 2,64-78")
+	cmd.Flags().BoolVar(&w.reply, "reply", false, "publish what the command prints to the message's reply_to, if it has one")
 	return cmd
 }
 
@@ -83,7 +87,7 @@ func (w *work) run(s *session, args []string) error {
 	err := consume.Queue(working, queue, func(leased context.Context, d api.Delivery) error {
 		ctx, cancel := w.bound(leased, killed)
 		defer cancel()
-		err := w.judge(runJob(ctx, argv, name, d))
+		err := w.judge(w.handle(ctx, s, argv, name, d))
 		if _, ok := errors.AsType[workerFault](err); ok {
 			stop(err)
 			return working.Err()
@@ -102,6 +106,23 @@ func (w *work) run(s *session, args []string) error {
 		return fault
 	}
 	return cmp.Or(err, context.Cause(killed))
+}
+
+// handle runs the command, and publishes its reply if one is wanted.
+func (w *work) handle(ctx context.Context, s *session, argv []string, queue string, d api.Delivery) error {
+	if !w.reply || d.ReplyTo == "" {
+		return runJob(ctx, argv, queue, d, shield(os.Stdout))
+	}
+	reply := head{}
+	if err := runJob(ctx, argv, queue, d, &reply); err != nil {
+		return err
+	}
+	query := jsonform.PublishQuery{ReplyFields: jsonform.FromReplyFields("", d.CorrelationID)}
+	_, err := remote.Call[jsonform.PublishResult](ctx, s.client, (&pub{topic: d.ReplyTo}).request("publish", query, reply))
+	if err != nil {
+		return fmt.Errorf("cannot publish the reply: %w", err)
+	}
+	return nil
 }
 
 // judge marks the error of a command whose exit status is final.

@@ -86,6 +86,7 @@ var operations = map[OpKind]Op{
 	60: new(DropQueueOp),
 	61: new(TransactionOp),
 	62: new(ScheduleOp),
+	63: new(DeleteRetainedOp),
 }
 
 const lastOfFormat1 OpKind = 44

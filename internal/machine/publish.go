@@ -29,7 +29,7 @@ type PublishOp struct {
 	Ahead time.Duration
 	// Retains reports whether a message is to be retained.
 	Retains bool
-	// HasReplyFields reports, to the gate of format 2 alone, whether a message has a reply address or a correlation id.
+	// HasReplyFields reports, to the gate of format 2 alone, whether a message is a reply, or has a reply address or a correlation id.
 	HasReplyFields bool
 }
 

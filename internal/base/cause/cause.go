@@ -1,7 +1,11 @@
 // Package cause gives a code of the API to an error from elsewhere.
 package cause
 
-import "github.com/fanlog/fanlog/api"
+import (
+	"context"
+
+	"github.com/fanlog/fanlog/api"
+)
 
 // Tag returns an error with the code and the message of tag, which matches cause too.
 func Tag(cause error, tag *api.Error) error { return tagged{cause, tag} }
@@ -19,3 +23,7 @@ func (e tagged) Unwrap() []error { return []error{e.tag, e.cause} }
 func OutcomeUnknown(cause error) error {
 	return Tag(cause, api.ErrOutcomeUnknown.Withf("the change may or may not have been made: %v", cause))
 }
+
+// ErrReplyTimeout is the error of a request whose time has run out.
+var ErrReplyTimeout = Tag(context.DeadlineExceeded, api.ErrNoReply.Withf(
+	"no reply came in time, and the request may still be handled: check that a worker publishes to its reply_to, or wait longer"))

@@ -35,8 +35,9 @@ type Inspector struct {
 
 // Traffic counts what no durable state tells, once a call and never once a message.
 type Traffic struct {
-	Published, Refused atomic.Int64
-	Publishes          shard.Stopwatch
+	Published, Refused   atomic.Int64
+	Requests, Unanswered atomic.Int64
+	Publishes            shard.Stopwatch
 }
 
 // New is given the broker's subscriptions, and a count of its connections.

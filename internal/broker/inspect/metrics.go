@@ -17,8 +17,10 @@ type Metrics struct {
 	// Refused counts the messages that a full queue or disk, or any other fault
 	// after their checks, has turned away.
 	Refused int64
-	Deleted shard.Deleted
-	Buffers budget.Usage
+	// Requests counts those that were published and have ended, and Unanswered those that ended without a reply.
+	Requests, Unanswered int64
+	Deleted              shard.Deleted
+	Buffers              budget.Usage
 	// MemoryBytes is the limit of that name.
 	MemoryBytes int64
 	Holds       shard.Holds
@@ -91,6 +93,7 @@ func (in *Inspector) Metrics(ctx context.Context, limit int) (m Metrics, err err
 		return m, err
 	}
 	m.Holds = in.shard.Holds()
+	m.Requests, m.Unanswered = in.Traffic.Requests.Load(), in.Traffic.Unanswered.Load()
 	m.Refused, m.Publishes, m.Syncs = in.Traffic.Refused.Load(), in.Traffic.Publishes.Read(), in.shard.Syncs()
 	m.Buffers, m.MemoryBytes = in.hub.Pool.Usage(), in.limits.MemoryBytes
 	if _, err := in.serverStatus(&m.ServerStatus); err != nil {

@@ -41,9 +41,12 @@ var accessTable = map[string]struct {
 
 	"POST /publish":         {owners, `{"messages": [{"topic": "mine/a"}, {"queue": "NAME"}]}`},
 	"POST /publish/{topic}": {owners, "value"},
+	"POST /request/{topic}": {owners, "?timeout=1ms"},
 
 	"POST /publish-lines/{topic}": {owners, "one\ntwo"},
 	"GET /subscribe":              {owners, "?filter=NAME/%23"},
+	"GET /retained":               {owners, "?filter=NAME/%23"},
+	"DELETE /retained":            {owners, "?filter=NAME/%23"},
 	"GET /why":                    {owners, "?topic=NAME/a"},
 
 	"GET /queues":                   {users, ""},

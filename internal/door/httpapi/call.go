@@ -201,19 +201,23 @@ func (c *call) answer(contentType string, value any) error {
 	if err := encodeLine(&body, value); err != nil {
 		return err
 	}
+	c.send(contentType, body.Bytes())
+	return nil
+}
+
+func (c *call) send(contentType string, body []byte) {
 	// The call has had its effect, so a refusal would mislead: it is cut off instead.
-	if !c.request.Hold(int64(body.Cap())) {
+	if !c.request.Hold(int64(cap(body))) {
 		c.door.Logger.Warn("cutting off an HTTP client", "client", c.r.RemoteAddr, "error", budget.ErrExhausted)
 		panic(http.ErrAbortHandler)
 	}
-	c.request.ResetTo(body.Cap())
+	c.request.ResetTo(cap(body))
 	c.w.Header().Set("Content-Type", contentType)
-	c.w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
+	c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	c.w.WriteHeader(c.status)
-	if _, err := c.Write(body.Bytes()); err != nil {
+	if _, err := c.Write(body); err != nil {
 		c.door.Logger.Debug("an HTTP client did not take its answer", "client", c.r.RemoteAddr, "error", err)
 	}
-	return nil
 }
 
 // encodeLine writes JSON on one line, with a filter's ">" left readable.

@@ -52,6 +52,7 @@ var messageRoutes = []route{
 	newRoute("POST /publish/{topic...}", "publish", "Publish the body as one message", publish, rawBody),
 	newRoute("POST /publish-lines/{topic...}", "publishLines", "Publish each line of the body as a message, all or none", publishLines, rawBody),
 	newRoute("POST /publish", "publishBatch", "Publish messages, all or none", publishBatch),
+	newRoute("POST /request/{topic...}", "request", "Publish the body, and answer with the value of its reply", request, rawBody, writes(valueType)),
 	newRoute("GET /subscribe", "subscribe", "Receive live messages as Server-Sent Events", subscribe, stream, consuming),
 	newRoute("POST /queues/{queue}/pull", "pull", "Lease the next messages", on(api.Broker.Queue, pull)),
 	newRoute("POST /queues/{queue}/complete", "complete", "Finish messages, and publish their results", on(api.Broker.Queue, complete)),

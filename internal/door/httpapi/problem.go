@@ -49,6 +49,7 @@ var statusOfCode = map[string]int{
 	api.ErrUnavailable.Code:        http.StatusServiceUnavailable,
 	api.ErrClosed.Code:             http.StatusServiceUnavailable,
 	api.ErrOutcomeUnknown.Code:     http.StatusGatewayTimeout,
+	api.ErrNoReply.Code:            http.StatusGatewayTimeout,
 	api.ErrDiskFull.Code:           http.StatusInsufficientStorage,
 }
 

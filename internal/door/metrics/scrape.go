@@ -63,6 +63,8 @@ func oneIf(condition bool) int {
 func (s scrape) server(m *inspect.Metrics) {
 	counter(s, "published_messages", "Messages accepted, stored or not.", m.Published)
 	counter(s, "refused_messages", "Valid messages turned away, as by a full queue or disk.", m.Refused)
+	counter(s, "requests", "Requests that have waited for a reply.", m.Requests)
+	counter(s, "unanswered_requests", "Requests that got no reply.", m.Unanswered)
 	counter(s, "subscriber_dropped_messages", "Messages that live subscriptions had no room for.", m.SubscriberDrops)
 	histogram(s, "publish_duration_seconds", "Time of a stored publish, from its proposal to its answer.", m.Publishes)
 	histogram(s, "fsync_duration_seconds", "Time of a sync of the journal.", m.Syncs)

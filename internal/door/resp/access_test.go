@@ -45,7 +45,8 @@ var accessTable = map[audience][]string{
 		"MSG.PUSH.TOPIC NAME/a v", "MSG.PUSH.CONSUMER NAME v", "MSG.PULL NAME", "MSG.COMPLETE NAME MSGID", "MSG.FAIL NAME MSGID why",
 		"MSG.RETRY NAME MSGID", "MSG.RETRYALL NAME", "MSG.DEL NAME pending MSGID", "MSG.COUNTS NAME", "MSG.KEYS NAME", "MSG.LIST.JSON NAME pending",
 
-		"FL.PUBLISH default MESSAGES", `FL.SUBSCRIBE default {"filters":["NAME/#"]}`, `FL.WHY default {"topic":"NAME"}`,
+		"FL.PUBLISH default MESSAGES", "FL.REQUEST default MESSAGES 1ms", `FL.SUBSCRIBE default {"filters":["NAME/#"]}`, `FL.WHY default {"topic":"NAME"}`,
+		`FL.RETAINED.LIST default {"filter":"NAME/#"}`, `FL.RETAINED.DELETE default {"filter":"NAME/#"}`,
 		"FL.PULL default NAME", "FL.TIE default NAME c", "FL.LEAVE default NAME c",
 		"FL.COMPLETE default NAME RECEIPTS", "FL.COMPLETE default mine RECEIPTS PUBLISH MESSAGES", "FL.FAIL default NAME RECEIPTS why",
 		"FL.RELEASE default NAME RECEIPTS", "FL.EXTEND default NAME RECEIPTS",

@@ -37,6 +37,7 @@ type command struct {
 // The native commands that carry messages or wait. All others are declared in package admin.
 var nativeCommands = []command{
 	{usage: "FL.PUBLISH namespace messages [PRODUCER id sequence unanswered]", run: (*conn).publish, queue: (*transaction).queueBatch, pipelined: true},
+	{usage: "FL.REQUEST namespace message [timeout]", run: (*conn).publishRequest},
 	{usage: "FL.PULL namespace queue [options]", run: (*conn).pull},
 	{usage: "FL.TIE namespace queue consumer", run: (*conn).bindConsumer, pipelined: true},
 	{usage: "FL.UNTIE namespace queue consumer", run: (*conn).unbindConsumer, pipelined: true},

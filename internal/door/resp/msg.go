@@ -196,6 +196,7 @@ type msg struct {
 	Status      api.State     `json:"status"`
 	History     statusHistory `json:"statusHistory"`
 	Error       string        `json:"error,omitempty"`
+	jsonform.ReplyFields
 }
 
 // msgBytes is about what a msg takes beside its topic, value and error.
@@ -216,6 +217,7 @@ func msgOf(m *api.QueuedMessage) msg {
 	if !utf8.Valid(m.Value) {
 		form.ValueBase64 = m.Value
 	}
+	form.ReplyFields = jsonform.FromReplyFields(m.ReplyTo, m.CorrelationID)
 	h := &form.History
 	h.Created = jsonform.WritableTime(m.Timestamp)
 	if len(m.History) > 0 {

@@ -22,3 +22,10 @@ func (f ReplyFields) correlationID() string { return f.CorrelationID + string(f.
 func (f ReplyFields) check() error {
 	return notBoth("correlation_id", f.CorrelationID != "" && f.CorrelationIDBase64 != nil)
 }
+
+// RequestQuery is that of a request, whose body is its value.
+type RequestQuery struct {
+	PublishQuery
+	Timeout Duration `json:"timeout" doc:"How long to wait for the reply (10s)."`
+	Whole   bool     `json:"whole" doc:"Answers with the whole reply as JSON, in place of its value."`
+}

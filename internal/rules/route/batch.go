@@ -9,7 +9,7 @@ import (
 // Batch routes many messages at once. A message costs as much as the distinct filters that
 // match it, however many subscribers share them, and each subscriber is met once a batch.
 //
-// The zero value is ready for [Batch.Reset]. The index must have no globs, and must not change while it is in use.
+// The zero value is ready for [Batch.Reset]. The index must have no globs or inboxes, and must not change while it is in use.
 type Batch[T comparable] struct {
 	// Comparisons counts the tests of a message against a filter and its conditions, and the steps of where.
 	Comparisons int
@@ -169,7 +169,7 @@ func (b *Batch[T]) match(topic string) span {
 		return known
 	}
 	found := span{from: len(b.matched)}
-	if b.index.size > 0 {
+	if b.index.size > 0 && !IsReplyAddress(topic) {
 		b.hits = b.index.trie.match(topic, b.hits[:0])
 		for _, n := range b.hits {
 			groups := b.groupsOf(n)

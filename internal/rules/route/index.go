@@ -60,7 +60,7 @@ func (x *Index[T]) Match(topic string, into []T) []T {
 	s.hits = x.trie.match(topic, s.hits[:0])
 
 	// A subscriber can come twice only by two filters, from two nodes.
-	overlap, candidates := len(s.hits) > 1, 0
+	overlap, candidates, isReply := len(s.hits) > 1, 0, IsReplyAddress(topic)
 	for _, n := range s.hits {
 		candidates += n.members.len()
 	}
@@ -70,7 +70,7 @@ func (x *Index[T]) Match(topic string, into []T) []T {
 			if overlap && len(m.selector.filters) > 1 && !s.seen.add(m, candidates) {
 				continue
 			}
-			if m.selector.confirms(topic) {
+			if m.selector.inbox == isReply && m.selector.confirms(topic) {
 				into = append(into, m.value)
 			}
 		}

@@ -40,6 +40,7 @@ type Selector struct {
 	filters []string
 	*vetoes // nil for most selectors, which keeps them small
 	syntax  syntax
+	inbox   bool
 }
 
 // vetoes are the rules that turn away a message which a filter has matched.
@@ -157,7 +158,7 @@ func compileHeaders(match api.HeaderMatch) ([]headerCondition, error) {
 
 // MatchesTopic reports whether a filter matches the topic and no exclusion does.
 func (s *Selector) MatchesTopic(topic string) bool {
-	return s.firstMatch(s.filters, topic) >= 0 && !s.excludes(topic)
+	return s.firstMatch(s.filters, topic) >= 0 && !s.excludes(topic) && s.inbox == IsReplyAddress(topic)
 }
 
 // Admits applies the header conditions, the sender rule and where. Of a header that
@@ -188,6 +189,9 @@ func (s *Selector) Explain(m *selector.Message) (matches bool, reason string) {
 	topic, h, from := m.Topic, m.Headers, m.From
 	if len(s.filters) == 0 {
 		return false, "it has no filters"
+	}
+	if IsReplyAddress(topic) && !s.inbox {
+		return false, "a reply goes only to whoever asked"
 	}
 	i := s.firstMatch(s.filters, topic)
 	if i < 0 {

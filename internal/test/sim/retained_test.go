@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,4 +51,19 @@ func (v *view) checkRetained(sp *space) error {
 		return fmt.Errorf("the broker retains %d messages, and the model %v: %w", len(got), want, err)
 	}
 	return nil
+}
+
+func (s *simulation) deleteRetained() {
+	space, filter := pick(s, s.spaces...), pick(s, filters...)
+	s.logf("delete the retained messages of %s", filter)
+	s.call(space, func(ctx context.Context, b api.Broker) reply {
+		return counted(b.DeleteRetained(ctx, api.DeleteRetainedOptions{Filter: filter}))
+	}, func(w *world) reply {
+		found := w.space(space).retainedFor(filter, w.now)
+		for _, r := range found {
+			w.promise()
+			delete(w.space(space).retained, r.Topic)
+		}
+		return counted(int64(len(found)), nil)
+	})
 }

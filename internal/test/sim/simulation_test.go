@@ -99,6 +99,7 @@ var actions = []action{
 	{3, (*simulation).retry},
 	{3, (*simulation).purge},
 	{2, (*simulation).replay},
+	{1, (*simulation).deleteRetained},
 	{2, (*simulation).createTopic},
 	{2, (*simulation).alterTopic},
 	{1, (*simulation).deleteTopic},
