@@ -90,6 +90,7 @@ func (c *fanlogConn) Declare(ctx context.Context, l Layout) error {
 	creating.SetLimit(64)
 	for n := range l.AllReaders() {
 		config := api.QueueConfig{Filters: []string{l.filter(n, "/", "+", "#")}, MaxBytes: api.None}
+		config.FairBy, config.Push.URL = l.FairBy, l.PushTo
 		if l.OrderByKey {
 			config.Order = api.OrderKey
 		}

@@ -115,6 +115,7 @@ var operations = map[string]func(*driver, *command) machine.Op{
 		q, from := d.queue(c, c.word()), d.position(c.word())
 		return d.inject(c, q, machine.Span{Source: from.Source, Next: from.Offset, End: from.Offset + record.Offset(c.number("count"))})
 	},
+	"regroup": (*driver).regroup,
 	"backfill": func(d *driver, c *command) machine.Op {
 		q := d.queue(c, c.word())
 		spans, _ := d.machine.View().Of(q).Backfill()

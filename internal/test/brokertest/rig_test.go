@@ -14,6 +14,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/shard/repair"
+	"github.com/fanlog/fanlog/internal/test/pushtest"
 )
 
 // ctx is for the calls that no test cancels.
@@ -33,6 +34,8 @@ type rig struct {
 	stopServer func()
 
 	pair pair
+	// endpoint is where every push leads.
+	endpoint *pushtest.Endpoint
 }
 
 // each runs a test against every target.
@@ -53,6 +56,9 @@ func run(t *testing.T, targets []target, options broker.Options, test func(b *ri
 			synctest.Test(t, func(t *testing.T) {
 				defer reportFailure(t)
 				b := &rig{t: t, target: target, options: options}
+				b.endpoint = pushtest.Start()
+				defer b.endpoint.Close()
+				b.options.PushDialer = b.endpoint.Dialer()
 				b.options.Memory = !target.disk
 				if target.disk {
 					b.options.Dir = t.TempDir()

@@ -100,7 +100,8 @@ func (w *world) start(h *host) {
 		ID: h.id, Listener: p.port, Dial: p.port.dial, Peers: map[string]string{h.id: h.address},
 		Broker: broker.Options{
 			Disk: h.disk, Logger: slog.New(logHandler{hear: func(r slog.Record) { w.hear(p, r) }}),
-			MinFree: minFree, SegmentBytes: w.settings.segmentBytes, CheckpointBytes: w.settings.checkpointBytes,
+			PushDialer: w.endpoint.Dialer(),
+			MinFree:    minFree, SegmentBytes: w.settings.segmentBytes, CheckpointBytes: w.settings.checkpointBytes,
 		},
 		Lead: func(b *broker.Broker) error {
 			w.locked(func() { p.serving = b })

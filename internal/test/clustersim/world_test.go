@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/test/pushtest"
 )
 
 // minFree is each node's reserve, scaled down like its files.
@@ -52,6 +53,8 @@ type world struct {
 	settings settings
 	network  *network
 	model    *model
+	// endpoint is where every push leads.
+	endpoint *pushtest.Endpoint
 
 	// running ends with the run, at the latest with its first failure as the cause.
 	running context.Context
@@ -83,6 +86,7 @@ func newWorld(h *history, seed uint64, s settings) *world {
 	w.running, w.stop = context.WithCancelCause(context.Background())
 	w.working, w.rest = context.WithCancel(w.running)
 	w.network, w.model = newNetwork(w.random("network"), s.latency), newModel(w.failf)
+	w.endpoint = pushtest.Start()
 	w.notef(byFault, "seed %d: %+v", seed, s)
 	for range s.nodes {
 		w.members = append(w.members, w.addHost(s.old))
@@ -174,6 +178,7 @@ func (w *world) shutDown() error {
 			failure = errors.New("a node or a call never ends, although every disk and connection fails")
 		}
 	}
+	w.endpoint.Close()
 	time.Sleep(time.Minute) // for the last timers
 	return failure
 }

@@ -66,6 +66,9 @@ func (q *queue) next() *entry {
 	if limit := q.config.MaxActive; q.paused || q.history != nil || (limit > 0 && len(q.list(api.StateActive)) >= limit) {
 		return nil
 	}
+	if q.config.FairBy != "" {
+		return q.nextInTurn()
+	}
 	return find(q.list(api.StatePending), func(e *entry) bool { return !e.blocked() })
 }
 
@@ -131,6 +134,7 @@ func (q *queue) pull(w *world, o api.PullOptions, firstTurn int) (r reply) {
 		}
 		e.enter(api.StateActive, "")
 		e.attempts++
+		q.served[e.Priority] = q.tenantOf(e)
 		e.consumer, e.until, e.turn = o.Consumer, w.now.Add(q.config.Lease), firstTurn+len(r.messages)
 		r.messages = append(r.messages, e.message)
 		r.numbers = append(r.numbers, int64(e.number), int64(e.attempts), e.until.UnixMicro())

@@ -16,6 +16,7 @@ type queue struct {
 	entries []*entry
 	counts  api.Counts // those that no recount can give
 	lastSeq int
+	served  turns
 	settled []settled
 	// history is what a new queue is still to get, and chores what ticks are to do.
 	history []stored

@@ -138,7 +138,7 @@ func (q *queue) settleOne(now time.Time, e *entry, st *settlement) {
 		e.enter(api.StatePending, "")
 		q.offer(e)
 	case broker.Extend:
-		if limit := q.config.MaxActive; e.state == api.StateDelayed && (limit == 0 || len(q.list(api.StateActive)) < limit) {
+		if limit := q.config.MaxActive; e.state == api.StateDelayed && !q.atCap(e) && (limit == 0 || len(q.list(api.StateActive)) < limit) {
 			e.enter(api.StateActive, "")
 		}
 		e.until = now.Add(st.Lease)
