@@ -129,7 +129,7 @@ func withHeaders(headers, others api.Headers) api.Headers {
 func (s *deadLetterStep) note(claim queue.Claim, outcome error) error {
 	switch {
 	case isRefusal(outcome):
-		cause := queue.ClipNote(outcome.Error())
+		cause := causeOf(outcome, s.target.Queue)
 		s.refused[cause] = append(s.refused[cause], claim)
 	case !machine.IsStale(outcome):
 		return outcome

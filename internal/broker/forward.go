@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
@@ -145,4 +146,17 @@ func isRefusal(err error) bool {
 		}
 	}
 	return false
+}
+
+// causeOf words a refusal to be kept, where those may read it who know of no queue but the target.
+func causeOf(refusal error, target string) string {
+	switch {
+	case target != "" && errors.Is(refusal, api.ErrNotStored):
+		return fmt.Sprintf("queue %q is full, and would drop it", target)
+	case target == "" && errors.Is(refusal, api.ErrNotStored):
+		return "no queue or created topic would keep it"
+	case target == "" && errors.Is(refusal, api.ErrQueueFull):
+		return "a queue that wants it is full"
+	}
+	return queue.ClipNote(refusal.Error())
 }

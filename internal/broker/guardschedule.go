@@ -21,17 +21,25 @@ func (s schedulesGuard) find(ctx context.Context, name string) (machine.Schedule
 	}
 	found, err := scheduleHandle{s.g.n, name}.find(ctx)
 	if err == nil && found.Version != 0 && s.g.MayPublish(found.Message) != nil {
-		return machine.Schedule{}, api.ErrForbidden.Withf("schedule %.256q has a message that this login may not publish: use another name, or ask an admin", name)
+		return machine.Schedule{}, errNotOwn(name)
 	}
 	return found, err
 }
 
+// errNotOwn does not tell whether the schedule exists.
+func errNotOwn(name string) error {
+	return api.ErrForbidden.Withf("schedule %.256q is not one whose message this login may publish, if it exists at all: check the name, or ask an admin", name)
+}
+
 func (s schedulesGuard) open(ctx context.Context, name string) (machine.Schedule, error) {
 	found, err := s.find(ctx, name)
-	if err == nil && found.Version == 0 {
-		err = scheduleHandle{s.g.n, name}.errMissing()
+	switch {
+	case err != nil || found.Version != 0:
+		return found, err
+	case !s.g.who.IsAdmin():
+		return found, errNotOwn(name)
 	}
-	return found, err
+	return found, api.ErrNotFound.Withf("schedule %.256q does not exist: set it first, or check the name and the namespace", name)
 }
 
 // untilCurrent makes a change again for as long as another gets in between.

@@ -37,10 +37,6 @@ func (h scheduleHandle) find(ctx context.Context) (s machine.Schedule, err error
 	return s, err
 }
 
-func (h scheduleHandle) errMissing() error {
-	return api.ErrNotFound.Withf("schedule %.256q does not exist: set it first, or check the name and the namespace", h.name)
-}
-
 // replace proposes that a schedule, if it is still at that version, becomes another and publishes messages.
 func (h scheduleHandle) replace(ctx context.Context, version uint64, to *machine.Schedule, messages []api.Message) *Pending {
 	ref, err := h.ref()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/rules/calendar"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -133,6 +132,6 @@ func (f *firing) noteRefusal(ctx context.Context) {
 	if to.Error == "" {
 		f.b.options.Logger.Warn("a schedule's message is refused; trying again", "namespace", f.namespace.name, "schedule", f.name, "error", refusal)
 	}
-	to.Error, to.RetryAt = queue.ClipNote(refusal.Error()), now.Add(min(max(record.Between(to.Next, now), time.Second), 10*time.Second))
+	to.Error, to.RetryAt = causeOf(refusal, to.Message.Queue), now.Add(min(max(record.Between(to.Next, now), time.Second), 10*time.Second))
 	f.sent = f.replace(ctx, to.Version, &to, nil)
 }

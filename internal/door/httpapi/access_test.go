@@ -67,6 +67,16 @@ var accessTable = map[string]struct {
 	"POST /queues/{queue}/purge":    {owners, `{"all": true}`},
 	"POST /queues/{queue}/replay":   {owners, `{"since": "1h"}`},
 
+	"POST /queues/{queue}/move": {owners, `{"to": "spare", "all": true}`},
+
+	"GET /schedules":                    {users, ""},
+	"PUT /schedules/{schedule}":         {owners, `{"cron": "@daily", "message": {"topic": "NAME/a"}}`},
+	"GET /schedules/{schedule}":         {owners, ""},
+	"DELETE /schedules/{schedule}":      {owners, ""},
+	"POST /schedules/{schedule}/run":    {owners, ""},
+	"POST /schedules/{schedule}/pause":  {owners, ""},
+	"POST /schedules/{schedule}/resume": {owners, ""},
+
 	"POST /queues/{queue}/filters/add":    {owners, `{"filter": "mine/b"}`},
 	"POST /queues/{queue}/filters/remove": {owners, `{"filter": "mine/b"}`},
 
@@ -146,11 +156,12 @@ func serveSecured(t *testing.T) secured {
 	for _, name := range []string{"mine", "theirs"} {
 		c.do("POST /topics", `{"name": "`+name+`"}`).is(201, `{}`)
 		c.do("PUT /queues/"+name, `{"filters": ["`+name+`/#"]}`).is(201, `{}`)
+		c.do("PUT /schedules/"+name, `{"cron": "@yearly", "message": {"topic": "`+name+`/a"}}`).is(201, `{"timezone": "UTC", "missed": "once"}`)
 		c.do("POST /groups/"+name+"/join", `{"topics": ["`+name+`"]}`).is(200, `{}`)
 		c.do("POST /schemas/subjects/"+name+"/versions", `{"schema": {"title": "`+name+`"}}`).is(200, `{}`)
 	}
 	c.do("PUT /ns/theirs/queues/q", "").is(201, `{}`)
-	c.do("PUT /roles/limited", `{"publish": {"except": ["$user/#"]}, "subscribe": {"except": ["$user/#"]}, "queues": ["$user"], "groups": ["$user"]}`).is(201, `{}`)
+	c.do("PUT /roles/limited", `{"publish": {"except": ["$user/#"]}, "subscribe": {"except": ["$user/#"]}, "queues": ["$user", "spare"], "groups": ["$user"]}`).is(201, `{}`)
 	accounts := c.broker.Accounts()
 	if err := accounts.CreateUsers(t.Context(), api.UserConfig{Name: "root", Role: "admin"}, api.UserConfig{Name: "mine", Role: "limited"}); err != nil {
 		t.Fatal(err)

@@ -55,7 +55,7 @@ func putSchedule(r *Request, in jsonform.ScheduleReplacement) (info api.Schedule
 		return info, err
 	}
 	current, err := r.Broker.Schedules().Get(r.Ctx, r.name())
-	r.Created = errors.Is(err, api.ErrNotFound)
+	r.Created = errors.Is(err, api.ErrNotFound) || errors.Is(err, api.ErrForbidden) // which Set tells apart
 	switch {
 	case err != nil && !r.Created:
 		return info, err

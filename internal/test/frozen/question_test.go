@@ -29,6 +29,7 @@ func question(core *broker.Broker, held clients) []string {
 		i.listQueues(name)
 		i.listGroups(name)
 		i.listSchemas(name)
+		i.listSchedules(name)
 	}
 	i.listRetained()
 	i.tryLogins(held)
