@@ -18,6 +18,7 @@ type socketBudget struct {
 	// A client gets a socket while fewer than forClients are open, and a node up to total.
 	forClients, total int64
 	open              atomic.Int64
+	strangers         strangers
 }
 
 func newSocketBudget(inCluster bool) (*socketBudget, error) {
@@ -35,9 +36,11 @@ func newSocketBudget(inCluster bool) (*socketBudget, error) {
 // take counts one more socket, unless limit are open. [socketBudget.hold] or
 // [socketBudget.release] must follow.
 func (b *socketBudget) take(limit int64) bool {
-	if b.open.Add(1) > limit {
+	for b.open.Add(1) > limit {
 		b.release()
-		return false
+		if !b.strangers.evictOldest() {
+			return false
+		}
 	}
 	return true
 }
@@ -66,7 +69,7 @@ func (l nodeListener) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		if l.budget.take(l.budget.total) {
-			return l.budget.hold(conn), nil
+			return l.budget.strangers.add(l.budget.hold(conn)), nil
 		}
 		conn.Close()
 	}

@@ -23,6 +23,9 @@ func (n *Node) receive(socket net.Conn) {
 		n.logger.Debug("a caller is no node of this cluster", "address", socket.RemoteAddr(), "error", err)
 		return
 	}
+	if socket, ok := socket.(interface{ Identified() }); ok {
+		socket.Identified() // so that it is not closed to make room for another
+	}
 	mine := n.handshake()
 	var serve func(net.Conn)
 	if theirs.Purpose == toAsk {

@@ -2,10 +2,13 @@
 // connections, and waits out the times when other code has taken them all.
 package openfiles
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
-// pause is the time between tries to open a file.
-const pause = 20 * time.Millisecond
+// A file is tried again after each pause, until patience is up.
+const pause, patience = 20 * time.Millisecond, time.Minute
 
 // ForLogs is how many files the logs may keep open.
 func ForLogs() int { return int(min(max(Limit()/4, 1), 128)) }
@@ -17,12 +20,16 @@ func ForConnections() int64 {
 	return limit - min(max(limit/2, 48), 320)
 }
 
-// Await calls open until it no longer fails for want of a free file descriptor.
+// Await calls open until it no longer fails for want of a free file descriptor. After a
+// minute it gives up, so that a broker which can store nothing says why, and can be closed.
 func Await[T any](open func() (T, error)) (T, error) {
-	for {
+	for waited := time.Duration(0); ; waited += pause {
 		opened, err := open()
 		if !isExhausted(err) {
 			return opened, err
+		}
+		if waited >= patience {
+			return opened, fmt.Errorf("%w, and none was freed in %v: raise ulimit -n, or find what else in the process keeps files open", err, patience)
 		}
 		time.Sleep(pause)
 	}

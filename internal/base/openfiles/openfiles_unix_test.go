@@ -5,6 +5,7 @@ package openfiles
 import (
 	"errors"
 	"io/fs"
+	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -19,6 +20,15 @@ func TestAwaitOutlastsOnlyAWantOfFiles(t *testing.T) {
 		})
 		if got != 3 || !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("try %d gives %v", got, err)
+		}
+	})
+}
+
+func TestAwaitGivesUpAndNamesTheRemedy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := Await(func() (int, error) { return 0, syscall.EMFILE })
+		if !errors.Is(err, syscall.EMFILE) || !strings.Contains(err.Error(), "ulimit -n") {
+			t.Errorf("the wait ends with %v", err)
 		}
 	})
 }

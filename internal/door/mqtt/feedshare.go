@@ -2,9 +2,11 @@ package mqtt
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/backoff"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
@@ -13,25 +15,34 @@ import (
 // maxSharePull bounds what a member takes in one turn.
 const maxSharePull = 256
 
+// fullPause is how long a member leaves its turns to the others, when not even one message has found room.
+const fullPause = 250 * time.Millisecond
+
 // feedFromShare takes a member's turns at a shared subscription, until ctx ends.
 func (c *conn) feedFromShare(ctx context.Context, s *subscription) error {
 	ctx, request := c.withRequest(ctx)
 	defer request.Close()
-	for {
+	for most := maxSharePull; ; {
 		request.Reset()
 		limit, err := c.awaitTurn(ctx, s)
 		var pulled []api.Delivery
 		if err == nil {
-			err = s.share.Pull(ctx, limit, func(d *api.Delivery) { pulled = append(pulled, *d) })
+			err = s.share.Pull(ctx, min(limit, most), func(d *api.Delivery) { pulled = append(pulled, *d) })
 		}
 		if err == nil {
 			err = c.sendShared(ctx, s, pulled)
 		}
-		if ctx.Err() != nil {
+		switch {
+		case ctx.Err() != nil:
 			return nil
-		}
-		if err != nil {
+		case err == nil:
+			most = min(2*most, maxSharePull)
+		case !errors.Is(err, api.ErrQueueFull) && !errors.Is(err, api.ErrDiskFull):
 			return err
+		case len(pulled) > 1: // they are back in the share, and fewer may fit in the session
+			most = len(pulled) / 2
+		default:
+			backoff.Sleep(ctx, fullPause)
 		}
 	}
 }
