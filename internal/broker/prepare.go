@@ -18,6 +18,9 @@ import (
 // directPrefix starts the topic of a message that names only a queue.
 const directPrefix = "direct:"
 
+// maxRoutedAtOnce bounds the messages that one lookup matches with filters.
+const maxRoutedAtOnce = 256
+
 // preparedPublish is a publish that has been checked and placed, but not yet encoded.
 type preparedPublish struct {
 	namespace namespace
@@ -54,6 +57,12 @@ func (n namespace) prepare(ctx context.Context, messages []api.Message) (d prepa
 		d.wanted = d.placements != nil || d.isWanted(s) || (n.b.shard.IsReplica() && isAnswered(messages))
 		return nil
 	})
+	for i := maxRoutedAtOnce; err == nil && !d.wanted && i < len(messages); i += maxRoutedAtOnce {
+		err = n.lookup(n.b.shard.Provisional(ctx), func(s machine.Namespace) error {
+			d.wanted = s.Attracts(messages[i:min(len(messages), i+maxRoutedAtOnce)])
+			return nil
+		})
+	}
 	for i := 0; err == nil && validate != nil && i < len(messages); i++ {
 		if m := &messages[i]; m.Topic != "" && !isTombstone(m) {
 			if i > 0 && ctx.Err() != nil { // each has its own bound, so a batch ends with its caller
@@ -117,7 +126,7 @@ func (d *preparedPublish) isWanted(s machine.Namespace) bool {
 			return true
 		}
 	}
-	return s.Attracts(d.messages)
+	return s.Attracts(d.messages[:min(len(d.messages), maxRoutedAtOnce)])
 }
 
 // isAnswered reports whether a publisher hears what became of its messages, as all
@@ -153,7 +162,7 @@ func (d *preparedPublish) encode(ctx context.Context, p RequestID) (*machine.Pub
 	var err error
 	op.Parts, err = d.parts()
 	if err == nil && machine.MayPassFanoutLimit(d.visits) {
-		err = b.shard.Lookup(b.shard.Provisional(ctx), func(c machine.Catalog) error { return c.CheckFanout(op, b.shard.Now()) })
+		err = b.shard.CheckFanout(ctx, op)
 	}
 	return op, err
 }

@@ -95,7 +95,7 @@ func leaseLost(lost []queue.Receipts, consequence string) error {
 	return err
 }
 
-// LeaveOp takes back what a consumer that has gone still has.
+// LeaveOp takes back what a consumer that has gone still has, in steps.
 type LeaveOp struct {
 	Queue    queue.ID
 	Consumer string
@@ -108,7 +108,11 @@ func (op *LeaveOp) code(c *codec.Coder) {
 
 func (op *LeaveOp) apply(m *Machine) error {
 	if q := m.named(op.Queue); q != nil {
-		q.Leave(m.now, op.Consumer)
+		if m.format == format.V1 {
+			q.Leave(m.now, op.Consumer)
+		} else {
+			m.result.More = q.StepLeave(m.now, op.Consumer)
+		}
 		m.out.use(q, Left, op.Consumer)
 		m.touch(q)
 	}

@@ -46,6 +46,8 @@ func (e *Effects) reset(ops int) {
 // Result is an operation's refusal, or else whichever of the other fields its comment names.
 type Result struct {
 	Err error
+	// More reports that the operation has taken one step, and is to be proposed again.
+	More bool
 	// Published is set by every operation that has published messages.
 	Published *Published
 	Pulled    *Pulled

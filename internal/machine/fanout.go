@@ -34,6 +34,7 @@ type fanout struct {
 
 	// applying reports that it is the machine's, and may read more than the catalog.
 	applying bool
+	givesWay func() bool // nil if it is applying: see [Catalog.CheckFanout]
 	// exchanges are the namespace's, or nil in format 1.
 	exchanges *exchangeTable
 	warmth    int64 // keeps the compiler from dropping the reads of warm
@@ -130,6 +131,9 @@ func (f *fanout) route(s *namespaceState, op *publication, results []api.Publish
 		if err := f.routeOne(s, slot, &r); err != nil {
 			return InBatch(err, place, op.Count)
 		}
+		if f.givesWay != nil && f.givesWay() {
+			return ErrStale
+		}
 		if f.routes.Comparisons > f.comparisons {
 			return errTooManyComparisons
 		}
@@ -191,6 +195,9 @@ func (f *fanout) plan(s *namespaceState, publishes []*Published, now record.Time
 	}
 	f.number(publishes)
 	for i := range f.portions {
+		if f.givesWay != nil && f.givesWay() {
+			return ErrStale
+		}
 		if err := f.cut(&f.portions[i]); err != nil {
 			return err
 		}
@@ -394,6 +401,7 @@ func (f *fanout) reset() {
 		*f = fanout{}
 	}
 	f.routes.Reset(nil)
+	f.givesWay = nil
 	f.priorities, f.topics, f.exchanges, f.walk = 0, topicList{}, nil, exchangeWalk{}
 	clear(f.messages)
 	clear(f.portions)

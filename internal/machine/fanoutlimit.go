@@ -51,7 +51,8 @@ var trialFanouts = sync.Pool{New: func() any { return new(fanout) }}
 
 // CheckFanout refuses a publish that would pass a limit on fan-out if it were applied now, so that
 // it need not be journalled. Apply checks again, since queues may be added meanwhile.
-func (c Catalog) CheckFanout(op *PublishOp, now record.Time) error {
+// The check ends with [ErrStale] as soon as wanted reports that a change waits for the catalog.
+func (c Catalog) CheckFanout(op *PublishOp, now record.Time, wanted func() bool) error {
 	trial := &Published{publication: publication{PublishOp: op}}
 	if err := trial.publication.open(c); err != nil {
 		return err
@@ -59,7 +60,8 @@ func (c Catalog) CheckFanout(op *PublishOp, now record.Time) error {
 	f := trialFanouts.Get().(*fanout)
 	defer trialFanouts.Put(f)
 	defer f.reset()
-	if err := f.plan(c.m.namespace(op.Namespace.Name), []*Published{trial}, now, orderOf); errors.Is(err, api.ErrTooLarge) {
+	f.givesWay = wanted
+	if err := f.plan(c.m.namespace(op.Namespace.Name), []*Published{trial}, now, orderOf); errors.Is(err, api.ErrTooLarge) || IsStale(err) {
 		return err
 	}
 	return nil // other refusals are for apply, which knows the duplicates

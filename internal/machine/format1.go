@@ -7,6 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/machine/table/dedup"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -110,5 +111,27 @@ func (f *fanout) format1Orders(s *namespaceState, starts []bool) {
 			own := slices.DeleteFunc(slices.Clone(queues), refuses)
 			starts[at] = len(own) > 1 && !slices.Equal(earlier, own)
 		}
+	}
+}
+
+// format1Offer gives each session copies of its own.
+func (m *Machine) format1Offer(q *queueState, o *offer, most int) {
+	builder := record.Builders.Get().(*record.Builder)
+	defer record.Builders.Put(builder)
+	builder.Start(nil)
+	var r record.Record
+	m.retained.Step(q.namespace.id(), &o.search, m.now, most, func(block *record.Block, expires record.Time) bool {
+		block.Record(0, &r)
+		if !o.noLocal || r.From != q.clientID() {
+			copied := o.address(&r, block.Time, m.now, expires)
+			copied.Place, copied.Queue = builder.Len(), q.name
+			builder.Add(&copied)
+		}
+		return true
+	})
+	if count := builder.Len(); count > 0 {
+		op := PublishOp{Namespace: NamespaceRef{Name: q.namespace.name}, Count: count, Parts: []Part{{Body: builder.Finish(api.CompressionNone)}}}
+		// A queue that refuses them is past max_bytes. They are still retained.
+		_, _ = m.publish(&op, dedup.Sequence{})
 	}
 }

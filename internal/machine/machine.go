@@ -129,7 +129,7 @@ func (m *Machine) Load(logs *log.Store) error {
 	schemas.Load(m.state, registries)
 	m.accounts.Load(m.state)
 	m.dedupIDs, m.requests, m.producers = dedup.LoadIDs(m.state), dedup.LoadRequests(m.state), dedup.LoadProducers(m.state)
-	m.retained = retained.Load(m.state)
+	m.retained = retained.Load(m.state, pins{m})
 	return m.Damage()
 }
 

@@ -121,7 +121,7 @@ func (m *Machine) loadNamespaces() map[NamespaceID]*namespaceState {
 	return byID
 }
 
-// DeleteNamespaceOp deletes a namespace with all that it has.
+// DeleteNamespaceOp deletes a namespace with all that it has. A large one is emptied in steps.
 type DeleteNamespaceOp struct{ Name string }
 
 func (op *DeleteNamespaceOp) code(c *codec.Coder) { codec.String(c, &op.Name) }
@@ -130,6 +130,10 @@ func (op *DeleteNamespaceOp) apply(m *Machine) error {
 	s := m.namespaces[op.Name]
 	if s == nil {
 		return api.ErrNotFound.Withf("namespace %q does not exist: check the name", op.Name)
+	}
+	if m.format >= format.V2 && m.emptySome(s) {
+		m.result.More = true
+		return nil
 	}
 	for _, g := range s.groups.Values() {
 		m.deleteGroup(g)
@@ -146,9 +150,35 @@ func (op *DeleteNamespaceOp) apply(m *Machine) error {
 	for _, t := range append(s.topics.Values(), s.hidden) {
 		m.deleteTopic(t)
 	}
+	m.dropUnusedLogs()
 	m.state.Delete(NamespaceKey(s.id()))
 	m.state.EditCatalog(func() { delete(m.namespaces, s.name) })
 	return nil
+}
+
+// emptySome deletes a step's worth of a namespace's groups, queues and topics, in that order.
+// If they are no more than that, it leaves them and reports false.
+func (m *Machine) emptySome(s *namespaceState) bool {
+	const each = 4 // beside its filters or partitions
+	var deletions []func()
+	left := StepCost
+	note := func(parts int, deletion func()) bool {
+		if left > 0 {
+			deletions, left = append(deletions, deletion), left-each-parts
+		}
+		return left > 0
+	}
+	s.groups.Scan(func(_ string, g *groupState) bool { return note(len(g.partitions), func() { m.deleteGroup(g) }) })
+	s.queues.Scan(func(_ string, q *queueState) bool { return note(len(q.Filters), func() { m.deleteQueue(q) }) })
+	s.topics.Scan(func(_ string, t *topicState) bool { return note(t.config.Partitions, func() { m.deleteTopic(t) }) })
+	if left > 0 {
+		return false
+	}
+	for _, deletion := range deletions {
+		deletion()
+	}
+	m.dropUnusedLogs()
+	return true
 }
 
 // keepTotals leaves the totals of a queue that is being deleted to its namespace.

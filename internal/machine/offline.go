@@ -119,6 +119,7 @@ func (o Offline) CountReferences() error {
 		return err
 	}
 	miscounts.Mend(o.m.state.Store)
+	o.m.retained.ForgetCopies()
 	o.m.logs.ClearPins()
 	return queue.References(o.m.state.Store, pins(o).Pin)
 }

@@ -37,6 +37,9 @@ func (op *AmendQueueOp) apply(m *Machine) error {
 		return api.ErrTooLarge.Withf("queue %q has reached the limit of %d filters: cover several with a wildcard, or raise the limit", op.Name, op.Limit)
 	}
 	m.serial++
+	if !op.Add {
+		m.count(len(q.Filters) / 16)
+	}
 	m.state.EditCatalog(func() {
 		if op.Add {
 			err = q.addFilter(op.Filter, m.serial)

@@ -42,6 +42,10 @@ type mqttSession struct {
 	subscriptions []Subscription
 	// offers are the searches for retained messages that are under way, in order.
 	offers []offer
+	// offerRetry is when they go on after they have found no room. NeedsOwnCopy reports
+	// that their next message has no copy that the session can share.
+	offerRetry   record.Time
+	needsOwnCopy bool
 	// received are the packet ids, sorted, of the QoS 2 messages that the device
 	// has published and not yet released.
 	received []uint16
@@ -64,6 +68,8 @@ func (s *mqttSession) code(c *codec.Coder) {
 		codec.Int(c, &s.limit)
 		codec.Int(c, &s.limitedAt)
 		codec.Int(c, &s.willRetry)
+		codec.Int(c, &s.offerRetry)
+		codec.Bool(c, &s.needsOwnCopy)
 	})
 }
 
@@ -92,12 +98,12 @@ func (s *mqttSession) causeOfExpiry() string {
 func (q *queueState) sessionTime() record.Time {
 	session := q.session
 	switch {
-	case q.Exceeds(q.qos0Bound()), q.isDrainedShare(), session != nil && q.takesOffers():
+	case q.Exceeds(q.qos0Bound()), q.isDrainedShare():
 		return 1 // which has always passed
 	case session == nil:
 		return 0
 	}
-	return cmp.Or(session.nextWillTry(), session.endsAt())
+	return record.Earliest(q.offerTime(), cmp.Or(session.nextWillTry(), session.endsAt()))
 }
 
 // tendSession is MQTT's part of a tick. A session that has expired waits for its
@@ -115,7 +121,9 @@ func (m *Machine) tendSession(q *queueState) {
 		m.expireQueue(q, session.causeOfExpiry())
 		return
 	}
-	m.makeOffers(q)
+	if m.format == format.V1 { // later, only a tick knows what the disk has room for
+		m.makeOffers(q, newOfferBudget(0))
+	}
 }
 
 // changeSession notes that a session must be saved, and may need the janitor.

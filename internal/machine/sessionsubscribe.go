@@ -100,36 +100,49 @@ func (op *SubscribeSessionOp) apply(m *Machine) error {
 		i, changed := last[o.search.Filter]
 		return changed && (op.Changes[i].Remove || op.Changes[i].SendRetained)
 	})
+	removed := map[string]bool{}
 	for i, change := range op.Changes {
 		if change.SendRetained {
 			session.offers = append(session.offers, offer{retained.Search{Filter: change.Filter}, change.QoS, change.NoLocal, change.ID})
 		}
-		if last[change.Filter] == i {
-			changeSubscription(m, q, change)
+		switch {
+		case last[change.Filter] != i:
+		case !change.Remove:
+			m.addSubscription(q, change.Subscription)
+		case !change.Shared() && q.namespace.routes.Has(q.selector, q, change.Filter):
+			removed[change.Filter] = true
 		}
 	}
+	m.removeSubscribed(q, removed)
+	session.needsOwnCopy = false
 	m.countSharers(q, +1)
 	m.changeSession(q)
-	m.makeOffers(q)
+	m.count(len(session.subscriptions)/16 + len(op.Changes))
+	m.makeOffers(q, newOfferBudget(subscribeRoom))
 	m.result.Connected = &Connected{Resumption: Resumption{Subscriptions: slices.Clone(session.subscriptions)}}
 	return nil
 }
 
-func changeSubscription(m *Machine, q *queueState, change SubscriptionChange) {
-	if !change.Remove {
-		change.from, change.until = q.NextDeliverySeq(), 0
-		q.session.subscriptions = append(q.session.subscriptions, change.Subscription)
-	}
-	if change.Shared() || q.namespace.routes.Has(q.selector, q, change.Filter) != change.Remove {
+func (m *Machine) addSubscription(q *queueState, s Subscription) {
+	s.from, s.until = q.NextDeliverySeq(), 0
+	q.session.subscriptions = append(q.session.subscriptions, s)
+	if s.Shared() || q.namespace.routes.Has(q.selector, q, s.Filter) {
 		return
 	}
-	// Neither can refuse: the filter has been checked, and MQTT has no exclusions.
 	m.state.EditCatalog(func() {
-		if change.Remove {
-			_ = q.removeFilter(change.Filter)
-		} else {
-			_ = q.addFilter(change.Filter, q.filterAge.created)
-		}
-		q.filterAge.later = nil // dating each filter would add a sixth to an offline session
+		_ = q.addFilter(s.Filter, q.filterAge.created) // It has been checked, and MQTT has no exclusions.
+		q.filterAge.later = nil                        // dating each filter would add a sixth to an offline session
+	})
+}
+
+// removeSubscribed takes filters from a session's queue all at once, since each would copy the rest.
+func (m *Machine) removeSubscribed(q *queueState, filters map[string]bool) {
+	if len(filters) == 0 {
+		return
+	}
+	m.state.EditCatalog(func() {
+		q.namespace.routes.RemoveMQTTFilters(q.selector, q, filters)
+		q.Filters = slices.DeleteFunc(slices.Clone(q.Filters), func(filter string) bool { return filters[filter] })
+		q.filterAge.later = nil
 	})
 }

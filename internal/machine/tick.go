@@ -12,11 +12,14 @@ const maxTickSteps = 2
 // TickOp lets time pass for some queues, and deletes those that have gone unused.
 type TickOp struct {
 	Queues, Unused []queue.ID
+	// Room is how many bytes the disk has for copies of retained messages.
+	Room int64
 }
 
 func (op *TickOp) code(c *codec.Coder) {
 	codec.Slice(c, &op.Queues, codec.Uint)
 	codec.Slice(c, &op.Unused, codec.Uint)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Int(c, &op.Room) })
 }
 
 func (op *TickOp) apply(m *Machine) error {
@@ -26,11 +29,14 @@ func (op *TickOp) apply(m *Machine) error {
 			m.expireQueue(q, "it has had no consumer for its expires_after, "+q.Config.ExpiresAfter.String())
 		}
 	}
-	steps := m.queueStore.Meter()
+	steps, offers := m.queueStore.Meter(), newOfferBudget(max(op.Room, subscribeRoom))
 	for _, id := range op.Queues {
 		if q := m.queues[id]; q != nil && steps() < maxTickSteps {
 			q.Tick(m.now)
 			m.tendSession(q)
+			if m.format >= format.V2 {
+				m.tendOffers(q, offers)
+			}
 			m.touch(q)
 			m.dropIfEmpty(q)
 		}
@@ -49,6 +55,9 @@ func (*ExpireMemosOp) apply(m *Machine) error {
 	m.requests.Forget(m.state, m.now)
 	m.producers.Forget(m.now)
 	m.out.ExpiredRetained += m.retained.Forget(m.now)
+	if m.format >= format.V2 { // a deleted namespace's retained messages pin its log
+		m.dropUnusedLogs()
+	}
 	return nil
 }
 
@@ -58,6 +67,7 @@ type TruncateOp struct{ Starts []queue.Ref }
 func (op *TruncateOp) code(c *codec.Coder) { codec.Slice(c, &op.Starts, queue.CodeRef) }
 
 func (op *TruncateOp) apply(m *Machine) error {
+	m.count(len(op.Starts))
 	for _, start := range op.Starts {
 		if p := m.readable(start.Source); p != nil {
 			before := p.Start()

@@ -108,11 +108,11 @@ func (m *Machine) deleteTopic(t *topicState) {
 	})
 	m.saveTopic(t)
 	m.out.Reshaped = append(m.out.Reshaped, Topic{t})
-	m.dropUnusedLogs()
 }
 
 // dropUnusedLogs drops the logs of the deleted topics that nothing refers to.
 func (m *Machine) dropUnusedLogs() {
+	m.count(len(m.deletedTopics))
 	m.deletedTopics = slices.DeleteFunc(m.deletedTopics, func(t *topicState) bool {
 		for p := range t.config.Partitions {
 			if m.logs.Partition(t.source(p)).Pinned() > 0 {

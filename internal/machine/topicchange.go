@@ -104,7 +104,9 @@ func (op *DeleteTopicOp) apply(m *Machine) error {
 	for _, g := range s.groups.Values() {
 		m.stopReading(g, t)
 	}
+	m.count(s.queues.Len()/16 + s.groups.Len())
 	m.deleteTopic(t)
+	m.dropUnusedLogs()
 	m.result.Topic = Topic{t}
 	return nil
 }

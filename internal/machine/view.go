@@ -43,11 +43,12 @@ func (v View) SessionsAreCapped(limit time.Duration) bool {
 
 // SearchRetained takes a search one step further, and returns what that finds.
 func (v View) SearchRetained(n Namespace, search *retained.Search, now record.Time) (found []api.Record) {
-	v.m.retained.Step(n.ID(), search, now, retained.SearchSeeks, func(block *record.Block, _ record.Time) {
+	v.m.retained.Step(n.ID(), search, now, retained.SearchSeeks, func(block *record.Block, _ record.Time) bool {
 		var r api.Record
 		block.Export(0, record.Source{}, &r)
 		r.ID = api.ID{}
 		found = append(found, r)
+		return true
 	})
 	return found
 }
@@ -98,7 +99,7 @@ type queueReader interface {
 	OldestPending() queue.Oldest
 	Next(c *queue.Cursor, states queue.StateSet, limit int32) (queue.Entry, bool)
 	List(s *queue.Sweep, limit int32) []queue.Entry
-	AheadInLine(e, holder *queue.Entry) int64
+	AheadInLine(e, holder *queue.Entry, c *queue.Cursor) int64
 }
 
 // Of opens a queue.

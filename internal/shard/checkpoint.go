@@ -10,7 +10,6 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/lock"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/format"
@@ -320,7 +319,7 @@ func (c *checkpointer) reclaim(idle bool) error {
 func (c *checkpointer) references(mark func(record.Source, record.Offset, int)) error {
 	saved := c.state.Snapshot()
 	defer saved.Close()
-	return queue.References(saved, mark)
+	return machine.References(saved, mark)
 }
 
 // rebuild finds what is needed of a damaged segment in a fresh checkpoint.

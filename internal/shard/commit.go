@@ -102,9 +102,12 @@ func (s *Shard) finish(b *batch, err error) {
 	bytes := 0
 	for _, c := range b.calls {
 		bytes += c.bytes
-		if err != nil {
+		switch {
+		case err != nil:
 			c.refuse(err)
-		} else {
+		case c.result.More:
+			s.proposals.add(c)
+		default:
 			c.answer()
 		}
 	}

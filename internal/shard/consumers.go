@@ -25,6 +25,7 @@ type queueUse struct {
 	line      *line       // nil until somebody pulls
 	lastUsed  record.Time // zero until the queue is next attended to
 	timer     timer
+	willIsOut bool // its timer waits while its will is being published
 	hadLeases bool // when it last was; a queue is in use until its last lease ends
 	// allowedAt, unless zero, is when the rate lets a waiting pull be served.
 	allowedAt record.Time
@@ -134,6 +135,9 @@ func (cs *consumers) setTimer(q machine.QueueView, u *queueUse) {
 	if q.Gone() {
 		cs.timers.set(u, 0)
 		delete(cs.of, q.Queue)
+		return
+	}
+	if u.willIsOut {
 		return
 	}
 	cs.timers.set(u, record.Earliest(record.Earliest(q.NextTick(), u.unusedAt(q)), u.allowedAt))

@@ -98,7 +98,7 @@ func digestOf(ctx context.Context, v machine.Frozen, messages *Reader) (Digest, 
 		for _, p := range v.Partitions {
 			d.addRecords(p.Source, p.Start, int(p.End-p.Start))
 		}
-		err = queue.References(v.State, d.addRecords)
+		err = machine.References(v.State, d.addRecords)
 	}
 	return Digest(d.sum.Sum(nil)), errors.Join(err, d.err)
 }

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -37,10 +38,14 @@ type janitor struct {
 	logger     *slog.Logger
 	sessionCap time.Duration
 
-	do           func(machine.Op) error
-	locked       func(func(View))
-	pace         func() bool
-	publishWills func(_ context.Context, wills []machine.DueWill, retry bool) error
+	do     func(machine.Op) error
+	locked func(func(View))
+	pace   func() bool
+	room   func() int64
+	wills  wills
+
+	// retentionPause is the longest that the topics of the last round can go without another.
+	retentionPause time.Duration
 
 	// wake holds one token, which tells it to look again.
 	wake chan struct{}
@@ -113,14 +118,9 @@ func (j *janitor) reconsider(firstTimer, now record.Time) {
 // planSleep returns how long the janitor can sleep, given when it last woke.
 func (j *janitor) planSleep(woke, lastRound record.Time) (sleep time.Duration) {
 	j.locked(func(v View) {
-		pause := maxSleep
+		pause := cmp.Or(j.retentionPause, maxSleep)
 		if v.s.machine.Time() >= lastRound || len(v.s.groups.active) > 0 {
 			pause = roundInterval
-		}
-		for t := range v.Topics {
-			if retention := t.Config().Retention; retention > 0 {
-				pause = min(pause, max(roundInterval, retention/100))
-			}
 		}
 		j.next = lastRound.Add(pause)
 		if first := v.s.consumers.timers.first(); first != 0 && first <= woke {
@@ -160,9 +160,10 @@ func (j *janitor) capSessions() error {
 func (j *janitor) tick(running context.Context, now record.Time) error {
 	op := &machine.TickOp{}
 	var due []*queueUse
-	var wills []machine.DueWill
+	var wills []dueWill
+	var hasSessions bool
 	j.locked(func(v View) {
-		for len(due) < maxTickQueues {
+		for filters := 0; len(due) < maxTickQueues && filters < machine.StepCost; {
 			u := v.s.consumers.timers.pop(now)
 			if u == nil {
 				break
@@ -173,16 +174,21 @@ func (j *janitor) tick(running context.Context, now record.Time) error {
 				v.s.consumers.dispatch(q, u)
 			}
 			if at := u.unusedAt(q); at != 0 && at <= now {
-				op.Unused = append(op.Unused, q.ID())
+				op.Unused, filters = append(op.Unused, q.ID()), filters+len(q.Config().Filters)
 			} else if will, ok := q.DueWill(now); ok {
-				wills = append(wills, will)
+				wills, u.willIsOut = append(wills, dueWill{will, u}), true
 			} else if at := q.NextTick(); at != 0 && at <= now {
 				op.Queues = append(op.Queues, q.ID())
+				hasSessions = hasSessions || (q.Traits().SyncedPulls && v.Format() >= format.V2)
 			}
 		}
 	})
-	err := j.publishWills(running, wills, true)
-	if err == nil && len(op.Queues)+len(op.Unused) > 0 {
+	j.wills.add(running, wills)
+	if hasSessions {
+		op.Room = j.room()
+	}
+	var err error
+	if len(op.Queues)+len(op.Unused) > 0 {
 		err = j.do(op)
 	}
 	j.locked(func(v View) {
@@ -229,9 +235,13 @@ func (j *janitor) enforceRetention(now record.Time) error {
 			}
 		}
 	})
-	op := &machine.TruncateOp{}
+	var starts []queue.Ref
+	j.retentionPause = maxSleep
 	var errs []error
 	for t, config := range configs {
+		if config.Retention > 0 {
+			j.retentionPause = min(j.retentionPause, max(roundInterval, config.Retention/100))
+		}
 		for i := range config.Partitions {
 			p := j.logs.Partition(t.Source(i))
 			if p == nil || p.Start() == p.End() {
@@ -240,13 +250,13 @@ func (j *janitor) enforceRetention(now record.Time) error {
 			if start, err := retainedFrom(p, config, now); err != nil && !errors.Is(err, log.ErrGone) {
 				errs = append(errs, err)
 			} else if start > p.Start() {
-				op.Starts = append(op.Starts, queue.Ref{Source: p.Source(), Offset: start})
+				starts = append(starts, queue.Ref{Source: p.Source(), Offset: start})
 			}
 		}
 	}
-	if len(op.Starts) > 0 {
-		slices.SortFunc(op.Starts, queue.CompareRefs) // so that the same run writes the same journal
-		errs = append(errs, j.do(op))
+	slices.SortFunc(starts, queue.CompareRefs) // so that the same run writes the same journal
+	for step := range slices.Chunk(starts, machine.StepCost) {
+		errs = append(errs, j.do(&machine.TruncateOp{Starts: step}))
 	}
 	return errors.Join(errs...)
 }

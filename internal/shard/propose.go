@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/fanlog/fanlog/internal/base/cause"
@@ -15,6 +16,7 @@ type Call struct {
 	done   chan struct{}
 	bytes  int // of the messages that it carries
 	visits int // see [machine.Namespace.Visits]
+	cost   int // see [machine.Cost]
 	// applied, if set, runs after apply and before the answer, in journal order
 	// and with no lock held. It also runs if the operation never got that far.
 	applied func(*machine.Result) Sequel
@@ -26,7 +28,9 @@ type Call struct {
 // block, and sees to it that done is called once. Later calls may be answered first.
 type Sequel func(done func())
 
-func newCall(op machine.Op) *Call { return &Call{op: op, done: make(chan struct{})} }
+func newCall(op machine.Op) *Call {
+	return &Call{op: op, cost: machine.Cost(op), done: make(chan struct{})}
+}
 
 func (c *Call) answer() {
 	if c.applied != nil {
@@ -70,10 +74,27 @@ func (s *Shard) Propose(op machine.Op) *Call {
 // disks and in memory. Unless it fails, applied runs before the answer: in journal order, with
 // no lock held, and also if the operation never gets that far.
 func (s *Shard) ProposeMessages(ctx context.Context, op machine.Op, bytes, visits int, applied func(*machine.Result) Sequel) (*Call, error) {
-	if err := s.reserve.claim(bytes); err != nil {
+	if err := s.reserve.claim(s.spaceFor(machine.MessagesOf(op), bytes)); err != nil {
 		return nil, err
 	}
 	return s.ProposeCopies(ctx, op, bytes, visits, applied)
+}
+
+// spaceFor returns about what an operation of so many bytes takes on the disk. Its publish may be nil.
+func (s *Shard) spaceFor(op *machine.PublishOp, bytes int) int64 {
+	space := 2 * int64(bytes) // in the journal, and in a log
+	if op == nil {
+		return space
+	}
+	if op.Retains {
+		space *= 2 // and in the state, before and after a merge
+	}
+	for _, part := range op.Parts {
+		if part.Source.Log != 0 {
+			space += s.logs.Overhead(part.Source)
+		}
+	}
+	return space
 }
 
 // ProposeCopies is ProposeMessages for copies that replace their originals. Those are a step of
@@ -97,6 +118,9 @@ func (s *Shard) Ask(ctx context.Context, op machine.Op) (*machine.Result, error)
 	if err := s.Running(ctx); err != nil {
 		return nil, err
 	}
+	if err := s.reserve.claimGrowth(machine.Growth(op)); err != nil {
+		return nil, err
+	}
 	return s.Propose(op).Wait(ctx)
 }
 
@@ -111,6 +135,8 @@ const (
 	maxProposedBytes = 64 << 20
 	// maxEntryBytes bounds an entry's messages, beyond its first operation's.
 	maxEntryBytes = 8 << 20
+	// maxEntryCalls bounds its operations, and maxEntryCost the [machine.Cost] of all but the first that has one.
+	maxEntryCalls, maxEntryCost = 1 << 14, 4 * machine.StepCost
 )
 
 // proposals are the calls that wait for the journal, in order.
@@ -203,17 +229,27 @@ func (p *proposals) take() []*Call {
 		p.arrived.Wait()
 	}
 	p.gather()
-	n, bytes, visits := 1, p.waiting[0].bytes, p.waiting[0].visits
-	for ; n < len(p.waiting); n++ {
-		next := p.waiting[n]
-		bytes, visits = bytes+next.bytes, visits+next.visits
-		// Together, publishes get no more fan-out than one may have.
-		if bytes > maxEntryBytes || (next.visits > 0 && visits > machine.MaxReferences) {
-			break
-		}
-	}
-	calls := p.waiting[:n:n]
-	p.crowded = n >= crowd
-	p.waiting = append([]*Call(nil), p.waiting[n:]...)
+	calls, rest := splitEntry(p.waiting)
+	p.crowded, p.waiting = len(calls) >= crowd, rest
 	return calls
+}
+
+// splitEntry divides calls into those of the next entry, and the rest. Costly ones that do not fit
+// let the others pass, so any number of purges or replays hold a publish up for a few steps.
+func splitEntry(waiting []*Call) (calls, rest []*Call) {
+	calls = waiting[:0]
+	bytes, visits, cost := 0, 0, 0
+	for i, c := range waiting {
+		if c.cost > 0 && cost > 0 && (rest != nil || cost+c.cost > maxEntryCost) {
+			rest = append(rest, c)
+			continue
+		}
+		bytes, visits, cost = bytes+c.bytes, visits+c.visits, cost+c.cost
+		// Together, publishes get no more fan-out than one may have.
+		if i > 0 && (bytes > maxEntryBytes || (c.visits > 0 && visits > machine.MaxReferences) || len(calls) == maxEntryCalls) {
+			return slices.Clip(calls), append(rest, waiting[i:]...)
+		}
+		calls = append(calls, c)
+	}
+	return slices.Clip(calls), rest
 }

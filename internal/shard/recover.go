@@ -62,7 +62,7 @@ func (s *Shard) load(d disk.Disk) (err error) {
 	if err != nil {
 		return err
 	}
-	s.janitor.logs = s.logs
+	s.janitor.logs, s.reserve.unwritten = s.logs, s.logs.Unwritten
 	s.equipCheckpointer()
 	if err := s.machine.Load(s.logs); err != nil {
 		return err

@@ -135,6 +135,9 @@ func (s *Shard) CreateWithHistory(ctx context.Context, op *machine.CreateQueueOp
 	if s.Format() >= format.V2 { // before, the history is all from its first message on
 		op.Since = since
 	}
+	if err := s.reserve.claimGrowth(machine.Growth(op)); err != nil {
+		return err
+	}
 	filled, c := make(chan struct{}), newCall(op)
 	c.applied = func(result *machine.Result) Sequel {
 		if result.Err == nil {

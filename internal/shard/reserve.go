@@ -16,6 +16,9 @@ import (
 // which other programs use up too.
 const freeCheckBytes = 16 << 20
 
+// graceBytes is enough for some thousands of queues.
+const graceBytes = 8 << 20
+
 // maxBallastBytes lets consumers settle thousands of times.
 const maxBallastBytes = 1 << 20
 
@@ -26,8 +29,11 @@ const ballastStep = 16 << 10
 // diskReserve refuses publishes while the disk is nearly full, so that what is left
 // serves the settles, checkpoints and rewrites that free some.
 type diskReserve struct {
-	disk    disk.Disk
-	reserve int64
+	disk      disk.Disk
+	reserve   int64
+	unwritten func() int64
+	// graceUsed is what claimGrowth has let pass since it last found space.
+	graceUsed atomic.Int64
 	// allowance is what may still be written before the next look.
 	allowance atomic.Int64
 	// full is set while checkpoints find no space.
@@ -49,9 +55,40 @@ type replicaDisk struct {
 	free atomic.Int64 // as it last said, less what has been published since
 }
 
-// claim asks for space to publish so many bytes of messages.
-func (r *diskReserve) claim(bytes int) error {
-	needed := 2 * int64(bytes) // in the journal, and in a log
+// claimGrowth asks for space for names and settings. A few may be added below the reserve, as a
+// start or a consumer may need them.
+func (r *diskReserve) claimGrowth(bytes int) error {
+	if bytes == 0 {
+		return nil
+	}
+	needed := 3 * int64(bytes) // in the journal, and in the state before and after a merge
+	err := r.claim(needed)
+	if err == nil {
+		r.graceUsed.Store(0)
+	} else if r.graceUsed.Add(needed) > graceBytes {
+		r.graceUsed.Add(-needed)
+		return err
+	}
+	return nil
+}
+
+// room returns what copies for consumers may take: all above the reserve, or else a little of what is left.
+func (r *diskReserve) room() int64 {
+	free, _ := r.free() // without an answer, nothing is to spare
+	if other := r.fullest.Load(); other != nil {
+		free = min(free, other.free.Load())
+	}
+	return max(free-r.reserve, free/256, 0)
+}
+
+// free leaves out what the logs have yet to write.
+func (r *diskReserve) free() (int64, error) {
+	free, err := r.disk.Free()
+	return free - r.unwritten(), err
+}
+
+// claim asks for so much space.
+func (r *diskReserve) claim(needed int64) error {
 	if err := r.claimOwn(needed); err != nil {
 		return err
 	}
@@ -68,7 +105,7 @@ func (r *diskReserve) claimOwn(needed int64) error {
 	if r.allowance.Add(-needed) >= 0 {
 		return nil
 	}
-	free, err := r.disk.Free()
+	free, err := r.free()
 	if err != nil {
 		return api.ErrUnavailable.Withf("cannot tell how much room %s has: %v", r.disk.Path("."), err)
 	}

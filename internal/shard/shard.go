@@ -106,9 +106,10 @@ func newShard(options Options) *Shard {
 	s.consumers = consumers{clock: &s.clock, propose: s.proposals.add, of: map[machine.Queue]*queueUse{}}
 	s.courier = courier{wake: make(chan struct{}, 1), listed: map[machine.Queue]bool{}}
 	s.janitor = janitor{
-		clock: &s.clock, logger: s.logger, sessionCap: options.SessionCap, wake: make(chan struct{}, 1),
+		clock: &s.clock, logger: s.logger, sessionCap: options.SessionCap, wake: make(chan struct{}, 1), room: s.reserve.room,
 		do: func(op machine.Op) error { return s.Do(s.running, op) }, locked: s.locked, pace: func() bool { return s.awaitPace(Janitor) },
 	}
+	s.equipWills()
 	return s
 }
 
@@ -257,7 +258,7 @@ func (s *Shard) Ready() error {
 
 // PublishWillsBy says how the wills that fall due are published, before the shard serves.
 func (s *Shard) PublishWillsBy(publish func(context.Context, []machine.DueWill, bool) error) {
-	s.janitor.publishWills = publish
+	s.janitor.wills.publish = publish
 }
 
 // NoteFullestReplica tells a leader which other node has the least free space, which is

@@ -234,9 +234,10 @@ func explainRouting(q machine.QueueView, s *subject) (matches bool, reason strin
 
 // search looks for a message in a queue, which keeps no index by id.
 type search struct {
-	ref    queue.Ref
-	key    queue.KeyHash
-	cursor queue.Cursor
+	ref queue.Ref
+	key queue.KeyHash
+	// cursor walks the queue, and then line the messages of the key.
+	cursor, line queue.Cursor
 	// tenant is zero unless the queue is fair. Then only that tenant's messages are ahead.
 	tenant     queue.TenantHash
 	tenantName *string
@@ -255,6 +256,10 @@ func (s *search) learnTenant(q machine.QueueView, of *subject) {
 
 // step looks at the next runs, and reports whether the search is over.
 func (s *search) step(q machine.QueueView) bool {
+	if s.entry != nil && s.holder != nil {
+		s.ahead += q.AheadInLine(s.entry, s.holder, &s.line)
+		return s.line.Done()
+	}
 	for work := 0; work < 4*browseStep; {
 		e, ok := q.Next(&s.cursor, queue.AllStates, math.MaxInt32)
 		if !ok {
@@ -276,8 +281,7 @@ func (s *search) step(q machine.QueueView) bool {
 		case s.entry != nil && !s.entry.Blocked():
 			return true
 		case s.entry != nil && s.holder != nil:
-			s.ahead = q.AheadInLine(s.entry, s.holder)
-			return true
+			return false
 		}
 	}
 	return false

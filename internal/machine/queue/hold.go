@@ -1,8 +1,6 @@
 package queue
 
 import (
-	"slices"
-
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -34,10 +32,6 @@ func (q *Queue) Needs(log record.LogID) bool {
 	return i >= 0 && q.holds[i].unfinished > 0
 }
 
-func (q *Queue) holdIndex(log record.LogID) int {
-	return slices.IndexFunc(q.holds, func(h hold) bool { return h.log == log })
-}
-
 // addHolds adds so much to the counts of each message's log.
 func (q *Queue) addHolds(run *Run, all, unfinished int64) {
 	if run.selection == 0 {
@@ -62,12 +56,12 @@ func (q *Queue) addHolds(run *Run, all, unfinished int64) {
 func (q *Queue) addHold(log record.LogID, all, unfinished int64) {
 	i := q.holdIndex(log)
 	if i < 0 {
-		i, q.holds = len(q.holds), append(q.holds, hold{log: log})
+		i = q.newHold(log)
 	}
 	h := &q.holds[i]
 	h.all, h.unfinished = h.all+all, h.unfinished+unfinished
 	if h.all == 0 {
-		q.holds = slices.Delete(q.holds, i, i+1)
+		q.deleteHold(i)
 		q.hasCopies = q.hasCopies && !q.Empty()
 	}
 }

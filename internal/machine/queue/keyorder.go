@@ -65,13 +65,20 @@ func (q *Queue) leaveLine(run *Run, wasBlocked bool) {
 // wait behind.
 func (e *Entry) HasKey(key KeyHash) bool { return e.Key == key && e.inLine && !e.Blocked() }
 
-// AheadInLine counts the messages of a blocked one's key that go before it,
-// given the one that has the key.
-func (q *Queue) AheadInLine(e, holder *Entry) (ahead int64) {
+// AheadInLine counts the messages of a blocked one's key that go before it, given the one that
+// has the key. It counts a step's worth from the cursor on, until that is done.
+func (q *Queue) AheadInLine(e, holder *Entry, c *Cursor) (ahead int64) {
 	own := linePlace(&e.Run)
-	for at, ok := q.lines().first(e.Key); ok && at.before(own); at, ok = q.lines().seek(at.next()) {
+	at, ok := q.lines().seek(place{own.rank, c.at.seq})
+	for ; ok && at.before(own); at, ok = q.lines().seek(at.next()) {
+		if ahead == 4*stepRuns {
+			c.at = at
+			return ahead
+		}
 		ahead++
+		q.store.visited++
 	}
+	c.state = stateCount
 	if holder.seq > e.seq { // e came back while a newer message had the key
 		ahead++
 	}

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"math"
 	"slices"
 	"sort"
 	"time"
@@ -97,11 +98,8 @@ func (ls *leases) search(t DeliverySeq) int {
 func (q *Queue) isolate(i int, first, end DeliverySeq) int {
 	ls := &q.leases
 	split := func(at DeliverySeq) {
-		l := &ls.list[i]
-		front := *l
-		front.Run, l.deliverySeq = q.store.cut(&l.Run, int32(at-l.deliverySeq)), at
 		q.store.passOver(len(ls.list) - i)
-		ls.list = slices.Insert(ls.list, i, front)
+		ls.list = slices.Insert(ls.list, i, q.cutLease(&ls.list[i], at))
 	}
 	if first > ls.list[i].deliverySeq {
 		split(first)
@@ -184,15 +182,28 @@ func (q *Queue) Leaseholder() (consumer string, ok bool) {
 }
 
 // Leave takes back what a consumer still has, with that attempt spent.
-func (q *Queue) Leave(now record.Time, consumer string) {
-	q.fairness.uncap()
-	for i := range q.leases.list {
-		if l := &q.leases.list[i]; l.state != stateNone && l.consumer == consumer {
-			q.failAttempt(now, q.leases.close(l), ConsumerLeft)
+func (q *Queue) Leave(now record.Time, consumer string) { q.leave(now, consumer, math.MaxInt) }
+
+// StepLeave is a step of Leave, and reports whether more is left.
+func (q *Queue) StepLeave(now record.Time, consumer string) (more bool) {
+	return q.leave(now, consumer, stepRuns)
+}
+
+func (q *Queue) leave(now record.Time, consumer string, most int) (more bool) {
+	q.store.passOver(len(q.leases.list))
+	for i := 0; i < len(q.leases.list) && !more; i++ {
+		switch l := &q.leases.list[i]; {
+		case l.state == stateNone || l.consumer != consumer:
+		case most == 0:
+			more = true
+		default:
+			q.failAttempt(now, q.leases.close(l), Failure{Error: "the consumer left", RetryAfter: atOnce})
+			most--
 		}
 	}
 	q.leases.tidy()
 	q.touch()
+	return more
 }
 
 // HasLeases reports whether any message is out with a consumer.

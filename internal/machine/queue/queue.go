@@ -42,7 +42,8 @@ type Queue struct {
 
 	id     ID
 	store  *Store
-	loaded *loaded // nil while no page is in memory
+	byLog  *holdOrder // nil while it has few holds
+	loaded *loaded    // nil while no page is in memory
 	head
 }
 

@@ -79,7 +79,7 @@ func TestAHotKeyHoldsUpNoOther(t *testing.T) {
 	f.q.Next(&cursor, States(api.StatePending), 1)
 	third, _ := f.q.Next(&cursor, States(api.StatePending), 1)
 	holder := f.entries(States(api.StateActive))[0]
-	if ahead := f.q.AheadInLine(&third, &holder); ahead != 2 || !holder.HasKey(third.Key) || f.q.Counts().Blocked != hot-1 {
+	if ahead := f.q.AheadInLine(&third, &holder, new(Cursor)); ahead != 2 || !holder.HasKey(third.Key) || f.q.Counts().Blocked != hot-1 {
 		t.Errorf("the third of its key is behind %d, first %+v, among %d blocked", ahead, holder, f.q.Counts().Blocked)
 	}
 }

@@ -63,6 +63,7 @@ func (q *Queue) Settle(now record.Time, s *Settlement) Unsettled {
 	if s.Verb != Extend {
 		q.fairness.uncap()
 	}
+	q.isolateAll(s)
 	var done []Receipts
 	unsettled := q.eachLease(s, func(i int, r Receipts) int {
 		i = q.isolate(i, r.First, r.End)

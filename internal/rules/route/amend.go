@@ -62,6 +62,20 @@ func (x *Index[T]) RemoveFilter(s *Selector, value T, text string) error {
 	return nil
 }
 
+// RemoveMQTTFilters is RemoveFilter for any number, where there are no exclusions and no two texts mean the same.
+func (x *Index[T]) RemoveMQTTFilters(s *Selector, value T, texts map[string]bool) {
+	before := s.filters
+	s.filters = slices.DeleteFunc(slices.Clone(before), func(text string) bool { return texts[text] })
+	if len(before) > 0 && len(s.filters) == 0 {
+		x.size--
+	}
+	for _, text := range before {
+		if texts[text] {
+			x.leave(filter{text, s.syntax}, member[T]{s, value})
+		}
+	}
+}
+
 // Snapshot returns a selector that later changes to s leave as it is.
 func (s *Selector) Snapshot() *Selector {
 	snapshot := *s

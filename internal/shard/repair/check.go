@@ -243,7 +243,7 @@ func (x *checker) checkStored() (err error) {
 		x.found("%s: the selections that queues share do not fit the queues' references to them", x.disk.Path(datadir.StateFile))
 	}
 	if !x.inexact {
-		if err := queue.References(x.state, x.survey.Refer); err != nil {
+		if err := machine.References(x.state, x.survey.Refer); err != nil {
 			return err
 		}
 		x.survey.CheckPins()

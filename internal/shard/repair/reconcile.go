@@ -53,7 +53,7 @@ func (x *checker) reconcile() error {
 	r.reconcileGroups()
 	r.reconcileSchedules()
 	r.reconcileExchanges()
-	retained.Load(r.records()).Reconcile(r.misfit)
+	retained.Load(r.records(), nil).Reconcile(r.misfit)
 	r.reconcileCounters(logs)
 	return r.machine.Damage()
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -43,7 +42,7 @@ func (x *checker) rescue() error {
 // rescueUnneeded copies the messages that no reader and no queue can reach, since
 // the references that are lost may have been to them.
 func (r rescuer) rescueUnneeded() error {
-	references := func(mark func(record.Source, record.Offset, int)) error { return queue.References(r.state, mark) }
+	references := func(mark func(record.Source, record.Offset, int)) error { return machine.References(r.state, mark) }
 	return r.logs.Unneeded(references, func(source record.Source, b *record.Block) error {
 		from, known := r.machine.Offline().NamespaceOf(source.Log)
 		if !known {

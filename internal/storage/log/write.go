@@ -26,6 +26,7 @@ const (
 // buffers tracks the blocks that are appended but not written.
 type buffers struct {
 	bytes, unsaved atomic.Int64 // see [Store.Backlog]
+	unmade         atomic.Int64 // the segments that have no files yet
 
 	// The writer's.
 	holding []*segment // have had blocks buffered since it last wrote them
@@ -36,6 +37,27 @@ type buffers struct {
 // Backlog returns the footprint of the blocks that wait to be written, and of all since the last Freeze.
 func (s *Store) Backlog() (buffered, unsaved int64) {
 	return s.buffers.bytes.Load(), s.buffers.unsaved.Load()
+}
+
+// filesOverhead is what a real disk takes for a segment's three files and their folder, however small they are.
+func (s *Store) filesOverhead() int64 {
+	if !s.disk.Native() {
+		return 0
+	}
+	return 4 * 4 << 10
+}
+
+// Overhead returns what the next block of a partition may take on the disk beside its own bytes.
+func (s *Store) Overhead(source record.Source) int64 {
+	if p := s.Partition(source); p == nil || p.Start() < p.End() {
+		return 0
+	}
+	return s.filesOverhead()
+}
+
+// Unwritten returns about how much of the disk the buffered blocks will take.
+func (s *Store) Unwritten() int64 {
+	return s.buffers.bytes.Load() + s.buffers.unmade.Load()*s.filesOverhead()
 }
 
 func (b *buffers) storedSize(block *record.Block) int64 {
@@ -50,6 +72,9 @@ func (b *buffers) add(seg *segment, block *record.Block) {
 	seg.unchosenBytes += size
 	b.bytes.Add(size)
 	b.unsaved.Add(size)
+	if len(seg.buffered) == 1 && seg.written == 0 {
+		b.unmade.Add(1)
+	}
 	if !seg.listed {
 		seg.listed, b.holding = true, append(b.holding, seg)
 	}
@@ -60,6 +85,9 @@ func (b *buffers) add(seg *segment, block *record.Block) {
 
 // release lets go of a segment's buffered blocks before a position, under its partition's lock.
 func (b *buffers) release(seg *segment, before int64) {
+	if len(seg.buffered) > 0 && seg.buffered[0].position == 0 {
+		b.unmade.Add(-1)
+	}
 	var size int64
 	for len(seg.buffered) > 0 && seg.buffered[0].position < before {
 		size += int64(seg.buffered[0].Footprint())

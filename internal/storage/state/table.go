@@ -37,6 +37,7 @@ const (
 	Exchanges
 	Bindings
 	Schedules
+	RetainedCopies
 )
 
 // Key is a table followed by fields. Keys sort as their fields do, and the key

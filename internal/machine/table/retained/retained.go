@@ -56,12 +56,15 @@ func (r *saved) expiredBy(now record.Time) bool { return r.expires != 0 && r.exp
 // Table is the retained messages.
 type Table struct {
 	store *table.Store
+	pins  Pins
 	// firstExpiry is zero, or no later than any of them expires.
 	firstExpiry record.Time
 }
 
-// Load opens the table.
-func Load(s *table.Store) *Table { return &Table{s, s.FirstTime(state.RetainedExpiry)} }
+// Load opens the table. A repair, which counts all references anew, gives no pins.
+func Load(s *table.Store, pins Pins) *Table {
+	return &Table{s, pins, s.FirstTime(state.RetainedExpiry)}
+}
 
 // Due reports whether Forget has work.
 func (t *Table) Due(now record.Time) bool { return t.firstExpiry != 0 && t.firstExpiry <= now }
@@ -99,6 +102,7 @@ func (t *Table) drop(path []byte) {
 	if old.expires != 0 {
 		t.store.Delete(expiryKey(old.expires, path))
 	}
+	t.dropCopies(path)
 	t.store.Delete(key)
 }
 

@@ -31,7 +31,8 @@ func (s *Search) Code(c *codec.Coder) {
 }
 
 // Step takes one step, for up to most messages, and gives visit a block for each message.
-func (t *Table) Step(namespace record.LogID, search *Search, now record.Time, most int, visit func(_ *record.Block, expires record.Time)) {
+// If that returns false the step ends, and the next begins with the same message.
+func (t *Table) Step(namespace record.LogID, search *Search, now record.Time, most int, visit func(_ *record.Block, expires record.Time) bool) {
 
 	filter := strings.Split(search.Filter, "/")
 	prefix := pathKey(state.Retained, namespacePath(namespace))
@@ -41,6 +42,7 @@ func (t *Table) Step(namespace record.LogID, search *Search, now record.Time, mo
 			search.Done = true
 			return
 		}
+		before := search.from
 		var matches bool
 		var r saved
 		matches, search.from = comparePath(key[len(prefix):], filter)
@@ -57,7 +59,10 @@ func (t *Table) Step(namespace record.LogID, search *Search, now record.Time, mo
 			return
 		}
 		size, most = size+len(r.inline), most-1
-		visit(block, r.expires)
+		if !visit(block, r.expires) {
+			search.from, search.Done = before, false
+			return
+		}
 	}
 }
 
