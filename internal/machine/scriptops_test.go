@@ -49,6 +49,11 @@ var operations = map[string]func(*driver, *command) machine.Op{
 		return op
 	},
 
+	// Publishing for others.
+	"forward":           forward,
+	"keep-dead-letters": keepDeadLetters,
+	"schedule":          setSchedule,
+
 	// Consuming.
 	"pull": func(d *driver, c *command) machine.Op {
 		name := c.word()
@@ -268,6 +273,12 @@ func queueConfig(c *command, config api.QueueConfig) api.QueueConfig {
 	readSettings(c, setting.Queue, &config)
 	if c.has("filters") {
 		config.Filters = c.list("filters")
+	}
+	if dead := c.list("dead_letter"); dead != nil {
+		config.DeadLetter = api.DeadLetter{Queue: dead[0]}
+		for _, reason := range dead[1:] {
+			config.DeadLetter.On = append(config.DeadLetter.On, api.DeadReason(reason))
+		}
 	}
 	if match := c.list("match_headers"); match != nil {
 		config.MatchHeaders = api.HeaderMatch{match[0]: match[1:]}

@@ -74,7 +74,7 @@ func (d *driver) printEffects(e *machine.Effects) {
 	for _, q := range e.Expired {
 		d.printf("-> expired: %s with %d unfinished (%s)", q.Queue, q.Unfinished, q.Cause)
 	}
-	rest := facts{}.add(e.Started, "started").add(e.Renewed, "renewed").add(e.Digest, "take a digest").
+	rest := facts{}.add(e.Started, "started").add(e.Renewed, "renewed").add(e.Rescheduled, "rescheduled").add(e.Digest, "take a digest").
 		add(e.PastRetention > 0, "past retention: %d", e.PastRetention).add(e.ExpiredRetained > 0, "retained expired: %d", e.ExpiredRetained)
 	if len(rest) > 0 {
 		d.printf("-> %s", rest)
@@ -132,12 +132,13 @@ var everything api.Page
 
 // views print part of the state, and make no entry.
 var views = map[string]func(*driver, *command){
-	"show-queue":    showQueue,
-	"show-topic":    showTopic,
-	"show-group":    showGroup,
-	"show-accounts": showAccounts,
-	"show-schemas":  showSchemas,
-	"show-catalog":  showCatalog,
+	"show-queue":     showQueue,
+	"show-topic":     showTopic,
+	"show-group":     showGroup,
+	"show-accounts":  showAccounts,
+	"show-schemas":   showSchemas,
+	"show-schedules": showSchedules,
+	"show-catalog":   showCatalog,
 	"show-retained": func(d *driver, c *command) {
 		namespace, search := d.namespace(c), &retained.Search{Filter: c.word()}
 		var lines []string
@@ -170,7 +171,8 @@ func showQueue(d *driver, c *command) {
 
 func totals(c api.Counts) facts {
 	return facts{}.add(true, "received=%d", c.TotalReceived).add(c.TotalCompleted > 0, "completed=%d", c.TotalCompleted).
-		add(c.Expired > 0, "expired=%d", c.Expired).add(c.Dropped > 0, "dropped=%d", c.Dropped).add(c.Purged > 0, "purged=%d", c.Purged)
+		add(c.Expired > 0, "expired=%d", c.Expired).add(c.Dropped > 0, "dropped=%d", c.Dropped).add(c.Purged > 0, "purged=%d", c.Purged).
+		add(c.DeadLettered > 0, "dead letters=%d", c.DeadLettered).add(c.Moved > 0, "moved=%d", c.Moved)
 }
 
 func showTopic(d *driver, c *command) {
