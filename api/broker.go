@@ -102,7 +102,8 @@ type Broker interface {
 	Namespace(name string) Broker
 	// Namespaces names all of the broker's namespaces, sorted.
 	Namespaces(ctx context.Context) ([]string, error)
-	// DeleteNamespace removes a namespace and all that is in it.
+	// DeleteNamespace removes a namespace and all that is in it. A large one is
+	// emptied in steps, so after an error a part of it may be gone.
 	DeleteNamespace(ctx context.Context, name string) error
 
 	// Accounts returns the broker's users, roles and connections.

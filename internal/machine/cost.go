@@ -39,7 +39,7 @@ func Cost(op Op) int {
 func Growth(op Op) int {
 	const object, partition = 256, 64
 	switch op := op.(type) {
-	case *CreateQueueOp, *AlterQueueOp, *RegisterSchemaOp, *ConfigureSchemasOp, *SetRoleOp, *SetUsersOp, *CreateTokenOp, *InjectOp:
+	case *CreateQueueOp, *AlterQueueOp, *RegisterSchemaOp, *ConfigureSchemasOp, *SetRoleOp, *SetUsersOp, *CreateTokenOp, *CreateExchangeOp, *InjectOp:
 		if alter, ok := op.(*AlterQueueOp); ok && len(alter.To.Filters) <= len(alter.From.Filters) {
 			return 0
 		}
@@ -48,6 +48,10 @@ func Growth(op Op) int {
 		return object + partition*op.Config.Partitions
 	case *AlterTopicOp:
 		return partition * max(op.To.Partitions-op.From.Partitions, 0)
+	case *BindOp:
+		if op.Add {
+			return object + len(codec.Encode(nil, op.code))
+		}
 	case *AmendQueueOp:
 		if op.Add {
 			return len(op.Filter)
