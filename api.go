@@ -284,10 +284,16 @@ const (
 
 // The schema registry.
 type (
-	// Schemas is a registry of JSON Schemas.
+	// Schemas is a registry of schemas.
 	Schemas = api.Schemas
 	// Schema is one version of a subject's schema.
 	Schema = api.Schema
+	// SchemaSource is a schema of any type.
+	SchemaSource = api.SchemaSource
+	// SchemaType is the language of a schema.
+	SchemaType = api.SchemaType
+	// SchemaReference lets a schema use a version of another.
+	SchemaReference = api.SchemaReference
 	// SchemaConfig holds a subject's settings.
 	SchemaConfig = api.SchemaConfig
 	// Compatibility is what a new version must have in common with the latest.
@@ -379,6 +385,14 @@ const (
 	CompatibilityBackward = api.CompatibilityBackward
 	CompatibilityForward  = api.CompatibilityForward
 	CompatibilityFull     = api.CompatibilityFull
+
+	CompatibilityBackwardTransitive = api.CompatibilityBackwardTransitive
+	CompatibilityForwardTransitive  = api.CompatibilityForwardTransitive
+	CompatibilityFullTransitive     = api.CompatibilityFullTransitive
+
+	SchemaJSON     = api.SchemaJSON
+	SchemaAvro     = api.SchemaAvro
+	SchemaProtobuf = api.SchemaProtobuf
 )
 
 // Users and what they may do.

@@ -2,17 +2,24 @@ package api
 
 import "context"
 
-// Schemas is a registry of JSON Schemas. A subject is a topic, and covers the
+// Schemas is a registry of schemas. A subject is a topic, and covers the
 // topics under it that are not subjects themselves.
 //
 // It may gain methods: implement it only by embedding it.
 type Schemas interface {
-	// Register adds a version to a subject, or fails with
+	// Register adds a JSON Schema to a subject, or fails with
 	// [ErrIncompatibleSchema]. A schema that the subject has is returned as it is.
 	Register(ctx context.Context, subject, schema string) (Schema, error)
 	// Check tells why Register would find the schema incompatible with a
 	// version (or [Latest]): nothing, if it would not.
 	Check(ctx context.Context, subject string, version int, schema string) ([]string, error)
+	// RegisterSource and CheckSource are Register and Check for a schema of any type, which may
+	// have references. They follow Confluent's registry: a schema has the same id in every
+	// subject, and a new subject named "orders-value" covers the topic "orders".
+	RegisterSource(ctx context.Context, subject string, source SchemaSource) (Schema, error)
+	CheckSource(ctx context.Context, subject string, version int, source SchemaSource) ([]string, error)
+	// Source returns the schema that has an id, with its type and references.
+	Source(ctx context.Context, id int) (SchemaSource, error)
 	// Get returns one version of a subject, or its [Latest].
 	Get(ctx context.Context, subject string, version int) (Schema, error)
 	ByID(ctx context.Context, id int) (Schema, error)
@@ -30,20 +37,49 @@ type Schemas interface {
 
 // Schema is one version of a subject's schema.
 type Schema struct {
-	// ID is unique in the namespace.
+	// ID stands for one schema in the namespace.
 	ID      int
 	Subject string
 	Version int
-	// Schema is the JSON text.
+	// Schema is the text.
 	Schema string
+}
+
+// SchemaSource is a schema of any type.
+type SchemaSource struct {
+	// Type is [SchemaJSON] unless it is set.
+	Type       SchemaType
+	Schema     string
+	References []SchemaReference
+}
+
+// SchemaType is the language of a schema.
+type SchemaType string
+
+// The types of schema.
+const (
+	SchemaJSON     SchemaType = "JSON"
+	SchemaAvro     SchemaType = "AVRO"
+	SchemaProtobuf SchemaType = "PROTOBUF"
+)
+
+// SchemaReference lets a schema use a version of another, which then cannot be deleted.
+type SchemaReference struct {
+	// Name is what the schema calls it: a $ref, the name of an Avro type, or an import.
+	Name    string
+	Subject string
+	// Version may be [Latest], which is looked up once.
+	Version int
 }
 
 // SchemaConfig holds a subject's settings.
 type SchemaConfig struct {
 	Compatibility Compatibility
 	// Validate refuses, with [ErrSchemaViolation], a publish whose value does
-	// not fit the latest version.
+	// not fit the latest version, or the one that its prefix names.
 	Validate bool
+	// Normalize stores a new version in its normal form, in place of its text.
+	Normalize bool
 }
 
 // Compatibility is what a new version must have in common with the latest.
@@ -58,4 +94,9 @@ const (
 	CompatibilityForward Compatibility = "forward"
 	// CompatibilityFull asks both.
 	CompatibilityFull Compatibility = "full"
+
+	// The transitive modes ask the same of every version, and not only of the latest.
+	CompatibilityBackwardTransitive Compatibility = "backward_transitive"
+	CompatibilityForwardTransitive  Compatibility = "forward_transitive"
+	CompatibilityFullTransitive     Compatibility = "full_transitive"
 )

@@ -68,6 +68,7 @@ FANLOG_SERVER, and print tables, or JSON with -o json.`
 		userCommand(), roleCommand(), connectionCommand(), whoamiCommand(), backupCommand(), clusterCommand(),
 	} {
 		addSessionFlags(cmd)
+		addDecodeFlags(cmd)
 		root.AddCommand(cmd)
 	}
 	expandFlags(root)

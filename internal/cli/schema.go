@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -11,15 +14,39 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/rules/registry"
 )
 
 func schemaCommand() *cobra.Command {
-	return family("schema", "Manage JSON Schemas, whose subjects are topics",
+	return family("schema", "Manage schemas, whose subjects are topics",
 		schemaRegisterCommand(), schemaCheckCommand(), schemaListCommand(), schemaShowCommand(), schemaConfigCommand(), schemaDeleteCommand())
 }
 
-// readSchema reads the file that follows the subject, or else stdin.
-func readSchema(s *session, args []string) (jsonform.NewSchema, error) {
+// sourceFlags holds what a schema has beside its text.
+type sourceFlags struct {
+	kind       string
+	references []string
+}
+
+func (f *sourceFlags) add(cmd *cobra.Command) {
+	oneOf("json", "avro", "protobuf").add(cmd, "type", "the schema's type (by default avro for a .avsc file, protobuf for a .proto, and else json)", func(kind string) { f.kind = kind })
+	aText.list(cmd, &f.references, "reference", "NAME=SUBJECT or NAME=SUBJECT@VERSION: another schema, which this one calls NAME")
+}
+
+var referenceForm = regexp.MustCompile(`^([^=]+)=(.+?)(?:@([0-9]{1,9}))?$`)
+
+// read reads the file that follows the subject, or else stdin.
+func (f *sourceFlags) read(s *session, args []string) (jsonform.NewSchema, error) {
+	byEnding := map[string]string{".avsc": "avro", ".proto": "protobuf"}[strings.ToLower(filepath.Ext(strings.Join(args[1:], "")))]
+	source := jsonform.NewSchema{Type: api.SchemaType(strings.ToUpper(cmp.Or(f.kind, byEnding)))}
+	for _, text := range f.references {
+		parts := referenceForm.FindStringSubmatch(text)
+		if parts == nil {
+			return source, usagef("--reference cannot be %q: write NAME=SUBJECT or NAME=SUBJECT@VERSION", text)
+		}
+		version, _ := strconv.Atoi(parts[3]) // 0 if there is none
+		source.References = append(source.References, jsonform.SchemaReference{Name: parts[1], Subject: parts[2], Version: cmp.Or(version, api.Latest)})
+	}
 	input, err := open(s.ctx, strings.Join(args[1:], ""))
 	if err != nil {
 		return jsonform.NewSchema{}, err
@@ -30,7 +57,8 @@ func readSchema(s *session, args []string) (jsonform.NewSchema, error) {
 	if trimmed := strings.TrimSpace(text); json.Valid([]byte(trimmed)) {
 		text = trimmed
 	}
-	return jsonform.NewSchema{Schema: jsonform.SchemaText(text)}, err
+	source.Schema = jsonform.SchemaText(text)
+	return source, err
 }
 
 // versionOf words a version for a path, where none means the latest.
@@ -44,33 +72,38 @@ var aVersion = kind[int]{name: "n", parse: func(text string) (int, error) {
 }}
 
 func schemaRegisterCommand() *cobra.Command {
-	return command("register SUBJECT [FILE]", `Add a version of a subject's schema, from a file or stdin.
+	var flags sourceFlags
+	cmd := command("register SUBJECT [FILE]", `Add a version of a subject's schema, from a file or stdin.
 
 A subject is a topic, and covers the topics under it. Publishes are checked only
 once "fanlog schema config" has turned that on.
 
   fanlog schema register orders order.schema.json
+  fanlog schema register orders-value order.proto --reference money.proto=money
   fanlog schema config orders --validate`, func(s *session, args []string) error {
-		body, err := readSchema(s, args)
+		body, err := flags.read(s, args)
 		if err != nil {
 			return err
 		}
-		return show(s, admin.RegisterSchema.HTTP(body, args[0]), func(t *table, schema jsonform.Schema) {
+		return show(s, admin.PostSchema.HTTP(body, args[0]), func(t *table, schema jsonform.Schema) {
 			t.say("registered as version %d of subject %q, with id %d", schema.Version, schema.Subject, schema.ID)
 		})
 	})
+	flags.add(cmd)
+	return cmd
 }
 
 func schemaCheckCommand() *cobra.Command {
 	var version int
+	var flags sourceFlags
 	cmd := command("check SUBJECT [FILE]", `Check that a schema is compatible, without registering it. Fail if it is not.
 
   fanlog schema check orders order.schema.json`, func(s *session, args []string) error {
-		body, err := readSchema(s, args)
+		body, err := flags.read(s, args)
 		if err != nil {
 			return err
 		}
-		check, err := call(s, admin.CheckSchema.HTTP(body, args[0], versionOf(version)))
+		check, err := call(s, admin.CheckSource.HTTP(body, args[0], versionOf(version)))
 		if err != nil {
 			return err
 		}
@@ -83,6 +116,7 @@ func schemaCheckCommand() *cobra.Command {
 		return err
 	})
 	aVersion.flag(cmd, &version, "version", "the version to compare with (default latest)")
+	flags.add(cmd)
 	return cmd
 }
 
@@ -131,7 +165,7 @@ func schemaShowCommand() *cobra.Command {
 		case s.format == formatJSON:
 			return s.json(schema)
 		}
-		return s.value(escapeJSON([]byte(schema.Schema + "\n")))
+		return s.value(escapeJSON([]byte(strings.TrimSuffix(schema.Schema, "\n") + "\n")))
 	})
 	aVersion.flag(cmd, &version, "version", "the version (default latest)")
 	aPositive.flag(cmd, &id, "id", "the schema's id, in place of a subject")
@@ -144,7 +178,7 @@ func schemaConfigCommand() *cobra.Command {
 	cmd := command("config [SUBJECT]", `Show or change a subject's settings, or those of all that have none of their own.
 
 Backward asks that old values fit a new schema, forward that new values fit the
-old one, and full asks both.
+old one, and full asks both. Those ending in _transitive ask it of every version.
 
   fanlog schema config orders
   fanlog schema config orders --validate --compatibility full
@@ -165,7 +199,7 @@ old one, and full asks both.
 			t.row("validate", valueOr(config.Validate, "false"))
 		})
 	})
-	oneOf(api.CompatibilityNone, api.CompatibilityBackward, api.CompatibilityForward, api.CompatibilityFull).
+	oneOf(registry.Compatibilities...).
 		add(cmd, "compatibility", "what a new version must keep", func(mode api.Compatibility) { change.Compatibility = string(mode) })
 	cmd.Flags().BoolVar(&validate, "validate", false, "refuse a publish whose value does not fit the latest version")
 	return cmd

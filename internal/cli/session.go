@@ -13,6 +13,7 @@ import (
 	"github.com/fanlog/fanlog/internal/base/backoff"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
+	"github.com/fanlog/fanlog/internal/rules/registry"
 	"github.com/fanlog/fanlog/server"
 )
 
@@ -22,6 +23,7 @@ type session struct {
 	cmd    *cobra.Command
 	client *remote.Client
 	*output
+	decoder *decoder // nil without --decode
 }
 
 func addSessionFlags(cmd *cobra.Command) {
@@ -47,7 +49,11 @@ func newSession(cmd *cobra.Command) (*session, error) {
 	if err == nil && clientErr == nil {
 		err = login(cmd, client)
 	}
-	return &session{cmd.Context(), cmd, client, out}, cmp.Or(err, clientErr)
+	s := &session{ctx: cmd.Context(), cmd: cmd, client: client, output: out}
+	if decodes, _ := flags.GetBool("decode"); decodes { // most commands have no such flag
+		s.decoder = &decoder{s, map[int]registry.Compiled{}}
+	}
+	return s, cmp.Or(err, clientErr)
 }
 
 // command returns a command that runs in a session. The first line of its help

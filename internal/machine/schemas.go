@@ -3,7 +3,9 @@ package machine
 import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
+	"github.com/fanlog/fanlog/internal/rules/registry"
 	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // RegisterSchemaOp adds a version, if its subject is still as it was judged against. Its result is the schema.
@@ -18,8 +20,12 @@ func (op *RegisterSchemaOp) code(c *codec.Coder) {
 }
 
 func (op *RegisterSchemaOp) apply(m *Machine) error {
-	if !m.namespace(op.Namespace.Name).schemas.Holds(&op.Registration) {
+	r := &m.namespace(op.Namespace.Name).schemas
+	if !r.Holds(&op.Registration) {
 		return ErrStale
+	}
+	if err := r.Admit(&op.Registration); err != nil {
+		return err
 	}
 	s, err := m.ensureNamespace(op.Namespace)
 	if err == nil {
@@ -33,6 +39,7 @@ type DeleteSchemaOp struct {
 	Namespace, Subject string
 	Version            int
 	Whole              bool
+	How                registry.Deletion
 }
 
 func (op *DeleteSchemaOp) code(c *codec.Coder) {
@@ -40,10 +47,11 @@ func (op *DeleteSchemaOp) code(c *codec.Coder) {
 	codec.String(c, &op.Subject)
 	codec.Int(c, &op.Version)
 	codec.Bool(c, &op.Whole)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Uint(c, &op.How) })
 }
 
 func (op *DeleteSchemaOp) apply(m *Machine) (err error) {
-	m.result.Versions, err = m.schemasOf(m.namespace(op.Namespace)).Delete(op.Subject, op.Version, op.Whole)
+	m.result.Versions, err = m.schemasOf(m.namespace(op.Namespace)).Delete(op.Subject, op.Version, op.Whole, op.How)
 	return err
 }
 
@@ -52,18 +60,41 @@ type ConfigureSchemasOp struct {
 	Namespace NamespaceRef
 	Subject   string
 	Config    api.SchemaConfig
+	Change    SchemaChange
+	Mode      registry.Mode
 }
+
+// SchemaChange says what a [ConfigureSchemasOp] does.
+type SchemaChange uint8
+
+// The changes.
+const (
+	SetSchemaConfig SchemaChange = iota
+	ResetSchemaConfig
+	SetSchemaMode
+)
 
 func (op *ConfigureSchemasOp) code(c *codec.Coder) {
 	op.Namespace.code(c)
 	codec.String(c, &op.Subject)
 	schemas.CodeConfig(c, &op.Config)
+	codec.Since(c, format.V2, func(c *codec.Coder) {
+		codec.Uint(c, &op.Change)
+		codec.String(c, &op.Mode)
+	})
 }
 
 func (op *ConfigureSchemasOp) apply(m *Machine) error {
+	if err := m.namespace(op.Namespace.Name).schemas.MayChange(op.Subject); err != nil && op.Change != SetSchemaMode {
+		return err
+	}
 	s, err := m.ensureNamespace(op.Namespace)
-	if err == nil {
-		m.schemasOf(s).Configure(op.Subject, op.Config)
+	switch {
+	case err != nil:
+	case op.Change == SetSchemaMode:
+		m.schemasOf(s).SetMode(op.Subject, op.Mode)
+	default:
+		m.schemasOf(s).Configure(op.Subject, op.Config, op.Change == SetSchemaConfig)
 	}
 	return err
 }

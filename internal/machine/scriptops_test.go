@@ -13,8 +13,8 @@ import (
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
 	"github.com/fanlog/fanlog/internal/machine/table/dedup"
-	"github.com/fanlog/fanlog/internal/machine/table/schemas"
 	"github.com/fanlog/fanlog/internal/rules/access"
+	"github.com/fanlog/fanlog/internal/rules/registry"
 	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -218,14 +218,22 @@ var operations = map[string]func(*driver, *command) machine.Op{
 	// Schemas.
 	"register-schema": func(d *driver, c *command) machine.Op {
 		subject, text, namespace := c.word(), c.word(), c.namespace()
-		candidate := must(schemas.NewCandidate(text))
-		candidate.Place(d.machine.Catalog().Namespace(namespace.Name).Schemas(), subject)
+		submission := registry.Submission{SchemaSource: api.SchemaSource{Type: api.SchemaJSON, Schema: text}, Confluent: c.flag("confluent"), ID: c.number("id")}
+		if used := c.text("uses"); used != "" {
+			submission.References = []api.SchemaReference{{Name: used, Subject: used, Version: api.Latest}}
+		}
+		candidate := must(d.machine.Catalog().Namespace(namespace.Name).Schemas().Place(subject, submission))
+		must(candidate, candidate.Compile())
 		c.report = func(r *machine.Result) { d.printf("version %d, id %d", r.Schema.Version, r.Schema.ID) }
-		return &machine.RegisterSchemaOp{Namespace: namespace, Registration: candidate.Registration(subject, text)}
+		return &machine.RegisterSchemaOp{Namespace: namespace, Registration: candidate.Registration()}
 	},
 	"delete-schema": func(d *driver, c *command) machine.Op {
 		c.report = func(r *machine.Result) { d.printf("deleted versions %v", r.Versions) }
-		return &machine.DeleteSchemaOp{Namespace: c.namespace().Name, Subject: c.word(), Whole: !c.has("version"), Version: c.number("version")}
+		how := map[string]registry.Deletion{"soft": registry.Soft, "permanent": registry.Permanent}[c.text("how")]
+		return &machine.DeleteSchemaOp{Namespace: c.namespace().Name, Subject: c.word(), Whole: !c.has("version"), Version: c.number("version"), How: how}
+	},
+	"set-schema-mode": func(_ *driver, c *command) machine.Op {
+		return &machine.ConfigureSchemasOp{Namespace: c.namespace(), Subject: c.text("subject"), Change: machine.SetSchemaMode, Mode: registry.Mode(c.word())}
 	},
 	"configure-schemas": func(_ *driver, c *command) machine.Op {
 		config := api.SchemaConfig{Compatibility: api.Compatibility(c.text("compatibility")), Validate: c.flag("validate")}

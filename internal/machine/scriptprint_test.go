@@ -219,9 +219,13 @@ func showAccounts(d *driver, _ *command) {
 
 func showSchemas(d *driver, c *command) {
 	registry := d.namespace(c).Schemas()
-	for _, subject := range registry.Subjects() {
-		config := registry.Config(subject)
-		d.printf("%s: %s", subject, facts{}.add(true, "versions %v", must(registry.Versions(subject))).add(true, "%s", config.Compatibility).add(config.Validate, "validate"))
+	for _, subject := range registry.Subjects(false) {
+		config := registry.Settings(subject)
+		var versions []int
+		for _, v := range must(registry.Versions(subject, false)) {
+			versions = append(versions, v.Version)
+		}
+		d.printf("%s: %s", subject, facts{}.add(true, "versions %v", versions).add(true, "%s", config.Compatibility).add(config.Validate, "validate"))
 	}
 }
 

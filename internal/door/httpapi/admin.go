@@ -3,6 +3,7 @@ package httpapi
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,11 +12,12 @@ import (
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
-// adminRoutes returns a route for each administrative call that has one.
+// adminRoutes returns a route for each administrative call that has one, unless Confluent's
+// registry has the same, which then answers for both.
 func adminRoutes() (routes []route) {
 	for _, declaration := range admin.All() {
 		spec := declaration.Describe()
-		if spec.Route == "" {
+		if spec.Route == "" || slices.ContainsFunc(confluentRoutes, func(r route) bool { return r.id == spec.ID }) {
 			continue
 		}
 		r := bareRoute(spec.Route, spec.ID, spec.Summary, spec.In, spec.Out)

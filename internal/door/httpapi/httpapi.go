@@ -46,7 +46,7 @@ type Options struct {
 	Logger       *slog.Logger
 }
 
-var routes = slices.Concat(messageRoutes, adminRoutes(), serverRoutes)
+var routes = slices.Concat(messageRoutes, adminRoutes(), confluentRoutes, serverRoutes)
 
 var messageRoutes = []route{
 	newRoute("POST /publish/{topic...}", "publish", "Publish the body as one message", publish, rawBody),

@@ -123,6 +123,12 @@ func (c *call) refuse(err error) {
 		c.w.Header().Set("Connection", "close")
 		defer c.discardBody()
 	}
+	if c.route != nil && c.route.confluent {
+		both := c.confluentProblem(problem, err)
+		c.status = both.Status
+		_ = c.answer(c.registryType(problemType), both)
+		return
+	}
 	_ = c.answer(problemType, problem) // a problem always encodes
 }
 

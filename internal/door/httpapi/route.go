@@ -29,6 +29,7 @@ type route struct {
 	global    bool  // the same in every namespace
 	public    bool  // it needs no login, and so must hold no body for anyone
 	local     bool  // every node of a cluster answers it itself, with or without a leader
+	confluent bool  // its refusals have the codes of Confluent's registry too
 	// mediaType is set if the handler writes a body of its own that is not JSON.
 	mediaType string
 }

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
@@ -21,15 +22,25 @@ var (
 		"GET /schemas/subjects/{subject}/versions", "FL.SCHEMA.VERSIONS namespace subject",
 		func(r *Request, _ Nothing) ([]int, error) { return r.schemas().Versions(r.Ctx, r.name()) })
 
-	RegisterSchema = declare[jsonform.NewSchema, jsonform.Schema]("registerSchema", "Add a version",
-		"POST /schemas/subjects/{subject}/versions", "FL.SCHEMA.REGISTER namespace subject schema",
+	// PostSchema is RegisterSchema for a JSON Schema without references, and RegisterSource for any other.
+	PostSchema = declareHTTP[jsonform.NewSchema, jsonform.Schema]("registerSchema", "Add a version",
+		"POST /schemas/subjects/{subject}/versions", postSchema)
+
+	RegisterSchema = declareRESP[jsonform.NewSchema, jsonform.Schema]("FL.SCHEMA.REGISTER namespace subject schema",
 		func(r *Request, schema string) (api.Schema, error) {
 			return r.schemas().Register(r.Ctx, r.name(), schema)
 		})
 
-	CheckSchema = declare[jsonform.NewSchema, jsonform.SchemaCheck]("checkSchema", "Check a schema against a version",
-		"POST /schemas/compatibility/subjects/{subject}/versions/{version}", "FL.SCHEMA.CHECK namespace subject version schema",
-		onVersion(checkSchema), Repeatable)
+	RegisterSource = declareRESP[jsonform.NewSchema, jsonform.Schema]("FL.SCHEMA.REGISTERSOURCE namespace subject source", registerSource)
+
+	CheckSchema = declareRESP[jsonform.NewSchema, jsonform.SchemaCheck]("FL.SCHEMA.CHECK namespace subject version schema",
+		onVersion(func(r *Request, version int, schema string) (jsonform.SchemaCheck, error) {
+			return checkSource(r, version, api.SchemaSource{Schema: schema})
+		}), Repeatable)
+
+	CheckSource = declare[jsonform.NewSchema, jsonform.SchemaCheck]("checkSchema", "Check a schema against a version",
+		"POST /schemas/compatibility/subjects/{subject}/versions/{version}", "FL.SCHEMA.CHECKSOURCE namespace subject version source",
+		onVersion(checkSource), Repeatable)
 
 	ShowVersion = declare[Nothing, jsonform.Schema]("showVersion", "Show a version, or the latest",
 		"GET /schemas/subjects/{subject}/versions/{version}", "FL.SCHEMA.GET namespace subject version", onVersion(showVersion))
@@ -81,26 +92,50 @@ func onVersion[Arg, Value any](run func(*Request, int, Arg) (Value, error)) func
 	}
 }
 
-func checkSchema(r *Request, version int, schema string) (jsonform.SchemaCheck, error) {
-	reasons, err := r.schemas().Check(r.Ctx, r.name(), version, schema)
+func postSchema(r *Request, source api.SchemaSource) (jsonform.Schema, error) {
+	if len(source.References) > 0 || (source.Type != "" && !strings.EqualFold(string(source.Type), string(api.SchemaJSON))) {
+		return registerSource(r, source)
+	}
+	return r.withSource(r.schemas().Register(r.Ctx, r.name(), source.Schema))
+}
+
+func registerSource(r *Request, source api.SchemaSource) (jsonform.Schema, error) {
+	return r.withSource(r.schemas().RegisterSource(r.Ctx, r.name(), source))
+}
+
+// withSource adds a schema's type and references.
+func (r *Request) withSource(schema api.Schema, err error) (jsonform.Schema, error) {
+	if err != nil {
+		return jsonform.Schema{}, err
+	}
+	source, err := r.schemas().Source(r.Ctx, schema.ID)
+	return jsonform.FromSchema(schema, source), err
+}
+
+func checkSource(r *Request, version int, source api.SchemaSource) (jsonform.SchemaCheck, error) {
+	reasons, err := r.schemas().CheckSource(r.Ctx, r.name(), version, source)
 	return jsonform.SchemaCheck{IsCompatible: len(reasons) == 0, Messages: jsonform.List(reasons)}, err
 }
 
-func showVersion(r *Request, version int, _ Nothing) (api.Schema, error) {
-	return r.schemas().Get(r.Ctx, r.name(), version)
+func showVersion(r *Request, version int, _ Nothing) (jsonform.Schema, error) {
+	return r.withSource(r.schemas().Get(r.Ctx, r.name(), version))
 }
 
+// showSchemaText gives a Protobuf schema as a string.
 func showSchemaText(r *Request, version int, _ Nothing) (json.RawMessage, error) {
-	schema, err := r.schemas().Get(r.Ctx, r.name(), version)
+	schema, err := showVersion(r, version, Nothing{})
+	if schema.SchemaType == api.SchemaProtobuf {
+		return json.Marshal(schema.Schema)
+	}
 	return json.RawMessage(schema.Schema), err
 }
 
-func showSchema(r *Request, _ Nothing) (api.Schema, error) {
+func showSchema(r *Request, _ Nothing) (jsonform.Schema, error) {
 	id, err := r.Number("id", r.name())
 	if err != nil {
-		return api.Schema{}, err
+		return jsonform.Schema{}, err
 	}
-	return r.schemas().ByID(r.Ctx, id)
+	return r.withSource(r.schemas().ByID(r.Ctx, id))
 }
 
 func deleteAndNameVersion(r *Request, version int, _ Nothing) (int, error) {

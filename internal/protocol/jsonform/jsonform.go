@@ -85,7 +85,6 @@ func init() {
 	exceptChecked(TopicInfo.API)
 	except(FromSchemaConfig)
 	exceptChecked(SchemaConfig.API)
-	exceptChecked(NewSchema.API)
 	exceptChecked(JoinOptions.API)
 }
 

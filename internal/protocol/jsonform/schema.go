@@ -9,15 +9,21 @@ import (
 
 // These shapes follow Confluent's schema registry, camel case included.
 
-const schemaType = "JSON"
-
-// NewSchema asks to register a schema, or to check it.
+// NewSchema is the shape of [api.SchemaSource].
 type NewSchema struct {
-	Schema     SchemaText `json:"schema"`
-	SchemaType string     `json:"schemaType,omitempty" enum:"JSON"`
+	Schema     SchemaText        `json:"schema"`
+	Type       api.SchemaType    `json:"schemaType,omitempty" enum:"JSON,AVRO,PROTOBUF"`
+	References []SchemaReference `json:"references,omitempty"`
 }
 
-// SchemaText is a JSON Schema in a string. It is also read from the schema
+// SchemaReference is the shape of [api.SchemaReference].
+type SchemaReference struct {
+	Name    string `json:"name"`
+	Subject string `json:"subject"`
+	Version int    `json:"version" doc:"-1 is the latest."`
+}
+
+// SchemaText is a schema in a string. One in JSON is also read from the schema
 // itself, which spares people the escaping.
 type SchemaText string
 
@@ -29,24 +35,25 @@ func (s *SchemaText) UnmarshalJSON(data []byte) error {
 	})
 }
 
-// API returns the text of the schema.
-func (s NewSchema) API() (string, error) {
-	if s.SchemaType != "" && !strings.EqualFold(s.SchemaType, schemaType) {
-		return "", api.ErrInvalid.Withf("schemaType %.64q is not supported: the registry holds JSON Schema, %q", s.SchemaType, schemaType)
-	}
-	return string(s.Schema), nil
-}
-
 // Schema is the shape of [api.Schema].
 type Schema struct {
-	ID         int    `json:"id"`
-	Subject    string `json:"subject"`
-	Version    int    `json:"version"`
-	SchemaType string `json:"schemaType"`
-	Schema     string `json:"schema"`
+	ID         int               `json:"id"`
+	Subject    string            `json:"subject"`
+	Version    int               `json:"version"`
+	SchemaType api.SchemaType    `json:"schemaType"`
+	Schema     string            `json:"schema"`
+	References []SchemaReference `json:"references,omitempty"`
+	Deleted    bool              `json:"deleted,omitempty"`
 }
 
-func (s *Schema) derive() { s.SchemaType = schemaType }
+// FromSchema returns the shape of a version, with the type and the references of its source.
+func FromSchema(s api.Schema, source api.SchemaSource) Schema {
+	shape := From[Schema](s)
+	shape.SchemaType, shape.References = source.Type, From[NewSchema](source).References
+	return shape
+}
+
+func (s *Schema) derive() { s.SchemaType = api.SchemaJSON }
 
 // SchemaCheck answers whether a schema is compatible.
 type SchemaCheck struct {
@@ -58,15 +65,16 @@ type SchemaCheck struct {
 // the mode as compatibility and reports it as compatibilityLevel, in capitals.
 // This has both, and reads either case.
 type SchemaConfig struct {
-	Compatibility      string `json:"compatibility,omitempty" doc:"NONE, BACKWARD, FORWARD or FULL."`
+	Compatibility      string `json:"compatibility,omitempty" doc:"NONE; or BACKWARD, FORWARD or FULL, each also with _TRANSITIVE."`
 	CompatibilityLevel string `json:"compatibilityLevel,omitempty" doc:"Another name for compatibility."`
 	Validate           *bool  `json:"validate,omitempty" doc:"Refuses a publish whose value does not fit the latest version."`
+	Normalize          *bool  `json:"normalize,omitempty" doc:"Stores new versions in their normal form."`
 }
 
 // FromSchemaConfig returns the shape of c.
 func FromSchemaConfig(c api.SchemaConfig) SchemaConfig {
 	mode := strings.ToUpper(string(c.Compatibility))
-	return SchemaConfig{mode, mode, &c.Validate}
+	return SchemaConfig{mode, mode, &c.Validate, &c.Normalize}
 }
 
 // API returns the settings, with those not given left to the broker.
@@ -83,6 +91,9 @@ func (c SchemaConfig) Apply(to *api.SchemaConfig) error {
 	}
 	if c.Validate != nil {
 		to.Validate = *c.Validate
+	}
+	if c.Normalize != nil {
+		to.Normalize = *c.Normalize
 	}
 	return nil
 }

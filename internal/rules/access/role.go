@@ -167,7 +167,7 @@ func (r *Rights) CreateTopic(name string) error {
 	if r.covers(r.config.CreateTopics, name) || r.covers(r.config.ManageTopics, name) {
 		return nil
 	}
-	return api.ErrForbidden.Withf("role %q may not create topic %.256q: have an admin create it, or add it to the role's create_topics", r.name, name)
+	return api.ErrForbidden.Withf("only an admin, or a role that has it in create_topics, may create topic %.256q, and role %q is neither: ask an admin", name, r.name)
 }
 
 // ManageTopic checks the name of a topic that is to be altered, emptied or deleted.
@@ -175,7 +175,7 @@ func (r *Rights) ManageTopic(name string) error {
 	if r.covers(r.config.ManageTopics, name) {
 		return nil
 	}
-	return api.ErrForbidden.Withf("role %q may not alter, empty or delete topic %.256q: log in as an admin, or have one add it to the role's manage_topics", r.name, name)
+	return api.ErrForbidden.Withf("only an admin, or a role that has it in manage_topics, may change topic %.256q or its schemas, and role %q is neither: ask an admin", name, r.name)
 }
 
 func (r *Rights) covers(patterns []string, name string) bool {

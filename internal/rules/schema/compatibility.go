@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	maxFindings = 20 // in each direction
+	// MaxFindings bounds the incompatibilities that are told, in each direction.
+	MaxFindings = 20
 	// Two recursive schemas can pair each part of one with each of the other.
 	maxPairs = 100_000
 	// The values of enum and const together get the steps of a value so many times the schemas' size.
@@ -80,9 +81,9 @@ type place struct {
 
 func compare(writer, reader *Schema, writerName, readerName string) []string {
 	c := comparison{writer: writerName, reader: readerName, keywords: map[*node]keywords{}, met: map[pair]bool{}}
-	c.written, c.read, c.steps = writer, reader, stepsFor(listedFactor*(len(writer.canonical)+len(reader.canonical)))
+	c.written, c.read, c.steps = writer, reader, StepsFor(listedFactor*(len(writer.canonical)+len(reader.canonical)))
 	c.add(pair{writer: writer.root, reader: reader.root}, nil)
-	for i := 0; i < len(c.pending) && len(c.findings) < maxFindings; i++ {
+	for i := 0; i < len(c.pending) && len(c.findings) < MaxFindings; i++ {
 		t := c.pending[i]
 		c.place = t.place
 		if t.within != "" {
@@ -134,7 +135,7 @@ func (c *comparison) report(format string, args ...any) {
 	}
 	slices.Reverse(path)
 	finding := at(path) + ": " + printable(fmt.Sprintf(format, args...))
-	if len(c.findings) < maxFindings && !slices.Contains(c.findings, finding) {
+	if len(c.findings) < MaxFindings && !slices.Contains(c.findings, finding) {
 		c.findings = append(c.findings, finding)
 	}
 }

@@ -60,7 +60,7 @@ func TestCompatibilityRules(t *testing.T) {
 		old, next := compile(t, c.old), compile(t, c.next)
 		check := func(mode api.Compatibility, old, next *Schema, want bool) {
 			if got := Incompatibilities(mode, old, next); (len(got) == 0) != want {
-				t.Errorf("%s from %s to %s: got %q, want compatible: %v", mode, old.Canonical(), next.Canonical(), got, want)
+				t.Errorf("%s from %s to %s: got %q, want compatible: %v", mode, old.Normalized(), next.Normalized(), got, want)
 			}
 		}
 		check(api.CompatibilityBackward, old, next, c.backward)
@@ -153,7 +153,7 @@ func TestWhatPassesAsCompatibleIsSo(t *testing.T) {
 			passed++
 			for v, value := range values {
 				if accepts[i][v] && !accepts[j][v] {
-					t.Fatalf("%s fits %s but not %s", value, old.Canonical(), next.Canonical())
+					t.Fatalf("%s fits %s but not %s", value, old.Normalized(), next.Normalized())
 				}
 			}
 		}

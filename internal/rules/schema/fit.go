@@ -53,8 +53,8 @@ func (c *comparison) fit(w, r *node) {
 
 func (c *comparison) fitValues(w, r *node, values []any) {
 	for _, value := range values {
-		if len(c.findings) < maxFindings && !c.accepts(c.read, r, value) && c.accepts(c.written, w, value) {
-			c.stricter("refuses the value %s", encode(value))
+		if len(c.findings) < MaxFindings && !c.accepts(c.read, r, value) && c.accepts(c.written, w, value) {
+			c.stricter("refuses the value %s", WriteJSON(value))
 		}
 	}
 }
@@ -101,7 +101,7 @@ func (c *comparison) fitTypes(w, r *node) {
 		}
 	}
 	if len(refused) > 0 {
-		c.stricter("refuses type %s", encode(refused))
+		c.stricter("refuses type %s", WriteJSON(refused))
 	}
 }
 

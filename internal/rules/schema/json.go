@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	maxDepth = 128
+	// MaxDepth bounds the nesting of a schema or a value.
+	MaxDepth = 128
 	// The validator expands numbers exactly, which for 1e999999 is very slow,
 	// and panics on one that math/big refuses.
 	maxNumberBytes    = 400
@@ -64,8 +65,8 @@ func checkShape(text []byte, maxElements int) error {
 			}
 			i += len(number) - 1
 		}
-		if depth > maxDepth {
-			return fmt.Errorf("is nested past the limit of %d levels: flatten it", maxDepth)
+		if depth > MaxDepth {
+			return fmt.Errorf("is nested past the limit of %d levels: flatten it", MaxDepth)
 		}
 		if elements > maxElements {
 			return fmt.Errorf("is past the limit of %d elements: split it", maxElements)

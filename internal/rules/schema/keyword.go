@@ -45,10 +45,10 @@ func (k keywords) addValues(n *node) {
 		k["type"] = keyword{text: n.Types.String()}
 	}
 	if n.Enum != nil {
-		k["enum"] = keyword{text: encode(n.Enum.Values)}
+		k["enum"] = keyword{text: WriteJSON(n.Enum.Values)}
 	}
 	if n.Const != nil {
-		k["const"] = keyword{text: encode(*n.Const)}
+		k["const"] = keyword{text: WriteJSON(*n.Const)}
 	}
 	if n.Format != nil {
 		k["format"] = keyword{text: n.Format.Name}
@@ -60,10 +60,10 @@ func (k keywords) addValues(n *node) {
 		k["uniqueItems"] = keyword{}
 	}
 	if len(n.Required) > 0 {
-		k["required"] = keyword{text: encode(slices.Sorted(slices.Values(n.Required)))}
+		k["required"] = keyword{text: WriteJSON(slices.Sorted(slices.Values(n.Required)))}
 	}
 	if len(n.DependentRequired) > 0 {
-		k["dependentRequired"] = keyword{text: encode(n.DependentRequired)}
+		k["dependentRequired"] = keyword{text: WriteJSON(n.DependentRequired)}
 	}
 }
 
@@ -125,7 +125,7 @@ func (k keywords) addProperties(n *node) {
 	}
 	k.addNamed("dependencies", schemas)
 	if len(lists) > 0 {
-		k["dependencies"] = keyword{k["dependencies"].text + encode(lists), k["dependencies"].schemas}
+		k["dependencies"] = keyword{k["dependencies"].text + WriteJSON(lists), k["dependencies"].schemas}
 	}
 }
 
@@ -134,7 +134,7 @@ func (k keywords) addNamed(name string, schemas map[string]*node) {
 		return
 	}
 	names := slices.Sorted(maps.Keys(schemas))
-	named := keyword{text: encode(names)}
+	named := keyword{text: WriteJSON(names)}
 	for _, name := range names {
 		named.schemas = append(named.schemas, schemas[name])
 	}

@@ -14,8 +14,8 @@ const (
 	maxSteps     = 32_000_000
 )
 
-// stepsFor returns what a value of so many bytes may take.
-func stepsFor(bytes int) int { return int(min(baseSteps+stepsPerByte*int64(bytes), maxSteps)) }
+// StepsFor returns what a value of so many bytes may take.
+func StepsFor(bytes int) int { return int(min(baseSteps+stepsPerByte*int64(bytes), maxSteps)) }
 
 // price is what a subschema's own keywords cost, apart from the subschemas that they apply.
 type price struct {

@@ -1,7 +1,7 @@
 // Package schema compiles JSON Schemas, validates values with them, and judges
 // whether one version may follow another. It does no I/O: a $ref or a $schema
-// reaches only the schema's own text and the built-in drafts (4, 6, 7, 2019-09
-// and 2020-12, the default).
+// reaches only the schema's own text, its dependencies and the built-in drafts
+// (4, 6, 7, 2019-09 and 2020-12, the default).
 //
 // # Compatibility
 //
@@ -66,21 +66,26 @@ const (
 
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
-	root       *node // only to be read: a validator has its own
-	document   any
-	validators sync.Pool
-	canonical  string
+	root         *node // only to be read: a validator has its own
+	document     any
+	dependencies map[string]any // documents, by name
+	validators   sync.Pool
+	// canonical is normalized, followed by the dependencies.
+	normalized, canonical string
 }
 
-// noLoader stands in for the library's default loader, which reads files.
-type noLoader struct{}
-
-func (noLoader) Load(string) (any, error) { return nil, errors.ErrUnsupported }
-
-// Compile fails with [api.ErrInvalid], or [api.ErrTooLarge] past a limit.
-func Compile(text string) (*Schema, error) {
+// CheckSize refuses the text of a schema, of any type, that is too long.
+func CheckSize(text string) error {
 	if len(text) > MaxBytes {
-		return nil, api.ErrTooLarge.Withf("the schema has %d bytes, past the limit of %d: share repeated parts through $defs", len(text), MaxBytes)
+		return api.ErrTooLarge.Withf("the schema has %d bytes, past the limit of %d: share repeated parts, or split it", len(text), MaxBytes)
+	}
+	return nil
+}
+
+// ReadJSON decodes the text of a schema, within the limits.
+func ReadJSON(text string) (any, error) {
+	if err := CheckSize(text); err != nil {
+		return nil, err
 	}
 	if err := checkShape([]byte(text), maxSchemaElements); err != nil {
 		return nil, api.ErrTooLarge.Withf("the schema %v", err)
@@ -89,21 +94,45 @@ func Compile(text string) (*Schema, error) {
 	if err != nil {
 		return nil, api.ErrInvalid.Withf("the schema is not JSON: %v", err)
 	}
-	_, root, err := compileDocument(document)
+	return document, nil
+}
+
+// Compile fails with [api.ErrInvalid], or [api.ErrTooLarge] past a limit.
+func Compile(text string, dependencies ...Dependency) (_ *Schema, err error) {
+	s := &Schema{dependencies: map[string]any{}}
+	s.document, err = ReadJSON(text)
+	if err != nil {
+		return nil, err
+	}
+	s.normalized = WriteJSON(s.document)
+	whole := []string{s.normalized}
+	for _, d := range dependencies {
+		s.dependencies[tidyName(d.Name)], err = ReadJSON(d.Text)
+		if err != nil {
+			return nil, err
+		}
+		whole = append(whole, d.Text)
+	}
+	s.canonical = strings.Join(whole, "\n")
+	if err := checkShape([]byte(s.canonical), maxSchemaElements); err != nil {
+		return nil, api.ErrTooLarge.Withf("with its references, the schema %v", err)
+	}
+	_, s.root, err = s.compile(map[string]any{})
 	if err != nil {
 		return nil, compileError(err)
 	}
-	if err := checkReferences(root); err != nil {
+	if err := checkReferences(s.root); err != nil {
 		return nil, err
 	}
-	return &Schema{root: root, document: document, canonical: encode(document)}, nil
+	return s, nil
 }
 
-func compileDocument(document any) (*jsonschema.Compiler, *node, error) {
+// compile notes in loaded the dependencies that it uses, by their URLs.
+func (s *Schema) compile(loaded map[string]any) (*jsonschema.Compiler, *node, error) {
 	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(noLoader{})
+	compiler.UseLoader(dependencies{s.dependencies, loaded})
 	compiler.DefaultDraft(jsonschema.Draft2020)
-	if err := compiler.AddResource(schemaURL, document); err != nil {
+	if err := compiler.AddResource(schemaURL, s.document); err != nil {
 		return nil, nil, err
 	}
 	root, err := compiler.Compile(schemaURL)
@@ -115,12 +144,12 @@ func (s *Schema) validator() *validator {
 	if v, ok := s.validators.Get().(*validator); ok {
 		return v
 	}
-	return newValidator(s.document)
+	return newValidator(s)
 }
 
 func compileError(err error) error {
 	if load, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
-		return api.ErrInvalid.Withf("the schema refers to %q, but nothing is ever fetched: copy what $ref needs into $defs, and name a standard draft in $schema",
+		return api.ErrInvalid.Withf("the schema refers to %q, but nothing is ever fetched: give it as a reference or copy it into $defs, and name a standard draft in $schema",
 			printable(strings.TrimPrefix(load.URL, baseURL)))
 	}
 	if meta, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
@@ -129,8 +158,11 @@ func compileError(err error) error {
 	return api.ErrInvalid.Withf("the schema is not a valid JSON Schema: %s", describe(err))
 }
 
-// Canonical returns the schema without spacing and with its keys sorted.
-func (s *Schema) Canonical() string { return s.canonical }
+// Normalized returns the schema without spacing and with its keys sorted.
+func (s *Schema) Normalized() string { return s.normalized }
+
+// Decode returns a value as it is, since that is JSON.
+func (*Schema) Decode(value []byte) ([]byte, error) { return value, nil }
 
 // Validate fails with [api.ErrSchemaViolation], which names the failing fields, or the limit
 // that the check would pass.
@@ -142,7 +174,7 @@ func (s *Schema) Validate(value []byte) error {
 	if err != nil {
 		return api.ErrSchemaViolation.Withf("the value is not JSON, which the schema asks for: %v", err)
 	}
-	v, steps := s.validator(), stepsFor(len(value))
+	v, steps := s.validator(), StepsFor(len(value))
 	misfit, limit := v.check(v.root, document, &steps)
 	s.validators.Put(v)
 	if limit != nil {
@@ -154,8 +186,8 @@ func (s *Schema) Validate(value []byte) error {
 	return nil
 }
 
-// encode writes what [decode] has read.
-func encode(document any) string {
+// WriteJSON writes what [ReadJSON] has read, with its keys sorted.
+func WriteJSON(document any) string {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

@@ -78,8 +78,8 @@ func TestNothingIsFetchedOrRead(t *testing.T) {
 
 func TestCanonicalIgnoresSpacingKeyOrderAndBOM(t *testing.T) {
 	s := compile(t, "\ufeff{\r\n \"title\": \"a <b>\",\r\n \"enum\": [2, 12345678901234567890123]\r\n}\r\n")
-	if want := `{"enum":[2,12345678901234567890123],"title":"a <b>"}`; s.Canonical() != want {
-		t.Errorf("got %s, want %s", s.Canonical(), want)
+	if want := `{"enum":[2,12345678901234567890123],"title":"a <b>"}`; s.Normalized() != want {
+		t.Errorf("got %s, want %s", s.Normalized(), want)
 	}
 }
 

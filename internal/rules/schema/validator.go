@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"maps"
 	"net/url"
 	"reflect"
 	"slices"
@@ -43,15 +44,20 @@ type application struct {
 	value  unsafe.Pointer
 }
 
-// newValidator takes a document that has been compiled before.
-func newValidator(document any) *validator {
-	compiler, root, err := compileDocument(document)
+// newValidator compiles a schema once more.
+func newValidator(s *Schema) *validator {
+	documents := map[string]any{}
+	compiler, root, err := s.compile(documents)
 	if err != nil {
 		panic(fmt.Sprintf("schema: a schema does not compile a second time: %v", err))
 	}
 	v := &validator{root: root, nodes: map[string]*node{}, verdicts: map[application]*jsonschema.ValidationError{}}
 	met, anchors := map[*node]bool{}, map[string]bool{}
-	for pending := dynamicAnchors(compiler, document, schemaURL+"#", []*node{root}); len(pending) > 0; pending = pending[1:] {
+	pending := dynamicAnchors(compiler, s.document, schemaURL+"#", []*node{root})
+	for location, document := range maps.Clone(documents) {
+		pending = dynamicAnchors(compiler, document, location+"#", pending)
+	}
+	for ; len(pending) > 0; pending = pending[1:] {
 		n := pending[0]
 		if met[n] {
 			continue

@@ -33,7 +33,7 @@ func TestARecursiveSchemaTakesStepsByTheValuesSize(t *testing.T) {
 			wantError(t, s.Validate(nested(depth, `{"k":"b"}`)), nil, "")
 			wantError(t, s.Validate(nested(depth, `{"k":"x"}`)), api.ErrSchemaViolation, "does not fit the schema: at /c/c/c")
 			value, _ := decode(nested(depth, `{"k":"x"}`))
-			v, steps := newValidator(s.document), 200*depth
+			v, steps := newValidator(s), 200*depth
 			if misfit, limit := v.check(v.root, value, &steps); misfit == nil || limit != nil {
 				t.Errorf("%s at depth %d: got %v and %v", text, depth, misfit, limit)
 			}

@@ -1,37 +1,16 @@
 package schemas
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table"
-	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/rules/registry"
 	"github.com/fanlog/fanlog/internal/storage/record"
 	"github.com/fanlog/fanlog/internal/storage/state"
 )
-
-// Registration is a new version, with what it was judged against.
-type Registration struct {
-	subject, text, digest string
-	follows               int
-	mode                  api.Compatibility
-}
-
-// Code lists its fields.
-func (n *Registration) Code(c *codec.Coder) {
-	codec.String(c, &n.subject)
-	codec.String(c, &n.text)
-	codec.String(c, &n.digest)
-	codec.Int(c, &n.follows)
-	codec.String(c, &n.mode)
-}
-
-// Holds reports whether a registration's subject is still as it was judged against.
-func (r *Registry) Holds(n *Registration) bool {
-	s := r.subject(n.subject)
-	return s.latest().id() == n.follows && r.config(s).Compatibility == n.mode
-}
 
 // Editor changes the registry of one namespace.
 type Editor struct {
@@ -43,7 +22,7 @@ type Editor struct {
 func (e Editor) key() state.Key { return state.Schemas.Key().Uint64(uint64(e.Namespace)) }
 
 func (e Editor) versionKey(v *version) state.Key {
-	return e.key().Text(v.Subject).Uint64(uint64(v.Version))
+	return e.key().Text(v.Subject).Uint64(uint64(v.number()))
 }
 
 // edit saves the registry's own record and that of one subject, unless that is nil.
@@ -61,55 +40,121 @@ func (e Editor) edit(changed *subject, edit func()) {
 	}
 }
 
-// Register adds a version.
-func (e Editor) Register(n *Registration) api.Schema {
-	s, v := e.subject(n.subject), &version{digest: n.digest}
-	e.edit(s, func() {
-		e.lastID++
-		s.lastVersion++
-		v.Schema = api.Schema{ID: e.lastID, Version: s.lastVersion, Schema: n.text}
-		e.enter(s, v)
-	})
-	e.Store.Save(e.versionKey(v), v.code)
-	return v.Schema
-}
-
-// Delete removes one version, or the whole of a subject, and returns the versions' numbers.
-func (e Editor) Delete(name string, number int, whole bool) ([]int, error) {
+// Delete removes one version, or the whole of a subject with its settings, and returns the versions' numbers.
+func (e Editor) Delete(name string, number int, whole bool, how registry.Deletion) ([]int, error) {
 	s, ok := e.subjects.Get(name)
 	if !ok {
 		return nil, noSubject(name)
 	}
-	deleted := slices.Clone(s.versions)
-	if !whole {
-		v, err := s.version(number)
-		if err != nil {
-			return nil, err
-		}
-		deleted = []*version{v}
+	chosen, err := s.toDelete(number, whole, how)
+	if err := cmp.Or(e.MayChange(name), err, checkUnused(chosen, whole, how)); err != nil {
+		return nil, err
 	}
+	isChosen := func(v *version) bool { return whole || v == chosen[0] }
 	e.edit(nil, func() {
-		for _, v := range deleted {
-			delete(e.byID, v.ID)
-			e.Store.Delete(e.versionKey(v))
+		s.live = slices.DeleteFunc(slices.Clone(s.live), isChosen)
+		if how != registry.Soft {
+			s.deleted = slices.DeleteFunc(s.deleted, isChosen)
 		}
-		s.versions = slices.DeleteFunc(s.versions, func(v *version) bool { return e.byID[v.ID] == nil })
-		if whole {
+		for _, v := range chosen {
+			if how == registry.Soft {
+				v.Deleted, s.deleted = true, s.deleted.with(v)
+				e.Store.Save(e.versionKey(v), v.code)
+			} else {
+				e.forget(v)
+			}
+		}
+		switch {
+		case whole && how == registry.Soft:
+			s.configured, s.config, s.mode = false, api.SchemaConfig{}, ""
+			e.Store.Save(e.key().Text(name), s.code)
+		case whole:
 			e.subjects.Delete(name)
 			e.Store.Delete(e.key().Text(name))
 		}
 	})
-	return versionNumbers(deleted), nil
+	return chosen.numbers(), nil
 }
 
-// Configure sets a subject's settings; without a name, the namespace's.
-func (e Editor) Configure(name string, config api.SchemaConfig) {
+// toDelete returns the versions that a deletion is for.
+func (s *subject) toDelete(number int, whole bool, how registry.Deletion) (versions, error) {
+	refusal := func(code registry.Code, text string) (versions, error) {
+		return nil, code.For(api.ErrNotFound.Withf("subject %q: %s", s.name, text))
+	}
+	switch {
+	case whole && how == registry.Outright:
+		return slices.Clone(s.shown(true)), nil
+	case len(s.live)+len(s.deleted) == 0:
+		return nil, noSubject(s.name)
+	case whole && how == registry.Soft && len(s.live) == 0:
+		return refusal(registry.SubjectSoftDeleted, "it has been deleted: set permanent=true to remove it")
+	case whole && how == registry.Permanent && len(s.live) > 0:
+		return refusal(registry.SubjectNotSoftDeleted, "it has not been deleted: do that before deleting it permanently")
+	case whole:
+		return slices.Clone(s.shown(how == registry.Permanent)), nil
+	}
+	v, err := s.version(number, number != api.Latest || how == registry.Permanent)
+	switch {
+	case err != nil:
+		return nil, err
+	case how == registry.Soft && v.Deleted:
+		return refusal(registry.VersionSoftDeleted, "that version has been deleted: set permanent=true to remove it")
+	case how == registry.Permanent && !v.Deleted:
+		return refusal(registry.VersionNotSoftDeleted, "that version has not been deleted: do that before deleting it permanently")
+	}
+	return versions{v}, nil
+}
+
+// checkUnused sees to it that a version outlasts those that refer to it.
+func checkUnused(chosen versions, whole bool, how registry.Deletion) error {
+	for _, v := range chosen {
+		for _, user := range v.usedBy {
+			if (whole && user.Subject == v.Subject) || (user.Deleted && how == registry.Soft) {
+				continue
+			}
+			return registry.Referenced.For(api.ErrNotEmpty.Withf("schema %d refers to version %d of subject %q: delete that first, in the same way", user.ID, v.number(), v.Subject))
+		}
+	}
+	return nil
+}
+
+func (e Editor) forget(v *version) {
+	for _, used := range v.uses {
+		if used != nil {
+			used.usedBy = used.usedBy.without(v)
+		}
+	}
+	forgetIn(e.byID, v.ID, v)
+	forgetIn(e.byDigest, v.digest, v)
+	e.Store.Delete(e.versionKey(v))
+}
+
+func forgetIn[K comparable](index map[K]versions, key K, v *version) {
+	index[key] = index[key].without(v)
+	if len(index[key]) == 0 {
+		delete(index, key)
+	}
+}
+
+// Configure sets a subject's settings; without a name, the namespace's. Unless they are to be its
+// own, it has the defaults again.
+func (e Editor) Configure(name string, config api.SchemaConfig, own bool) {
 	if name == "" {
 		e.edit(nil, func() { e.defaults = config })
 		return
 	}
 	s := e.subject(name)
-	e.edit(s, func() { s.configured, s.config = true, config })
+	e.edit(s, func() { s.configured, s.config = own, config })
+}
+
+// SetMode sets a subject's; without a name, the namespace's. The empty one is the default.
+func (e Editor) SetMode(name string, mode registry.Mode) {
+	if name == "" {
+		e.edit(nil, func() { e.mode = mode })
+		return
+	}
+	s := e.subject(name)
+	e.edit(s, func() { s.mode = mode })
 }
 
 // SkipIDs leaves so many ids unused.
@@ -147,6 +192,11 @@ func Load(store *table.Store, registries map[record.LogID]*Registry) {
 		}
 	}
 	for _, r := range registries {
+		for _, s := range r.subjects.Values() {
+			for _, v := range s.shown(true) {
+				r.link(v)
+			}
+		}
 		r.refresh()
 	}
 }
