@@ -3,9 +3,11 @@ package broker
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/machine"
@@ -233,18 +235,27 @@ func visible[T any](ctx context.Context, g Guard, page api.Page,
 	if err := g.MayEnter(); err != nil {
 		return nil, err
 	}
-	if g.who.IsAdmin() || page.Limit < 0 {
+	request := budget.From(ctx)
+	if (g.who.IsAdmin() && request == nil) || page.Limit < 0 {
 		return list(ctx, page)
 	}
-	const step = 1024
+	step := 1024
+	if g.who.IsAdmin() && page.Limit > 0 {
+		step = min(step, page.Limit)
+	}
+	// An item is in the list, in its door's shape, and encoded.
+	itemCost := 256 + 4*int(reflect.TypeFor[T]().Size())
 	for next := (api.Page{Prefix: page.Prefix, After: page.After, Limit: step}); ; {
 		items, err := list(ctx, next)
 		if err != nil {
 			return nil, err
 		}
+		if err := request.Need(ctx, itemCost*len(items)); err != nil {
+			return nil, err
+		}
 		for _, item := range items {
 			next.After = nameOf(item)
-			if check(next.After) != nil {
+			if !g.who.IsAdmin() && check(next.After) != nil {
 				continue
 			}
 			shown = append(shown, item)

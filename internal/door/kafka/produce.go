@@ -34,8 +34,15 @@ func (c *conn) produce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) pro
 	}
 	before := c.request.Charged()
 	decoder.Charge = func(footprint int) error {
-		c.request.ResetTo(before) // so that it does not hold one size while it waits for the next
-		return c.request.Need(c.ctx, footprint)
+		if before+footprint < c.request.Charged() {
+			c.request.ResetTo(before + footprint)
+		}
+		// Room for the blocks is taken at the same time, or all who had expanded would wait for that.
+		blocks := min(footprint, c.server.broker.Limits().RequestBytes)
+		if err := c.request.Await(c.ctx, int64(before+footprint+blocks)); err != nil {
+			return err
+		}
+		return c.request.Need(c.ctx, before+footprint-c.request.Charged())
 	}
 	a := &appends{}
 	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
@@ -54,7 +61,7 @@ func (c *conn) produce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) pro
 		}
 	}
 	decoder.Charge = nil
-	if decoder.Footprint() <= 2*pooledBytes {
+	if size := decoder.Footprint(); size <= budget.Small || (size <= 2*pooledBytes && c.request.Pool.Ample()) {
 		decoders.Put(decoder)
 	}
 	silent, client := req.Acks == 0, c.clientID

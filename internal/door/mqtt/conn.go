@@ -137,6 +137,7 @@ func (c *conn) serve(from origin) {
 	c.server.release(c)
 	c.in.release()
 	c.request.Close()
+	c.dropOffers(func(*offer) bool { return true })
 	c.out.account.Close()
 	c.server.Linger(c.socket, lingerPause, lingerTime)
 }

@@ -1,8 +1,10 @@
 package mqtt
 
 import (
+	"context"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
@@ -113,8 +115,34 @@ func (f *liveFeed) forward(r *api.Record, d *packet.Delivery) {
 // offer is the retained messages that a subscription has yet to be sent.
 type offer struct {
 	mqttsession.Subscription
-	search mqttsession.RetainedSearch
-	found  []api.Record
+	search  mqttsession.RetainedSearch
+	found   []api.Record
+	request *budget.Request // for those
+}
+
+// step takes the next step of the search. If the broker has no memory for what that finds,
+// the step is left to be taken again, and it returns how much is needed.
+func (o *offer) step(ctx context.Context, client *mqttsession.Client) (lack int, err error) {
+	search := o.search
+	found, err := client.Retained(ctx, &search)
+	for i := range found {
+		lack += int(unsafe.Sizeof(found[i])) + len(found[i].Topic) + len(found[i].Value)
+	}
+	lack -= o.request.Charged()
+	if lack > 0 && !o.request.Try(lack) {
+		return lack, err
+	}
+	o.search, o.found = search, found
+	return 0, err
+}
+
+func (c *conn) dropOffers(drops func(*offer) bool) {
+	c.offers = slices.DeleteFunc(c.offers, func(o *offer) bool {
+		if drops(o) {
+			o.request.Close()
+		}
+		return drops(o)
+	})
 }
 
 // offerRetained takes the first step of each search at once, so that what is
@@ -122,14 +150,15 @@ type offer struct {
 func (c *conn) offerRetained(changes []mqttsession.SubscriptionChange) (err error) {
 	for _, change := range changes {
 		if change.Remove || change.SendRetained {
-			c.offers = slices.DeleteFunc(c.offers, func(o *offer) bool { return o.Filter == change.Filter })
+			c.dropOffers(func(o *offer) bool { return o.Filter == change.Filter })
 		}
 		if !change.SendRetained {
 			continue
 		}
 		o := &offer{Subscription: change.Subscription, search: mqttsession.RetainedSearch{Filter: change.Filter}}
+		o.request = c.server.broker.Buffers().NewRequest(&c.holder)
 		if len(c.offers) < eagerOffers {
-			o.found, err = c.client.Retained(c.ctx(), &o.search)
+			_, err = o.step(c.server.Alive, c.client)
 			if err != nil {
 				return err
 			}
@@ -159,10 +188,15 @@ func (f *liveFeed) sendOffers() (err error) {
 				f.forward(r, &d)
 			}
 		case o.search.Done:
+			o.request.Close()
 			f.offers = slices.Delete(f.offers, 0, 1)
 		default:
 			f.mu.Unlock()
-			o.found, err = f.client.Retained(f.server.Alive, &o.search)
+			var lack int
+			lack, err = o.step(f.server.Alive, f.client)
+			if lack > 0 && o.request.Need(f.feeding, lack) != nil {
+				budget.Pause(f.feeding)
+			}
 			f.mu.Lock()
 		}
 	}

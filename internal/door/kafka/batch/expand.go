@@ -2,6 +2,7 @@ package batch
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -55,10 +56,9 @@ func (d *Decoder) makeRoom(size, workspace int) error {
 	if cap(d.plain) >= size {
 		return d.charge(workspace)
 	}
-	d.plain = nil
-	clear(d.messages[:cap(d.messages)]) // they point into it
-	clear(d.headers[:cap(d.headers)])
-	if err := d.charge(size + workspace); err != nil {
+	d.plain, d.messages, d.headers = nil, nil, nil // the others point into it
+	// The first gives the old room back, so that the decoder does not hold that while it waits for the new.
+	if err := cmp.Or(d.charge(0), d.charge(size+workspace)); err != nil {
 		return err
 	}
 	d.plain = make([]byte, 0, size)
