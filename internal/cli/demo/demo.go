@@ -22,12 +22,14 @@ var topics = map[string]api.TopicConfig{
 }
 
 var queues = map[string]api.QueueConfig{
-	"billing":   {Filters: []string{"orders/*/created"}, MaxAttempts: 3, Backoff: api.Backoff{Initial: 500 * time.Millisecond}},
-	"shipping":  {Filters: []string{"payments/*/captured"}, Order: api.OrderKey},
-	"email":     {Filters: []string{"orders/#", "payments/#"}},
-	"concierge": {Filters: []string{"orders/*/created"}, MatchHeaders: api.HeaderMatch{"tier": {"gold"}}},
-	"reminders": {Filters: []string{"carts/abandoned"}},
-	"eu-audit":  {Filters: []string{"*/eu/#", "!visits/#"}}, // which nobody consumes
+	"billing":     {Filters: []string{"orders/*/created"}, MaxAttempts: 3, Backoff: api.Backoff{Initial: 500 * time.Millisecond}},
+	"shipping":    {Filters: []string{"payments/*/captured"}, Order: api.OrderKey},
+	"email":       {Filters: []string{"orders/#", "payments/#"}},
+	"concierge":   {Filters: []string{"orders/*/created"}, MatchHeaders: api.HeaderMatch{"tier": {"gold"}}},
+	"fraud-check": {Filters: []string{"orders/*/created"}, Where: "cents > 9000 AND tier <> 'gold'"},
+	"quotes":      {Filters: []string{"prices/quote"}},
+	"reminders":   {Filters: []string{"carts/abandoned"}},
+	"eu-audit":    {Filters: []string{"*/eu/#", "!visits/#"}}, // which nobody consumes
 }
 
 // Shop is the traffic.
@@ -91,6 +93,9 @@ func (s *Shop) Run(ctx context.Context, report func(error)) {
 	work("shipping", 2, 330*time.Millisecond, s.ship)
 	work("email", 2, 60*time.Millisecond, done)
 	work("concierge", 1, 400*time.Millisecond, done)
+	work("fraud-check", 1, 500*time.Millisecond, done)
+	work("quotes", 1, 20*time.Millisecond, s.quote)
+	run("storefront", func() error { return s.askPrices(ctx) })
 	work("reminders", 1, 50*time.Millisecond, done)
 	read("analytics", "visits", 5*time.Millisecond)
 	read("warehouse", "orders", 50*time.Millisecond)

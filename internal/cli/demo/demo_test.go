@@ -41,6 +41,9 @@ func TestTheShopWorksAndHasAFailureToMend(t *testing.T) {
 		if s := must(b.Status(ctx)); s.Counts.TotalCompleted < 500 || len(s.LargestTopics) != 3 || s.Concerns != 2 {
 			t.Errorf("the status is %+v", s)
 		}
+		if price := must(b.Request(ctx, fanlog.Message{Topic: "prices/quote", Value: []byte("cups")})); string(price.Value) != `{"cents":1000}` {
+			t.Errorf("the price is %s", price.Value)
+		}
 		must(must(b.Queue(ctx, "billing")).Retry(ctx, fanlog.RetryOptions{All: true}))
 		time.Sleep(2 * time.Second)
 		if state := order123(); state != fanlog.StateCompleted {

@@ -65,7 +65,9 @@ func (s *Shop) customers(n int) (messages []api.Message) {
 		if o.ID == 123 {
 			o.Region = "eu" // the one that the docs look for
 		}
-		messages = append(messages, o.message("orders", "created", "checkout", api.Headers{{Key: "tier", Value: pick(tiers)}, {Key: "traceparent", Value: trace}}))
+		messages = append(messages, o.message("orders", "created", "checkout", api.Headers{
+			{Key: "tier", Value: pick(tiers)}, {Key: "cents", Value: strconv.Itoa(o.Cents)}, {Key: "traceparent", Value: trace},
+		}))
 		if rand.N(10) == 0 {
 			messages = append(messages, api.Message{
 				Topic: "carts/abandoned", Value: fmt.Appendf(nil, `{"item":%q}`, pick(products)), DeliverAfter: time.Minute, From: "storefront",

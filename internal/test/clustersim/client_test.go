@@ -37,6 +37,8 @@ func (w *world) startClients() {
 		"pull2":  (*client).work,
 		"reader": (*client).look,
 		"group":  (*client).follow,
+		"asker":  (*client).askQuestion,
+		"answer": (*client).answerQuestion,
 	} {
 		c := w.newClient(name)
 		w.clients.Go(func() {
@@ -116,6 +118,9 @@ func outcomeOf(err error) outcome {
 func (c *client) declare() error {
 	return c.call("declare", func(ctx context.Context, b api.Broker) error {
 		if _, err := b.EnsureTopic(ctx, logTopic, api.TopicConfig{Partitions: partitions}); err != nil {
+			return err
+		}
+		if _, err := b.EnsureQueue(ctx, questions, questionsConfig); err != nil {
 			return err
 		}
 		_, err := b.EnsureQueue(ctx, queueName, api.QueueConfig{

@@ -101,6 +101,8 @@ func (s *simulation) newEnvelope(sp *space) (m api.Message) {
 		m.DeliverAfter = pick(s, time.Second, 4*time.Second, time.Hour)
 	case 1:
 		m.DeliverAt = s.wall().Add(pick(s, -time.Second, 2*time.Second))
+	case 3:
+		m.ReplyTo, m.CorrelationID = "answers", pick(s, "", "\xff")
 	case 2:
 		m.Timestamp = time.Date(pick(s, 1971, 2099), 1, 1, 0, 0, 0, 0, time.UTC)
 	}
@@ -138,7 +140,7 @@ func numberOf(r *api.Record) int {
 // verify compares a record with the message that it should be.
 func (c *client) verify(m *message, r *api.Record) error {
 	if !bytes.Equal(r.Value, m.Value) || !bytes.Equal(r.Key, m.key) || r.Topic != cmp.Or(m.Topic, "direct:"+m.Queue) ||
-		r.From != m.From || r.User != m.user || !slices.Equal(r.Headers, m.Headers) || (!m.Timestamp.IsZero() && !r.Timestamp.Equal(m.Timestamp)) {
+		r.ReplyTo != m.ReplyTo || r.CorrelationID != m.CorrelationID || r.From != m.From || r.User != m.user || !slices.Equal(r.Headers, m.Headers) || (!m.Timestamp.IsZero() && !r.Timestamp.Equal(m.Timestamp)) {
 		return fmt.Errorf("found #%d (%s key=%s) in the place of %v", numberOf(r), r.Topic, r.Key, m)
 	}
 	return c.identify(m, r.ID)
@@ -173,5 +175,5 @@ func (q *queue) attracts(m *message) bool {
 	return slices.ContainsFunc(c.Filters, func(filter string) bool { return filterMatches(filter, m.Topic) }) &&
 		(!slices.Contains(c.Filters, exclusion) || !filterMatches(exclusion[1:], m.Topic)) &&
 		(c.MatchHeaders == nil || slices.Contains(c.MatchHeaders["h"], m.Headers.Get("h"))) &&
-		(c.ExcludeFrom == "" || c.ExcludeFrom != m.From)
+		(c.ExcludeFrom == "" || c.ExcludeFrom != m.From) && selectors[c.Where](m)
 }

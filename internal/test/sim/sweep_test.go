@@ -8,16 +8,20 @@ import (
 	"github.com/fanlog/fanlog/api"
 )
 
-// choice is the messages that a retry or a purge names by id. None means all.
+// choice is the messages that a retry or a purge names by id, where none means all, and by a selector.
 type choice struct {
 	messages []*message
 	ids      []api.ID
+	where    string
 }
 
-func (c *choice) has(e *entry) bool { return c.ids == nil || slices.Contains(c.messages, e.message) }
+func (c *choice) has(e *entry) bool {
+	return (c.ids == nil || slices.Contains(c.messages, e.message)) && selectors[c.where](e.message)
+}
 
 func (s *simulation) choose(space, name string) (c choice) {
 	q := s.worlds[0].space(space).queue(name)
+	c.where = s.sweepSelector()
 	if q == nil || s.oneIn(3) {
 		return c
 	}
@@ -43,8 +47,8 @@ func sweep(w *world, chosen []*entry, dryRun bool, act func(*entry)) reply {
 func (s *simulation) retry() {
 	space, name := s.pickQueueWith(func(q *queue) bool { return len(q.list(api.StateFailed)) > 0 })
 	c := s.choose(space, name)
-	o := api.RetryOptions{IDs: c.ids, All: c.ids == nil, ErrorContains: pick(s, "", "", "broken", "lease"), DryRun: s.oneIn(8)}
-	s.logf("retry %v of %s, with %q, dry run %v", c.messages, name, o.ErrorContains, o.DryRun)
+	o := api.RetryOptions{IDs: c.ids, Where: c.where, All: c.ids == nil, ErrorContains: pick(s, "", "", "broken", "lease"), DryRun: s.oneIn(8)}
+	s.logf("retry %v of %s where %q, with %q, dry run %v", c.messages, name, c.where, o.ErrorContains, o.DryRun)
 	s.callQueue(space, name, func(ctx context.Context, q api.Queue) reply {
 		return counted(q.Retry(ctx, o))
 	}, func(w *world, q *queue) reply {
@@ -62,8 +66,8 @@ func (s *simulation) retry() {
 func (s *simulation) purge() {
 	space, name := s.pickQueue()
 	c := s.choose(space, name)
-	o := api.PurgeOptions{IDs: c.ids, All: c.ids == nil, State: pick(s, "", pick(s, states...)), DryRun: s.oneIn(8)}
-	s.logf("purge %v of %s, in state %q, dry run %v", c.messages, name, o.State, o.DryRun)
+	o := api.PurgeOptions{IDs: c.ids, Where: c.where, All: c.ids == nil, State: pick(s, "", pick(s, states...)), DryRun: s.oneIn(8)}
+	s.logf("purge %v of %s where %q, in state %q, dry run %v", c.messages, name, c.where, o.State, o.DryRun)
 	within := states
 	if o.State != "" {
 		within = []api.State{o.State}
