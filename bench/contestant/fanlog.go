@@ -89,7 +89,7 @@ func (c *fanlogConn) Declare(ctx context.Context, l Layout) error {
 	var creating errgroup.Group
 	creating.SetLimit(64)
 	for n := range l.AllReaders() {
-		config := api.QueueConfig{Filters: []string{l.filter(n, "/", "+", "#")}, MaxBytes: api.None}
+		config := api.QueueConfig{Filters: []string{l.filter(n, "/", "+", "#")}, Where: l.Where, MaxBytes: api.None}
 		config.FairBy, config.Push.URL = l.FairBy, l.PushTo
 		if l.OrderByKey {
 			config.Order = api.OrderKey

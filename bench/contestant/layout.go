@@ -30,6 +30,8 @@ type Layout struct {
 	Groups bool
 	// OrderByKey makes fanlog's queues hand out one message of a key at a time.
 	OrderByKey bool
+	// Where is a selector for fanlog's queues, which every message must meet.
+	Where string
 	// FairBy and PushTo are the fair_by of fanlog's queues, and the URL of their push.
 	FairBy, PushTo string
 	// Restarts takes back the peers' settings that buy speed at the cost of

@@ -154,7 +154,7 @@ func (d *preparedPublish) encode(ctx context.Context, p RequestID) (*machine.Pub
 			op.Required = append(op.Required, place)
 		}
 		op.Retains = op.Retains || d.messages[place].Retain
-		op.HasReplyFields = op.HasReplyFields || d.messages[place].ReplyTo != "" || d.messages[place].CorrelationID != ""
+		op.HasReplyFields = op.HasReplyFields || d.messages[place].ReplyTo != "" || d.messages[place].CorrelationID != "" || isReply(&d.messages[place])
 		if d.messages[place].DedupID != "" {
 			op.DedupWindow = b.options.DedupWindow
 		}

@@ -38,6 +38,9 @@ var operations = map[string]func(*driver, *command) machine.Op{
 	"pipeline": func(d *driver, c *command) machine.Op {
 		return &machine.PipelineOp{PublishOp: *d.publish(c), Stop: stopRules[c.text("stop")]}
 	},
+	"delete-retained": func(_ *driver, c *command) machine.Op {
+		return &machine.DeleteRetainedOp{Namespace: api.DefaultNamespace, Topics: c.words()}
+	},
 	"new-producer": func(d *driver, c *command) machine.Op {
 		name := c.word()
 		c.report = func(r *machine.Result) { d.producers[name] = uint64(r.Number) }

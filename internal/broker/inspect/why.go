@@ -102,15 +102,20 @@ func (in *Inspector) subjectByID(ctx context.Context, namespace string, id api.I
 	if err == nil {
 		s.block, s.index, err = in.shard.Reader().Find(s.ref)
 	}
-	if errors.Is(err, log.ErrGone) || (err == nil && s.block.Incarnation != incarnation) {
+	if err == nil {
+		s.block.Record(s.index, &s.Record)
+	}
+	if errors.Is(err, log.ErrGone) || (err == nil && (s.block.Incarnation != incarnation || isReply(&s.Record))) {
 		return nil, api.ErrNotFound.Withf("message %s is gone, or was never in namespace %q: no queue holds it, and no log keeps it", id, namespace)
 	}
 	if err != nil {
 		return nil, err
 	}
-	s.block.Record(s.index, &s.Record)
 	return s, nil
 }
+
+// isReply tells a message that is stored only because it shares a block with others, and is not to be shown.
+func isReply(r *record.Record) bool { return r.Queue == "" && route.IsReplyAddress(r.Topic) }
 
 // subjectByKey finds the newest message with a topic and a key. It looks first
 // where such a message would be stored now, and then wherever it may have been.
@@ -165,7 +170,7 @@ func lastWithKey(ctx context.Context, p *log.Partition, from, to record.Offset, 
 		}
 		for i := block.Find(from); i < block.Len() && block.Offset(i) < to; i++ {
 			block.Record(i, &r)
-			if r.Topic == topic && r.Key != nil && bytes.Equal(r.Key, key) {
+			if r.Topic == topic && r.Key != nil && bytes.Equal(r.Key, key) && !isReply(&r) {
 				last = &subject{Record: r, ref: queue.Ref{Source: p.Source(), Offset: r.Offset}, block: block, index: i}
 			}
 		}

@@ -63,6 +63,7 @@ var settings = []func(*simulation, *api.QueueConfig){
 		c.MatchHeaders = pick(s, nil, nil, api.HeaderMatch{"h": {"1"}})
 	},
 	func(s *simulation, c *api.QueueConfig) { c.ExcludeFrom = pick(s, "", "me") },
+	func(s *simulation, c *api.QueueConfig) { c.Where = s.queueSelector() },
 	func(s *simulation, c *api.QueueConfig) { c.Kind = pick(s, api.KindQueue, api.KindEndpoint) },
 	func(s *simulation, c *api.QueueConfig) { c.Access = pick(s, api.AccessShared, api.AccessExclusive) },
 	func(s *simulation, c *api.QueueConfig) { c.Order = pick(s, api.OrderNone, api.OrderKey, api.OrderKey) },
