@@ -32,7 +32,7 @@ func TestTheReadmeDeliversAMessage(t *testing.T) {
 	}
 	blocks := readmeBlocks(t, "sh")
 	serve := exec.Command("sh", "-ec", blocks[0])
-	serve.Env = append(os.Environ(), "FANLOG_DATA="+t.TempDir(), "FANLOG_HTTP=0", "FANLOG_RESP=0", "FANLOG_MQTT=0", "FANLOG_KAFKA=0")
+	serve.Env = append(os.Environ(), "FANLOG_DATA="+t.TempDir(), "FANLOG_HTTP=0", "FANLOG_RESP=0", "FANLOG_MQTT=0", "FANLOG_KAFKA=0", "FANLOG_AMQP=0")
 	serve.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	stderr, err := serve.StderrPipe()
 	if err == nil {

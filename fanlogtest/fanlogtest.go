@@ -43,7 +43,7 @@ func NewBroker(t testing.TB, options ...fanlog.Option) fanlog.Broker {
 func NewServer(t testing.TB, config server.Config) *server.Server {
 	t.Helper()
 	config.Memory = config.Memory || config.Data == ""
-	for _, address := range []*string{&config.HTTP, &config.RESP, &config.MQTT, &config.Kafka} {
+	for _, address := range []*string{&config.HTTP, &config.RESP, &config.MQTT, &config.Kafka, &config.AMQP} {
 		*address = cmp.Or(*address, "0")
 	}
 	config.Logger = cmp.Or(config.Logger, logger(t))

@@ -87,7 +87,7 @@ func TestEachDoorAloneNeedsUsersBeyondLoopback(t *testing.T) {
 }
 
 func TestOptionsForTheWholeServerWaitsForNoBody(t *testing.T) {
-	s := start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: Off, MQTT: Off, Kafka: Off})
+	s := start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: Off, MQTT: Off, Kafka: Off, AMQP: Off})
 	conn, err := net.Dial("tcp", s.HTTPAddr())
 	succeed(t, err)
 	defer conn.Close()

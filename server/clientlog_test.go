@@ -38,7 +38,7 @@ func sayAndLeave(t *testing.T, address, text string) {
 
 func TestEveryDoorLogsARefusedClientOnce(t *testing.T) {
 	logger, count := logFile(t)
-	s := start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: "0", MQTT: "0", Kafka: "0", Logger: logger})
+	s := start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: "0", MQTT: "0", Kafka: "0", AMQP: "0", Logger: logger})
 	succeed(t, s.Broker().Accounts().SetUsers(t.Context(), api.UserConfig{Name: "ana", Role: "admin", Password: "a long secret"}))
 	for _, c := range []struct{ address, text, line string }{
 		{s.MQTTAddr(), "\x10\x0e\x00\x04MQTT\x04\x02\x00\x00\x00\x02d1", `door=MQTT .*client=d1 cause=.*needs a login`},
@@ -62,7 +62,7 @@ func TestEveryDoorLogsARefusedClientOnce(t *testing.T) {
 
 func TestTheCauseOfARefusedKafkaBatchIsLogged(t *testing.T) {
 	logger, count := logFile(t)
-	s := start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: "off", MQTT: "off", Kafka: "0", Logger: logger, Topics: []Topic{{Name: "orders"}}})
+	s := start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: "off", MQTT: "off", Kafka: "0", AMQP: "0", Logger: logger, Topics: []Topic{{Name: "orders"}}})
 	producer, err := kgo.NewClient(kgo.SeedBrokers(s.KafkaAddr()), kgo.ClientID("shop"))
 	succeed(t, err)
 	defer producer.Close()

@@ -17,11 +17,13 @@ const (
 	DefaultRESP  = DefaultBind + ":" + respPort
 	DefaultMQTT  = DefaultBind + ":" + mqttPort
 	DefaultKafka = DefaultBind + ":" + kafkaPort
+	DefaultAMQP  = DefaultBind + ":" + amqpPort
 
 	httpPort  = "8080"
 	respPort  = "9001"
 	mqttPort  = "1883"
 	kafkaPort = "9092"
+	amqpPort  = "5672"
 )
 
 // Off is the address that shuts a door.
@@ -44,12 +46,14 @@ type Config struct {
 	// HTTP, RESP, MQTT and Kafka are the doors' addresses: "host:port", a port, or [Off].
 	// Leave them empty for the default ports on Bind.
 	HTTP, RESP, MQTT, Kafka string
+	// AMQP is one too. Left empty, that door is at [DefaultAMQP] whatever Bind is, and stays shut if the port is taken.
+	AMQP string
 	// Bind is the host of each door whose address names none. Without it, a
 	// bare port is on 127.0.0.1, and ":port" is on every interface.
 	Bind string
 	// These take the place of the addresses. The server closes them, also if
 	// it fails to start.
-	HTTPListener, RESPListener, MQTTListener, KafkaListener net.Listener
+	HTTPListener, RESPListener, MQTTListener, KafkaListener, AMQPListener net.Listener
 	// KafkaAdvertise is where Kafka's clients are told to connect: "host:port", a
 	// host or ":port". For what it leaves out, each is told the address that it has reached.
 	KafkaAdvertise string

@@ -194,7 +194,7 @@ func TestMessagesWaitForTheOnlyWholeCopy(t *testing.T) {
 
 func TestASingleNodeNamesItsDamage(t *testing.T) {
 	t.Parallel()
-	config := Config{Data: t.TempDir(), HTTP: "0", RESP: Off, MQTT: Off, Kafka: Off}
+	config := Config{Data: t.TempDir(), HTTP: "0", RESP: Off, MQTT: Off, Kafka: Off, AMQP: Off}
 	s := start(t.Context(), t, config)
 	store(t, s.Broker(), "orders")
 	succeed(t, s.Close())

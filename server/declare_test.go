@@ -44,7 +44,7 @@ func (s *site) tryFile(text string, changes ...func(*Config)) (err error) {
 	}
 	s.log.Reset()
 	config.Data, config.MinFree, config.Logger = s.data, api.None, slog.New(slog.NewTextHandler(&s.log, nil))
-	config.HTTP, config.RESP, config.MQTT, config.Kafka = Off, Off, Off, Off
+	config.HTTP, config.RESP, config.MQTT, config.Kafka, config.AMQP = Off, Off, Off, Off, Off
 	for _, change := range changes {
 		change(&config)
 	}

@@ -19,6 +19,7 @@ type door struct {
 	name        string // also its flag, and its key in the file
 	address     string
 	defaultPort string
+	optional    bool         // nobody has asked for it, so the server starts without it if need be
 	listener    net.Listener // nil if the door is shut
 	server      interface {
 		Serve(net.Listener) error

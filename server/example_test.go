@@ -14,7 +14,7 @@ import (
 func ExampleStart() {
 	ctx := context.Background()
 	s, err := server.Start(ctx, server.Config{
-		Memory: true, HTTP: "127.0.0.1:0", RESP: server.Off, MQTT: server.Off, Kafka: server.Off,
+		Memory: true, HTTP: "127.0.0.1:0", RESP: server.Off, MQTT: server.Off, Kafka: server.Off, AMQP: server.Off,
 		Queues: []server.Queue{{Name: "billing", Config: api.QueueConfig{Filters: []string{"orders/#"}}}},
 	})
 	if err != nil {

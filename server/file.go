@@ -43,6 +43,7 @@ type file struct {
 	Kafka            string            `json:"kafka"`
 	KafkaAdvertise   string            `json:"kafka_advertise"`
 	KafkaAutoCreate  string            `json:"kafka_auto_create"`
+	AMQP             string            `json:"amqp"`
 	CORSOrigins      []string          `json:"cors_origins"`
 	Auth             Auth              `json:"auth"`
 	TLS              TLS               `json:"tls"`

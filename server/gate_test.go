@@ -19,7 +19,7 @@ import (
 // startLimited starts a memory server with the HTTP and RESP doors on free ports.
 func startLimited(t *testing.T, limits api.Limits) *Server {
 	t.Helper()
-	return start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: "0", MQTT: Off, Kafka: Off, Limits: limits})
+	return start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: "0", MQTT: Off, Kafka: Off, AMQP: Off, Limits: limits})
 }
 
 // eventually waits for something that follows from a client's going.

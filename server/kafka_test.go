@@ -28,7 +28,7 @@ func connectFranz(t *testing.T, s *Server, options ...kgo.Opt) (*kgo.Client, con
 
 func TestMessagesCrossBetweenKafkaAndTheOtherDoors(t *testing.T) {
 	s := start(t.Context(), t, Config{
-		Memory: true, HTTP: "0", RESP: Off, MQTT: "0", Kafka: "0",
+		Memory: true, HTTP: "0", RESP: Off, MQTT: "0", Kafka: "0", AMQP: "0",
 		Topics: []Topic{{Name: "orders", Config: api.TopicConfig{Partitions: 1}}},
 		Queues: []Queue{{Name: "created", Config: api.QueueConfig{Filters: []string{"orders/*/created"}}}},
 	})
@@ -92,7 +92,7 @@ func TestKafkaClientLogsInByCertificate(t *testing.T) {
 }
 
 func TestKafkaAdvertiseIsCheckedAndTold(t *testing.T) {
-	config := Config{Memory: true, HTTP: Off, RESP: Off, MQTT: Off, Kafka: "0", KafkaAdvertise: "0.0.0.0:9092"}
+	config := Config{Memory: true, HTTP: Off, RESP: Off, MQTT: Off, Kafka: "0", AMQP: "0", KafkaAdvertise: "0.0.0.0:9092"}
 	_, err := Start(t.Context(), config)
 	expectError(t, err, api.ErrInvalid, "--kafka-advertise")
 

@@ -20,7 +20,7 @@ import (
 )
 
 func startMQTT(t *testing.T) *Server {
-	return start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: "0", MQTT: "0", Kafka: Off})
+	return start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: "0", MQTT: "0", Kafka: Off, AMQP: Off})
 }
 
 func succeed(t *testing.T, err error) {
@@ -200,7 +200,7 @@ func TestMessagesCrossBetweenMQTTAndTheOtherDoors(t *testing.T) {
 }
 
 func TestWebSocketsAreForAllowedPagesAndBinaryFrames(t *testing.T) {
-	s := start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: Off, MQTT: "0", Kafka: Off, CORSOrigins: []string{"https://app.example"}})
+	s := start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: Off, MQTT: "0", Kafka: Off, AMQP: Off, CORSOrigins: []string{"https://app.example"}})
 	open := func(origin string) (*websocket.Conn, error) {
 		options := &websocket.DialOptions{Subprotocols: []string{"mqtt"}, HTTPHeader: http.Header{"Origin": {origin}}}
 		c, _, err := websocket.Dial(t.Context(), "ws://"+s.HTTPAddr()+"/mqtt", options) //nolint:bodyclose // the library has

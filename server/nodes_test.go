@@ -36,7 +36,7 @@ func planNodes(t *testing.T, ids ...string) *nodes {
 
 func (c *nodes) plan(id string, peers map[string]string) *Config {
 	c.ports[id] = holdPort(c.T)
-	c.configs[id] = &Config{Data: c.TempDir(), Node: id, Raft: c.ports[id].Addr().String(), Peers: peers, HTTP: "0", RESP: "0", MQTT: "0", Kafka: "0"}
+	c.configs[id] = &Config{Data: c.TempDir(), Node: id, Raft: c.ports[id].Addr().String(), Peers: peers, HTTP: "0", RESP: "0", MQTT: "0", Kafka: "0", AMQP: "0"}
 	return c.configs[id]
 }
 

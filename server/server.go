@@ -31,10 +31,10 @@ const drainTimeout = 5 * time.Second
 // Server is a running broker with its doors.
 type Server struct {
 	// There is either a broker or a node.
-	broker                  *broker.Broker
-	node                    *node
-	http, resp, mqtt, kafka *door
-	logger                  *slog.Logger
+	broker                        *broker.Broker
+	node                          *node
+	http, resp, mqtt, kafka, amqp *door
+	logger                        *slog.Logger
 
 	stop    context.CancelCauseFunc // begins the shutdown
 	stopped chan struct{}
@@ -59,6 +59,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		resp:    &door{name: "resp", address: config.RESP, defaultPort: respPort, listener: config.RESPListener},
 		mqtt:    &door{name: "mqtt", address: config.MQTT, defaultPort: mqttPort, listener: config.MQTTListener},
 		kafka:   &door{name: "kafka", address: config.Kafka, defaultPort: kafkaPort, listener: config.KafkaListener},
+		amqp:    &door{name: "amqp", address: cmp.Or(config.AMQP, DefaultAMQP), defaultPort: amqpPort, listener: config.AMQPListener, optional: config.AMQP == ""},
 		logger:  config.Logger,
 		stopped: make(chan struct{}),
 	}
@@ -78,11 +79,15 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s.stop = stop
 	if s.node != nil {
 		s.http.server = s.node.httpFront(running.Done())
-		s.resp.server, s.mqtt.server, s.kafka.server = s.node.front("resp"), s.node.front("mqtt"), s.node.front("kafka")
+		for _, d := range s.doors()[1:] {
+			d.server = s.node.front(d.name)
+		}
 	} else {
 		doors := newService(s.broker, config, running.Done(), s.broker.Shard().Ready, nil)
 		s.http.server = newHTTPServer(doors.http, s.logger)
-		s.resp.server, s.mqtt.server, s.kafka.server = doors.loops["resp"], doors.loops["mqtt"], doors.loops["kafka"]
+		for _, d := range s.doors()[1:] {
+			d.server = doors.loops[d.name]
+		}
 	}
 	s.logReady(config)
 	go s.run(ctx, running)
@@ -106,7 +111,7 @@ func (s *Server) open(ctx context.Context, config *Config) (err error) {
 	if err != nil {
 		return err
 	}
-	doors := []*door{s.http, s.resp, s.mqtt, s.kafka}
+	doors := s.doors()
 	if err := config.secure(doors); err != nil {
 		return err
 	}
@@ -116,7 +121,9 @@ func (s *Server) open(ctx context.Context, config *Config) (err error) {
 	}
 	gate := &gate{sockets: sockets, logger: s.logger}
 	for _, d := range doors {
-		if err := d.listen(config.Bind); err != nil {
+		if err := d.listen(config.Bind); err != nil && d.optional {
+			s.logger.Warn("a door stays shut, since its default port cannot be had", "door", d.name, "error", err)
+		} else if err != nil {
 			return err
 		}
 		if address := d.exposed(config.Bind); address != "" && certificates == nil && config.Auth != AuthOff {
@@ -215,9 +222,12 @@ func (s *Server) faulted() <-chan struct{} {
 	return s.broker.Done()
 }
 
+// doors returns all, with the HTTP door first.
+func (s *Server) doors() []*door { return []*door{s.http, s.resp, s.mqtt, s.kafka, s.amqp} }
+
 func (s *Server) openDoors() []*door {
 	var open []*door
-	for _, d := range []*door{s.http, s.resp, s.mqtt, s.kafka} {
+	for _, d := range s.doors() {
 		if d.listener != nil {
 			open = append(open, d)
 		}
@@ -245,6 +255,9 @@ func (s *Server) MQTTAddr() string { return s.mqtt.addr() }
 
 // KafkaAddr returns the "host:port" of the Kafka door, or "" if it is shut.
 func (s *Server) KafkaAddr() string { return s.kafka.addr() }
+
+// AMQPAddr returns the "host:port" of the AMQP door, or "" if it is shut.
+func (s *Server) AMQPAddr() string { return s.amqp.addr() }
 
 // Wait returns once the server has stopped: nil after a clean shutdown, and
 // else the fault that stopped it, such as a failed fsync.

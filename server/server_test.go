@@ -84,7 +84,7 @@ func (p peer) exchange(text, want string) {
 
 func TestBothDoorsServeOnceStarted(t *testing.T) {
 	listener := listen(t)
-	s := start(t.Context(), t, Config{Memory: true, HTTPListener: listener, RESP: "0", MQTT: Off, Kafka: Off})
+	s := start(t.Context(), t, Config{Memory: true, HTTPListener: listener, RESP: "0", MQTT: Off, Kafka: Off, AMQP: Off})
 	if s.HTTPAddr() != listener.Addr().String() || !strings.HasPrefix(s.RESPAddr(), "127.0.0.1:") {
 		t.Errorf("the doors are on %s and %s", s.HTTPAddr(), s.RESPAddr())
 	}
@@ -96,7 +96,7 @@ func TestBothDoorsServeOnceStarted(t *testing.T) {
 }
 
 func TestOffShutsADoor(t *testing.T) {
-	s := start(t.Context(), t, Config{Memory: true, HTTP: Off, RESP: Off, MQTT: Off, Kafka: Off})
+	s := start(t.Context(), t, Config{Memory: true, HTTP: Off, RESP: Off, MQTT: Off, Kafka: Off, AMQP: Off})
 	if _, err := s.Broker().CreateQueue(t.Context(), "q", api.QueueConfig{}); err != nil || s.HTTPAddr()+s.RESPAddr() != "" {
 		t.Errorf("got %v, with doors on %q and %q", err, s.HTTPAddr(), s.RESPAddr())
 	}
@@ -129,7 +129,7 @@ func TestRefusedStartChangesNothing(t *testing.T) {
 		`queue "q"`:                 func(c *Config) { c.Queues = []Queue{{Name: "q", Config: api.QueueConfig{Filters: []string{"a/>/b"}}}} },
 		"rar":                       func(c *Config) { c.TopicDefaults.Compression = "rar" },
 	} {
-		config := Config{Data: filepath.Join(t.TempDir(), "data"), HTTPListener: listen(t), RESP: Off, MQTT: Off, Kafka: Off}
+		config := Config{Data: filepath.Join(t.TempDir(), "data"), HTTPListener: listen(t), RESP: Off, MQTT: Off, Kafka: Off, AMQP: Off}
 		change(&config)
 		if err := Run(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -145,7 +145,7 @@ func TestRefusedStartChangesNothing(t *testing.T) {
 
 func TestDataFolderServesOneServer(t *testing.T) {
 	t.Chdir(t.TempDir())
-	config := Config{HTTP: Off, RESP: Off, MQTT: Off, Kafka: Off}
+	config := Config{HTTP: Off, RESP: Off, MQTT: Off, Kafka: Off, AMQP: Off}
 	start(t.Context(), t, config)
 	if err := Run(t.Context(), config); err == nil || !strings.Contains(err.Error(), "in use") {
 		t.Errorf("got %v", err)
@@ -158,7 +158,7 @@ func TestDataFolderServesOneServer(t *testing.T) {
 func TestDeclarationsAreCreatedAndChanged(t *testing.T) {
 	var log bytes.Buffer
 	config := Config{
-		Data: t.TempDir(), HTTP: Off, RESP: Off, MQTT: Off, Kafka: Off, Logger: warningsTo(&log),
+		Data: t.TempDir(), HTTP: Off, RESP: Off, MQTT: Off, Kafka: Off, AMQP: Off, Logger: warningsTo(&log),
 		TopicDefaults: api.TopicConfig{Partitions: 5},
 		Topics:        []Topic{{Name: "users"}},
 		Queues:        []Queue{{Namespace: "eu", Name: "billing", Config: api.QueueConfig{Filters: []string{"a"}}}},
@@ -185,7 +185,7 @@ func TestDeclarationsAreCreatedAndChanged(t *testing.T) {
 }
 
 func TestShutdownEndsStreamsAndFinishesRequests(t *testing.T) {
-	config := Config{Data: t.TempDir(), HTTP: "0", RESP: "0", MQTT: Off, Kafka: Off, Queues: []Queue{{Name: "q", Config: api.QueueConfig{Filters: []string{"t"}}}}}
+	config := Config{Data: t.TempDir(), HTTP: "0", RESP: "0", MQTT: Off, Kafka: Off, AMQP: Off, Queues: []Queue{{Name: "q", Config: api.QueueConfig{Filters: []string{"t"}}}}}
 	ctx, cancel := context.WithCancelCause(t.Context())
 	s := start(ctx, t, config)
 	subscriber, publisher := dial(t, s.HTTPAddr()), dial(t, s.HTTPAddr())
@@ -206,7 +206,7 @@ func TestShutdownEndsStreamsAndFinishesRequests(t *testing.T) {
 
 func TestFailedDoorStopsTheServer(t *testing.T) {
 	listener := listen(t)
-	s := start(t.Context(), t, Config{Memory: true, HTTPListener: listener, RESP: "0", MQTT: Off, Kafka: Off})
+	s := start(t.Context(), t, Config{Memory: true, HTTPListener: listener, RESP: "0", MQTT: Off, Kafka: Off, AMQP: Off})
 	listener.Close()
 	if err := s.Wait(); !errors.Is(err, net.ErrClosed) || !strings.Contains(err.Error(), "http door") {
 		t.Errorf("got %v", err)
@@ -215,7 +215,7 @@ func TestFailedDoorStopsTheServer(t *testing.T) {
 
 func TestFailedSyncStopsTheServerWithItsError(t *testing.T) {
 	sim := disk.NewSim(1)
-	s := start(t.Context(), t, Config{HTTP: "0", RESP: Off, MQTT: Off, Kafka: Off, adjust: func(o *broker.Options) { o.Disk, o.State = sim, state.NewMemory(nil) }})
+	s := start(t.Context(), t, Config{HTTP: "0", RESP: Off, MQTT: Off, Kafka: Off, AMQP: Off, adjust: func(o *broker.Options) { o.Disk, o.State = sim, state.NewMemory(nil) }})
 	sim.FailNextSync()
 	dial(t, s.HTTPAddr()).exchange("PUT /queues/q HTTP/1.0\n\n", "HTTP/1.0 5")
 	if err := s.Wait(); !errors.Is(err, disk.ErrSyncFailed) {
@@ -225,7 +225,7 @@ func TestFailedSyncStopsTheServerWithItsError(t *testing.T) {
 
 func TestSilentConnectionDoesNotHoldUpAShutdown(t *testing.T) {
 	var log bytes.Buffer
-	s := start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: Off, MQTT: Off, Kafka: Off, Logger: warningsTo(&log)})
+	s := start(t.Context(), t, Config{Memory: true, HTTP: "0", RESP: Off, MQTT: Off, Kafka: Off, AMQP: Off, Logger: warningsTo(&log)})
 	dial(t, s.HTTPAddr())
 	dial(t, s.HTTPAddr()).exchange("GET /healthz HTTP/1.0\n\n", "HTTP/1.0 200")
 	if err := s.Close(); err != nil || log.Len() > 0 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/accept"
+	"github.com/fanlog/fanlog/internal/door/amqp"
 	"github.com/fanlog/fanlog/internal/door/httpapi"
 	"github.com/fanlog/fanlog/internal/door/kafka"
 	"github.com/fanlog/fanlog/internal/door/mqtt"
@@ -35,6 +36,7 @@ func newService(b *broker.Broker, config Config, draining <-chan struct{}, ready
 	return &service{broker: b, http: httpapi.New(b, options), loops: map[string]*accept.Loop{
 		"resp":  resp.New(b, resp.Options{Logger: config.Logger}).Loop,
 		"mqtt":  mqttDoor.Loop,
+		"amqp":  amqp.New(b, amqp.Options{Logger: config.Logger}).Loop,
 		"kafka": kafka.New(b, kafka.Options{Advertise: advertise, Node: config.Node, Nodes: nodes, NoAutoCreate: !kafkaAutoCreates[config.KafkaAutoCreate], Logger: config.Logger}).Loop,
 	}}
 }

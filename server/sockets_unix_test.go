@@ -21,7 +21,7 @@ func serveWithFewFiles(t *testing.T) {
 	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 128, Max: 128}); err != nil {
 		t.Fatal(err)
 	}
-	s := start(t.Context(), t, Config{Data: t.TempDir(), MinFree: -1, HTTP: Off, RESP: "0", MQTT: Off, Kafka: Off})
+	s := start(t.Context(), t, Config{Data: t.TempDir(), MinFree: -1, HTTP: Off, RESP: "0", MQTT: Off, Kafka: Off, AMQP: Off})
 	fmt.Println(s.RESPAddr())
 	if _, err := io.ReadAll(os.Stdin); err != nil {
 		t.Fatal(err)

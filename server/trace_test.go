@@ -42,7 +42,7 @@ func TestTraceparentPassesBetweenAllDoors(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	r := tracing{t, ctx, start(t.Context(), t, Config{
-		Memory: true, HTTP: "0", RESP: "0", MQTT: "0", Kafka: "0",
+		Memory: true, HTTP: "0", RESP: "0", MQTT: "0", Kafka: "0", AMQP: "0",
 		Topics: []Topic{{Name: "orders", Config: api.TopicConfig{Partitions: 1}}},
 		Queues: []Queue{{Name: "http", Config: api.QueueConfig{Filters: []string{"orders"}}}},
 	})}

@@ -55,7 +55,7 @@ func findCheckout(ctx context.Context) (root, version string, err error) {
 type fanlogDriver struct{}
 
 func (fanlogDriver) arguments(dir, address string) ([]string, error) {
-	return []string{"serve", "--data", filepath.Join(dir, "data"), "--http", "127.0.0.1:0", "--mqtt", "off", "--kafka", "off", "--resp", address}, nil
+	return []string{"serve", "--data", filepath.Join(dir, "data"), "--http", "127.0.0.1:0", "--mqtt", "off", "--kafka", "off", "--amqp", "off", "--resp", address}, nil
 }
 
 func (fanlogDriver) dial(ctx context.Context, address string) (Conn, error) {

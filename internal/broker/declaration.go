@@ -47,21 +47,25 @@ func (g Guard) FindQueue(ctx context.Context, name string) (*FoundQueue, error) 
 }
 
 // DeclareQueue makes one, or fails with [api.ErrExists]. Its dead letters may go to a queue that does not exist yet.
-func (g Guard) DeclareQueue(ctx context.Context, name string, config api.QueueConfig, d machine.Declaration) error {
+func (g Guard) DeclareQueue(ctx context.Context, name string, config api.QueueConfig, d machine.Declaration) (*FoundQueue, error) {
 	judged, target := config, config.DeadLetter.Queue
 	if target != "" {
 		judged.DeadLetter = api.DeadLetter{}
 	}
 	ref, err := g.n.ref()
 	if err := cmp.Or(g.mayConfigure(ctx, name, &judged), g.MayPublish(api.Message{Queue: target}), err, checkAMQPName("queue", name)); err != nil {
-		return err
+		return nil, err
 	}
 	config, err = resolveQueue(config, g.n.b.options.QueueDefaults, g.n.b.options.Limits)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	d.Arguments = amqpform.Table(strings.Clone(string(d.Arguments)))
-	return g.n.b.shard.Do(ctx, &machine.DeclareQueueOp{CreateQueueOp: machine.CreateQueueOp{Namespace: ref, Name: strings.Clone(name), Config: config}, Declaration: d})
+	name, d.Arguments = strings.Clone(name), amqpform.Table(strings.Clone(string(d.Arguments)))
+	result, err := g.n.b.shard.Ask(ctx, &machine.DeclareQueueOp{CreateQueueOp: machine.CreateQueueOp{Namespace: ref, Name: name, Config: config}, Declaration: d})
+	if err != nil {
+		return nil, err
+	}
+	return &FoundQueue{ID: QueueID(result.Number), Name: name, Config: config, Declaration: &d, guard: g.queue(name), queue: result.Queue}, nil
 }
 
 // locked runs use on the queue, unless it has been deleted.

@@ -58,7 +58,7 @@ func checkDeadLetterTopic(topic string, limits api.Limits) error {
 		return api.ErrInvalid.Withf("dead_letter.topic is a reply address, which lasts for one request: name a topic")
 	}
 	for i, level := range strings.Split(topic, "/") {
-		if level == "#" || level == "+" || level == "*" || level == ">" {
+		if !route.IsExchangeTopic(topic) && (level == "#" || level == "+" || level == "*" || level == ">") {
 			return api.ErrInvalid.Withf("dead_letter.topic has the wildcard %q as its level %d: name one topic", level, i+1)
 		}
 	}

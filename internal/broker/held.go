@@ -39,11 +39,12 @@ var ErrSoleConsumer = shard.ErrSoleConsumer
 type Consumer struct {
 	*FoundQueue
 	standing Standing
+	idle     bool // it has last said that it is not eager
 }
 
 // Stand adds a consumer to the queue. It must leave in the end.
 func (f *FoundQueue) Stand(standing Standing) (*Consumer, error) {
-	c := &Consumer{f, standing}
+	c := &Consumer{FoundQueue: f, standing: standing}
 	c.standing.Queue = f.queue
 	return c, f.locked(func(v shard.View) error { return v.Stand(&c.standing) })
 }
@@ -55,6 +56,10 @@ func (c *Consumer) Pull(ctx context.Context, limit int, wait time.Duration, deli
 
 // SetEager says whether the consumer is about to pull, so that those of a lower priority wait for it.
 func (c *Consumer) SetEager(eager bool) {
+	if c.idle != eager {
+		return
+	}
+	c.idle = !eager
 	_ = c.locked(func(v shard.View) error { // a queue that has gone has none who wait
 		v.SetEager(&c.standing, eager)
 		return nil

@@ -83,7 +83,7 @@ func (b *binary) command(args ...string) *exec.Cmd {
 }
 
 func (b *binary) serve() {
-	server := b.command("serve", "--data", b.data, "--http", "0", "--mqtt", "off", "--kafka", "off", "--resp", "0", "--log-format", "json")
+	server := b.command("serve", "--data", b.data, "--http", "0", "--mqtt", "off", "--kafka", "off", "--amqp", "off", "--resp", "0", "--log-format", "json")
 	log, err := server.StderrPipe()
 	b.must(err)
 	b.must(server.Start())

@@ -47,6 +47,8 @@ var textFlags = []struct {
 		"the `address` that Kafka clients are told to connect to (default the one that they have reached)"},
 	{"kafka-auto-create", "on", func(c *server.Config) *string { return &c.KafkaAutoCreate },
 		"`on` or off: whether a Kafka client that may create a topic does so by using it"},
+	{"amqp", server.DefaultAMQP, func(c *server.Config) *string { return &c.AMQP },
+		"the `address` of the AMQP door, for RabbitMQ's clients; unless this is given, --bind does not apply to it"},
 	{"tls-cert", "", func(c *server.Config) *string { return &c.TLSCert },
 		"the PEM `file` of a certificate, which puts TLS on every door"},
 	{"tls-key", "", func(c *server.Config) *string { return &c.TLSKey },

@@ -30,7 +30,7 @@ func (d *Declaration) code(c *codec.Coder) {
 // Declaration is nil for a queue that was made through another door.
 func (q Queue) Declaration() *Declaration { return q.state.declaration }
 
-// DeclareQueueOp makes a queue for an AMQP client.
+// DeclareQueueOp makes a queue for an AMQP client. Its result is the queue, and its id as the number.
 type DeclareQueueOp struct {
 	CreateQueueOp
 	Declaration Declaration
@@ -48,6 +48,7 @@ func (op *DeclareQueueOp) apply(m *Machine) error {
 	q := m.result.Queue.state
 	m.state.EditCatalog(func() { q.declaration = new(op.Declaration) })
 	m.saveQueue(q)
+	m.result.Number = int64(q.ID())
 	return nil
 }
 

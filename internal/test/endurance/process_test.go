@@ -39,7 +39,7 @@ func (p *process) command(args ...string) *exec.Cmd {
 }
 
 func (p *process) start() {
-	server := p.command("serve", "--data", p.data, "--http", "off", "--mqtt", "off", "--kafka", "off", "--resp", "0", "--log-format", "json")
+	server := p.command("serve", "--data", p.data, "--http", "off", "--mqtt", "off", "--kafka", "off", "--amqp", "off", "--resp", "0", "--log-format", "json")
 	log, err := server.StderrPipe()
 	must(p.t, err)
 	must(p.t, server.Start())

@@ -1,0 +1,149 @@
+package amqp
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
+	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
+)
+
+type confirmRequest struct{ noWait bool }
+
+func (m *confirmRequest) read(r *reader) { r.bits(&m.noWait) }
+
+func (m *confirmRequest) run(ch *channel) error {
+	if ch.tx != nil {
+		return preconditionFailed.with("cannot switch from tx to confirm mode")
+	}
+	ch.confirms = true
+	ch.answer(confirmSelect.ok(), m.noWait)
+	return nil
+}
+
+// messageCost is about what a message takes beside its bytes, while its connection keeps it.
+const messageCost = 384
+
+// proposePublishes proposes what has been gathered, and keeps a place among the replies for the verdict.
+func (c *conn) proposePublishes() {
+	p := &c.gathered
+	p.round++
+	if len(p.messages) == 0 {
+		return
+	}
+	ctx := budget.With(c.server.Alive, c.request)
+	defer c.request.Reset()
+	each := func(op *machine.PublishOp) machine.Op { return &machine.PublishEachOp{PublishOp: *op} }
+	batch := c.whileBlocked(func() *broker.Pending { return c.session.PublishBy(ctx, c.guard, p.messages, false, each) })
+	ch := p.channel
+	v := &verdict{channel: ch, count: len(p.messages), returns: p.returns}
+	v.outcomes = broker.EachOf(batch, v.count, func(i int) *broker.Pending {
+		return c.session.Publish(ctx, c.guard.Name(), p.messages[i:i+1], broker.RequestID{})
+	})
+	c.note(v.outcomes.Decided)
+	if ch.confirms {
+		v.first, ch.published = ch.published+1, ch.published+uint64(v.count)
+	} else {
+		c.watch(v)
+	}
+	if !ch.closed {
+		c.writing().Reserve(v, p.bytes+v.count*messageCost/4)
+	}
+	clear(p.messages)
+	*p = publishes{messages: p.messages[:0], round: p.round}
+	if cap(p.messages)*messageCost > cap(c.in.buf)*4 { // it shrinks with the buffer that it is filled from
+		p.messages = nil
+	}
+}
+
+// verdict tells a publisher what has become of some messages: by returns, and by confirms if it has asked for those.
+type verdict struct {
+	channel  *channel
+	outcomes *broker.Outcomes
+	count    int
+	// first is the number of the first in the confirms, or zero.
+	first   uint64
+	returns []mandatory
+	// passed reports that all are known to have been accepted.
+	passed atomic.Bool
+}
+
+func (v *verdict) Ready() bool { return v.outcomes.Decided.Ready() }
+
+// Keep runs on the outbox's goroutine, which must never wait for the connection's lock.
+func (v *verdict) Keep(w *wire.Writer) {
+	ch := v.channel
+	_, _ = v.outcomes.Decided.Wait(context.Background()) // it is never refused
+	for _, m := range v.returns {
+		if result, err := v.outcomes.Of(m.place); err == nil {
+			w.Buf = m.appendIfUnrouted(w.Buf, ch, result)
+		}
+	}
+	if v.first != 0 {
+		w.Buf = v.appendConfirms(w.Buf)
+	} else if err := v.refusal(); err != nil {
+		go ch.failLater(exceptionOf(err, basicPublish))
+	} else {
+		v.passed.Store(true)
+	}
+}
+
+func (m *mandatory) appendIfUnrouted(buf []byte, ch *channel, result *api.PublishResult) []byte {
+	if result.Stored || result.Queues+result.Subscribers > 0 {
+		return buf
+	}
+	buf = beginMethod(buf, ch.number, basicReturn).short(noRoute.number).shortString(noRoute.name).shortString(m.exchange).shortString(m.key).end()
+	return content{withoutBCC(m.properties), m.body}.append(buf, ch.number, ch.frameMax)
+}
+
+// appendConfirms sends one for each stretch of messages that were all accepted, or all refused.
+func (v *verdict) appendConfirms(buf []byte) []byte {
+	_, err := v.outcomes.Of(0)
+	for from, to := 0, 1; from < v.count; to++ {
+		var next error
+		if to < v.count {
+			_, next = v.outcomes.Of(to)
+			if (next == nil) == (err == nil) {
+				continue
+			}
+		}
+		id := basicAck
+		if err != nil {
+			id = basicNack
+			v.noteNack(err)
+		}
+		buf = beginMethod(buf, v.channel.number, id).longLong(v.first + uint64(to) - 1).bit(to-from > 1).end()
+		from, err = to, next
+	}
+	return buf
+}
+
+// noteNack logs the cause, for which a nack has no place. The broker logs a full queue itself.
+func (v *verdict) noteNack(err error) {
+	if ch := v.channel; !errors.Is(err, api.ErrQueueFull) {
+		ch.server.Clients.Note("refused a publish", ch.remote(), ch.name, err)
+	}
+}
+
+func (v *verdict) refusal() error {
+	for place := range v.count {
+		if _, err := v.outcomes.Of(place); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// closeIfRefused is for the holder of the lock, once the outcomes are decided.
+func (v *verdict) closeIfRefused() {
+	if v.passed.Load() {
+		return
+	}
+	if err := v.refusal(); err != nil {
+		v.channel.failAside(exceptionOf(err, basicPublish))
+	}
+}
