@@ -28,6 +28,7 @@ var queues = map[string]api.QueueConfig{
 	"concierge":   {Filters: []string{"orders/*/created"}, MatchHeaders: api.HeaderMatch{"tier": {"gold"}}},
 	"fraud-check": {Filters: []string{"orders/*/created"}, Where: "cents > 9000 AND tier <> 'gold'"},
 	"quotes":      {Filters: []string{"prices/quote"}},
+	"invoices":    {Filters: []string{"orders/*/created"}, Rate: "11/s", FairBy: "level:2", MaxActiveEach: 2},
 	"reminders":   {Filters: []string{"carts/abandoned"}},
 	"eu-audit":    {Filters: []string{"*/eu/#", "!visits/#"}}, // which nobody consumes
 }
@@ -96,6 +97,7 @@ func (s *Shop) Run(ctx context.Context, report func(error)) {
 	work("fraud-check", 1, 500*time.Millisecond, done)
 	work("quotes", 1, 20*time.Millisecond, s.quote)
 	run("storefront", func() error { return s.askPrices(ctx) })
+	work("invoices", 3, 100*time.Millisecond, done)
 	work("reminders", 1, 50*time.Millisecond, done)
 	read("analytics", "visits", 5*time.Millisecond)
 	read("warehouse", "orders", 50*time.Millisecond)

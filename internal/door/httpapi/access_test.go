@@ -54,6 +54,7 @@ var accessTable = map[string]struct {
 	"PUT /queues/{queue}":           {owners, `{"filters": ["mine/a"]}`},
 	"PATCH /queues/{queue}":         {owners, `{"lease": "1m"}`},
 	"DELETE /queues/{queue}":        {owners, ""},
+	"GET /queues/{queue}/tenants":   {owners, ""},
 	"GET /queues/{queue}/messages":  {owners, ""},
 	"POST /queues/{queue}/pause":    {owners, ""},
 	"POST /queues/{queue}/resume":   {owners, ""},

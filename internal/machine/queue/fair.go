@@ -105,18 +105,17 @@ func (q *Queue) nextInTurn() *Run {
 			return front
 		}
 	}
-	for first, ok := turns.from(place{}); ok; {
-		rank := first.rank >> tenantBits
+	for first := q.shelf(ready).front(); first != nil; first = q.shelf(ready).seek(place{rank: first.rank + 1}) {
+		rank := first.rank
 		priority := api.MaxPriority - uint8(rank)
 		last := turnRank(priority, f.served[priority])
 		at, found := q.firstWithRoom(last+1, (rank+1)<<tenantBits)
 		if !found {
-			at, found = q.firstWithRoom(first.rank, last+1)
+			at, found = q.firstWithRoom(rank<<tenantBits, last+1)
 		}
 		if found {
 			return q.shelf(ready).seek(place{rank, at.seq})
 		}
-		first, ok = turns.from(place{rank: (rank + 1) << tenantBits})
 	}
 	f.capped = true
 	return nil

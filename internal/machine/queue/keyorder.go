@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"sort"
 	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
@@ -124,7 +123,11 @@ func pendingPlace(inLine place) place {
 
 func (l lines) find(at place) (*page[place], int) {
 	p := l.page(at)
-	return p, sort.Search(len(p.items), func(i int) bool { return !p.items[i].before(at) })
+	n := len(p.items)
+	if n == 0 {
+		return p, 0
+	}
+	return p, searchFrom(guess(at, p.items[0], p.items[n-1], n), n, func(i int) bool { return !p.items[i].before(at) })
 }
 
 // seek returns the first place from at on that is in the same key's line.

@@ -146,7 +146,8 @@ func (l paged[T]) putAway(p *page[T]) {
 func (l paged[T]) erase(p *page[T], i int) {
 	l.q.store.memory -= l.footprint(&p.items[i])
 	p.changed = true
-	if i == 0 && len(p.items) > 1 {
+	if i < len(p.items)/2 { // the shorter side moves
+		copy(p.items[1:], p.items[:i])
 		p.items = p.items[1:]
 		return
 	}

@@ -2,7 +2,9 @@ package queue
 
 import (
 	"cmp"
+	"slices"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -45,6 +47,10 @@ func (q *Queue) PullOn(terms Terms, now record.Time, epoch Epoch, consumer strin
 	}
 	first := q.nextDeliverySeq
 	wanted, room := min(int64(limit), q.Allowed(now)), int64(maxPullBytes)
+	if q.Config.Order == api.OrderKey || (q.Config.FairBy != "" && q.Config.MaxActiveEach == 0) { // each message is a run
+		expected := int(min(wanted, q.Available(), stepRuns))
+		grants, q.leases.list = slices.Grow(grants, expected), slices.Grow(q.leases.list, expected)
+	}
 	for expiry := q.store.newStep(); wanted > 0 && !expiry.spent() && q.Available() > 0; {
 		next := q.nextReady()
 		if next == nil {

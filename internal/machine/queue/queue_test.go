@@ -181,6 +181,8 @@ func TestGrowingBacklogIsSavedAsItGoesAndComesBackInOrder(t *testing.T) {
 
 func TestQueuesShareTheirSettingsAndLoseNone(t *testing.T) {
 	config := api.QueueConfig{Filters: []string{"a"}, MatchHeaders: api.HeaderMatch{"h": {"v"}}, Backoff: api.Backoff{Max: 1}}
+	config.Push = api.Push{URL: "u", Secret: "s", Headers: map[string]string{"h": "v"}, Concurrency: 1, Timeout: 2}
+	config.DeadLetter = api.DeadLetter{Queue: "q", Topic: "t", On: []api.DeadReason{api.DeadFailed}}
 	for i, fields := 0, reflect.ValueOf(&config).Elem(); i < fields.NumField(); i++ {
 		switch field := fields.Field(i); {
 		case field.CanInt():

@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"sort"
 	"unsafe"
 )
 
@@ -142,5 +141,5 @@ func searchRuns(runs []Run, at place) int {
 	case runs[n-1].last().before(at):
 		return n
 	}
-	return sort.Search(n, func(i int) bool { return !runs[i].last().before(at) })
+	return searchFrom(guess(at, runs[0].first(), runs[n-1].first(), n), n, func(i int) bool { return !runs[i].last().before(at) })
 }

@@ -1,24 +1,42 @@
 package queue
 
 import (
+	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
-// BenchmarkOrderByKey takes one message through a queue of 10,000 keys that has
+// These take one message through a queue of 10,000 keys, in six partitions, that has
 // ten messages of each waiting.
-func BenchmarkOrderByKey(b *testing.B) {
+
+func BenchmarkOrderByKey(b *testing.B) { benchmarkSingleRuns(b, api.QueueConfig{Order: api.OrderKey}) }
+
+func BenchmarkFairByKey(b *testing.B) { benchmarkSingleRuns(b, api.QueueConfig{FairBy: "key"}) }
+
+func benchmarkSingleRuns(b *testing.B, config api.QueueConfig) {
 	const keys, backlog, batch = 10_000, 100_000, 500
-	f := newFixture(b, api.QueueConfig{Order: api.OrderKey})
+	f := newFixture(b, config)
 	f.store.pins = uncounted{}
-	var next record.Offset
+	runs := make([]Run, keys)
+	for i := range runs {
+		runs[i] = Run{Source: record.Source{Log: 1, Partition: uint32(i % 6)}, Count: 1, Bytes: 128}
+		if name := strconv.Itoa(i); config.FairBy != "" {
+			runs[i].Tenant = HashTenant(name)
+		} else {
+			runs[i].Key = HashKey([]byte(name))
+		}
+	}
+	var ends [6]record.Offset
+	random := rand.New(rand.NewPCG(1, 1))
 	add := func(count int) {
 		for range count {
-			key := next % keys
-			f.q.Add(f.now, Run{Source: onlySource, Offset: next, Count: 1, Bytes: 128, Key: HashKey([]byte{byte(key), byte(key >> 8)})}, 0)
-			next++
+			run := runs[random.IntN(keys)]
+			run.Offset = ends[run.Source.Partition]
+			ends[run.Source.Partition]++
+			f.q.Add(f.now, run, 0)
 		}
 	}
 	add(backlog)
