@@ -22,15 +22,17 @@ var topics = map[string]api.TopicConfig{
 }
 
 var queues = map[string]api.QueueConfig{
-	"billing":     {Filters: []string{"orders/*/created"}, MaxAttempts: 3, Backoff: api.Backoff{Initial: 500 * time.Millisecond}},
-	"shipping":    {Filters: []string{"payments/*/captured"}, Order: api.OrderKey},
-	"email":       {Filters: []string{"orders/#", "payments/#"}},
-	"concierge":   {Filters: []string{"orders/*/created"}, MatchHeaders: api.HeaderMatch{"tier": {"gold"}}},
-	"fraud-check": {Filters: []string{"orders/*/created"}, Where: "cents > 9000 AND tier <> 'gold'"},
-	"quotes":      {Filters: []string{"prices/quote"}},
-	"invoices":    {Filters: []string{"orders/*/created"}, Rate: "11/s", FairBy: "level:2", MaxActiveEach: 2},
-	"reminders":   {Filters: []string{"carts/abandoned"}},
-	"eu-audit":    {Filters: []string{"*/eu/#", "!visits/#"}}, // which nobody consumes
+	"billing":      {Filters: []string{"orders/*/created"}, MaxAttempts: 3, Backoff: api.Backoff{Initial: 500 * time.Millisecond}},
+	"shipping":     {Filters: []string{"payments/*/captured"}, Order: api.OrderKey},
+	"email":        {Filters: []string{"orders/#", "payments/#"}},
+	"concierge":    {Filters: []string{"orders/*/created"}, MatchHeaders: api.HeaderMatch{"tier": {"gold"}}},
+	"fraud-check":  {Filters: []string{"orders/*/created"}, Where: "cents > 9000 AND tier <> 'gold'"},
+	"quotes":       {Filters: []string{"prices/quote"}},
+	"invoices":     {Filters: []string{"orders/*/created"}, Rate: "11/s", FairBy: "level:2", MaxActiveEach: 2},
+	"stocktaking":  {Filters: []string{"stock/count"}},
+	"stock-review": {}, // which gets its dead letters
+	"reminders":    {Filters: []string{"carts/abandoned"}},
+	"eu-audit":     {Filters: []string{"*/eu/#", "!visits/#"}}, // which nobody consumes
 }
 
 // Shop is the traffic.
@@ -54,6 +56,9 @@ func Open(ctx context.Context, b api.Broker) (_ *Shop, err error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if err := s.openErrands(ctx); err != nil {
+		return nil, err
 	}
 	_, err = b.PublishBatch(ctx, s.customers(60))
 	return s, err
@@ -98,6 +103,8 @@ func (s *Shop) Run(ctx context.Context, report func(error)) {
 	work("quotes", 1, 20*time.Millisecond, s.quote)
 	run("storefront", func() error { return s.askPrices(ctx) })
 	work("invoices", 3, 100*time.Millisecond, done)
+	work("stocktaking", 1, 100*time.Millisecond, countStock)
+	work("stock-review", 1, time.Second, done)
 	work("reminders", 1, 50*time.Millisecond, done)
 	read("analytics", "visits", 5*time.Millisecond)
 	read("warehouse", "orders", 50*time.Millisecond)

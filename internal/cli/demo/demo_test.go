@@ -44,6 +44,9 @@ func TestTheShopWorksAndHasAFailureToMend(t *testing.T) {
 		if price := must(b.Request(ctx, fanlog.Message{Topic: "prices/quote", Value: []byte("cups")})); string(price.Value) != `{"cents":1000}` {
 			t.Errorf("the price is %s", price.Value)
 		}
+		if c := must(must(b.Queue(ctx, "stocktaking")).Info(ctx)).Counts; c.TotalCompleted < 3 || c.DeadLettered != 2 {
+			t.Errorf("the schedules have led to %+v", c)
+		}
 		must(must(b.Queue(ctx, "billing")).Retry(ctx, fanlog.RetryOptions{All: true}))
 		time.Sleep(2 * time.Second)
 		if state := order123(); state != fanlog.StateCompleted {
