@@ -155,8 +155,9 @@ func (l lines) size() int64 { return l.q.sizes[l.id] }
 
 // delete takes out a place.
 func (l lines) delete(at place) {
+	p, i := l.find(at) // first, since no page is loaded for an empty list
 	l.q.sizes[l.id]--
-	l.erase(l.find(at))
+	l.erase(p, i)
 }
 
 func (l lines) first(key KeyHash) (place, bool) { return l.seek(place{rank: uint64(key)}) }
