@@ -224,6 +224,11 @@ func serveDemo(ctx context.Context, config server.Config) error {
 		traffic.Go(func() {
 			shop.Run(trading, func(err error) { config.Logger.Warn("a part of the demo has stopped", "error", err) })
 		})
+		traffic.Go(func() {
+			if err := shop.ServePartner(trading); err != nil && trading.Err() == nil {
+				config.Logger.Warn("the demo's webhook has stopped", "error", err)
+			}
+		})
 		config.Logger.Info("the demo shop is open", "console", cmp.Or(consoleURL(s, config), server.Off))
 	}
 	err = s.Wait()
