@@ -18,6 +18,9 @@ type Topic interface {
 	Publish(ctx context.Context, key, value []byte) (PublishResult, error)
 	// Read reads one partition, in order.
 	Read(ctx context.Context, options ReadOptions) (ReadPage, error)
+	// Get returns a key's latest message in a compacted topic, whichever partition
+	// has it. It fails with [ErrNotFound] if there is none, or that is a tombstone.
+	Get(ctx context.Context, key []byte) (Record, error)
 }
 
 // TopicConfig holds a created topic's settings. A zero field means the

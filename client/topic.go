@@ -70,3 +70,7 @@ func (t topic) Read(ctx context.Context, options api.ReadOptions) (api.ReadPage,
 	records, next, err := recordsAnd(nil, reply)
 	return api.ReadPage{Messages: records, NextOffset: next.Int}, err
 }
+
+func (t topic) Get(ctx context.Context, key []byte) (api.Record, error) {
+	return fetch(ctx, t.remote, admin.GetKey.RESP(none, t.name, string(key)))
+}

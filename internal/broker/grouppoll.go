@@ -176,9 +176,9 @@ func (p *poll) read(ctx context.Context) (unreadable error) {
 	p.scan.expect(waiting)
 	for i := range p.stretches {
 		s, before, skipped := &p.stretches[i], len(p.scan.records), p.scan.skipped
-		to, err := p.scan.read(s.partition, s.from)
+		to, err := p.scan.read(p.b.shard.Log(s.partition), s.from)
 		s.count = len(p.scan.records) - before
-		if s.count > 0 || p.scan.skipped > skipped {
+		if s.count > 0 || p.scan.skipped > skipped || (err == nil && to > s.from) { // the last is a gap up to the end
 			s.to = to
 		} else if s.from < s.partition.Start() {
 			p.lookAgain() // retention has passed it since the look

@@ -133,6 +133,7 @@ func TestASharedLogIsReadOnlyThroughFilters(t *testing.T) {
 		log, err := x.ana.Topic(ctx, "shared")
 		x.is(err, nil)
 		x.is(errorOf(log.Read(ctx, api.ReadOptions{})), api.ErrForbidden)
+		x.is(errorOf(log.Get(ctx, []byte("k"))), api.ErrForbidden)
 		x.is(errorOf(log.Read(ctx, api.ReadOptions{Filters: []string{"shared/+/a"}})), api.ErrForbidden)
 		x.is(errorOf(x.ana.Group("g").Join(ctx, api.JoinOptions{Topics: []string{"shared"}})), api.ErrForbidden)
 		page, err := log.Read(ctx, api.ReadOptions{Filters: []string{"shared/ana/#"}})

@@ -17,7 +17,7 @@ import (
 // from its blocks. Access is judged when it is opened, so it is not for keeping.
 type Partition struct {
 	topic machine.Topic
-	log   *log.Partition
+	log   shard.Log
 	shard *shard.Shard
 }
 
@@ -38,13 +38,13 @@ func (h topicHandle) partition(ctx context.Context, index int) (Partition, error
 	if p == nil {
 		return Partition{}, machine.NoTopic(h.name)
 	}
-	return Partition{t, p, h.b.shard}, nil
+	return Partition{t, h.b.shard.Log(p), h.b.shard}, nil
 }
 
 // Range returns the offsets that can be read now.
-func (p Partition) Range() api.OffsetRange { return offsetRange(p.log) }
+func (p Partition) Range() api.OffsetRange { return offsetRange(p.log.Partition) }
 
-// Block returns the block that holds an offset, or nil if that is the next one.
+// Block returns the block with the first record at an offset or after it, or nil if there is none.
 func (p Partition) Block(offset int64) (*record.Block, error) {
 	if err := p.checkOffset(offset); err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func (p Partition) checkOffset(offset int64) error {
 }
 
 func (p Partition) outOfRange(offset int64) error {
-	return outOfRange("use", p.topic.Name(), p.log, offset)
+	return outOfRange("use", p.topic.Name(), p.log.Partition, offset)
 }
 
 // outOfRange refuses an offset, and tells the range to verb from.

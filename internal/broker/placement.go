@@ -53,6 +53,8 @@ func (t *placer) place(s *shard.Shard, m *api.Message) (placement, error) {
 	p := t.first
 	key, partitions := p.key(m), uint32(p.config.Partitions)
 	switch {
+	case key == nil && p.config.Cleanup.Compacts():
+		return p, api.ErrInvalid.Withf("topic %q is compacted, so a message needs a key: give it one, or set the topic's key_level", t.topic.Name())
 	case m.Partition != nil:
 		if err := t.topic.CheckPartition(*m.Partition, api.ErrInvalid); err != nil {
 			return p, err

@@ -71,7 +71,7 @@ func (h topicHandle) Info(ctx context.Context) (api.TopicInfo, error) {
 		if p == nil {
 			return api.TopicInfo{}, machine.NoTopic(h.name)
 		}
-		info.Partitions[i] = api.PartitionInfo{OffsetRange: offsetRange(p), Messages: p.Count(0), Bytes: p.Bytes()}
+		info.Partitions[i] = api.PartitionInfo{OffsetRange: offsetRange(p), Messages: h.b.shard.CountMessages(p), Bytes: p.Bytes()}
 	}
 	return info, nil
 }

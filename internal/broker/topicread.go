@@ -50,7 +50,7 @@ func (h topicHandle) read(ctx context.Context, o api.ReadOptions) (api.ReadPage,
 	if err != nil {
 		return api.ReadPage{}, err
 	}
-	t, p := partition.topic, partition.log
+	t, p := partition.topic, partition.log.Partition
 	next, err := startOf(h.name, p, o)
 	if err != nil {
 		return api.ReadPage{}, err
@@ -61,7 +61,7 @@ func (h topicHandle) read(ctx context.Context, o api.ReadOptions) (api.ReadPage,
 	timeout := time.NewTimer(o.Wait)
 	defer timeout.Stop()
 	for waiting := o.Wait > 0; ; {
-		next, err = s.read(p, next)
+		next, err = s.read(h.b.shard.Log(p), next)
 		if err != nil {
 			return api.ReadPage{}, err
 		}
@@ -153,7 +153,7 @@ func (s *scan) full() bool {
 // read adds a partition's messages from next on, and returns where it stopped.
 // It stops at what retention has passed, and never skips it. Damage is an error only once it is the
 // first thing to read, so that all before it is served.
-func (s *scan) read(p *log.Partition, next record.Offset) (record.Offset, error) {
+func (s *scan) read(p shard.Log, next record.Offset) (record.Offset, error) {
 	var r api.Record
 blocks:
 	for !s.full() && next >= p.Start() {
@@ -169,7 +169,7 @@ blocks:
 		case err != nil:
 			return next, nil
 		case block == nil:
-			return max(next, end), nil // past any offsets that a repair has skipped
+			return max(next, end), nil // past any offsets that compaction has emptied, or a repair has skipped
 		}
 		if s.records == nil && s.selector == nil {
 			s.expect(int(p.End() - next))

@@ -14,7 +14,7 @@ import (
 
 func topicCommand() *cobra.Command {
 	return family("topic", "Manage created topics: partitioned logs that can be read again",
-		topicCreateCommand(), topicListCommand(), topicShowCommand(), topicAlterCommand(), topicReadCommand(), topicDeleteCommand())
+		topicCreateCommand(), topicListCommand(), topicShowCommand(), topicAlterCommand(), topicReadCommand(), topicGetCommand(), topicDeleteCommand())
 }
 
 func (s *session) topic(name string) (jsonform.TopicInfo, error) {
@@ -35,7 +35,8 @@ Publishing needs no created topic. Create one to read its messages again, to
 replay them into queues, or to share them in a consumer group.
 
   fanlog topic create orders --partitions 6
-  fanlog topic create metrics --retention 24h --compression lz4 --key-level 2`, func(s *session, args []string) error {
+  fanlog topic create metrics --retention 24h --compression lz4 --key-level 2
+  fanlog topic create prices --cleanup compact`, func(s *session, args []string) error {
 		return show(s, admin.PostTopic.HTTP(jsonform.NewTopic{Name: args[0], TopicConfig: config}), func(t *table, info jsonform.TopicInfo) {
 			t.say("created topic %q with %s", info.Name, count(len(info.PartitionOffsets), "partition"))
 		})
@@ -49,7 +50,7 @@ func topicAlterCommand() *cobra.Command {
 	cmd := command("alter TOPIC", `Change the settings that are given, and keep the rest.
 
 More partitions move keys: a key's new messages may be read before its old ones.
-If a shorter retention would discard messages, it asks first.
+If a shorter retention or compaction would discard messages, it asks first.
 
   fanlog topic alter orders --partitions 12
   fanlog topic alter orders --retention 30d --compression zstd`, func(s *session, args []string) error {
@@ -82,9 +83,41 @@ func topicListCommand() *cobra.Command {
 		}
 		return s.showEach(list, list.Topics, func(name string) ([]any, error) {
 			t, err := s.topic(name)
-			return []any{t.Name, len(t.PartitionOffsets), t.TotalMessages, roughSize(t.TotalSizeBytes), valueOr(t.Retention, "for ever")}, err
+			return []any{t.Name, len(t.PartitionOffsets), t.TotalMessages, roughSize(t.TotalSizeBytes), retentionText(t.TopicConfig)}, err
 		}, "NAME", "PARTITIONS", "MESSAGES", "SIZE", "RETENTION")
 	})
+}
+
+// retentionText is how long a topic keeps its messages.
+func retentionText(c jsonform.TopicConfig) string {
+	retention := valueOr(c.Retention, "for ever")
+	switch cleanup := api.Cleanup(valueOr(c.Cleanup, "")); {
+	case !cleanup.Deletes():
+		return "compacted"
+	case cleanup.Compacts():
+		return retention + ", compacted"
+	}
+	return retention
+}
+
+func topicGetCommand() *cobra.Command {
+	cmd := command("get TOPIC KEY", `Print a key's latest value in a compacted topic.
+It fails if the key has none, or has been deleted. With -o json it prints the whole message.
+
+  fanlog pub prices 1.25 --key apple
+  fanlog topic get prices apple
+  fanlog pub prices --key apple --null`, func(s *session, args []string) error {
+		r, err := call(s, admin.GetKey.HTTP(none, args[0], args[1]))
+		switch {
+		case err != nil:
+			return err
+		case s.format == formatJSON:
+			return s.json(r)
+		}
+		return s.value(r.ValueBytes())
+	})
+	cmd.Annotations = printsValues
+	return cmd
 }
 
 func topicShowCommand() *cobra.Command {

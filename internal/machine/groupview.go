@@ -100,6 +100,6 @@ func (g GroupView) describePartition(t *topicState, index int) api.GroupPartitio
 	if p.Committed >= 0 || g.state.reads(t) { // a Kafka member's topic counts from its first commit
 		p.Gap = g.m.gap(g.state, t.source(index))
 	}
-	p.Lag = partition.Count(g.ReadFrom(t.source(index)))
+	p.Lag = g.m.countFrom(t.source(index), g.ReadFrom(t.source(index)))
 	return p
 }

@@ -47,7 +47,7 @@ func (op *InjectOp) apply(m *Machine) error {
 		}
 		add = q.AddAgain
 	}
-	for _, run := range op.Runs {
+	for run := range m.uncompacted(op.Runs) {
 		if op.FairBy != q.Config.FairBy {
 			run.Tenant = 0 // and a regrouping finds it
 		}

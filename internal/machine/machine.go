@@ -22,6 +22,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine/table"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
 	"github.com/fanlog/fanlog/internal/machine/table/dedup"
+	"github.com/fanlog/fanlog/internal/machine/table/keyindex"
 	"github.com/fanlog/fanlog/internal/machine/table/retained"
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
 	"github.com/fanlog/fanlog/internal/storage/codec"
@@ -58,6 +59,7 @@ type Machine struct {
 	requests  dedup.Requests
 	producers dedup.Producers
 	retained  *retained.Table
+	keys      *keyindex.Table
 
 	steps int64 // see [Machine.Steps]
 
@@ -118,6 +120,7 @@ func (m *Machine) Load(logs *log.Store) error {
 	m.logs = logs
 	byID := m.loadNamespaces()
 	m.loadTopics(byID)
+	m.loadKeyIndexes()
 	m.loadQueues(byID)
 	m.loadExchanges(byID)
 	m.loadGroups(byID)

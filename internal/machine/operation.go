@@ -87,6 +87,8 @@ var operations = map[OpKind]Op{
 	61: new(TransactionOp),
 	62: new(ScheduleOp),
 	63: new(DeleteRetainedOp),
+	64: new(IndexKeysOp),
+	65: new(CompactOp),
 }
 
 const lastOfFormat1 OpKind = 44

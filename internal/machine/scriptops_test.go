@@ -150,6 +150,8 @@ var operations = map[string]func(*driver, *command) machine.Op{
 	"delete-topic": func(_ *driver, c *command) machine.Op {
 		return &machine.DeleteTopicOp{Namespace: c.namespace().Name, Name: c.word(), Force: c.flag("force"), IfEmpty: c.flag("if-empty")}
 	},
+	"index-keys": (*driver).indexKeys,
+	"compact":    (*driver).compact,
 	"truncate": func(d *driver, c *command) machine.Op {
 		return &machine.TruncateOp{Starts: []queue.Ref{d.position(c.word())}}
 	},

@@ -67,6 +67,7 @@ type checkpointer struct {
 	keeping      lock.Mutex
 	folderFormat format.Version // what FORMAT is known to say, at least
 	restUntil    time.Time      // of rewrites
+	overdue      *time.Timer    // wakes it for a topic's maximum compaction lag
 }
 
 // noteUnsaved counts an entry's bytes towards the next checkpoint.
@@ -283,7 +284,7 @@ func (c *checkpointer) markFolder(v format.Version) error {
 // one waits, on a busy broker.
 const reclaimRest = 10
 
-// reclaim rewrites the segments that only a few references keep.
+// reclaim rewrites the segments that only a few references keep, and those that compaction has thinned.
 //
 // Segments only count their references, so it has to go through all queues to
 // find them. It does so in the last checkpoint, which needs no lock, and is safe
@@ -293,11 +294,13 @@ func (c *checkpointer) reclaim(idle bool) error {
 	if !idle && start.Before(c.restUntil) {
 		return nil
 	}
-	sparse := c.logs.Sparse()
+	defer func() { c.restUntil = time.Now().Add(reclaimRest * time.Since(start)) }()
+	saved := c.state.Snapshot()
+	defer saved.Close()
+	sparse := c.logs.Sparse().With(c.compactable(saved, idle))
 	if len(sparse) == 0 {
 		return nil
 	}
-	defer func() { c.restUntil = time.Now().Add(reclaimRest * time.Since(start)) }()
 
 	if err := c.references(sparse.Mark); err != nil {
 		return err
@@ -330,7 +333,7 @@ func (c *checkpointer) rebuild(r *log.Rebuild) error {
 	if err := c.checkpointOrFail(); err != nil {
 		return err
 	}
-	if err := c.references(r.Mark); err != nil {
+	if err := errors.Join(c.references(r.Mark), c.markSurvivors(r)); err != nil {
 		return err
 	}
 	defer nudge(c.wake) // to save the new length

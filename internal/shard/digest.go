@@ -11,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/machine/table/keyindex"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/journal"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -96,7 +97,9 @@ func digestOf(ctx context.Context, v machine.Frozen, messages *Reader) (Digest, 
 	err := v.State.Err()
 	if messages != nil {
 		for _, p := range v.Partitions {
-			d.addRecords(p.Source, p.Start, int(p.End-p.Start))
+			for from, to := range keyindex.SavedSurvivors(v.State, p.Source).Stretches(p.Start, p.End) {
+				d.addRecords(p.Source, from, int(to-from))
+			}
 		}
 		err = machine.References(v.State, d.addRecords)
 	}

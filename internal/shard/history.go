@@ -62,7 +62,7 @@ type history struct {
 // historyHead is a span, at its next record.
 type historyHead struct {
 	machine.Span
-	partition *log.Partition
+	partition Log
 	block     *record.Block
 	index     int
 }
@@ -70,7 +70,11 @@ type historyHead struct {
 func (s *Shard) openHistory(spans []machine.Span) (*history, error) {
 	h := &history{s: s}
 	for _, span := range spans {
-		head := &historyHead{Span: span, partition: s.logs.Partition(span.Source)}
+		p := s.logs.Partition(span.Source)
+		if p == nil {
+			continue
+		}
+		head := &historyHead{Span: span, partition: s.Log(p)}
 		if more, err := h.load(head); err != nil {
 			return nil, err
 		} else if more {
@@ -103,9 +107,9 @@ func (h *history) advance() error {
 }
 
 // load moves a head to its first record at or after next, if it has one. What
-// retention or a deletion has taken meanwhile is skipped, and so is damage.
+// retention, compaction or a deletion has taken meanwhile is skipped, and so is damage.
 func (h *history) load(head *historyHead) (more bool, err error) {
-	for head.partition != nil && head.Next < head.End {
+	for head.Next < head.End {
 		if head.block != nil && head.Next < head.block.End() {
 			head.index = head.block.Find(head.Next)
 			head.Next = head.block.Offset(head.index)

@@ -49,6 +49,8 @@ type janitor struct {
 
 	// wake holds one token, which tells it to look again.
 	wake chan struct{}
+	// compactor is the same for that job, which each round wakes if a topic needs it.
+	compactor chan<- struct{}
 	// next, under the shard's lock, is when it will look, or zero if it is about to.
 	next record.Time
 }
@@ -229,10 +231,16 @@ func (j *janitor) expireMemos(now record.Time) error {
 func (j *janitor) enforceRetention(now record.Time) error {
 	configs := map[machine.Topic]api.TopicConfig{}
 	j.locked(func(v View) {
+		compacts := v.HasKeyIndexes()
 		for t := range v.Topics {
-			if config := t.Config(); config.Retention > 0 || config.RetentionBytes > 0 {
+			config := t.Config()
+			if config.Cleanup.Deletes() && (config.Retention > 0 || config.RetentionBytes > 0) {
 				configs[t] = config
 			}
+			compacts = compacts || config.Cleanup.Compacts()
+		}
+		if compacts {
+			nudge(j.compactor)
 		}
 	})
 	var starts []queue.Ref
@@ -249,7 +257,7 @@ func (j *janitor) enforceRetention(now record.Time) error {
 			}
 			if start, err := retainedFrom(p, config, now); err != nil && !errors.Is(err, log.ErrGone) {
 				errs = append(errs, err)
-			} else if start > p.Start() {
+			} else if start := j.beforeCompacted(p, start); start > p.Start() {
 				starts = append(starts, queue.Ref{Source: p.Source(), Offset: start})
 			}
 		}

@@ -61,6 +61,7 @@ const (
 	Janitor Job = iota
 	Checkpointer
 	Backfiller
+	Compactor
 	Courier
 	JobCount
 )

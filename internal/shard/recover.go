@@ -64,6 +64,7 @@ func (s *Shard) load(d disk.Disk) (err error) {
 	}
 	s.janitor.logs, s.reserve.unwritten = s.logs, s.logs.Unwritten
 	s.equipCheckpointer()
+	s.equipCompactor()
 	if err := s.machine.Load(s.logs); err != nil {
 		return err
 	}

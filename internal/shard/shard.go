@@ -65,6 +65,7 @@ type Shard struct {
 
 	topics       topicWatchers
 	janitor      janitor
+	compactor    compactor
 	courier      courier
 	checkpointer checkpointer
 	digests      digests
@@ -132,6 +133,7 @@ func (s *Shard) serve(c committer, v format.Version) error {
 	}
 	s.workers.Go(func() { s.janitor.run(s.running, s.options.Configured) })
 	s.workers.Go(s.runCourier)
+	s.workers.Go(func() { s.compactor.run(s.running) })
 	s.resumeBackfills()
 	return nil
 }

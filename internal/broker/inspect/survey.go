@@ -102,7 +102,7 @@ func (in *Inspector) topics(ctx context.Context, namespace string, limit int, vi
 		usage, appended := api.Usage{Name: t.Name()}, int64(0)
 		for index := range partitions[i] {
 			if p := in.shard.Partition(t.Source(index)); p != nil {
-				usage.Messages += p.Count(0)
+				usage.Messages += in.shard.CountMessages(p)
 				usage.Bytes += p.Size()
 				appended += t.CountStored(p.Source(), 0, p.End())
 			}

@@ -39,9 +39,9 @@ func (c *call) administer(declaration admin.Declaration, spec admin.Spec) error 
 		Ctx: c.ctx, Broker: c.broker, Host: c.door.broker, Number: number, DescribeRole: describeRole,
 		OnlyCreate: spec.Is(admin.MayCreate) && c.r.Header.Get("If-None-Match") == "*",
 	}
-	for i, segment := range c.route.segments {
+	for _, segment := range c.route.segments {
 		if strings.HasPrefix(segment, "{") {
-			request.Names = append(request.Names, c.segments[i])
+			request.Names = append(request.Names, c.param(strings.Trim(segment, "{.}")))
 		}
 	}
 	if spec.Is(admin.Secret) {

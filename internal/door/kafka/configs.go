@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -129,6 +130,10 @@ func (c *conn) checkRetentionKept(topic string, current, given api.TopicConfig) 
 	switch {
 	case err != nil:
 		return err
+	case given.Cleanup == "" && current.Cleanup != resolved.Cleanup:
+		return fmt.Errorf("%w: AlterConfigs replaces all settings, and leaving out cleanup.policy would make it %s and discard messages: give it too, or use IncrementalAlterConfigs", errConfig, resolved.Cleanup)
+	case !cmp.Or(given.Cleanup, resolved.Cleanup).Deletes():
+		return nil
 	case given.Retention == 0 && loss.Lowers(current.Retention, resolved.Retention):
 		name = "retention.ms"
 	case given.RetentionBytes == 0 && loss.Lowers(current.RetentionBytes, resolved.RetentionBytes):

@@ -113,7 +113,7 @@ func (f *fetching) gather(r *read, p broker.Partition) error {
 		end := p.Range().Latest
 		block, err := p.Block(r.next)
 		if block == nil && err == nil && r.next < end && r.found == nil && f.version >= emptyBatchVersion {
-			r.answer.RecordBatches = emptyBatch(end - 1)
+			r.answer.RecordBatches, f.urgent = emptyBatch(end-1), true
 		}
 		if block == nil {
 			return err

@@ -61,10 +61,13 @@ const (
 // settings has every topic config of Kafka 2.8 to 4.1.
 var settings = []setting{
 	// The broker follows these, on every door.
-	keptWord("cleanup.policy", "delete"),
-	keptLong("delete.retention.ms", 0, 86_400_000),
-	keptLong("max.compaction.lag.ms", 1, math.MaxInt64),
-	keptLong("min.compaction.lag.ms", 0, 0),
+	{
+		name: "cleanup.policy", kind: kmsg.ConfigTypeList, takes: "delete, compact, or both with a comma",
+		get: func(c api.TopicConfig) string { return string(c.Cleanup) }, set: setCleanup,
+	},
+	period("delete.retention.ms", 0, 86_400_000, func(c *api.TopicConfig) *time.Duration { return &c.DeleteRetention }),
+	period("max.compaction.lag.ms", 1, math.MaxInt64, func(c *api.TopicConfig) *time.Duration { return &c.MaxCompactionLag }),
+	period("min.compaction.lag.ms", 0, 0, func(c *api.TopicConfig) *time.Duration { return &c.MinCompactionLag }),
 	{
 		name: compressionType, kind: kmsg.ConfigTypeString, fallback: "producer", takes: "producer, uncompressed, gzip, snappy, lz4 or zstd",
 		get: getCompression, set: setCompression,
@@ -108,6 +111,46 @@ var settings = []setting{
 	keptInt("segment.index.bytes", 4, 10<<20),
 	keptLong("segment.jitter.ms", 0, 0),
 	keptLong("segment.ms", 1, 604_800_000),
+}
+
+// setCleanup takes the policies in any order.
+func setCleanup(c *api.TopicConfig, value string) bool {
+	policies := strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ' ' })
+	slices.Sort(policies)
+	c.Cleanup = api.Cleanup(strings.Join(slices.Compact(policies), ","))
+	return value == "" || c.Cleanup == api.CleanupDelete || c.Cleanup.Compacts()
+}
+
+// period is one of compaction's, in milliseconds. Kafka's largest number is for ever.
+func period(name string, least, fallback int64, field func(*api.TopicConfig) *time.Duration) setting {
+	const longest = math.MaxInt64 / time.Millisecond * time.Millisecond
+	return setting{
+		name: name, kind: kmsg.ConfigTypeLong, fallback: strconv.FormatInt(fallback, 10), takes: fmt.Sprintf("a whole number from %d", least),
+		get: func(c api.TopicConfig) string {
+			millis := max(*field(&c), 0).Milliseconds()
+			if *field(&c) >= longest {
+				millis = math.MaxInt64
+			}
+			if *field(&c) == 0 || millis == fallback {
+				return ""
+			}
+			return strconv.FormatInt(millis, 10)
+		},
+		set: func(c *api.TopicConfig, value string) bool {
+			n, err := strconv.ParseInt(value, 10, 64)
+			switch {
+			case value == "":
+				*field(c) = 0
+			case err != nil || n < least:
+				return false
+			case n == 0 || (n == math.MaxInt64 && n == fallback):
+				*field(c) = api.None
+			default:
+				*field(c) = time.Duration(min(n, longest.Milliseconds())) * time.Millisecond
+			}
+			return true
+		},
+	}
 }
 
 func getCompression(c api.TopicConfig) string {

@@ -17,6 +17,10 @@ var (
 		"GET /topics/{topic}", "FL.TOPIC.INFO namespace topic",
 		onTopic(func(r *Request, t api.Topic, _ Nothing) (api.TopicInfo, error) { return t.Info(r.Ctx) }))
 
+	GetKey = declare[Nothing, jsonform.Record]("getKey", "Get a key's latest message in a compacted topic",
+		"GET /topics/{topic}/keys/{key...}", "FL.TOPIC.GET namespace topic key",
+		onTopic(func(r *Request, t api.Topic, _ Nothing) (api.Record, error) { return t.Get(r.Ctx, []byte(r.Names[1])) }))
+
 	CreateTopic = declareRESP[jsonform.TopicConfig, Nothing]("FL.TOPIC.CREATE namespace topic [settings]", making(api.Broker.CreateTopic))
 
 	EnsureTopic = declareRESP[jsonform.TopicConfig, Nothing]("FL.TOPIC.ENSURE namespace topic [settings]", making(api.Broker.EnsureTopic))

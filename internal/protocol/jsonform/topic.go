@@ -74,7 +74,7 @@ type TopicInfo struct {
 // PartitionInfo is the shape of [api.PartitionInfo].
 type PartitionInfo struct {
 	OffsetRange
-	Messages  int64 `json:"messages" doc:"Less than the range if a repair has skipped offsets."`
+	Messages  int64 `json:"messages" doc:"Less than the range after compaction, or if a repair has skipped offsets."`
 	SizeBytes int64 `json:"size_bytes"`
 }
 

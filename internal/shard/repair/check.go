@@ -221,6 +221,10 @@ func (x *checker) checkStored() (err error) {
 	if err != nil {
 		return err
 	}
+	if log, sound := loaded.Offline().AuditKeyIndexes(); !sound {
+		x.inexact = true
+		x.found("%s: the index of the keys of log %d does not fit together", x.disk.Path(datadir.StateFile), log)
+	}
 	queues := loaded.Offline().Queues()
 	for _, q := range queues {
 		tally, err := queue.Audit(x.state, q.ID(), x.survey.Held)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/machine/table/keyindex"
 	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/format"
@@ -180,6 +181,9 @@ func (x *checker) salvageRecords() error {
 }
 
 func (x *checker) reopen() (err error) {
+	if x.inexact && keyindex.Reset(x.state) {
+		x.did("compacted topics will be indexed again: until then readers may see replaced messages, and a deleted key can return if its old value was still on disk")
+	}
 	x.logs, err = log.Open(x.disk, x.state, log.Options{})
 	if err == nil {
 		err = x.machine.Load(x.logs)

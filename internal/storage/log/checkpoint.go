@@ -43,7 +43,7 @@ func (s *Store) Freeze(into *state.Store) (*Checkpoint, error) {
 	}
 	// First, so that what nobody needs is neither written nor synced.
 	for _, p := range s.changed {
-		p.discard(func(seg *segment) bool { return seg.spent() && seg.pins == 0 })
+		p.discard(func(seg *segment) bool { return (seg.spent() || seg.emptied) && seg.pins == 0 })
 	}
 
 	c := &Checkpoint{store: s, grown: make(map[*segment]growth, len(s.grown)), spentPins: map[*segment]int64{}}

@@ -161,7 +161,7 @@ func (seg *segment) mend(ctx context.Context, damaged []extent, edition uint32, 
 			continue
 		}
 		r.fetched = append(r.fetched, got.blocks...)
-		worthRebuilding = worthRebuilding || len(got.blocks) > 0 || e.offset < seg.partition.Start()
+		worthRebuilding = worthRebuilding || len(got.blocks) > 0 || e.offset < max(seg.partition.Start(), seg.partition.Horizon())
 		if got.obstacle != nil {
 			obstacle = got.obstacle
 		}

@@ -13,13 +13,14 @@ import (
 // Partition is one sequence of blocks.
 //
 // Always: 0 <= start <= end, and segments hold every offset between the two,
-// but for those that a repair has skipped.
+// but for those that a repair has skipped or compaction has emptied.
 type Partition struct {
 	store  *Store
 	source record.Source
 	folder string
 
 	start, end, pinned atomic.Int64
+	horizon            atomic.Int64
 	dropped            atomic.Bool
 	oldest             atomic.Pointer[oldestBlock]
 

@@ -15,6 +15,8 @@ var ErrMarks = errors.New("the references do not match the segment")
 type Rewrite struct {
 	segment *segment
 	pins    int64 // at the checkpoint
+	// compacting is nil for a segment that retention has passed.
+	compacting *compacting
 
 	marks  int64
 	needed []uint64 // a bit for each offset
@@ -48,6 +50,9 @@ func (r *Rewrite) Run() error {
 	if r.marks != r.pins {
 		return r.mismatch("%d marks for %d pins", r.marks, r.pins)
 	}
+	if r.compacting != nil {
+		return r.compact()
+	}
 	if r.unique == int64(r.segment.end-r.segment.base) {
 		return nil
 	}
@@ -67,10 +72,18 @@ func (r *Rewrite) mismatch(format string, got, want int64) error {
 
 // copyNeeded writes the new file, and gives up once it is half the old one.
 func (r *Rewrite) copyNeeded(v view, d *draft) (worthwhile bool, _ error) {
-	var found int64
+	found, fits, err := r.copyUpTo(v.size/2, v, d)
+	if fits && found != r.unique {
+		return false, r.mismatch("it holds %d of %d marked records", found, r.unique)
+	}
+	return fits, err
+}
+
+// copyUpTo copies and counts the marked records, unless they take more than so many bytes.
+func (r *Rewrite) copyUpTo(most int64, v view, d *draft) (found int64, fits bool, _ error) {
 	for b, err := range v.blocks() {
 		if err != nil {
-			return false, err
+			return 0, false, err
 		}
 		kept := r.keep(b)
 		if kept == nil {
@@ -78,14 +91,11 @@ func (r *Rewrite) copyNeeded(v view, d *draft) (worthwhile bool, _ error) {
 		}
 		d.add(kept)
 		found += int64(kept.Len())
-		if d.err != nil || d.out.end()+trailerSize > v.size/2 {
-			return false, d.err
+		if d.err != nil || d.out.end()+trailerSize > most {
+			return 0, false, d.err
 		}
 	}
-	if found != r.unique {
-		return false, r.mismatch("it holds %d of %d marked records", found, r.unique)
-	}
-	return true, nil
+	return found, true, nil
 }
 
 // keep returns the needed part of b, or nil.

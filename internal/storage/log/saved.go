@@ -15,6 +15,8 @@ import (
 const (
 	savedDeleted = 1 << iota // and the files may still be there
 	savedSealed
+	// removedShift is where a segment's flags count the records that compaction has freed.
+	removedShift = 8
 )
 
 func highestLogKey() state.Key { return state.Partitions.Key() }
@@ -86,7 +88,7 @@ func (seg *segment) encode() []byte {
 	}
 	seg.partition.mu.RLock()
 	defer seg.partition.mu.RUnlock()
-	return seg.timestamps.encode(encodeNumbers(flags, int64(seg.end), seg.size, seg.pins,
+	return seg.timestamps.encode(encodeNumbers(flags|seg.removed<<removedShift, int64(seg.end), seg.size, seg.pins,
 		int64(seg.firstTime), int64(seg.lastTime), int64(seg.secret), int64(seg.edition)))
 }
 
@@ -98,7 +100,7 @@ func (p *Partition) decodeSegment(key, value []byte) (*segment, bool) {
 		(*int64)(&seg.firstTime), (*int64)(&seg.lastTime), &secret, &edition)
 	seg.timestamps = decodeZones(zones, seg.end)
 	seg.gone.Store(flags&savedDeleted != 0)
-	seg.sealed = flags&savedSealed != 0
+	seg.sealed, seg.removed = flags&savedSealed != 0, flags>>removedShift
 	seg.secret, seg.edition = uint32(secret), uint32(edition)
 	seg.written, seg.writtenBack = seg.size, seg.size/writebackBytes*writebackBytes
 	return seg, ok

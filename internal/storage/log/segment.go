@@ -22,6 +22,7 @@ type segment struct {
 	shape                 // guarded by partition.mu
 	timestamps    zoneMap // likewise; a hidden log has none
 	gone          atomic.Bool
+	compaction
 	// reading is held by readers, and exclusively to replace or remove the
 	// files. It is taken before partition.mu.
 	reading sync.RWMutex

@@ -26,6 +26,7 @@ func (s *Store) Tidy(idle bool) {
 	s.spent.mu.Lock()
 	defer s.spent.mu.Unlock()
 	s.spent.idle = idle
+	s.spent.sealWasteful()
 }
 
 func (s *Store) shouldSeal(seg *segment, quiet bool) bool {
@@ -45,6 +46,7 @@ type spentSegments struct {
 	mu         sync.Mutex
 	candidates map[*segment]*candidate
 	rewritten  []*segment // since the last Freeze
+	wasteful   []*segment // for the next Tidy to seal
 	idle       bool       // as the last Tidy was told
 }
 
@@ -132,12 +134,18 @@ func (s *Store) Sparse() Rewrites {
 	for _, r := range offers {
 		s.spent.candidates[r.segment].offered = r.pins
 	}
-	slices.SortFunc(offers, func(a, b *Rewrite) int { return a.compare(b.segment.partition.source, b.segment.base) })
-	return offers
+	return offers.With(nil)
 }
 
 // Rewrites is offered segments, sorted.
 type Rewrites []*Rewrite
+
+// With returns these and others together.
+func (rs Rewrites) With(others Rewrites) Rewrites {
+	all := slices.Concat(rs, others)
+	slices.SortFunc(all, func(a, b *Rewrite) int { return a.compare(b.segment.partition.source, b.segment.base) })
+	return all
+}
 
 // compare places r's segment before, around or after an offset.
 func (r *Rewrite) compare(src record.Source, o record.Offset) int {

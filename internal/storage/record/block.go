@@ -228,6 +228,18 @@ func (b *Block) Keep(keep func(i int) bool) *Block {
 	return block
 }
 
+// Part returns the chosen records from one offset up to another, for reading. Unlike Keep it
+// encodes nothing, so the result has no body of its own, and must not be stored.
+func (b *Block) Part(from, to Offset, keep func(Offset) bool) *Block {
+	part := &content{body: b.body, records: b.records, codec: b.codec}
+	for i := b.Find(from); i < b.Len() && b.Offset(i) < to; i++ {
+		if keep(b.Offset(i)) {
+			part.entries = append(part.entries, b.entries[i])
+		}
+	}
+	return &Block{b.Stamp, part}
+}
+
 // Checksum sums the records. It does not depend on the bytes that a compressor chose,
 // which may differ between its releases.
 func (b *Block) Checksum() uint32 {

@@ -37,6 +37,7 @@ func (w *world) startClients() {
 		"pull2":  (*client).work,
 		"reader": (*client).look,
 		"group":  (*client).follow,
+		"table":  newTableWriter(),
 		"asker":  (*client).askQuestion,
 		"answer": (*client).answerQuestion,
 	} {

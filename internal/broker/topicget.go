@@ -1,0 +1,32 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/fanlog/fanlog/api"
+)
+
+// Get needs the right to the whole log, since the key's message may have any topic in it.
+func (h topicHandle) Get(ctx context.Context, key []byte) (api.Record, error) {
+	if err := h.guard.MayReadLog(h.name); err != nil {
+		return api.Record{}, err
+	}
+	ctx, err := h.b.shard.Confirm(ctx)
+	if err != nil {
+		return api.Record{}, err
+	}
+	t, _, err := h.find(ctx)
+	if err != nil {
+		return api.Record{}, err
+	}
+	r, found, err := h.b.shard.Newest(ctx, t, key)
+	switch {
+	case err != nil:
+		return api.Record{}, err
+	case !found:
+		return api.Record{}, api.ErrNotFound.Withf("topic %q has no message with key %.256q", h.name, key)
+	case r.Value == nil:
+		return api.Record{}, api.ErrNotFound.Withf("key %.256q of topic %q has been deleted, by the tombstone at offset %d of partition %d", key, h.name, r.Offset, r.Partition)
+	}
+	return r, nil
+}

@@ -1,0 +1,42 @@
+package kafka
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func TestClientsReadACompactedTopicToItsEnd(t *testing.T) {
+	d := openDoor(t)
+	producer := d.franz(kgo.DefaultProduceTopic("table"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	table := kmsg.CreateTopicsRequestTopic{Topic: "table", NumPartitions: 2, ReplicationFactor: 1}
+	for name, value := range map[string]string{"cleanup.policy": "delete, compact", "delete.retention.ms": "0", "max.compaction.lag.ms": "1"} {
+		table.Configs = append(table.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+	}
+	created := must((&kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{table}}).RequestWith(d.ctx, producer))
+	hasCode(t, "creating", created.Topics[0].ErrorCode, nil)
+	same(t, "without a key", producer.ProduceSync(d.ctx, kgo.StringRecord("x")).FirstErr(), error(kerr.InvalidRecord))
+
+	var records []*kgo.Record
+	for _, value := range []string{"a1", "b1", "c1", "a2", "c2", "d1"} {
+		records = append(records, &kgo.Record{Partition: 1, Key: []byte(value[:1]), Value: []byte(value)})
+	}
+	ok(producer.ProduceSync(d.ctx, append(records, &kgo.Record{Partition: 1, Key: []byte("d")})...).FirstErr())
+	topic := must(d.Topic(d.ctx, "table"))
+	same(t, "latest", string(must(topic.Get(d.ctx, []byte("a"))).Value), "a2")
+	d.until("compaction", func() bool { return must(topic.Info(d.ctx)).Partitions[1].Messages == 3 })
+
+	const want = "b1@1 a2@3 c2@4 "
+	got := ""
+	for _, r := range d.poll(d.franz(kgo.ConsumeTopics("table")), 3) {
+		got += fmt.Sprintf("%s@%d ", r.Value, r.Offset)
+	}
+	same(t, "franz-go", got, want)
+	p := ask[*kmsg.FetchResponse](d.connect(), fetchFrom("table", 0, 5)).Topics[0].Partitions[1]
+	_, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: 5}, &p, kgo.DefaultDecompressor(), nil)
+	same(t, "position and end", []int64{next, p.HighWatermark}, []int64{7, 7})
+	same(t, "kcat", d.runKcat("", "-C", "-t", "table", "-e", "-q", "-f", "%s@%o "), want)
+}
