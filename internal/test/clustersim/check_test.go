@@ -157,6 +157,7 @@ func (w *world) finish() {
 	w.rest()
 	w.clients.Wait()
 	w.audit()
+	w.errander.audit()
 	w.await(mendTime, "agreement of the digests", w.compareDigests)
 }
 

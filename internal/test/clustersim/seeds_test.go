@@ -47,6 +47,7 @@ func TestSeeds(t *testing.T) {
 				w.stumble()
 				w.form()
 				w.startClients()
+				w.startErrands()
 				w.storm()
 			})
 		})

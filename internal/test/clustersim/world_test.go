@@ -53,6 +53,7 @@ type world struct {
 	settings settings
 	network  *network
 	model    *model
+	errander *errander // nil unless it has been started
 	// endpoint is where every push leads.
 	endpoint *pushtest.Endpoint
 

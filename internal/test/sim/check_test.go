@@ -58,6 +58,7 @@ func (s *simulation) check(thorough bool) (revived bool) {
 
 func (w *world) check(v view) error {
 	names, err := v.Namespaces(v.ctx)
+	names = without(names, errandSpace)
 	if err != nil || len(names) != len(w.spaces) {
 		return fmt.Errorf("the broker has the namespaces %v, and the model %d: %w", names, len(w.spaces), err)
 	}

@@ -74,6 +74,7 @@ func (s *simulation) proceed() {
 	if !s.oneIn(4) || s.overflowing() {
 		s.runJanitor()
 	}
+	s.runCourier()
 	s.runCheckpointer(pick(s, 0, 0, 1, 2, 100))
 	s.check(s.oneIn(8))
 	if s.tight && s.oneIn(6) {

@@ -64,6 +64,7 @@ type client struct {
 	deliveries []delivery
 	producers  [2]producer
 	sequenced  sequenced
+	errands    errands
 	device     device
 	visits     int
 	mqtt       *mqttsession.Service
@@ -96,6 +97,7 @@ var actions = []action{
 	{5, (*simulation).alterQueue},
 	{1, (*simulation).pauseQueue},
 	{1, (*simulation).deleteQueue},
+	{8, (*simulation).useErrands},
 	{3, (*simulation).retry},
 	{3, (*simulation).purge},
 	{2, (*simulation).replay},

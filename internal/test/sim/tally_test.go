@@ -27,6 +27,9 @@ const (
 	forbiddenPublish
 	dueWill
 	sharedDelivery
+	deadLetterSeen
+	movedMessage
+	cutInErrand
 	eventCount
 )
 
@@ -34,6 +37,7 @@ var eventNames = [eventCount]string{
 	"power cuts", "kills", "cuts in recovery", "cuts in a checkpoint", "cuts in a rewrite",
 	"failed syncs", "refusals by a full disk", "unknown outcomes", "checkpoints", "rewrites", "repeated batches",
 	"waiting pulls served", "schema violations", "forbidden publishes", "wills", "shared deliveries",
+	"sightings of dead letters", "moved messages", "cuts in an errand",
 }
 
 // tally counts events.
