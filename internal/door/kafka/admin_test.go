@@ -63,7 +63,7 @@ func TestBadTopicsAreRefusedWithKafkasCodes(t *testing.T) {
 		{"t", 1, 3, "retention.ms", "1", kerr.InvalidReplicationFactor},
 		{"t", 1, 1, "retention.ms", "soon", kerr.InvalidConfig},
 		{"t", 1, 1, "compression.type", "rar", kerr.InvalidConfig},
-		{"t", 1, 1, "cleanup.policy", "compact", kerr.InvalidConfig},
+		{"t", 1, 1, "cleanup.policy", "shred", kerr.InvalidConfig},
 		{"t", 1, 1, "segment.ms", "0", kerr.InvalidConfig},
 		{"t", 1, 1, "segment.mss", "1", kerr.InvalidConfig},
 		{"t", 1, 1, "min.insync.replicas", "2", kerr.InvalidConfig},
