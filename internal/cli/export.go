@@ -39,7 +39,7 @@ byte. They go to stdout, or to a new FILE, which appears only once it is whole.
 Of a queue it writes every unfinished message: pause it to get an exact copy.
 
   fanlog export --queue billing --state failed failed.jsonl
-  fanlog export --topic orders --since 24h --where "region = 'eu'" | gzip > eu.jsonl.gz`, e.run)
+  fanlog export --topic orders --since 24h --where 'version = 1' | gzip > old.jsonl.gz`, e.run)
 	cmd.ValidArgsFunction = nil // so that a shell offers files
 	aText.flag(cmd, &e.queue, "queue,q", "the queue to export")
 	aText.flag(cmd, &e.topic, "topic,t", "the created topic to export")

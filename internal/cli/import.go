@@ -52,7 +52,7 @@ would keep, and names it. Without FILE it reads stdin.
 
   fanlog import failed.jsonl
   fanlog import failed.jsonl --queue billing-test
-  zcat eu.jsonl.gz | fanlog import --topic archive`, im.run)
+  zcat old.jsonl.gz | fanlog import --topic archive`, im.run)
 	cmd.ValidArgsFunction = nil // so that a shell offers files
 	aText.flag(cmd, &im.queue, "queue,q", "send every message to this queue alone")
 	aText.flag(cmd, &im.topic, "topic,t", "publish every message under this name, in place of its topic's first level")

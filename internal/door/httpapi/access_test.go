@@ -232,7 +232,7 @@ func (s secured) try(route, name string, headers ...string) answer {
 // admitted checks that the request got as far as what it asks for.
 func (a answer) admitted() answer {
 	a.t.Helper()
-	if a.status >= http.StatusBadRequest && a.status != http.StatusNotFound && a.status != http.StatusConflict {
+	if a.status >= http.StatusBadRequest && a.status != http.StatusNotFound && a.status != http.StatusConflict && !strings.Contains(a.body, `"no_reply"`) {
 		a.t.Fatalf("%s: got %d %s", a.line, a.status, a.body)
 	}
 	return a

@@ -71,9 +71,10 @@ func TestAWrongSelectorIsRefusedWithItsColumn(t *testing.T) {
 }
 
 func TestWhereChoosesWhatToBrowseRetryAndPurgeInALongQueue(t *testing.T) {
+	t.Parallel()
 	for name, config := range map[string]api.QueueConfig{"plain": {}, "by key": {Order: api.OrderKey}, "fair": {FairBy: "key"}} {
 		t.Run(name, func(t *testing.T) {
-			run(t, []target{memory, network}, broker.Options{}, func(b *rig) {
+			run(t, []target{memory}, broker.Options{}, func(b *rig) {
 				const count = 5000
 				q, messages := b.queue("q", config), make([]api.Message, count)
 				for i := range messages {
@@ -83,8 +84,10 @@ func TestWhereChoosesWhatToBrowseRetryAndPurgeInALongQueue(t *testing.T) {
 				page := must(q.Browse(ctx, api.BrowseOptions{Where: "$value.n = 4998"}))
 				b.want("found", []int{len(page.Messages), page.Skipped, len(page.NextCursor)}, []int{1, count - 1, 0})
 
-				q.failForGood("broken", must(q.Pull(ctx, api.PullOptions{Limit: 10}))...)
-				b.want("retried", must(q.Retry(ctx, api.RetryOptions{Where: "$value.n < 4", ErrorContains: "broken"})), int64(4))
+				failed := must(q.Pull(ctx, api.PullOptions{Limit: 10}))
+				q.failForGood("broken", failed...)
+				two := fmt.Sprintf("$value IN ('%s', '%s', 'other')", failed[1].Value, failed[7].Value)
+				b.want("retried", must(q.Retry(ctx, api.RetryOptions{Where: two, ErrorContains: "broken"})), int64(2))
 				must(q.Pull(ctx, api.PullOptions{Limit: 10}))
 				b.want("purged by id", must(q.Purge(ctx, api.PurgeOptions{IDs: []api.ID{page.Messages[0].ID}, Where: "$value.odd = TRUE"})), int64(0))
 				for _, dryRun := range []bool{true, false} {

@@ -121,9 +121,6 @@ func (c *client) declare() error {
 		if _, err := b.EnsureTopic(ctx, logTopic, api.TopicConfig{Partitions: partitions}); err != nil {
 			return err
 		}
-		if _, err := b.EnsureQueue(ctx, questions, questionsConfig); err != nil {
-			return err
-		}
 		_, err := b.EnsureQueue(ctx, queueName, api.QueueConfig{
 			Filters: []string{logTopic, plainTopic}, Lease: time.Second, Grace: time.Second, MaxAttempts: 1000, Backoff: api.Backoff{Initial: api.None},
 		})

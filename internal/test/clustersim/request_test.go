@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -15,13 +16,18 @@ const questions = "questions"
 
 var questionsConfig = api.QueueConfig{Filters: []string{questions}, Where: "number < 80", Lease: time.Second, KeepCompleted: api.None}
 
+// awaitsUpgrade tells the refusal of a cluster that still runs format 1.
+func awaitsUpgrade(err error) bool {
+	return errors.Is(err, api.ErrInvalid) && strings.Contains(err.Error(), "finish the upgrade")
+}
+
 // askQuestion wants its own answer or none, whichever node leads by then.
 func (c *client) askQuestion() {
 	number := c.random.IntN(100)
 	question := api.Message{Topic: questions, Value: fmt.Append(nil, c.random.Uint64()), Headers: api.Headers{{Key: "number", Value: strconv.Itoa(number)}}}
 	reply, _ := ask(c, fmt.Sprint("ask question ", number), func(ctx context.Context, b api.Broker) (api.Record, error) { // an error gives none
 		reply, err := b.Request(ctx, question)
-		if errors.Is(err, api.ErrNoReply) {
+		if errors.Is(err, api.ErrNoReply) || awaitsUpgrade(err) {
 			err = nil
 		}
 		return reply, err
@@ -33,8 +39,10 @@ func (c *client) askQuestion() {
 
 func (c *client) answerQuestion() {
 	_ = c.call("answer", func(ctx context.Context, b api.Broker) error { // the question then comes again
-		q, err := b.Queue(ctx, questions)
-		if err != nil {
+		q, err := b.EnsureQueue(ctx, questions, questionsConfig)
+		if awaitsUpgrade(err) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		pulled, err := q.Pull(ctx, api.PullOptions{Wait: callTime / 2})
