@@ -59,6 +59,7 @@ func hasCode(t testing.TB, what string, got int16, want error) {
 // door is a running server with the topic "orders", of three partitions.
 type door struct {
 	api.Broker
+	core *broker.Broker
 	t    testing.TB
 	ctx  context.Context
 	addr string
@@ -75,7 +76,7 @@ func openDoorWith(t testing.TB, options broker.Options, doorOptions Options) *do
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	s, served := New(b, doorOptions), make(chan error, 1)
 	go func() { served <- s.Serve(l) }()
-	d := &door{Broker: b.Namespace(""), t: t, ctx: ctx, addr: l.Addr().String(), stop: sync.OnceFunc(func() {
+	d := &door{Broker: b.Namespace(""), core: b, t: t, ctx: ctx, addr: l.Addr().String(), stop: sync.OnceFunc(func() {
 		cancel()
 		ok(s.Shutdown(context.Background()))
 		ok(<-served)

@@ -108,3 +108,41 @@ func TestBadSchemasAreRefused(t *testing.T) {
 		b.want("subjects", len(must(schemas.Subjects(ctx))), 0)
 	})
 }
+
+func TestSchemasOfAnyTypeValidateValuesByTheirPrefix(t *testing.T) {
+	eachDurable(t, func(b *rig) {
+		avro := func(text string, references ...api.SchemaReference) api.SchemaSource {
+			return api.SchemaSource{Type: api.SchemaAvro, Schema: text, References: references}
+		}
+		schemas := b.Schemas()
+		check(schemas.SetConfig(ctx, "", api.SchemaConfig{Compatibility: api.CompatibilityBackwardTransitive, Validate: true}))
+		tag := must(schemas.RegisterSource(ctx, "tag", avro(`{"type":"enum","name":"Tag","symbols":["NEW"]}`)))
+		first := avro(`["Tag"]`, api.SchemaReference{Name: "Tag", Subject: "tag", Version: 1})
+		b.want("ids", []int{tag.ID, must(schemas.RegisterSource(ctx, "orders-value", first)).ID}, []int{1, 2})
+		must(schemas.RegisterSource(ctx, "orders-value", avro(`["Tag","int"]`, first.References...)))
+		must(schemas.Register(ctx, "users-value", withID))
+		b.restart(0)
+
+		schemas = b.Schemas()
+		b.want("source", must(schemas.Source(ctx, 2)), first)
+		b.want("the same schema elsewhere", must(schemas.RegisterSource(ctx, "refunds-value", first)).ID, 2)
+		b.want("checked", len(must(schemas.CheckSource(ctx, "orders-value", api.Latest, avro(`"int"`)))), 1)
+		b.refused(schemas.DeleteVersion(ctx, "tag", 1), api.ErrNotEmpty, "refers")
+		for _, c := range [][3]string{
+			{"orders/eu", "\x00\x00\x00\x00\x02\x00\x00"},
+			{"orders", "\x00\x00\x00\x00\x03\x02\x0e"},
+			{"orders", "\x00\x00\x00\x00\x02\x02\x0e", "version 1"},
+			{"orders", "\x00\x00\x00\x00\x01\x00", "schema 1"},
+			{"orders", "\x02\x0e", "serializer"},
+			{"users", "a subject of Register is for the topic of its whole name"},
+			{"users-value", "\x00\x00\x00\x00\x04" + `{"id":1}`},
+			{"users-value", "\x00\x00\x00\x00\x04{}", "id"},
+		} {
+			if _, err := b.Publish(ctx, api.Message{Topic: c[0], Value: []byte(c[1])}); c[2] == "" {
+				check(err)
+			} else {
+				b.refused(err, api.ErrSchemaViolation, c[2])
+			}
+		}
+	})
+}

@@ -221,7 +221,11 @@ func (p *printer) service(s *pb.ServiceDescriptorProto) {
 		p.options(s.GetOptions())
 		for _, m := range s.GetMethod() {
 			head := fmt.Sprintf("rpc %s(%s%s) returns (%s%s)", m.GetName(), stream[m.GetClientStreaming()], m.GetInputType(), stream[m.GetServerStreaming()], m.GetOutputType())
-			p.block(head, func() { p.options(m.GetOptions()) })
+			if len(optionsOf(m.GetOptions())) == 0 {
+				p.line("%s;", head)
+			} else {
+				p.block(head, func() { p.options(m.GetOptions()) })
+			}
 		}
 	})
 }

@@ -19,11 +19,28 @@ import (
 	"github.com/fanlog/fanlog/internal/rules/schema"
 )
 
-// open finds which of the file's messages a value is. Confluent's serializers put its place
-// first, in zigzag varints, with a lone 0 for the first message:
+// open checks a value, and finds which of the file's messages it is. The serializer for kafkajs
+// writes no indexes, so a value that does not fit with them may be the first message as a whole.
+func (s *Schema) open(value []byte) (protoreflect.MessageDescriptor, []byte, error) {
+	c := check{steps: schema.StepsFor(len(value))}
+	m, rest, err := s.cutIndexes(value)
+	if err == nil {
+		err = c.message(m, rest, 0)
+	}
+	if messages := s.file.Messages(); err != nil && messages.Len() > 0 && c.message(messages.Get(0), value, 0) == nil {
+		return messages.Get(0), value, nil
+	}
+	if err != nil {
+		return nil, nil, api.ErrSchemaViolation.Withf("the value does not fit the Protobuf schema: %.512v", err)
+	}
+	return m, rest, nil
+}
+
+// cutIndexes reads the place of a message in its file, which Confluent's serializers put first.
+// They are zigzag varints, with a lone 0 for the first message:
 //
 //	count  index...  message
-func (s *Schema) open(value []byte) (m protoreflect.MessageDescriptor, rest []byte, _ error) {
+func (s *Schema) cutIndexes(value []byte) (m protoreflect.MessageDescriptor, rest []byte, _ error) {
 	next := func() int64 {
 		n, size := binary.Varint(value)
 		if size <= 0 {
@@ -39,7 +56,7 @@ func (s *Schema) open(value []byte) (m protoreflect.MessageDescriptor, rest []by
 			index = next()
 		}
 		if index < 0 || index >= int64(messages.Len()) {
-			return nil, nil, api.ErrSchemaViolation.Withf("the value does not fit the Protobuf schema: index %d after its prefix names no message", level+1)
+			return nil, nil, fmt.Errorf("index %d after its prefix names no message", level+1)
 		}
 		m = messages.Get(int(index))
 		messages = m.Messages()
@@ -50,15 +67,8 @@ func (s *Schema) open(value []byte) (m protoreflect.MessageDescriptor, rest []by
 // Validate fails with [api.ErrSchemaViolation], which names the failing field. It builds no
 // message. A field that the schema lacks may be there, as Protobuf allows.
 func (s *Schema) Validate(value []byte) error {
-	m, rest, err := s.open(value)
-	if err != nil {
-		return err
-	}
-	c := check{steps: schema.StepsFor(len(value))}
-	if err := c.message(m, rest, 0); err != nil {
-		return api.ErrSchemaViolation.Withf("the value does not fit the Protobuf schema: %.512v", err)
-	}
-	return nil
+	_, _, err := s.open(value)
+	return err
 }
 
 // Decode returns a value as JSON, with the field names of the schema.
