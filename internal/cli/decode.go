@@ -36,11 +36,13 @@ type decoder struct {
 const maxKnown = 1024
 
 // message prints one of a stream, decoded if that is asked for.
-func (s *session) message(r jsonform.Record) error {
+func (s *session) message(r jsonform.Record) error { return s.output.message(s.decoded(r)) }
+
+func (s *session) decoded(r jsonform.Record) jsonform.Record {
 	if s.decoder != nil {
 		r.Key, r.Value = jsonform.FromKey(s.decoder.decode(r.KeyBytes())), jsonform.FromValue(s.decoder.decode(r.ValueBytes()))
 	}
-	return s.output.message(r)
+	return r
 }
 
 // decode leaves as they are the bytes that it cannot read, and says why.

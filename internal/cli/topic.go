@@ -112,9 +112,9 @@ It fails if the key has none, or has been deleted. With -o json it prints the wh
 		case err != nil:
 			return err
 		case s.format == formatJSON:
-			return s.json(r)
+			return s.json(s.decoded(r))
 		}
-		return s.value(r.ValueBytes())
+		return s.value(s.decoded(r).ValueBytes())
 	})
 	cmd.Annotations = printsValues
 	return cmd
