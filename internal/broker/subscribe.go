@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/machine"
@@ -40,6 +41,9 @@ func (n namespace) subscribe(ctx context.Context, c api.SubscribeConfig, closed 
 		closed()
 	})
 	cancel = n.b.live.Subscribe(strings.Clone(n.name), wanted, buffer)
+	if err := buffer.Err(); budget.IsExhausted(err) {
+		return nil, err
+	}
 	return buffer, nil
 }
 

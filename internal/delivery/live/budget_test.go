@@ -1,7 +1,11 @@
 package live
 
 import (
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
@@ -40,4 +44,44 @@ func TestStalledSubscribersShareOneBudget(t *testing.T) {
 	if held > limit+stalled*budget.Free || hub.Pool.Used() != 0 {
 		t.Errorf("the stalled held %d bytes of %d, and %d after reading", held, limit, hub.Pool.Used())
 	}
+}
+
+func TestFiltersAreChargedForAsLongAsTheyAreSubscribed(t *testing.T) {
+	hub := Hub{Pool: budget.NewPool(8 << 20)}
+	filters := make([]string, 1000)
+	for i := range filters {
+		filters[i] = strconv.Itoa(i) + strings.Repeat("x", 1000)
+	}
+	selector, err := route.Compile(route.Spec{Filters: filters})
+	if err != nil {
+		t.Fatal(err)
+	}
+	first, second := NewBuffer(0, nil), NewBuffer(0, nil)
+	cancelFirst, cancelSecond := hub.Subscribe("ns", selector, first), hub.Subscribe("ns", selector, second)
+	if first.Err() != nil || !budget.IsExhausted(second.Err()) {
+		t.Errorf("only one of them fits in half of the pool, and they got %v and %v", first.Err(), second.Err())
+	}
+	cancelFirst()
+	cancelSecond()
+	if used := hub.Pool.Used(); used != 0 {
+		t.Errorf("%d bytes are still charged", used)
+	}
+}
+
+func TestAStalledSubscriberGivesUpItsBacklogToACall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hub := Hub{Pool: budget.NewPool(8 << 20)}
+		selector, err := route.Compile(route.Spec{Filters: []string{"#"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		stalled := NewBuffer(0, nil)
+		defer hub.Subscribe("ns", selector, stalled)()
+		hub.Deliver("ns", slices.Repeat([]api.Record{{Topic: "t", Value: make([]byte, 1<<20)}}, 3), nil, nil)
+		err = hub.Pool.NewRequest(nil).Need(t.Context(), 5<<20)
+		synctest.Wait()
+		if err != nil || stalled.Len() != 0 || stalled.Dropped() != 3 || hub.Dropped() != 3 {
+			t.Errorf("the call got %v, and the subscriber has %d left and %d dropped", err, stalled.Len(), stalled.Dropped())
+		}
+	})
 }

@@ -31,8 +31,9 @@ type Buffer struct {
 	breaks  atomic.Int64
 	ended   atomic.Bool // err != nil
 	// account joins its hub's pool, under mu, before the first delivery.
-	account budget.Account
-	holder  budget.Holder
+	account   budget.Account
+	holder    budget.Holder
+	selectors selectorCharge
 	// shed is its hub's count of dropped records.
 	shed *atomic.Int64
 

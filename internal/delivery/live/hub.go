@@ -68,6 +68,7 @@ func (s *subscription) admits(r *api.Record, priority uint8) bool {
 
 // Subscribe sends b what s selects, until cancel returns. That leaves b open,
 // with what it holds, and is safe twice. Closing b does not cancel.
+// If the broker has no memory for the selector, b fails.
 //
 // A buffer may serve several subscriptions, and gets a record once for each
 // that matches, those without wildcards first.
@@ -82,8 +83,14 @@ func (h *Hub) SubscribeTagged(namespace string, s *route.Selector, b *Buffer, ta
 }
 
 func (h *Hub) subscribe(namespace string, s *subscription) (cancel func()) {
+	footprint := s.selector.Footprint()
+	if !s.buffer.selectors.add(h.Pool, footprint) {
+		s.buffer.Fail(budget.ErrExhausted)
+		return func() {}
+	}
 	a := h.enter(namespace, s)
 	if a == nil {
+		s.buffer.selectors.remove(footprint)
 		s.buffer.Fail(api.ErrClosed)
 		return func() {}
 	}
@@ -98,6 +105,7 @@ func (h *Hub) subscribe(namespace string, s *subscription) (cancel func()) {
 		a.index.Remove(s.selector, s)
 		if first {
 			a.weight.Add(s.selector, -1)
+			s.buffer.selectors.remove(footprint)
 		}
 	}
 }

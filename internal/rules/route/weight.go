@@ -37,3 +37,19 @@ func (w Weight) Steps(r *api.Record) int64 {
 	}
 	return steps + w.whereTests*(1+bytes/16) + w.valueTests*(32+int64(len(r.Value)))
 }
+
+// Footprint returns about how much memory a selector takes, with its place in an index.
+func (s *Selector) Footprint() (bytes int64) {
+	const perFilter = 256
+	add := func(filters []string) {
+		for _, text := range filters {
+			bytes += perFilter + 2*int64(len(text))
+		}
+	}
+	add(s.filters)
+	if s.vetoes != nil {
+		add(s.exclusions)
+		bytes += perFilter * int64(len(s.headers))
+	}
+	return bytes
+}
