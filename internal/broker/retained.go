@@ -65,9 +65,10 @@ func (g Guard) Retained(ctx context.Context, o api.RetainedOptions) (page api.Re
 		}
 		for _, r := range found {
 			size := len(r.Topic) + inspect.PageBytes(&r)
+			cost := size + shard.MessageCost + memory.EncodedSize(r.Value)
 			if len(page.Messages) == 0 {
-				err = memory.Need(ctx, size)
-			} else if len(page.Messages) == o.Limit || bytes >= inspect.MaxPageBytes || !memory.Try(size) {
+				err = memory.Need(ctx, cost)
+			} else if len(page.Messages) == o.Limit || bytes >= inspect.MaxPageBytes || !memory.Try(cost) {
 				page.NextCursor = base64.RawURLEncoding.EncodeToString([]byte(page.Messages[len(page.Messages)-1].Topic))
 				return page, nil
 			}

@@ -9,9 +9,9 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
-// What a message takes beside its fields, as a struct and once encoded, and what a header does.
+// MessageCost is what a message takes beside its fields, as a struct and once encoded, and headerCost what a header does.
 const (
-	messageCost = 1 << 10
+	MessageCost = 1 << 10
 	headerCost  = 96
 )
 
@@ -71,7 +71,7 @@ func (a *Allowance) charge(cost int) bool {
 }
 
 func (a *Allowance) costOfLabels(r *api.Record) int {
-	cost := messageCost + a.costOfText(r.Topic) + a.costOfText(r.From) + a.costOfText(string(r.Envelope)) +
+	cost := MessageCost + a.costOfText(r.Topic) + a.costOfText(r.From) + a.costOfText(string(r.Envelope)) +
 		a.costOfText(r.ReplyTo) + a.costOfText(r.CorrelationID)
 	for _, h := range r.Headers {
 		cost += headerCost + a.costOfText(h.Key) + a.costOfText(h.Value)
@@ -121,7 +121,7 @@ func (a *Allowance) Copied() { a.credit = 0 }
 
 // Expect charges ahead for the structs of so many messages, and returns how many it could: all or none.
 func (a *Allowance) Expect(count int) int {
-	missing := max(count*messageCost/2-a.credit, 0)
+	missing := max(count*MessageCost/2-a.credit, 0)
 	if !a.request.Try(missing) {
 		return 0
 	}

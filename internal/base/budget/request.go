@@ -86,7 +86,7 @@ func (r *Request) Reset() { r.ResetTo(0) }
 
 // EncodedSize is [Request.Encoded], or its default.
 func (r *Request) EncodedSize(field []byte) int {
-	if r.Encoded != nil {
+	if r != nil && r.Encoded != nil {
 		return r.Encoded(field)
 	}
 	return len(field) + len(field)/4
