@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 )
 
 // Get needs the right to the whole log, since the key's message may have any topic in it.
@@ -27,6 +28,10 @@ func (h topicHandle) Get(ctx context.Context, key []byte) (api.Record, error) {
 		return api.Record{}, api.ErrNotFound.Withf("topic %q has no message with key %.256q", h.name, key)
 	case r.Value == nil:
 		return api.Record{}, api.ErrNotFound.Withf("key %.256q of topic %q has been deleted, by the tombstone at offset %d of partition %d", key, h.name, r.Offset, r.Partition)
+	}
+	request := budget.From(ctx)
+	if err := request.Need(ctx, len(r.Value)+request.EncodedSize(r.Value)); err != nil {
+		return api.Record{}, err
 	}
 	return r, nil
 }

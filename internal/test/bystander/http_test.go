@@ -86,6 +86,9 @@ var httpCalls = []call{
 	route("PATCH /topics/{topic=small}", `{"partitions":1024}`),
 	route("GET /topics/{topic=wide}", ""),
 	route("GET /topics", ""),
+	route("POST /topics", `{"name":"table","partitions":1,"cleanup":"compact"}`),
+	route("POST /publish/{topic=table}?key=k", "$value"),
+	route("GET /topics/{topic=table}/keys/{key=k}", ""),
 	route("DELETE /topics/{topic=wide}?force=true", ""),
 
 	route("POST /schemas/subjects/{subject=s}/versions", `{"schema":$schema}`),

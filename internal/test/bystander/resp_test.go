@@ -146,6 +146,9 @@ var respCalls = []call{
 	command(`FL.TOPIC.SWAP default new {} {}`),
 	command("FL.TOPIC.INFO default wide"),
 	command("FL.TOPIC.LIST default"),
+	command(`FL.TOPIC.CREATE default table {"partitions":1,"cleanup":"compact"}`),
+	command("FL.PUBLISH default KEYED"),
+	command("FL.TOPIC.GET default table k"),
 	command(`FL.TOPIC.DELETE default wide {"force":true}`),
 
 	command(`FL.SCHEMA.REGISTER default s {"schema":$schema}`),
@@ -212,6 +215,8 @@ func command(line string) call {
 			switch word {
 			case "MESSAGE":
 				w.Messages([]api.Message{{Topic: "fan/x", Value: []byte(s.expand("$value"))}})
+			case "KEYED":
+				w.Messages([]api.Message{{Topic: "table", Key: []byte("k"), Value: []byte(s.expand("$value"))}})
 			case "MESSAGES":
 				messages := make([]api.Message, s.mostMessages())
 				for i := range messages {
