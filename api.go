@@ -268,6 +268,12 @@ type (
 	Arguments = api.Arguments
 	// DeleteExchangeOptions says how to delete an exchange.
 	DeleteExchangeOptions = api.DeleteExchangeOptions
+	// Quotas bound what a namespace, or each user of a role, may take of a broker.
+	Quotas = api.Quotas
+	// QuotaStatus is a namespace's quotas, and how much of them is used.
+	QuotaStatus = api.QuotaStatus
+	// QuotaUsage is what counts towards a namespace's quotas.
+	QuotaUsage = api.QuotaUsage
 	// ExchangeRights says which exchanges a role may use.
 	ExchangeRights = api.ExchangeRights
 )
@@ -466,6 +472,8 @@ var (
 	ErrUnauthenticated    = api.ErrUnauthenticated
 	ErrForbidden          = api.ErrForbidden
 	ErrTooManyLogins      = api.ErrTooManyLogins
+	ErrQuotaExceeded      = api.ErrQuotaExceeded
+	ErrRateLimited        = api.ErrRateLimited
 	ErrDiskFull           = api.ErrDiskFull
 	ErrDamaged            = api.ErrDamaged
 	ErrUnavailable        = api.ErrUnavailable

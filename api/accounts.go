@@ -77,6 +77,8 @@ type RoleConfig struct {
 	// Queues names those that may be created, consumed, managed and published
 	// to by name (none).
 	Queues []string
+	// Consume names those that may only be consumed: pulled from, settled, browsed and described (none).
+	Consume []string
 	// QueueLimits lets it give a queue that rejects lower limits than the broker's
 	// defaults. Once full, such a queue refuses everybody's publishes that match it.
 	QueueLimits bool
@@ -93,6 +95,10 @@ type RoleConfig struct {
 	Exchanges ExchangeRights
 	// Namespaces names those that may be entered (the default one).
 	Namespaces []string
+	// Monitor lets it read the metrics, and the status of every namespace and of the cluster.
+	Monitor bool
+	// Quotas bound each of its users by itself. Those who do not log in count as one.
+	Quotas Quotas
 }
 
 // ExchangeRights has a list of names for each use of an exchange.

@@ -20,6 +20,8 @@ type Error struct {
 	Queues []string
 	// Range holds the valid offsets, in an [ErrOffsetOutOfRange].
 	Range *OffsetRange
+	// RetryAfter is how long to wait, in an [ErrRateLimited].
+	RetryAfter time.Duration
 }
 
 // The kinds of refusal.
@@ -30,6 +32,8 @@ var (
 	ErrExists             = &Error{Code: "exists", Message: "already exists"}
 	ErrConfigMismatch     = &Error{Code: "config_mismatch", Message: "exists with other settings"}
 	ErrQueueFull          = &Error{Code: "queue_full", Message: "the queue is full"}
+	ErrQuotaExceeded      = &Error{Code: "quota_exceeded", Message: "past a quota"}
+	ErrRateLimited        = &Error{Code: "rate_limited", Message: "faster than a quota allows"}
 	ErrNotStored          = &Error{Code: "not_stored", Message: "no queue or log wants the message"}
 	ErrLeaseLost          = &Error{Code: "lease_lost", Message: "the lease was lost"}
 	ErrTopicInUse         = &Error{Code: "topic_in_use", Message: "queues still need the topic"}

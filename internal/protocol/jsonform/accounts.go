@@ -19,6 +19,7 @@ type RoleConfig struct {
 	Publish      Rule           `json:"publish,omitzero"`
 	Subscribe    Rule           `json:"subscribe,omitzero"`
 	Queues       []string       `json:"queues,omitempty" doc:"Names, in which * is any text. None by default."`
+	Consume      []string       `json:"consume,omitempty" doc:"The queues that it may consume, but not create or manage. None by default."`
 	QueueLimits  bool           `json:"queue_limits,omitempty" doc:"It may lower the limits of a queue that rejects."`
 	PushHosts    []string       `json:"push_hosts,omitempty" doc:"The hosts that its queues may push to, in which * is any text. None by default."`
 	Groups       []string       `json:"groups,omitempty" doc:"Consumer groups, and shared subscriptions as $share/NAME. None by default."`
@@ -26,6 +27,8 @@ type RoleConfig struct {
 	ManageTopics []string       `json:"manage_topics,omitempty" doc:"The topics that it may create, alter and delete. None by default."`
 	Exchanges    ExchangeRights `json:"exchanges,omitzero"`
 	Namespaces   []string       `json:"namespaces,omitempty" doc:"The default one by default."`
+	Monitor      bool           `json:"monitor,omitempty" doc:"It may read the metrics and every status, but no message."`
+	Quotas       Quotas         `json:"quotas,omitzero" doc:"They bound each of its users by itself."`
 }
 
 // ExchangeRights is the shape of [api.ExchangeRights].

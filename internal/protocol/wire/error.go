@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/fanlog/fanlog/api"
@@ -20,10 +21,11 @@ import (
 //	-QUEUE_FULL queue "billing" is full (10 GiB): consume or purge it
 //	-OFFSET_OUT_OF_RANGE offset 3 is gone<TAB>{"range":{"earliest":5,"latest":9}}
 type errorDetails struct {
-	Receipts []api.Receipt         `json:"receipts,omitempty"`
-	Queues   []string              `json:"queues,omitempty"`
-	Range    *jsonform.OffsetRange `json:"range,omitempty"`
-	Count    int64                 `json:"count,omitempty"`
+	Receipts   []api.Receipt         `json:"receipts,omitempty"`
+	Queues     []string              `json:"queues,omitempty"`
+	Range      *jsonform.OffsetRange `json:"range,omitempty"`
+	Count      int64                 `json:"count,omitempty"`
+	RetryAfter jsonform.Duration     `json:"retry_after,omitempty"`
 	// Busy tells full buffers from a broker that is going away.
 	Busy bool `json:"busy,omitempty"`
 }
@@ -58,7 +60,7 @@ func (w *Writer) Error(err error) {
 	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		code = cmp.Or(toRedis[refusal.Code], refusal.Code)
 		details = errorDetails{Receipts: refusal.Receipts, Queues: refusal.Queues, Range: (*jsonform.OffsetRange)(refusal.Range)}
-		details.Busy = IsBusy(refusal)
+		details.Busy, details.RetryAfter = IsBusy(refusal), jsonform.Duration(refusal.RetryAfter)
 	}
 	if errors.Is(err, api.ErrOutcomeUnknown) {
 		code = api.ErrOutcomeUnknown.Code // whatever else it is, only one code crosses
@@ -103,7 +105,7 @@ func parseError(line []byte) error {
 		code = strings.ToLower(code)
 		err = &api.Error{
 			Code: cmp.Or(fromRedis[code], code), Message: message,
-			Receipts: details.Receipts, Queues: details.Queues, Range: (*api.OffsetRange)(details.Range),
+			Receipts: details.Receipts, Queues: details.Queues, Range: (*api.OffsetRange)(details.Range), RetryAfter: time.Duration(details.RetryAfter),
 		}
 	}
 	if details.Busy && code == budget.ErrExhausted.Code {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 // maxEntries bounds each list of a role, since each is tried in turn.
@@ -37,7 +38,8 @@ var Admin = &Role{name: api.AdminRole, config: api.RoleConfig{Admin: true}}
 func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 	r = &Role{name: name, config: cloneRole(c)}
 	if c.Admin {
-		if isSet(c.Publish) || isSet(c.Subscribe) || c.QueueLimits || len(c.Exchanges.Declare)+len(c.Exchanges.Publish)+len(c.Exchanges.Bind)+len(c.Queues)+len(c.Groups)+len(c.CreateTopics)+len(c.ManageTopics)+len(c.Namespaces)+len(c.PushHosts) > 0 {
+		if isSet(c.Publish) || isSet(c.Subscribe) || c.QueueLimits || c.Monitor || c.Quotas != (api.Quotas{}) ||
+			len(c.Consume)+len(c.Exchanges.Declare)+len(c.Exchanges.Publish)+len(c.Exchanges.Bind)+len(c.Queues)+len(c.Groups)+len(c.CreateTopics)+len(c.ManageTopics)+len(c.Namespaces)+len(c.PushHosts) > 0 {
 			return nil, api.ErrInvalid.Withf("role %q is an admin, which may do everything, so its other settings would limit nothing: leave out either admin or them", name)
 		}
 		return r, nil
@@ -53,7 +55,8 @@ func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 	if len(c.Namespaces) == 0 {
 		r.config.Namespaces = []string{api.DefaultNamespace}
 	}
-	if err := cmp.Or(checkNames("queues", c.Queues), checkNames("groups", c.Groups), checkNames("namespaces", c.Namespaces), checkExchanges(&c.Exchanges),
+	if err := cmp.Or(checkNames("queues", c.Queues), checkNames("consume", c.Consume), setting.CheckQuotas(c.Quotas),
+		checkNames("groups", c.Groups), checkNames("namespaces", c.Namespaces), checkExchanges(&c.Exchanges),
 		checkNames("create_topics", c.CreateTopics), checkNames("manage_topics", c.ManageTopics), checkNames("push_hosts", c.PushHosts)); err != nil {
 		return nil, api.ErrInvalid.Withf("role %q: %v", name, err)
 	}
@@ -63,7 +66,7 @@ func CompileRole(name string, c api.RoleConfig) (r *Role, err error) {
 func isSet(r api.Rule) bool { return r.Default != "" || len(r.Except) > 0 || r.Syntax != "" }
 
 func cloneRole(c api.RoleConfig) api.RoleConfig {
-	for _, list := range []*[]string{&c.Publish.Except, &c.Subscribe.Except, &c.Queues, &c.Groups, &c.Exchanges.Declare, &c.Exchanges.Publish, &c.Exchanges.Bind, &c.CreateTopics, &c.ManageTopics, &c.Namespaces, &c.PushHosts} {
+	for _, list := range []*[]string{&c.Publish.Except, &c.Subscribe.Except, &c.Queues, &c.Consume, &c.Groups, &c.Exchanges.Declare, &c.Exchanges.Publish, &c.Exchanges.Bind, &c.CreateTopics, &c.ManageTopics, &c.Namespaces, &c.PushHosts} {
 		*list = slices.Clone(*list)
 	}
 	return c

@@ -32,6 +32,9 @@ func CodeRole(c *codec.Coder, r *api.Role) {
 		for _, names := range []*[]string{&r.Exchanges.Declare, &r.Exchanges.Publish, &r.Exchanges.Bind} {
 			codec.Slice(c, names, codec.String)
 		}
+		codec.Slice(c, &r.Consume, codec.String)
+		codec.Bool(c, &r.Monitor)
+		CodeQuotas(c, &r.Quotas)
 	})
 }
 
