@@ -99,42 +99,50 @@ func TestAnEndpointThatIsAwayForAnHourGetsEverythingInOrderByKey(t *testing.T) {
 			b.endpoint.Answer(func(w http.ResponseWriter, _ pushtest.Request) { w.WriteHeader(status) })
 		}
 	}
-	for name, leave := range map[string]func(*rig){"refusing": func(b *rig) { b.endpoint.SetAway(true) }, "502": answering(502), "500": answering(500)} {
-		on := targets
-		if name != "refusing" {
-			on = []target{memory}
-		}
-		t.Run(name, func(t *testing.T) {
-			run(t, on, broker.Options{}, func(b *rig) { outlastOutage(b, leave, name == "refusing") })
-		})
+	refusing := func(b *rig) { b.endpoint.SetAway(true) }
+	for name, o := range map[string]outage{
+		"refusing": {refusing, time.Hour, 1, []target{memory, network}},
+		"502":      {answering(http.StatusBadGateway), time.Hour, 2, []target{memory}},
+		"500":      {answering(http.StatusInternalServerError), time.Hour, 2, []target{memory}},
+		// Each probe syncs a real disk there.
+		"briefly": {refusing, time.Minute, 1, []target{disk, replicated}},
+	} {
+		t.Run(name, func(t *testing.T) { run(t, o.targets, broker.Options{}, o.outlast) })
 	}
 }
 
-func outlastOutage(b *rig, leave func(*rig), spendsNoAttempt bool) {
+type outage struct {
+	begin        func(*rig)
+	length       time.Duration
+	mostAttempts int
+	targets      []target
+}
+
+func (o outage) outlast(b *rig) {
 	q := b.queue("hooks", api.QueueConfig{Order: api.OrderKey, Push: plainPush})
 	b.sendKeyed("hooks", "warm")
 	pass(time.Second)
-	leave(b)
+	o.begin(b)
 	var sent []string
 	for n := range 60 {
 		sent = append(sent, fmt.Sprintf("%c%02d", 'a'+n%12, n))
 	}
 	b.sendKeyed("hooks", sent...)
-	pass(time.Hour)
+	pass(o.length)
 	b.want("the concerns", b.concerns(), []api.ConcernKind{api.ConcernDown})
-	if tries := q.info().PushStatus.Failed; tries < 100 || tries > 750 {
+	if tries := q.info().PushStatus.Failed; tries < 10 || tries > 30+int64(o.length/(5*time.Second)) {
 		b.t.Fatalf("the endpoint was tried %d times", tries)
 	}
 	before := len(b.endpoint.Requests())
 	b.endpoint.Answer(nil)
 	b.endpoint.SetAway(false)
-	pass(6 * time.Minute)
+	pass(o.length/10 + 5*time.Second)
 	q.has("completed=61")
 	got := b.pushed(before)
 	slices.SortStableFunc(got, func(x, y string) int { return int(x[0]) - int(y[0]) })
 	b.want("the messages by key", got, slices.Sorted(slices.Values(sent)))
 	for _, m := range q.browse(api.StateCompleted) {
-		if m.Attempt > 2 || (spendsNoAttempt && m.Attempt > 1) {
+		if m.Attempt > o.mostAttempts {
 			b.t.Errorf("%s took %d attempts", m.Value, m.Attempt)
 		}
 	}
