@@ -171,7 +171,7 @@ func (s *simulation) subscribeDevice(known *queue) {
 	// Behind a long backlog, retained messages would wait for later ticks.
 	change.SendRetained = !change.Remove && len(known.entries) < 200
 	s.logf("the device subscribes %+v", change)
-	space, copies := s.device.space, map[*message]*message{} // shared by the worlds
+	space := s.device.space
 	s.callDevice(func(ctx context.Context, d *device) reply {
 		_, err := d.Subscribe(ctx, []mqttsession.SubscriptionChange{change})
 		return refusal(err)
@@ -184,23 +184,27 @@ func (s *simulation) subscribeDevice(known *queue) {
 		}
 		if sp := w.space(space); change.SendRetained {
 			for _, r := range sp.retainedFor(change.Filter, w.now) {
-				if copies[r.message] == nil {
-					copies[r.message] = r.copyAt(w.now)
-				}
-				w.store(sp, copies[r.message], []*queue{q}, new(result))
+				w.store(sp, r.copyAt(w.now), []*queue{q}, new(result))
 			}
 		}
 		return reply{}
 	})
 }
 
+// copyAt returns the one copy that every subscribe is given, with the time that it has left.
 func (r retained) copyAt(now time.Time) *message {
-	c := *r.message
-	c.Message = api.Message{Queue: sessionQueue, Topic: r.Topic, Value: r.Value, Headers: r.Headers, From: r.From, Timestamp: r.Timestamp}
-	if !r.expires.IsZero() {
-		c.TTL = r.expires.Sub(now)
+	if r.copied == nil {
+		c := *r.message
+		c.Message = api.Message{
+			Queue: sessionQueue, Topic: r.Topic, Value: r.Value, Headers: r.Headers, From: r.From, Timestamp: r.Timestamp,
+			ReplyTo: r.ReplyTo, CorrelationID: r.CorrelationID,
+		}
+		r.copied = &c
 	}
-	return &c
+	if !r.expires.IsZero() {
+		r.copied.TTL = r.expires.Sub(now)
+	}
+	return r.copied
 }
 
 func (s *simulation) pullToDevice() {

@@ -20,6 +20,8 @@ type message struct {
 	// key is the one that it is stored with, and size counts that.
 	key  []byte
 	size int64
+	// copied is what sessions get while it is retained.
+	copied *message
 }
 
 func (m *message) String() string {
