@@ -17,6 +17,13 @@ func queueTenantsCommand() *cobra.Command {
 
   fanlog queue tenants reports
   fanlog queue tenants reports --limit 1000 -o json`, func(s *session, args []string) error {
+		info, err := s.queue(args[0])
+		if err != nil {
+			return err
+		}
+		if info.FairBy == nil {
+			return api.ErrInvalid.Withf("queue %q has no tenants: set its fair_by first", args[0])
+		}
 		longest, all := jsonform.TenantPage{Tenants: []jsonform.Tenant{}}, 0
 		for options, more := (jsonform.TenantOptions{Limit: api.MaxPull}), true; more; more = options.Cursor != "" {
 			page, err := call(s, admin.ListTenants.HTTP(options, args[0]))

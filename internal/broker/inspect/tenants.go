@@ -32,11 +32,8 @@ func (in *Inspector) Tenants(ctx context.Context, name machine.QueueName, o api.
 			fairBy = q.Settings().FairBy
 			c.step(q)
 		})
-		if err == nil && fairBy == "" {
-			err = api.ErrInvalid.Withf("queue %q has no tenants: set its fair_by first", name.Name)
-		}
-		if err != nil {
-			return page, err
+		if err != nil || fairBy == "" {
+			return api.TenantPage{Tenants: []api.Tenant{}}, err
 		}
 		if len(c.found) > 2*c.limit {
 			c.trim()

@@ -109,12 +109,13 @@ func TestChangingFairByRegroupsTheBacklog(t *testing.T) {
 
 func TestTenantsAreListedInPages(t *testing.T) {
 	each(t, func(b *rig) {
-		b.refused(errorOf(b.queue("plain", api.QueueConfig{}).Tenants(ctx, api.TenantOptions{})), api.ErrInvalid, "fair_by")
+		plain := b.queue("plain", api.QueueConfig{Filters: allJobs})
 		q := b.queue("q", api.QueueConfig{Filters: allJobs, FairBy: "key"})
 		b.sendAs(0, "a1", "a2")
 		q.failForGood("no", q.take("a1")...)
 		q.take("a2")
 		b.sendAs(0, "a3", "b1", "b2", "c1", "d1", "e1")
+		b.want("those of a plain queue", len(must(plain.Tenants(ctx, api.TenantOptions{})).Tenants), 0)
 		var all []api.Tenant
 		for options, more := (api.TenantOptions{Limit: 2}), true; more; more = options.Cursor != "" {
 			page := must(q.Tenants(ctx, options))
