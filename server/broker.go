@@ -46,7 +46,7 @@ func check(ctx context.Context, config Config) error {
 	if err := access.CheckUser(api.UserConfig{Name: declare.AdminName, Password: config.AdminPassword}); err != nil {
 		return err
 	}
-	if config.Memory || len(config.Topics)+len(config.Queues)+len(config.Schedules)+len(config.Roles)+len(config.Users) == 0 {
+	if config.Memory || len(config.Topics)+len(config.Queues)+len(config.Schedules)+len(config.Exchanges)+len(config.Roles)+len(config.Users) == 0 {
 		return nil
 	}
 	users, err := withoutPasswords(config.Users)

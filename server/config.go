@@ -110,6 +110,8 @@ type Config struct {
 	Queues []Queue
 	// Schedules are declared too. One that is no longer listed is deleted.
 	Schedules []Schedule
+	// So are Exchanges. One that is no longer listed is kept, but the bindings that were listed are removed.
+	Exchanges []Exchange
 	// ConfirmDiscard names the changes to topics and queues that may discard messages. Any other such
 	// change stops the start, with an error that gives its name.
 	ConfirmDiscard []string
@@ -151,6 +153,16 @@ type Queue struct {
 	// Namespace may be empty, for the default one.
 	Namespace, Name string
 	Config          api.QueueConfig
+
+	line int // of the file, if it is from one
+}
+
+// Exchange is a declared exchange, with the bindings from it. A built-in one needs no Config.
+type Exchange struct {
+	// Namespace may be empty, for the default one.
+	Namespace, Name string
+	Config          api.ExchangeConfig
+	Bindings        []api.Binding
 
 	line int // of the file, if it is from one
 }

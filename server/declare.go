@@ -20,7 +20,7 @@ import (
 
 func (c *Config) declaration() declare.Declaration {
 	d := declare.Declaration{Source: c.Node, AdminPassword: c.AdminPassword, ConfirmDiscard: c.ConfirmDiscard}
-	if !c.fromFile && c.Roles == nil && c.Users == nil && c.Topics == nil && c.Queues == nil && c.Schedules == nil {
+	if !c.fromFile && c.Roles == nil && c.Users == nil && c.Topics == nil && c.Queues == nil && c.Schedules == nil && c.Exchanges == nil {
 		return d
 	}
 	d.Lists = &declare.Lists{
@@ -31,6 +31,9 @@ func (c *Config) declaration() declare.Declaration {
 	}
 	for _, q := range c.Queues {
 		d.Lists.Queues = append(d.Lists.Queues, declare.Queue{Entry: declare.Entry{Namespace: q.Namespace, Name: q.Name, Line: q.line}, Config: q.Config})
+	}
+	for _, x := range c.Exchanges {
+		d.Lists.Exchanges = append(d.Lists.Exchanges, declare.Exchange{Entry: declare.Entry{Namespace: x.Namespace, Name: x.Name, Line: x.line}, Config: x.Config, Bindings: x.Bindings})
 	}
 	for _, s := range c.Schedules {
 		d.Lists.Schedules = append(d.Lists.Schedules, declare.Schedule{Entry: declare.Entry{Namespace: s.Namespace, Name: s.Name, Line: s.line}, Config: s.Config})

@@ -64,6 +64,7 @@ type file struct {
 	Topics           fileTopics        `json:"topics"`
 	Queues           fileQueues        `json:"queues"`
 	Schedules        fileSchedules     `json:"schedules"`
+	Exchanges        fileExchanges     `json:"exchanges"`
 }
 
 // config copies each key to the field of the same name.

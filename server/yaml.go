@@ -111,6 +111,8 @@ func decodeValue(node *yaml.Node, v reflect.Value) error {
 	case kind == reflect.Pointer && v.Type().Elem().Kind() == reflect.Struct:
 		v.Set(reflect.New(v.Type().Elem()))
 		return decodeValue(node, v.Elem())
+	case kind == reflect.Interface: // a binding's argument, whose type matters
+		return atLine(node, node.Decode(v.Addr().Interface()))
 	case kind == reflect.Slice:
 		return decodeList(node, v)
 	case (kind == reflect.Struct || kind == reflect.Map) && !jsonform.ReadsItself(v.Type()):

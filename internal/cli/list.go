@@ -98,6 +98,11 @@ func completeArgument(cmd *cobra.Command, args []string, typed string) ([]string
 		for _, schedule := range list.Schedules {
 			names = append(names, schedule.Name)
 		}
+	case "EXCHANGE":
+		list, _ := listAll(s, admin.ListExchanges.HTTP, typed)
+		for _, x := range list.Exchanges {
+			names = append(names, x.Name)
+		}
 	case "NAMESPACE":
 		list, _ := listAll(s, admin.ListNamespaces.HTTP, typed)
 		names = list.Namespaces

@@ -57,6 +57,16 @@ var operations = map[string]func(*driver, *command) machine.Op{
 	"keep-dead-letters": keepDeadLetters,
 	"schedule":          setSchedule,
 
+	// AMQP.
+	"create-exchange": createExchange,
+	"delete-exchange": deleteExchange,
+	"bind":            bind(true),
+	"unbind":          bind(false),
+	"declare-queue":   declareQueue,
+	"drop-queue":      dropQueue,
+	"hold":            hold,
+	"transact":        transact,
+
 	// Consuming.
 	"pull": func(d *driver, c *command) machine.Op {
 		name := c.word()

@@ -1,4 +1,4 @@
-// Package declare brings a broker's roles, users, topics, queues and schedules in line with a
+// Package declare brings a broker's roles, users, topics, queues, exchanges and schedules in line with a
 // configuration, by planning all changes, checking them, and only then making them.
 //
 // # Guarantees
@@ -43,6 +43,7 @@ type Lists struct {
 	Topics    []Topic
 	Queues    []Queue
 	Schedules []Schedule
+	Exchanges []Exchange
 	// TopicDefaults and QueueDefaults count as given by each entry that leaves them out.
 	TopicDefaults api.TopicConfig
 	QueueDefaults api.QueueConfig

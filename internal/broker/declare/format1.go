@@ -49,6 +49,9 @@ func ApplyInFormat1(ctx context.Context, b Broker, d Declaration) (report Report
 			return report, err
 		}
 	}
+	for _, x := range lists.Exchanges {
+		report.Warnings = append(report.Warnings, fmt.Sprintf("%s waits until all nodes are upgraded", x.item(exchangeKind)))
+	}
 	for _, s := range lists.Schedules {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("%s waits until all nodes are upgraded", s.item(scheduleKind)))
 	}

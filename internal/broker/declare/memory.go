@@ -16,6 +16,8 @@ const (
 	topicKind    kind = "topic"
 	queueKind    kind = "queue"
 	scheduleKind kind = "schedule"
+	exchangeKind kind = "exchange"
+	bindingKind  kind = "binding"
 )
 
 // item is one thing that can be declared, as KIND/NAMESPACE/NAME.

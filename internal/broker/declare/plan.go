@@ -107,6 +107,9 @@ func (p *planner) planLists(ctx context.Context) error {
 		}
 	}
 	p.steps = append(p.steps, p.afterQueues...)
+	if err := p.planExchanges(ctx); err != nil {
+		return err
+	}
 	if err := p.planSchedules(ctx); err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ type settings map[string]string
 
 // form is the shapes that have settings.
 type form interface {
-	jsonform.RoleConfig | jsonform.TopicConfig | jsonform.QueueConfig | jsonform.ScheduleConfig
+	jsonform.RoleConfig | jsonform.ExchangeConfig | jsonform.TopicConfig | jsonform.QueueConfig | jsonform.ScheduleConfig
 }
 
 // nested are the objects whose fields are each a setting, such as "backoff.max".

@@ -25,6 +25,8 @@ type door struct {
 	broker  *broker.Broker
 	server  *Server
 	address string
+	// crashed excuses the broker from closing cleanly.
+	crashed bool
 }
 
 func startDoor(t testing.TB, options broker.Options) *door {
@@ -34,7 +36,7 @@ func startDoor(t testing.TB, options broker.Options) *door {
 	succeed(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	succeed(t, err)
-	d := &door{t, b.Namespace(""), b, New(b, Options{}), listener.Addr().String()}
+	d := &door{t, b.Namespace(""), b, New(b, Options{}), listener.Addr().String(), false}
 	served := make(chan error, 1)
 	go func() { served <- d.server.Serve(listener) }()
 	t.Cleanup(func() {
@@ -51,7 +53,9 @@ func (d *door) stop() {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	succeed(d, d.server.Shutdown(ctx))
-	succeed(d, d.broker.Close())
+	if err := d.broker.Close(); !d.crashed {
+		succeed(d, err)
+	}
 }
 
 func dial(t testing.TB, url string) *amqp091.Connection {

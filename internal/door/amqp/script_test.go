@@ -74,12 +74,12 @@ func (c *command) number(i int) int {
 }
 
 func (p *player) parse(line string) *command {
-	fields := strings.Fields(strings.NewReplacer("@", p.prefix, "$generated", p.generated, "$reply", p.replyTo).Replace(line))
+	fields := strings.Fields(strings.NewReplacer("@", p.prefix, "$generated", p.generated).Replace(line))
 	c := &command{verb: fields[0], options: map[string]string{}}
 	for _, field := range fields[1:] {
 		switch name, value, paired := strings.Cut(field, "="); {
 		case !paired:
-			c.words = append(c.words, strings.Trim(field, "'"))
+			c.words = append(c.words, strings.Replace(strings.Trim(field, "'"), "$reply", p.replyTo, 1))
 		case strings.ContainsAny(name, "-."):
 			if c.table == nil {
 				c.table = amqp091.Table{}
@@ -133,7 +133,7 @@ func (p *player) channel(on string) (*amqp091.Connection, *playedChannel) {
 	return p.conns[name], p.channels[on]
 }
 
-var generatedName = regexp.MustCompile(`(amq\.gen-|amq\.rabbitmq\.reply-to\.)[^\s']+`)
+var generatedName = regexp.MustCompile(`(amq\.gen-|amq\.rabbitmq\.reply-to\.)[^\s'"]+`)
 
 // play returns a command's answer, with the returns and the error that have come by the next round trip.
 func (p *player) play(line string) string {

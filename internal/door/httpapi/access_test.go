@@ -70,6 +70,14 @@ var accessTable = map[string]struct {
 
 	"POST /queues/{queue}/move": {owners, `{"to": "spare", "all": true}`},
 
+	"GET /exchanges":                     {users, ""},
+	"PUT /exchanges/{exchange}":          {owners, `{}`},
+	"GET /exchanges/{exchange}":          {owners, ""},
+	"DELETE /exchanges/{exchange}":       {owners, ""},
+	"GET /exchanges/{exchange}/bindings": {owners, ""},
+	"POST /exchanges/{exchange}/bind":    {owners, `{"queue": "mine"}`},
+	"POST /exchanges/{exchange}/unbind":  {owners, `{"queue": "mine"}`},
+
 	"GET /schedules":                    {users, ""},
 	"PUT /schedules/{schedule}":         {owners, `{"cron": "@daily", "message": {"topic": "NAME/a"}}`},
 	"GET /schedules/{schedule}":         {owners, ""},
@@ -187,11 +195,12 @@ func serveSecured(t *testing.T) secured {
 		c.do("POST /topics", `{"name": "`+name+`"}`).is(201, `{}`)
 		c.do("PUT /queues/"+name, `{"filters": ["`+name+`/#"]}`).is(201, `{}`)
 		c.do("PUT /schedules/"+name, `{"cron": "@yearly", "message": {"topic": "`+name+`/a"}}`).is(201, `{"timezone": "UTC", "missed": "once"}`)
+		c.do("PUT /exchanges/"+name, `{}`).is(201, `{"type": "direct"}`)
 		c.do("POST /groups/"+name+"/join", `{"topics": ["`+name+`"]}`).is(200, `{}`)
 		c.do("POST /schemas/subjects/"+name+"/versions", `{"schema": {"title": "`+name+`"}}`).is(200, `{}`)
 	}
 	c.do("PUT /ns/theirs/queues/q", "").is(201, `{}`)
-	c.do("PUT /roles/limited", `{"publish": {"except": ["$user/#"]}, "subscribe": {"except": ["$user/#"]}, "queues": ["$user", "spare"], "groups": ["$user"]}`).is(201, `{}`)
+	c.do("PUT /roles/limited", `{"publish": {"except": ["$user/#"]}, "subscribe": {"except": ["$user/#"]}, "queues": ["$user", "spare"], "groups": ["$user"], "exchanges": {"declare": ["$user"], "bind": ["$user"]}}`).is(201, `{}`)
 	accounts := c.broker.Accounts()
 	if err := accounts.CreateUsers(t.Context(), api.UserConfig{Name: "root", Role: "admin"}, api.UserConfig{Name: "mine", Role: "limited"}); err != nil {
 		t.Fatal(err)

@@ -34,7 +34,7 @@ var accessTable = map[audience][]string{
 		"PING", "ECHO a", "INFO", "CLIENT ID", "SELECT 0", "COMMAND", "UNSUBSCRIBE", "PUNSUBSCRIBE", "FL.WHOAMI",
 		"FL.PACKING 2", "FL.RECEIVE", "FL.UNSUBSCRIBE", "FL.UNTIE default mine c", "FL.NAMESPACE.LIST", "CONSUMER.LIST",
 		"FL.QUEUE.LIST default", "FL.QUEUE.WITHFILTER default theirs/#", "FL.TOPIC.LIST default", "FL.GROUP.LIST default",
-		"FL.SCHEMA.SUBJECTS default", "FL.SCHEDULE.LIST default", "FL.STATUS default",
+		"FL.SCHEMA.SUBJECTS default", "FL.SCHEDULE.LIST default", "FL.EXCHANGE.LIST default", "FL.STATUS default",
 	},
 	owners: {
 		"PUBLISH NAME/a v", "SUBSCRIBE NAME/a", "PSUBSCRIBE NAME/*",
@@ -60,6 +60,9 @@ var accessTable = map[audience][]string{
 		`FL.QUEUE.MOVE default NAME {"to":"spare","all":true}`, `FL.SCHEDULE.SET default NAME {"cron":"@daily","message":{"topic":"NAME/a"}}`,
 		"FL.SCHEDULE.INFO default NAME", "FL.SCHEDULE.DELETE default NAME", "FL.SCHEDULE.RUN default NAME",
 		"FL.SCHEDULE.PAUSE default NAME", "FL.SCHEDULE.RESUME default NAME",
+
+		"FL.EXCHANGE.ENSURE default NAME {}", "FL.EXCHANGE.INFO default NAME", "FL.EXCHANGE.DELETE default NAME", "FL.EXCHANGE.BINDINGS default NAME",
+		`FL.EXCHANGE.BIND default NAME {"queue":"mine"}`, `FL.EXCHANGE.UNBIND default mine {"queue":"NAME"}`,
 
 		"FL.TOPIC.INFO default NAME", "FL.TOPIC.READ default NAME",
 		"FL.GROUP.DELETE default NAME", "FL.GROUP.INFO default NAME", `FL.GROUP.JOIN default mine {"topics":["NAME"]}`,
@@ -96,6 +99,7 @@ func openSecured(t *testing.T) secured {
 		check(s.api.CreateTopic(ctx, name, api.TopicConfig{}))
 		check(s.api.CreateQueue(ctx, name, api.QueueConfig{Filters: []string{name + "/#"}}))
 		check(s.api.Schedules().Set(ctx, name, api.ScheduleConfig{Cron: "@yearly", Message: api.Message{Topic: name + "/a"}}))
+		must(t, s.api.Exchanges().Ensure(ctx, name, api.ExchangeConfig{}))
 		check(s.api.Group(name).Join(ctx, api.JoinOptions{Topics: []string{name}}))
 		check(s.api.Schemas().Register(ctx, name, `{"title": "`+name+`"}`))
 	}
@@ -103,7 +107,8 @@ func openSecured(t *testing.T) secured {
 	published, err := s.api.Publish(ctx, api.Message{Topic: "mine/a"})
 	must(t, err)
 	own, accounts := api.Rule{Except: []string{"$user/#"}}, s.api.Accounts()
-	must(t, accounts.SetRole(ctx, "limited", api.RoleConfig{Publish: own, Subscribe: own, Queues: []string{"$user", "spare"}, Groups: []string{"$user"}}))
+	must(t, accounts.SetRole(ctx, "limited", api.RoleConfig{Publish: own, Subscribe: own, Queues: []string{"$user", "spare"}, Groups: []string{"$user"},
+		Exchanges: api.ExchangeRights{Declare: []string{"$user"}, Bind: []string{"$user"}}}))
 	must(t, accounts.CreateUsers(ctx, api.UserConfig{Name: "root", Role: "admin"}, api.UserConfig{Name: "mine", Role: "limited"}))
 	token := func(user string) string {
 		token, err := accounts.CreateToken(ctx, user, "")
