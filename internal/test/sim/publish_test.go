@@ -146,7 +146,7 @@ func unstored(batch []*message) []result {
 func (sp *space) wants(batch []*message) bool {
 	return sp.violated(batch) || slices.ContainsFunc(batch, func(m *message) bool {
 		return m.Queue != "" || m.DedupID != "" || m.RequireStored || m.Retain || sp.storing(&m.Message) != nil ||
-			slices.ContainsFunc(sp.queues, func(q *queue) bool { return q.attracts(m) })
+			slices.ContainsFunc(sp.queues, func(q *queue) bool { return q.takes(m) })
 	})
 }
 
@@ -205,7 +205,7 @@ func (m *message) scopedID() string {
 // wouldStore reports whether anything would keep the message, were it published alone.
 func (sp *space) wouldStore(m *message) bool {
 	return m.Retain || sp.storing(&m.Message) != nil || slices.ContainsFunc(sp.queues, func(q *queue) bool {
-		return (m.Queue == q.name || (m.Queue == "" && q.attracts(m))) && q.keeps(load{1, m.size})
+		return (m.Queue == q.name || (m.Queue == "" && q.takes(m))) && q.keeps(load{1, m.size})
 	})
 }
 
@@ -220,7 +220,7 @@ func (sp *space) route(batch, required []*message) (map[*message][]*queue, error
 			return nil, api.ErrInvalid
 		}
 		for _, q := range sp.queues {
-			if m.Queue == q.name || (m.Queue == "" && q.attracts(m)) {
+			if m.Queue == q.name || (m.Queue == "" && q.takes(m)) {
 				targets[m], demands[q] = append(targets[m], q), demands[q].plus(load{1, m.size})
 			}
 		}

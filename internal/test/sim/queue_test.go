@@ -10,14 +10,16 @@ import (
 
 // queue is the model of one.
 type queue struct {
-	name    string
-	config  api.QueueConfig
-	paused  bool
-	entries []*entry
-	counts  api.Counts // those that no recount can give
-	lastSeq int
-	served  turns
-	settled []settled
+	name   string
+	config api.QueueConfig
+	paused bool
+	// bindings are never written over.
+	bindings []string
+	entries  []*entry
+	counts   api.Counts // those that no recount can give
+	lastSeq  int
+	served   turns
+	settled  []settled
 	// history is what a new queue is still to get, and chores what ticks are to do.
 	history []stored
 	chores  []chore

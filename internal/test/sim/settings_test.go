@@ -152,7 +152,7 @@ func (s *simulation) alterQueue() {
 func (q *queue) alter(w *world, to api.QueueConfig) error {
 	from, backlog := q.config, q.load(unfinished).messages
 	restarts := to.Kind == api.KindEndpoint && !slices.Equal(to.Filters, from.Filters)
-	if (to.Kind != from.Kind && backlog > 0) || (to.Order != from.Order && !restarts && (backlog > 0 || q.history != nil)) {
+	if (to.Kind != from.Kind && backlog > 0) || (to.Kind == api.KindEndpoint && len(q.bindings) > 0) || (to.Order != from.Order && !restarts && (backlog > 0 || q.history != nil)) {
 		return api.ErrInvalid
 	}
 	w.promise()

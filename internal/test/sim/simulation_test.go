@@ -95,6 +95,7 @@ var actions = []action{
 	{10, (*simulation).useShare},
 	{3, (*simulation).createQueue},
 	{5, (*simulation).alterQueue},
+	{2, (*simulation).changeBinding},
 	{1, (*simulation).pauseQueue},
 	{1, (*simulation).deleteQueue},
 	{8, (*simulation).useErrands},
