@@ -107,3 +107,6 @@ func (f *FoundQueue) Drop(ctx context.Context, ifEmpty bool) (int64, error) {
 func (f *FoundQueue) DropLater() *Pending {
 	return Proposed(f.guard.q.b.shard.Propose(&machine.DropQueueOp{Queue: f.ID}))
 }
+
+// Exists reports whether the queue has not been deleted.
+func (f *FoundQueue) Exists() bool { return f.locked(func(shard.View) error { return nil }) == nil }

@@ -39,7 +39,6 @@ var ErrSoleConsumer = shard.ErrSoleConsumer
 type Consumer struct {
 	*FoundQueue
 	standing Standing
-	idle     bool // it has last said that it is not eager
 }
 
 // Stand adds a consumer to the queue. It must leave in the end.
@@ -52,18 +51,6 @@ func (f *FoundQueue) Stand(standing Standing) (*Consumer, error) {
 // Pull takes up to limit messages, and waits so long for the first.
 func (c *Consumer) Pull(ctx context.Context, limit int, wait time.Duration, deliver func(*DeliveryBatch)) error {
 	return c.hold(ctx, shard.Pull{Consumer: c.standing.Name, Limit: limit, Wait: wait, Standing: &c.standing}, deliver)
-}
-
-// SetEager says whether the consumer is about to pull, so that those of a lower priority wait for it.
-func (c *Consumer) SetEager(eager bool) {
-	if c.idle != eager {
-		return
-	}
-	c.idle = !eager
-	_ = c.locked(func(v shard.View) error { // a queue that has gone has none who wait
-		v.SetEager(&c.standing, eager)
-		return nil
-	})
 }
 
 // Leave ends the consumer, which keeps its deliveries. If it is the last of an auto-delete queue, and

@@ -27,7 +27,7 @@ type queueUse struct {
 	timer     timer
 	willIsOut bool // its timer waits while its will is being published
 	hadLeases bool // when it last was; a queue is in use until its last lease ends
-	// allowedAt, unless zero, is when the rate lets a waiting pull be served.
+	// allowedAt, unless zero, is when the rate, or the end of a kept turn, lets a waiting pull be served.
 	allowedAt record.Time
 	// touched is closed when the queue is next attended to. It is nil unless somebody waits for that.
 	touched chan struct{}
@@ -50,6 +50,9 @@ type line struct {
 	// standing are in the order in which they came, and ranked reports that one has had a priority.
 	standing []*Standing
 	ranked   bool
+	// dealt is what the last to be dealt to had been served before. Until keptUntil, one who is not in line has the turn.
+	dealt     int64
+	keptUntil record.Time
 }
 
 // waiter is a pull that waits for its turn.
@@ -223,12 +226,15 @@ func (cs *consumers) dispatch(q machine.QueueView, u *queueUse) {
 		if q.Traits().DividesBursts {
 			limit = min(limit, (left-1)/int64(len(l.waiting)+1)+1)
 		}
-		limit = min(limit, l.share(w, left, q.Settings()))
+		limit = l.deal(w, limit, left, q.Settings(), now)
 		c := newCall(&machine.PullOp{Queue: q.ID(), Consumer: w.consumer, Limit: int(limit), Terms: w.terms(q)})
 		c.pull = &proposedPull{l, min(limit, left), q.Traits().SyncedPulls}
 		l.promised, l.latest = l.promised+c.pull.promised, c.done
 		cs.propose(c)
 		w.turn <- c
+	}
+	if l.keptUntil > now && len(l.waiting) > 0 && available > l.promised {
+		u.allowedAt = l.keptUntil
 	}
 }
 
@@ -239,8 +245,8 @@ func (l *line) nextInTurn(settings *api.QueueConfig, now record.Time) int {
 	}
 	if settings.Access != api.AccessExclusive {
 		l.owned = false
-		if l.ranked {
-			return l.nextByPriority()
+		if l.deals() {
+			return l.nextDealt(now)
 		}
 		return 0
 	}

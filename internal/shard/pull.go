@@ -82,6 +82,9 @@ func (s *Shard) awaitTurn(ctx context.Context, p *Pull, w *waiter, deadline time
 		}
 		u, w.since = s.consumers.use(q), v.Now
 		u.hear(v.Of(q), w.consumer, v.Now)
+		if w.standing != nil {
+			u.line.expect(w.standing, v.Now)
+		}
 		if first {
 			u.line.waiting = slices.Insert(u.line.waiting, 0, w)
 		} else {

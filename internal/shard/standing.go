@@ -1,27 +1,29 @@
 package shard
 
 import (
-	"math"
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // Standing is a consumer that is there from when it says so until it says that it has gone, as an AMQP
-// one is, however long it is silent in between. Its fields do not change once it stands.
+// one is, however long it is silent in between. Its exported fields do not change once it stands.
 type Standing struct {
 	Queue machine.Queue
 	Name  string
 	// Sole keeps all other standing consumers off the queue.
 	Sole bool
-	// Priority puts it before those with a lower one, while it is [View.SetEager].
+	// Priority puts it before those with a lower one, while it can take messages.
 	Priority int64
 	// Deleted is called if the queue is, under the shard's lock. It must not block.
 	Deleted func()
 
-	eager bool
+	// served counts what it has been dealt, and backBy is how long it keeps its turn while it is not in line.
+	served int64
+	backBy record.Time
 }
 
 // ErrSoleConsumer refuses a consumer that would share a queue with one that must have it alone.
@@ -35,7 +37,8 @@ func (v View) Stand(c *Standing) error {
 	}
 	u.hear(v.Of(c.Queue), c.Name, v.Now)
 	l := u.line
-	c.eager, l.standing, l.ranked = true, append(l.standing, c), l.ranked || c.Priority != 0
+	l.standing, l.ranked = append(l.standing, c), l.ranked || c.Priority != 0
+	l.expect(c, v.Now)
 	return nil
 }
 
@@ -52,14 +55,6 @@ func (v View) Withdraw(c *Standing) (last bool) {
 	return len(l.standing) == 0
 }
 
-// SetEager says whether a consumer is about to pull, if it is not pulling now.
-func (v View) SetEager(c *Standing, eager bool) {
-	c.eager = eager
-	if u := v.s.consumers.of[c.Queue]; !eager && u != nil && u.line != nil && u.line.ranked {
-		v.s.consumers.dispatch(v.Of(c.Queue), u)
-	}
-}
-
 // NoteUse starts a queue's expires_after anew.
 func (v View) NoteUse(q machine.Queue) {
 	v.s.consumers.use(q).lastUsed = v.Now
@@ -74,27 +69,6 @@ func (v View) Demand(q machine.Queue) (standing int, pending int64) {
 		return len(u.line.standing), max(pending-u.line.promised, 0)
 	}
 	return 0, pending
-}
-
-// nextByPriority returns the first waiter that no eager consumer outranks, or -1.
-func (l *line) nextByPriority() int {
-	var top *Standing
-	for _, c := range l.standing {
-		if c.eager && (top == nil || c.Priority > top.Priority) {
-			top = c
-		}
-	}
-	return slices.IndexFunc(l.waiting, func(w *waiter) bool {
-		return top == nil || w.standing == nil || w.standing.Priority >= top.Priority
-	})
-}
-
-// share returns how many of the messages that are left a held pull may take, so that those who wait behind it get some.
-func (l *line) share(w *waiter, left int64, settings *api.QueueConfig) int64 {
-	if w.standing == nil || l.ranked || settings.Access == api.AccessExclusive {
-		return math.MaxInt64
-	}
-	return (left-1)/int64(len(l.waiting)+1) + 1
 }
 
 // terms let a held pull have a message that expired while the pull was on its way, as one with a TTL of zero does.

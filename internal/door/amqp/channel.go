@@ -31,7 +31,8 @@ type channel struct {
 
 func (c *conn) openChannel(f frame) error {
 	id, r := methodOf(f)
-	switch r.ShortString(); {
+	r.ShortString() // is reserved
+	switch {
 	case f.kind != frameMethod:
 		return unexpectedFrame.with("expected method frame, got non method frame instead")
 	case id == channelClose.ok(): // of a close that has crossed the client's own

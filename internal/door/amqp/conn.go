@@ -52,6 +52,7 @@ type conn struct {
 	channels map[uint16]*channel
 	// exclusive are the queues that end with the connection.
 	exclusive map[broker.QueueID]*broker.FoundQueue
+	pruneAt   int
 	// account covers kept, which is about the bytes of all that is in the channels.
 	account budget.Account
 	kept    int64
@@ -100,6 +101,7 @@ func (c *conn) serve() {
 		err = context.Cause(c.ctx)
 	}
 	c.end(nil)
+	_ = c.socket.SetWriteDeadline(time.Now().Add(closeTime)) // a client that has stopped reading must not hold up the rest
 	c.shut()
 	c.unlock()
 	c.tasks.Wait()
@@ -177,6 +179,7 @@ func (c *conn) shut() {
 func (c *conn) part(err error) {
 	_, told := errors.AsType[*exception](err)
 	_, refused := errors.AsType[*api.Error](err)
+	c.mu.Lock()
 	switch {
 	case errors.Is(err, errClosedByClient):
 		c.send(c.method(0, connectionClose.ok()))
@@ -195,7 +198,7 @@ func (c *conn) part(err error) {
 		}
 		c.send(e.write(c.method(0, connectionClose)))
 	}
-	c.post()
+	c.unlock()
 	_ = c.socket.SetWriteDeadline(time.Now().Add(closeTime)) // fails only once closed
 	c.out.Close()
 	if c.session != nil {

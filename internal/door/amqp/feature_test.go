@@ -214,6 +214,33 @@ func TestManyPublishersAndConsumersLoseNothing(t *testing.T) {
 	expect(t, "distinct messages", len(seen), clients*each)
 }
 
+func TestConsumersGetEqualSharesAndThoseWithAPriorityGetAll(t *testing.T) {
+	ch := startDoor(t, broker.Options{}).channel()
+	declare(t, ch, "q", nil)
+	tags := make(chan string)
+	for tag, priority := range map[string]int32{"a": 1, "b": 1, "c": 1, "low": 0} {
+		deliveries, err := ch.Consume("q", tag, true, false, false, false, amqp091.Table{"x-priority": priority})
+		succeed(t, err)
+		go func() {
+			for d := range deliveries {
+				tags <- d.ConsumerTag
+			}
+		}()
+	}
+	const each = 100
+	for range 3 * each {
+		send(t, ch, "q", "")
+	}
+	counts := map[string]int{}
+	for range 3 * each {
+		counts[receive(t, tags)]++
+	}
+	// On a busy machine, one may come back too late for its turn.
+	if min(counts["a"], counts["b"], counts["c"]) < each/4 || counts["low"] > each {
+		t.Errorf("they got %v", counts)
+	}
+}
+
 func TestAPowerCutKeepsWhatWasConfirmedAndWhatWasHeld(t *testing.T) {
 	sim, saved := disk.NewSim(1), state.NewMemory(nil)
 	d := startDoor(t, broker.Options{Disk: sim, State: saved})

@@ -78,10 +78,8 @@ func (k *consumer) awaitCredit() int {
 			ch.line = append(ch.line, k)
 		}
 		if n := k.credit(); n > 0 && (!k.shares() || ch.line[0] == k) {
-			k.queue.SetEager(true)
 			return n
 		}
-		k.queue.SetEager(false)
 		ch.changed.Wait()
 	}
 	return 0

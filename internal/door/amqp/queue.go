@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
+	"maps"
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
@@ -125,10 +126,15 @@ func (m *queueDeclaration) ensure(ch *channel) (*broker.FoundQueue, error) {
 // declare waits even if the connection ends, so that an exclusive queue is sure to end with it.
 func (c *conn) declare(name string, config api.QueueConfig, declaration machine.Declaration) error {
 	q, err := c.guard.DeclareQueue(c.server.Alive, name, config, declaration)
-	if err == nil && declaration.Owner != 0 {
-		c.exclusive[q.ID] = q
+	if err != nil || declaration.Owner == 0 {
+		return err
 	}
-	return err
+	c.exclusive[q.ID] = q
+	if len(c.exclusive) > c.pruneAt { // some may have deleted themselves
+		maps.DeleteFunc(c.exclusive, func(_ broker.QueueID, q *broker.FoundQueue) bool { return !q.Exists() })
+		c.pruneAt = 2*len(c.exclusive) + 8
+	}
+	return nil
 }
 
 // compareQueue refuses a declaration that differs from the first. A queue that was made through another door
@@ -199,9 +205,7 @@ func (m *queueDeletion) run(ch *channel) error {
 	switch {
 	case errors.Is(err, api.ErrNotEmpty):
 		return preconditionFailed.with("%v not empty", ch.queueNamed(name))
-	case err == nil:
-		delete(ch.exclusive, q.ID)
-	case !errors.Is(err, api.ErrNotFound):
+	case err != nil && !errors.Is(err, api.ErrNotFound):
 		return err
 	}
 	if !m.noWait {

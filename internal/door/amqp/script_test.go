@@ -141,7 +141,7 @@ func (p *player) play(line string) string {
 	conn, ch := p.channel(cmp.Or(c.options["on"], "1.1"))
 	answer, err := p.run(c, conn, ch)
 	if err == nil && !ch.IsClosed() {
-		err = ch.ExchangeDeclarePassive("amq.direct", "direct", true, false, false, false, nil)
+		err = ch.ExchangeDeclarePassive("amq.topic", "topic", true, false, false, false, nil)
 	}
 	for len(ch.returns) > 0 {
 		r := <-ch.returns

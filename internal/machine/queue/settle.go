@@ -87,6 +87,9 @@ func (q *Queue) Settle(now record.Time, s *Settlement) Unsettled {
 		q.remember(s.Verb, r)
 	}
 	q.leases.tidy()
+	if q.isClassic() { // what has come back counts towards its limits again
+		q.dropExcess(now)
+	}
 	return unsettled
 }
 

@@ -13,7 +13,8 @@ func TestATableThatIsNestedTooDeepIsRefused(t *testing.T) {
 	for depth := 2; depth <= MaxDepth+1; depth++ {
 		table = NewTable(Field{"t", Nested(table)})
 		r := Reader{Rest: string(AppendLongString(nil, table))}
-		if r.Table(); r.Done() != (depth <= MaxDepth) {
+		r.Table()
+		if r.Done() != (depth <= MaxDepth) {
 			t.Fatalf("at depth %d, Done is %t", depth, r.Done())
 		}
 	}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -46,4 +47,23 @@ func (s *simulation) changeBinding() {
 		}
 		return reply{}
 	})
+}
+
+func (v view) checkBindings(sp *space) error {
+	bindings, err := v.Exchanges().Bindings(v.ctx, api.TopicExchange)
+	var got, want []string
+	for _, b := range bindings {
+		got = append(got, b.Queue+" "+b.Key)
+	}
+	for _, q := range sp.queues {
+		for _, key := range q.bindings {
+			want = append(want, q.name+" "+key)
+		}
+	}
+	slices.Sort(got)
+	slices.Sort(want)
+	if err != nil || !slices.Equal(got, want) {
+		return fmt.Errorf("the bindings are %q, and those of the model %q: %w", got, want, err)
+	}
+	return nil
 }
