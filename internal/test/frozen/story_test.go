@@ -173,6 +173,12 @@ func (s *story) addSchemas() {
 		must(schemas.Register(ctx, "typed", `{"type":"`+kind+`"}`))
 	}
 	ok(schemas.DeleteVersion(ctx, "typed", 2))
+	ok(schemas.SetConfig(ctx, "refunds-value", api.SchemaConfig{Compatibility: api.CompatibilityFullTransitive, Normalize: true}))
+	must(schemas.RegisterSource(ctx, "money", api.SchemaSource{Type: api.SchemaProtobuf, Schema: `message Money {}`}))
+	must(schemas.RegisterSource(ctx, "refunds-value", api.SchemaSource{
+		Type: api.SchemaProtobuf, Schema: `import "money.proto"; message Refund { optional Money sum = 1; }`,
+		References: []api.SchemaReference{{Name: "money.proto", Subject: "money", Version: 1}},
+	}))
 }
 
 func (s *story) addTopics() {
