@@ -285,6 +285,9 @@ func (s *story) addOtherQueues() {
 		ok(queue(name).Fail(ctx, api.Failure{Final: true}, take(queue(name), 1)...))
 	}
 	ok(queue("skipping").Leave(ctx, "worker"))
+	must(s.CreateQueue(ctx, "selective", api.QueueConfig{Filters: []string{"asked/#"}, Where: "$priority > 1"}))
+	must(s.Publish(ctx, api.Message{Topic: "asked/1", Value: []byte("why"), Priority: 2, ReplyTo: "answers", CorrelationID: "\xff", Retain: true}))
+	must(s.DeleteRetained(ctx, api.DeleteRetainedOptions{Filter: "asked/#"}))
 	ok(queue("picky").Alter(ctx, func(c *api.QueueConfig) error { c.Lease = time.Minute; return nil }))
 	must(queue("picky").Replay(ctx, api.ReplayOptions{Since: time.Now().Add(-time.Hour)}))
 	ok(s.DeleteQueue(ctx, "gone", api.DeleteQueueOptions{}))
