@@ -96,6 +96,7 @@ var accessTable = map[string]struct {
 	"DELETE /topics/{topic}":        {admins, ""},
 	"POST /topics/{topic}/messages": {owners, `{"messages": [{"value": "v"}]}`},
 
+	"GET /topics/{topic}/keys/{key...}":                   {owners, ""},
 	"GET /topics/{topic}/partitions/{partition}/messages": {owners, ""},
 
 	"GET /groups":                        {users, ""},

@@ -64,7 +64,7 @@ var accessTable = map[audience][]string{
 		"FL.EXCHANGE.ENSURE default NAME {}", "FL.EXCHANGE.INFO default NAME", "FL.EXCHANGE.DELETE default NAME", "FL.EXCHANGE.BINDINGS default NAME",
 		`FL.EXCHANGE.BIND default NAME {"queue":"mine"}`, `FL.EXCHANGE.UNBIND default mine {"queue":"NAME"}`,
 
-		"FL.TOPIC.INFO default NAME", "FL.TOPIC.READ default NAME",
+		"FL.TOPIC.INFO default NAME", "FL.TOPIC.READ default NAME", "FL.TOPIC.GET default NAME k",
 		"FL.GROUP.DELETE default NAME", "FL.GROUP.INFO default NAME", `FL.GROUP.JOIN default mine {"topics":["NAME"]}`,
 		"FL.GROUP.HEARTBEAT default NAME m", "FL.GROUP.POLL default NAME m", "FL.GROUP.LEAVE default NAME m", "FL.GROUP.OFFSETS default NAME",
 		`FL.GROUP.COMMIT default mine {"member_id":"m","generation":1,"offsets":{"NAME":{"0":0}}}`, `FL.GROUP.RESET default NAME {"to":"earliest"}`,

@@ -215,6 +215,9 @@ func (v *view) checkTopics(sp *space) error {
 				return fmt.Errorf("partition %d of %s: %w", i, t.name, err)
 			}
 		}
+		if err := v.checkKeys(handle, t); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -229,8 +232,11 @@ func (v *view) checkPartition(handle api.Topic, t *topic, index int, got api.Off
 	if !v.thorough {
 		return nil
 	}
-	kept := p.messages[*p.start:]
 	page, err := handle.Read(v.ctx, api.ReadOptions{Partition: index, Offset: api.Earliest, Limit: api.MaxPull})
+	if err == nil {
+		err = t.learnCompaction(p, page.Messages, v.now)
+	}
+	kept := p.readable()
 	if err != nil || len(page.Messages) != len(kept) {
 		return fmt.Errorf("reading gives %d messages of %d: %w", len(page.Messages), len(kept), err)
 	}

@@ -85,7 +85,7 @@ func (s *simulation) isFull(err error) bool {
 }
 
 func (s *simulation) stop() (err error) {
-	s.await(func(context.Context) { err = s.broker.Close() }, shard.Janitor, shard.Backfiller, shard.Courier, shard.Checkpointer)
+	s.await(func(context.Context) { err = s.broker.Close() }, shard.Janitor, shard.Backfiller, shard.Compactor, shard.Courier, shard.Checkpointer)
 	s.broker = nil
 	s.dismissWaiters()
 	return err

@@ -75,6 +75,9 @@ func (s *simulation) proceed() {
 		s.runJanitor()
 	}
 	s.runCourier()
+	if !s.oneIn(4) {
+		s.runCompactor()
+	}
 	s.runCheckpointer(pick(s, 0, 0, 1, 2, 100))
 	s.check(s.oneIn(8))
 	if s.tight && s.oneIn(6) {
@@ -153,6 +156,7 @@ func (s *simulation) idle() {
 		s.sleep(time.Second)
 		s.runBackfill()
 		s.runJanitor()
+		s.runCompactor()
 		s.runCheckpointer(100)
 		if s.check(false) {
 			return

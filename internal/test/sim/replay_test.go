@@ -21,7 +21,7 @@ func (sp *space) history(q *queue, since, until time.Time) (found []stored) {
 			continue
 		}
 		for _, p := range t.partitions {
-			for _, s := range p.messages[*p.start:] {
+			for _, s := range p.readable() {
 				at := s.at
 				if !s.Timestamp.IsZero() {
 					at = s.Timestamp
@@ -85,7 +85,7 @@ func (w *world) backfill() {
 		w.promise()
 		for i, s := range q.history {
 			t := find(sp.topics, func(t *topic) bool { return t.id == s.topic })
-			if t != nil && s.offset >= *t.partitions[s.partition].start && q.attracts(s.message) {
+			if t != nil && s.offset >= *t.partitions[s.partition].start && !t.partitions[s.partition].compacted[s.offset] && q.attracts(s.message) {
 				q.admit(w, s, i-len(q.history))
 			}
 		}

@@ -19,7 +19,7 @@ func (t *topic) mayLose(p *partition, offset int64, now time.Time) bool {
 		}
 	}
 	c := &t.config
-	return (c.Retention > 0 && now.Sub(at) > c.Retention) || (c.RetentionBytes > 0 && bytes > c.RetentionBytes)
+	return c.Cleanup.Deletes() && ((c.Retention > 0 && now.Sub(at) > c.Retention) || (c.RetentionBytes > 0 && bytes > c.RetentionBytes))
 }
 
 // checkRetentionKeptUp follows some seconds in which nothing else has happened.
@@ -34,6 +34,9 @@ func (s *simulation) checkRetentionKeptUp() {
 				return
 			}
 			for i, p := range t.partitions {
+				if !t.config.Cleanup.Deletes() || len(p.compacted) > 0 {
+					continue // retention stops before what compaction has emptied
+				}
 				if limit := t.config.RetentionBytes; limit > 0 && info.Partitions[i].Bytes > limit {
 					s.failf("partition %d of %s keeps %d bytes, past its retention", i, t.name, info.Partitions[i].Bytes)
 				}

@@ -21,6 +21,7 @@ type partition struct {
 	messages []stored
 	// start is shared with the world's past, since it is synced before it is seen.
 	start     *int64
+	compacted map[int64]bool         // likewise; the offsets that are known to be gone
 	committed [len(groupNames)]int64 // the offset, plus one
 }
 
@@ -53,7 +54,7 @@ func (t *topic) detach() {
 
 func (t *topic) configure(config api.TopicConfig) {
 	for t.config = config; len(t.partitions) < config.Partitions; {
-		t.partitions = append(t.partitions, partition{start: new(int64)})
+		t.partitions = append(t.partitions, partition{start: new(int64), compacted: map[int64]bool{}})
 	}
 }
 
@@ -72,15 +73,14 @@ func (s *simulation) pickTopic() (space, name string) {
 }
 
 func (s *simulation) newTopicConfig(partitions int) api.TopicConfig {
-	return api.TopicConfig{
+	return s.withCleanup(api.TopicConfig{
 		Partitions:      partitions,
 		Retention:       pick(s, api.None, 2*time.Second, 30*time.Second),
 		RetentionBytes:  pick[int64](s, api.None, api.None, 1500),
 		KeyLevel:        pick(s, 0, 0, 2),
 		Compression:     pick(s, api.CompressionNone, api.CompressionNone, api.CompressionSnappy),
-		Cleanup:         api.CleanupDelete,
 		DeleteRetention: time.Second,
-	}
+	})
 }
 
 func (s *simulation) createTopic() {
