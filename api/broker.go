@@ -97,6 +97,11 @@ type Broker interface {
 	// Status sums up the backlog and the disk, and tells what needs attention.
 	Status(ctx context.Context) (Status, error)
 
+	// Quotas returns the namespace's, and how much of them is used.
+	Quotas(ctx context.Context) (QuotaStatus, error)
+	// SetQuotas replaces them all, and is for admins. What is already past one stays.
+	SetQuotas(ctx context.Context, quotas Quotas) error
+
 	// Namespace returns another namespace of the same broker, which appears on
 	// its first write. Closing it does nothing.
 	Namespace(name string) Broker

@@ -22,7 +22,10 @@ type Status struct {
 	// ten created topics whose logs are largest.
 	LargestQueues, LargestTopics []Usage
 
-	// Server is nil unless the caller is an admin.
+	// Quotas is nil unless the namespace has any, and UserQuotas unless the caller's role has.
+	Quotas, UserQuotas *QuotaStatus
+
+	// Server is nil unless the caller is an admin or a monitor.
 	Server *ServerStatus
 }
 

@@ -52,7 +52,9 @@ func startPipeline(d *dialer, first *conn, onBreak func()) *pipeline {
 
 // earlyRefusals depend on the moment, and can come before the broker looks
 // whether it has seen a call. So they do not prove that its first try failed.
-var earlyRefusals = []error{api.ErrUnavailable, api.ErrDiskFull, api.ErrNotFound, api.ErrNotStored, api.ErrSchemaViolation, api.ErrTooLarge}
+var earlyRefusals = []error{
+	api.ErrUnavailable, api.ErrDiskFull, api.ErrNotFound, api.ErrNotStored, api.ErrSchemaViolation, api.ErrTooLarge, api.ErrQuotaExceeded, api.ErrRateLimited,
+}
 
 // do sends a call, which it takes over, and waits for its reply.
 func (p *pipeline) do(ctx context.Context, c *call) (wire.Reply, error) {

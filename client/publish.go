@@ -22,10 +22,12 @@ func (r remote) PublishBatch(ctx context.Context, messages []api.Message) ([]api
 }
 
 func (r remote) publish(ctx context.Context, messages []api.Message, room []api.PublishResult) ([]api.PublishResult, error) {
-	c := newCall(3+producerWords, "FL.PUBLISH", r.namespace)
-	c.numbered = true
-	c.request.Messages(messages)
-	reply, err := r.pipeline.do(ctx, c)
+	reply, err := paced(ctx, func() (wire.Reply, error) {
+		c := newCall(3+producerWords, "FL.PUBLISH", r.namespace)
+		c.numbered = true
+		c.request.Messages(messages)
+		return r.pipeline.do(ctx, c)
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,9 @@ func (r remote) Request(ctx context.Context, m api.Message) (api.Record, error) 
 	// The broker is given longer, so that it is always ctx that ends the wait.
 	deadline, _ := ctx.Deadline()
 	timeout := max(time.Until(deadline), 0).Round(time.Millisecond) + time.Second
-	reply, err := r.pool.do(ctx, change("FL.REQUEST", r.namespace, wire.PackMessage(m), timeout.String()).waiting(true))
+	reply, err := paced(ctx, func() (wire.Reply, error) {
+		return r.pool.do(ctx, change("FL.REQUEST", r.namespace, wire.PackMessage(m), timeout.String()).waiting(true))
+	})
 	if errors.Is(err, api.ErrOutcomeUnknown) && errors.Is(err, context.DeadlineExceeded) {
 		err = cause.ErrReplyTimeout
 	}

@@ -32,26 +32,26 @@ type Batch struct {
 func (s *Session) Append(ctx context.Context, namespace string, b Batch) *Pending {
 	g, request := s.Namespace(namespace), budget.From(ctx)
 	defer request.ResetTo(request.Charged())
-	op, visits, err := g.planAppend(ctx, b)
+	op, d, err := g.planAppend(ctx, b)
 	if err != nil {
 		return &Pending{err: s.b.shard.ConfirmRefusal(err)}
 	}
-	pending := s.b.proposePublish(ctx, op, visits, s)
+	pending := g.proposeWithinQuota(ctx, d, op, s)
 	pending.who = g.who
 	return pending
 }
 
-func (g Guard) planAppend(ctx context.Context, b Batch) (_ *machine.AppendOp, visits int, _ error) {
+func (g Guard) planAppend(ctx context.Context, b Batch) (_ *machine.AppendOp, _ *preparedPublish, _ error) {
 	if err := g.MayPublish(b.Messages...); err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	if len(b.Messages) == 0 {
-		return nil, 0, api.ErrInvalid.Withf("the batch has no messages: give it at least one")
+		return nil, nil, api.ErrInvalid.Withf("the batch has no messages: give it at least one")
 	}
 	for i := range b.Messages {
 		m := &b.Messages[i]
 		if rest, ok := strings.CutPrefix(m.Topic, b.Topic); !ok || (rest != "" && rest[0] != '/') || m.Queue != "" {
-			return nil, 0, machine.InBatch(api.ErrInvalid.Withf("topic %.256q is not stored in %.256q: publish it there", m.Topic, b.Topic), i, len(b.Messages))
+			return nil, nil, machine.InBatch(api.ErrInvalid.Withf("topic %.256q is not stored in %.256q: publish it there", m.Topic, b.Topic), i, len(b.Messages))
 		}
 		m.Partition = &b.Partition
 	}
@@ -60,26 +60,26 @@ func (g Guard) planAppend(ctx context.Context, b Batch) (_ *machine.AppendOp, vi
 		return err
 	})
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	d, err := g.n.prepare(ctx, b.Messages)
 	if errors.Is(err, api.ErrTooLarge) && !g.n.b.isOversizedBatch(b.Messages) {
-		return nil, 0, api.ErrInvalid.Withf("%v", err)
+		return nil, nil, api.ErrInvalid.Withf("%v", err)
 	}
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	// Format 1 would stamp each block with the batch's first sequence number.
 	d.nullHeaders, d.whole = b.NullHeaders, g.n.b.shard.Format() == format.V1
 	publish, err := d.encode(ctx, RequestID{})
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	op := &machine.AppendOp{PublishOp: *publish}
 	if b.Sequence != nil {
 		op.Sequenced, op.Sequence, op.User = true, *b.Sequence, g.n.user
 	}
-	return op, d.visits, nil
+	return op, &d, nil
 }
 
 // isOversizedBatch reports whether a batch that is past a limit can be called too large. Kafka's

@@ -14,6 +14,7 @@ import (
 	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/broker/inspect"
+	"github.com/fanlog/fanlog/internal/broker/quota"
 	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/shard"
 )
@@ -26,6 +27,7 @@ type Broker struct {
 	inspector *inspect.Inspector
 
 	live     live.Hub
+	ledger   quota.Ledger
 	resends  resends
 	bindings consumerBindings
 	warned   atomic.Int64 // the minute of the last warning of a refusal
@@ -93,9 +95,13 @@ func (b *Broker) Login(ctx context.Context, c auth.Credentials) (*auth.Identity,
 	return b.auth.Login(ctx, c)
 }
 
-// Metrics is [inspect.Inspector.Metrics].
+// Metrics is [inspect.Inspector.Metrics], with the quotas.
 func (b *Broker) Metrics(ctx context.Context, limit int) (inspect.Metrics, error) {
-	return b.inspector.Metrics(ctx, limit)
+	m, err := b.inspector.Metrics(ctx, limit)
+	if err == nil {
+		err = b.addQuotas(ctx, &m)
+	}
+	return m, err
 }
 
 // Limits returns the limits in force.

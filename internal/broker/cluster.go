@@ -20,7 +20,7 @@ type clusterHandle struct {
 func (g Guard) Cluster() api.Cluster { return clusterHandle{g.n.b.options.Cluster, g.who} }
 
 func (h clusterHandle) Status(ctx context.Context) (api.ClusterStatus, error) {
-	if err := h.who.Administer("see the cluster"); err != nil || h.nodes == nil {
+	if err := h.who.Monitor("see the cluster"); err != nil || h.nodes == nil {
 		return api.ClusterStatus{}, err
 	}
 	return h.nodes.Status(ctx)

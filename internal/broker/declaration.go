@@ -30,9 +30,9 @@ type FoundQueue struct {
 	queue machine.Queue
 }
 
-// FindQueue looks at one that the client may use.
+// FindQueue looks at one that the client may consume.
 func (g Guard) FindQueue(ctx context.Context, name string) (*FoundQueue, error) {
-	if err := g.MayUseQueue(ctx, name); err != nil {
+	if err := g.MayConsume(ctx, name); err != nil {
 		return nil, err
 	}
 	f := new(FoundQueue)
@@ -61,7 +61,7 @@ func (g Guard) DeclareQueue(ctx context.Context, name string, config api.QueueCo
 		return nil, err
 	}
 	name, d.Arguments = strings.Clone(name), amqpform.Table(strings.Clone(string(d.Arguments)))
-	result, err := g.n.b.shard.Ask(ctx, &machine.DeclareQueueOp{CreateQueueOp: machine.CreateQueueOp{Namespace: ref, Name: name, Config: config}, Declaration: d})
+	result, err := g.n.b.shard.Ask(ctx, &machine.DeclareQueueOp{CreateQueueOp: machine.CreateQueueOp{Namespace: ref, Name: name, Config: config, Creator: g.creator()}, Declaration: d})
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +96,9 @@ func (f *FoundQueue) Purge(ctx context.Context) (int64, error) {
 
 // Drop deletes the queue, and returns how many pending messages it had.
 func (f *FoundQueue) Drop(ctx context.Context, ifEmpty bool) (int64, error) {
+	if err := f.guard.check(ctx); err != nil {
+		return 0, err
+	}
 	result, err := f.guard.q.b.shard.Ask(ctx, &machine.DropQueueOp{Queue: f.ID, IfEmpty: ifEmpty})
 	if err != nil {
 		return 0, err

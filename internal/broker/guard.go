@@ -47,6 +47,15 @@ func (g Guard) enter() (*auth.Grant, error) {
 	return rights, rights.Enter(g.n.name)
 }
 
+// watch is enter for a look at figures, which a monitor may take in any namespace.
+func (g Guard) watch() (*auth.Grant, error) {
+	rights, err := g.enter()
+	if rights != nil && rights.Monitors() {
+		return rights, nil
+	}
+	return rights, err
+}
+
 // MayEnter checks the login and the namespace, as every other check does first.
 func (g Guard) MayEnter() error {
 	_, err := g.enter()
@@ -132,6 +141,9 @@ func (g Guard) Publish(ctx context.Context, m api.Message) (api.PublishResult, e
 
 // PublishBatch implements [api.Broker].
 func (g Guard) PublishBatch(ctx context.Context, messages []api.Message) ([]api.PublishResult, error) {
+	if err := g.paceCall(ctx, len(messages)); err != nil {
+		return nil, err
+	}
 	return g.publishBy(ctx, messages, RequestID{}, nil, false, plain).Wait(ctx)
 }
 
@@ -148,7 +160,7 @@ func (g Guard) publishBy(ctx context.Context, messages []api.Message, p RequestI
 	if err := g.MayPublish(messages...); err != nil {
 		return &Pending{err: err}
 	}
-	pending := g.n.publishBy(ctx, messages, p, session, durable, carry)
+	pending := g.propose(ctx, messages, p, session, durable, carry)
 	pending.who = g.who
 	return pending
 }
@@ -204,7 +216,7 @@ func (g Guard) Namespaces(ctx context.Context) (names []string, err error) {
 		names = c.Namespaces()
 		return nil
 	})
-	return slices.DeleteFunc(names, func(name string) bool { return rights.Enter(name) != nil }), err
+	return slices.DeleteFunc(names, func(name string) bool { return rights.Enter(name) != nil && !rights.Monitors() }), err
 }
 
 // DeleteNamespace implements [api.Broker].

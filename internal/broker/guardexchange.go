@@ -137,7 +137,7 @@ func (x exchangesGuard) Bindings(ctx context.Context, exchange string) (shown []
 	}
 	all, err := fromCatalog(ctx, x.g.n, func(s machine.Namespace) ([]machine.Binding, error) { return s.Bindings(exchange) })
 	for _, b := range all {
-		if (b.Queue != "" && x.g.MayUseQueue(ctx, b.Queue) == nil) || (b.Exchange != "" && x.maySee(b.Exchange) == nil) {
+		if (b.Queue != "" && x.g.MayConsume(ctx, b.Queue) == nil) || (b.Exchange != "" && x.maySee(b.Exchange) == nil) {
 			shown = append(shown, describeBinding(b))
 		}
 	}

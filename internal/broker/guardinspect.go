@@ -10,22 +10,37 @@ import (
 )
 
 // Status implements [api.Broker]. It tells only of the queues and groups that the client
-// may use, and of the logs that it may read.
+// may use, and of the logs that it may read, unless it is a monitor.
 func (g Guard) Status(ctx context.Context) (api.Status, error) {
-	rights, err := g.enter()
+	rights, err := g.watch()
 	if err == nil {
 		ctx, err = g.n.confirm(ctx)
 	}
 	if err != nil {
 		return api.Status{}, err
 	}
-	return g.n.b.inspector.Status(ctx, g.n.name, inspect.Visibility{
-		Server:   rights.IsAdmin(),
-		Queue:    func(name string) bool { return g.MayUseQueue(ctx, name) == nil },
+	status, err := g.n.b.inspector.Status(ctx, g.n.name, g.visibility(ctx, rights))
+	t := g.tenant()
+	if err == nil {
+		status.Quotas, err = g.quotaStatusIfAny(ctx, t.Namespace)
+	}
+	if err == nil {
+		status.UserQuotas, err = g.quotaStatusIfAny(ctx, t.User)
+	}
+	return status, err
+}
+
+func (g Guard) visibility(ctx context.Context, rights *auth.Grant) inspect.Visibility {
+	if rights.Monitors() {
+		all := func(string) bool { return true }
+		return inspect.Visibility{Server: true, HidesErrors: !rights.IsAdmin(), Queue: all, Log: all, Group: all, Schedule: func(api.Message) bool { return true }}
+	}
+	return inspect.Visibility{
+		Queue:    func(name string) bool { return g.MayConsume(ctx, name) == nil },
 		Log:      func(name string) bool { return g.MayReadLog(name) == nil },
 		Schedule: func(m api.Message) bool { return g.MayPublish(m) == nil },
 		Group:    func(name string) bool { return g.MayUseGroup(ctx, name) == nil },
-	})
+	}
 }
 
 // Why implements [api.Broker]. It tells only of the queues that the client may use.
@@ -51,7 +66,7 @@ func (g Guard) Why(ctx context.Context, query api.WhyQuery) (api.Explanation, er
 	if x.Message != nil && query.ID.IsZero() && !g.shows(ctx, rights, x.Message.ID) {
 		return api.Explanation{}, api.ErrForbidden.Withf("the newest such message is not one that role %q may read: ask an admin", rights.Name())
 	}
-	x.Queues = slices.DeleteFunc(x.Queues, func(v api.Verdict) bool { return g.MayUseQueue(ctx, v.Queue) != nil })
+	x.Queues = slices.DeleteFunc(x.Queues, func(v api.Verdict) bool { return g.MayConsume(ctx, v.Queue) != nil })
 	return x, nil
 }
 
@@ -63,7 +78,7 @@ func (g Guard) shows(ctx context.Context, rights *auth.Grant, id api.ID) bool {
 		return false
 	}
 	if s.Queue != "" {
-		return g.MayUseQueue(ctx, s.Queue) == nil
+		return g.MayConsume(ctx, s.Queue) == nil
 	}
 	return rights.Reads(s.Topic)
 }

@@ -3,19 +3,31 @@ package broker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/delivery/consume"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/rules/access"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
-// MayUseQueue checks a queue's name and, if it exists, its filters.
+// MayUseQueue checks a queue's name and, if it exists, its filters, for any use.
 func (g Guard) MayUseQueue(ctx context.Context, name string) error {
+	return g.mayQueue(ctx, name, (*access.Rights).UseQueue)
+}
+
+// MayConsume is MayUseQueue for pulling, settling and looking.
+func (g Guard) MayConsume(ctx context.Context, name string) error {
+	return g.mayQueue(ctx, name, (*access.Rights).ConsumeQueue)
+}
+
+func (g Guard) mayQueue(ctx context.Context, name string, checkName func(*access.Rights, string) error) error {
 	rights, err := g.enter()
 	if err == nil {
-		err = rights.UseQueue(name)
+		err = checkName(rights.Rights, name)
 	}
 	if err != nil || rights.ReadsAll() {
 		return err
@@ -58,21 +70,34 @@ func (g Guard) CreateQueue(ctx context.Context, name string, config api.QueueCon
 		return nil, err
 	}
 	q := g.queue(name)
-	return q.unless(q.q.create(ctx, config))
+	return q.unless(q.q.create(ctx, config, g.creator()))
 }
 
 // EnsureQueue implements [api.Broker].
 func (g Guard) EnsureQueue(ctx context.Context, name string, config api.QueueConfig) (api.Queue, error) {
-	if err := g.mayConfigure(ctx, name, &config); err != nil {
-		return nil, err
-	}
 	q := g.queue(name)
-	return q.unless(q.q.ensure(ctx, config))
+	if err := g.mayConfigure(ctx, name, &config); err != nil {
+		return q.unless(q.confirmSettings(ctx, config, err))
+	}
+	return q.unless(q.q.ensure(ctx, config, g.creator()))
+}
+
+// confirmSettings is as much of EnsureQueue as a client gets that may only consume. So a worker
+// starts as any other does, if its queue is there.
+func (q queueGuard) confirmSettings(ctx context.Context, config api.QueueConfig, refusal error) error {
+	if q.check(ctx) == nil || q.checkConsume(ctx) != nil {
+		return refusal
+	}
+	_, current, err := q.q.open(ctx)
+	if errors.Is(err, api.ErrNotFound) {
+		return refusal
+	}
+	return cmp.Or(err, mismatch("queue", q.q.name, setting.Queue.Contradicted(current, config)))
 }
 
 // Queue implements [api.Broker].
 func (g Guard) Queue(ctx context.Context, name string) (api.Queue, error) {
-	if err := g.MayUseQueue(ctx, name); err != nil {
+	if err := g.MayConsume(ctx, name); err != nil {
 		return nil, err
 	}
 	q := g.queue(name)
@@ -83,7 +108,7 @@ func (g Guard) Queue(ctx context.Context, name string) (api.Queue, error) {
 // Queues implements [api.Broker].
 func (g Guard) Queues(ctx context.Context, page api.Page) ([]api.QueueInfo, error) {
 	return visible(ctx, g, page, g.n.Queues, func(q api.QueueInfo) string { return q.Name },
-		func(name string) error { return g.MayUseQueue(ctx, name) })
+		func(name string) error { return g.MayConsume(ctx, name) })
 }
 
 // QueuesWithFilter implements [api.Broker].
@@ -92,7 +117,7 @@ func (g Guard) QueuesWithFilter(ctx context.Context, filter string) ([]string, e
 		return nil, err
 	}
 	names, err := fromCatalog(ctx, g.n, func(s machine.Namespace) ([]string, error) { return s.QueuesWithFilter(filter), nil })
-	return slices.DeleteFunc(names, func(name string) bool { return g.MayUseQueue(ctx, name) != nil }), err
+	return slices.DeleteFunc(names, func(name string) bool { return g.MayConsume(ctx, name) != nil }), err
 }
 
 // DeleteQueue implements [api.Broker].
@@ -120,9 +145,11 @@ func (q queueGuard) unless(err error) (api.Queue, error) {
 
 func (q queueGuard) check(ctx context.Context) error { return q.g.MayUseQueue(ctx, q.q.name) }
 
-// confirm is check for a call that is made of several reads.
+func (q queueGuard) checkConsume(ctx context.Context) error { return q.g.MayConsume(ctx, q.q.name) }
+
+// confirm is checkConsume for a call that is made of several reads.
 func (q queueGuard) confirm(ctx context.Context) (context.Context, error) {
-	if err := q.check(ctx); err != nil {
+	if err := q.checkConsume(ctx); err != nil {
 		return ctx, err
 	}
 	return q.q.confirm(ctx)
@@ -211,7 +238,7 @@ func (q queueGuard) pull(ctx context.Context, o api.PullOptions, expect func(int
 func (q queueGuard) screen(ctx context.Context, waits bool, deliver func(*DeliveryBatch), pull func(context.Context, func(*DeliveryBatch)) error) error {
 	var withheld ReceiptList
 	delivered := false
-	err := q.g.during(ctx, waits, func() error { return q.check(ctx) }, func(ctx context.Context) error {
+	err := q.g.during(ctx, waits, func() error { return q.checkConsume(ctx) }, func(ctx context.Context) error {
 		return pull(ctx, func(p *DeliveryBatch) {
 			if p.Starts.Count > 0 && !q.showsAll() {
 				p.Starts = SharedRun{} // each of its messages has to be judged
@@ -232,7 +259,7 @@ func (q queueGuard) screen(ctx context.Context, waits bool, deliver func(*Delive
 	if delivered {
 		return err
 	}
-	return cmp.Or[error](err, q.check(ctx), api.ErrForbidden.Withf(
+	return cmp.Or[error](err, q.checkConsume(ctx), api.ErrForbidden.Withf(
 		"the next message of queue %q came by filters that it no longer has, and the subscribe rule refuses its topic: have an admin consume or purge it", q.q.name))
 }
 
@@ -288,12 +315,15 @@ func (q queueGuard) Browse(ctx context.Context, o api.BrowseOptions) (api.Browse
 }
 
 func (q queueGuard) settle(ctx context.Context, s Settlement, session *Session) *Pending {
-	err := q.check(ctx)
+	err := q.checkConsume(ctx)
 	if err == nil && len(s.Publish) > 0 {
 		err = q.g.MayPublish(s.Publish...)
 	}
 	if err != nil {
 		return &Pending{err: err}
+	}
+	if more := len(s.Publish) - len(s.Receipts); more > 0 {
+		q.g.Pace(more) // a settle never waits, but the next publish pays for what it adds
 	}
 	pending := q.q.settle(ctx, s, session)
 	pending.who = q.g.who
@@ -326,7 +356,7 @@ func (q queueGuard) Extend(ctx context.Context, lease time.Duration, receipts ..
 }
 
 func (q queueGuard) Leave(ctx context.Context, consumer string) error {
-	if err := q.check(ctx); err != nil {
+	if err := q.checkConsume(ctx); err != nil {
 		return err
 	}
 	return q.q.Leave(ctx, consumer)
@@ -351,7 +381,7 @@ func (q queueGuard) Purge(ctx context.Context, options api.PurgeOptions) (int64,
 func (q queueGuard) Move(ctx context.Context, options api.MoveOptions) (int64, error) {
 	ctx, err := q.confirm(ctx)
 	if err == nil {
-		err = q.g.MayPublish(api.Message{Queue: options.To})
+		err = cmp.Or(q.check(ctx), q.g.MayPublish(api.Message{Queue: options.To}))
 	}
 	if err != nil {
 		return 0, err

@@ -68,6 +68,15 @@ func (g Guard) Channel(filter string, syntax api.Syntax, share string) (c Channe
 // Filters returns the one that it matches by.
 func (c Channel) Filters() []string { return c.spec.Filters }
 
+// MayCreate checks that the client may make and end the shared subscription, and not only consume it.
+func (c Channel) MayCreate() error {
+	rights, err := c.guard.enter()
+	if err != nil {
+		return err
+	}
+	return rights.JoinShare(c.share)
+}
+
 // Permit is [Guard.WhileSubscribed] for a channel that a queue listens to.
 func (c Channel) Permit(end func(error)) (release func(), err error) {
 	return c.guard.who.Permit(c.judge, end)
@@ -79,5 +88,5 @@ func (c Channel) judge() error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(rights.JoinShare(c.share), c.guard.MaySubscribe(c.spec.Filters, c.spec.Syntax))
+	return cmp.Or(rights.ConsumeShare(c.share), c.guard.MaySubscribe(c.spec.Filters, c.spec.Syntax))
 }

@@ -247,7 +247,7 @@ func (b *Broker) SessionDefaults() SessionDefaults { return b.options.SessionDef
 
 // PlanSessionQueue returns what creates a queue for MQTT clients. What says whose name it has.
 func (g Guard) PlanSessionQueue(what, name string, filters []string, expiresAfter time.Duration) (op machine.CreateQueueOp, err error) {
-	op.Name = name
+	op.Name, op.Creator = name, g.creator()
 	op.Namespace, err = g.n.ref()
 	if err := cmp.Or(g.MayEnter(), err, g.n.b.checkName(what, name)); err != nil {
 		return op, err

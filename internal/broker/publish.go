@@ -11,9 +11,10 @@ import (
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-// publishBy proposes messages, through a session if there is one, in the operation that carry
+// propose proposes messages, through a session if there is one, in the operation that carry
 // makes. Those that nothing durable wants go straight to the subscriptions, unless durable is set.
-func (n namespace) publishBy(ctx context.Context, messages []api.Message, p RequestID, session *Session, durable bool, carry func(*machine.PublishOp) machine.Op) *Pending {
+func (g Guard) propose(ctx context.Context, messages []api.Message, p RequestID, session *Session, durable bool, carry func(*machine.PublishOp) machine.Op) *Pending {
+	n := g.n
 	d, err := n.prepare(ctx, messages)
 	if err != nil || len(messages) == 0 {
 		return &Pending{err: err}
@@ -42,7 +43,21 @@ func (n namespace) publishBy(ctx context.Context, messages []api.Message, p Requ
 	if err := machine.CheckSplit(carrier, d.visits); err != nil {
 		return &Pending{err: err}
 	}
-	return n.b.proposePublish(ctx, carrier, d.visits, session)
+	return g.proposeWithinQuota(ctx, &d, carrier, session)
+}
+
+// proposeWithinQuota is proposePublish, unless that would store too much.
+func (g Guard) proposeWithinQuota(ctx context.Context, d *preparedPublish, op machine.Op, session *Session) *Pending {
+	claim, err := g.claimRoom(ctx, d, op)
+	if err != nil {
+		g.n.b.noteRefusal(g.n.name, len(d.messages), err)
+		return &Pending{err: err}
+	}
+	pending := g.n.b.proposePublish(ctx, op, d.visits, session)
+	if claim != nil {
+		claim.Until(pending.Ready)
+	}
+	return pending
 }
 
 // plain carries messages in no other operation.

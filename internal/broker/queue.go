@@ -60,7 +60,7 @@ func (q queueHandle) delete(ctx context.Context, options api.DeleteQueueOptions)
 	return q.b.shard.Do(ctx, &machine.DeleteQueueOp{Namespace: q.namespace.name, Name: q.name, IfEmpty: options.IfEmpty})
 }
 
-func (q queueHandle) create(ctx context.Context, config api.QueueConfig) error {
+func (q queueHandle) create(ctx context.Context, config api.QueueConfig, by machine.Creator) error {
 	op, err := q.plan(config)
 	if err != nil {
 		return err
@@ -69,14 +69,14 @@ func (q queueHandle) create(ctx context.Context, config api.QueueConfig) error {
 		return err
 	}
 	since := op.Config.Since
-	op.Config.Since = time.Time{}
+	op.Config.Since, op.Creator = time.Time{}, by
 	if since.IsZero() {
 		return q.b.shard.Do(ctx, op)
 	}
 	return q.b.shard.CreateWithHistory(ctx, op, record.TimeOf(since))
 }
 
-func (q queueHandle) ensure(ctx context.Context, config api.QueueConfig) error {
+func (q queueHandle) ensure(ctx context.Context, config api.QueueConfig, by machine.Creator) error {
 	if _, err := q.plan(config); err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (q queueHandle) ensure(ctx context.Context, config api.QueueConfig) error {
 		if id != 0 {
 			return mismatch("queue", q.name, setting.Queue.Contradicted(current, config))
 		}
-		if err := q.create(ctx, config); !errors.Is(err, api.ErrExists) {
+		if err := q.create(ctx, config, by); !errors.Is(err, api.ErrExists) {
 			return err
 		}
 	}

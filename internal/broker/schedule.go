@@ -47,7 +47,7 @@ func (h scheduleHandle) replace(ctx context.Context, version uint64, to *machine
 	if len(messages) == 0 {
 		return Proposed(h.b.shard.Propose(op))
 	}
-	return h.publishBy(ctx, messages, RequestID{}, nil, true, func(publish *machine.PublishOp) machine.Op {
+	return Guard{h.b.auth.Owner(), h.namespace}.propose(ctx, messages, RequestID{}, nil, true, func(publish *machine.PublishOp) machine.Op {
 		op.Publish = publish
 		return op
 	})

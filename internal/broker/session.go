@@ -64,10 +64,10 @@ func (s *Session) Become(id *auth.Identity) {
 // Namespace is that of the session's identity. Every call goes through it.
 func (s *Session) Namespace(name string) Guard { return s.b.Guard(s.Identity(), name) }
 
-// queue returns a queue that the client may use.
+// queue returns a queue that the client may consume.
 func (s *Session) queue(ctx context.Context, namespace, name string) (queueHandle, error) {
 	q := s.Namespace(namespace).queue(name)
-	return q.q, q.check(ctx)
+	return q.q, q.checkConsume(ctx)
 }
 
 // Publish is [api.Broker.PublishBatch]. It blocks only while too much is proposed.
@@ -121,7 +121,7 @@ type consumerBindings struct {
 
 // Bind makes a consumer leave its queue when the session is closed.
 func (s *Session) Bind(namespace, queue, consumer string) error {
-	if err := s.Namespace(namespace).MayUseQueue(context.Background(), queue); err != nil {
+	if err := s.Namespace(namespace).MayConsume(context.Background(), queue); err != nil {
 		return err
 	}
 	bindings := &s.b.bindings

@@ -30,7 +30,7 @@ func TestCostlyMatchingHoldsUpNoOtherNamespace(t *testing.T) {
 		}
 		publish := func(name string, i int) *Pending {
 			m := api.Message{Topic: fmt.Sprintf("a/user-%d/b", i), Value: []byte(strconv.Itoa(i))}
-			return namespace{b: b, name: name}.publishBy(t.Context(), []api.Message{m}, RequestID{}, nil, true, plain)
+			return b.Guard(b.auth.Owner(), name).propose(t.Context(), []api.Message{m}, RequestID{}, nil, true, plain)
 		}
 		stuck := make(chan struct{})
 		b.live.DeliverLater("busy", nil, nil, nil, func() { <-stuck })

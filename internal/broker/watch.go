@@ -55,5 +55,5 @@ func (s *Session) NewQueueWatcher(namespace string) *QueueWatcher {
 func (w *QueueWatcher) Take(ctx context.Context) ([]shard.ReadyEvent, error) {
 	events, err := w.QueueWatcher.Take(ctx)
 	guard := w.session.Namespace(w.namespace)
-	return slices.DeleteFunc(events, func(e shard.ReadyEvent) bool { return guard.MayUseQueue(ctx, e.Queue) != nil }), err
+	return slices.DeleteFunc(events, func(e shard.ReadyEvent) bool { return guard.MayConsume(ctx, e.Queue) != nil }), err
 }

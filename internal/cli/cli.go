@@ -64,7 +64,7 @@ FANLOG_SERVER, and print tables, or JSON with -o json.`
 	root.AddCommand(serveCommand(), checkCommand(), restoreCommand(), benchCommand(), versionCommand())
 	for _, cmd := range []*cobra.Command{
 		pubCommand(), requestCommand(), subCommand(), pullCommand(), workCommand(), whyCommand(), statusCommand(),
-		retainedCommand(), exportCommand(), importCommand(), queueCommand(), scheduleCommand(), exchangeCommand(), topicCommand(), groupCommand(), schemaCommand(), namespaceCommand(),
+		retainedCommand(), exportCommand(), importCommand(), queueCommand(), scheduleCommand(), exchangeCommand(), topicCommand(), groupCommand(), schemaCommand(), namespaceCommand(), quotaCommand(),
 		userCommand(), roleCommand(), connectionCommand(), whoamiCommand(), backupCommand(), clusterCommand(),
 	} {
 		addSessionFlags(cmd)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,12 +19,13 @@ func roleCommand() *cobra.Command {
 
 // roleFlags holds the settings of a role. A list that is nil was not given.
 type roleFlags struct {
-	admin, queueLimits         bool
-	publish, subscribe         ruleFlags
-	queues, groups, namespaces []string
-	pushHosts                  []string
-	createTopics, manageTopics []string
-	exchanges                  jsonform.ExchangeRights
+	admin, queueLimits, monitor bool
+	quotas                      quotaFlags
+	publish, subscribe          ruleFlags
+	queues, groups, namespaces  []string
+	consume, pushHosts          []string
+	createTopics, manageTopics  []string
+	exchanges                   jsonform.ExchangeRights
 }
 
 type ruleFlags struct{ only, except []string }
@@ -35,6 +37,9 @@ func (f *roleFlags) add(cmd *cobra.Command) {
 	aText.list(cmd, &f.subscribe.only, "subscribe", "a filter: it may read these topics only")
 	aText.list(cmd, &f.subscribe.except, "subscribe-except", "a filter: it may read all topics but these")
 	aText.list(cmd, &f.queues, "queues", "a name or pattern of the queues that it may use, by default none")
+	aText.list(cmd, &f.consume, "consume", "a name or pattern of the queues that it may consume but not manage, by default none")
+	cmd.Flags().BoolVar(&f.monitor, "monitor", false, "let it read the metrics and every status, but no message")
+	f.quotas.add(cmd, "each of its users")
 	cmd.Flags().BoolVar(&f.queueLimits, "queue-limits", false, "let it lower the limits of a queue that rejects, which refuses publishes once it is full")
 	aText.list(cmd, &f.pushHosts, "push-hosts", "a host or pattern, with or without a port, that its queues may push to, by default none")
 	aText.list(cmd, &f.groups, "groups", "a name or pattern of the groups that it may use, with $share/NAME for a shared subscription, by default none")
@@ -53,6 +58,8 @@ func (f *roleFlags) apply(cmd *cobra.Command, c *jsonform.RoleConfig) error {
 	f.publish.apply(&c.Publish)
 	f.subscribe.apply(&c.Subscribe)
 	override(&c.Queues, notEmpty(f.queues), f.queues != nil)
+	override(&c.Consume, notEmpty(f.consume), f.consume != nil)
+	override(&c.Monitor, f.monitor, cmd.Flags().Changed("monitor"))
 	override(&c.QueueLimits, f.queueLimits, cmd.Flags().Changed("queue-limits"))
 	override(&c.PushHosts, notEmpty(f.pushHosts), f.pushHosts != nil)
 	override(&c.Groups, notEmpty(f.groups), f.groups != nil)
@@ -62,7 +69,7 @@ func (f *roleFlags) apply(cmd *cobra.Command, c *jsonform.RoleConfig) error {
 	override(&c.Exchanges.Publish, notEmpty(f.exchanges.Publish), f.exchanges.Publish != nil)
 	override(&c.Exchanges.Bind, notEmpty(f.exchanges.Bind), f.exchanges.Bind != nil)
 	override(&c.Namespaces, notEmpty(f.namespaces), f.namespaces != nil)
-	return cmp.Or(notBoth(cmd, "publish", "publish-except"), notBoth(cmd, "subscribe", "subscribe-except"))
+	return cmp.Or(f.quotas.apply(cmd, &c.Quotas), notBoth(cmd, "publish", "publish-except"), notBoth(cmd, "subscribe", "subscribe-except"))
 }
 
 func (f ruleFlags) apply(r *jsonform.Rule) {
@@ -109,7 +116,7 @@ Each flag replaces that setting, and the others stay. Give '' to allow nothing.
 
   fanlog role alter worker --subscribe 'orders/#' --subscribe 'refunds/#'
   fanlog role alter device --publish ''`, func(s *session, args []string) error {
-		if isZero(flags) && !s.cmd.Flags().Changed("admin") && !s.cmd.Flags().Changed("queue-limits") {
+		if isZero(flags) && !slices.ContainsFunc([]string{"admin", "queue-limits", "monitor"}, s.cmd.Flags().Changed) && !hasQuotaFlags(s.cmd) {
 			return usagef("there is nothing to change: give a setting, such as --publish")
 		}
 		role, err := call(s, admin.ShowRole.HTTP(none, args[0]))
@@ -134,15 +141,29 @@ func roleTable(t *table, roles ...jsonform.Role) {
 		if r.Admin {
 			t.row(r.Name+" (admin)", "all", "all", "*", "*", "*", "*")
 		} else {
-			t.row(r.Name, ruleText(r.Publish), ruleText(r.Subscribe), queuesText(r), strings.Join(r.Groups, " "), strings.Join(r.Namespaces, " "), topicsText(r))
+			t.row(roleTitle(r), ruleText(r.Publish), ruleText(r.Subscribe), queuesText(r), strings.Join(r.Groups, " "), strings.Join(r.Namespaces, " "), topicsText(r))
 		}
 	}
+}
+
+func roleTitle(r jsonform.Role) string {
+	title := r.Name
+	if r.Monitor {
+		title += " (monitor)"
+	}
+	if quotas := quotasText(r.Quotas); quotas != "" {
+		title += " (each user up to " + quotas + ")"
+	}
+	return title
 }
 
 func queuesText(r jsonform.Role) string {
 	names := strings.Join(r.Queues, " ")
 	if r.QueueLimits {
 		names += " (and their limits)"
+	}
+	if len(r.Consume) > 0 {
+		names = strings.TrimSpace(names + " (consumes " + strings.Join(r.Consume, " ") + ")")
 	}
 	for use, exchanges := range [...][]string{r.Exchanges.Declare, r.Exchanges.Publish, r.Exchanges.Bind} {
 		if len(exchanges) > 0 {

@@ -14,13 +14,15 @@ func statusCommand() *cobra.Command {
 	return command("status", `Show the disk, the backlog, what needs attention, and what holds the most bytes.
 
 It tells of one namespace, and of the queues and topics that you may use. Only
-an admin sees the disk.
+an admin or a monitor sees the disk.
 
   fanlog status
   fanlog status -o json | jq -e '.concerns == 0'`, func(s *session, _ []string) error {
 		return show(s, admin.Status.HTTP(none), func(t *table, status jsonform.Status) {
 			showTotals(t, status)
 			showAttention(t, status)
+			showQuotas(t, "QUOTA", status.Quotas)
+			showQuotas(t, "YOUR QUOTA", status.UserQuotas)
 			showLargest(t, "QUEUE", "PINNED", status.LargestQueues)
 			showLargest(t, "TOPIC", "STORED", status.LargestTopics)
 		})

@@ -42,7 +42,7 @@ func (op *DeclareQueueOp) code(c *codec.Coder) {
 }
 
 func (op *DeclareQueueOp) apply(m *Machine) error {
-	if err := op.create(m, nil); err != nil {
+	if err := op.CreateQueueOp.apply(m); err != nil {
 		return err
 	}
 	q := m.result.Queue.state

@@ -15,9 +15,11 @@ package machine
 import (
 	"cmp"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tidwall/btree"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/machine/table"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
@@ -41,7 +43,9 @@ type Machine struct {
 	queueStore *queue.Store
 	meta
 
-	namespaces map[string]*namespaceState // catalog
+	namespaces map[string]*namespaceState            // catalog
+	quotas     atomic.Pointer[map[string]api.Quotas] // of the namespaces that have any
+	createdBy  map[string]int                        // counts each user's queues
 	queues     map[queue.ID]*queueState
 	topics     map[record.LogID]*topicState // catalog; the created ones and the hidden ones
 	// deletedTopics are those whose messages are still being purged from queues.

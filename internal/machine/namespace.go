@@ -5,6 +5,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table"
+	"github.com/fanlog/fanlog/internal/machine/table/accounts"
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
 	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/storage/codec"
@@ -28,10 +29,11 @@ func (s *namespaceState) code(c *codec.Coder) {
 		for _, count := range []*int64{&t.TotalReceived, &t.TotalCompleted, &t.Expired, &t.Dropped, &t.Purged, &t.DeadLettered, &t.Moved} {
 			codec.Int(c, count)
 		}
+		accounts.CodeQuotas(c, &s.quotas)
 	})
 }
 
-// namespaceState is a namespace's state. All but its groups, schedules and totals belong to the catalog.
+// namespaceState is a namespace's state. All but its groups, schedules, totals and quotas belong to the catalog.
 type namespaceState struct {
 	name string
 	// hidden stores the messages of topics that have not been created. Its log's
@@ -48,7 +50,7 @@ type namespaceState struct {
 	ownExchanges *exchangeTable
 
 	deleted api.Counts // those that never fall, of the queues that have been deleted
-
+	quotas  api.Quotas
 }
 
 // nowhere stands for each namespace that does not exist. It is never written.
@@ -117,6 +119,7 @@ func (m *Machine) loadNamespaces() map[NamespaceID]*namespaceState {
 		s := &namespaceState{}
 		m.state.Decode(key, value, s.code)
 		m.namespaces[s.name], byID[NamespaceID(table.KeyNumber(key))] = s, s
+		m.listQuotas(s.name, s.quotas)
 	}
 	return byID
 }
@@ -152,6 +155,7 @@ func (op *DeleteNamespaceOp) apply(m *Machine) error {
 	}
 	m.dropUnusedLogs()
 	m.state.Delete(NamespaceKey(s.id()))
+	m.listQuotas(s.name, api.Quotas{})
 	m.state.EditCatalog(func() { delete(m.namespaces, s.name) })
 	return nil
 }

@@ -89,6 +89,7 @@ var operations = map[OpKind]Op{
 	63: new(DeleteRetainedOp),
 	64: new(IndexKeysOp),
 	65: new(CompactOp),
+	66: new(SetQuotasOp),
 }
 
 const lastOfFormat1 OpKind = 44

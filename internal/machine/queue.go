@@ -20,6 +20,7 @@ type queueState struct {
 	session      *mqttSession    // catalog; nil unless it is one
 	declaration  *Declaration    // catalog; nil unless an AMQP client has made it
 	bindings     bindingSet      // catalog
+	creator      string          // empty for an admin
 	share        shareState      // zero unless it is a shared subscription
 	// backfill is the history that it has yet to be given, but for the timestamps before since.
 	backfill []Span
@@ -80,11 +81,13 @@ func (m *Machine) attach(q *queueState) {
 		q.namespace.routes.Add(q.selector, q)
 	})
 	m.countSharers(q, +1)
+	m.countCreated(q, +1)
 	m.touch(q)
 }
 
 func (m *Machine) deleteQueue(q *queueState) {
 	m.countSharers(q, -1)
+	m.countCreated(q, -1)
 	m.keepTotals(q)
 	m.unbindAll(q.namespace, q.bindings)
 	m.count(len(q.Filters))

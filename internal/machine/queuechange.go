@@ -21,7 +21,8 @@ type CreateQueueOp struct {
 	// each partition's end, and live traffic takes over.
 	History []Span
 	// Since leaves the messages with older timestamps out of it.
-	Since record.Time
+	Since   record.Time
+	Creator Creator
 }
 
 func (op *CreateQueueOp) code(c *codec.Coder) {
@@ -29,10 +30,18 @@ func (op *CreateQueueOp) code(c *codec.Coder) {
 	codec.String(c, &op.Name)
 	queue.CodeConfig(c, &op.Config)
 	codec.Slice(c, &op.History, codeSpan)
-	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Int(c, &op.Since) })
+	codec.Since(c, format.V2, func(c *codec.Coder) {
+		codec.Int(c, &op.Since)
+		op.Creator.code(c)
+	})
 }
 
-func (op *CreateQueueOp) apply(m *Machine) error { return op.create(m, nil) }
+func (op *CreateQueueOp) apply(m *Machine) error {
+	if err := op.checkQuotas(m); err != nil {
+		return err
+	}
+	return op.create(m, nil)
+}
 
 func (op *CreateQueueOp) create(m *Machine, session *mqttSession) error {
 	selector, err := route.Compile(RouteSpec(&op.Config))
@@ -47,7 +56,7 @@ func (op *CreateQueueOp) create(m *Machine, session *mqttSession) error {
 		return api.ErrExists.Withf("queue %q already exists: open or alter it, or choose another name", op.Name)
 	}
 	m.lastQueue++
-	q := &queueState{Queue: m.queueStore.Open(m.lastQueue, op.Config), name: op.Name, namespace: s, selector: selector, session: session}
+	q := &queueState{Queue: m.queueStore.Open(m.lastQueue, op.Config), name: op.Name, namespace: s, selector: selector, session: session, creator: op.Creator.Name}
 	m.serial++
 	q.filterAge.created = m.serial
 	for _, span := range op.History {

@@ -22,6 +22,7 @@ type SavedQueue struct {
 	share       shareState
 	since       record.Time
 	declaration *Declaration
+	creator     string
 }
 
 // Delete makes it the record of a deleted queue.
@@ -39,6 +40,7 @@ func (s *SavedQueue) Code(c *codec.Coder) {
 		s.share.code(c)
 		codec.Int(c, &s.since)
 		codeOptional(c, &s.declaration, (*Declaration).code)
+		codec.String(c, &s.creator)
 	})
 }
 
@@ -46,7 +48,7 @@ func (s *SavedQueue) Code(c *codec.Coder) {
 func QueueKey(id queue.ID) state.Key { return state.QueueConfigs.Key().Uint64(uint64(id)) }
 
 func (m *Machine) saveQueue(q *queueState) {
-	saved := SavedQueue{Name: q.name, config: q.Whole(), backfill: q.backfill, filterAge: q.filterAge, session: q.session, share: q.share, since: q.since, declaration: q.declaration}
+	saved := SavedQueue{Name: q.name, config: q.Whole(), backfill: q.backfill, filterAge: q.filterAge, session: q.session, share: q.share, since: q.since, declaration: q.declaration, creator: q.creator}
 	if q.namespace != nil {
 		saved.Namespace = q.namespace.id()
 	}
@@ -84,6 +86,7 @@ func (m *Machine) loadQueues(namespaces map[NamespaceID]*namespaceState) {
 			session:     saved.session,
 			share:       saved.share,
 			declaration: saved.declaration,
+			creator:     saved.creator,
 		}
 		if q.namespace != nil {
 			m.attach(q)

@@ -99,8 +99,12 @@ var operations = map[string]func(*driver, *command) machine.Op{
 	},
 
 	// Queues.
+	"set-quotas": func(_ *driver, c *command) machine.Op {
+		return &machine.SetQuotasOp{Namespace: c.namespace(), Quotas: api.Quotas{Queues: c.numberOr("queues", 0)}}
+	},
 	"create-queue": func(d *driver, c *command) machine.Op {
 		op := &machine.CreateQueueOp{Name: c.word(), Namespace: c.namespace(), Config: queueConfig(c, api.QueueConfig{})}
+		op.Creator = machine.Creator{Name: c.text("creator"), Quota: c.numberOr("quota", 0)}
 		for _, from := range c.list("history") {
 			ref := d.position(from)
 			op.History = append(op.History, machine.Span{Source: ref.Source, Next: ref.Offset})

@@ -109,6 +109,9 @@ func (op *ConnectSessionOp) owns(m *Machine, s *mqttSession) bool {
 
 func (op *ConnectSessionOp) apply(m *Machine) error {
 	q, err := op.find(m)
+	if err == nil && op.Expiry != 0 {
+		err = op.checkQuotas(m)
+	}
 	if err != nil {
 		return err
 	}

@@ -65,6 +65,9 @@ func (s *Shard) locked(use func(View)) {
 	use(s.view())
 }
 
+// Quotas returns a namespace's, from this node's own copy. It takes no lock.
+func (s *Shard) Quotas(namespace string) api.Quotas { return s.machine.Catalog().Quotas(namespace) }
+
 // Format returns the active format, which never changes while the shard serves.
 func (s *Shard) Format() format.Version {
 	s.catalog.RLock()

@@ -40,6 +40,8 @@ type question struct {
 	// A queue's filters are never written over, so their place identifies them.
 	first *string
 	count int
+	// feeds asks whether they can be published to, and not whether they may be read.
+	feeds bool
 
 	topic    string
 	wholeLog bool
@@ -53,6 +55,16 @@ var everything = &Grant{Rights: access.Admin.Bind("", "")}
 // MayHaveFilters is Subscribe for a queue's own list of filters.
 func (g *Grant) MayHaveFilters(filters []string, syntax api.Syntax) error {
 	return g.remember(question{first: &filters[0], count: len(filters)}, func() error { return g.Subscribe(filters, syntax) })
+}
+
+// FeedsQueue is FeedsFilters for a queue's own list of filters.
+func (g *Grant) FeedsQueue(filters []string, syntax api.Syntax) bool {
+	return g.remember(question{first: &filters[0], count: len(filters), feeds: true}, func() error {
+		if g.FeedsFilters(filters, syntax) {
+			return nil
+		}
+		return api.ErrForbidden
+	}) == nil
 }
 
 // MaySee is See, remembered.

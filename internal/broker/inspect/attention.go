@@ -89,23 +89,29 @@ func (a *attention) considerAges(ctx context.Context, in *Inspector) error {
 }
 
 // list returns the most pressing concerns, behind those of the server, and how many there are in all.
-func (a *attention) list(ofServer []api.Concern) (list []api.Concern, count int) {
+func (a *attention) list(ofServer []api.Concern, hidesErrors bool) (list []api.Concern, count int) {
 	list = ofServer
 	count = a.count + len(list)
 	for _, c := range a.pressing.items {
-		list = append(list, api.Concern{Kind: c.kind, Queue: c.queue.name, Group: c.group, Schedule: c.schedule, Messages: c.messages, Detail: c.detail()})
+		list = append(list, api.Concern{Kind: c.kind, Queue: c.queue.name, Group: c.group, Schedule: c.schedule, Messages: c.messages, Detail: c.detail(hidesErrors)})
 	}
 	return list[:min(len(list), maxConcerns)], count
 }
 
-func (c *concern) detail() string {
+func (c *concern) detail(hidesErrors bool) string {
+	told := func(text string) string {
+		if hidesErrors {
+			return "an error that a monitor is not shown"
+		}
+		return text
+	}
 	switch c.kind {
 	case api.ConcernAbandoned:
 		return fmt.Sprintf("%d messages wait, and a full one refuses publishes; %s", c.messages, c.queue.absence.advice(c.queue.name))
 	case api.ConcernFull:
 		return fmt.Sprintf("%.0f%% full, and at its limit it refuses publishes: consume or purge it, or raise max_bytes or max_messages", 100*c.queue.fill)
 	case api.ConcernRefused:
-		return "its message is refused, and is tried again: " + c.cause
+		return "its message is refused, and is tried again: " + told(c.cause)
 	case api.ConcernMissed:
 		return fmt.Sprintf("retention removed %d messages before the group committed them: run its members and lengthen retention, or reset or delete the group", c.messages)
 	case api.ConcernFailed:
@@ -122,7 +128,7 @@ func (c *concern) detail() string {
 	case api.ConcernDown:
 		p := c.queue.push
 		return fmt.Sprintf("%d wait for the endpoint of its push, down since %s with %q: bring it back, or change push.url",
-			c.messages, p.Since.Format(time.RFC3339), p.Answers[0].Error)
+			c.messages, p.Since.Format(time.RFC3339), told(p.Answers[0].Error))
 	case api.ConcernPaused:
 		return fmt.Sprintf("paused, with %d pending: resume it", c.messages)
 	case api.ConcernUnconsumed:

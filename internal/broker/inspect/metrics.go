@@ -7,6 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
+	"github.com/fanlog/fanlog/internal/broker/quota"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/shard"
 )
@@ -21,6 +22,7 @@ type Metrics struct {
 	Requests, Unanswered int64
 	Deleted              shard.Deleted
 	Buffers              budget.Usage
+	Quotas               quota.Counters
 	// MemoryBytes is the limit of that name.
 	MemoryBytes int64
 	Holds       shard.Holds
@@ -45,6 +47,8 @@ type NamespaceMetrics struct {
 	Counts api.Counts
 	// Schedules counts them all, and RefusedSchedules those whose messages are being refused.
 	Schedules, RefusedSchedules int
+	// Quotas is nil unless it has any.
+	Quotas *api.QuotaStatus
 }
 
 // QueueMetrics is a reading of one queue.

@@ -12,7 +12,9 @@ const maxLargest = 10
 
 // Visibility says what a status may tell of.
 type Visibility struct {
-	Server            bool
+	Server bool
+	// HidesErrors leaves out the text of errors, which may quote a message.
+	HidesErrors       bool
 	Queue, Log, Group func(name string) bool
 	Schedule          func(api.Message) bool
 }
@@ -65,7 +67,7 @@ func (in *Inspector) Status(ctx context.Context, namespace string, visible Visib
 		return api.Status{}, err
 	}
 	s.LargestQueues, s.LargestTopics = queues.items, topics.items
-	s.Attention, s.Concerns = attention.list(ofServer)
+	s.Attention, s.Concerns = attention.list(ofServer, visible.HidesErrors)
 	return s, nil
 }
 

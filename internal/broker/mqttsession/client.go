@@ -72,6 +72,9 @@ func (s *Service) Client(session *broker.Session, namespace string, stop StopRul
 	return &Client{s, session, session.Namespace(namespace), stop}
 }
 
+// Pace is [broker.Guard.Pace].
+func (c *Client) Pace(messages int) time.Duration { return c.guard.Pace(messages) }
+
 // Filter checks that of a subscription, which may be a shared one. What its channel matches
 // is the filter without the group.
 func (c *Client) Filter(filter string) (broker.Channel, error) {

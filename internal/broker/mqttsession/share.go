@@ -18,6 +18,8 @@ import (
 type Share struct {
 	feed
 	subscription machine.QueueName
+	// isGuest marks a member that may only consume, and so never ends the subscription.
+	isGuest bool
 }
 
 type members struct {
@@ -44,9 +46,13 @@ func (c *Client) JoinShare(ctx context.Context, filter string, qos uint8) (*Shar
 	if err != nil {
 		return nil, err
 	}
+	mayCreate := channel.MayCreate()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := &Share{feed{c, c.guard.Managed(op.Name)}, machine.QueueName{Namespace: c.guard.Name(), Name: filter}}
+	s := &Share{feed{c, c.guard.Managed(op.Name)}, machine.QueueName{Namespace: c.guard.Name(), Name: filter}, mayCreate != nil}
+	if s.isGuest && s.view(ctx, func(shard.View, machine.QueueView) {}) != nil {
+		return nil, mayCreate
+	}
 	group := c.joined[s.subscription]
 	// This comes first, since it keeps a queue whose members had all unsubscribed from being deleted.
 	if (group.count == 0 || (qos > 0 && !group.assured)) && c.shard.Format() > format.V1 {
@@ -98,7 +104,7 @@ func (s *Share) Leave(unsubscribed bool) error {
 	}
 	delete(c.joined, s.subscription)
 	s.attend(&machine.AttendShareOp{})
-	if group.lasting && !unsubscribed {
+	if s.isGuest || (group.lasting && !unsubscribed) {
 		return nil
 	}
 	return c.shard.Do(ctx, &machine.EndShareOp{Subscription: s.subscription, Queue: s.queue.Name().Name})

@@ -24,6 +24,8 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/backoff"
+	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/base/usertext"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -109,6 +111,16 @@ func Call[T any](ctx context.Context, c *Client, r Request) (answer T, err error
 
 // send returns a successful answer.
 func (c *Client) send(ctx context.Context, r Request) (*http.Response, error) {
+	for {
+		response, err := c.sendOnce(ctx, r)
+		if wait := cause.RetryIn(err); wait == 0 || !backoff.Sleep(ctx, wait) {
+			return response, err
+		}
+	}
+}
+
+// sendOnce is send, except that it does not wait for a rate.
+func (c *Client) sendOnce(ctx context.Context, r Request) (*http.Response, error) {
 	switch {
 	case len(c.roots) == 1 || c.chosen.Load():
 	case r.NeedsNoLeader:

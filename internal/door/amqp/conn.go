@@ -39,6 +39,7 @@ type conn struct {
 	terms
 	session *broker.Session
 	guard   broker.Guard
+	seat    broker.Seat
 	// id is never zero, and tells the connection's exclusive queues from those of others.
 	id uint64
 
@@ -106,6 +107,7 @@ func (c *conn) serve() {
 	c.unlock()
 	c.tasks.Wait()
 	<-interrupted
+	c.seat.Leave()
 	c.part(err)
 }
 

@@ -60,7 +60,7 @@ func (ch *channel) beginPublish(r *reader) error {
 		ch.address(&in.message, in.exchange, in.key)
 	}
 	in.step = awaitsHeader
-	return nil
+	return ch.pace()
 }
 
 func (ch *channel) serveContent(f frame) error {

@@ -153,6 +153,8 @@ var accessTable = map[string]struct {
 	"PUT /mode/{subject}":                                       {admins, `{"mode": "READONLY"}`},
 	"DELETE /mode/{subject}":                                    {admins, ""},
 
+	"GET /quotas":                {users, ""},
+	"PUT /quotas":                {admins, `{"queues": 100}`},
 	"GET /status":                {users, ""},
 	"GET /metrics":               {admins, ""},
 	"GET /debug/pprof/{profile}": {admins, ""},

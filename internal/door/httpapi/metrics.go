@@ -12,7 +12,7 @@ import (
 )
 
 func serveMetrics(c *call, _ nothing) (body string, err error) {
-	err = c.who.Administer("read the metrics")
+	err = c.who.Monitor("read the metrics")
 	if err == nil {
 		_ = c.control.SetWriteDeadline(time.Now().Add(2 * c.door.StallTimeout))
 		c.door.metrics.ServeHTTP(c.w, c.r)

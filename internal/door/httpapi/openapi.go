@@ -101,6 +101,7 @@ func newRegistry() huma.Registry {
 	alias[jsonform.Duration, durationSchema](schemas)
 	alias[jsonform.Moment, momentSchema](schemas)
 	alias[jsonform.Size, either[int64, string]](schemas)
+	alias[jsonform.PublishRate, either[float64, string]](schemas)
 	alias[jsonform.Offset, either[int64, string]](schemas)
 	alias[jsonform.Choices, either[string, []string]](schemas)
 	alias[jsonform.Headers, either[map[string]string, []jsonform.Header]](schemas)

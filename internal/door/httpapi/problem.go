@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -44,6 +46,8 @@ var statusOfCode = map[string]int{
 	api.ErrTooLarge.Code:           http.StatusRequestEntityTooLarge,
 	api.ErrSchemaViolation.Code:    http.StatusUnprocessableEntity,
 	api.ErrQueueFull.Code:          http.StatusTooManyRequests,
+	api.ErrQuotaExceeded.Code:      http.StatusTooManyRequests,
+	api.ErrRateLimited.Code:        http.StatusTooManyRequests,
 	api.ErrTooManyLogins.Code:      http.StatusTooManyRequests,
 	api.ErrDamaged.Code:            http.StatusInternalServerError,
 	api.ErrUnavailable.Code:        http.StatusServiceUnavailable,
@@ -73,7 +77,7 @@ func problemOf(header http.Header, err error) jsonform.Problem {
 		problem.Count = partial.Count
 	}
 	if problem.Status == http.StatusTooManyRequests || problem.Status == http.StatusServiceUnavailable {
-		header.Set("Retry-After", "1")
+		header.Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(time.Duration(problem.RetryAfter).Seconds())))))
 	}
 	return problem
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
@@ -32,6 +33,11 @@ func subscribe(c *call, q jsonform.SubscribeQuery) (out jsonform.Record, err err
 	}
 	match, err := jsonform.ParseHeaderMatch(q.Headers)
 	if err != nil {
+		return out, err
+	}
+	var seat broker.Seat
+	defer seat.Leave()
+	if err := seat.Take(c.door.broker.Guard(c.who, c.namespace)); err != nil {
 		return out, err
 	}
 	subscription, err := c.broker.Subscribe(c.ctx, api.SubscribeConfig{

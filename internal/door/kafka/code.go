@@ -63,6 +63,7 @@ var produceCodes = topicCodes.but(codes{
 	{api.ErrSchemaViolation, kerr.InvalidRecord},
 	{api.ErrTooLarge, kerr.MessageTooLarge},
 	{api.ErrQueueFull, kerr.PolicyViolation},
+	{api.ErrQuotaExceeded, kerr.PolicyViolation},
 	{dedup.ErrOutOfSequence, kerr.OutOfOrderSequenceNumber},
 	{dedup.ErrStaleEpoch, kerr.InvalidProducerEpoch},
 })

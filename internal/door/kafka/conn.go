@@ -42,6 +42,7 @@ type conn struct {
 
 	session   *broker.Session
 	namespace string
+	seat      broker.Seat
 	login     loginStep
 	sasl      saslStep // takes the next token
 	// certificate is the name in the client's, if it has one that was verified.
@@ -82,6 +83,7 @@ func (c *conn) serve() {
 	}
 	c.out.Close()
 	c.request.Close()
+	c.seat.Leave()
 	c.session.Close(c.server.Serving.Err() == nil)
 	if c.unregister != nil {
 		c.unregister()
@@ -107,6 +109,7 @@ func (c *conn) handshake() (err error) {
 		// If it names no user, the client may still log in by password.
 		if who, err := c.server.broker.Login(c.ctx, auth.Credentials{Certificate: c.certificate, Remote: c.remote()}); err == nil {
 			c.session.Become(who)
+			c.namespace, _ = c.server.broker.Home(c.ctx, who, "") // a login that has ended is refused with its first request
 		}
 	}
 	if c.session.Identity().Err() != nil {

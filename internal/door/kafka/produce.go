@@ -28,6 +28,7 @@ type appends struct {
 
 // produce answers once the batches are on disk, for acks=1 as for all.
 func (c *conn) produce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) promise {
+	c.awaitRate()
 	decoder := decoders.Get().(*batch.Decoder)
 	if !c.request.Pool.Ample() {
 		*decoder = batch.Decoder{}
@@ -60,7 +61,7 @@ func (c *conn) produce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) pro
 			a.refuse(&answers[j], err)
 		}
 	}
-	decoder.Charge = nil
+	decoder.Charge, resp.ThrottleMillis = nil, c.throttleMillis()
 	if size := decoder.Footprint(); size <= budget.Small || (size <= 2*pooledBytes && c.request.Pool.Ample()) {
 		decoders.Put(decoder)
 	}
@@ -111,7 +112,8 @@ func (c *conn) propose(a *appends, decoder *batch.Decoder, topic string, config 
 	if decoded.Producer >= 0 {
 		b.Sequence = &dedup.Sequence{Producer: uint64(decoded.Producer), Epoch: uint16(decoded.Epoch), First: decoded.Sequence}
 	}
-	const perMessage = 128 // what the broker holds beside its bytes, until it is answered
+	c.broker().Pace(len(decoded.Messages)) // it is the next request that waits
+	const perMessage = 128                 // what the broker holds beside its bytes, until it is answered
 	a.proposals, a.places = append(a.proposals, c.session.Append(c.ctx, c.namespace, b)), append(a.places, answer)
 	a.bytes += decoded.Size + perMessage*len(decoded.Messages)
 	return nil

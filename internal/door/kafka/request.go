@@ -132,6 +132,11 @@ func (c *conn) serveRequest() error {
 		c.server.Clients.Refused(c.remote(), c.clientID, err)
 		return c.refuse(h, request, c.server.broker.ConfirmRefusal(err))
 	}
+	if !precedesLogin(h.key) && !c.seat.Has(c.namespace) { // it has come in without SASL
+		if err := c.seat.Take(c.broker()); err != nil {
+			return err
+		}
+	}
 	if handler.later != nil {
 		p := handler.later(c, request)
 		p.correlation = h.correlation

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
@@ -70,12 +71,6 @@ func (c *conn) authenticateBare(token []byte) error {
 	return err
 }
 
-// splitName reads "user" or "user/namespace". No user's name has a slash, and Kafka has no other place for a namespace.
-func splitName(name string) (user, namespace string) {
-	user, namespace, _ = strings.Cut(name, "/")
-	return user, namespace
-}
-
 // plain takes the only token of SASL PLAIN.
 //
 //	[acting as]  0  name  0  password
@@ -84,7 +79,7 @@ func (c *conn) plain(token string) (string, error) {
 	if len(parts) < 3 || (parts[0] != "" && parts[0] != parts[1]) {
 		return "", api.ErrUnauthenticated.Withf("the PLAIN token is malformed, or asks to act as another user: give a user name and a password")
 	}
-	user, namespace := splitName(parts[1])
+	user, namespace := broker.SplitLogin(parts[1])
 	who, err := c.server.broker.Login(c.ctx, auth.Credentials{User: user, Password: parts[2], Certificate: c.certificate, Remote: c.remote()})
 	if err != nil {
 		return "", err
@@ -98,7 +93,7 @@ func (c *conn) beginSCRAM(mechanism access.SCRAM, token string) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	user, namespace := splitName(exchange.Name)
+	user, namespace := broker.SplitLogin(exchange.Name)
 	login, challenge, err := c.server.broker.Auth().Challenge(exchange, user)
 	c.sasl = func(proof string) (string, error) {
 		who, signature, err := login.Finish(c.remote(), proof)
@@ -112,7 +107,14 @@ func (c *conn) beginSCRAM(mechanism access.SCRAM, token string) (string, error) 
 
 // become ends a login.
 func (c *conn) become(who *auth.Identity, namespace string) error {
-	if _, err := c.server.broker.Guard(who, namespace).Topics(c.ctx, api.Page{Limit: 1}); err != nil { // which judges the name, and the right to it
+	if namespace == "" {
+		namespace, _ = c.server.broker.Home(c.ctx, who, "") // a login that has ended is refused below
+	}
+	g := c.server.broker.Guard(who, namespace)
+	if _, err := g.Topics(c.ctx, api.Page{Limit: 1}); err != nil { // which judges the name, and the right to it
+		return err
+	}
+	if err := c.seat.Take(g); err != nil {
 		return err
 	}
 	c.session.Become(who)

@@ -2,11 +2,13 @@ package metrics
 
 import (
 	"maps"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker/inspect"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
@@ -63,6 +65,8 @@ func oneIf(condition bool) int {
 func (s scrape) server(m *inspect.Metrics) {
 	counter(s, "published_messages", "Messages accepted, stored or not.", m.Published)
 	counter(s, "refused_messages", "Valid messages turned away, as by a full queue or disk.", m.Refused)
+	counter(s, "quota_throttled_publishes", "Publishes that the rate of a namespace or a user has slowed.", m.Quotas.Throttled)
+	counter(s, "quota_refusals", "Publishes and connections that the quota of a namespace or a user has refused.", m.Quotas.Refused)
 	counter(s, "requests", "Requests that have waited for a reply.", m.Requests)
 	counter(s, "unanswered_requests", "Requests that got no reply.", m.Unanswered)
 	counter(s, "subscriber_dropped_messages", "Messages that live subscriptions had no room for.", m.SubscriberDrops)
@@ -140,6 +144,9 @@ func (s scrape) objects(m *inspect.Metrics) {
 		gauge(s.in(n.Name), "namespace_schedules", "Schedules.", n.Schedules)
 		gauge(s.in(n.Name), "namespace_refused_schedules", "Schedules whose messages are being refused.", n.RefusedSchedules)
 		s.in(n.Name).counts("namespace", n.Counts)
+		if n.Quotas != nil {
+			s.in(n.Name).quotas(n.Quotas)
+		}
 	}
 	for _, q := range m.Queues {
 		s := s.in(q.Namespace).with("queue", q.Name)
@@ -169,6 +176,23 @@ func (s scrape) objects(m *inspect.Metrics) {
 		counter(s, "group_missed_messages", "Messages that retention removed before the group committed them.", g.Missed)
 		gauge(s, "group_members", "Members of a consumer group.", g.Members)
 	}
+}
+
+// quotas sends the series of a namespace that has any.
+func (s scrape) quotas(q *api.QuotaStatus) {
+	bounds := map[string]float64{"stored_bytes": float64(q.Quotas.StoredBytes), "queues": float64(q.Quotas.Queues), "connections": float64(q.Quotas.Connections)}
+	if pace, _ := setting.PublishPace(q.Quotas.PublishRate); pace.Interval > 0 {
+		bounds["publish_rate"] = float64(time.Second) / float64(pace.Interval)
+	}
+	for name, bound := range bounds {
+		if bound > 0 {
+			gauge(s.with("quota", name), "namespace_quota_limit", "A quota. That of publish_rate is in messages a second.", bound)
+		}
+	}
+	split(s, gauge, "namespace_quota_used", "What counts towards a quota.",
+		"quota", map[string]int64{"stored_bytes": q.Used.StoredBytes, "queues": int64(q.Used.Queues), "connections": int64(q.Used.Connections)})
+	counter(s, "namespace_quota_throttled_publishes", "Publishes that the namespace's rate has slowed.", q.Used.Throttled)
+	counter(s, "namespace_quota_refusals", "Publishes and connections that the namespace's quotas have refused.", q.Used.Refused)
 }
 
 // counts sends the series that a queue and a namespace both have.

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/mqttsession"
@@ -19,8 +18,6 @@ import (
 )
 
 const (
-	namespace = api.DefaultNamespace
-
 	// A connection that is told to end still reads what has arrived, which may be
 	// acknowledgements and a DISCONNECT: so many times, each until it is quiet.
 	lastReads = 4
@@ -43,9 +40,10 @@ type conn struct {
 	gone   chan struct{} // closed once it has let go of its session
 
 	// These are set by the CONNECT, before any feed starts.
-	peer     packet.Peer
-	clientID string
-	remote   string
+	peer      packet.Peer
+	clientID  string
+	namespace string
+	remote    string
 	// bridge reports another broker, which has no subscription options to ask that it
 	// not be sent its own messages, and that RETAIN be passed on.
 	bridge      bool
@@ -59,6 +57,8 @@ type conn struct {
 	request   *budget.Request // of calls
 	reads     int             // since it was told to end
 	accepted  bool
+	seat      broker.Seat
+	reassured time.Time     // when it was last sent a PINGRESP for being held back
 	keepAlive time.Duration // with its grace; zero for none
 	watchdog  *time.Timer
 	expiry    time.Duration
@@ -134,6 +134,7 @@ func (c *conn) serve(from origin) {
 	c.mu.Unlock()
 	c.closeSession()
 	leave()
+	c.seat.Leave()
 	c.server.release(c)
 	c.in.release()
 	c.request.Close()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/broker/mqttsession"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
@@ -41,7 +42,7 @@ func (c *conn) connect(from origin) (leave func(), err error) {
 		stop = mqttsession.StopAtQoS0
 	}
 	c.session = c.server.broker.NewSession(id)
-	c.client = c.server.sessions.Client(c.session, namespace, stop)
+	c.client = c.server.sessions.Client(c.session, c.namespace, stop)
 	resumed, err := c.openSession(&request)
 	if err != nil {
 		return leave, err
@@ -114,15 +115,19 @@ func (c *conn) negotiate(request *packet.Connect) packet.Connack {
 }
 
 func (c *conn) login(request *packet.Connect, from origin) (*auth.Identity, error) {
+	user, namespace := broker.SplitLogin(request.User)
 	id, err := c.server.broker.Login(c.ctx(), auth.Credentials{
-		User: request.User, Password: request.Password, Certificate: from.certificate, Client: c.clientID, Remote: from.remote,
+		User: user, Password: request.Password, Certificate: from.certificate, Client: c.clientID, Remote: from.remote,
 	})
 	switch {
 	case errors.Is(err, api.ErrTooManyLogins):
 		return nil, packet.ServerUnavailable.Withf("%v", err)
 	case errors.Is(err, api.ErrUnauthenticated) && request.User+request.Password != "":
 		return nil, packet.BadLogin.Withf("%v", err)
+	case err != nil:
+		return nil, err
 	}
+	c.namespace, err = c.server.broker.Home(c.ctx(), id, namespace)
 	return id, err
 }
 
@@ -140,6 +145,9 @@ func (c *conn) openSession(request *packet.Connect) (resumed mqttsession.Resumpt
 	}
 	if err == nil {
 		err = c.server.claim(c)
+	}
+	if err == nil { // only now, since the connection that it replaces has left its seat
+		err = c.seat.Take(c.session.Namespace(c.namespace))
 	}
 	if err != nil {
 		return resumed, err

@@ -85,6 +85,9 @@ func (c *conn) publish(f packet.Frame) error {
 			return nil
 		}
 	}
+	if err := c.pace(); err != nil {
+		return err
+	}
 	return c.addToBatch(&p)
 }
 

@@ -16,7 +16,7 @@ func refusalOf(err error) (_ packet.Reason, ok bool) {
 	case errors.Is(err, api.ErrOutcomeUnknown):
 	case errors.Is(err, api.ErrForbidden):
 		return packet.NotAuthorized, true
-	case errors.Is(err, api.ErrQueueFull), errors.Is(err, api.ErrDiskFull), budget.IsExhausted(err):
+	case errors.Is(err, api.ErrQueueFull), errors.Is(err, api.ErrDiskFull), errors.Is(err, api.ErrQuotaExceeded), budget.IsExhausted(err):
 		return packet.QuotaExceeded, true
 	case errors.Is(err, api.ErrSchemaViolation):
 		return packet.PayloadInvalid, true

@@ -9,7 +9,7 @@
 //     fails no neighbour. After one that closes the connection, nothing is published.
 //   - What a connection buffers is bounded, and a client that stops reading
 //     delays nobody else.
-//   - A client id has one connection. The next begins once that has let go.
+//   - A client id has one connection in each namespace. The next begins once that has let go.
 //
 // A connection has one goroutine that reads. Messages reach it through feeds, a
 // goroutine each: one for its subscriptions, and one for each shared one.
@@ -42,7 +42,7 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Server serves the default namespace of one broker, on any number of listeners.
+// Server serves one broker, on any number of listeners.
 // A shutdown answers what has been read and closes the connections, which
 // publishes their wills.
 type Server struct {
@@ -54,12 +54,17 @@ type Server struct {
 	maxPacket int
 
 	mu      sync.Mutex
-	clients map[string]*conn
+	clients map[clientKey]*conn
 }
+
+// clientKey keeps each namespace's client ids apart.
+type clientKey struct{ namespace, id string }
+
+func (c *conn) key() clientKey { return clientKey{c.namespace, c.clientID} }
 
 // New returns a server for b, which it never closes.
 func New(b *broker.Broker, options Options) *Server {
-	s := &Server{Options: options, broker: b, sessions: mqttsession.New(b), clients: map[string]*conn{}}
+	s := &Server{Options: options, broker: b, sessions: mqttsession.New(b), clients: map[clientKey]*conn{}}
 	s.Logger = cmp.Or(s.Logger, slog.New(slog.DiscardHandler))
 	limits := b.Limits()
 	s.maxPacket = min(limits.ValueBytes+limits.HeaderBytes+limits.TopicBytes+64, packet.MaxSize)
@@ -92,9 +97,9 @@ var errIDInUse = api.ErrForbidden.Withf("another user is connected with this cli
 func (s *Server) claim(c *conn) error {
 	for {
 		s.mu.Lock()
-		holder := s.clients[c.clientID]
+		holder := s.clients[c.key()]
 		if holder == nil {
-			s.clients[c.clientID] = c
+			s.clients[c.key()] = c
 			s.mu.Unlock()
 			return nil
 		}
@@ -110,8 +115,8 @@ func (s *Server) claim(c *conn) error {
 func (s *Server) release(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.clients[c.clientID] == c {
-		delete(s.clients, c.clientID)
+	if s.clients[c.key()] == c {
+		delete(s.clients, c.key())
 	}
 	close(c.gone)
 }

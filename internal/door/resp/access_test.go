@@ -34,7 +34,7 @@ var accessTable = map[audience][]string{
 		"PING", "ECHO a", "INFO", "CLIENT ID", "SELECT 0", "COMMAND", "UNSUBSCRIBE", "PUNSUBSCRIBE", "FL.WHOAMI",
 		"FL.PACKING 2", "FL.RECEIVE", "FL.UNSUBSCRIBE", "FL.UNTIE default mine c", "FL.NAMESPACE.LIST", "CONSUMER.LIST",
 		"FL.QUEUE.LIST default", "FL.QUEUE.WITHFILTER default theirs/#", "FL.TOPIC.LIST default", "FL.GROUP.LIST default",
-		"FL.SCHEMA.SUBJECTS default", "FL.SCHEDULE.LIST default", "FL.EXCHANGE.LIST default", "FL.STATUS default",
+		"FL.SCHEMA.SUBJECTS default", "FL.SCHEDULE.LIST default", "FL.EXCHANGE.LIST default", "FL.STATUS default", "FL.QUOTAS.GET default",
 	},
 	owners: {
 		"PUBLISH NAME/a v", "SUBSCRIBE NAME/a", "PSUBSCRIBE NAME/*",
@@ -72,7 +72,7 @@ var accessTable = map[audience][]string{
 		`FL.SCHEMA.CHECKSOURCE default NAME 1 {"schema":{}}`, "FL.SCHEMA.VERSIONS default NAME", "FL.SCHEMA.CONFIG default NAME",
 	},
 	admins: {
-		"PUBSUB CHANNELS", "FL.NAMESPACE.DELETE NAME",
+		"PUBSUB CHANNELS", "FL.NAMESPACE.DELETE NAME", "FL.QUOTAS.SET default {}",
 		"FL.TOPIC.CREATE default NAME", "FL.TOPIC.ENSURE default NAME", "FL.TOPIC.DELETE default NAME",
 		"FL.TOPIC.ALTER default mine {}", "FL.TOPIC.SWAP default mine {} {}",
 		`FL.SCHEMA.REGISTERSOURCE default NAME {"schema":{}}`,

@@ -32,6 +32,7 @@ type command struct {
 
 	required   int // arguments, by its usage
 	hasOptions bool
+	scope      scope
 }
 
 // The native commands that carry messages or wait. All others are declared in package admin.
@@ -63,7 +64,7 @@ var commands map[string]*command
 
 // The table is filled here because COMMAND, which is in it, reads it.
 func init() {
-	commands = index(handshakeCommands, nativeCommands, adminCommands(), pubsubCommands, consumerCommands, msgCommands, transactionCommands)
+	commands = index(handshakeCommands, nativeCommands, adminCommands(), inScope(atHome, slices.Concat(pubsubCommands, consumerCommands, msgCommands)), transactionCommands)
 }
 
 func index(families ...[]command) map[string]*command {
@@ -72,6 +73,9 @@ func index(families ...[]command) map[string]*command {
 		required, _, hasOptions := strings.Cut(cmd.usage, "[")
 		words := strings.Fields(required)
 		cmd.required, cmd.hasOptions = len(words)-1, hasOptions
+		if len(words) > 1 && words[1] == "namespace" && !strings.HasPrefix(words[0], "FL.QUOTAS.") {
+			cmd.scope = named
+		}
 		byName[words[0]] = &cmd
 	}
 	return byName
@@ -94,6 +98,9 @@ func (c *conn) dispatch(words [][]byte) error {
 	}
 	if given < cmd.required || given > cmd.required && !cmd.hasOptions {
 		return fmt.Errorf("wrong number of arguments for '%s' command: use %s", strings.ToLower(string(name)), cmd.usage)
+	}
+	if err := c.takeSeat(cmd, words); err != nil {
+		return err
 	}
 	if c.listener != nil {
 		if err := c.admitWhileListening(name); err != nil {

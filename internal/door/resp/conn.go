@@ -50,6 +50,8 @@ type conn struct {
 	in      *wire.Reader
 	session *broker.Session
 	admission
+	homeName string
+	seat     broker.Seat
 	// request is charged for the running command, through calls and serving. Ahead is charged for readAhead.
 	request *budget.Request
 	ahead   budget.Account
@@ -75,7 +77,7 @@ type conn struct {
 }
 
 func newConn(s *Server, socket net.Conn, id int64) *conn {
-	c := &conn{server: s, socket: socket, session: s.broker.NewSession(s.broker.Auth().Anonymous()), id: id}
+	c := &conn{server: s, socket: socket, session: s.broker.NewSession(s.broker.Auth().Anonymous()), homeName: api.DefaultNamespace, id: id}
 	c.out = outbox.New(socket, s.broker.Buffers(), outboxBytes, func(err error) {
 		if errors.Is(err, api.ErrUnavailable) {
 			s.Clients.Closed(socket.RemoteAddr().String(), "", err)
@@ -105,6 +107,7 @@ func (c *conn) serve() {
 		c.reply().Error(err)
 	}
 	c.unregister()
+	c.seat.Leave()
 	c.endTransaction()
 	c.unsubscribe()
 	c.stopListening()

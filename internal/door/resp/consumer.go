@@ -10,7 +10,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 )
 
-// CrimsonQ's consumers, which are queues of the default namespace.
+// CrimsonQ's consumers, which are queues of the connection's namespace.
 var consumerCommands = []command{
 	{usage: "CONSUMER.CREATE consumerId topics concurrency", run: (*conn).createConsumer},
 	{usage: "CONSUMER.EXISTS consumerId", run: (*conn).consumerExists},
@@ -63,9 +63,6 @@ func onConsumer(run func(*conn, api.Queue, *arguments) error) func(*conn, *argum
 		return aboutConsumer(err)
 	}
 }
-
-// home is the namespace of the commands that cannot name one.
-func (c *conn) home() broker.Guard { return c.session.Namespace(api.DefaultNamespace) }
 
 func (a *arguments) topics() []string {
 	return strings.FieldsFunc(a.string(), func(r rune) bool { return r == ',' })
@@ -139,7 +136,7 @@ func (c *conn) describeConsumer(a *arguments) error {
 }
 
 func (c *conn) summary(q api.Queue) (broker.QueueSummary, error) {
-	return c.session.Summary(c.ctx(), api.DefaultNamespace, q.Name())
+	return c.session.Summary(c.ctx(), c.homeName, q.Name())
 }
 
 func (c *conn) getTopics(q api.Queue, _ *arguments) error {

@@ -193,7 +193,7 @@ func (c *conn) clientName(a *arguments) string {
 
 func (c *conn) selectDatabase(a *arguments) error {
 	if a.string() != "0" {
-		return fmt.Errorf("DB index is out of range: there is only 0, and native commands name their namespace")
+		return fmt.Errorf("DB index is out of range: there is only 0, so choose a namespace by logging in as user/namespace")
 	}
 	return c.ok(nil)
 }

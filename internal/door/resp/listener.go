@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/delivery/live"
@@ -25,10 +24,11 @@ var errFellBehind = errors.New("the subscriber has fallen too far behind")
 // listener is the subscribed side of a connection, for as long as it has a
 // channel or a pattern. A goroutine of its own pushes what arrives.
 type listener struct {
-	server  *Server
-	session *broker.Session
-	out     *outbox.Outbox
-	resp3   bool
+	server    *Server
+	session   *broker.Session
+	out       *outbox.Outbox
+	resp3     bool
+	namespace string
 
 	buffer      *live.Buffer
 	watcher     *broker.QueueWatcher
@@ -46,9 +46,9 @@ type listener struct {
 
 func startListener(c *conn) *listener {
 	l := &listener{
-		server: c.server, session: c.session, out: c.out, resp3: c.resp3,
+		server: c.server, session: c.session, out: c.out, resp3: c.resp3, namespace: c.homeName,
 		buffer:      live.NewBuffer(listenBytes, nil),
-		watcher:     c.session.NewQueueWatcher(api.DefaultNamespace),
+		watcher:     c.session.NewQueueWatcher(c.homeName),
 		firstCounts: time.NewTimer(firstCountDelay),
 		cancels:     [subscriptionKinds]map[string]func(){{}, {}},
 		request:     c.server.broker.Buffers().NewRequest(c.out.Holder()),
@@ -93,7 +93,7 @@ func (l *listener) add(by subscriptionKind, name string, channel broker.Channel)
 		return
 	}
 	l.cancels[by][name] = channel.Listen(l.buffer)
-	l.server.subscriberCounts.add(by, name, +1)
+	l.server.subscriberCounts.add(l.namespace, by, name, +1)
 	if by == byChannel {
 		l.watcher.Watch(name)
 		l.uncounted[name] = struct{}{}
@@ -108,7 +108,7 @@ func (l *listener) remove(by subscriptionKind, name string) {
 	}
 	cancel()
 	delete(l.cancels[by], name)
-	l.server.subscriberCounts.add(by, name, -1)
+	l.server.subscriberCounts.add(l.namespace, by, name, -1)
 	if by == byChannel {
 		l.watcher.Forget(name)
 		delete(l.uncounted, name)
@@ -252,7 +252,7 @@ func (l *listener) writeHeartbeats(ctx context.Context, w *wire.Writer) error {
 
 // writePendingCount writes nothing for the usual channel, which names no queue.
 func (l *listener) writePendingCount(ctx context.Context, w *wire.Writer, channel string) {
-	if g, err := l.session.Summary(ctx, api.DefaultNamespace, channel); err == nil && g.Traits.SendsNotices {
+	if g, err := l.session.Summary(ctx, l.namespace, channel); err == nil && g.Traits.SendsNotices {
 		writeNotice(w, channel, "pendingCount:"+strconv.FormatInt(g.Counts.Pending, 10))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
 	"github.com/fanlog/fanlog/internal/rules/access"
@@ -36,14 +37,15 @@ func (c *conn) admit() (err error) {
 		c.logRefusal(fmt.Errorf("the TLS handshake failed: %w", err))
 		return err
 	}
-	c.refusal = c.authenticate(auth.Credentials{})
+	c.refusal = c.authenticate(auth.Credentials{}, "")
 	return nil
 }
 
 // logIn answers a wrong password with the code that Redis clients know it by.
 // The connection then stays who it was.
-func (c *conn) logIn(user, password string) error {
-	err := c.authenticate(auth.Credentials{User: user, Password: password})
+func (c *conn) logIn(name, password string) error {
+	user, namespace := broker.SplitLogin(name)
+	err := c.authenticate(auth.Credentials{User: user, Password: password}, namespace)
 	if err != nil {
 		c.logRefusal(err)
 	}
@@ -57,11 +59,14 @@ func (c *conn) logRefusal(cause error) {
 	c.server.Clients.Refused(c.socket.RemoteAddr().String(), c.name, cause)
 }
 
-func (c *conn) authenticate(credentials auth.Credentials) error {
+func (c *conn) authenticate(credentials auth.Credentials, namespace string) error {
 	credentials.Certificate, credentials.Remote = c.certificate, c.socket.RemoteAddr().String()
 	who, err := c.server.broker.Login(c.serving, credentials)
 	if origin, _ := access.OriginOf(c.socket); origin.Owner {
 		who, err = c.server.broker.Auth().Owner(), nil
+	}
+	if err == nil {
+		err = c.enter(who, namespace)
 	}
 	if err != nil {
 		return err

@@ -47,7 +47,7 @@ func (a *arguments) states() ([]api.State, error) {
 }
 
 func (c *conn) pullMsg(q api.Queue, _ *arguments) error {
-	m, err := c.session.PullOne(c.ctx(), api.DefaultNamespace, q.Name())
+	m, err := c.session.PullOne(c.ctx(), c.homeName, q.Name())
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (c *conn) completeMsg(q api.Queue, a *arguments) error {
 	if err != nil {
 		return err
 	}
-	c.replyWhenApplied(c.session.CompleteByID(c.ctx(), api.DefaultNamespace, q.Name(), id), 0, answerCrimsonOk)
+	c.replyWhenApplied(c.session.CompleteByID(c.ctx(), c.homeName, q.Name(), id), 0, answerCrimsonOk)
 	return nil
 }
 
@@ -81,7 +81,7 @@ func (c *conn) failMsg(q api.Queue, a *arguments) error {
 	if err != nil {
 		return err
 	}
-	return c.status(crimsonOk, c.session.FailByID(c.ctx(), api.DefaultNamespace, q.Name(), id, a.string()))
+	return c.status(crimsonOk, c.session.FailByID(c.ctx(), c.homeName, q.Name(), id, a.string()))
 }
 
 var errNotFailed = errors.New("the consumer has no failed message with that id: see MSG.KEYS")

@@ -22,6 +22,15 @@ func (c *conn) publish(a *arguments) error {
 	if err := a.finish(); err != nil {
 		return err
 	}
+	var err error
+	if c.packing > 0 && producer.ID != 0 { // the Go client, whose settles share the connection
+		err = c.session.Namespace(namespace).TryPace(len(s.messages))
+	} else {
+		err = c.pace(namespace, len(s.messages))
+	}
+	if err != nil {
+		return err
+	}
 	c.replyWhenApplied(c.session.Publish(c.ctx(), namespace, s.messages, producer), size+s.weight(), (*wire.Writer).Results)
 	return nil
 }
@@ -75,6 +84,9 @@ func batched(p publisher) func(*conn, *arguments) error {
 			c.proposeBatch()
 			return errNoConsumer
 		}
+		if err := c.pace(c.homeName, 1); err != nil {
+			return err
+		}
 		if err := c.request.Need(c.ctx(), len(value)); err != nil {
 			c.proposeBatch()
 			return err
@@ -109,7 +121,7 @@ func (c *conn) proposeBatch() {
 		return
 	}
 	c.publishBatch = nil
-	outcomes := c.session.PublishEach(c.ctx(), api.DefaultNamespace, g.messages)
+	outcomes := c.session.PublishEach(c.ctx(), c.homeName, g.messages)
 	p, count := g.publisher, len(g.messages)
 	c.replyWhenApplied(outcomes.Decided, len(g.values)+128*count, func(w *wire.Writer, _ []api.PublishResult) {
 		for place := range count {

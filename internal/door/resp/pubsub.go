@@ -14,7 +14,7 @@ import (
 	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
-// Redis's pub/sub. A channel is a topic of the default namespace.
+// Redis's pub/sub. A channel is a topic of the connection's namespace.
 var pubsubCommands = []command{
 	{usage: "PUBLISH channel message", run: batched(redisPublish), queue: redisPublish.queue, pipelined: true, batches: true},
 	{usage: "SUBSCRIBE channel [channel...]", run: byChannel.subscribe},
@@ -65,7 +65,7 @@ func (by subscriptionKind) check(c *conn, names []string) (map[string]broker.Cha
 		if c.listener != nil && c.listener.cancels[by][name] != nil {
 			continue
 		}
-		channel, err := c.session.Channel(c.ctx(), api.DefaultNamespace, name, by == byPattern)
+		channel, err := c.session.Channel(c.ctx(), c.homeName, name, by == byPattern)
 		if err != nil {
 			return nil, err
 		}
@@ -148,18 +148,18 @@ func (c *conn) pubsub(a *arguments) error {
 	subcommand, names, subscriberCounts := string(a.keyword()), a.strings(), &c.server.subscriberCounts
 	switch {
 	case subcommand == "CHANNELS" && len(names) == 0:
-		return c.names(subscriberCounts.channels("*", c.server.broker.Limits()))
+		return c.names(subscriberCounts.channels(c.homeName, "*", c.server.broker.Limits()))
 	case subcommand == "CHANNELS" && len(names) == 1:
-		return c.names(subscriberCounts.channels(names[0], c.server.broker.Limits()))
+		return c.names(subscriberCounts.channels(c.homeName, names[0], c.server.broker.Limits()))
 	case subcommand == "NUMSUB":
 		w := c.reply()
 		w.Array(2 * len(names))
 		for _, name := range names {
 			w.String(name)
-			w.Int(int64(subscriberCounts.subscribers(name)))
+			w.Int(int64(subscriberCounts.subscribers(c.homeName, name)))
 		}
 	case subcommand == "NUMPAT" && len(names) == 0:
-		c.reply().Int(int64(subscriberCounts.patterns()))
+		c.reply().Int(int64(subscriberCounts.patterns(c.homeName)))
 	default:
 		return errPubsubUsage
 	}
@@ -169,35 +169,48 @@ func (c *conn) pubsub(a *arguments) error {
 // subscriberCounts counts the connections on each channel and pattern, for PUBSUB.
 type subscriberCounts struct {
 	mu     sync.Mutex
-	counts [subscriptionKinds]map[string]int
+	counts map[subscriberScope]map[string]int
 }
 
-func (s *subscriberCounts) add(by subscriptionKind, name string, delta int) {
+// subscriberScope is those who subscribe in one namespace and in one way.
+type subscriberScope struct {
+	namespace string
+	by        subscriptionKind
+}
+
+func (s *subscriberCounts) add(namespace string, by subscriptionKind, name string, delta int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.counts[by] == nil {
-		s.counts[by] = map[string]int{}
+	key := subscriberScope{namespace, by}
+	if s.counts == nil {
+		s.counts = map[subscriberScope]map[string]int{}
 	}
-	s.counts[by][name] += delta
-	if s.counts[by][name] == 0 {
-		delete(s.counts[by], name)
+	if s.counts[key] == nil {
+		s.counts[key] = map[string]int{}
+	}
+	s.counts[key][name] += delta
+	if s.counts[key][name] == 0 {
+		delete(s.counts[key], name)
+	}
+	if len(s.counts[key]) == 0 {
+		delete(s.counts, key)
 	}
 }
 
-func (s *subscriberCounts) subscribers(channel string) int {
+func (s *subscriberCounts) subscribers(namespace, channel string) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.counts[byChannel][channel]
+	return s.counts[subscriberScope{namespace, byChannel}][channel]
 }
 
-func (s *subscriberCounts) patterns() int {
+func (s *subscriberCounts) patterns(namespace string) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.counts[byPattern])
+	return len(s.counts[subscriberScope{namespace, byPattern}])
 }
 
 // channels returns those that have a subscriber and match a pattern, sorted.
-func (s *subscriberCounts) channels(pattern string, limits api.Limits) ([]string, error) {
+func (s *subscriberCounts) channels(namespace, pattern string, limits api.Limits) ([]string, error) {
 	spec := route.Spec{Filters: []string{pattern}, Syntax: route.SyntaxGlob, AllowGlob: true}
 	if err := spec.Check(limits); err != nil {
 		return nil, err
@@ -207,7 +220,7 @@ func (s *subscriberCounts) channels(pattern string, limits api.Limits) ([]string
 		return nil, err
 	}
 	s.mu.Lock()
-	names := slices.Collect(maps.Keys(s.counts[byChannel]))
+	names := slices.Collect(maps.Keys(s.counts[subscriberScope{namespace, byChannel}]))
 	s.mu.Unlock()
 	names = slices.DeleteFunc(names, func(name string) bool { return !selector.MatchesTopic(name) })
 	slices.Sort(names)

@@ -30,12 +30,13 @@ var errExecAbort = &api.Error{Code: "execabort", Message: "Transaction discarded
 // transaction is what a connection has queued since MULTI.
 type transaction struct {
 	// aborted makes EXEC fail. Nothing is kept from then on.
-	aborted   bool
-	namespace string
-	messages  []api.Message
-	commands  []queued
-	bytes     int
-	account   budget.Account
+	aborted bool
+	// home is the connection's namespace, and namespace that of the messages.
+	home, namespace string
+	messages        []api.Message
+	commands        []queued
+	bytes           int
+	account         budget.Account
 }
 
 // queued is a command that has added count messages, and that answers from their results.
@@ -49,7 +50,7 @@ func (c *conn) multi(*arguments) error {
 		c.reply().Error(errors.New("MULTI calls can not be nested")) // which, as in Redis, aborts nothing
 		return nil
 	}
-	c.transaction = &transaction{account: budget.Account{Pool: c.server.broker.Buffers(), Holder: c.out.Holder()}}
+	c.transaction = &transaction{home: c.homeName, account: budget.Account{Pool: c.server.broker.Buffers(), Holder: c.out.Holder()}}
 	return c.ok(nil)
 }
 
@@ -62,8 +63,11 @@ func (c *conn) exec(*arguments) error {
 	if t.aborted {
 		return errExecAbort
 	}
-	commands := t.commands
-	pending := c.session.Publish(c.ctx(), cmp.Or(t.namespace, api.DefaultNamespace), t.messages, broker.RequestID{})
+	commands, namespace := t.commands, cmp.Or(t.namespace, t.home)
+	if err := c.pace(namespace, len(t.messages)); err != nil {
+		return err
+	}
+	pending := c.session.Publish(c.ctx(), namespace, t.messages, broker.RequestID{})
 	c.replyWhenApplied(pending, t.weight(), func(w *wire.Writer, results []api.PublishResult) {
 		w.Array(len(commands))
 		for _, command := range commands {
@@ -161,7 +165,7 @@ func (p publisher) queue(t *transaction, a *arguments) (answer, error) {
 		return nil, errNoConsumer
 	}
 	write := func(w *wire.Writer, results []api.PublishResult) { p.writeResult(w, &results[0]) }
-	return write, t.add(api.DefaultNamespace, p.message(target, value))
+	return write, t.add(t.home, p.message(target, value))
 }
 
 func (t *transaction) queueBatch(a *arguments) (answer, error) {

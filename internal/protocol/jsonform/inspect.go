@@ -18,7 +18,9 @@ type Status struct {
 	Concerns      int           `json:"concerns" doc:"How many there are in all."`
 	LargestQueues []Usage       `json:"largest_queues"`
 	LargestTopics []Usage       `json:"largest_topics"`
-	Server        *ServerStatus `json:"server,omitempty" doc:"For admins only. It spans all namespaces."`
+	Quotas        *QuotaStatus  `json:"quotas,omitempty" doc:"The namespace's, if it has any."`
+	UserQuotas    *QuotaStatus  `json:"user_quotas,omitempty" doc:"The caller's, if its role has any."`
+	Server        *ServerStatus `json:"server,omitempty" doc:"For admins and monitors only. It spans all namespaces."`
 }
 
 // Usage is the shape of [api.Usage].

@@ -2,6 +2,7 @@ package jsonform
 
 import (
 	"errors"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 )
@@ -12,14 +13,15 @@ const CodeInternal = "internal"
 // Problem is the shape of [api.Error]: a problem document of RFC 9457.
 type Problem struct {
 	// Title and Status are HTTP's, and that door fills them in.
-	Title    string        `json:"title,omitempty"`
-	Status   int           `json:"status,omitempty"`
-	Code     string        `json:"code" doc:"Stable, and the same through every door."`
-	Detail   string        `json:"detail" doc:"The cause and the remedy."`
-	Receipts []api.Receipt `json:"receipts,omitempty" doc:"With lease_lost: those that did not settle."`
-	Queues   []string      `json:"queues,omitempty" doc:"With topic_in_use: those that still need the topic."`
-	Range    *OffsetRange  `json:"range,omitempty" doc:"With offset_out_of_range: the valid offsets."`
-	Count    int64         `json:"count,omitempty" doc:"How far a retry, purge or replay had got."`
+	Title      string        `json:"title,omitempty"`
+	Status     int           `json:"status,omitempty"`
+	Code       string        `json:"code" doc:"Stable, and the same through every door."`
+	Detail     string        `json:"detail" doc:"The cause and the remedy."`
+	Receipts   []api.Receipt `json:"receipts,omitempty" doc:"With lease_lost: those that did not settle."`
+	Queues     []string      `json:"queues,omitempty" doc:"With topic_in_use: those that still need the topic."`
+	Range      *OffsetRange  `json:"range,omitempty" doc:"With offset_out_of_range: the valid offsets."`
+	RetryAfter Duration      `json:"retry_after,omitempty" doc:"With rate_limited: how long to wait."`
+	Count      int64         `json:"count,omitempty" doc:"How far a retry, purge or replay had got."`
 }
 
 // FromError returns the shape of err, which must not be nil.
@@ -30,11 +32,11 @@ func FromError(err error) Problem {
 	}
 	return Problem{
 		Code: refusal.Code, Detail: err.Error(),
-		Receipts: refusal.Receipts, Queues: refusal.Queues, Range: (*OffsetRange)(refusal.Range),
+		Receipts: refusal.Receipts, Queues: refusal.Queues, Range: (*OffsetRange)(refusal.Range), RetryAfter: Duration(refusal.RetryAfter),
 	}
 }
 
 // API returns the error.
 func (p Problem) API() *api.Error {
-	return &api.Error{Code: p.Code, Message: p.Detail, Receipts: p.Receipts, Queues: p.Queues, Range: (*api.OffsetRange)(p.Range)}
+	return &api.Error{Code: p.Code, Message: p.Detail, Receipts: p.Receipts, Queues: p.Queues, Range: (*api.OffsetRange)(p.Range), RetryAfter: time.Duration(p.RetryAfter)}
 }

@@ -125,6 +125,9 @@ func (r *Rights) UseQueue(name string) error {
 		return nil
 	}
 	if err := r.checkName("queue", r.config.Queues, name); err != nil {
+		if r.covers(r.config.Consume, name) {
+			return api.ErrForbidden.Withf("role %q may only consume queue %.256q: have an admin do this, or add it to the role's queues", r.name, name)
+		}
 		return err
 	}
 	return r.JoinShare(name)

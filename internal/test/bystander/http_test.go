@@ -53,6 +53,8 @@ var httpCalls = []call{
 	route("GET /queues?limit=1000", ""),
 	route("GET /why?topic=fan/x", ""),
 	route("GET /status", ""),
+	route("GET /quotas", ""),
+	route("PUT /quotas", `{"queues":100000000}`),
 	route("DELETE /queues/{queue=spare}", ""),
 
 	route("PUT /schedules/{schedule=s}", `{"cron":"0 0 29 2 *","message":{"topic":"fan/x","value":"x"}}`),

@@ -86,6 +86,8 @@ var respCalls = []call{
 	command("FL.QUEUE.WITHFILTER default fan/#"),
 	command(`FL.WHY default {"topic":"fan/x"}`),
 	command("FL.STATUS default"),
+	command("FL.QUOTAS.GET default"),
+	command(`FL.QUOTAS.SET default {"queues":100000000}`),
 	command("FL.QUEUE.DELETE default spare"),
 
 	command("CONSUMER.CREATE crimson TOPICS 1"),

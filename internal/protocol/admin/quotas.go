@@ -1,0 +1,25 @@
+package admin
+
+import (
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+)
+
+// The calls on a namespace's quotas.
+var (
+	ShowQuotas = declare[Nothing, jsonform.QuotaStatus]("showQuotas", "Show the namespace's quotas, and how much of them is used",
+		"GET /quotas", "FL.QUOTAS.GET namespace",
+		func(r *Request, _ Nothing) (api.QuotaStatus, error) { return r.Broker.Quotas(r.Ctx) })
+
+	SetQuotas = declareRESP[jsonform.Quotas, Nothing]("FL.QUOTAS.SET namespace quotas",
+		func(r *Request, quotas api.Quotas) (Nothing, error) { return done(r.Broker.SetQuotas(r.Ctx, quotas)) }, Repeatable)
+
+	PutQuotas = declareHTTP[jsonform.QuotaStatus, jsonform.QuotaStatus]("putQuotas", "Replace the namespace's quotas", "PUT /quotas", putQuotas)
+)
+
+func putQuotas(r *Request, status api.QuotaStatus) (api.QuotaStatus, error) {
+	if err := r.Broker.SetQuotas(r.Ctx, status.Quotas); err != nil {
+		return status, err
+	}
+	return r.Broker.Quotas(r.Ctx)
+}
