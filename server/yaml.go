@@ -141,7 +141,7 @@ func decodeList(node *yaml.Node, list reflect.Value) error {
 		}
 		// YAML folds `- >` to nothing, and takes `- #` for a comment.
 		item = resolve(item)
-		if item.Value == "" && item.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) == 0 {
+		if item.Kind == yaml.ScalarNode && item.Value == "" && item.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) == 0 {
 			return faultAt(item, "this item is empty: put quotes around text that starts with # or >")
 		}
 	}

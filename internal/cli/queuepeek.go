@@ -81,6 +81,8 @@ func standingNote(m jsonform.Standing) string {
 		return "due " + m.Until.Format(time.RFC3339) + ", after " + clip(m.Error)
 	case m.State == api.StateScheduled:
 		return "due " + m.Until.Format(time.RFC3339)
+	case m.State == api.StateActive && m.Until.IsZero():
+		return "with " + m.Consumer + " until its channel closes"
 	case m.State == api.StateActive, m.State == api.StateDelayed:
 		return "with " + cmp.Or(m.Consumer, "a consumer") + " until " + m.Until.Format(time.RFC3339)
 	case m.Blocked:

@@ -53,9 +53,9 @@ func (s *namespaceState) wouldStore(p *part, r *record.Record) bool {
 	if p.topic != nil || (envelope.Retain(r.Envelope) && len(r.Value) > 0) {
 		return true
 	}
-	return slices.ContainsFunc(s.routes.Match(r.Topic, nil), func(q *queueState) bool {
-		return q.admits(r) && keeps(q)
-	})
+	kept := false
+	s.eachQueueOf(r, new(exchangeWalk), MaxComparisons, func(q *queueState) { kept = kept || keeps(q) })
+	return kept
 }
 
 // findDuplicates marks the messages whose dedup id is that of a stored one, and takes

@@ -170,22 +170,27 @@ func (f *fanout) routeDeadLetter(s *namespaceState, at int32, r *record.Record) 
 		s.routeByDefault(r, take)
 		return
 	}
+	f.walk.steps = 0
+	s.eachQueueOf(r, &f.walk, f.comparisons-f.routes.Comparisons, take)
+	f.routes.Comparisons += f.walk.steps
+}
+
+// eachQueueOf routes one message that names no queue, by filters and by bindings. A queue may come more than once.
+func (s *namespaceState) eachQueueOf(r *record.Record, w *exchangeWalk, steps int, take func(*queueState)) {
 	if !route.IsExchangeTopic(r.Topic) {
 		for _, q := range s.routes.Match(r.Topic, nil) {
-			if q.selector.Admits(new(Selectable(r))) {
+			if q.admits(r) {
 				take(q)
 			}
 		}
 	}
-	f.walk.steps = 0
-	f.walk.run(s.exchanges(), r, f.comparisons-f.routes.Comparisons, func(x *exchangeState, path string, h api.Headers) bool {
+	w.run(s.exchanges(), r, steps, func(x *exchangeState, path string, h api.Headers) bool {
 		queues := x.toQueues.Admitted(path, h, nil)
 		for _, q := range queues {
 			take(q)
 		}
 		return len(queues) > 0
 	})
-	f.routes.Comparisons += f.walk.steps
 }
 
 // reach is at least the number of queues that bindings give one message without a CC.

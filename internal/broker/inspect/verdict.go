@@ -39,6 +39,9 @@ func describeStanding(v *api.Verdict, tenant *string, waits []string) string {
 		}
 		return "scheduled until " + until
 	case api.StateActive:
+		if s.Until.IsZero() {
+			until = "its channel closes"
+		}
 		return fmt.Sprintf("active with %s, in attempt %d, leased until %s", with, s.Attempt, until)
 	case api.StateDelayed:
 		return fmt.Sprintf("delayed: %s has let the lease of attempt %d run out, and has until %s", with, s.Attempt, until)

@@ -102,7 +102,7 @@ func (c *conn) serve() {
 		err = context.Cause(c.ctx)
 	}
 	c.end(nil)
-	_ = c.socket.SetWriteDeadline(time.Now().Add(closeTime)) // a client that has stopped reading must not hold up the rest
+	c.limitWrites(err)
 	c.shut()
 	c.unlock()
 	c.tasks.Wait()
@@ -201,15 +201,25 @@ func (c *conn) part(err error) {
 		c.send(e.write(c.method(0, connectionClose)))
 	}
 	c.unlock()
-	_ = c.socket.SetWriteDeadline(time.Now().Add(closeTime)) // fails only once closed
+	c.limitWrites(err)
 	c.out.Close()
 	if c.session != nil {
 		c.session.Close(true)
 	}
-	if closes || errors.Is(err, errClosedByClient) {
+	if (closes && !wasEvicted(err)) || errors.Is(err, errClosedByClient) {
 		c.awaitLeave()
 	}
 	c.server.Linger(c.socket, lingerTime, lingerTime)
+}
+
+// wasEvicted tells that from the other refusals which have the same code.
+func wasEvicted(reason error) bool { return reason == error(budget.ErrEvicted) } //nolint:errorlint // as it says
+
+// limitWrites keeps a client that has stopped reading from holding up its end. One that is evicted gets no more time.
+func (c *conn) limitWrites(reason error) {
+	if !wasEvicted(reason) {
+		_ = c.socket.SetWriteDeadline(time.Now().Add(closeTime)) // fails only once closed
+	}
 }
 
 func (c *conn) noteRefusal(err error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/url"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -96,7 +97,7 @@ func (m *consumeRequest) start(ch *channel) (*consumer, error) {
 
 // consumerName is what a queue's messages tell of who has them.
 func (ch *channel) consumerName(tag string) string {
-	return fmt.Sprintf("%+q at %s #%d", tag, ch.remote(), ch.number)
+	return fmt.Sprintf("%s@%s#%d", url.PathEscape(tag), ch.remote(), ch.number)
 }
 
 // consumer pulls from one queue, and delivers. All but its first fields are under the connection's lock.

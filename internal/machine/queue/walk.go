@@ -28,6 +28,10 @@ func (e *Entry) Ready() bool { return e.state == statePending && e.shelf == read
 
 // Standing describes each of the entry's messages.
 func (e *Entry) Standing() api.Standing {
+	until := e.until
+	if until == heldDeadline {
+		until = 0
+	}
 	return api.Standing{
 		State:     e.state.name(),
 		Attempt:   int(e.Attempts),
@@ -35,7 +39,7 @@ func (e *Entry) Standing() api.Standing {
 		Blocked:   e.Blocked(),
 		Error:     e.History.LastError(),
 		Consumer:  e.consumer,
-		Until:     e.until.Time(),
+		Until:     until.Time(),
 		ExpiresAt: e.Expires.Time(),
 		History:   e.History.Events(),
 	}

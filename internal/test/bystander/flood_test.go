@@ -54,6 +54,7 @@ var floods = []struct {
 	{"Kafka fetch", 100, host.KafkaAddr, func(s *stage, _ string) []byte {
 		return bytes.Repeat(kafkaFrame(s.kafkaRequest(kmsg.Fetch, 11, fetchLarge)), 16)
 	}},
+	{"AMQP consume", 100, host.AMQPAddr, func(_ *stage, q string) []byte { return amqpConsume(q) }},
 	{"MQTT session", 100, host.MQTTAddr, func(_ *stage, q string) []byte { return mqttConnect("session-"+q, true) }},
 }
 
@@ -84,9 +85,13 @@ func TestClientsThatReadNothingStayWithinTheBudgetAndStarveNobody(t *testing.T) 
 			}
 			// Each has its answer under way, unless it waits for memory.
 			var answered atomic.Int64
+			answerBytes := 100
+			if flood.address(s) == s.AMQPAddr() {
+				answerBytes += 1000 // its handshake comes first
+			}
 			for _, c := range stalled {
 				go func() {
-					_, _ = c.in.Peek(100) // an end is an answer too
+					_, _ = c.in.Peek(answerBytes) // an end is an answer too
 					answered.Add(1)
 				}()
 			}

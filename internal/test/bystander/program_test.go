@@ -24,13 +24,14 @@ type program struct {
 	doors      logEntry
 }
 
-type logEntry struct{ Level, Msg, HTTP, RESP, MQTT, Kafka string }
+type logEntry struct{ Level, Msg, HTTP, RESP, MQTT, Kafka, AMQP string }
 
 func (p *program) Broker() api.Broker { return p.remote }
 func (p *program) HTTPAddr() string   { return p.doors.HTTP }
 func (p *program) RESPAddr() string   { return p.doors.RESP }
 func (p *program) MQTTAddr() string   { return p.doors.MQTT }
 func (p *program) KafkaAddr() string  { return p.doors.Kafka }
+func (p *program) AMQPAddr() string   { return p.doors.AMQP }
 
 func startProgram(t *testing.T) *program {
 	p := &program{t: t, path: filepath.Join(t.TempDir(), "fanlog.exe"), data: t.TempDir()}

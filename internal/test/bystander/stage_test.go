@@ -32,6 +32,7 @@ type host interface {
 	RESPAddr() string
 	MQTTAddr() string
 	KafkaAddr() string
+	AMQPAddr() string
 }
 
 // stage is a server, with what the calls on it have left for later ones.

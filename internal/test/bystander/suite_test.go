@@ -30,6 +30,7 @@ var doors = []door{
 	{"RESP", respCommands, respCalls},
 	{"MQTT", mqttPackets, mqttCalls},
 	{"Kafka", kafkaRequests, kafkaCalls},
+	{"AMQP", amqpMethods, amqpCalls},
 }
 
 // call is a line of a door's table.
