@@ -309,6 +309,10 @@ type (
 const (
 	// DefaultNamespace is the one that [Open] returns.
 	DefaultNamespace = api.DefaultNamespace
+	// SystemNamespace holds the audit trail.
+	SystemNamespace = api.SystemNamespace
+	// AuditTopic is the trail's topic there.
+	AuditTopic = api.AuditTopic
 	// None is "no limit" or "none at all" in a setting whose zero means the default.
 	None = api.None
 	// MaxPriority is the highest priority of a message.
@@ -420,6 +424,16 @@ type (
 	UserConfig = api.UserConfig
 	// Token describes a secret that logs in as a user.
 	Token = api.Token
+	// TokenOptions describes a token to make.
+	TokenOptions = api.TokenOptions
+	// AuditConfig says how much of the audit trail is kept.
+	AuditConfig = api.AuditConfig
+	// AuditEvent is an administrative change, or refused logins.
+	AuditEvent = api.AuditEvent
+	// AuditOptions selects events of the audit trail.
+	AuditOptions = api.AuditOptions
+	// AuditPage has events, newest first.
+	AuditPage = api.AuditPage
 	// Connection describes a client that is connected.
 	Connection = api.Connection
 )

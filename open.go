@@ -86,6 +86,11 @@ func WithTopicDefaults(defaults TopicConfig) Option {
 	return option(func(o *broker.Options) { o.TopicDefaults = defaults })
 }
 
+// WithAudit keeps an audit trail of the program's own changes, as a server does of its clients'.
+func WithAudit(config AuditConfig) Option {
+	return option(func(o *broker.Options) { o.Audit = &config })
+}
+
 // WithLogger is told of what no call can report, such as a repair at start.
 // Without one the broker is silent.
 func WithLogger(logger *slog.Logger) Option {

@@ -35,6 +35,8 @@ type Accounts interface {
 	// CreateToken makes a secret that logs in as the user. Only this call ever
 	// returns the secret. The label is for people.
 	CreateToken(ctx context.Context, user, label string) (Token, error)
+	// IssueToken is CreateToken for one that may expire, which ends the logins that were made with it.
+	IssueToken(ctx context.Context, user string, options TokenOptions) (Token, error)
 	// RevokeToken removes a token, and ends the logins that were made with it.
 	RevokeToken(ctx context.Context, user, id string) error
 
@@ -42,6 +44,9 @@ type Accounts interface {
 	Connections(ctx context.Context, page Page) ([]Connection, error)
 	// CloseConnection ends a connection. Its client is free to come back.
 	CloseConnection(ctx context.Context, id string) error
+
+	// Audit returns a page of the audit trail: administrative changes, and refused logins.
+	Audit(ctx context.Context, options AuditOptions) (AuditPage, error)
 
 	// WhoAmI returns the caller's name and role. A caller that has not logged
 	// in has no name.
@@ -147,11 +152,21 @@ type User struct {
 	Tokens      []Token
 }
 
+// TokenOptions describes a token to make.
+type TokenOptions struct {
+	// Label is for people.
+	Label string
+	// ExpiresIn, unless zero, is how long it lasts.
+	ExpiresIn time.Duration
+}
+
 // Token describes a secret that logs in as a user.
 type Token struct {
 	ID, Label string
 	Created   time.Time
-	// Secret is set by [Accounts.CreateToken] alone.
+	// Expires is zero for one that never does.
+	Expires time.Time
+	// Secret is set only when the token is made.
 	Secret string
 }
 

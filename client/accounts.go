@@ -51,6 +51,14 @@ func (a accounts) CreateToken(ctx context.Context, user, label string) (api.Toke
 	return fetch(ctx, a.remote, admin.CreateToken.RESP(label, user))
 }
 
+func (a accounts) IssueToken(ctx context.Context, user string, options api.TokenOptions) (api.Token, error) {
+	return fetch(ctx, a.remote, admin.IssueToken.RESP(options, user))
+}
+
+func (a accounts) Audit(ctx context.Context, options api.AuditOptions) (api.AuditPage, error) {
+	return fetch(ctx, a.remote, admin.Audit.RESP(options))
+}
+
 func (a accounts) RevokeToken(ctx context.Context, user, id string) error {
 	return a.run(ctx, admin.RevokeToken.RESP(none, user, id))
 }

@@ -16,7 +16,8 @@
 //   - A call that was never sent waits for a connection for as long, and then
 //     fails with [api.ErrUnavailable].
 //   - If the broker no longer accepts the login, calls fail with
-//     [api.ErrUnauthenticated], and subscriptions end with it.
+//     [api.ErrUnauthenticated], and subscriptions end with it. With a [TokenSource],
+//     it first connects again with a new token.
 //   - A subscription is made again. What was published meanwhile is missed,
 //     which its Breaks tells, and not its Dropped.
 //

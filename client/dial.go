@@ -21,6 +21,7 @@ const headStart = 250 * time.Millisecond
 
 // dialer makes connections to one broker, at any of its addresses.
 type dialer struct {
+	tokenSource func(context.Context) (string, error) // nil unless it gives the password
 	address
 	settings
 	nodes        []*node
@@ -33,7 +34,7 @@ type dialer struct {
 func newDialer(a address, s settings) *dialer {
 	d := &dialer{address: a, settings: s}
 	if s.login != nil {
-		d.user, d.password = s.login.user, s.login.password
+		d.user, d.password, d.tokenSource = s.login.user, s.login.password, s.login.source
 	}
 	for hostPort := range strings.SplitSeq(a.hostPorts, ",") {
 		d.nodes = append(d.nodes, &node{dialer: d, hostPort: hostPort, place: len(d.nodes)})
@@ -196,10 +197,19 @@ func Dialer(dial func(ctx context.Context, network, address string) (net.Conn, e
 
 // Login gives a user's name and password, in place of those in the address.
 func Login(user, password string) Option {
-	return func(s *settings) { s.login = &login{user, password} }
+	return func(s *settings) { s.login = &login{user: user, password: password} }
 }
 
 // Token logs in with a token, in place of the user and password in the address.
 func Token(secret string) Option { return Login("", secret) }
 
-type login struct{ user, password string }
+// TokenSource is [Token] for tokens that expire, such as an identity provider's. Each new connection
+// calls it, so it should keep a token for as long as that is good, and be safe for concurrent use.
+func TokenSource(token func(context.Context) (string, error)) Option {
+	return func(s *settings) { s.login = &login{source: token} }
+}
+
+type login struct {
+	user, password string
+	source         func(context.Context) (string, error)
+}

@@ -23,6 +23,11 @@ func goingAway(refusal error) bool {
 	return errors.Is(refusal, api.ErrUnavailable) || errors.Is(refusal, api.ErrOutcomeUnknown)
 }
 
+// outlived tells the refusal of a connection whose token no longer counts, where a new connection gets another.
+func (d *dialer) outlived(refusal error) bool {
+	return d.tokenSource != nil && errors.Is(refusal, api.ErrUnauthenticated)
+}
+
 // unavailable is the error of a call that has changed nothing.
 func (d *dialer) unavailable(cause error) error {
 	if errors.Is(cause, api.ErrClosed) || errors.Is(cause, api.ErrUnauthenticated) {

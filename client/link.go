@@ -116,7 +116,7 @@ func (p *pipeline) answer(reply wire.Reply) error {
 		return errors.New("a reply came that answers no command")
 	}
 	c := p.queue[0]
-	if err := reply.Err(); goingAway(err) {
+	if err := reply.Err(); goingAway(err) || p.dialer.outlived(err) {
 		if !errors.Is(err, api.ErrOutcomeUnknown) {
 			c.sends-- // this one has changed nothing
 		}

@@ -5,8 +5,11 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
+	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -70,15 +73,19 @@ func (n *node) open(ctx context.Context) (*conn, error) {
 // handshake quotes nothing that the other side says: whatever listens there may
 // repeat the password in its complaint.
 func (d *dialer) handshake(ctx context.Context, c *conn) error {
+	password, err := d.secret(ctx)
+	if err != nil {
+		return err
+	}
 	hello := command("HELLO", "3")
-	if d.user != "" || d.password != "" {
-		hello.add("AUTH", cmp.Or(d.user, "default"), d.password)
+	if d.user != "" || password != "" {
+		hello.add("AUTH", cmp.Or(d.user, "default"), password)
 	}
 	reply, err := c.exchangeWithin(ctx, hello.encode())
 	if err != nil && !errors.Is(err, wire.ErrProtocol) {
 		return err
 	}
-	if err := d.refusedLogin(reply.Err()); err != nil {
+	if err := d.refusedLogin(reply.Err(), password); err != nil {
 		return err
 	}
 	if errors.Is(reply.Err(), api.ErrUnavailable) {
@@ -96,14 +103,33 @@ func (d *dialer) handshake(ctx context.Context, c *conn) error {
 	return err
 }
 
+func (d *dialer) secret(ctx context.Context) (string, error) {
+	if d.tokenSource == nil {
+		return d.password, nil
+	}
+	token, err := d.tokenSource(ctx)
+	if err != nil {
+		return "", fmt.Errorf("the token source has failed: %w", err)
+	}
+	return token, nil
+}
+
+// tokenFault matches the words in which a broker tells what is wrong with a token. They leave no room for the token.
+var tokenFault = regexp.MustCompile(`the token('s claim "[^"]{1,60}"|'s claim of roles|'s signature| has expired| is malformed| cannot be checked)`)
+
 // refusedLogin words the broker's refusal of a handshake anew, or returns nil.
-func (d *dialer) refusedLogin(refusal error) error {
+func (d *dialer) refusedLogin(refusal error, password string) error {
+	fault := tokenFault.FindString(fmt.Sprint(refusal))
 	switch {
+	case fault != "" && !strings.Contains(fault, password) && errors.Is(refusal, api.ErrUnavailable):
+		return fmt.Errorf("%s for now, since it cannot reach the issuer", fault)
+	case fault != "" && !strings.Contains(fault, password):
+		return api.ErrUnauthenticated.Withf("%s refused the login (%s): get a new token, or see the cause in its audit trail", d, fault)
 	case errors.Is(refusal, api.ErrTooManyLogins):
 		return api.ErrTooManyLogins.Withf("%s is turning logins away for now, as too many have failed: try again in a few seconds", d)
 	case !errors.Is(refusal, api.ErrUnauthenticated):
 		return nil
-	case d.user == "" && d.password == "":
+	case d.user == "" && password == "":
 		return api.ErrUnauthenticated.Withf("%s needs a login: give a user and password, a token, or the client certificate of a user", d)
 	}
 	return api.ErrUnauthenticated.Withf("%s refused the login: check the user name and the password or token", d)

@@ -92,7 +92,8 @@ func (p *pool) doEntered(ctx context.Context, r *request) (wire.Reply, error) {
 			return wire.Reply{}, err
 		}
 		reply, err := p.exchange(ctx, c, frame, r)
-		if goingAway(reply.Err()) && ctx.Err() == nil {
+		outlived := p.dialer.outlived(reply.Err())
+		if (goingAway(reply.Err()) || outlived) && ctx.Err() == nil {
 			p.closeIdle() // a change that is sent into one of them would be left in doubt
 		}
 		if first && r.waits {
@@ -100,7 +101,7 @@ func (p *pool) doEntered(ctx context.Context, r *request) (wire.Reply, error) {
 		}
 		switch {
 		case err == nil:
-			if !r.triesAgainAfter(reply.Err()) || time.Now().After(deadline) || !pause.Wait(ctx) {
+			if !r.triesAgainAfter(reply.Err(), outlived) || time.Now().After(deadline) || !pause.Wait(ctx) {
 				return reply, refusal(ctx, reply)
 			}
 			continue
@@ -125,7 +126,7 @@ func (p *pool) exchange(ctx context.Context, c *conn, frame []byte, r *request) 
 	case interrupted && err != nil:
 		c.close()
 		return reply, ended(ctx)
-	case interrupted || err != nil || errors.Is(reply.Err(), api.ErrUnavailable) || goingAway(reply.Err()):
+	case interrupted || err != nil || errors.Is(reply.Err(), api.ErrUnavailable) || goingAway(reply.Err()) || p.dialer.outlived(reply.Err()):
 		c.close()
 	default:
 		p.giveBack(c)

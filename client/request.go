@@ -56,10 +56,10 @@ func (r *request) waiting(waits bool) *request {
 }
 
 // triesAgainAfter tells a refusal that has changed nothing, and that the broker
-// may not give once it is back.
-func (r *request) triesAgainAfter(refusal error) bool {
+// may not give once it is back, or once an outlived token is replaced.
+func (r *request) triesAgainAfter(refusal error, outlived bool) bool {
 	_, partial := errors.AsType[*wire.PartialError](refusal)
-	return goingAway(refusal) && !errors.Is(refusal, api.ErrOutcomeUnknown) && !partial && !r.impatient
+	return (goingAway(refusal) || outlived) && !errors.Is(refusal, api.ErrOutcomeUnknown) && !partial && !r.impatient
 }
 
 func (r *request) encode() []byte {

@@ -109,6 +109,9 @@ func (s *subscription) receive(ctx context.Context, c *conn) error {
 		if ctx.Err() != nil {
 			break
 		}
+		if s.pool.dialer.outlived(reply.Err()) {
+			err = errors.New(reply.Err().Error()) // as text, since its code would end the subscription
+		}
 		if err != nil {
 			return s.pool.dialer.unavailable(err)
 		}

@@ -54,6 +54,9 @@ func (d *door) exposed(bind string) string {
 // secure settles Auth for the doors that are to open. Where it is plain that
 // nobody could log in, it refuses before anything listens.
 func (c *Config) secure(doors []*door) error {
+	if err := c.trustIssuer(); err != nil {
+		return err
+	}
 	asksForLogins := c.Auth == AuthRequired
 	if asksForLogins {
 		c.needsUsers = "--auth required needs users"
@@ -78,7 +81,9 @@ func (c *Config) secure(doors []*door) error {
 	return c.requireTLS(doors, asksForLogins)
 }
 
-func (c *Config) declaresUsers() bool { return len(c.Users) > 0 || c.AdminPassword != "" }
+func (c *Config) declaresUsers() bool {
+	return len(c.Users) > 0 || c.AdminPassword != "" || c.issuer != nil
+}
 
 func (c *Config) declaresAccounts() bool {
 	_, anonymous := c.Roles[api.AnonymousRole]

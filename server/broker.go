@@ -43,6 +43,9 @@ func check(ctx context.Context, config Config) error {
 			return fmt.Errorf("--cors-origin: %w", err)
 		}
 	}
+	if err := config.trustIssuer(); err != nil {
+		return err
+	}
 	if err := access.CheckUser(api.UserConfig{Name: declare.AdminName, Password: config.AdminPassword}); err != nil {
 		return err
 	}
@@ -71,6 +74,7 @@ func (c Config) brokerOptions() broker.Options {
 		Limits: c.Limits, QueueDefaults: c.QueueDefaults, TopicDefaults: c.TopicDefaults,
 		SessionDefaults: broker.SessionDefaults(c.SessionDefaults),
 		Auth:            auth.Mode(c.Auth), RefuseFirstUser: c.unsafeLogins, Logger: c.Logger,
+		Issuer: c.issuer, Audit: &c.Audit,
 	}
 	if c.adjust != nil {
 		c.adjust(&options)

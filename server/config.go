@@ -7,6 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/broker/auth"
 )
 
 // What a [Config] has unless it says otherwise.
@@ -78,6 +79,10 @@ type Config struct {
 	// AdminPassword, unless empty, makes an admin named "admin", in place of any in Users.
 	// It is applied when it is new, and when the broker has no admin.
 	AdminPassword string
+	// JWT, unless zero, lets an issuer's tokens log in. Every client must then log in, as with [AuthRequired].
+	JWT JWT
+	// Audit says how much of the audit trail is kept.
+	Audit api.AuditConfig
 	// TLS may allow logins that no TLS protects.
 	TLS TLS
 	// TLSCert and TLSKey are PEM files that put TLS on every door. With
@@ -119,6 +124,8 @@ type Config struct {
 	// Logger gets what an operator should know. Without it, nothing is logged.
 	Logger *slog.Logger
 
+	// issuer is made from JWT.
+	issuer auth.Issuer
 	// needsUsers, unless empty, is why the data folder must already hold some.
 	needsUsers string
 	// unsafeLogins, unless nil, is why the broker must have no users.

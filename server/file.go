@@ -46,6 +46,8 @@ type file struct {
 	AMQP             string            `json:"amqp"`
 	CORSOrigins      []string          `json:"cors_origins"`
 	Auth             Auth              `json:"auth"`
+	JWT              fileJWT           `json:"jwt"`
+	Audit            fileAudit         `json:"audit"`
 	TLS              TLS               `json:"tls"`
 	TLSCert          filePath          `json:"tls_cert"`
 	TLSKey           filePath          `json:"tls_key"`

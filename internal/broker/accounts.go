@@ -3,12 +3,14 @@ package broker
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/access"
 	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/storage/format"
@@ -72,7 +74,12 @@ func (h accountsHandle) CloseConnection(ctx context.Context, id string) error {
 	if err := cmp.Or(h.b.shard.Leads(ctx), h.admit()); err != nil {
 		return err
 	}
-	return h.b.auth.CloseConnection(id)
+	closed, err := h.b.auth.CloseConnection(id)
+	if err != nil {
+		return err
+	}
+	detail := fmt.Sprintf("%s from %s, user %q", closed.Door, closed.Remote, closed.User)
+	return h.b.shard.Record(h.audit(context.WithoutCancel(ctx), "connection.close", id, detail)) // it may have been the caller's own
 }
 
 func (h accountsHandle) Role(ctx context.Context, name string) (api.Role, error) {
@@ -116,11 +123,12 @@ func (h accountsHandle) SetRole(ctx context.Context, name string, config api.Rol
 	if h.b.shard.Format() == format.V1 {
 		config = accounts.RoleInFormat1(config)
 	}
+	ctx = h.audit(ctx, "role.set", name, describe(jsonform.From[jsonform.RoleConfig](config)))
 	return h.change(ctx, &machine.SetRoleOp{Role: api.Role{Name: name, RoleConfig: config}})
 }
 
 func (h accountsHandle) DeleteRole(ctx context.Context, name string) error {
-	return h.change(ctx, &machine.DeleteRoleOp{Name: name})
+	return h.change(h.audit(ctx, "role.delete", name, ""), &machine.DeleteRoleOp{Name: name})
 }
 
 var errAdminFirst = api.ErrInvalid.Withf(`this would make the broker ask for logins while it has no admin: run "fanlog user create NAME --role admin" first`)

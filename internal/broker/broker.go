@@ -30,6 +30,7 @@ type Broker struct {
 	ledger   quota.Ledger
 	resends  resends
 	bindings consumerBindings
+	refusals refusals
 	warned   atomic.Int64 // the minute of the last warning of a refusal
 }
 
@@ -52,7 +53,11 @@ func Open(options Options) (*Broker, error) {
 func newBroker(options Options, s *shard.Shard) *Broker {
 	b := &Broker{options: options, shard: s}
 	b.live.Pool = budget.NewPool(options.Limits.BufferedBytes)
-	b.auth = auth.New(options.Auth, s, b.Now, options.Logger)
+	b.refusals.record = b.recordRefusal
+	b.auth = auth.New(options.Auth, s, b.Now, options.Logger, b.refusals.note)
+	if options.Issuer != nil {
+		b.auth.TrustIssuer(options.Issuer)
+	}
 	b.inspector = inspect.New(s, &b.live, b.auth.CountConnections, options.Limits)
 	s.PublishWillsBy(b.PublishWills)
 	s.RunErrandsBy(b)
@@ -123,7 +128,12 @@ func (b *Broker) Done() <-chan struct{} { return b.shard.Done() }
 func (b *Broker) Err() error { return b.shard.Err() }
 
 // Close finishes what has been proposed, saves the state and releases the data folder. It is safe twice.
-func (b *Broker) Close() error { return b.shard.Close() }
+func (b *Broker) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second) // a cluster may have no majority
+	defer cancel()
+	b.refusals.flush(ctx, false)
+	return b.shard.Close()
+}
 
 // Namespace returns one of the broker's namespaces as its owner uses it, with no limit on
 // access. Closing it does nothing.

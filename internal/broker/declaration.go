@@ -61,6 +61,7 @@ func (g Guard) DeclareQueue(ctx context.Context, name string, config api.QueueCo
 		return nil, err
 	}
 	name, d.Arguments = strings.Clone(name), amqpform.Table(strings.Clone(string(d.Arguments)))
+	ctx = g.queue(name).q.auditSettings(ctx, "queue.create", g.n.b.options.QueueDefaults, config)
 	result, err := g.n.b.shard.Ask(ctx, &machine.DeclareQueueOp{CreateQueueOp: machine.CreateQueueOp{Namespace: ref, Name: name, Config: config, Creator: g.creator()}, Declaration: d})
 	if err != nil {
 		return nil, err
@@ -99,6 +100,7 @@ func (f *FoundQueue) Drop(ctx context.Context, ifEmpty bool) (int64, error) {
 	if err := f.guard.check(ctx); err != nil {
 		return 0, err
 	}
+	ctx = f.guard.q.audit(ctx, "queue.delete", f.Name, "")
 	result, err := f.guard.q.b.shard.Ask(ctx, &machine.DropQueueOp{Queue: f.ID, IfEmpty: ifEmpty})
 	if err != nil {
 		return 0, err

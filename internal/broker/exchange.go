@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/protocol/amqpform"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
@@ -62,7 +64,8 @@ func (n namespace) ensureExchange(ctx context.Context, name string, config api.E
 			return api.ErrInvalid.Withf(`exchange %q has the prefix "amq.", which is for the built-in ones: choose another name`, name)
 		}
 		config.Type, config.Alternate = api.ExchangeType(strings.Clone(string(config.Type))), strings.Clone(config.Alternate)
-		err = n.b.shard.Do(ctx, &machine.CreateExchangeOp{Namespace: ref, Name: strings.Clone(name), Config: config})
+		audited := n.audit(ctx, "exchange.create", name, describe(jsonform.From[jsonform.ExchangeConfig](config)))
+		err = n.b.shard.Do(audited, &machine.CreateExchangeOp{Namespace: ref, Name: strings.Clone(name), Config: config})
 		if !errors.Is(err, api.ErrExists) {
 			return err
 		}
@@ -112,7 +115,8 @@ func (n namespace) bind(ctx context.Context, exchange string, b api.Binding, add
 	if err != nil || bound == add {
 		return err
 	}
-	return n.b.shard.Do(ctx, op)
+	detail := fmt.Sprintf("%s %q, key %q", either(b.Queue != "", "queue", "exchange"), b.Queue+b.Exchange, b.Key)
+	return n.b.shard.Do(n.audit(ctx, either(add, "exchange.bind", "exchange.unbind"), exchange, detail), op)
 }
 
 // maxArgumentBytes bounds the arguments of one binding.

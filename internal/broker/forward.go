@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
@@ -108,6 +109,9 @@ func (n namespace) forward(ctx context.Context, op machine.ForwardOp, copies []o
 
 // placeCopies finds the copies' targets. One that goes to a topic must fit that topic's schema.
 func (d *preparedPublish) placeCopies(ctx context.Context) error {
+	if err := d.namespace.mayWrite(); err != nil && slices.ContainsFunc(d.messages, func(m api.Message) bool { return m.Queue == "" }) {
+		return err
+	}
 	var validate schemas.Validator
 	err := d.namespace.lookup(d.namespace.b.shard.Provisional(ctx), func(s machine.Namespace) error {
 		validate, d.visits = s.Schemas().Validator(), s.Visits(len(d.messages))

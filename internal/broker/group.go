@@ -131,5 +131,5 @@ func (g Guard) DeleteGroup(ctx context.Context, name string) error {
 	if err := (groupHandle{g.n, g, name}).visit(ctx, checkIdle); err != nil {
 		return err
 	}
-	return g.n.b.shard.Do(ctx, &machine.DeleteGroupOp{Namespace: g.n.name, Name: name})
+	return g.n.b.shard.Do(g.n.audit(ctx, "group.delete", name, ""), &machine.DeleteGroupOp{Namespace: g.n.name, Name: name})
 }

@@ -92,7 +92,7 @@ func (h groupHandle) Reset(ctx context.Context, o api.ResetOptions) (api.Offsets
 			setOffset(offsets, name, index, next)
 		}
 	}
-	if err := h.b.shard.Do(ctx, op); err != nil {
+	if err := h.b.shard.Do(h.audit(ctx, "group.reset", h.name, describe(offsets)), op); err != nil {
 		return nil, err
 	}
 	return offsets, nil

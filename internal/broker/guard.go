@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -31,7 +32,7 @@ var _ api.Broker = Guard{}
 // Guard returns a client's view of a namespace. Closing it does nothing.
 func (b *Broker) Guard(who *auth.Identity, namespace string) Guard {
 	n := b.namespace(namespace)
-	n.user = who.User()
+	n.user, n.who = who.User(), who
 	return Guard{who, n}
 }
 
@@ -216,7 +217,9 @@ func (g Guard) Namespaces(ctx context.Context) (names []string, err error) {
 		names = c.Namespaces()
 		return nil
 	})
-	return slices.DeleteFunc(names, func(name string) bool { return rights.Enter(name) != nil && !rights.Monitors() }), err
+	return slices.DeleteFunc(names, func(name string) bool {
+		return name == api.SystemNamespace || (rights.Enter(name) != nil && !rights.Monitors())
+	}), err
 }
 
 // DeleteNamespace implements [api.Broker].
@@ -227,10 +230,11 @@ func (g Guard) DeleteNamespace(ctx context.Context, name string) error {
 	if name == api.DefaultNamespace {
 		return api.ErrInvalid.Withf("the namespace %q cannot be deleted: delete its queues and topics instead", name)
 	}
-	if err := g.n.b.checkPlainName("namespace", name); err != nil {
+	doomed := g.n.b.Guard(g.who, name).n
+	if err := cmp.Or(doomed.mayWrite(), g.n.b.checkPlainName("namespace", name)); err != nil {
 		return err
 	}
-	return g.n.b.shard.Do(ctx, &machine.DeleteNamespaceOp{Name: name})
+	return g.n.b.shard.Do(doomed.audit(ctx, "namespace.delete", name, ""), &machine.DeleteNamespaceOp{Name: name})
 }
 
 // Accounts implements [api.Broker].

@@ -90,6 +90,7 @@ func (x exchangesGuard) Delete(ctx context.Context, name string, options api.Del
 	if _, err := x.g.n.exchange(ctx, name); err != nil {
 		return err
 	}
+	ctx = x.g.n.audit(ctx, "exchange.delete", name, "")
 	return x.g.n.b.shard.Do(ctx, &machine.DeleteExchangeOp{Namespace: x.g.n.name, Name: strings.Clone(name), IfUnused: options.IfUnused})
 }
 

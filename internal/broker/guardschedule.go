@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
@@ -60,6 +62,7 @@ func (s schedulesGuard) Set(ctx context.Context, name string, config api.Schedul
 	if err != nil {
 		return info, err
 	}
+	ctx = h.audit(ctx, "schedule.set", name, fmt.Sprintf("cron %q in %s, to %q", config.Cron, config.Timezone, cmp.Or(config.Message.Queue, config.Message.Topic)))
 	err = untilCurrent(func() error {
 		to, err := s.find(ctx, name)
 		retimed := to.Cron != config.Cron || to.Timezone != config.Timezone
@@ -123,6 +126,7 @@ func (s schedulesGuard) List(ctx context.Context, page api.Page) (shown []api.Sc
 }
 
 func (s schedulesGuard) Delete(ctx context.Context, name string) error {
+	ctx = s.g.n.audit(ctx, "schedule.delete", name, "")
 	return untilCurrent(func() error {
 		found, err := s.open(ctx, name)
 		if err == nil {
@@ -134,6 +138,7 @@ func (s schedulesGuard) Delete(ctx context.Context, name string) error {
 
 func (s schedulesGuard) Run(ctx context.Context, name string) (api.PublishResult, error) {
 	h := scheduleHandle{s.g.n, name}
+	ctx = h.audit(ctx, "schedule.run", name, "")
 	var results []api.PublishResult
 	err := untilCurrent(func() error {
 		to, err := s.open(ctx, name)
@@ -159,6 +164,7 @@ func (s schedulesGuard) Resume(ctx context.Context, name string) (api.ScheduleIn
 
 func (s schedulesGuard) setPaused(ctx context.Context, name string, paused bool) (info api.ScheduleInfo, err error) {
 	h := scheduleHandle{s.g.n, name}
+	ctx = h.audit(ctx, either(paused, "schedule.pause", "schedule.resume"), name, "")
 	err = untilCurrent(func() error {
 		to, err := s.open(ctx, name)
 		if err == nil && to.Paused != paused {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -135,5 +136,5 @@ func (k KafkaGroup) DeleteOffsets(ctx context.Context, offsets []CommittedOffset
 	if err != nil {
 		return err
 	}
-	return k.h.b.shard.Do(ctx, op)
+	return k.h.b.shard.Do(k.h.audit(ctx, "group.delete_offsets", k.h.name, fmt.Sprintf("partitions: %d", len(op.Sources))), op)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/selector"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/log"
@@ -39,6 +40,7 @@ func (m *mover) run(ctx context.Context) error {
 	if err := m.open(ctx); err != nil {
 		return err
 	}
+	ctx = m.audit(ctx, "queue.move", m.name, describe(jsonform.From[jsonform.MoveOptions](m.MoveOptions)))
 	states := movedStates
 	if m.State != "" {
 		states = []api.State{m.State}
@@ -156,7 +158,10 @@ func (m *mover) send(ctx context.Context, copies []outgoing) error {
 	case err == nil:
 		m.count += int64(len(copies))
 	case machine.IsStale(err): // consumers have taken some meanwhile
-		err = nil
+		err = m.b.shard.Record(ctx) // or each of them would
+		if err != nil {
+			return err
+		}
 		for _, outcome := range m.forwardEach(ctx, op, copies) {
 			if outcome == nil {
 				m.count++

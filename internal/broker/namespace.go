@@ -3,6 +3,8 @@ package broker
 import (
 	"context"
 
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/shard"
 )
@@ -13,6 +15,8 @@ type namespace struct {
 	name string
 	// user is stamped on what is published through the handle.
 	user string
+	// who is named in the audit trail for changes. It is nil for the broker's own.
+	who *auth.Identity
 }
 
 // lookup runs read on the namespace's part of the catalog, which is empty if the namespace does not exist.
@@ -51,6 +55,13 @@ func (n namespace) check(s machine.Namespace) error {
 	if s.ID() != 0 {
 		return nil
 	}
+	return n.checkName()
+}
+
+func (n namespace) checkName() error {
+	if n.name == api.SystemNamespace {
+		return nil
+	}
 	return n.b.checkPlainName("namespace", n.name)
 }
 
@@ -65,5 +76,5 @@ func (n namespace) confirm(ctx context.Context) (context.Context, error) {
 
 // ref names the namespace in an operation that may have to create it.
 func (n namespace) ref() (machine.NamespaceRef, error) {
-	return machine.NamespaceRef{Name: n.name, Limit: n.b.options.Limits.Namespaces}, n.b.checkPlainName("namespace", n.name)
+	return machine.NamespaceRef{Name: n.name, Limit: n.b.options.Limits.Namespaces}, n.checkName()
 }

@@ -40,6 +40,10 @@ type Options struct {
 	SessionDefaults SessionDefaults
 	// Auth applies to an [auth.Identity], never to [Broker.Namespace].
 	Auth auth.Mode
+	// Issuer, unless nil, is whose JWTs log in.
+	Issuer auth.Issuer
+	// Audit, unless nil, keeps an audit trail.
+	Audit *api.AuditConfig
 	// RefuseFirstUser, unless nil, is why the broker must not begin to take logins.
 	RefuseFirstUser error
 	// Configured, unless nil, is closed once the settings of topics and queues are up
@@ -60,6 +64,8 @@ type Options struct {
 	Clock                         func() time.Time
 	SegmentBytes, CheckpointBytes int64
 	Pace                          func(shard.Job)
+
+	trail api.TopicConfig // what Audit resolves to
 }
 
 // Shard returns the options of the broker's shard.
@@ -154,6 +160,10 @@ func (o *Options) resolveDefaults() (err error) {
 	o.TopicDefaults, err = setting.ResolveTopic(o.TopicDefaults, setting.Topic.Defaults(), o.Limits)
 	if err != nil {
 		return fmt.Errorf("the topic defaults: %w", err)
+	}
+	o.trail, err = o.auditTrail()
+	if err != nil {
+		return err
 	}
 	return o.resolveSessionDefaults()
 }

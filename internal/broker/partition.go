@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -122,6 +123,7 @@ func (g Guard) Expire(ctx context.Context, topic string, index int, before int64
 	if before < 0 || before > valid.Latest {
 		return 0, p.outOfRange(before)
 	}
+	ctx = g.n.audit(ctx, "topic.truncate", topic, fmt.Sprintf("partition %d, before offset %d", index, before))
 	err = g.n.b.shard.Do(ctx, &machine.TruncateOp{Starts: []queue.Ref{{Source: p.log.Source(), Offset: record.Offset(before)}}})
 	return p.Range().Earliest, err
 }

@@ -44,7 +44,7 @@ type preparedPublish struct {
 func (n namespace) prepare(ctx context.Context, messages []api.Message) (d preparedPublish, err error) {
 	d = preparedPublish{namespace: n, messages: messages}
 	d.bytes, err = n.b.checkMessages(messages)
-	if err != nil {
+	if err := cmp.Or(n.mayWrite(), err); err != nil {
 		return d, err
 	}
 	var validate schemas.Validator

@@ -57,6 +57,7 @@ func (q queueHandle) delete(ctx context.Context, options api.DeleteQueueOptions)
 	if _, err := q.id(ctx); err != nil {
 		return err
 	}
+	ctx = q.audit(ctx, "queue.delete", q.name, "")
 	return q.b.shard.Do(ctx, &machine.DeleteQueueOp{Namespace: q.namespace.name, Name: q.name, IfEmpty: options.IfEmpty})
 }
 
@@ -68,6 +69,7 @@ func (q queueHandle) create(ctx context.Context, config api.QueueConfig, by mach
 	if err := route.CheckPrefixes(op.Config.Syntax, op.Config.Filters...); err != nil {
 		return err
 	}
+	ctx = q.auditSettings(ctx, "queue.create", q.b.options.QueueDefaults, op.Config)
 	since := op.Config.Since
 	op.Config.Since, op.Creator = time.Time{}, by
 	if since.IsZero() {

@@ -13,6 +13,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/broker/quota"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/format"
@@ -21,9 +22,10 @@ import (
 // SetQuotas implements [api.Broker].
 func (g Guard) SetQuotas(ctx context.Context, quotas api.Quotas) error {
 	ref, err := g.n.ref()
-	if err := cmp.Or(g.who.Administer("set quotas"), err, setting.CheckQuotas(quotas)); err != nil {
+	if err := cmp.Or(g.who.Administer("set quotas"), g.n.mayWrite(), err, setting.CheckQuotas(quotas)); err != nil {
 		return err
 	}
+	ctx = g.n.audit(ctx, "namespace.set_quotas", g.n.name, describe(jsonform.From[jsonform.Quotas](quotas)))
 	return g.n.b.shard.Do(ctx, &machine.SetQuotasOp{Namespace: ref, Quotas: quotas})
 }
 

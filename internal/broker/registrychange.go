@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/registry"
 	"github.com/fanlog/fanlog/internal/rules/route"
 )
@@ -108,13 +110,13 @@ func (r Registry) Register(ctx context.Context, subject string, submission regis
 		if refusal != nil {
 			return api.Schema{}, refusal
 		}
-		if schema, err := r.propose(ctx, c, len(submission.Schema)); !machine.IsStale(err) {
+		if schema, err := r.propose(ctx, subject, c, len(submission.Schema)); !machine.IsStale(err) {
 			return schema, err
 		}
 	}
 }
 
-func (r Registry) propose(ctx context.Context, c *schemas.Candidate, bytes int) (api.Schema, error) {
+func (r Registry) propose(ctx context.Context, subject string, c *schemas.Candidate, bytes int) (api.Schema, error) {
 	ref, err := r.g.n.ref()
 	if err != nil {
 		return api.Schema{}, err
@@ -124,6 +126,7 @@ func (r Registry) propose(ctx context.Context, c *schemas.Candidate, bytes int) 
 	} else if len(reasons) > 0 {
 		return api.Schema{}, c.Refusal(version, reasons)
 	}
+	ctx = r.g.n.audit(ctx, "schema.register", subject, "")
 	call, err := r.g.n.b.shard.ProposeMessages(ctx, &machine.RegisterSchemaOp{Namespace: ref, Registration: c.Registration()}, bytes, 0, nil)
 	if err != nil {
 		return api.Schema{}, err
@@ -154,6 +157,7 @@ func (r Registry) delete(ctx context.Context, op *machine.DeleteSchemaOp) ([]int
 		return nil, err
 	}
 	op.Namespace = r.g.n.name
+	ctx = r.g.n.audit(ctx, "schema.delete", op.Subject, either(op.Whole, "all versions", either(op.Version == api.Latest, "the latest version", fmt.Sprint("version ", op.Version))))
 	result, err := r.g.n.b.shard.Ask(ctx, op)
 	if err != nil {
 		return nil, err
@@ -197,9 +201,13 @@ func (r Registry) SetMode(ctx context.Context, subject string, mode registry.Mod
 
 func (r Registry) configure(ctx context.Context, op *machine.ConfigureSchemasOp, invalid error) (err error) {
 	op.Namespace, err = r.g.n.ref()
-	if err := cmp.Or(r.mayConfigure(ctx, op.Subject), err, invalid); err != nil {
+	if err := cmp.Or(r.mayConfigure(ctx, op.Subject), r.g.n.mayWrite(), err, invalid); err != nil {
 		return err
 	}
 	op.Subject = strings.Clone(op.Subject)
-	return r.g.n.b.shard.Do(ctx, op)
+	detail := describe(jsonform.FromSchemaConfig(op.Config))
+	if op.Change == machine.SetSchemaMode || op.Change == machine.ResetSchemaConfig {
+		detail = either(op.Change == machine.SetSchemaMode, fmt.Sprintf("mode=%q", op.Mode), "back to the defaults")
+	}
+	return r.g.n.b.shard.Do(r.g.n.audit(ctx, "schema.configure", op.Subject, detail), op)
 }

@@ -92,15 +92,16 @@ func (g Guard) DeleteRetained(ctx context.Context, o api.DeleteRetainedOptions) 
 		ctx, err = g.n.confirm(ctx)
 	}
 	if err == nil && !o.DryRun && !g.who.IsAdmin() {
-		_, err = g.deleteRetained(ctx, search, true)
+		_, err = g.deleteRetained(ctx, o.Filter, search, true)
 	}
 	if err != nil {
 		return 0, err
 	}
-	return g.deleteRetained(ctx, search, o.DryRun)
+	return g.deleteRetained(ctx, o.Filter, search, o.DryRun)
 }
 
-func (g Guard) deleteRetained(ctx context.Context, search retainedSearch, dryRun bool) (count int64, _ error) {
+func (g Guard) deleteRetained(ctx context.Context, filter string, search retainedSearch, dryRun bool) (count int64, _ error) {
+	ctx = g.n.audit(ctx, "retained.delete", filter, "")
 	for !search.Done {
 		found, err := search.step(ctx)
 		op := &machine.DeleteRetainedOp{Namespace: g.n.name}

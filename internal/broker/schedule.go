@@ -45,7 +45,7 @@ func (h scheduleHandle) replace(ctx context.Context, version uint64, to *machine
 	}
 	op := &machine.ScheduleOp{Namespace: ref, Name: strings.Clone(h.name), Version: version, To: to}
 	if len(messages) == 0 {
-		return Proposed(h.b.shard.Propose(op))
+		return Proposed(h.b.shard.ProposeFor(ctx, op))
 	}
 	return Guard{h.b.auth.Owner(), h.namespace}.propose(ctx, messages, RequestID{}, nil, true, func(publish *machine.PublishOp) machine.Op {
 		op.Publish = publish

@@ -36,7 +36,7 @@ func (b *Broker) Home(ctx context.Context, who *auth.Identity, named string) (st
 	if who.IsUnchecked() && !b.hasNamespace(ctx, named) {
 		return api.DefaultNamespace, nil // any name logs in, so the slash may mean nothing
 	}
-	return strings.Clone(named), cmp.Or(rights.Enter(named), b.checkPlainName("namespace", named))
+	return strings.Clone(named), cmp.Or(rights.Enter(named), b.namespace(named).checkName())
 }
 
 func (b *Broker) hasNamespace(ctx context.Context, name string) bool {

@@ -11,12 +11,16 @@ import (
 	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 func (q queueHandle) Retry(ctx context.Context, o api.RetryOptions, where inspect.Where) (int64, error) {
 	if err := checkChoice("retry", o.IDs, o.All || (len(o.IDs) == 0 && o.ErrorContains+o.Where != "")); err != nil {
 		return 0, err
+	}
+	if !o.DryRun {
+		ctx = q.audit(ctx, "queue.retry", q.name, describe(jsonform.From[jsonform.RetryOptions](o)))
 	}
 	return q.sweep(ctx, queue.Sweep{Action: queue.Retry, States: queue.States(api.StateFailed), ErrorContains: o.ErrorContains}, o.IDs, where, o.DryRun)
 }
@@ -32,6 +36,9 @@ func (q queueHandle) Purge(ctx context.Context, o api.PurgeOptions, where inspec
 	states, err := inspect.ParseState(o.State, fallback)
 	if err != nil {
 		return 0, err
+	}
+	if !o.DryRun {
+		ctx = q.audit(ctx, "queue.purge", q.name, describe(jsonform.From[jsonform.PurgeOptions](o)))
 	}
 	return q.sweep(ctx, queue.Sweep{Action: queue.Purge, States: states}, o.IDs, where, o.DryRun)
 }
@@ -97,6 +104,7 @@ func (q queueHandle) Replay(ctx context.Context, o api.ReplayOptions) (int64, er
 	if err != nil {
 		return 0, err
 	}
+	ctx = q.audit(ctx, "queue.replay", q.name, describe(jsonform.From[jsonform.ReplayOptions](o)))
 	return q.b.shard.Replay(ctx, q.fullName(), record.TimeOf(o.Since), record.TimeOf(o.Until))
 }
 

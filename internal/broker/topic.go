@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/storage/log"
 )
@@ -84,6 +86,7 @@ func (h topicHandle) delete(ctx context.Context, options api.DeleteTopicOptions)
 	if _, _, err := h.find(ctx); err != nil {
 		return err
 	}
+	ctx = h.audit(ctx, "topic.delete", h.name, describe(jsonform.From[jsonform.DeleteTopicOptions](options)))
 	result, err := h.b.shard.Ask(ctx, &machine.DeleteTopicOp{Namespace: h.namespace.name, Name: h.name, Force: options.Force, IfEmpty: options.IfEmpty})
 	if err != nil {
 		return err
@@ -116,6 +119,10 @@ func (n namespace) planTopic(name string, config api.TopicConfig) (*machine.Crea
 	return &machine.CreateTopicOp{Namespace: ref, Name: strings.Clone(name), Config: config}, err
 }
 
+func (h topicHandle) create(ctx context.Context, op *machine.CreateTopicOp) error {
+	return h.b.shard.Do(h.auditSettings(ctx, "topic.create", h.b.options.TopicDefaults, op.Config), op)
+}
+
 func (h topicHandle) ensure(ctx context.Context, config api.TopicConfig) error {
 	op, err := h.planTopic(h.name, config)
 	if err != nil {
@@ -127,7 +134,7 @@ func (h topicHandle) ensure(ctx context.Context, config api.TopicConfig) error {
 			return mismatch("topic", h.name, slices.Sorted(slices.Values(setting.Topic.Contradicted(current, config))))
 		}
 		if errors.Is(err, api.ErrNotFound) {
-			err = h.b.shard.Do(ctx, op)
+			err = h.create(ctx, op)
 		}
 		if !errors.Is(err, api.ErrExists) {
 			return err
@@ -152,7 +159,8 @@ func (h topicHandle) Alter(ctx context.Context, change func(*api.TopicConfig) er
 		if err != nil {
 			return err
 		}
-		if err := h.b.shard.Do(ctx, &machine.AlterTopicOp{Namespace: h.namespace.name, Name: h.name, From: from, To: to}); !machine.IsStale(err) {
+		op := &machine.AlterTopicOp{Namespace: h.namespace.name, Name: h.name, From: from, To: to}
+		if err := h.b.shard.Do(h.auditSettings(ctx, "topic.alter", from, to), op); !machine.IsStale(err) {
 			return err
 		}
 	}
@@ -189,7 +197,7 @@ func (g Guard) MayCreateTopic(name string) error {
 	if err != nil {
 		return err
 	}
-	return rights.CreateTopic(name)
+	return cmp.Or(g.n.mayWrite(), rights.CreateTopic(name))
 }
 
 // MayManageTopic checks that the client may alter, empty and delete a topic.
@@ -198,7 +206,7 @@ func (g Guard) MayManageTopic(name string) error {
 	if err != nil {
 		return err
 	}
-	return rights.ManageTopic(name)
+	return cmp.Or(g.n.mayWrite(), rights.ManageTopic(name))
 }
 
 // CreateTopic implements [api.Broker].
@@ -208,7 +216,7 @@ func (g Guard) CreateTopic(ctx context.Context, name string, config api.TopicCon
 	}
 	op, err := g.n.planTopic(name, config)
 	if err == nil {
-		err = g.n.b.shard.Do(ctx, op)
+		err = g.topic(name).create(ctx, op)
 	}
 	return g.topic(name).unless(err)
 }

@@ -2,14 +2,17 @@ package broker
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
 	"github.com/fanlog/fanlog/internal/rules/access"
 	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // maxUsersAtOnce bounds the users of one call.
@@ -68,7 +71,8 @@ func (h accountsHandle) setUsers(ctx context.Context, op *machine.SetUsersOp) er
 	if err != nil {
 		return err
 	}
-	return h.change(ctx, op)
+	name, detail := describeUsers(op.Users)
+	return h.change(h.audit(ctx, either(op.OnlyNew, "user.create", "user.set"), name, detail), op)
 }
 
 // WithSCRAM adds a password's keys for SCRAM to its hash, once the format has room for them.
@@ -91,6 +95,9 @@ func (h accountsHandle) checkUsers(users []api.UserConfig) error {
 		if err := access.CheckUser(u); err != nil {
 			return err
 		}
+		if u.Name == access.JWTRealm && h.b.options.Issuer != nil {
+			return api.ErrInvalid.Withf("the name %q starts those of the users of JWTs: choose another", u.Name)
+		}
 		if seen[u.Name] {
 			return api.ErrInvalid.Withf("user %q is listed twice: keep one", u.Name)
 		}
@@ -100,20 +107,32 @@ func (h accountsHandle) checkUsers(users []api.UserConfig) error {
 }
 
 func (h accountsHandle) DeleteUser(ctx context.Context, name string) error {
-	return h.change(ctx, &machine.DeleteUserOp{Name: name})
+	return h.change(h.audit(ctx, "user.delete", name, ""), &machine.DeleteUserOp{Name: name})
 }
 
 func (h accountsHandle) CreateToken(ctx context.Context, user, label string) (api.Token, error) {
+	return h.IssueToken(ctx, user, api.TokenOptions{Label: label})
+}
+
+func (h accountsHandle) IssueToken(ctx context.Context, user string, o api.TokenOptions) (api.Token, error) {
 	err := h.admit()
-	if err == nil && label != "" {
-		err = h.b.checkName("token", label)
+	if err == nil && o.Label != "" {
+		err = h.b.checkName("token", o.Label)
+	}
+	if err == nil && o.ExpiresIn < 0 {
+		err = api.ErrInvalid.Withf("expires_in cannot be %v: give how long the token lasts, or leave it out", o.ExpiresIn)
 	}
 	if err != nil {
 		return api.Token{}, err
 	}
 	secret := access.NewToken()
-	t := accounts.Token{Digest: access.DigestOf(secret), Label: strings.Clone(label), Created: h.b.shard.Now()}
-	if err := h.change(ctx, &machine.CreateTokenOp{User: user, Token: t}); err != nil {
+	t := accounts.Token{Digest: access.DigestOf(secret), Label: strings.Clone(o.Label), Created: h.b.shard.Now()}
+	detail := fmt.Sprintf("id %s, label %q", t.Digest.ID(), t.Label)
+	if o.ExpiresIn > 0 {
+		t.Expires = record.TimeOf(time.Now().Add(o.ExpiresIn)) // by the clock that logins go by
+		detail += fmt.Sprintf(", expires in %v", o.ExpiresIn)
+	}
+	if err := h.change(h.audit(ctx, "token.create", user, detail), &machine.CreateTokenOp{User: user, Token: t}); err != nil {
 		return api.Token{}, err
 	}
 	described := t.Describe()
@@ -128,5 +147,5 @@ func (h accountsHandle) RevokeToken(ctx context.Context, user, id string) error 
 	if access.LooksLikeToken(id) { // the secret itself, which the journal must not hold
 		id = access.DigestOf(id).ID()
 	}
-	return h.change(ctx, &machine.RevokeTokenOp{User: user, ID: id})
+	return h.change(h.audit(ctx, "token.revoke", user, "id "+id), &machine.RevokeTokenOp{User: user, ID: id})
 }

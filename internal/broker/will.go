@@ -39,7 +39,7 @@ func (b *Broker) PublishWills(ctx context.Context, wills []machine.DueWill, retr
 // proposeWill returns no call if the broker has stopped.
 func (b *Broker) proposeWill(ctx context.Context, w machine.DueWill, retry bool) (_ *shard.Call, refusal error) {
 	w.Message.From = w.Client
-	pending := b.Guard(b.auth.As(w.Owner, w.Client), w.Namespace).publishBy(ctx, []api.Message{w.Message}, RequestID{}, nil, true,
+	pending := b.Guard(b.auth.As(w.Owner, w.Role, w.Client), w.Namespace).publishBy(ctx, []api.Message{w.Message}, RequestID{}, nil, true,
 		func(op *machine.PublishOp) machine.Op {
 			return &machine.WillOp{Connection: w.Connection, Publish: op, Retry: retry}
 		})

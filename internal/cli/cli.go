@@ -65,7 +65,7 @@ FANLOG_SERVER, and print tables, or JSON with -o json.`
 	for _, cmd := range []*cobra.Command{
 		pubCommand(), requestCommand(), subCommand(), pullCommand(), workCommand(), whyCommand(), statusCommand(),
 		retainedCommand(), exportCommand(), importCommand(), queueCommand(), scheduleCommand(), exchangeCommand(), topicCommand(), groupCommand(), schemaCommand(), namespaceCommand(), quotaCommand(),
-		userCommand(), roleCommand(), connectionCommand(), whoamiCommand(), backupCommand(), clusterCommand(),
+		userCommand(), roleCommand(), connectionCommand(), whoamiCommand(), auditCommand(), backupCommand(), clusterCommand(),
 	} {
 		addSessionFlags(cmd)
 		addDecodeFlags(cmd)

@@ -101,10 +101,14 @@ func userShowCommand() *cobra.Command {
 			userTable(t, user)
 			if len(user.Tokens) > 0 {
 				t.row()
-				t.row("TOKEN", "LABEL", "CREATED")
+				t.row("TOKEN", "LABEL", "CREATED", "EXPIRES")
 			}
 			for _, token := range user.Tokens {
-				t.row(token.ID, token.Label, token.Created.Format(time.RFC3339))
+				expires := "never"
+				if !token.Expires.IsZero() {
+					expires = token.Expires.Format(time.RFC3339)
+				}
+				t.row(token.ID, token.Label, token.Created.Format(time.RFC3339), expires)
 			}
 		})
 	})
@@ -120,10 +124,12 @@ func tokenCreateCommand() *cobra.Command {
 	var options jsonform.NewToken
 	cmd := command("create USER", `Make a token and print it, which is the only time that it is shown.
 
-  fanlog user token create billing --label deploy`, func(s *session, args []string) error {
-		return show(s, admin.CreateToken.HTTP(options, args[0]), func(t *table, token jsonform.Token) { t.row(token.Secret) })
+  fanlog user token create billing --label deploy
+  fanlog user token create ana --expires-in 8h`, func(s *session, args []string) error {
+		return show(s, admin.IssueToken.HTTP(options, args[0]), func(t *table, token jsonform.Token) { t.row(token.Secret) })
 	})
 	aText.flag(cmd, &options.Label, "label", "what it is for")
+	aDuration.flag(cmd, &options.ExpiresIn, "expires-in", "how long it lasts, if not for ever")
 	return cmd
 }
 

@@ -95,7 +95,7 @@ func (i *userImport) run(s *session, users []jsonform.UserConfig) (err error) {
 	for _, u := range users {
 		var token jsonform.Token
 		if i.tokens && !i.dryRun {
-			token, err = call(s, admin.CreateToken.HTTP(jsonform.NewToken{Label: "imported"}, u.Name))
+			token, err = call(s, admin.IssueToken.HTTP(jsonform.NewToken{Label: "imported"}, u.Name))
 			if err != nil {
 				// Those that were made are still printed, since nothing else can show them.
 				err = fmt.Errorf("all users were stored, but those from %q on have no token: %w", u.Name, err)

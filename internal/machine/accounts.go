@@ -69,6 +69,7 @@ type CreateTokenOp struct {
 func (op *CreateTokenOp) code(c *codec.Coder) {
 	codec.String(c, &op.User)
 	accounts.CodeToken(c, &op.Token)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Int(c, &op.Token.Expires) })
 }
 
 func (op *CreateTokenOp) apply(m *Machine) error {

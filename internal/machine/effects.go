@@ -50,6 +50,8 @@ type Result struct {
 	More bool
 	// Published is set by every operation that has published messages.
 	Published *Published
+	// Recorded is the event of an [AuditedOp].
+	Recorded  *Published
 	Pulled    *Pulled
 	Connected *Connected
 	Queue     Queue

@@ -83,7 +83,7 @@ func (m *Machine) ensureNamespace(ref NamespaceRef) (*namespaceState, error) {
 	if s := m.namespaces[ref.Name]; s != nil {
 		return s, nil
 	}
-	if len(m.namespaces) >= ref.Limit {
+	if m.countNamespaces() >= ref.Limit && ref.Name != api.SystemNamespace {
 		return nil, api.ErrTooLarge.Withf("namespace %q would pass the limit of %d namespaces: delete one, or raise the limit", ref.Name, ref.Limit)
 	}
 	s := &namespaceState{name: ref.Name}

@@ -90,6 +90,7 @@ var operations = map[OpKind]Op{
 	64: new(IndexKeysOp),
 	65: new(CompactOp),
 	66: new(SetQuotasOp),
+	67: new(AuditedOp),
 }
 
 const lastOfFormat1 OpKind = 44
@@ -142,6 +143,9 @@ func KindsMissingFrom(entries [][]byte) ([]OpKind, error) {
 		}
 		for _, op := range e.Ops {
 			delete(missing, kindOf(op))
+			if audited, ok := op.(*AuditedOp); ok && audited.Op != nil {
+				delete(missing, kindOf(audited.Op))
+			}
 		}
 	}
 	return slices.Sorted(maps.Keys(missing)), nil

@@ -227,7 +227,7 @@ var operations = map[string]func(*driver, *command) machine.Op{
 	"delete-password": func(_ *driver, c *command) machine.Op { return &machine.DeletePasswordOp{User: c.word()} },
 	"create-token": func(d *driver, c *command) machine.Op {
 		user, label := c.word(), c.word()
-		return &machine.CreateTokenOp{User: user, Token: accounts.Token{Digest: access.Digest(label), Label: label, Created: d.now}}
+		return &machine.CreateTokenOp{User: user, Token: accounts.Token{Digest: access.Digest(label), Label: label, Created: d.now, Expires: expiry(c)}}
 	},
 	"revoke-token": func(_ *driver, c *command) machine.Op {
 		return &machine.RevokeTokenOp{User: c.word(), ID: access.Digest(c.word()).ID()}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/access"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
@@ -59,7 +60,7 @@ type Connected struct {
 // the operation what it needs to know of the accounts.
 func (c Catalog) PlanConnect(op *ConnectSessionOp) (stored bool, err error) {
 	q, exists := c.m.namespace(op.Namespace.Name).queues.Get(op.Name)
-	if exists && q.session != nil && c.m.format >= format.V2 {
+	if exists && q.session != nil && c.m.format >= format.V2 && !access.IsJWTUser(q.session.owner) {
 		if _, gone := c.m.accounts.User(q.session.owner); gone != nil {
 			op.goneOwner = q.session.owner
 		}
@@ -146,7 +147,7 @@ func (op *ConnectSessionOp) apply(m *Machine) error {
 		session.willRetry = 0
 	}
 	if op.Will != nil {
-		session.will = &Will{op.Will.Message, op.Will.Delay, session.connection}
+		session.will = &Will{op.Will.Message, op.Will.Delay, op.Will.Role, session.connection}
 	}
 	m.changeSession(q)
 	r.Connection = ConnectionID{Queue: q.ID(), Number: session.connection}

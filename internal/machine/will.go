@@ -16,6 +16,8 @@ type Will struct {
 	// Message may have a topic, value, headers, TTL, retain flag, envelope, reply address and correlation id.
 	Message api.Message
 	Delay   time.Duration
+	// Role is the one that its owner's JWT has named. A local user's is looked up.
+	Role string
 
 	connection uint64 // that left it
 }
@@ -40,6 +42,7 @@ func (w *Will) code(c *codec.Coder) {
 	codec.Since(c, format.V2, func(c *codec.Coder) {
 		codec.String(c, &m.ReplyTo)
 		codec.String(c, &m.CorrelationID)
+		codec.String(c, &w.Role)
 	})
 }
 
@@ -66,14 +69,14 @@ func LacksRoom(refusal error) bool {
 
 // DueWill is all that it takes to publish a will, with no lock held.
 type DueWill struct {
-	Connection               ConnectionID
-	Namespace, Owner, Client string
-	Message                  api.Message
+	Connection                     ConnectionID
+	Namespace, Owner, Role, Client string
+	Message                        api.Message
 }
 
 func (q *queueState) dueWill() DueWill {
 	session := q.session
-	return DueWill{Connection: ConnectionID{Queue: q.ID(), Number: session.will.connection}, Namespace: q.namespace.name, Owner: session.owner, Client: q.clientID(), Message: session.will.Message}
+	return DueWill{Connection: ConnectionID{Queue: q.ID(), Number: session.will.connection}, Namespace: q.namespace.name, Owner: session.owner, Role: session.will.Role, Client: q.clientID(), Message: session.will.Message}
 }
 
 // WillOp takes a will from its session and publishes it, unless it has gone since.

@@ -102,6 +102,9 @@ func (s *Shard) finish(b *batch, err error) {
 	bytes := 0
 	for _, c := range b.calls {
 		bytes += c.bytes
+		if err == nil && c.result.Recorded != nil {
+			c.noteRecorded()
+		}
 		switch {
 		case err != nil:
 			c.refuse(err)

@@ -22,6 +22,8 @@ type Call struct {
 	applied func(*machine.Result) Sequel
 	// pull is set if the shard has proposed it for a consumer that waits.
 	pull *proposedPull
+	// audit is set if op was made a [machine.AuditedOp].
+	audit *Audit
 }
 
 // Sequel starts what must precede a call's answer but is too slow for the commit path. It does not
@@ -100,7 +102,7 @@ func (s *Shard) spaceFor(op *machine.PublishOp, bytes int) int64 {
 // ProposeCopies is ProposeMessages for copies that replace their originals. Those are a step of
 // consuming, which goes on below the disk's reserve.
 func (s *Shard) ProposeCopies(ctx context.Context, op machine.Op, bytes, visits int, applied func(*machine.Result) Sequel) (*Call, error) {
-	c := newCall(op)
+	c := newCallFor(ctx, op)
 	c.visits, c.applied = visits, applied
 	// A will is in memory already, and all timers would wait behind it.
 	if _, isWill := op.(*machine.WillOp); !isWill {
@@ -121,7 +123,7 @@ func (s *Shard) Ask(ctx context.Context, op machine.Op) (*machine.Result, error)
 	if err := s.reserve.claimGrowth(machine.Growth(op)); err != nil {
 		return nil, err
 	}
-	return s.Propose(op).Wait(ctx)
+	return s.ProposeFor(ctx, op).Wait(ctx)
 }
 
 // Do is Ask for an operation that has no result.

@@ -138,7 +138,7 @@ func (s *Shard) CreateWithHistory(ctx context.Context, op *machine.CreateQueueOp
 	if err := s.reserve.claimGrowth(machine.Growth(op)); err != nil {
 		return err
 	}
-	filled, c := make(chan struct{}), newCall(op)
+	filled, c := make(chan struct{}), newCallFor(ctx, op)
 	c.applied = func(result *machine.Result) Sequel {
 		if result.Err == nil {
 			s.workers.Go(func() {

@@ -44,6 +44,8 @@ type Authority struct {
 	logger       *slog.Logger
 	failedLogins *clientlog.Log
 	verifier     *access.Verifier
+	issuer       Issuer // nil unless JWTs log in
+	refused      func(context.Context, Refusal)
 
 	owner, anonymous *Identity
 	// grants has the *Grant that a user's logins without a client id share, by its name.
@@ -52,16 +54,17 @@ type Authority struct {
 	connections connections
 }
 
-// New returns one. Its owner must call [Authority.Review] after each change of the accounts.
-func New(mode Mode, source Accounts, now func() time.Time, logger *slog.Logger) *Authority {
-	a := &Authority{mode: mode, source: source, now: now, logger: logger, failedLogins: clientlog.New("", logger), verifier: access.NewVerifier()}
-	a.owner, a.anonymous = &Identity{authority: a}, &Identity{authority: a}
+// New returns one, which tells refused of each login that fails. Its owner must call [Authority.Review] after each change of the accounts.
+func New(mode Mode, source Accounts, now func() time.Time, logger *slog.Logger, refused func(context.Context, Refusal)) *Authority {
+	a := &Authority{mode: mode, source: source, now: now, logger: logger, failedLogins: clientlog.New("", logger), verifier: access.NewVerifier(), refused: refused}
+	a.owner, a.anonymous = &Identity{authority: a, door: "local"}, &Identity{authority: a}
 	return a
 }
 
 // As returns the identity of a user and a client id, for what the broker does on their behalf.
-func (a *Authority) As(user, client string) *Identity {
-	return &Identity{authority: a, user: user, client: client}
+// The role is from [Identity.ClaimedRole].
+func (a *Authority) As(user, role, client string) *Identity {
+	return &Identity{authority: a, user: user, claimed: role, client: client}
 }
 
 // User returns the one of that name, or nil.
@@ -88,6 +91,13 @@ func (a *Authority) Owner() *Identity { return a.owner }
 // Anonymous returns the identity of a client that has not logged in. It may be
 // one that can do nothing: see [Identity.Err].
 func (a *Authority) Anonymous() *Identity { return a.anonymous }
+
+// AnonymousAt is Anonymous for a client of a door, whose changes are recorded with its address.
+func (a *Authority) AnonymousAt(door, remote string) *Identity {
+	id := &Identity{authority: a, door: door, remote: remote}
+	id.latest.Store(a.anonymous.status())
+	return id
+}
 
 // IsLockedOut reports whether clients must log in although nobody can.
 func (a *Authority) IsLockedOut() bool { return a.anonymous.status().noUsers }

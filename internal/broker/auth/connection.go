@@ -61,14 +61,14 @@ func (a *Authority) CountConnections() int {
 	return a.connections.byID.Len()
 }
 
-// CloseConnection ends one.
-func (a *Authority) CloseConnection(id string) error {
+// CloseConnection ends one, and tells which that was.
+func (a *Authority) CloseConnection(id string) (api.Connection, error) {
 	a.connections.mu.Lock()
 	c, open := a.connections.byID.Delete(id)
 	a.connections.mu.Unlock()
 	if !open {
-		return api.ErrNotFound.Withf("no connection has id %.64q: it may have ended, so list them again", id)
+		return api.Connection{}, api.ErrNotFound.Withf("no connection has id %.64q: it may have ended, so list them again", id)
 	}
 	c.end(errClosedByAdmin)
-	return nil
+	return c.Connection, nil
 }

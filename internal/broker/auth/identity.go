@@ -2,6 +2,7 @@ package auth
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
@@ -18,6 +19,10 @@ type Identity struct {
 	// At most one of these is set: what the login rests on, besides its user.
 	password *access.Password
 	token    access.Digest
+	claimed  string // the role that a JWT has named
+	// expires is nil for a login that never does.
+	expires      atomic.Pointer[time.Time]
+	door, remote string
 
 	latest atomic.Pointer[status]
 }
@@ -41,6 +46,12 @@ var errLoginEnded = api.ErrUnauthenticated.Withf("the login has ended, because i
 
 // User returns the name that the client has logged in with, if it has.
 func (id *Identity) User() string { return id.user }
+
+// ClaimedRole returns the role that its JWT has named, if it has logged in with one.
+func (id *Identity) ClaimedRole() string { return id.claimed }
+
+// Origin returns the door that it has come through, and its address.
+func (id *Identity) Origin() (door, remote string) { return id.door, id.remote }
 
 // Err returns the [api.ErrUnauthenticated] that every call would now get, or nil.
 func (id *Identity) Err() error { return id.status().err }
@@ -88,12 +99,15 @@ func (id *Identity) Describe() (api.User, error) {
 	case s.user != nil:
 		return s.user.Describe(), nil
 	default:
-		return api.User{Role: s.grant.Name()}, nil
+		return api.User{Name: id.user, Role: s.grant.Name()}, nil
 	}
 }
 
 // status must not be called with the accounts locked.
 func (id *Identity) status() *status {
+	if id.hasExpired() {
+		return expired
+	}
 	old := id.latest.Load()
 	if old != nil && old.version == id.authority.source.AccountsVersion() {
 		return old
@@ -109,6 +123,8 @@ func (id *Identity) status() *status {
 func (id *Identity) judge(t *accounts.Table, hadUsers bool, old *status) *status {
 	s, mode, roleName := &status{version: t.Version()}, id.authority.mode, api.AnonymousRole
 	switch {
+	case id.claimed != "":
+		s.err, roleName = id.judgeClaim(t), id.claimed
 	case id.user != "":
 		u, err := t.User(id.user)
 		if err != nil || (id.password != nil && id.password.Hash != u.Password().Hash) || (id.token != "" && t.OwnerOf(id.token) != u) {
@@ -120,7 +136,7 @@ func (id *Identity) judge(t *accounts.Table, hadUsers bool, old *status) *status
 		s.grant = everything
 	case mode == OnceSetUp && !hadUsers:
 		s.grant, s.open = everything, true
-	case t.IsEmpty():
+	case t.IsEmpty() && id.authority.issuer == nil:
 		s.err, s.noUsers = errNoUsers, true
 	}
 	if s.grant == nil && s.err == nil {

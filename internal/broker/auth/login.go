@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -13,7 +14,7 @@ import (
 // Credentials are what a client shows. With none of the first four, it is anonymous.
 type Credentials struct {
 	// Password may also be a token, for protocols that know only passwords.
-	// User must then be the token's, or empty, or "default".
+	// User must then be the token's, or empty, or "default". Beside a JWT it may be anything.
 	User, Password string
 	Token          string
 	// Certificate is the name in a client certificate that the door has
@@ -22,8 +23,22 @@ type Credentials struct {
 
 	// Client is an MQTT client id: the value of $client.
 	Client string
-	// Remote is the client's address, by which failures are counted.
-	Remote string
+	// Door is the protocol, and Remote the client's address, by which failures are counted.
+	Door, Remote string
+}
+
+// Refusal is a login that has failed.
+type Refusal struct {
+	// User is given only if it is a user's name, since it may be a password in the wrong place.
+	User, Door, Remote string
+	Cause              error
+}
+
+// report tells of a refusal, but not of another failure, such as a client that has gone.
+func (id *Identity) report(ctx context.Context, err error) {
+	if errors.Is(err, api.ErrUnauthenticated) || errors.Is(err, api.ErrTooManyLogins) || errors.Is(err, api.ErrUnavailable) {
+		id.authority.refused(ctx, Refusal{User: id.user, Door: id.door, Remote: id.remote, Cause: err})
+	}
 }
 
 var errLoginNeeded = api.ErrUnauthenticated.Withf("this broker needs a login: give a user name and password, a token or a client certificate")
@@ -32,12 +47,13 @@ var errLoginNeeded = api.ErrUnauthenticated.Withf("this broker needs a login: gi
 // [api.ErrTooManyLogins]. It keeps none of the memory that it is given. Only a
 // user's first login by password is slow.
 func (a *Authority) Login(ctx context.Context, c Credentials) (*Identity, error) {
-
-	id, err := &Identity{authority: a, client: strings.Clone(c.Client)}, error(nil)
+	id, err := &Identity{authority: a, client: strings.Clone(c.Client), door: c.Door, remote: c.Remote}, error(nil)
 	switch {
 	case a.anonymous.status().unchecked():
 	case a.IsLockedOut():
 		err = errNoUsers
+	case a.TakesJWT(cmp.Or(c.Token, c.Password)):
+		err = id.takeJWT(ctx, cmp.Or(c.Token, c.Password))
 	case c.Token != "":
 		if !id.takeToken(c.Token, "") {
 			err = a.verifier.Fail(c.Remote, "")
@@ -48,7 +64,7 @@ func (a *Authority) Login(ctx context.Context, c Credentials) (*Identity, error)
 	case c.User != "" || c.Password != "":
 		err = id.takePassword(ctx, c)
 	case c.Client == "":
-		id = a.anonymous
+		id.latest.Store(a.anonymous.status())
 	}
 	if errors.Is(err, access.ErrWrongLogin) && a.failedLogins.Admits(c.Remote, id.user) {
 		// The name is given only if it is a user's, since it may be a password in the wrong place.
@@ -57,10 +73,13 @@ func (a *Authority) Login(ctx context.Context, c Credentials) (*Identity, error)
 	if err == nil {
 		err = id.Err()
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		return id, nil
 	}
-	return id, nil
+	if cmp.Or(c.User, c.Password, c.Token, c.Certificate, c.Client) != "" { // else it may yet log in
+		id.report(ctx, err)
+	}
+	return nil, err
 }
 
 func (id *Identity) takeCertificate(name string) error {
@@ -83,6 +102,7 @@ func (id *Identity) takeToken(secret, name string) bool {
 		return false
 	}
 	id.user, id.token = u.Name(), digest
+	id.expireAt(u.Expiry(digest).Time())
 	return true
 }
 

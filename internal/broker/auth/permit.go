@@ -23,7 +23,7 @@ type permit struct {
 }
 
 // Permit runs judge now, and again after each change of the identity's rights.
-// Should it fail then, end is called once, and must not block. That may still
+// Should it fail then, or the login expire, end is called once, and must not block. That may still
 // happen while release runs.
 func (id *Identity) Permit(judge func() error, end func(error)) (release func(), err error) {
 	if id.HasFixedRights() {
@@ -41,7 +41,15 @@ func (id *Identity) Permit(judge func() error, end func(error)) (release func(),
 		ps.remove(p)
 		return func() {}, err
 	}
-	return func() { ps.remove(p) }, nil
+	stop := id.onExpiry(func() {
+		if ps.remove(p) {
+			end(errTokenExpired)
+		}
+	})
+	return func() {
+		stop()
+		ps.remove(p)
+	}, nil
 }
 
 func (ps *permits) remove(p *permit) (wasOpen bool) {

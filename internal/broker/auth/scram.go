@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"context"
 	"errors"
 
 	"github.com/fanlog/fanlog/api"
@@ -32,12 +33,13 @@ func (a *Authority) Challenge(exchange *access.Exchange, user string) (_ *SCRAML
 }
 
 // Finish is [Authority.Login] with the client's proof. It also returns the server's.
-func (l *SCRAMLogin) Finish(remote, proof string) (_ *Identity, signature string, _ error) {
+func (l *SCRAMLogin) Finish(ctx context.Context, door, remote, proof string) (_ *Identity, signature string, _ error) {
 	a, id := l.id.authority, l.id
+	id.door, id.remote = door, remote
 	signature, err := a.verifier.VerifyProof(remote, l.user, l.exchange, proof)
 	switch {
 	case err == nil && a.anonymous.IsUnchecked():
-		return &Identity{authority: a}, signature, nil
+		return a.AnonymousAt(door, remote), signature, nil
 	case err == nil:
 		return id, signature, id.Err()
 	case !errors.Is(err, access.ErrWrongLogin) || !a.failedLogins.Admits(remote, id.user):
@@ -46,5 +48,6 @@ func (l *SCRAMLogin) Finish(remote, proof string) (_ *Identity, signature string
 	default:
 		a.logger.Info("a login has failed", "client", remote, "user", id.user)
 	}
+	id.report(ctx, err)
 	return nil, "", err
 }

@@ -111,6 +111,7 @@ func (c *Client) CheckWill(ctx context.Context, m api.Message) error {
 // PublishWill is for a client that has gone and has no stored session. A will that finds
 // no room is left in one that has expired, from which it is tried again.
 func (c *Client) PublishWill(ctx context.Context, m api.Message) error {
+	c.session.Become(c.session.Identity().PastExpiry())
 	_, err := c.session.Publish(ctx, c.guard.Name(), []api.Message{m}, broker.RequestID{}).Wait(ctx)
 	if !machine.LacksRoom(err) {
 		return err
@@ -154,6 +155,9 @@ func (c *Client) Connect(ctx context.Context, o Options) (*Session, Resumption, 
 
 func (c *Client) planConnect(ctx context.Context, o Options) (_ *machine.ConnectSessionOp, needed bool, err error) {
 	who := c.session.Identity()
+	if o.Will != nil {
+		o.Will = &Will{Message: o.Will.Message, Delay: o.Will.Delay, Role: who.ClaimedRole()}
+	}
 	op := &machine.ConnectSessionOp{User: who.User(), Anyone: who.IsUnchecked(), SessionOptions: o}
 	op.Expiry, op.Limit = c.expiry(o.Expiry)
 	op.CreateQueueOp, err = c.guard.PlanSessionQueue("client", machine.SessionPrefix+who.Client(), nil, api.None)

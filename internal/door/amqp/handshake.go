@@ -154,7 +154,7 @@ func isCapable(properties amqpform.Table, of string) bool {
 const guest = "guest"
 
 func (c *conn) logIn(mechanism, response string) (*auth.Identity, error) {
-	credentials := auth.Credentials{Certificate: c.certificate, Remote: c.remote()}
+	credentials := auth.Credentials{Certificate: c.certificate, Door: "amqp", Remote: c.remote()}
 	switch parts := strings.SplitN(response, "\x00", 3); {
 	case mechanism == "PLAIN" && len(parts) == 3:
 		credentials.User, credentials.Password = parts[1], parts[2]
@@ -166,7 +166,7 @@ func (c *conn) logIn(mechanism, response string) (*auth.Identity, error) {
 		return nil, api.ErrUnauthenticated.Withf("the mechanism is unknown, or its response malformed: use PLAIN")
 	}
 	c.user = strings.Clone(credentials.User)
-	if authority := c.server.broker.Auth(); c.user == guest && !authority.HasUsers() {
+	if authority := c.server.broker.Auth(); c.user == guest && !authority.HasUsers() && !authority.TakesJWT(credentials.Password) {
 		if credentials.Password != guest && authority.Anonymous().IsOpen() {
 			return nil, api.ErrUnauthenticated.Withf(`the password of guest is "guest", for as long as the broker has no users`)
 		}
@@ -235,14 +235,15 @@ func (c *conn) open(who *auth.Identity) error {
 	return nil
 }
 
-// updateSecret checks a new password or token of the same user. The login still rests on the first.
+// updateSecret checks a new password or token of the same user. The login still rests on the first,
+// but lasts as long as a newer JWT.
 func (c *conn) updateSecret(r *reader) error {
 	secret, _ := r.LongString(), r.ShortString()
 	if !r.Done() {
 		return errMalformed
 	}
-	who, err := c.server.broker.Login(c.ctx, auth.Credentials{User: c.session.Identity().User(), Password: secret, Remote: c.remote()})
-	if err != nil || who.User() != c.session.Identity().User() {
+	who, err := c.server.broker.Login(c.ctx, auth.Credentials{User: c.session.Identity().User(), Password: secret, Door: "amqp", Remote: c.remote()})
+	if err != nil || !c.session.Identity().Renew(who) {
 		return exceptionOf(notAllowed.with("New secret was refused"), connectionUpdateSecret)
 	}
 	c.send(c.method(0, connectionUpdateSecret.ok()))

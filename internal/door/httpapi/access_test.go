@@ -177,6 +177,7 @@ var accessTable = map[string]struct {
 	"PUT /roles/{role}":                {admins, `{"admin": true}`},
 	"DELETE /roles/{role}":             {admins, ""},
 	"GET /backup":                      {admins, ""},
+	"GET /audit":                       {admins, ""},
 	"GET /connections":                 {admins, ""},
 	"DELETE /connections/{id}":         {admins, ""},
 

@@ -17,8 +17,9 @@ func (c *call) login() (err error) {
 	case c.route.public && c.r.ContentLength != 0:
 		err = api.ErrInvalid.Withf("%s takes no body: leave it out", c.route.path)
 	case c.route.public:
-	case c.route.local && given == auth.Credentials{Remote: given.Remote}:
+	case c.route.local && given == auth.Credentials{Door: given.Door, Remote: given.Remote}:
 		// A login would fail on a node that is between two brokers, which must still tell how it is.
+		c.who = c.door.broker.Auth().AnonymousAt(given.Door, given.Remote)
 		err = c.who.Err()
 	default:
 		c.who, err = c.door.broker.Login(c.door.broker.Provisional(c.ctx), given)
@@ -36,7 +37,7 @@ func (c *call) logRefusal(cause error) error {
 }
 
 func credentials(r *http.Request) auth.Credentials {
-	c := auth.Credentials{Remote: r.RemoteAddr, Certificate: access.PeerName(r.TLS)}
+	c := auth.Credentials{Door: "http", Remote: r.RemoteAddr, Certificate: access.PeerName(r.TLS)}
 	header := r.Header.Get("Authorization")
 	if user, password, ok := r.BasicAuth(); ok {
 		c.User, c.Password = user, password

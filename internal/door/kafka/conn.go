@@ -62,8 +62,10 @@ type conn struct {
 	mute bool
 }
 
+const doorName = "kafka"
+
 func newConn(s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, socket: socket, in: bufio.NewReaderSize(socket, readBufferBytes), session: s.broker.NewSession(s.broker.Auth().Anonymous())}
+	c := &conn{server: s, socket: socket, in: bufio.NewReaderSize(socket, readBufferBytes), session: s.broker.NewSession(s.broker.Auth().AnonymousAt(doorName, socket.RemoteAddr().String()))}
 	c.out = outbox.New(socket, s.broker.Buffers(), maxOwedBytes, c.cutOff)
 	c.request = s.broker.Buffers().NewRequest(c.out.Holder())
 	c.open, c.end = context.WithCancelCause(budget.With(s.Serving, c.request))
@@ -107,7 +109,7 @@ func (c *conn) handshake() (err error) {
 	}
 	if c.certificate != "" {
 		// If it names no user, the client may still log in by password.
-		if who, err := c.server.broker.Login(c.ctx, auth.Credentials{Certificate: c.certificate, Remote: c.remote()}); err == nil {
+		if who, err := c.server.broker.Login(c.ctx, auth.Credentials{Certificate: c.certificate, Door: doorName, Remote: c.remote()}); err == nil {
 			c.session.Become(who)
 			c.namespace, _ = c.server.broker.Home(c.ctx, who, "") // a login that has ended is refused with its first request
 		}
@@ -133,7 +135,7 @@ func (c *conn) register() {
 	}
 	c.unregister = func() {}
 	if who := c.session.Identity(); who.Err() == nil {
-		c.unregister = who.Join(api.Connection{Door: "kafka", Remote: c.remote(), Client: c.clientID, TLS: c.secure}, c.cutOff)
+		c.unregister = who.Join(api.Connection{Door: doorName, Remote: c.remote(), Client: c.clientID, TLS: c.secure}, c.cutOff)
 	}
 }
 

@@ -30,7 +30,7 @@ const (
 type saslStep func(token string) (answer string, err error)
 
 func (c *conn) saslHandshake(req *kmsg.SASLHandshakeRequest, resp *kmsg.SASLHandshakeResponse) {
-	steps := map[string]saslStep{"PLAIN": c.plain}
+	steps := map[string]saslStep{"PLAIN": c.plain, "OAUTHBEARER": c.bearer}
 	for _, mechanism := range access.SCRAMs {
 		steps[mechanism.Name] = func(token string) (string, error) { return c.beginSCRAM(mechanism, token) }
 	}
@@ -80,7 +80,30 @@ func (c *conn) plain(token string) (string, error) {
 		return "", api.ErrUnauthenticated.Withf("the PLAIN token is malformed, or asks to act as another user: give a user name and a password")
 	}
 	user, namespace := broker.SplitLogin(parts[1])
-	who, err := c.server.broker.Login(c.ctx, auth.Credentials{User: user, Password: parts[2], Certificate: c.certificate, Remote: c.remote()})
+	who, err := c.server.broker.Login(c.ctx, auth.Credentials{User: user, Password: parts[2], Certificate: c.certificate, Door: doorName, Remote: c.remote()})
+	if err != nil {
+		return "", err
+	}
+	return "", c.become(who, namespace)
+}
+
+// bearer takes the only token of SASL OAUTHBEARER. Its extension "namespace" chooses one.
+//
+//	n,[a=name],  1  auth=Bearer TOKEN  1  (key=value  1)...  1
+func (c *conn) bearer(message string) (string, error) {
+	var token, namespace string
+	for pair := range strings.SplitSeq(message, "\x01") {
+		switch key, value, _ := strings.Cut(pair, "="); key {
+		case "auth":
+			_, token, _ = strings.Cut(value, " ")
+		case "namespace":
+			namespace = value
+		}
+	}
+	if token == "" {
+		return "", api.ErrUnauthenticated.Withf("the OAUTHBEARER message has no token: give one")
+	}
+	who, err := c.server.broker.Login(c.ctx, auth.Credentials{Token: token, Door: doorName, Remote: c.remote()})
 	if err != nil {
 		return "", err
 	}
@@ -96,7 +119,7 @@ func (c *conn) beginSCRAM(mechanism access.SCRAM, token string) (string, error) 
 	user, namespace := broker.SplitLogin(exchange.Name)
 	login, challenge, err := c.server.broker.Auth().Challenge(exchange, user)
 	c.sasl = func(proof string) (string, error) {
-		who, signature, err := login.Finish(c.remote(), proof)
+		who, signature, err := login.Finish(c.ctx, doorName, c.remote(), proof)
 		if err != nil {
 			return "", err
 		}

@@ -117,7 +117,7 @@ func (c *conn) negotiate(request *packet.Connect) packet.Connack {
 func (c *conn) login(request *packet.Connect, from origin) (*auth.Identity, error) {
 	user, namespace := broker.SplitLogin(request.User)
 	id, err := c.server.broker.Login(c.ctx(), auth.Credentials{
-		User: user, Password: request.Password, Certificate: from.certificate, Client: c.clientID, Remote: from.remote,
+		User: user, Password: request.Password, Certificate: from.certificate, Client: c.clientID, Door: "mqtt", Remote: from.remote,
 	})
 	switch {
 	case errors.Is(err, api.ErrTooManyLogins):

@@ -60,7 +60,7 @@ func (c *conn) logRefusal(cause error) {
 }
 
 func (c *conn) authenticate(credentials auth.Credentials, namespace string) error {
-	credentials.Certificate, credentials.Remote = c.certificate, c.socket.RemoteAddr().String()
+	credentials.Certificate, credentials.Door, credentials.Remote = c.certificate, "resp", c.socket.RemoteAddr().String()
 	who, err := c.server.broker.Login(c.serving, credentials)
 	if origin, _ := access.OriginOf(c.socket); origin.Owner {
 		who, err = c.server.broker.Auth().Owner(), nil

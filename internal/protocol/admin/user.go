@@ -47,10 +47,16 @@ var (
 		"DELETE /users/{user}", "FL.USER.DELETE user",
 		func(r *Request, _ Nothing) (Nothing, error) { return done(r.accounts().DeleteUser(r.Ctx, r.name())) }, Global)
 
-	CreateToken = declare[jsonform.NewToken, jsonform.Token]("createToken", "Make a token, which is shown this once",
-		"POST /users/{user}/tokens", "FL.TOKEN.CREATE user [label]",
+	CreateToken = declareRESP[string, jsonform.Token]("FL.TOKEN.CREATE user [label]",
 		func(r *Request, label string) (api.Token, error) {
 			return r.accounts().CreateToken(r.Ctx, r.name(), label)
+		},
+		Global)
+
+	IssueToken = declare[jsonform.NewToken, jsonform.Token]("createToken", "Make a token, which is shown this once",
+		"POST /users/{user}/tokens", "FL.TOKEN.ISSUE user [options]",
+		func(r *Request, options api.TokenOptions) (api.Token, error) {
+			return r.accounts().IssueToken(r.Ctx, r.name(), options)
 		},
 		Global, Creates, Secret)
 

@@ -94,9 +94,10 @@ type UserList struct {
 	Cursor
 }
 
-// NewToken asks for a token.
+// NewToken is the shape of [api.TokenOptions].
 type NewToken struct {
-	Label string `json:"label,omitempty"`
+	Label     string   `json:"label,omitempty"`
+	ExpiresIn Duration `json:"expires_in,omitempty" doc:"How long it lasts. By default it never expires."`
 }
 
 // Token is the shape of [api.Token].
@@ -104,6 +105,7 @@ type Token struct {
 	ID      string    `json:"id"`
 	Label   string    `json:"label,omitempty"`
 	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
 	Secret  string    `json:"token,omitempty" doc:"Given once, when the token is made."`
 }
 

@@ -106,6 +106,9 @@ func (r *Rights) Administer(what string) error {
 
 // Enter checks a namespace's name.
 func (r *Rights) Enter(namespace string) error {
+	if namespace == api.SystemNamespace {
+		return r.Administer("enter the namespace of the audit trail")
+	}
 	return r.checkName("namespace", r.config.Namespaces, namespace)
 }
 

@@ -156,6 +156,7 @@ var httpCalls = []call{
 	route("DELETE /users/{user=u}", ""),
 	route("DELETE /roles/{role=other}", ""),
 	route("GET /whoami", ""),
+	route("GET /audit?limit=10000", ""),
 	route("GET /connections", ""),
 	route("DELETE /connections/{id=999999}", "").refused("not_found"),
 

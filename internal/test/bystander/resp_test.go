@@ -180,6 +180,8 @@ var respCalls = []call{
 	command("FL.USER.LIST"),
 	command("FL.USER.DELETE user-1"),
 	command("FL.WHOAMI"),
+	command(`FL.TOKEN.ISSUE user-1 {"expires_in":"1h"}`),
+	command(`FL.AUDIT {"limit":10000}`),
 	command("FL.CONNECTION.LIST"),
 	command("FL.CONNECTION.CLOSE 999999").refused("NOT_FOUND"),
 

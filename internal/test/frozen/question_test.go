@@ -31,6 +31,7 @@ func question(core *broker.Broker, held clients) []string {
 		i.listSchemas(name)
 		i.listSchedules(name)
 	}
+	i.listAudit()
 	i.listRetained()
 	i.tryLogins(held)
 	i.tryRepeats(held)

@@ -72,7 +72,7 @@ func tellStory(t *testing.T) *story {
 
 	allowed, configured := make(chan struct{}), make(chan struct{})
 	slow := options(s.dir)
-	slow.Configured = configured
+	slow.Configured, slow.Audit = configured, &api.AuditConfig{}
 	s.allowCheckpoints = sync.OnceFunc(func() { close(allowed) })
 	slow.Pace = func(job shard.Job) {
 		if job == shard.Checkpointer {
@@ -86,7 +86,7 @@ func tellStory(t *testing.T) *story {
 	close(configured)
 	synctest.Wait()
 	ok(s.core.Shard().RequestDigests(ctx))
-	for _, chapter := range []func(){s.addAccounts, s.addSchemas, s.addTopics, s.addCompactedTopic, s.addKafka, s.addJobs, s.addErrands, s.addOtherQueues, s.addFairQueue, s.addQuotas, s.addExchanges, s.addGroups, s.addDevices} {
+	for _, chapter := range []func(){s.addAccounts, s.addSchemas, s.addTopics, s.addCompactedTopic, s.addKafka, s.addJobs, s.addErrands, s.addOtherQueues, s.addFairQueue, s.addQuotas, s.addExpiringToken, s.addExchanges, s.addGroups, s.addDevices} {
 		chapter()
 		pass(lastPause)
 	}

@@ -8,5 +8,5 @@ func (s *story) addQuotas() {
 	ok(s.Namespace("bounded").SetQuotas(ctx, quotas))
 	ok(s.Accounts().SetRole(ctx, "tenant", api.RoleConfig{Namespaces: []string{"bounded"}, Queues: []string{"own"}, Consume: []string{"*"}, Monitor: true, Quotas: quotas}))
 	ok(s.Accounts().CreateUsers(ctx, api.UserConfig{Name: "tenant", Role: "tenant"}))
-	must(s.core.Guard(s.core.Auth().As("tenant", ""), "bounded").CreateQueue(ctx, "own", api.QueueConfig{}))
+	must(s.core.Guard(s.core.Auth().As("tenant", "", ""), "bounded").CreateQueue(ctx, "own", api.QueueConfig{}))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine/table"
 	"github.com/fanlog/fanlog/internal/rules/access"
 	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
 	"github.com/fanlog/fanlog/internal/storage/state"
 )
@@ -28,6 +29,11 @@ func (u *User) code(c *codec.Coder) {
 	codec.String(c, &u.role)
 	codec.String(c, &u.password.Hash)
 	codec.Slice(c, &u.tokens, CodeToken)
+	codec.Since(c, format.V2, func(c *codec.Coder) {
+		for i := range u.tokens {
+			codec.Int(c, &u.tokens[i].Expires)
+		}
+	})
 }
 
 func (u *User) clone() *User { return &User{u.name, u.role, u.password, slices.Clone(u.tokens)} }
@@ -153,9 +159,10 @@ type Token struct {
 	Digest  access.Digest
 	Label   string
 	Created record.Time
+	Expires record.Time // zero for never
 }
 
-// CodeToken lists a token's fields.
+// CodeToken lists the fields that a token had in format 1.
 func CodeToken(c *codec.Coder, t *Token) {
 	codec.String(c, &t.Digest)
 	codec.String(c, &t.Label)
@@ -164,22 +171,33 @@ func CodeToken(c *codec.Coder, t *Token) {
 
 // Describe leaves out the secret, which is not kept.
 func (t Token) Describe() api.Token {
-	return api.Token{ID: t.Digest.ID(), Label: t.Label, Created: t.Created.Time()}
+	return api.Token{ID: t.Digest.ID(), Label: t.Label, Created: t.Created.Time(), Expires: t.Expires.Time()}
 }
 
 // OwnerOf returns the user that has a token, or nil.
 func (t *Table) OwnerOf(token access.Digest) *User { return t.tokens[token] }
 
-// AddToken gives a user another.
+// Expiry returns when one of the user's tokens expires, or zero.
+func (u *User) Expiry(token access.Digest) record.Time {
+	if i := slices.IndexFunc(u.tokens, func(t Token) bool { return t.Digest == token }); i >= 0 {
+		return u.tokens[i].Expires
+	}
+	return 0
+}
+
+// AddToken gives a user another. At the limit, it forgets those that have expired.
 func (t *Table) AddToken(s *table.Store, user string, token Token) error {
 	u, err := t.User(user)
 	if err != nil {
 		return err
 	}
+	u = u.clone()
+	if len(u.tokens) >= maxTokens {
+		u.tokens = slices.DeleteFunc(u.tokens, func(t Token) bool { return t.Expires != 0 && t.Expires <= token.Created })
+	}
 	if len(u.tokens) >= maxTokens {
 		return api.ErrTooLarge.Withf("user %q has %d tokens, which is the limit: revoke one", u.name, maxTokens)
 	}
-	u = u.clone()
 	u.tokens = append(u.tokens, token)
 	t.put(s, u)
 	return nil
