@@ -10,7 +10,7 @@ import (
 )
 
 func TestEachFieldHasOneRowOfItsOwn(t *testing.T) {
-	checkRows(t, Queue, api.QueueConfig{Filters: []string{"a"}, MatchHeaders: api.HeaderMatch{"k": nil}, Since: time.Unix(1, 0)})
+	checkRows(t, Queue, api.QueueConfig{Filters: []string{"a"}, MatchHeaders: api.HeaderMatch{"k": nil}, Since: time.Unix(1, 0), DeadLetter: api.DeadLetter{Queue: "d"}})
 	checkRows(t, Topic, api.TopicConfig{})
 }
 

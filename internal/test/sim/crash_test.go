@@ -41,8 +41,12 @@ func tour() []func(*simulation) {
 }
 
 func TestPowerCutAtEveryWriteAndAgainInRecovery(t *testing.T) {
-	sc := scenario{seed: 3, script: tour()}
+	sc := scenario{seed: 1, script: tour()}
 	whole := play(t, sc)
+	for sc.seed < 50 && whole.failure == "" && whole.tally[rewriteDone] == 0 { // that depends on the random messages
+		sc.seed++
+		whole = play(t, sc)
+	}
 	if whole.failure != "" {
 		t.Fatal(whole.failure)
 	}
