@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
+
+	"github.com/fanlog/fanlog/api"
 )
 
 // amqpMethods are those of AMQP 0-9-1 and of RabbitMQ that make the broker work.
@@ -86,7 +88,11 @@ func method(name string, run func(*stage, *amqp091.Channel) error) call {
 
 // holding runs once the channel has many deliveries unacknowledged.
 func holding(name string, run func(*amqp091.Channel) error) call {
-	return method(name, func(_ *stage, ch *amqp091.Channel) error {
+	return method(name, func(s *stage, ch *amqp091.Channel) error {
+		q, err := s.Broker().Queue(s.t.Context(), "small")
+		s.must(err)
+		// Each call gives the messages back, which must not use up their attempts.
+		s.must(q.Alter(s.t.Context(), func(c *api.QueueConfig) error { c.MaxAttempts, c.Backoff.Initial = api.None, api.None; return nil }))
 		deliveries, err := ch.Consume("small", "c", false, false, false, false, nil)
 		if err != nil {
 			return err
