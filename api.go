@@ -548,3 +548,47 @@ func ParseID(text string) (ID, error) { return api.ParseID(text) }
 
 // ParseReceipt reads the text of a receipt.
 func ParseReceipt(text string) (Receipt, error) { return api.ParseReceipt(text) }
+
+// Definitions, and their plans.
+type (
+	// Declarations brings a broker in line with [Definitions] that are kept elsewhere, as in git.
+	Declarations = api.Declarations
+	// Definitions describe a set-up.
+	Definitions = api.Definitions
+	// NamespaceDefinition defines a namespace.
+	NamespaceDefinition = api.NamespaceDefinition
+	// NamespaceConfig holds a namespace's settings.
+	NamespaceConfig = api.NamespaceConfig
+	// UserDefinition defines a user.
+	UserDefinition = api.UserDefinition
+	// TopicDefinition defines a created topic.
+	TopicDefinition = api.TopicDefinition
+	// QueueDefinition defines a queue.
+	QueueDefinition = api.QueueDefinition
+	// AMQPDeclaration is what a client's declaration of a queue is compared with.
+	AMQPDeclaration = api.AMQPDeclaration
+	// ExchangeDefinition defines an exchange, and bindings from it.
+	ExchangeDefinition = api.ExchangeDefinition
+	// ScheduleDefinition defines a schedule.
+	ScheduleDefinition = api.ScheduleDefinition
+	// SchemaDefinition defines a subject.
+	SchemaDefinition = api.SchemaDefinition
+	// ApplyOptions says how to apply definitions.
+	ApplyOptions = api.ApplyOptions
+	// ExportOptions says what to export.
+	ExportOptions = api.ExportOptions
+	// Plan tells, in sentences without secrets, what applying definitions does.
+	Plan = api.Plan
+	// Loss is what one change would discard.
+	Loss = api.Loss
+)
+
+// The history of rates.
+type (
+	// HistoryQuery asks for the history of a Queue or a Group.
+	HistoryQuery = api.HistoryQuery
+	// History is what a broker remembers of its traffic, in memory, since it began to serve.
+	History = api.History
+	// HistoryPoint sums up the step that begins at its Time.
+	HistoryPoint = api.HistoryPoint
+)

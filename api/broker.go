@@ -96,6 +96,8 @@ type Broker interface {
 	Why(ctx context.Context, query WhyQuery) (Explanation, error)
 	// Status sums up the backlog and the disk, and tells what needs attention.
 	Status(ctx context.Context) (Status, error)
+	// History returns up to a day of rates, backlog and lag.
+	History(ctx context.Context, query HistoryQuery) (History, error)
 
 	// Quotas returns the namespace's, and how much of them is used.
 	Quotas(ctx context.Context) (QuotaStatus, error)
@@ -113,6 +115,8 @@ type Broker interface {
 
 	// Accounts returns the broker's users, roles and connections.
 	Accounts() Accounts
+	// Declarations applies and exports the definitions of the whole broker.
+	Declarations() Declarations
 	// Cluster returns the nodes that the broker runs on.
 	Cluster() Cluster
 

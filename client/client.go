@@ -113,6 +113,10 @@ func (r remote) Status(ctx context.Context) (api.Status, error) {
 	return fetch(ctx, r, admin.Status.RESP(none))
 }
 
+func (r remote) History(ctx context.Context, query api.HistoryQuery) (api.History, error) {
+	return fetch(ctx, r, admin.History.RESP(query))
+}
+
 func (r remote) Why(ctx context.Context, query api.WhyQuery) (api.Explanation, error) {
 	return fetch(ctx, r, admin.Why.RESP(query))
 }

@@ -49,7 +49,15 @@ func check(ctx context.Context, config Config) error {
 	if err := access.CheckUser(api.UserConfig{Name: declare.AdminName, Password: config.AdminPassword}); err != nil {
 		return err
 	}
-	if config.Memory || len(config.Topics)+len(config.Queues)+len(config.Schedules)+len(config.Exchanges)+len(config.Roles)+len(config.Users) == 0 {
+	if config.Memory { // whose start is its rehearsal
+		return nil
+	}
+	return rehearse(ctx, config)
+}
+
+// rehearse applies a config's declarations to an empty broker in memory.
+func rehearse(ctx context.Context, config Config) error {
+	if len(config.Namespaces)+len(config.Topics)+len(config.Queues)+len(config.Schedules)+len(config.Exchanges)+len(config.Schemas)+len(config.Roles)+len(config.Users) == 0 {
 		return nil
 	}
 	users, err := withoutPasswords(config.Users)

@@ -8,6 +8,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/door/metrics"
 )
 
 // What a [Config] has unless it says otherwise.
@@ -117,6 +118,9 @@ type Config struct {
 	Schedules []Schedule
 	// So are Exchanges. One that is no longer listed is kept, but the bindings that were listed are removed.
 	Exchanges []Exchange
+	// So are Namespaces and Schemas, of which none is ever deleted.
+	Namespaces []api.NamespaceDefinition
+	Schemas    []api.SchemaDefinition
 	// ConfirmDiscard names the changes to topics and queues that may discard messages. Any other such
 	// change stops the start, with an error that gives its name.
 	ConfirmDiscard []string
@@ -133,6 +137,10 @@ type Config struct {
 	fromFile     bool
 	// unexpanded has the file's passwords that are written with a variable, by user.
 	unexpanded map[string]string
+	// userLines has the line of each of the file's users.
+	userLines map[string]int
+	// meters count for the open doors.
+	meters []*metrics.Door
 	// adjust lets tests give the broker a disk that fails.
 	adjust func(*broker.Options)
 }
@@ -160,6 +168,8 @@ type Queue struct {
 	// Namespace may be empty, for the default one.
 	Namespace, Name string
 	Config          api.QueueConfig
+	// AMQP, unless nil, is how AMQP clients must declare it.
+	AMQP *api.AMQPDeclaration
 
 	line int // of the file, if it is from one
 }

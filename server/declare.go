@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,24 +21,11 @@ import (
 
 func (c *Config) declaration() declare.Declaration {
 	d := declare.Declaration{Source: c.Node, AdminPassword: c.AdminPassword, ConfirmDiscard: c.ConfirmDiscard}
-	if !c.fromFile && c.Roles == nil && c.Users == nil && c.Topics == nil && c.Queues == nil && c.Schedules == nil && c.Exchanges == nil {
+	if !c.fromFile && c.Roles == nil && c.Users == nil && c.Topics == nil && c.Queues == nil && c.Schedules == nil && c.Exchanges == nil && c.Namespaces == nil && c.Schemas == nil {
 		return d
 	}
-	d.Lists = &declare.Lists{
-		Roles: c.Roles, Users: c.Users, Unexpanded: c.unexpanded, TopicDefaults: c.TopicDefaults, QueueDefaults: c.QueueDefaults,
-	}
-	for _, t := range c.Topics {
-		d.Lists.Topics = append(d.Lists.Topics, declare.Topic{Entry: declare.Entry{Namespace: t.Namespace, Name: t.Name, Line: t.line}, Config: t.Config})
-	}
-	for _, q := range c.Queues {
-		d.Lists.Queues = append(d.Lists.Queues, declare.Queue{Entry: declare.Entry{Namespace: q.Namespace, Name: q.Name, Line: q.line}, Config: q.Config})
-	}
-	for _, x := range c.Exchanges {
-		d.Lists.Exchanges = append(d.Lists.Exchanges, declare.Exchange{Entry: declare.Entry{Namespace: x.Namespace, Name: x.Name, Line: x.line}, Config: x.Config, Bindings: x.Bindings})
-	}
-	for _, s := range c.Schedules {
-		d.Lists.Schedules = append(d.Lists.Schedules, declare.Schedule{Entry: declare.Entry{Namespace: s.Namespace, Name: s.Name, Line: s.line}, Config: s.Config})
-	}
+	d.Lists = declare.ListsOf(c.definitions())
+	d.Lists.Unexpanded, d.Lists.TopicDefaults, d.Lists.QueueDefaults = c.unexpanded, c.TopicDefaults, c.QueueDefaults
 	return d
 }
 
@@ -46,7 +34,7 @@ func (c *Config) declareTo(ctx context.Context, b *broker.Broker) error {
 	if err := c.checkAccounts(b); err != nil {
 		return err
 	}
-	report, err := applyDeclaration(ctx, b, c.declaration())
+	report, err := b.Declare(ctx, c.declaration())
 	if err != nil {
 		return err
 	}
@@ -55,17 +43,6 @@ func (c *Config) declareTo(ctx context.Context, b *broker.Broker) error {
 		c.Logger.Warn("nobody can connect", "reason", b.Auth().Anonymous().Err())
 	}
 	return nil
-}
-
-func applyDeclaration(ctx context.Context, b *broker.Broker, d declare.Declaration) (declare.Report, error) {
-	if b.Shard().Format() == format.V1 {
-		return declare.ApplyInFormat1(ctx, b, d)
-	}
-	plan, err := declare.NewPlan(ctx, b, d)
-	if err != nil {
-		return declare.Report{}, err
-	}
-	return plan.Report, plan.Apply(ctx)
 }
 
 func logReport(logger *slog.Logger, report declare.Report) {
@@ -90,7 +67,6 @@ const (
 
 // declaring is a node's progress with its configuration.
 type declaring struct {
-	// mu is held from the making of a plan, for whichever node, to its end.
 	mu sync.Mutex
 	// done reports that the cluster has applied and remembered this node's.
 	done bool
@@ -132,7 +108,7 @@ func (n *node) declareAsFollower(ctx context.Context) error {
 			return nil
 		}
 		if own := n.Broker(); own != nil && own.Shard().Format() > format.V1 && n.service.Load() == nil {
-			if answer, err := n.sendDeclaration(ctx); err == nil {
+			if answer, err := n.sendDeclaration(ctx, n.config.declaration()); err == nil {
 				return n.takeAnswer(answer)
 			}
 		}
@@ -142,14 +118,14 @@ func (n *node) declareAsFollower(ctx context.Context) error {
 	}
 }
 
-func (n *node) sendDeclaration(ctx context.Context) (answer declareAnswer, err error) {
+func (n *node) sendDeclaration(ctx context.Context, d declare.Declaration) (answer declareAnswer, err error) {
 	leader, err := n.Forward(ctx, cluster.Forwarded{Door: declareDoor, Auth: auth.Off})
 	if err != nil {
 		return answer, err
 	}
 	defer leader.Close()
 	defer context.AfterFunc(ctx, func() { leader.Close() })()
-	if err := json.NewEncoder(leader).Encode(n.config.declaration()); err != nil {
+	if err := json.NewEncoder(leader).Encode(d); err != nil {
 		return answer, err
 	}
 	err = json.NewDecoder(leader).Decode(&answer)
@@ -169,6 +145,9 @@ func (n *node) takeAnswer(answer declareAnswer) error {
 	return n.config.checkLogins(n.Broker())
 }
 
+// finalRefusals would be the same if a node tried again.
+var finalRefusals = []error{api.ErrInvalid, api.ErrTooLarge, api.ErrIncompatibleSchema, api.ErrSchemaViolation, api.ErrQuotaExceeded}
+
 // serveDeclaration hangs up without an answer where the other node should try again.
 func (n *node) serveDeclaration(b *broker.Broker, conn net.Conn) {
 	defer conn.Close()
@@ -176,11 +155,9 @@ func (n *node) serveDeclaration(b *broker.Broker, conn net.Conn) {
 	if json.NewDecoder(conn).Decode(&d) != nil || b.Shard().Format() == format.V1 {
 		return
 	}
-	n.declaring.mu.Lock()
-	report, err := applyDeclaration(context.Background(), b, d)
-	n.declaring.mu.Unlock()
+	report, err := b.Declare(context.Background(), d)
 	answer := declareAnswer{Report: report}
-	if errors.Is(err, api.ErrInvalid) || errors.Is(err, api.ErrTooLarge) {
+	if slices.ContainsFunc(finalRefusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
 		answer.Refusal = err.Error()
 	} else if err != nil {
 		n.config.Logger.Warn("cannot apply a node's configuration yet", "node", d.Source, "error", err)

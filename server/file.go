@@ -19,7 +19,7 @@ func LoadConfig(path string) (Config, error) {
 	if err != nil {
 		return Config{}, fmt.Errorf("cannot read the configuration: %w", err)
 	}
-	var f file
+	var f numberedFile
 	if err := decodeYAML(data, &f); err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
 	}
@@ -58,6 +58,8 @@ type file struct {
 	RaftCert         filePath          `json:"raft_cert"`
 	RaftKey          filePath          `json:"raft_key"`
 	RaftCA           filePath          `json:"raft_ca"`
+	Owner            string            `json:"owner" doc:"For fanlog apply: the name under which the broker remembers what this file has made."`
+	Namespaces       fileNamespaces    `json:"namespaces"`
 	Roles            fileRoles         `json:"roles"`
 	Users            fileUsers         `json:"users"`
 	DedupWindow      jsonform.Duration `json:"dedup_window"`
@@ -67,6 +69,24 @@ type file struct {
 	Queues           fileQueues        `json:"queues"`
 	Schedules        fileSchedules     `json:"schedules"`
 	Exchanges        fileExchanges     `json:"exchanges"`
+	Schemas          fileSchemas       `json:"schemas"`
+}
+
+// numberedFile also keeps the lines of the users.
+type numberedFile struct {
+	file
+	Users numberedUsers `json:"users"`
+}
+
+func (f numberedFile) config() (Config, error) {
+	config, err := f.file.config()
+	if f.Users != nil {
+		config.userLines = map[string]int{}
+	}
+	for _, user := range f.Users {
+		config.Users, config.userLines[user.Name] = append(config.Users, user.UserConfig), user.Line
+	}
+	return config, err
 }
 
 // config copies each key to the field of the same name.
@@ -220,12 +240,13 @@ type identity struct {
 
 type fileTopics []Topic
 
+type topicEntry struct {
+	identity
+	topicSettings
+}
+
 func (l *fileTopics) readNode(node *yaml.Node) error {
-	type entry struct {
-		identity
-		topicSettings
-	}
-	return eachDeclared(node, func(e *entry) *identity { return &e.identity }, func(e entry, line int) error {
+	return eachDeclared(node, func(e *topicEntry) *identity { return &e.identity }, func(e topicEntry, line int) error {
 		topic := Topic{Namespace: e.Namespace, Name: e.Name, line: line}
 		err := e.Apply(&topic.Config)
 		*l = append(*l, topic)
@@ -235,13 +256,15 @@ func (l *fileTopics) readNode(node *yaml.Node) error {
 
 type fileQueues []Queue
 
+type queueEntry struct {
+	identity
+	jsonform.QueueConfig
+	AMQP *jsonform.AMQPDeclaration `json:"amqp" doc:"How AMQP clients must declare it. It counts at creation only."`
+}
+
 func (l *fileQueues) readNode(node *yaml.Node) error {
-	type entry struct {
-		identity
-		jsonform.QueueConfig
-	}
-	return eachDeclared(node, func(e *entry) *identity { return &e.identity }, func(e entry, line int) error {
-		queue := Queue{Namespace: e.Namespace, Name: e.Name, line: line}
+	return eachDeclared(node, func(e *queueEntry) *identity { return &e.identity }, func(e queueEntry, line int) error {
+		queue := Queue{Namespace: e.Namespace, Name: e.Name, AMQP: (*api.AMQPDeclaration)(e.AMQP), line: line}
 		err := e.Apply(&queue.Config)
 		*l = append(*l, queue)
 		return err
@@ -250,12 +273,13 @@ func (l *fileQueues) readNode(node *yaml.Node) error {
 
 type fileSchedules []Schedule
 
+type scheduleEntry struct {
+	identity
+	jsonform.ScheduleConfig
+}
+
 func (l *fileSchedules) readNode(node *yaml.Node) error {
-	type entry struct {
-		identity
-		jsonform.ScheduleConfig
-	}
-	return eachDeclared(node, func(e *entry) *identity { return &e.identity }, func(e entry, line int) error {
+	return eachDeclared(node, func(e *scheduleEntry) *identity { return &e.identity }, func(e scheduleEntry, line int) error {
 		config, err := jsonform.API[api.ScheduleConfig](e.ScheduleConfig)
 		*l = append(*l, Schedule{Namespace: e.Namespace, Name: e.Name, Config: config, line: line})
 		return err

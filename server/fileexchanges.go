@@ -9,13 +9,14 @@ import (
 
 type fileExchanges []Exchange
 
+type exchangeEntry struct {
+	identity
+	jsonform.ExchangeConfig
+	Bindings []jsonform.Binding `json:"bindings"`
+}
+
 func (l *fileExchanges) readNode(node *yaml.Node) error {
-	type entry struct {
-		identity
-		jsonform.ExchangeConfig
-		Bindings []jsonform.Binding `json:"bindings"`
-	}
-	return eachDeclared(node, func(e *entry) *identity { return &e.identity }, func(e entry, line int) error {
+	return eachDeclared(node, func(e *exchangeEntry) *identity { return &e.identity }, func(e exchangeEntry, line int) error {
 		x := Exchange{Namespace: e.Namespace, Name: e.Name, Config: api.ExchangeConfig(e.ExchangeConfig), line: line}
 		for _, b := range e.Bindings {
 			x.Bindings = append(x.Bindings, api.Binding(b))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/internal/door/httpapi"
+	"github.com/fanlog/fanlog/internal/door/metrics"
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
@@ -34,16 +35,17 @@ type gate struct {
 
 // watch puts a listener behind the gate. Refusal, unless it is nil, tells a client
 // that is turned away the reason, in the door's protocol.
-func (g *gate) watch(l net.Listener, refusal func(client io.ReadWriter, reason string)) net.Listener {
+func (g *gate) watch(l net.Listener, meter *metrics.Door, refusal func(client io.ReadWriter, reason string)) net.Listener {
 	if l == nil {
 		return nil
 	}
-	return &gatedListener{l, g, refusal}
+	return &gatedListener{l, g, meter, refusal}
 }
 
 type gatedListener struct {
 	net.Listener
 	gate    *gate
+	meter   *metrics.Door
 	refusal func(client io.ReadWriter, reason string)
 }
 
@@ -60,8 +62,11 @@ func (l *gatedListener) Accept() (net.Conn, error) {
 		case !g.sockets.take(g.sockets.forClients):
 			reason = g.sockets.refusal().Error()
 		default:
-			return &gatedConn{socketConn: socketConn{g.sockets.hold(conn)}, gate: g}, nil
+			l.meter.Accepted.Add(1)
+			l.meter.Open.Add(1)
+			return &gatedConn{socketConn: socketConn{g.sockets.hold(conn)}, gate: g, meter: l.meter}, nil
 		}
+		l.meter.Refused.Add(1)
 		g.open.Add(-1)
 		l.turnAway(conn, reason)
 	}
@@ -102,11 +107,18 @@ var refusals = map[string]func(client io.ReadWriter, reason string){
 type gatedConn struct {
 	socketConn
 	gate   *gate
+	meter  *metrics.Door
 	closed atomic.Bool
 
 	writing sync.Mutex
 	// stall is a timer and not a deadline, because those belong to the door.
 	stall *time.Timer
+}
+
+func (c *gatedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.meter.ReceivedBytes.Add(int64(n))
+	return n, err
 }
 
 func (c *gatedConn) Write(p []byte) (written int, err error) {
@@ -121,6 +133,7 @@ func (c *gatedConn) Write(p []byte) (written int, err error) {
 		var n int
 		n, err = c.Conn.Write(p[written:min(written+stallBytes, len(p))])
 		written += n
+		c.meter.SentBytes.Add(int64(n))
 	}
 	return written, err
 }
@@ -133,6 +146,7 @@ func (c *gatedConn) cutOff() {
 func (c *gatedConn) Close() error {
 	if !c.closed.Swap(true) {
 		c.gate.open.Add(-1)
+		c.meter.Open.Add(-1)
 	}
 	return c.Conn.Close()
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/door/metrics"
 )
 
 // startLimited starts a memory server with the HTTP and RESP doors on free ports.
@@ -53,7 +54,7 @@ func TestDoorsShareOneLimitOnConnections(t *testing.T) {
 func TestASlowReaderIsServedAndAStalledOneCutOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, socket := net.Pipe()
-		conn := &gatedConn{socketConn: socketConn{socket}, gate: &gate{logger: slog.New(slog.DiscardHandler)}}
+		conn := &gatedConn{socketConn: socketConn{socket}, meter: new(metrics.Door), gate: &gate{logger: slog.New(slog.DiscardHandler)}}
 		go func() {
 			for range 3 {
 				time.Sleep(stallTime - time.Second)

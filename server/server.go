@@ -23,6 +23,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/cluster"
+	"github.com/fanlog/fanlog/internal/door/metrics"
 )
 
 // drainTimeout is how long a shutdown waits for requests under way.
@@ -35,6 +36,8 @@ type Server struct {
 	node                          *node
 	http, resp, mqtt, kafka, amqp *door
 	logger                        *slog.Logger
+	// given is the config as Start got it.
+	given Config
 
 	stop    context.CancelCauseFunc // begins the shutdown
 	stopped chan struct{}
@@ -61,6 +64,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		kafka:   &door{name: "kafka", address: config.Kafka, defaultPort: kafkaPort, listener: config.KafkaListener},
 		amqp:    &door{name: "amqp", address: cmp.Or(config.AMQP, DefaultAMQP), defaultPort: amqpPort, listener: config.AMQPListener, optional: config.AMQP == ""},
 		logger:  config.Logger,
+		given:   config,
 		stopped: make(chan struct{}),
 	}
 	if err := s.open(ctx, &config); err != nil {
@@ -133,7 +137,11 @@ func (s *Server) open(ctx context.Context, config *Config) (err error) {
 		if certificates != nil {
 			refusal = nil // a handshake is more than a full server should spend
 		}
-		d.listener = certificates.wrap(gate.watch(d.listener, refusal))
+		meter := &metrics.Door{Name: d.name}
+		if d.listener != nil {
+			config.meters = append(config.meters, meter)
+		}
+		d.listener = certificates.wrap(gate.watch(d.listener, meter, refusal))
 	}
 	limits, err := new(config.brokerOptions()).Check()
 	gate.limit = int64(limits.Connections)

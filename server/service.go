@@ -42,7 +42,7 @@ func newService(b *broker.Broker, config Config, draining <-chan struct{}, ready
 }
 
 func httpOptions(b *broker.Broker, config Config, draining <-chan struct{}, ready func() error) httpapi.Options {
-	return httpapi.Options{Limits: b.Limits(), CORSOrigins: config.CORSOrigins, Draining: draining, Ready: ready, Logger: config.Logger}
+	return httpapi.Options{Limits: b.Limits(), CORSOrigins: config.CORSOrigins, Draining: draining, Ready: ready, Doors: config.meters, Logger: config.Logger}
 }
 
 // kafkaAutoCreates also has the words of Kafka's own setting.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/json"
 	"errors"
 	"io"
 	"reflect"
@@ -99,6 +100,9 @@ func decodeValue(node *yaml.Node, v reflect.Value) error {
 	if isNull(node) && node.Value == "~" && v.Type() == reflect.TypeFor[dataPath]() {
 		return faultAt(node, `YAML reads a bare ~ as nothing: write ~/ for the home folder, or leave this line out for ./data`)
 	}
+	if node.Value == "null" && isNull(node) && v.Type() == reflect.TypeFor[jsonform.NullableText]() {
+		return decodeAsJSON(node, v)
+	}
 	if isNull(node) {
 		return nil
 	}
@@ -108,12 +112,14 @@ func decodeValue(node *yaml.Node, v reflect.Value) error {
 	switch kind := v.Kind(); {
 	case v.Type() == reflect.TypeFor[jsonform.Headers]() && node.Kind == yaml.MappingNode:
 		return decodeHeaders(node, v.Addr().Interface().(*jsonform.Headers))
+	case v.Type() == reflect.TypeFor[jsonform.Headers](), v.Type() == reflect.TypeFor[jsonform.SchemaText]() && node.Kind == yaml.MappingNode:
+		return decodeAsJSON(node, v)
 	case kind == reflect.Pointer && v.Type().Elem().Kind() == reflect.Struct:
 		v.Set(reflect.New(v.Type().Elem()))
 		return decodeValue(node, v.Elem())
 	case kind == reflect.Interface: // a binding's argument, whose type matters
 		return atLine(node, node.Decode(v.Addr().Interface()))
-	case kind == reflect.Slice:
+	case kind == reflect.Slice && v.Type() != reflect.TypeFor[[]byte]():
 		return decodeList(node, v)
 	case (kind == reflect.Struct || kind == reflect.Map) && !jsonform.ReadsItself(v.Type()):
 		return decodeMapping(node, v)
@@ -123,6 +129,19 @@ func decodeValue(node *yaml.Node, v reflect.Value) error {
 		return faultAt(node, `this value has curly quotes, as a word processor makes them: type plain ones, such as "`)
 	}
 	return atLine(node, jsonform.SetText(v, node.Value))
+}
+
+// decodeAsJSON is for the forms that only JSON's readers know.
+func decodeAsJSON(node *yaml.Node, v reflect.Value) error {
+	var value any
+	if err := node.Decode(&value); err != nil {
+		return atLine(node, err)
+	}
+	text, err := json.Marshal(value)
+	if err != nil {
+		return faultAt(node, "this has no form in JSON: put quotes around each key")
+	}
+	return atLine(node, json.Unmarshal(text, v.Addr().Interface()))
 }
 
 // curlyQuoted would else keep its quotes, and as a filter match nothing.

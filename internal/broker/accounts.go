@@ -20,10 +20,17 @@ import (
 type accountsHandle struct {
 	b   *Broker
 	who *auth.Identity
+	// admitted keeps an admin's rights through a plan, which may change its own account.
+	admitted bool
 }
 
 // admit checks that the caller is an admin.
-func (h accountsHandle) admit() error { return h.who.Administer("manage users, roles and connections") }
+func (h accountsHandle) admit() error {
+	if h.admitted {
+		return nil
+	}
+	return h.who.Administer("manage users, roles and connections")
+}
 
 func (h accountsHandle) lookup(ctx context.Context, read func(*accounts.Table) error) error {
 	if err := h.admit(); err != nil {
@@ -94,30 +101,38 @@ func (h accountsHandle) Roles(ctx context.Context, page api.Page) ([]api.Role, e
 	return fromAccounts(ctx, h, func(a *accounts.Table) ([]api.Role, error) { return a.Roles(page) })
 }
 
-func (h accountsHandle) SetRole(ctx context.Context, name string, config api.RoleConfig) error {
-	if err := h.admit(); err != nil {
-		return err
-	}
+func (h accountsHandle) checkRole(name string, config api.RoleConfig) (*access.Role, error) {
 	if err := h.b.checkPlainName("role", name); err != nil {
-		return err
+		return nil, err
 	}
 	role, err := access.CompileRole(name, config)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case name == api.AdminRole && role.IsAdmin():
-		return nil
+		return role, nil
 	case name == api.AdminRole:
-		return accounts.ErrAdminIsFixed
+		return nil, accounts.ErrAdminIsFixed
 	case name == api.AnonymousRole && role.IsAdmin():
-		return api.ErrInvalid.Withf("role %q cannot be an admin, since anyone could then change the accounts: give it rules, or serve with --auth off", name)
-	case name == api.AnonymousRole && h.who.IsOpen():
-		return errAdminFirst
+		return nil, api.ErrInvalid.Withf("role %q cannot be an admin, since anyone could then change the accounts: give it rules, or serve with --auth off", name)
+	case name == api.AnonymousRole && h.who.IsOpen() && !h.admitted:
+		return nil, errAdminFirst
 	}
 	for _, rule := range []api.Rule{config.Publish, config.Subscribe} {
 		if err := (route.Spec{Filters: rule.Except, Syntax: rule.Syntax}).Check(h.b.options.Limits); err != nil {
-			return err
+			return nil, err
 		}
+	}
+	return role, nil
+}
+
+func (h accountsHandle) SetRole(ctx context.Context, name string, config api.RoleConfig) error {
+	if err := h.admit(); err != nil {
+		return err
+	}
+	role, err := h.checkRole(name, config)
+	if err != nil || name == api.AdminRole {
+		return err
 	}
 	config = role.Describe().RoleConfig
 	if h.b.shard.Format() == format.V1 {

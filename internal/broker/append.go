@@ -36,6 +36,7 @@ func (s *Session) Append(ctx context.Context, namespace string, b Batch) *Pendin
 	if err != nil {
 		return &Pending{err: s.b.shard.ConfirmRefusal(err)}
 	}
+	g.n.countForDoor(s, len(b.Messages))
 	pending := g.proposeWithinQuota(ctx, d, op, s)
 	pending.who = g.who
 	return pending

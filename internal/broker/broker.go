@@ -31,7 +31,8 @@ type Broker struct {
 	resends  resends
 	bindings consumerBindings
 	refusals refusals
-	warned   atomic.Int64 // the minute of the last warning of a refusal
+	planning chan struct{} // holds a token from the making of a plan to its end
+	warned   atomic.Int64  // the minute of the last warning of a refusal
 }
 
 // Open starts a broker, recovering what its data folder holds.
@@ -51,7 +52,7 @@ func Open(options Options) (*Broker, error) {
 }
 
 func newBroker(options Options, s *shard.Shard) *Broker {
-	b := &Broker{options: options, shard: s}
+	b := &Broker{options: options, shard: s, planning: make(chan struct{}, 1)}
 	b.live.Pool = budget.NewPool(options.Limits.BufferedBytes)
 	b.refusals.record = b.recordRefusal
 	b.auth = auth.New(options.Auth, s, b.Now, options.Logger, b.refusals.note)
@@ -63,6 +64,9 @@ func newBroker(options Options, s *shard.Shard) *Broker {
 	s.RunErrandsBy(b)
 	b.servePushes()
 	s.Go(b.watchShard)
+	if options.Pace == nil { // a test that paces the jobs wants no other
+		s.Go(b.inspector.KeepHistory)
+	}
 	return b
 }
 

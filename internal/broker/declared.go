@@ -51,7 +51,7 @@ func (b *Broker) PasswordHash(user string) access.Hash {
 }
 
 // DeletePassword takes a user's away, and ends the logins that were made with it.
-func (b *Broker) DeletePassword(ctx context.Context, user string) error {
-	ctx = b.audit(ctx, b.auth.Owner(), api.AuditEvent{Action: "user.set", Name: user, Detail: "no password"})
-	return b.shard.Do(ctx, &machine.DeletePasswordOp{User: user})
+func (d declarer) DeletePassword(ctx context.Context, user string) error {
+	ctx = d.audit(ctx, d.who, api.AuditEvent{Action: "user.set", Name: user, Detail: "no password"})
+	return d.shard.Do(ctx, &machine.DeletePasswordOp{User: user})
 }

@@ -60,8 +60,9 @@ func (n namespace) ensureExchange(ctx context.Context, name string, config api.E
 			return mismatch("exchange", name, exchangeDifferences(&x.ExchangeConfig, &config))
 		case !errors.Is(err, api.ErrNotFound):
 			return err
-		case strings.HasPrefix(name, "amq."):
-			return api.ErrInvalid.Withf(`exchange %q has the prefix "amq.", which is for the built-in ones: choose another name`, name)
+		}
+		if err := checkNewExchangeName(name); err != nil {
+			return err
 		}
 		config.Type, config.Alternate = api.ExchangeType(strings.Clone(string(config.Type))), strings.Clone(config.Alternate)
 		audited := n.audit(ctx, "exchange.create", name, describe(jsonform.From[jsonform.ExchangeConfig](config)))
@@ -70,6 +71,13 @@ func (n namespace) ensureExchange(ctx context.Context, name string, config api.E
 			return err
 		}
 	}
+}
+
+func checkNewExchangeName(name string) error {
+	if strings.HasPrefix(name, "amq.") {
+		return api.ErrInvalid.Withf(`exchange %q has the prefix "amq.", which is for the built-in ones: choose another name`, name)
+	}
+	return nil
 }
 
 // IsExchangeType reports whether there is one of that name.

@@ -238,7 +238,7 @@ func (g Guard) DeleteNamespace(ctx context.Context, name string) error {
 }
 
 // Accounts implements [api.Broker].
-func (g Guard) Accounts() api.Accounts { return accountsHandle{g.n.b, g.who} }
+func (g Guard) Accounts() api.Accounts { return accountsHandle{b: g.n.b, who: g.who} }
 
 // Close implements [api.Broker].
 func (g Guard) Close() error { return nil }

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker/auth"
@@ -17,6 +18,8 @@ type namespace struct {
 	user string
 	// who is named in the audit trail for changes. It is nil for the broker's own.
 	who *auth.Identity
+	// published, unless nil, counts that for its door.
+	published *atomic.Int64
 }
 
 // lookup runs read on the namespace's part of the catalog, which is empty if the namespace does not exist.

@@ -19,6 +19,7 @@ func (g Guard) propose(ctx context.Context, messages []api.Message, p RequestID,
 	if err != nil || len(messages) == 0 {
 		return &Pending{err: err}
 	}
+	n.countForDoor(session, len(messages))
 	skips := !durable && !d.wanted && (session == nil || session.inFlight.Load() == 0)
 	if p.ID != 0 {
 		var delivered bool
@@ -31,6 +32,7 @@ func (g Guard) propose(ctx context.Context, messages []api.Message, p RequestID,
 		results := machine.UnstoredResults(len(messages))
 		n.announceUnstored(messages, results)
 		n.b.inspector.Traffic.Published.Add(int64(len(messages)))
+		n.b.shard.NoteActivity()
 		return &Pending{results: results}
 	}
 	request := budget.From(ctx)

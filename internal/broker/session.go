@@ -25,6 +25,8 @@ type Session struct {
 	// inFlight counts the publishes that subscriptions have yet to get. While
 	// there are any, one that could skip the journal would overtake them.
 	inFlight atomic.Int32
+	// published, unless nil, counts its messages for its door.
+	published *atomic.Int64
 
 	bound map[consumerBinding]struct{} // under the broker's bindings.mu
 }
@@ -62,7 +64,11 @@ func (s *Session) Become(id *auth.Identity) {
 }
 
 // Namespace is that of the session's identity. Every call goes through it.
-func (s *Session) Namespace(name string) Guard { return s.b.Guard(s.Identity(), name) }
+func (s *Session) Namespace(name string) Guard {
+	g := s.b.Guard(s.Identity(), name)
+	g.n.published = s.published
+	return g
+}
 
 // queue returns a queue that the client may consume.
 func (s *Session) queue(ctx context.Context, namespace, name string) (queueHandle, error) {

@@ -61,9 +61,9 @@ FANLOG_SERVER, and print tables, or JSON with -o json.`
   fanlog pull billing --complete`
 	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, buildVersion().Version
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(serveCommand(), checkCommand(), restoreCommand(), benchCommand(), versionCommand())
+	root.AddCommand(serveCommand(), configCommand(), checkCommand(), restoreCommand(), benchCommand(), versionCommand())
 	for _, cmd := range []*cobra.Command{
-		pubCommand(), requestCommand(), subCommand(), pullCommand(), workCommand(), whyCommand(), statusCommand(),
+		pubCommand(), requestCommand(), subCommand(), pullCommand(), workCommand(), whyCommand(), statusCommand(), historyCommand(), applyCommand(), diffCommand(),
 		retainedCommand(), exportCommand(), importCommand(), queueCommand(), scheduleCommand(), exchangeCommand(), topicCommand(), groupCommand(), schemaCommand(), namespaceCommand(), quotaCommand(),
 		userCommand(), roleCommand(), connectionCommand(), whoamiCommand(), auditCommand(), backupCommand(), clusterCommand(),
 	} {

@@ -32,15 +32,20 @@ type exporter struct {
 
 func exportCommand() *cobra.Command {
 	e := exporter{bar: progress{doing: "exporting", inMessages: true}}
-	cmd := command("export [FILE]", `Write a queue's or a created topic's messages as JSON lines.
+	cmd := command("export [FILE]", `Write a queue's or a created topic's messages as JSON lines, or the definitions.
 
 Nothing is changed or consumed, and "fanlog import" reads the lines back, byte for
 byte. They go to stdout, or to a new FILE, which appears only once it is whole.
 Of a queue it writes every unfinished message: pause it to get an exact copy.
 
+With --definitions it writes the set-up as YAML for "fanlog apply": that of all
+namespaces, or of the one that is named. Each secret is written as ${NAME}.
+
+  fanlog export --definitions > broker.yaml
   fanlog export --queue billing --state failed failed.jsonl
   fanlog export --topic orders --since 24h --where 'version = 1' | gzip > old.jsonl.gz`, e.run)
 	cmd.ValidArgsFunction = nil // so that a shell offers files
+	cmd.Flags().Bool("definitions", false, "export topics, queues, roles and the rest, and no message")
 	aText.flag(cmd, &e.queue, "queue,q", "the queue to export")
 	aText.flag(cmd, &e.topic, "topic,t", "the created topic to export")
 	aState.flag(cmd, &e.state, "state", "of a queue, only that state")
@@ -50,8 +55,11 @@ Of a queue it writes every unfinished message: pause it to get an exact copy.
 }
 
 func (e *exporter) run(s *session, args []string) (err error) {
+	if s.flagIsOn("definitions") {
+		return exportDefinitions(s, args)
+	}
 	if (e.queue == "") == (e.topic == "") {
-		return usagef("say what to export, with one of --queue NAME and --topic NAME")
+		return usagef("say what to export, with one of --queue NAME, --topic NAME and --definitions")
 	}
 	if err := cmp.Or(notBoth(s.cmd, "queue", "since"), notBoth(s.cmd, "topic", "state")); err != nil {
 		return err

@@ -72,7 +72,8 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the broker",
-		Long: `Run the broker, until SIGTERM or Ctrl-C drains and stops it.
+		Long: `Run the broker, until SIGTERM or Ctrl-C drains and stops it. SIGHUP applies what
+has changed in the file's topics, queues, users and the like.
 
 Each flag has a variable: FANLOG_DATA, FANLOG_LOG_LEVEL and so on. Flags beat
 variables, which beat the file. An address is host:port, a port, or "off". With
@@ -99,10 +100,14 @@ new or the broker has no admin.`,
 			}
 			defer raiseHeapFloor()()
 			defer limitHeap(config.Limits.MemoryBytes)()
-			if s.demo {
-				return serveDemo(cmd.Context(), config)
+			running, err := s.start(cmd.Context(), cmd.Flags(), config)
+			switch {
+			case err != nil:
+				return err
+			case s.demo:
+				return serveDemo(cmd.Context(), running, config)
 			}
-			return server.Run(cmd.Context(), config)
+			return running.Wait()
 		},
 	}
 	s.addFlags(cmd)
@@ -208,12 +213,8 @@ func (s *serve) logger() (*slog.Logger, error) {
 	return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
 }
 
-// serveDemo runs a server with a shop's traffic.
-func serveDemo(ctx context.Context, config server.Config) error {
-	s, err := server.Start(ctx, config)
-	if err != nil {
-		return err
-	}
+// serveDemo gives a server a shop's traffic, until it stops.
+func serveDemo(ctx context.Context, s *server.Server, config server.Config) error {
 	shop, err := demo.Open(context.WithoutCancel(ctx), s.Broker())
 	if err != nil && ctx.Err() == nil {
 		return errors.Join(err, s.Close())

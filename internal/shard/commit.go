@@ -161,6 +161,7 @@ func (s *Shard) applyLocked(b *batch) error {
 	s.groups.note(s.machine.View(), &s.effects) // a follower opens groups too, for its metrics
 	if !s.following {
 		s.followUp(&s.effects)
+		s.NoteActivity()
 	}
 	if s.state.DirtyBytes() > s.checkpointer.maxDirty {
 		nudge(s.checkpointer.wake)

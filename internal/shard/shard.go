@@ -73,6 +73,8 @@ type Shard struct {
 	authFile     authFileState
 	// accountsChanged holds one token.
 	accountsChanged chan struct{}
+	// So does active.
+	active chan struct{}
 
 	// running ends when the shard stops, with the error for later calls as its cause.
 	running context.Context
@@ -97,7 +99,7 @@ func Open(options Options) (*Shard, error) {
 }
 
 func newShard(options Options) *Shard {
-	s := &Shard{options: options, logger: options.Logger, watch: watchDisk(options.Logger), following: true, accountsChanged: make(chan struct{}, 1)}
+	s := &Shard{options: options, logger: options.Logger, watch: watchDisk(options.Logger), following: true, accountsChanged: make(chan struct{}, 1), active: make(chan struct{}, 1)}
 	s.running, s.stop = context.WithCancelCause(context.Background())
 	s.close = sync.OnceValue(s.shutDown)
 	s.clock.wall = options.Clock
@@ -143,6 +145,12 @@ func (s *Shard) startUpkeep() {
 	s.workers.Go(func() { s.checkpointer.run(s.running) })
 	s.workers.Go(s.runScrubber)
 }
+
+// Active gives a token if, since the last, a leading shard has applied an entry or been told of activity.
+func (s *Shard) Active() <-chan struct{} { return s.active }
+
+// NoteActivity is for traffic that passes the journal by.
+func (s *Shard) NoteActivity() { nudge(s.active) }
 
 // Go runs work that must have ended when the shard is closed. It should end with [Shard.Done].
 func (s *Shard) Go(work func()) { s.workers.Go(work) }

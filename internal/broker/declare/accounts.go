@@ -20,7 +20,7 @@ type accounts struct {
 }
 
 func (p *planner) loadAccounts(ctx context.Context) (*accounts, error) {
-	a := &accounts{api: p.broker.Namespace("").Accounts(), roles: map[string]api.RoleConfig{}, users: map[string]string{}}
+	a := &accounts{api: p.broker.Accounts(), roles: map[string]api.RoleConfig{}, users: map[string]string{}}
 	roles, err := a.api.Roles(ctx, api.Page{})
 	if err != nil {
 		return nil, err
@@ -44,11 +44,14 @@ func (p *planner) planAccounts(ctx context.Context) (adminHash string, err error
 	if err != nil {
 		return "", err
 	}
+	hadAdmin := a.hasAdmin()
 	var removedUsers []string
 	if p.Lists != nil {
 		p.reportUnlisted(a)
 		for _, user := range p.Lists.Users {
-			p.planUser(a, user)
+			if err := p.planUser(a, user); err != nil {
+				return "", p.Lists.userEntry(user.Name).blame(userKind, err)
+			}
 		}
 		removedUsers = p.planRemovedUsers(a)
 		for _, name := range slices.Sorted(maps.Keys(p.Lists.Roles)) {
@@ -58,6 +61,9 @@ func (p *planner) planAccounts(ctx context.Context) (adminHash string, err error
 		}
 	}
 	adminHash = p.planAdmin(a)
+	if err := p.checkAccounts(a, hadAdmin); err != nil {
+		return "", err
+	}
 	if len(a.set) > 0 {
 		p.step(func(ctx context.Context) error {
 			if err := a.api.SetUsers(ctx, a.set...); err != nil {
@@ -73,6 +79,37 @@ func (p *planner) planAccounts(ctx context.Context) (adminHash string, err error
 		p.planRemovedRoles(a)
 	}
 	return adminHash, nil
+}
+
+func (a *accounts) hasAdmin() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(a.users)), func(role string) bool { return a.roles[role].Admin })
+}
+
+// concernsAccounts tells whether an apply needs an admin.
+func (p *planner) concernsAccounts() bool {
+	return len(p.Lists.Roles)+len(p.Lists.Users) > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(p.held.Items)), func(it item) bool {
+		k, _, _ := it.parts()
+		return k == roleKind || k == userKind
+	})
+}
+
+// checkAccounts refuses a user without a role, and an apply after which no admin could log in.
+func (p *planner) checkAccounts(a *accounts, hadAdmin bool) error {
+	for _, u := range a.set {
+		if _, exists := a.roles[a.users[u.Name]]; !exists {
+			return p.Lists.userEntry(u.Name).blame(userKind, api.ErrInvalid.Withf("role %.200q does not exist: list it among the roles, or check its name", a.users[u.Name]))
+		}
+	}
+	_, anonymous := a.roles[api.AnonymousRole]
+	logsIn := func(u api.UserConfig) bool { return a.roles[u.Role].Admin && u.PasswordHash != "" }
+	switch {
+	case !p.isApply():
+	case hadAdmin && !a.hasAdmin():
+		return api.ErrInvalid.Withf("no admin would be left: keep one among the users")
+	case p.Request.Open && (anonymous || len(a.set) > 0) && !slices.ContainsFunc(a.set, logsIn):
+		return api.ErrInvalid.Withf("the first users or an anonymous role turn logins on, and no admin could log in: list one with a password among the users")
+	}
+	return nil
 }
 
 // reportUnlisted names the users and roles that may have left a configuration before it was remembered.

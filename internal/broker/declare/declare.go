@@ -1,23 +1,26 @@
-// Package declare brings a broker's roles, users, topics, queues, exchanges and schedules in line with a
-// configuration, by planning all changes, checking them, and only then making them.
+// Package declare brings a broker's set-up in line with a configuration, by planning all changes,
+// checking them, and only then making them. It also exports a set-up.
+//
+// A configuration comes from a server's start, or from an apply, which has a [Request].
 //
 // # Guarantees
 //
-//   - The broker remembers what each source last said. A plan has the settings that the
+//   - The broker remembers what each start's source last said. Its plan has the settings that the
 //     source has changed since, and leaves alone what was changed by other means.
 //   - A change that several sources make, as the nodes of a cluster do, is made once.
 //   - A source of which nothing is remembered only creates, and keeps messages longer.
-//   - No message is discarded unless the declaration confirms it, and no topic or queue is deleted.
+//   - A start deletes no topic, queue, exchange or schema.
+//   - An apply sets all that it gives. It deletes only if it prunes, and only what its owner
+//     has made and nobody lists.
+//   - No message is discarded unless the declaration confirms it.
 //   - A plan that is cut short is finished by the next, whatever the source says by then.
-//   - Passwords are remembered as salted hashes.
+//   - Passwords are remembered as salted hashes, and no plan or export has a secret.
 package declare
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // Declaration is what one source says.
@@ -31,6 +34,8 @@ type Declaration struct {
 	AdminPassword string
 	// ConfirmDiscard names the changes that may discard messages, as their refusal does.
 	ConfirmDiscard []string
+	// Request is nil for a start.
+	Request *Request
 }
 
 // AdminName is the user of [Declaration.AdminPassword].
@@ -38,12 +43,16 @@ const AdminName = "admin"
 
 // Lists are all that a configuration declares.
 type Lists struct {
-	Roles     map[string]api.RoleConfig
-	Users     []api.UserConfig
-	Topics    []Topic
-	Queues    []Queue
-	Schedules []Schedule
-	Exchanges []Exchange
+	Namespaces []api.NamespaceDefinition
+	Schemas    []api.SchemaDefinition
+	Roles      map[string]api.RoleConfig
+	Users      []api.UserConfig
+	Topics     []Topic
+	Queues     []Queue
+	Schedules  []Schedule
+	Exchanges  []Exchange
+	// UserLines has the line of each user that is from a file.
+	UserLines map[string]int
 	// TopicDefaults and QueueDefaults count as given by each entry that leaves them out.
 	TopicDefaults api.TopicConfig
 	QueueDefaults api.QueueConfig
@@ -69,27 +78,13 @@ type Topic struct {
 type Queue struct {
 	Entry
 	Config api.QueueConfig
+	AMQP   *api.AMQPDeclaration
 }
 
 // Schedule is a declared schedule.
 type Schedule struct {
 	Entry
 	Config api.ScheduleConfig
-}
-
-// Broker is what a plan is made against.
-type Broker interface {
-	Namespace(name string) api.Broker
-	// Declared returns what SetDeclared was last given, or nil.
-	Declared(ctx context.Context) ([]byte, error)
-	SetDeclared(ctx context.Context, value []byte) error
-	PasswordHash(user string) access.Hash
-	WithSCRAM(hash access.Hash, password string) access.Hash
-	DeletePassword(ctx context.Context, user string) error
-	// These return the settings that an alter would give, or why it would be refused.
-	ResolveTopic(name string, from, to api.TopicConfig) (api.TopicConfig, error)
-	ResolveQueue(from, to api.QueueConfig) (api.QueueConfig, error)
-	ResolveSchedule(name string, config api.ScheduleConfig) (api.ScheduleConfig, error)
 }
 
 // blame says which entry an error is about.
@@ -101,4 +96,12 @@ func (e Entry) blame(k kind, err error) error {
 		return fmt.Errorf("line %d of the configuration, %s %.200q: %w", e.Line, k, e.Name, err)
 	}
 	return fmt.Errorf("the configuration's %s %.200q: %w", k, e.Name, err)
+}
+
+// blame is for an item that has no entry.
+func (it item) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", it, err)
 }

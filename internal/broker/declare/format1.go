@@ -52,6 +52,9 @@ func ApplyInFormat1(ctx context.Context, b Broker, d Declaration) (report Report
 	for _, x := range lists.Exchanges {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("%s waits until all nodes are upgraded", x.item(exchangeKind)))
 	}
+	if len(lists.Namespaces)+len(lists.Schemas) > 0 {
+		report.Warnings = append(report.Warnings, "the namespaces and the schemas wait until all nodes are upgraded")
+	}
 	for _, s := range lists.Schedules {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("%s waits until all nodes are upgraded", s.item(scheduleKind)))
 	}

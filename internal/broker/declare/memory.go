@@ -11,13 +11,15 @@ import (
 type kind string
 
 const (
-	roleKind     kind = "role"
-	userKind     kind = "user"
-	topicKind    kind = "topic"
-	queueKind    kind = "queue"
-	scheduleKind kind = "schedule"
-	exchangeKind kind = "exchange"
-	bindingKind  kind = "binding"
+	roleKind      kind = "role"
+	userKind      kind = "user"
+	topicKind     kind = "topic"
+	queueKind     kind = "queue"
+	scheduleKind  kind = "schedule"
+	exchangeKind  kind = "exchange"
+	bindingKind   kind = "binding"
+	schemaKind    kind = "schema"
+	namespaceKind kind = "namespace"
 )
 
 // item is one thing that can be declared, as KIND/NAMESPACE/NAME.
@@ -67,10 +69,12 @@ type memory struct {
 	Latest record `json:"latest,omitempty"`
 	// AdminPasswords has the hash of each source's [Declaration.AdminPassword].
 	AdminPasswords map[string]string `json:"admin_passwords,omitempty"`
+	// Owners has what each apply holds.
+	Owners map[string]holdings `json:"owners,omitempty"`
 }
 
 func decodeMemory(value []byte) (memory, error) {
-	m := memory{Sources: map[string]record{}, Latest: record{}, AdminPasswords: map[string]string{}}
+	m := memory{Sources: map[string]record{}, Latest: record{}, AdminPasswords: map[string]string{}, Owners: map[string]holdings{}}
 	if len(value) == 0 {
 		return m, nil
 	}

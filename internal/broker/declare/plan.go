@@ -27,6 +27,8 @@ type Report struct {
 // Plan is changes that have been checked against a broker, and not yet made.
 type Plan struct {
 	Report
+	// Losses have not been confirmed, and keep the plan from being applied.
+	Losses []api.Loss
 	broker Broker
 	steps  []func(context.Context) error
 	// before, during and after are the broker's memory.
@@ -36,6 +38,10 @@ type Plan struct {
 // Apply makes the changes, and has the broker remember the declaration. No other plan
 // may be applied between the making of this one and its end.
 func (p *Plan) Apply(ctx context.Context) error {
+	if len(p.Losses) > 0 {
+		details, ids := p.describeLosses()
+		return api.ErrNotEmpty.Withf("nothing is applied, because %s: if that is meant, confirm %q", details, ids)
+	}
 	if len(p.steps) == 0 && bytes.Equal(p.before, p.after) {
 		return nil
 	}
@@ -52,6 +58,14 @@ func (p *Plan) Apply(ctx context.Context) error {
 	return p.broker.SetDeclared(ctx, p.after)
 }
 
+func (p *Plan) describeLosses() (details, ids string) {
+	var allDetails, allIDs []string
+	for _, loss := range p.Losses {
+		allDetails, allIDs = append(allDetails, loss.Detail), append(allIDs, loss.ID)
+	}
+	return strings.Join(allDetails, "; "), strings.Join(allIDs, ",")
+}
+
 // planner makes one plan.
 type planner struct {
 	*Plan
@@ -61,8 +75,18 @@ type planner struct {
 	last, said record
 	// applied names the settings that the steps change.
 	applied map[item][]string
-	// losses are what the changes named in unconfirmed would discard.
-	losses, unconfirmed []string
+	// entries has all that the lists name, deleted what the steps delete, and judged the subjects that pruning has met.
+	entries, deleted, judged map[item]bool
+	// held is what an apply's owner holds, and listers the first other owner of each item.
+	held    holdings
+	listers map[item]string
+	// bindings has those of each exchange that has been looked at.
+	bindings map[item]map[item]bool
+	// subjects and namespaces are as the steps leave them.
+	subjects   subjects
+	namespaces map[string]api.NamespaceConfig
+	// newQueues counts those that the steps create, by namespace.
+	newQueues map[string]int
 	// afterQueues are the steps that name a queue, which may be created later in the list.
 	afterQueues []func(context.Context) error
 }
@@ -73,29 +97,65 @@ func NewPlan(ctx context.Context, b Broker, d Declaration) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{Plan: &Plan{broker: b}, Declaration: d, said: record{}, applied: map[item][]string{}}
+	p := &planner{Plan: &Plan{broker: b}, Declaration: d, said: record{}, applied: map[item][]string{}, deleted: map[item]bool{}, judged: map[item]bool{}}
+	p.bindings, p.subjects = map[item]map[item]bool{}, subjects{}
+	p.namespaces, p.newQueues = map[string]api.NamespaceConfig{}, map[string]int{}
 	p.memory, err = decodeMemory(stored)
 	if err != nil {
 		return nil, err
 	}
 	p.before = p.memory.encode()
-	p.last = p.memory.Sources[d.Source]
+	if p.isApply() {
+		return p.Plan, p.planApply(ctx)
+	}
+	return p.Plan, p.planStart(ctx)
+}
+
+func (p *planner) planStart(ctx context.Context) error {
+	p.last = p.memory.Sources[p.Source]
 	if p.last == nil {
 		p.last = p.memory.Sources[""] // a cluster may have begun as a broker on its own
 	}
 	adminHash, err := p.planAccounts(ctx)
-	if err == nil && d.Lists != nil {
+	if err == nil && p.Lists != nil {
 		err = p.planLists(ctx)
 	}
 	if err != nil {
-		return nil, err
+		return err
+	}
+	if len(p.Losses) > 0 {
+		details, ids := p.describeLosses()
+		return api.ErrInvalid.Withf("the configuration has changed in a way that discards messages, so nothing is applied: %s. Change it back, or confirm it by starting with --confirm-discard %q", details, ids)
 	}
 	p.planMemory(adminHash)
-	return p.Plan, nil
+	return nil
 }
 
-func (p *planner) planLists(ctx context.Context) error {
-	// Topics come first, since a queue's since reads them.
+// planApply leaves the accounts for last, since they may end its caller's own login.
+func (p *planner) planApply(ctx context.Context) error {
+	if err := p.loadHoldings(); err != nil {
+		return err
+	}
+	if err := p.planLists(ctx); err != nil {
+		return err
+	}
+	if p.concernsAccounts() {
+		if _, err := p.planAccounts(ctx); err != nil {
+			return err
+		}
+	}
+	return p.planHoldings()
+}
+
+func (p *planner) planLists(ctx context.Context) (err error) {
+	p.entries, err = p.Lists.index()
+	if err != nil {
+		return err
+	}
+	if err := p.planNamespaces(ctx); err != nil {
+		return err
+	}
+	// Topics come before queues, since a queue's since reads them.
 	for _, topic := range p.Lists.Topics {
 		if err := p.planTopic(ctx, topic); err != nil {
 			return topic.blame(topicKind, err)
@@ -106,6 +166,9 @@ func (p *planner) planLists(ctx context.Context) error {
 			return queue.blame(queueKind, err)
 		}
 	}
+	if err := p.checkQueueQuotas(ctx); err != nil {
+		return err
+	}
 	p.steps = append(p.steps, p.afterQueues...)
 	if err := p.planExchanges(ctx); err != nil {
 		return err
@@ -113,14 +176,13 @@ func (p *planner) planLists(ctx context.Context) error {
 	if err := p.planSchedules(ctx); err != nil {
 		return err
 	}
-	for _, it := range slices.Concat(p.removed(topicKind), p.removed(queueKind)) {
-		p.warn("%s is no longer in the configuration, and is kept with its messages: delete it if it is not needed", it)
+	// Schemas come after schedules, whose messages have been checked against those that there are.
+	for _, s := range p.Lists.Schemas {
+		if err := p.planSubject(ctx, s); err != nil {
+			return Entry{s.Namespace, s.Name, s.Line}.blame(schemaKind, err)
+		}
 	}
-	if len(p.losses) > 0 {
-		return api.ErrInvalid.Withf("the configuration has changed in a way that discards messages, so nothing is applied: %s. Change it back, or confirm it by starting with --confirm-discard %q",
-			strings.Join(p.losses, "; "), strings.Join(p.unconfirmed, ","))
-	}
-	return nil
+	return p.planPruning(ctx)
 }
 
 func (p *planner) planMemory(adminHash string) {
@@ -128,7 +190,7 @@ func (p *planner) planMemory(adminHash string) {
 	if p.Lists != nil {
 		m.Sources[p.Source] = p.said
 	}
-	during := memory{Sources: maps.Clone(m.Sources), Latest: maps.Clone(m.Latest), AdminPasswords: m.AdminPasswords}
+	during := memory{Sources: maps.Clone(m.Sources), Latest: maps.Clone(m.Latest), AdminPasswords: m.AdminPasswords, Owners: m.Owners}
 	if p.Lists != nil {
 		doubted := maps.Clone(p.said)
 		for it, names := range p.applied {
@@ -150,7 +212,7 @@ func (p *planner) planMemory(adminHash string) {
 }
 
 // isFirst reports that nothing is remembered of the source, so it is not known what has changed.
-func (p *planner) isFirst() bool { return p.last == nil }
+func (p *planner) isFirst() bool { return p.last == nil && !p.isApply() }
 
 // say notes what the source says of an item, which is nil if it no longer lists it. It
 // returns the settings that the source has changed, less those that another changed first.
@@ -159,6 +221,9 @@ func (p *planner) say(it item, given settings) (changed []string) {
 	if given != nil {
 		now = given.with(settings{listed: "true"}, []string{listed})
 		p.said[it] = now
+	}
+	if p.isApply() {
+		return p.hold(it, now)
 	}
 	latest, known := p.memory.Latest[it]
 	if known && p.isFirst() {
@@ -171,8 +236,15 @@ func (p *planner) say(it item, given settings) (changed []string) {
 
 // removed returns the items of a kind that the source is the first to have stopped listing.
 func (p *planner) removed(of kind) (items []item) {
+	if p.isApply() {
+		return p.dropped(of)
+	}
 	for _, it := range slices.Sorted(maps.Keys(p.last)) {
 		if k, _, _ := it.parts(); k == of && p.said[it] == nil && slices.Contains(p.say(it, nil), listed) {
+			if other := p.otherOwner(it); other != "" {
+				p.warn("%s is no longer in the configuration, and is kept because %s lists it", it, p.describeOwner(other))
+				continue
+			}
 			items = append(items, it)
 		}
 	}
@@ -185,13 +257,17 @@ func (p *planner) creates(it item, wanted bool) bool {
 		p.warn("%s is in the configuration, but has been deleted, and stays so: create it, or change or remove its entry", it)
 		return false
 	}
+	if h, held := p.held.Items[it]; held {
+		h.Made = true
+		p.held.Items[it] = h
+	}
 	p.applied[it] = p.said[it].names()
 	p.Changes = append(p.Changes, fmt.Sprintf("%s is created", it))
 	return true
 }
 
 func (p *planner) deletes(it item) {
-	p.applied[it] = []string{listed}
+	p.applied[it], p.deleted[it] = []string{listed}, true
 	p.Changes = append(p.Changes, fmt.Sprintf("%s is deleted", it))
 }
 
@@ -200,6 +276,9 @@ func (p *planner) alters(it item, from, to settings) bool {
 	names := from.differences(to)
 	for _, name := range names {
 		change := fmt.Sprintf("%s: %s changes from %s to %s", it, name, from.show(name), to.show(name))
+		if slices.Contains(secrets, name) {
+			change = fmt.Sprintf("%s: %s changes", it, name)
+		}
 		if name == passwordSetting {
 			change = fmt.Sprintf("%s: the password changes", it)
 		}
@@ -213,6 +292,9 @@ func (p *planner) alters(it item, from, to settings) bool {
 
 // compare reports each setting that will still not be as the source wants it.
 func (p *planner) compare(it item, will, wanted settings) {
+	if p.isApply() { // which leaves none
+		return
+	}
 	for _, name := range will.differences(wanted) {
 		text := fmt.Sprintf("%s: %s is %s, and not %s as in the configuration", it, name, will.show(name), wanted.show(name))
 		if name == passwordSetting {
@@ -223,6 +305,8 @@ func (p *planner) compare(it item, will, wanted settings) {
 			verb := "alter"
 			if k == scheduleKind {
 				verb = "set"
+			} else if k == namespaceKind {
+				k, verb = "quota", "set"
 			}
 			p.warn(`%s; nothing tells which is newer, so it stays until the configuration or "fanlog %s %s" changes it`, text, k, verb)
 		} else {
@@ -239,7 +323,7 @@ func (p *planner) warn(format string, args ...any) {
 func (p *planner) discards(it item, from, to settings, loss string) {
 	change := nameChange(it, from, to)
 	if loss != "" && !slices.Contains(p.ConfirmDiscard, change) {
-		p.losses, p.unconfirmed = append(p.losses, loss), append(p.unconfirmed, change)
+		p.Losses = append(p.Losses, api.Loss{ID: change, Detail: loss})
 	}
 }
 
@@ -247,7 +331,9 @@ func (p *planner) discards(it item, from, to settings, loss string) {
 func nameChange(it item, from, to settings) string {
 	text := []byte(it)
 	for _, name := range from.differences(to) {
-		text = fmt.Appendf(text, " %q %q %q", name, from[name], to[name])
+		if !slices.Contains(secrets, name) {
+			text = fmt.Appendf(text, " %q %q %q", name, from[name], to[name])
+		}
 	}
 	return fmt.Sprintf("%s@%08x", it.fullName(), crc32.ChecksumIEEE(text))
 }

@@ -1,4 +1,4 @@
-package declare
+package declare_test
 
 import (
 	"context"
@@ -7,13 +7,14 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/broker/declare"
 )
 
 var errCrash = errors.New("crashed")
 
 // crashing fails to remember for the second time, which is after a plan's steps.
 type crashing struct {
-	*broker.Broker
+	declare.Broker
 	calls int
 }
 
@@ -25,27 +26,27 @@ func (c *crashing) SetDeclared(ctx context.Context, value []byte) error {
 	return c.Broker.SetDeclared(ctx, value)
 }
 
-func admins(source string, names ...string) Declaration {
-	d := Declaration{Source: source, Lists: &Lists{}}
+func admins(source string, names ...string) declare.Declaration {
+	d := declare.Declaration{Source: source, Lists: &declare.Lists{}}
 	for _, name := range names {
 		d.Lists.Users = append(d.Lists.Users, api.UserConfig{Name: name, Role: api.AdminRole})
 	}
 	return d
 }
 
-func open(t *testing.T) *broker.Broker {
+func open(t *testing.T) declare.Broker {
 	b, err := broker.Open(broker.Options{Memory: true})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { b.Close() })
-	return b
+	return b.Declarer(b.Auth().Owner())
 }
 
 // apply checks the error, and the names of the users afterwards.
-func apply(t *testing.T, b Broker, d Declaration, wantErr error, wantUsers string) {
+func apply(t *testing.T, b declare.Broker, d declare.Declaration, wantErr error, wantUsers string) {
 	t.Helper()
-	plan, err := NewPlan(t.Context(), b, d)
+	plan, err := declare.NewPlan(t.Context(), b, d)
 	if err == nil {
 		err = plan.Apply(t.Context())
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,41 +22,49 @@ func queueSettings(c api.QueueConfig) settings {
 // givenToQueue lays an entry over the defaults, as the broker does.
 func givenToQueue(entry, defaults api.QueueConfig) settings {
 	entry.Since = time.Time{} // it counts at creation only
-	if entry.Backoff != (api.Backoff{}) {
-		defaults.Backoff = api.Backoff{}
-	}
-	if entry.Order != api.OrderKey && (entry.Order != "" || defaults.Order != api.OrderKey) {
-		defaults.OnFailure = ""
-	}
-	own := settingsOf(jsonform.FromQueueConfig(entry))
-	return settingsOf(jsonform.FromQueueConfig(defaults)).with(own, own.names())
+	return settingsOf(jsonform.FromQueueConfig(setting.InheritQueue(entry, defaults)))
 }
 
 func (p *planner) planQueue(ctx context.Context, q Queue) error {
-	it, space := q.item(queueKind), p.broker.Namespace(q.Namespace)
+	it, space := q.item(queueKind), p.broker.Space(q.Namespace)
 	given := givenToQueue(q.Config, p.Lists.QueueDefaults)
 	wanted, err := configOf[api.QueueConfig, jsonform.QueueConfig](given)
-	if err := cmp.Or(err, p.checkTarget(q.Namespace, wanted.DeadLetter.Queue, "dead_letter.queue")); err != nil {
+	if err == nil && q.AMQP == nil { // whose target, as in RabbitMQ, need not exist
+		err = p.checkRecipient(ctx, q.Entry, wanted.DeadLetter.Queue, "dead_letter.queue")
+	}
+	if err := cmp.Or(err, refusePlaceholders(slices.AppendSeq([]string{wanted.Push.Secret}, maps.Values(wanted.Push.Headers))...)); err != nil {
 		return err
+	}
+	if wanted.DeadLetter.Queue == q.Name && q.AMQP == nil {
+		return api.ErrInvalid.Withf("dead_letter.queue is the queue itself: name another")
 	}
 	changed := p.say(it, given)
 
-	var info api.QueueInfo
-	queue, err := space.Queue(ctx, q.Name)
-	if err == nil {
-		info, err = queue.Info(ctx)
-	}
+	info, err := queueInfo(ctx, space, q.Name)
 	if errors.Is(err, api.ErrNotFound) {
 		// One that expires may have been deleted by the broker, and not by anyone's choice.
 		if p.creates(it, len(changed) > 0 || wanted.ExpiresAfter > 0) {
 			wanted.Since = q.Config.Since
+			p.newQueues[cmp.Or(q.Namespace, api.DefaultNamespace)]++
 			p.planNewQueue(q, wanted)
+			return space.CheckNewQueue(ctx, q.Name, wanted, q.AMQP)
 		}
 		return nil
 	} else if err != nil {
 		return err
 	}
 
+	stored, err := space.StoredQueue(ctx, q.Name)
+	if err != nil {
+		return err
+	}
+	info.Config.Push = stored.Push
+	if q.AMQP != nil && stored.AMQP != nil && !sameDeclaration(*q.AMQP, *stored.AMQP) {
+		p.warn("%s was declared otherwise over AMQP, and its clients must go on so: delete it to have it made anew", it)
+	}
+	if slices.Contains(changed, "push.headers") && wanted.Push.Headers == nil && wanted.Push.URL != "" {
+		given["push.headers"] = "{}" // without which the broker keeps them
+	}
 	changed = slices.DeleteFunc(changed, func(name string) bool {
 		return name == listed || (p.isFirst() && !loss.KeepsMore(setting.Queue, name, info.Config, wanted))
 	})
@@ -80,7 +89,25 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 	will := queueSettings(to)
 	if p.alters(it, queueSettings(info.Config), will) {
 		p.discards(it, queueSettings(info.Config), will, loss.OfQueue(info, to))
-		p.afterQueues = append(p.afterQueues, func(ctx context.Context) error { return q.blame(queueKind, queue.Alter(ctx, change)) })
+		if target := to.DeadLetter.Queue; q.AMQP != nil && target != info.Config.DeadLetter.Queue {
+			if err := p.checkRecipient(ctx, q.Entry, target, "dead_letter.queue"); err != nil {
+				return err
+			}
+		}
+		asked := setting.Shown(info.Config)
+		if err := change(&asked); err != nil {
+			return err
+		}
+		if err := space.CheckQueueChange(ctx, q.Name, info.Config, asked); err != nil {
+			return err
+		}
+		p.afterQueues = append(p.afterQueues, func(ctx context.Context) error {
+			queue, err := space.Queue(ctx, q.Name)
+			if err == nil {
+				err = queue.Alter(ctx, change)
+			}
+			return q.blame(queueKind, err)
+		})
 	}
 	p.compare(it, will, will.with(given, given.names()).with(will, secrets))
 	return nil
@@ -88,7 +115,13 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 
 // planNewQueue sets a queue for its dead letters only once all queues exist.
 func (p *planner) planNewQueue(q Queue, config api.QueueConfig) {
-	space, dead := p.broker.Namespace(q.Namespace), config.DeadLetter
+	space, dead := p.broker.Space(q.Namespace), config.DeadLetter
+	if q.AMQP != nil {
+		p.step(func(ctx context.Context) error {
+			return q.blame(queueKind, unless(api.ErrExists, space.CreateAMQPQueue(ctx, q.Name, config, *q.AMQP)))
+		})
+		return
+	}
 	var created api.Queue
 	if dead.Queue != "" {
 		config.DeadLetter = api.DeadLetter{}
@@ -106,4 +139,33 @@ func (p *planner) planNewQueue(q Queue, config api.QueueConfig) {
 		created, err = space.CreateQueue(ctx, q.Name, config)
 		return q.blame(queueKind, unless(api.ErrExists, err))
 	})
+}
+
+func sameDeclaration(a, b api.AMQPDeclaration) bool {
+	return maps.Equal(settingsOf(jsonform.AMQPDeclaration(a)), settingsOf(jsonform.AMQPDeclaration(b)))
+}
+
+func queueInfo(ctx context.Context, space api.Broker, name string) (api.QueueInfo, error) {
+	queue, err := space.Queue(ctx, name)
+	if err != nil {
+		return api.QueueInfo{}, err
+	}
+	return queue.Info(ctx)
+}
+
+// pruneQueue deletes no message that comes after a plan which found none.
+func (p *planner) pruneQueue(ctx context.Context, it item) error {
+	_, namespace, name := it.parts()
+	space := p.broker.Namespace(namespace)
+	info, err := queueInfo(ctx, space, name)
+	if prune, err := p.prunes(it, err); !prune {
+		return err
+	}
+	lost := loss.OfDeletedQueue(info)
+	p.deletes(it)
+	p.discards(it, settings{listed: "true"}, nil, lost)
+	p.step(func(ctx context.Context) error {
+		return it.blame(unless(api.ErrNotFound, space.DeleteQueue(ctx, name, api.DeleteQueueOptions{IfEmpty: lost == ""})))
+	})
+	return nil
 }

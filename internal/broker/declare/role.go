@@ -1,6 +1,7 @@
 package declare
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -41,7 +42,7 @@ func resolveRole(name string, s settings) (api.RoleConfig, error) {
 
 func (p *planner) planRole(a *accounts, name string, config api.RoleConfig) error {
 	compiled, err := access.CompileRole(name, config)
-	if err != nil {
+	if err := cmp.Or(err, p.broker.CheckRole(name, config)); err != nil {
 		return err
 	}
 	it, given, to := itemOf(roleKind, "", name), givenToRole(config), compiled.Describe().RoleConfig
@@ -54,6 +55,10 @@ func (p *planner) planRole(a *accounts, name string, config api.RoleConfig) erro
 			return nil
 		}
 	case name == api.AdminRole: // the broker refuses any other settings for it
+	case p.isApply(): // a right that is not given must not stay
+		if !p.alters(it, roleSettings(from), wanted) {
+			return nil
+		}
 	default:
 		changed = slices.DeleteFunc(changed, func(setting string) bool { return setting == listed && from.Admin == config.Admin })
 		if p.isFirst() {
@@ -87,7 +92,7 @@ func (p *planner) planRole(a *accounts, name string, config api.RoleConfig) erro
 func (p *planner) planRemovedRoles(a *accounts) {
 	for _, it := range p.removed(roleKind) {
 		name := it.fullName()
-		if _, exists := a.roles[name]; !exists || name == api.AdminRole {
+		if _, exists := a.roles[name]; name == api.AdminRole || !p.prunesIf(it, exists) {
 			continue
 		}
 		if slices.Contains(slices.Collect(maps.Values(a.users)), name) {

@@ -23,6 +23,12 @@ func (p *planner) planSchedules(ctx context.Context) error {
 	// A schedule holds no messages, and one that stayed would go on publishing.
 	for _, it := range p.removed(scheduleKind) {
 		_, namespace, name := it.parts()
+		_, err := p.broker.Space(namespace).StoredSchedule(ctx, name)
+		if prune, err := p.prunes(it, err); err != nil {
+			return it.blame(err)
+		} else if !prune {
+			continue
+		}
 		p.deletes(it)
 		p.step(func(ctx context.Context) error {
 			return unless(api.ErrNotFound, p.broker.Namespace(namespace).Schedules().Delete(ctx, name))
@@ -33,13 +39,13 @@ func (p *planner) planSchedules(ctx context.Context) error {
 
 func (p *planner) planSchedule(ctx context.Context, s Schedule) error {
 	to, err := p.broker.ResolveSchedule(s.Name, s.Config)
-	if err := cmp.Or(err, p.checkTarget(s.Namespace, to.Message.Queue, "message.queue")); err != nil {
+	if err := cmp.Or(err, p.checkRecipient(ctx, s.Entry, to.Message.Queue, "message.queue")); err != nil {
 		return err
 	}
 	it, schedules, given := s.item(scheduleKind), p.broker.Namespace(s.Namespace).Schedules(), scheduleSettings(to)
 	changed := slices.DeleteFunc(p.say(it, given), func(name string) bool { return name == listed })
-	info, err := schedules.Get(ctx, s.Name)
-	switch from := scheduleSettings(info.Config); {
+	stored, err := p.broker.Space(s.Namespace).StoredSchedule(ctx, s.Name)
+	switch from := scheduleSettings(stored); {
 	case errors.Is(err, api.ErrNotFound):
 		if !p.creates(it, len(changed) > 0) {
 			return nil
@@ -51,6 +57,9 @@ func (p *planner) planSchedule(ctx context.Context, s Schedule) error {
 			changed = nil
 		}
 		will := from.with(given, changed)
+		if p.isApply() {
+			will = given
+		}
 		p.compare(it, will, given)
 		to, err = configOf[api.ScheduleConfig, jsonform.ScheduleConfig](will)
 		if err != nil || !p.alters(it, from, will) {
@@ -61,14 +70,5 @@ func (p *planner) planSchedule(ctx context.Context, s Schedule) error {
 		_, err := schedules.Set(ctx, s.Name, to)
 		return s.blame(scheduleKind, err)
 	})
-	return nil
-}
-
-// checkTarget refuses a queue that is not declared, since a configuration must also do for an empty broker.
-func (p *planner) checkTarget(namespace, queue, setting string) error {
-	target := Entry{Namespace: namespace, Name: queue}.item(queueKind)
-	if queue == "" || slices.ContainsFunc(p.Lists.Queues, func(q Queue) bool { return q.item(queueKind) == target }) {
-		return nil
-	}
-	return api.ErrInvalid.Withf("%s names %s, which is not among the queues: list it there, or check its name", setting, target)
+	return p.broker.Space(s.Namespace).CheckSchedule(ctx, s.Name, to)
 }

@@ -15,11 +15,12 @@ type settings map[string]string
 
 // form is the shapes that have settings.
 type form interface {
-	jsonform.RoleConfig | jsonform.ExchangeConfig | jsonform.TopicConfig | jsonform.QueueConfig | jsonform.ScheduleConfig
+	jsonform.RoleConfig | jsonform.ExchangeConfig | jsonform.TopicConfig | jsonform.QueueConfig | jsonform.ScheduleConfig |
+		jsonform.SubjectConfig | jsonform.AMQPDeclaration | jsonform.NamespaceConfig
 }
 
 // nested are the objects whose fields are each a setting, such as "backoff.max".
-var nested = []string{"backoff", "push", "config"}
+var nested = []string{"backoff", "push", "config", "schemas", "quotas"}
 
 // secrets are the settings that a broker does not report, and that a plan does not repeat.
 var secrets = []string{"push.secret", "push.headers"}

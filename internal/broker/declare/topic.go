@@ -14,7 +14,7 @@ import (
 func topicSettings(c api.TopicConfig) settings { return settingsOf(jsonform.FromTopicConfig(c)) }
 
 func (p *planner) planTopic(ctx context.Context, t Topic) error {
-	it, space := t.item(topicKind), p.broker.Namespace(t.Namespace)
+	it, space := t.item(topicKind), p.broker.Space(t.Namespace)
 	own := topicSettings(t.Config)
 	given := topicSettings(p.Lists.TopicDefaults).with(own, own.names())
 	wanted, err := configOf[api.TopicConfig, jsonform.TopicConfig](given)
@@ -25,17 +25,14 @@ func (p *planner) planTopic(ctx context.Context, t Topic) error {
 	given = given.with(own, []string{"partitions"})
 	changed := slices.DeleteFunc(p.say(it, given), func(name string) bool { return name == "partitions" && own[name] == "" })
 
-	var info api.TopicInfo
-	topic, err := space.Topic(ctx, t.Name)
-	if err == nil {
-		info, err = topic.Info(ctx)
-	}
+	info, err := topicInfo(ctx, space, t.Name)
 	if errors.Is(err, api.ErrNotFound) {
 		if p.creates(it, len(changed) > 0) {
 			p.step(func(ctx context.Context) error {
 				_, err := space.CreateTopic(ctx, t.Name, wanted)
 				return t.blame(topicKind, unless(api.ErrExists, err))
 			})
+			return space.CheckNewTopic(t.Name, wanted)
 		}
 		return nil
 	} else if err != nil {
@@ -60,8 +57,47 @@ func (p *planner) planTopic(ctx context.Context, t Topic) error {
 	will := topicSettings(to)
 	if p.alters(it, topicSettings(info.Config), will) {
 		p.discards(it, topicSettings(info.Config), will, loss.OfTopic(info, to))
-		p.step(func(ctx context.Context) error { return t.blame(topicKind, topic.Alter(ctx, change)) })
+		if err := space.MayManageTopic(t.Name); err != nil {
+			return err
+		}
+		p.step(func(ctx context.Context) error {
+			topic, err := space.Topic(ctx, t.Name)
+			if err == nil {
+				err = topic.Alter(ctx, change)
+			}
+			return t.blame(topicKind, err)
+		})
 	}
 	p.compare(it, will, will.with(given, given.names()))
 	return nil
+}
+
+func topicInfo(ctx context.Context, space api.Broker, name string) (api.TopicInfo, error) {
+	topic, err := space.Topic(ctx, name)
+	if err != nil {
+		return api.TopicInfo{}, err
+	}
+	return topic.Info(ctx)
+}
+
+// pruneTopic deletes none of the messages that a queue still needs, or that come after a plan which found none.
+func (p *planner) pruneTopic(ctx context.Context, it item) error {
+	_, namespace, name := it.parts()
+	space := p.broker.Space(namespace)
+	info, err := topicInfo(ctx, space, name)
+	if prune, err := p.prunes(it, err); !prune {
+		return err
+	}
+	lost := loss.OfDeletedTopic(info)
+	p.deletes(it)
+	p.discards(it, settings{listed: "true"}, nil, lost)
+	p.step(func(ctx context.Context) error {
+		err := space.DeleteTopic(ctx, name, api.DeleteTopicOptions{IfEmpty: lost == ""})
+		if errors.Is(err, api.ErrTopicInUse) {
+			p.keeps(it, "queues still need its messages")
+			return nil
+		}
+		return it.blame(unless(api.ErrNotFound, err))
+	})
+	return space.MayManageTopic(name)
 }

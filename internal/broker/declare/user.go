@@ -30,9 +30,12 @@ func (p *planner) hashOf(password string, known ...string) string {
 
 func (p *planner) isOverridden(user string) bool { return user == AdminName && p.AdminPassword != "" }
 
-func (p *planner) planUser(a *accounts, u api.UserConfig) {
+func (p *planner) planUser(a *accounts, u api.UserConfig) error {
 	if p.isOverridden(u.Name) {
-		return
+		return nil
+	}
+	if err := cmp.Or(refusePlaceholders(u.Password), p.broker.CheckUser(u)); err != nil {
+		return err
 	}
 	it, stored := itemOf(userKind, "", u.Name), p.broker.PasswordHash(u.Name)
 	given := settings{roleSetting: u.Role}
@@ -48,7 +51,7 @@ func (p *planner) planUser(a *accounts, u api.UserConfig) {
 		if p.creates(it, len(changed) > 0) {
 			a.setUser(u.Name, given)
 		}
-		return
+		return nil
 	}
 
 	if p.isFirst() {
@@ -60,7 +63,7 @@ func (p *planner) planUser(a *accounts, u api.UserConfig) {
 	from := settings{roleSetting: role, passwordSetting: string(stored)}
 	will := from.with(given, changed)
 	if stored != "" && will[passwordSetting] == "" {
-		if slices.Contains(declared, string(stored)) || slices.Contains(declared, inDoubt) {
+		if p.isApply() || slices.Contains(declared, string(stored)) || slices.Contains(declared, inDoubt) {
 			p.step(func(ctx context.Context) error { return unless(api.ErrNotFound, p.broker.DeletePassword(ctx, u.Name)) })
 		} else {
 			will[passwordSetting] = string(stored)
@@ -71,6 +74,7 @@ func (p *planner) planUser(a *accounts, u api.UserConfig) {
 		a.setUser(u.Name, settings{}.with(will, from.differences(will)))
 	}
 	p.compare(it, will, will.with(given, given.names()))
+	return nil
 }
 
 // setUser leaves alone what is not given.
@@ -85,7 +89,8 @@ func (p *planner) planRemovedUsers(a *accounts) (names []string) {
 		p.said[admin] = p.last[admin] // what the lists say of it waits until they decide again
 	}
 	for _, it := range p.removed(userKind) {
-		if _, exists := a.users[it.fullName()]; exists {
+		_, exists := a.users[it.fullName()]
+		if p.prunesIf(it, exists) {
 			p.deletes(it)
 			delete(a.users, it.fullName())
 			names = append(names, it.fullName())
@@ -103,11 +108,10 @@ func (p *planner) planAdmin(a *accounts) string {
 	known := slices.Collect(maps.Values(p.memory.AdminPasswords))
 	stored := string(p.broker.PasswordHash(AdminName))
 	hash := p.hashOf(p.AdminPassword, append(slices.Clip(known), stored)...)
-	hasAdmin := slices.ContainsFunc(slices.Collect(maps.Values(a.users)), func(role string) bool { return a.roles[role].Admin })
 	it := itemOf(userKind, "", AdminName)
 	switch {
 	case hash == stored && a.users[AdminName] == api.AdminRole:
-	case hasAdmin && slices.Contains(known, hash):
+	case a.hasAdmin() && slices.Contains(known, hash):
 		p.Differences = append(p.Differences, fmt.Sprintf("%s has been changed since FANLOG_ADMIN_PASSWORD made it: to reset it, give that a new password", it))
 	default:
 		a.setUser(AdminName, settings{roleSetting: api.AdminRole, passwordSetting: hash})

@@ -27,6 +27,7 @@ type Inspector struct {
 	connections func() int
 	limits      api.Limits
 	started     time.Time
+	history     history
 
 	mu sync.Mutex
 	// reported has the totals that the last metrics gave for each namespace.
@@ -38,11 +39,25 @@ type Traffic struct {
 	Published, Refused   atomic.Int64
 	Requests, Unanswered atomic.Int64
 	Publishes            shard.Stopwatch
+	// byDoor has an *atomic.Int64 under the name of each.
+	byDoor sync.Map
+}
+
+// OfDoor returns the count of the valid messages that a door's clients have published.
+func (t *Traffic) OfDoor(name string) *atomic.Int64 {
+	count, known := t.byDoor.Load(name)
+	if !known {
+		count, _ = t.byDoor.LoadOrStore(name, new(atomic.Int64))
+	}
+	return count.(*atomic.Int64)
 }
 
 // New is given the broker's subscriptions, and a count of its connections.
 func New(s *shard.Shard, hub *live.Hub, connections func() int, limits api.Limits) *Inspector {
-	return &Inspector{shard: s, hub: hub, connections: connections, limits: limits, started: s.Now().Time()}
+	in := &Inspector{shard: s, hub: hub, connections: connections, limits: limits, started: s.Now().Time()}
+	in.history.queues = roster{limit: MaxQueueHistories, series: map[objectName]*series{}}
+	in.history.groups = roster{limit: MaxGroupHistories, series: map[objectName]*series{}}
+	return in
 }
 
 func (in *Inspector) view(ctx context.Context, namespace string, read func(shard.View, machine.Namespace) error) error {

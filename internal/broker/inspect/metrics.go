@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -18,6 +19,8 @@ type Metrics struct {
 	// Refused counts the messages that a full queue or disk, or any other fault
 	// after their checks, has turned away.
 	Refused int64
+	// PublishedByDoor counts valid messages, refused or not.
+	PublishedByDoor map[string]int64
 	// Requests counts those that were published and have ended, and Unanswered those that ended without a reply.
 	Requests, Unanswered int64
 	Deleted              shard.Deleted
@@ -96,7 +99,10 @@ func (in *Inspector) Metrics(ctx context.Context, limit int) (m Metrics, err err
 	if err != nil {
 		return m, err
 	}
-	m.Holds = in.shard.Holds()
+	m.Holds, m.PublishedByDoor = in.shard.Holds(), map[string]int64{}
+	for door, count := range in.Traffic.byDoor.Range {
+		m.PublishedByDoor[door.(string)] = count.(*atomic.Int64).Load()
+	}
 	m.Requests, m.Unanswered = in.Traffic.Requests.Load(), in.Traffic.Unanswered.Load()
 	m.Refused, m.Publishes, m.Syncs = in.Traffic.Refused.Load(), in.Traffic.Publishes.Read(), in.shard.Syncs()
 	m.Buffers, m.MemoryBytes = in.hub.Pool.Usage(), in.limits.MemoryBytes

@@ -230,7 +230,7 @@ func (c *conn) open(who *auth.Identity) error {
 	if err := c.seat.Take(c.guard); err != nil {
 		return exceptionOf(notAllowed.with("quota_exceeded: %v", err), connectionOpen)
 	}
-	c.session, c.id, c.in.deadline = b.NewSession(who), rand.Uint64()|1, time.Time{}
+	c.session, c.id, c.in.deadline = b.NewSession(who).Through("amqp"), rand.Uint64()|1, time.Time{}
 	c.send(c.method(0, connectionOpen.ok()).shortString(""))
 	return nil
 }

@@ -156,6 +156,9 @@ var accessTable = map[string]struct {
 	"GET /quotas":                {users, ""},
 	"PUT /quotas":                {admins, `{"queues": 100}`},
 	"GET /status":                {users, ""},
+	"GET /history":               {owners, "?queue=NAME"},
+	"GET /definitions":           {users, ""},
+	"POST /definitions":          {owners, `{"queues": [{"name": "NAME", "lease": "1m"}]}`},
 	"GET /metrics":               {admins, ""},
 	"GET /debug/pprof/{profile}": {admins, ""},
 

@@ -38,6 +38,8 @@ type Options struct {
 	Ready func() error
 	// MQTT, if set, serves the WebSockets of /mqtt, whose clients log in by MQTT.
 	MQTT http.Handler
+	// Doors are the server's listeners, for the metrics.
+	Doors []*metrics.Door
 	// KeepAlive is how long a subscription's stream may be silent (15s).
 	KeepAlive time.Duration
 	// StallTimeout is how long a client may leave its body unsent, or its
@@ -91,7 +93,7 @@ func New(b *broker.Broker, o Options) http.Handler {
 	o.StallTimeout = cmp.Or(o.StallTimeout, 30*time.Second)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	return &door{
-		Options: o, broker: b, guard: newGuard(o.CORSOrigins), metrics: metrics.Handler(b, o.Logger),
+		Options: o, broker: b, guard: newGuard(o.CORSOrigins), metrics: metrics.Handler(b, o.Logger, o.Doors...),
 		clients: clientlog.New("HTTP", o.Logger),
 		openAPI: sync.OnceValues(func() ([]byte, error) { return describe(routes) }),
 	}

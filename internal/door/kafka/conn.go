@@ -65,7 +65,7 @@ type conn struct {
 const doorName = "kafka"
 
 func newConn(s *Server, socket net.Conn) *conn {
-	c := &conn{server: s, socket: socket, in: bufio.NewReaderSize(socket, readBufferBytes), session: s.broker.NewSession(s.broker.Auth().AnonymousAt(doorName, socket.RemoteAddr().String()))}
+	c := &conn{server: s, socket: socket, in: bufio.NewReaderSize(socket, readBufferBytes), session: s.broker.NewSession(s.broker.Auth().AnonymousAt(doorName, socket.RemoteAddr().String())).Through("kafka")}
 	c.out = outbox.New(socket, s.broker.Buffers(), maxOwedBytes, c.cutOff)
 	c.request = s.broker.Buffers().NewRequest(c.out.Holder())
 	c.open, c.end = context.WithCancelCause(budget.With(s.Serving, c.request))

@@ -28,15 +28,18 @@ const MaxLabelled = 500
 const scrapeTimeout = 30 * time.Second
 
 // Handler serves the metrics from a registry of its own. It checks no access.
-func Handler(b *broker.Broker, logger *slog.Logger) http.Handler {
+func Handler(b *broker.Broker, logger *slog.Logger, doors ...*Door) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{b}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{b, doors}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn), MaxRequestsInFlight: 4,
 	})
 }
 
-type collector struct{ broker *broker.Broker }
+type collector struct {
+	broker *broker.Broker
+	doors  []*Door
+}
 
 // Describe sends nothing, since which series exist depends on the broker's state.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -53,6 +56,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	s := scrape{out: out}
+	s.doors(c.doors)
 	if between {
 		s.cluster(cluster)
 		return

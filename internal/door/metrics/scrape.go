@@ -67,6 +67,7 @@ func (s scrape) server(m *inspect.Metrics) {
 	counter(s, "refused_messages", "Valid messages turned away, as by a full queue or disk.", m.Refused)
 	counter(s, "quota_throttled_publishes", "Publishes that the rate of a namespace or a user has slowed.", m.Quotas.Throttled)
 	counter(s, "quota_refusals", "Publishes and connections that the quota of a namespace or a user has refused.", m.Quotas.Refused)
+	split(s, counter, "door_published_messages", "Valid messages that a door's clients have published, refused or not.", "door", m.PublishedByDoor)
 	counter(s, "requests", "Requests that have waited for a reply.", m.Requests)
 	counter(s, "unanswered_requests", "Requests that got no reply.", m.Unanswered)
 	counter(s, "subscriber_dropped_messages", "Messages that live subscriptions had no room for.", m.SubscriberDrops)

@@ -41,7 +41,7 @@ func (c *conn) connect(from origin) (leave func(), err error) {
 	if c.peer.Version == packet.V5 {
 		stop = mqttsession.StopAtQoS0
 	}
-	c.session = c.server.broker.NewSession(id)
+	c.session = c.server.broker.NewSession(id).Through("mqtt")
 	c.client = c.server.sessions.Client(c.session, c.namespace, stop)
 	resumed, err := c.openSession(&request)
 	if err != nil {

@@ -34,7 +34,7 @@ var accessTable = map[audience][]string{
 		"PING", "ECHO a", "INFO", "CLIENT ID", "SELECT 0", "COMMAND", "UNSUBSCRIBE", "PUNSUBSCRIBE", "FL.WHOAMI",
 		"FL.PACKING 2", "FL.RECEIVE", "FL.UNSUBSCRIBE", "FL.UNTIE default mine c", "FL.NAMESPACE.LIST", "CONSUMER.LIST",
 		"FL.QUEUE.LIST default", "FL.QUEUE.WITHFILTER default theirs/#", "FL.TOPIC.LIST default", "FL.GROUP.LIST default",
-		"FL.SCHEMA.SUBJECTS default", "FL.SCHEDULE.LIST default", "FL.EXCHANGE.LIST default", "FL.STATUS default", "FL.QUOTAS.GET default",
+		"FL.SCHEMA.SUBJECTS default", "FL.SCHEDULE.LIST default", "FL.EXCHANGE.LIST default", "FL.STATUS default", "FL.DEFINITIONS.EXPORT", "FL.QUOTAS.GET default",
 	},
 	owners: {
 		"PUBLISH NAME/a v", "SUBSCRIBE NAME/a", "PSUBSCRIBE NAME/*",
@@ -47,6 +47,7 @@ var accessTable = map[audience][]string{
 
 		"FL.PUBLISH default MESSAGES", "FL.REQUEST default MESSAGES 1ms", `FL.SUBSCRIBE default {"filters":["NAME/#"]}`, `FL.WHY default {"topic":"NAME"}`,
 		`FL.RETAINED.LIST default {"filter":"NAME/#"}`, `FL.RETAINED.DELETE default {"filter":"NAME/#"}`,
+		`FL.HISTORY default {"queue":"NAME"}`, `FL.DEFINITIONS.APPLY {"queues":[{"name":"NAME","lease":"1m"}]}`,
 		"FL.PULL default NAME", "FL.TIE default NAME c", "FL.LEAVE default NAME c",
 		"FL.COMPLETE default NAME RECEIPTS", "FL.COMPLETE default mine RECEIPTS PUBLISH MESSAGES", "FL.FAIL default NAME RECEIPTS why",
 		"FL.RELEASE default NAME RECEIPTS", "FL.EXTEND default NAME RECEIPTS",

@@ -77,7 +77,7 @@ type conn struct {
 }
 
 func newConn(s *Server, socket net.Conn, id int64) *conn {
-	c := &conn{server: s, socket: socket, session: s.broker.NewSession(s.broker.Auth().Anonymous()), homeName: api.DefaultNamespace, id: id}
+	c := &conn{server: s, socket: socket, session: s.broker.NewSession(s.broker.Auth().Anonymous()).Through("resp"), homeName: api.DefaultNamespace, id: id}
 	c.out = outbox.New(socket, s.broker.Buffers(), outboxBytes, func(err error) {
 		if errors.Is(err, api.ErrUnavailable) {
 			s.Clients.Closed(socket.RemoteAddr().String(), "", err)

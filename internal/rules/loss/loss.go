@@ -61,6 +61,26 @@ func OfTopic(t api.TopicInfo, to api.TopicConfig) string {
 	return ""
 }
 
+// OfDeletedQueue tells what deleting a queue would cost.
+func OfDeletedQueue(q api.QueueInfo) string {
+	if q.Counts.Unfinished() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("deleting queue %q discards its %s", q.Name, count(q.Counts.Unfinished(), "unfinished message"))
+}
+
+// OfDeletedTopic tells what deleting a topic would cost.
+func OfDeletedTopic(t api.TopicInfo) string {
+	var held int64
+	for _, p := range t.Partitions {
+		held += p.Messages
+	}
+	if held == 0 {
+		return ""
+	}
+	return fmt.Sprintf("deleting topic %q discards its %s", t.Name, count(held, "message"))
+}
+
 // KeepsMore reports whether a setting, named as in JSON, changes so as to keep messages for longer.
 func KeepsMore[C any](table setting.Table[C], path string, from, to C) bool {
 	r := table.Find(path)

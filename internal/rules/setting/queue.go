@@ -136,6 +136,18 @@ func ResolveQueue(c, defaults api.QueueConfig) (api.QueueConfig, error) {
 	return c, cmp.Or(Queue.check(&c), checkTogether(&c))
 }
 
+// InheritQueue lays the settings that are given over defaults that are given, and resolves neither.
+func InheritQueue(c, defaults api.QueueConfig) api.QueueConfig {
+	if c.Backoff != (api.Backoff{}) {
+		defaults.Backoff = api.Backoff{}
+	}
+	if cmp.Or(c.Order, defaults.Order) != api.OrderKey {
+		defaults.OnFailure = ""
+	}
+	Queue.Inherit(&c, &defaults)
+	return c
+}
+
 func checkTogether(c *api.QueueConfig) error {
 	switch {
 	case c.Kind == api.KindEndpoint && len(c.Filters) > 1:

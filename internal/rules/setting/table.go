@@ -36,6 +36,15 @@ func (t Table[C]) Find(path string) *Row[C] {
 	return nil
 }
 
+// Inherit takes the settings that are zero from defaults, as they are written there.
+func (t Table[C]) Inherit(c, defaults *C) {
+	for i := range t {
+		if r := &t[i]; r.Type != List && r.Get(c).IsZero() {
+			r.Set(c, r.Get(defaults))
+		}
+	}
+}
+
 // fill takes the settings that are zero from defaults.
 func (t Table[C]) fill(c, defaults *C) {
 	for i := range t {
