@@ -98,6 +98,7 @@ func (l *Ledger) Admit(t *Tenant, store Store) (*Claim, error) {
 		full, used = m.firstFull(t, store)
 	}
 	if full == nil {
+		m.forgetApplied()
 		claim := &Claim{bytes: store.Bytes}
 		m.added, m.claims = m.added+store.Bytes, append(m.claims, claim)
 		return claim, nil
@@ -106,6 +107,13 @@ func (l *Ledger) Admit(t *Tenant, store Store) (*Claim, error) {
 	defer l.mu.Unlock()
 	return nil, l.refuse(full.Key, "stores %d bytes, and %d more would pass its quota stored_bytes of %s: consume or purge queues, shorten retention, or have an admin raise the quota",
 		used, store.Bytes, size.Text(full.StoredBytes))
+}
+
+// forgetApplied lets go of the oldest claims, which would keep their publishes in memory. Their bytes stay added.
+func (m *meter) forgetApplied() {
+	for len(m.claims) > 0 && m.claims[0].isOver() {
+		m.claims[0], m.claims = nil, m.claims[1:]
+	}
 }
 
 func (m *meter) measure(take func() (Survey, error)) error {

@@ -38,6 +38,7 @@ func (w *world) startClients() {
 		"reader": (*client).look,
 		"group":  (*client).follow,
 		"table":  newTableWriter(),
+		"tenant": newTenant(),
 		"asker":  (*client).askQuestion,
 		"answer": (*client).answerQuestion,
 	} {

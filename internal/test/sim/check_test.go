@@ -64,7 +64,7 @@ func (w *world) check(v view) error {
 	}
 	for _, sp := range w.spaces {
 		v.Broker = v.Namespace(sp.name)
-		if err := cmp.Or(v.checkQueues(sp), v.checkBindings(sp), v.checkTopics(sp)); err != nil {
+		if err := cmp.Or(v.checkQueues(sp), v.checkBindings(sp), v.checkTopics(sp), v.checkQuotas(sp)); err != nil {
 			return fmt.Errorf("in %s: %w", sp.name, err)
 		}
 		if !v.thorough {

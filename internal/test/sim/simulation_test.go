@@ -109,6 +109,7 @@ var actions = []action{
 	{2, (*simulation).commit},
 	{1, (*simulation).deleteGroup},
 	{1, (*simulation).deleteNamespace},
+	{1, (*simulation).setQuotas},
 	{10, (*simulation).passTime},
 	{3, (*simulation).idle},
 	{1, (*simulation).jumpClock},

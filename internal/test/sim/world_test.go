@@ -45,6 +45,7 @@ type space struct {
 	dedup    map[string]memo
 	retained map[string]retained
 	schemas  registry
+	quotas   api.Quotas
 }
 
 func newWorld() *world {
