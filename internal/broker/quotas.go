@@ -156,9 +156,23 @@ func (g Guard) claimRoom(ctx context.Context, d *preparedPublish, carrier machin
 	if !d.wanted || isOwed(carrier) || !slices.ContainsFunc(d.messages, takesRoom) {
 		return nil, nil
 	}
+	if g.n.b.shard.IsReplica() && !d.mayBeStored(ctx) { // in a cluster, the others go through the journal too
+		return nil, nil
+	}
 	return g.n.b.ledger.Admit(&t, quota.Store{Bytes: int64(d.bytes), Feeds: g.feeds, Survey: func() (quota.Survey, error) {
 		return g.n.b.inspector.Holdings(g.n.b.shard.Provisional(ctx), g.n.name)
 	}})
+}
+
+// mayBeStored is false if only subscriptions can get the messages.
+func (d *preparedPublish) mayBeStored(ctx context.Context) bool {
+	stored := d.placements != nil
+	for i := 0; !stored && i < len(d.messages); i += maxRoutedAtOnce {
+		part := preparedPublish{messages: d.messages[i:min(len(d.messages), i+maxRoutedAtOnce)]}
+		wanted, err := fromCatalog(d.namespace.b.shard.Provisional(ctx), d.namespace, func(s machine.Namespace) (bool, error) { return part.isWanted(s), nil })
+		stored = wanted || err != nil
+	}
+	return stored
 }
 
 // isOwed tells the publishes that no quota refuses: a will, which was accepted with its

@@ -137,9 +137,7 @@ func (c *conn) become(who *auth.Identity, namespace string) error {
 	if _, err := g.Topics(c.ctx, api.Page{Limit: 1}); err != nil { // which judges the name, and the right to it
 		return err
 	}
-	if err := c.seat.Take(g); err != nil {
-		return err
-	}
+	c.seat.Leave() // its next request takes another
 	c.session.Become(who)
 	c.login, c.sasl, c.namespace = loggedIn, nil, strings.Clone(namespace)
 	c.setReadDeadline(time.Time{})
