@@ -195,7 +195,7 @@ func TestExpiryEndsOpenConnectionsUnlessTheyAreRenewed(t *testing.T) {
 		})
 	}()
 
-	if _, body := requestWith(t, s, brief, "GET", "/subscribe?filter=none"); !strings.Contains(body, "expired") {
+	if _, body := requestWith(t, s, brief, "GET", "/subscribe?filter=none"); !strings.HasSuffix(body, ": closed\n\n") {
 		t.Errorf("the stream ends with %q", body)
 	}
 	<-closed

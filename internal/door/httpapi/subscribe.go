@@ -55,7 +55,7 @@ func subscribe(c *call, q jsonform.SubscribeQuery) (out jsonform.Record, err err
 	c.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds the events back
 	events := eventStream{call: c, subscription: subscription, records: make([]api.Record, 64)}
 	cause := events.run(ctx)
-	if refusal, ok := errors.AsType[*api.Error](context.Cause(ctx)); ok && !refusal.Is(api.ErrClosed) {
+	if refusal, ok := errors.AsType[*api.Error](context.Cause(ctx)); (ok && !refusal.Is(api.ErrClosed)) || errors.Is(cause, api.ErrUnauthenticated) {
 		_, _ = c.Write([]byte(": closed\n\n")) // the stream ends either way
 	}
 	_ = c.control.SetWriteDeadline(time.Now().Add(time.Second)) // for the end of the stream
