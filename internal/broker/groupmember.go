@@ -25,6 +25,7 @@ const (
 )
 
 func (h groupHandle) Join(ctx context.Context, o api.JoinOptions) (membership api.Membership, err error) {
+	o.Topics = slices.Compact(slices.Sorted(slices.Values(o.Topics)))
 	if err := h.mayUse(ctx, o.Topics...); err != nil {
 		return membership, err
 	}
@@ -43,12 +44,16 @@ func (h groupHandle) Join(ctx context.Context, o api.JoinOptions) (membership ap
 			return g.Members.CheckJoin()
 		}
 		if missing != nil && o.FromLatest {
-			op.FromLatest = slices.Clone(o.Topics)
+			op.FromLatest = o.Topics
 		}
 		if v.Format() >= format.V2 {
-			op.Topics = slices.Clone(o.Topics)
+			op.Topics = o.Topics
 		}
-		return countPartitions(s, o.Topics, applicant.Topics)
+		members := coordinator.New(h.name, 0)
+		if missing == nil {
+			members = g.Members
+		}
+		return cmp.Or(countPartitions(s, o.Topics, applicant.Topics), members.CheckRoom(applicant))
 	})
 	if err == nil {
 		err = h.b.shard.Do(ctx, op)
@@ -57,7 +62,7 @@ func (h groupHandle) Join(ctx context.Context, o api.JoinOptions) (membership ap
 		return api.Membership{}, err
 	}
 	err = h.report(ctx, func(_ shard.View, g shard.Group) error {
-		if err := cmp.Or(g.Members.CheckJoin(), checkMemberLimit(g), countPartitions(g.Namespace(), o.Topics, applicant.Topics)); err != nil {
+		if err := cmp.Or(g.Members.CheckJoin(), checkMemberLimit(g), countPartitions(g.Namespace(), o.Topics, applicant.Topics), g.Members.CheckRoom(applicant)); err != nil {
 			return err
 		}
 		membership = g.Members.Join(h.b.Now(), applicant)

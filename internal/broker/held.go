@@ -146,8 +146,43 @@ func (s *Settlements) take() []machine.QueueSettlement {
 }
 
 // SettleHeld proposes settlements and empties them. It takes no sync, and no right beyond having been given the deliveries.
+// Many go in steps, of which it returns the last.
 func (s *Session) SettleHeld(settlements *Settlements) *Pending {
-	return Proposed(s.b.shard.Propose(&machine.TransactionOp{Settlements: settlements.take()}))
+	rest := settlements.take()
+	// The odd ones come first, since a short step would pass the others.
+	for left := machine.CountSettled(rest); left > settledInAStep; {
+		count := (left-1)%settledInAStep + 1
+		var step []machine.QueueSettlement
+		step, rest = cutSettlements(rest, count)
+		s.b.shard.Propose(&machine.TransactionOp{Settlements: step})
+		left -= count
+	}
+	return Proposed(s.b.shard.Propose(&machine.TransactionOp{Settlements: rest}))
+}
+
+// settledInAStep is enough to have a [machine.Cost].
+const settledInAStep = api.MaxPull + 1
+
+// cutSettlements takes so many deliveries off the front of a list that has more.
+func cutSettlements(list []machine.QueueSettlement, count int) (front, rest []machine.QueueSettlement) {
+	for count > 0 {
+		from, taken := &list[0], list[0]
+		taken.Receipts = nil
+		for count > 0 && len(from.Receipts) > 0 {
+			r := from.Receipts[0]
+			r.End = min(r.End, r.First+queue.DeliverySeq(count))
+			taken.Receipts, count = append(taken.Receipts, r), count-int(r.End-r.First)
+			from.Receipts[0].First = r.End
+			if r.End == from.Receipts[0].End {
+				from.Receipts = from.Receipts[1:]
+			}
+		}
+		front = append(front, taken)
+		if len(from.Receipts) == 0 {
+			list = list[1:]
+		}
+	}
+	return front, list
 }
 
 // Transact is SettleHeld with messages to publish: all of that is on disk when it is answered, or none is done.

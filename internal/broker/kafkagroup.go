@@ -69,8 +69,11 @@ func (k KafkaGroup) Join(ctx context.Context, c coordinator.Candidate) (round *c
 	}
 	c.RebalanceTimeout = min(c.RebalanceTimeout, maxSession)
 	joined := false
-	err = k.await(ctx, c.KafkaMember, func(_ shard.View, g shard.Group) (done bool, err error) {
+	err = k.await(ctx, c.KafkaMember, func(v shard.View, g shard.Group) (done bool, err error) {
 		if !joined {
+			if err := v.AdmitMemberBytes(c.Footprint()); err != nil {
+				return false, err
+			}
 			if err := g.Members.KafkaJoin(k.h.b.Now(), c); err != nil {
 				return false, err
 			}
@@ -88,12 +91,19 @@ func (k KafkaGroup) Sync(ctx context.Context, who coordinator.KafkaMember, gener
 	if err := k.h.mayUse(ctx); err != nil {
 		return nil, err
 	}
+	largest, bytes := 0, 0
 	for _, s := range shares {
+		largest, bytes = max(largest, s.Footprint()), bytes+s.Footprint()
 		if len(s.Opaque) > maxMemberBytes {
 			return nil, api.ErrInvalid.Withf("a member's assignment is larger than %s: deal it fewer partitions", size.Text(maxMemberBytes))
 		}
 	}
-	err = k.await(ctx, who, func(_ shard.View, g shard.Group) (done bool, err error) {
+	err = k.await(ctx, who, func(v shard.View, g shard.Group) (done bool, err error) {
+		if largest > shard.FreeMemberBytes {
+			if err := v.AdmitMemberBytes(bytes); err != nil {
+				return false, err
+			}
+		}
 		share, done, err = g.Members.Sync(k.h.b.Now(), who, generation, shares)
 		return done, err
 	})
@@ -111,6 +121,8 @@ func (k KafkaGroup) await(ctx context.Context, who coordinator.KafkaMember, try 
 			done, err = try(v, g)
 			if phase != g.Members.Phase() || generation != g.Members.Generation() {
 				g.Rebalanced()
+			} else {
+				g.Weigh()
 			}
 			unwatch = v.WatchGroup(g, wake)
 			return err

@@ -45,6 +45,9 @@ func (p *Pending) Ready() bool {
 	}
 }
 
+// MayBePassed reports whether later calls may take effect first, unless the same is true of them.
+func (p *Pending) MayBePassed() bool { return p.call != nil && p.call.IsCostly() }
+
 // Wait returns the answer: a result for each message that was published.
 func (p *Pending) Wait(ctx context.Context) ([]api.PublishResult, error) {
 	if p.call == nil {

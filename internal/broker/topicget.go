@@ -30,7 +30,7 @@ func (h topicHandle) Get(ctx context.Context, key []byte) (api.Record, error) {
 		return api.Record{}, api.ErrNotFound.Withf("key %.256q of topic %q has been deleted, by the tombstone at offset %d of partition %d", key, h.name, r.Offset, r.Partition)
 	}
 	request := budget.From(ctx)
-	if err := request.Need(ctx, len(r.Value)+request.EncodedSize(r.Value)); err != nil {
+	if err := request.NeedToDeliver(ctx, len(r.Value)+request.EncodedSize(r.Value)); err != nil {
 		return api.Record{}, err
 	}
 	return r, nil

@@ -14,8 +14,12 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
-// MaxBindings bounds those of a namespace. Apply depends on it, so only a new format can change it.
-const MaxBindings = 250_000
+// Apply depends on these limits of a namespace, so only a new format can change them.
+const (
+	MaxBindings = 250_000
+	// MaxCascading bounds the bindings between exchanges of which one deletes itself, since one change can end them all.
+	MaxCascading = 20_000
+)
 
 // Binding is an [api.Binding] with its source. Its arguments are sorted, and their values are JSON.
 type Binding struct {
@@ -76,6 +80,11 @@ func (k *selectorKey) inbound() *bindingSet {
 	return &k.exchange.inbound
 }
 
+// cascades reports whether the binding can pass a deletion on.
+func (b *bindingState) cascades() bool {
+	return b.exchange != nil && (b.exchange.AutoDelete || b.source.AutoDelete)
+}
+
 // resolve finds a binding's ends, and compiles it.
 func (s *namespaceState) resolve(binding Binding) (b *bindingState, selector *route.Selector, err error) {
 	b = &bindingState{Binding: binding}
@@ -102,6 +111,9 @@ func (t *exchangeTable) link(b *bindingState, selector *route.Selector) {
 	x := b.source
 	x.bindings.Set(b.identity(), b)
 	t.bindings++
+	if b.cascades() {
+		t.cascading++
+	}
 	inbound := b.inbound()
 	if *inbound == nil {
 		*inbound = bindingSet{}
@@ -128,6 +140,9 @@ func (t *exchangeTable) unlink(b *bindingState) {
 	x := b.source
 	x.bindings.Delete(b.identity())
 	t.bindings--
+	if b.cascades() {
+		t.cascading--
+	}
 	delete(*b.inbound(), b)
 	shared := x.selectors[b.selectorKey]
 	shared.bindings--
@@ -148,7 +163,7 @@ func (m *Machine) unbind(s *namespaceState, b *bindingState) {
 	if _, linked := (*b.inbound())[b]; !linked {
 		return
 	}
-	m.count(1)
+	m.count(bindingCost - 1) // and one for its key
 	m.state.Delete(b.key(s))
 	m.state.EditCatalog(func() { s.ownExchanges.unlink(b) })
 	if x := b.source; x.AutoDelete && x.bindings.Len() == 0 {
@@ -256,6 +271,8 @@ func (op *BindOp) check(s *namespaceState) error {
 		return api.ErrTooLarge.Withf("%q has reached the limit filters of %d bindings: cover several with a wildcard, or raise the limit", cmp.Or(b.Queue, b.Exchange), op.Limit)
 	case s.exchanges().bindings >= MaxBindings:
 		return api.ErrTooLarge.Withf("the namespace has reached the limit of %d bindings: remove some", MaxBindings)
+	case b.cascades() && s.exchanges().cascading >= MaxCascading:
+		return api.ErrTooLarge.Withf("the namespace has reached the limit of %d bindings between exchanges of which one has auto_delete: remove some, or do without auto_delete", MaxCascading)
 	}
 	return nil
 }

@@ -1,6 +1,9 @@
 package machine
 
-import "github.com/fanlog/fanlog/internal/storage/codec"
+import (
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/storage/codec"
+)
 
 // StepCost is that of one step of a long job.
 const StepCost = 4096
@@ -11,8 +14,27 @@ func Cost(op Op) int {
 	const least = 64
 	cost := 0
 	switch op := op.(type) {
-	case *SweepOp, *DeleteNamespaceOp, *DeleteTopicOp:
+	case *SweepOp, *DeleteNamespaceOp, *DeleteTopicOp, *DeleteExchangeOp, *DeleteSchemaOp, *DeleteGroupOp, *RegroupOp, *CompactOp:
 		cost = StepCost
+	case *DeleteQueueOp, *DropQueueOp: // which do not tell how large the queue is
+		cost = StepCost / 2
+	case *DeclareQueueOp:
+		cost = Cost(&op.CreateQueueOp)
+	case *ForwardOp:
+		cost = 4 * len(op.Claims)
+	case *ScheduleOp:
+		cost = op.To.bytes() / 64
+	case *TransactionOp:
+		// Nobody waits for an ack, so a pull's worth must keep its place.
+		if settled := CountSettled(op.Settlements); op.Answered || settled > api.MaxPull {
+			cost = settled
+		}
+	case *JoinGroupOp:
+		cost = 256 * len(op.Topics)
+	case *ResetGroupOp:
+		cost = len(op.Offsets)
+	case *DeleteOffsetsOp:
+		cost = len(op.Sources)
 	case *InjectOp:
 		cost = 4 * len(op.Runs)
 	case *CreateTopicOp:
@@ -34,12 +56,31 @@ func Cost(op Op) int {
 	return cost
 }
 
+// bindingCost is that of removing a binding.
+const bindingCost = 4
+
+// DeletionCost is a [Cost] for those who can look at the queue first.
+func (q QueueView) DeletionCost() int {
+	return 16 + 2*len(q.state.Filters) + bindingCost*len(q.state.bindings)
+}
+
+// bytes is about how many a schedule, which may be nil, has stored.
+func (s *Schedule) bytes() (bytes int) {
+	if s == nil {
+		return 0
+	}
+	for _, h := range s.Message.Headers {
+		bytes += len(h.Key) + len(h.Value)
+	}
+	return bytes + len(s.Message.Topic) + len(s.Message.Key) + len(s.Message.Value)
+}
+
 // Growth estimates the bytes that an operation adds to the state, unless it only publishes,
 // consumes or deletes.
 func Growth(op Op) int {
 	const object, partition = 256, 64
 	switch op := op.(type) {
-	case *CreateQueueOp, *AlterQueueOp, *RegisterSchemaOp, *ConfigureSchemasOp, *SetRoleOp, *SetUsersOp, *CreateTokenOp, *CreateExchangeOp, *InjectOp:
+	case *CreateQueueOp, *DeclareQueueOp, *AlterQueueOp, *RegisterSchemaOp, *ConfigureSchemasOp, *SetRoleOp, *SetUsersOp, *CreateTokenOp, *CreateExchangeOp, *InjectOp:
 		if alter, ok := op.(*AlterQueueOp); ok && len(alter.To.Filters) <= len(alter.From.Filters) {
 			return 0
 		}
@@ -48,6 +89,10 @@ func Growth(op Op) int {
 		return object + partition*op.Config.Partitions
 	case *AlterTopicOp:
 		return partition * max(op.To.Partitions-op.From.Partitions, 0)
+	case *ScheduleOp:
+		if op.To != nil && (op.Version == 0 || op.To.bytes() > smallBytes) {
+			return object + op.To.bytes()
+		}
 	case *BindOp:
 		if op.Add {
 			return object + len(codec.Encode(nil, op.code))
@@ -66,7 +111,7 @@ func Growth(op Op) int {
 	return 0
 }
 
-// smallBytes of will or of filters are part of how a device connects in order to consume.
+// smallBytes of will or of filters are part of how a device connects in order to consume. A schedule of that size can always be changed.
 const smallBytes = 4 << 10
 
 func (op *SubscribeSessionOp) growth() (bytes int) {

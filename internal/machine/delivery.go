@@ -122,22 +122,36 @@ func (op *LeaveOp) apply(m *Machine) error {
 // ErrNotLeased refuses a [SettleByIDOp].
 var ErrNotLeased = api.ErrLeaseLost.Withf("the message is not active or delayed in that queue: check its id, and pull it first")
 
-// SettleByIDOp is all steps of a sweep over a queue's leases. Those are bounded
-// and in memory, so the caller need not come back for each step.
+// SettleByIDOp is all steps of a sweep over a queue's few leases, or else acts on one that has been located.
 type SettleByIDOp SweepOp
 
-func (op *SettleByIDOp) code(c *codec.Coder) { (*SweepOp)(op).code(c) }
+func (op *SettleByIDOp) code(c *codec.Coder) {
+	(*SweepOp)(op).code(c)
+	if op.Sweep.Begun() {
+		c.Needs(format.V2)
+	}
+}
 
 func (op *SettleByIDOp) apply(m *Machine) error {
 	q := m.named(op.Queue)
-	for sweep := op.Sweep; q != nil && !sweep.Done(); {
-		if q.Step(m.now, &sweep) > 0 {
-			m.out.use(q, SettledByID, "")
-			m.touch(q)
-			return nil
+	if q == nil || !op.settle(q, m.now) {
+		return ErrNotLeased
+	}
+	m.out.use(q, SettledByID, "")
+	m.touch(q)
+	return nil
+}
+
+func (op *SettleByIDOp) settle(q *queueState, now record.Time) bool {
+	if op.Sweep.Begun() {
+		return q.ActOnLocated(now, op.Sweep)
+	}
+	for sweep := op.Sweep; !sweep.Done(); {
+		if q.Step(now, &sweep) > 0 {
+			return true
 		}
 	}
-	return ErrNotLeased
+	return false
 }
 
 // SweepOp is one step of a sweep. Its result is the sweep after that, and the number that it has met.

@@ -25,6 +25,8 @@ type exchangeTable struct {
 	topics *exchangeState // [api.TopicExchange]
 	// bindings counts all, and links the ways from one exchange to another.
 	bindings, links int
+	// cascading counts the bindings that [MaxCascading] bounds.
+	cascading int
 	// widest is the most queues that one exchange's bindings could ever give a message.
 	widest int
 }
@@ -155,7 +157,7 @@ func (op *CreateExchangeOp) apply(m *Machine) error {
 	return nil
 }
 
-// DeleteExchangeOp deletes an exchange, with the bindings from it and to it.
+// DeleteExchangeOp deletes an exchange, with the bindings from it and to it. Many bindings go in steps.
 type DeleteExchangeOp struct {
 	Namespace, Name string
 	IfUnused        bool
@@ -178,7 +180,15 @@ func (op *DeleteExchangeOp) apply(m *Machine) error {
 	case op.IfUnused && x.bindings.Len() > 0:
 		return api.ErrNotEmpty.Withf("exchange %q has bindings (%d): remove them, or delete without if_unused", op.Name, x.bindings.Len())
 	}
-	m.deleteExchange(s, x)
+	if x.bindings.Len() <= StepCost/bindingCost {
+		m.deleteExchange(s, x)
+		return nil
+	}
+	for range StepCost / bindingCost {
+		_, b, _ := x.bindings.Min()
+		m.unbind(s, b)
+	}
+	m.result.More = true
 	return nil
 }
 

@@ -137,8 +137,12 @@ func (op *DeleteOffsetsOp) apply(m *Machine) error {
 	if err != nil {
 		return err
 	}
+	done := map[record.Source]bool{}
 	for _, source := range op.Sources {
-		m.deleteOffset(g, source)
+		if !done[source] {
+			m.deleteOffset(g, source)
+		}
+		done[source] = true
 	}
 	return nil
 }

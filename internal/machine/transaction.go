@@ -20,6 +20,16 @@ type QueueSettlement struct {
 	queue.Settlement
 }
 
+// CountSettled counts the deliveries of some.
+func CountSettled(list []QueueSettlement) (count int) {
+	for i := range list {
+		for _, r := range list[i].Receipts {
+			count += int(r.End - r.First)
+		}
+	}
+	return count
+}
+
 func (op *TransactionOp) code(c *codec.Coder) {
 	codeOptional(c, &op.Publish, (*PublishOp).code)
 	codec.Slice(c, &op.Settlements, func(c *codec.Coder, s *QueueSettlement) {

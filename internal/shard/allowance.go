@@ -95,7 +95,7 @@ func (a *Allowance) Await() error {
 	if a.started {
 		return nil
 	}
-	if err := a.request.Need(a.ctx, a.lacked); err != nil {
+	if err := a.request.NeedToDeliver(a.ctx, a.lacked); err != nil {
 		return err
 	}
 	a.credit, a.lacked = a.credit+a.lacked, 0

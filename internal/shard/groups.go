@@ -2,6 +2,7 @@ package shard
 
 import (
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/machine"
 	coordinator "github.com/fanlog/fanlog/internal/machine/group"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -13,13 +14,16 @@ type groups struct {
 	of map[machine.Group]*membership
 	// active are those that have members.
 	active map[*membership]struct{}
+	bytes  int // the sum of theirs
 }
 
 type membership struct {
 	// Members deal the partitions. Whoever starts a new generation or phase calls Rebalanced.
-	Members  *coordinator.Group
-	all      *groups
-	watchers watchers
+	Members   *coordinator.Group
+	all       *groups
+	namespace string
+	watchers  watchers
+	bytes     int // see Weigh
 }
 
 // Group is a consumer group with its members. It may be used only until the read returns.
@@ -45,7 +49,7 @@ func (all *groups) open(g machine.GroupView) *membership {
 	}
 	m := all.of[g.Group]
 	if m == nil {
-		m = &membership{Members: coordinator.New(g.Name(), g.SavedGeneration()), all: all, watchers: watchers{}}
+		m = &membership{Members: coordinator.New(g.Name(), g.SavedGeneration()), all: all, namespace: g.NamespaceName(), watchers: watchers{}}
 		all.of[g.Group] = m
 	}
 	m.Members.Reach(g.SavedGeneration())
@@ -59,7 +63,29 @@ func (m *membership) Rebalanced() {
 	} else {
 		delete(m.all.active, m)
 	}
+	m.Weigh()
 	m.watchers.notify()
+}
+
+// Weigh follows each change of what the members have said of themselves.
+func (m *membership) Weigh() {
+	bytes := m.Members.Footprint()
+	m.all.bytes, m.bytes = m.all.bytes+bytes-m.bytes, bytes
+}
+
+// Kafka members keep their bytes after their clients have gone, so no connection can be charged for those.
+const (
+	maxMemberBytes = 128 << 20
+	// FreeMemberBytes are more than a usual member has, and are never refused.
+	FreeMemberBytes = 4 << 10
+)
+
+// AdmitMemberBytes refuses so many more, if all groups together would have too many.
+func (v View) AdmitMemberBytes(bytes int) error {
+	if limit := v.s.options.scaled(maxMemberBytes); bytes > FreeMemberBytes && v.s.groups.bytes+bytes > limit {
+		return api.ErrUnavailable.Withf("the subscriptions and assignments of Kafka's consumers are at the limit of %s: let some leave or time out, or subscribe to fewer topics", size.Text(limit))
+	}
+	return nil
 }
 
 // WatchGroup has wake, which holds one token, nudged at each rebalance. Stop must be called with no read open.
@@ -92,8 +118,8 @@ func (all *groups) note(v machine.View, e *machine.Effects) {
 		}
 	}
 	for _, t := range e.Reshaped {
-		for g, m := range all.of {
-			if g.NamespaceName() == t.Namespace() && m.reshape(t) {
+		for m := range all.active {
+			if m.namespace == t.Namespace() && m.reshape(t) {
 				m.Rebalanced()
 			}
 		}

@@ -56,11 +56,19 @@ func (r *Request) Need(ctx context.Context, bytes int) error {
 	return nil
 }
 
-// Insist is Need for a feed, which has nobody to refuse and so waits for as long as ctx lasts.
+// NeedToDeliver is Need for a message that has been accepted, and so is never too large. At worst it has the pool to itself.
+func (r *Request) NeedToDeliver(ctx context.Context, bytes int) error {
+	if r != nil && r.Pool != nil {
+		bytes = min(bytes, max(int(r.Pool.limit-r.charged), 0))
+	}
+	return r.Need(ctx, bytes)
+}
+
+// Insist is NeedToDeliver for a feed, which has nobody to refuse and so waits for as long as ctx lasts.
 func (r *Request) Insist(ctx context.Context, bytes int) error {
-	err := r.Need(ctx, bytes)
+	err := r.NeedToDeliver(ctx, bytes)
 	for IsExhausted(err) && Pause(ctx) {
-		err = r.Need(ctx, bytes)
+		err = r.NeedToDeliver(ctx, bytes)
 	}
 	return err
 }

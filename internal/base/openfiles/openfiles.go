@@ -4,11 +4,15 @@ package openfiles
 
 import (
 	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // A file is tried again after each pause, until patience is up.
-const pause, patience = 20 * time.Millisecond, time.Minute
+const pause, patience = 20 * time.Millisecond, 3 * time.Second
 
 // ForLogs is how many files the logs may keep open.
 func ForLogs() int { return int(min(max(Limit()/4, 1), 128)) }
@@ -20,17 +24,64 @@ func ForConnections() int64 {
 	return limit - min(max(limit/2, 48), 320)
 }
 
-// Await calls open until it no longer fails for want of a free file descriptor. After a
-// minute it gives up, so that a broker which can store nothing says why, and can be closed.
-func Await[T any](open func() (T, error)) (T, error) {
+// Folder is one whose files are waited for without end.
+type Folder struct {
+	prefix  string
+	starved func()
+	waiting atomic.Int32
+}
+
+// folders has each as a key. It is the process's, as the file descriptors are.
+var folders sync.Map
+
+// Persist has [Await] wait for the files in a folder until [Folder.GiveUp]. It calls starved as a wait gets long.
+func Persist(path string, starved func()) *Folder {
+	f := &Folder{prefix: path + string(filepath.Separator), starved: starved}
+	folders.Store(f, nil)
+	return f
+}
+
+// GiveUp lets the waits end, so that a broker can be closed. It is safe twice, and on nil.
+func (f *Folder) GiveUp() { folders.Delete(f) }
+
+// Starves reports whether a file has been waited for for long. It is safe on nil.
+func (f *Folder) Starves() bool { return f != nil && f.waiting.Load() > 0 }
+
+func folderOf(path string) *Folder {
+	for key := range folders.Range {
+		if f := key.(*Folder); strings.HasPrefix(path+string(filepath.Separator), f.prefix) {
+			return f
+		}
+	}
+	return nil
+}
+
+// Await calls open until it no longer fails for want of a free file descriptor. Unless
+// the path is in a [Folder], it gives up after a few seconds.
+func Await[T any](path string, open func() (T, error)) (T, error) {
+	var starving *Folder
 	for waited := time.Duration(0); ; waited += pause {
 		opened, err := open()
 		if !isExhausted(err) {
 			return opened, err
 		}
 		if waited >= patience {
-			return opened, fmt.Errorf("%w, and none was freed in %v: raise ulimit -n, or find what else in the process keeps files open", err, patience)
+			f := folderOf(path)
+			if f == nil {
+				return opened, fmt.Errorf("%w, and none was freed in %v: raise ulimit -n, or find what else in the process keeps files open", err, waited)
+			}
+			if starving == nil {
+				starving = f
+				defer f.starve()()
+			}
 		}
 		time.Sleep(pause)
 	}
+}
+
+func (f *Folder) starve() (end func()) {
+	if f.waiting.Add(1) == 1 {
+		f.starved()
+	}
+	return func() { f.waiting.Add(-1) }
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // channelCost and consumerCost are about what one takes in memory.
-const channelCost, consumerCost = 1 << 10, 8 << 10
+const channelCost, consumerCost = 4 << 10, 8 << 10
 
 // channel is under its connection's lock.
 type channel struct {
@@ -44,7 +44,7 @@ func (c *conn) openChannel(f frame) error {
 	case len(c.channels) >= c.channelMax:
 		return exceptionOf(notAllowed.with("number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax), id)
 	}
-	if err := c.keep(channelCost); err != nil {
+	if err := c.keepIdle(channelCost); err != nil {
 		return exceptionOf(err, id)
 	}
 	c.channels[f.channel] = &channel{conn: c, number: f.channel, credit: credit{changed: sync.Cond{L: &c.mu}}}

@@ -68,7 +68,7 @@ func (m *consumeRequest) start(ch *channel) (*consumer, error) {
 	if err := checkArguments(named, m.arguments, consumerArguments); err != nil {
 		return nil, err
 	}
-	if err := ch.keep(consumerCost); err != nil {
+	if err := ch.keepIdle(consumerCost); err != nil {
 		return nil, err
 	}
 	k := &consumer{channel: ch, tag: m.tag, noAck: m.noAck, prefetch: ch.prefetch, done: make(chan struct{})}
@@ -182,6 +182,7 @@ func (k *consumer) pullAndDeliver(d *deliveries, limit int, wait time.Duration, 
 		}
 	})
 	k.deliver(d, reserved)
+	d.release()
 	k.request.Reset()
 	if k.ctx.Err() == nil && (budget.IsExhausted(err) || errors.Is(err, api.ErrDamaged)) {
 		ch.unlocked(func() { budget.Pause(k.ctx) })

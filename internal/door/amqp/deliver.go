@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"sync"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -32,7 +33,25 @@ type deliveries struct {
 
 func (d *deliveries) reset(queue *broker.FoundQueue) { *d = deliveries{queue: queue, list: d.list[:0]} }
 
+// spareLists has the long ones that consumers have used, since one that waits is charged for none.
+var spareLists sync.Pool // of *[]delivery
+
+const maxKeptDeliveries = 16
+
+// release follows the delivery of the list.
+func (d *deliveries) release() {
+	if cap(d.list) > maxKeptDeliveries {
+		spareLists.Put(new(d.list[:0]))
+		d.list = nil
+	}
+}
+
 func (d *deliveries) add(p *broker.DeliveryBatch) {
+	if cap(d.list) == 0 && !d.byGet {
+		if spare, ok := spareLists.Get().(*[]delivery); ok {
+			d.list = *spare
+		}
+	}
 	if p.First.Topic != d.topic {
 		d.topic = p.First.Topic
 		d.exchange, d.key = broker.RoutingOf(d.topic)

@@ -13,13 +13,13 @@ type pending struct {
 	// gathered and settlements are not proposed yet.
 	gathered    publishes
 	settlements broker.Settlements
-	// last is the latest proposal. Those before it have taken effect when it has.
-	last *broker.Pending
+	// last is the latest proposal. Those before it have taken effect when it has, but for the costly ones, whose latest is lastCostly.
+	last, lastCostly *broker.Pending
 	// unconfirmed are the publishes that close their channel if they are refused.
 	unconfirmed []*verdict
 	// unsteady has a channel for each consumer that has yet to make its first pull, or to give back its last.
 	unsteady []<-chan struct{}
-	// assembling counts the messages of which some frames have come. The reader reads it without the lock.
+	// assembling counts the messages of which some frames have come, and the transactions that have any. The reader reads it without the lock.
 	assembling atomic.Int32
 }
 
@@ -33,7 +33,11 @@ func (c *conn) propose() {
 
 // note takes a proposal, or nil.
 func (c *conn) note(p *broker.Pending) {
-	if p != nil && !p.Ready() {
+	switch {
+	case p == nil || p.Ready():
+	case p.MayBePassed():
+		c.lastCostly = p
+	default:
 		c.last = p
 	}
 }
@@ -46,15 +50,17 @@ func (c *conn) catchUp() error {
 }
 
 func (c *conn) awaitEffects(ctx context.Context) {
-	for ctx.Err() == nil && (c.last != nil || len(c.unsteady) > 0 || len(c.unconfirmed) > 0) {
-		last, unsteady, unconfirmed := c.last, c.unsteady, c.unconfirmed
-		c.last, c.unsteady, c.unconfirmed = nil, nil, nil
+	for ctx.Err() == nil && (c.last != nil || c.lastCostly != nil || len(c.unsteady) > 0 || len(c.unconfirmed) > 0) {
+		last, unsteady, unconfirmed := [...]*broker.Pending{c.last, c.lastCostly}, c.unsteady, c.unconfirmed
+		c.last, c.lastCostly, c.unsteady, c.unconfirmed = nil, nil, nil, nil
 		c.unlocked(func() {
 			for _, done := range unsteady {
 				<-done
 			}
-			if last != nil {
-				_, _ = last.Wait(ctx) // whoever needs its answer has another way to it
+			for _, p := range last {
+				if p != nil {
+					_, _ = p.Wait(ctx) // whoever needs its answer has another way to it
+				}
 			}
 		})
 		for _, v := range unconfirmed {

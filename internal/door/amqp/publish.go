@@ -36,7 +36,7 @@ type incoming struct {
 	judged uint64
 
 	size int
-	// body gathers one that comes in several frames, and charged is what the connection keeps for it.
+	// body gathers one that comes in several frames. The connection keeps charged for that, and for large properties.
 	body    []byte
 	charged int
 }
@@ -101,7 +101,7 @@ func (ch *channel) takeHeader(payload []byte) error {
 	}
 	in.step, in.size = awaitsBody, int(size)
 	if size == 0 {
-		return ch.publish([]byte{})
+		return ch.publishWhole([]byte{})
 	}
 	return nil
 }
@@ -164,7 +164,35 @@ func (ch *channel) takeProperties(encoded []byte) error {
 	m.Envelope, m.TTL, m.DeliverAfter, m.ReplyTo = e, ttl, p.Delay(), ""
 	p.Describe(m)
 	m.ReplyTo = replyAddressOf(m.ReplyTo)
+	if cost := propertiesCost(m); cost > channelCost/2 {
+		return ch.keepIncoming(cost)
+	}
 	return nil
+}
+
+// propertiesCost is about what a message's take in memory, as they came and as headers.
+func propertiesCost(m *api.Message) int {
+	const headerCost = 32
+	return 2*len(m.Envelope) + headerCost*cap(m.Headers)
+}
+
+// keepIncoming charges for a part of the message, until dropIncoming.
+func (ch *channel) keepIncoming(bytes int) error {
+	if err := ch.keep(bytes); err != nil {
+		return err
+	}
+	if ch.incoming.charged == 0 {
+		ch.assembling.Add(1)
+	}
+	ch.incoming.charged += bytes
+	return nil
+}
+
+// publishWhole takes a body that has come in one frame, or in none.
+func (ch *channel) publishWhole(body []byte) error {
+	err := ch.publish(body)
+	ch.dropIncoming()
+	return err
 }
 
 func checkCopies(headers amqpform.Table) error {
@@ -203,17 +231,14 @@ func (ch *channel) takeBody(piece []byte) error {
 	case have > in.size:
 		return frameError.with("the body has more than the %d bytes that its header gave", in.size)
 	case len(piece) == in.size:
-		return ch.publish(piece)
+		return ch.publishWhole(piece)
 	case have > cap(in.body):
 		// Memory follows the bytes that have come, and not the size that the client claims.
 		grown := min(4*have, in.size)
-		if err := ch.keep(grown - in.charged); err != nil {
+		if err := ch.keepIncoming(grown - cap(in.body)); err != nil {
 			return err
 		}
-		if in.charged == 0 {
-			ch.assembling.Add(1)
-		}
-		in.body, in.charged = append(make([]byte, 0, grown), in.body...), grown
+		in.body = append(make([]byte, 0, grown), in.body...)
 	}
 	in.body = append(in.body, piece...)
 	if len(in.body) < in.size {
@@ -230,6 +255,7 @@ func (ch *channel) dropIncoming() {
 	if in.charged > 0 {
 		ch.assembling.Add(-1)
 		ch.letGo(in.charged)
+		in.properties, in.message = "", api.Message{Topic: in.message.Topic, Queue: in.message.Queue}
 	}
 	in.step, in.body, in.charged = awaitsMethod, nil, 0
 }

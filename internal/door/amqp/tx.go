@@ -16,6 +16,9 @@ type transaction struct {
 	settled []settledTag
 }
 
+// maxSettledAtOnce bounds a commit, which cannot go in steps.
+const maxSettledAtOnce = 100_000
+
 type settledTag struct {
 	tag     uint64
 	outcome broker.Outcome
@@ -23,7 +26,7 @@ type settledTag struct {
 
 func (tx *transaction) publish(ch *channel, body []byte) error {
 	m := &ch.incoming.message
-	cost := messageCost + 2*len(m.Envelope) + len(body)
+	cost := messageCost + propertiesCost(m) + len(body)
 	if ch.incoming.mandatory {
 		cost += len(body)
 	}
@@ -32,6 +35,9 @@ func (tx *transaction) publish(ch *channel, body []byte) error {
 	}
 	if err := ch.keep(cost); err != nil {
 		return err
+	}
+	if tx.charged == 0 { // a client that now pauses has stalled
+		ch.assembling.Add(1)
 	}
 	tx.charged += cost
 	tx.add(&ch.incoming, slices.Clone(body))
@@ -69,6 +75,9 @@ func (ch *channel) commit() error {
 	if len(tx.messages)+len(tx.settled) == 0 {
 		return nil
 	}
+	if len(tx.settled) > maxSettledAtOnce {
+		return preconditionFailed.with("the transaction settles %d deliveries, past the limit of %d: commit more often", len(tx.settled), maxSettledAtOnce)
+	}
 	defer ch.request.Reset()
 	results, err := ch.whileBlocked(func() *broker.Pending {
 		var settlements broker.Settlements
@@ -100,6 +109,9 @@ func (ch *channel) rollBack() {
 	}
 	for _, s := range tx.settled {
 		ch.unacked.list[ch.unacked.search(s.tag)].state = awaitsAck
+	}
+	if tx.charged > 0 {
+		ch.assembling.Add(-1)
 	}
 	ch.letGo(tx.charged)
 	*tx = transaction{}

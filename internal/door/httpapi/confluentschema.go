@@ -55,6 +55,10 @@ func (c registryCall) version() (int, error) {
 
 // describe gives a version the format that is asked for.
 func (c registryCall) describe(v registry.Version) (jsonform.Schema, error) {
+	const copies = 6 // the text is full of quotes, and the encoder's buffer grows
+	if err := c.request.Need(c.ctx, copies*len(v.Schema)); err != nil {
+		return jsonform.Schema{}, err
+	}
 	shape := jsonform.FromSchema(v.Plain(), v.SchemaSource)
 	shape.Deleted = v.Deleted
 	if c.query.Format != "serialized" || v.Type != api.SchemaProtobuf {

@@ -107,7 +107,7 @@ func (s *eventStream) addMessages(ctx context.Context) error {
 	for _, record := range s.records[:n] {
 		cost += len(record.Value) + s.request.EncodedSize(record.Value) + s.request.EncodedSize(record.Key)
 	}
-	if s.request.Need(s.ctx, cost) != nil {
+	if s.request.NeedToDeliver(s.ctx, cost) != nil {
 		s.skipped += int64(n)
 		return err
 	}

@@ -40,6 +40,9 @@ func (c *conn) describeLogDirs(req *kmsg.DescribeLogDirsRequest, resp *kmsg.Desc
 				topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: int32(i), Size: p.Bytes})
 			}
 		}
+		if !c.spend(partitionCost / 2 * len(topic.Partitions)) {
+			return
+		}
 		dir.Topics = append(dir.Topics, topic)
 	}
 	resp.Dirs = []kmsg.DescribeLogDirsResponseDir{dir}

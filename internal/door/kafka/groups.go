@@ -39,7 +39,7 @@ const nativeProtocol = "fanlog"
 func (c *conn) describeGroups(req *kmsg.DescribeGroupsRequest, resp *kmsg.DescribeGroupsResponse) {
 	seen := map[string]bool{} // so that a repeat makes the reply no larger
 	for _, name := range req.Groups {
-		if !seen[name] {
+		if !seen[name] && !c.mute {
 			g := c.describeGroup(name)
 			if req.IncludeAuthorizedOperations && g.ErrorCode == 0 {
 				g.AuthorizedOperations = groupOperations
@@ -66,6 +66,9 @@ func (c *conn) describeGroup(name string) kmsg.DescribeGroupsResponseGroup {
 		if description.Kind == "" {
 			g.Protocol = nativeProtocol
 			m.Metadata, m.Share = asConsumer(m.Assignment)
+		}
+		if !c.spend(partitionCost + 2*(len(m.Metadata)+len(m.Share))) {
+			break
 		}
 		g.Members = append(g.Members, kmsg.DescribeGroupsResponseGroupMember{
 			MemberID: m.ID, InstanceID: orNull(m.Instance), ClientID: m.ClientID, ClientHost: m.Host,

@@ -48,6 +48,9 @@ func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 			continue
 		}
 		config, err := creator.open(name)
+		if !c.spend(partitionCost * config.Partitions) {
+			return
+		}
 		t := describeTopic(name, config, replicas)
 		t.ErrorCode = c.code(metadataCodes, err)
 		if req.IncludeTopicAuthorizedOperations && c.broker().MaySee(name) == nil {

@@ -168,6 +168,18 @@ func (c *conn) reply(h header, respond func() kmsg.Response) {
 	}
 }
 
+// These are about what a part of a reply takes, as a struct and once encoded.
+const partitionCost, settingCost = 256, 256
+
+// spend charges for a part of a reply that is far larger than what asks for it. If it reports false, the connection ends unanswered.
+func (c *conn) spend(bytes int) bool {
+	err := c.request.Need(c.ctx, bytes)
+	if err != nil {
+		c.last, c.mute = err, true
+	}
+	return err == nil
+}
+
 func (c *conn) apiVersions(req *kmsg.ApiVersionsRequest, resp *kmsg.ApiVersionsResponse) {
 	c.allCodecs = hasAllCodecs(req.ClientSoftwareName)
 	resp.ApiKeys = servedVersions()

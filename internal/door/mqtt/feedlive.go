@@ -194,7 +194,7 @@ func (f *liveFeed) sendOffers() (err error) {
 			f.mu.Unlock()
 			var lack int
 			lack, err = o.step(f.server.Alive, f.client)
-			if lack > 0 && o.request.Need(f.feeding, lack) != nil {
+			if lack > 0 && o.request.NeedToDeliver(f.feeding, lack) != nil {
 				budget.Pause(f.feeding)
 			}
 			f.mu.Lock()

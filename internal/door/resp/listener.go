@@ -146,7 +146,7 @@ func (l *listener) writeMessages(w *wire.Writer) (bytes int, more bool) {
 	for len(w.Buf) < postBytes {
 		n := l.buffer.TakeTagged(room[:])
 		for _, m := range room[:n] {
-			if len(m.Record.Value) > budget.Small && l.request.Need(l.server.Alive, costOfSending(m.Record)) != nil {
+			if len(m.Record.Value) > budget.Small && l.request.NeedToDeliver(l.server.Alive, costOfSending(m.Record)) != nil {
 				l.buffer.AddDropped(1)
 				l.buffer.Close()
 				return bytes, false

@@ -26,27 +26,34 @@ type table struct {
 	hands []*hand
 }
 
+// maxCarefulLooks bounds the search for the best moves, each of which looks at every hand of every table.
+const maxCarefulLooks = 1 << 17
+
 // assign deals every partition to a hand that reads its topic. Afterwards no
 // partition could go to a hand that has two fewer than its own. Partitions
 // leave a hand only to reach that, and the result depends on the input alone.
 func assign(hands []*hand, partitions map[string]int) {
-	var tables []table
-	for _, topic := range slices.Sorted(maps.Keys(partitions)) {
-		t := table{topic: topic}
-		for _, h := range hands {
-			if _, reads := h.held[topic]; reads {
-				t.hands = append(t.hands, h)
-			}
+	readers := make(map[string][]*hand, len(partitions))
+	for _, h := range hands {
+		for topic := range h.held {
+			readers[topic] = append(readers[topic], h)
 		}
-		tables = append(tables, t)
+	}
+	var tables []table
+	seats := 0
+	for _, topic := range slices.Sorted(maps.Keys(partitions)) {
+		tables, seats = append(tables, table{topic, readers[topic]}), seats+len(readers[topic])
 	}
 	// Topics with few readers go first, and the rest fill in around them.
 	slices.SortStableFunc(tables, func(a, b table) int { return cmp.Compare(len(a.hands), len(b.hands)) })
 	for _, t := range tables {
 		t.dealOrphans(partitions[t.topic])
 	}
-	for m, ok := bestMove(tables); ok; m, ok = bestMove(tables) {
-		m.to.take(m.topic, m.from.giveUp(m.topic))
+	for looks := 0; makeBestMove(tables); looks += seats {
+		if looks > maxCarefulLooks {
+			moveByTurns(tables)
+			break
+		}
 	}
 	for _, h := range hands {
 		for _, indexes := range h.held {
@@ -62,11 +69,60 @@ func (t table) dealOrphans(partitions int) {
 			held[index] = true
 		}
 	}
+	var line []seat
 	for index := range partitions {
-		if !held[index] {
-			t.lightest().take(t.topic, index)
+		if held[index] {
+			continue
+		}
+		if line == nil {
+			line = t.line()
+		}
+		first := line[0]
+		first.take(t.topic, index)
+		first.count++
+		behind, _ := slices.BinarySearchFunc(line[1:], first, compareSeats)
+		copy(line, line[1:behind+1])
+		line[behind] = first
+	}
+}
+
+// seat is a hand with its place at a table, and how many partitions it has there.
+type seat struct {
+	*hand
+	count, place int
+}
+
+func compareSeats(a, b seat) int { return cmp.Or(a.load-b.load, a.count-b.count, a.place-b.place) }
+
+// line returns the hands, the lightest first.
+func (t table) line() []seat {
+	line := make([]seat, len(t.hands))
+	for place, h := range t.hands {
+		line[place] = seat{h, len(h.held[t.topic]), place}
+	}
+	slices.SortFunc(line, compareSeats)
+	return line
+}
+
+// moveByTurns has each table make its own best move in turn, until none has one. That may move a few more partitions than need be.
+func moveByTurns(tables []table) {
+	for turns := tables; ; {
+		all := len(turns) == len(tables)
+		turns = slices.DeleteFunc(slices.Clone(turns), func(t table) bool { return !makeBestMove([]table{t}) })
+		if len(turns) == 0 && all {
+			return
+		} else if len(turns) == 0 {
+			turns = tables
 		}
 	}
+}
+
+func makeBestMove(tables []table) bool {
+	m, ok := bestMove(tables)
+	if ok {
+		m.to.take(m.topic, m.from.giveUp(m.topic))
+	}
+	return ok
 }
 
 func (t table) lightest() *hand {

@@ -34,6 +34,9 @@ type Group struct {
 	members    []*member // in the order of joining
 	byID       map[string]*member
 	partitions map[string]int // of each topic that a member subscribes to; 0 if Kafka members deal it
+	// readers counts the members of each of those topics, and subscriptions is their sum.
+	readers       map[string]int
+	subscriptions int
 
 	barrier *barrier             // nil unless the members are Kafka members
 	invited map[string]time.Time // the ids that new members may use, and until when
@@ -66,7 +69,7 @@ type member struct {
 
 // New returns a group without members, whose generations follow the given one.
 func New(name string, generation int64) *Group {
-	return &Group{name: name, generation: generation, byID: make(map[string]*member), partitions: make(map[string]int)}
+	return &Group{name: name, generation: generation, byID: make(map[string]*member), partitions: make(map[string]int), readers: make(map[string]int)}
 }
 
 // Generation returns the current generation.
@@ -88,11 +91,16 @@ func (g *Group) Subscribes(topic string) bool {
 	return subscribed
 }
 
-// pruneTopics forgets those that no member subscribes to any more.
-func (g *Group) pruneTopics() {
-	maps.DeleteFunc(g.partitions, func(topic string, _ int) bool {
-		return !slices.ContainsFunc(g.members, func(m *member) bool { return m.subscribes(topic) })
-	})
+// countReader notes that a member has come to read some topics or, if sign is -1, no longer does.
+func (g *Group) countReader(topics []string, sign int) {
+	g.subscriptions += sign * len(topics)
+	for _, topic := range topics {
+		g.readers[topic] += sign
+		if g.readers[topic] == 0 {
+			delete(g.readers, topic)
+			delete(g.partitions, topic)
+		}
+	}
 }
 
 // CheckJoin refuses a [Group.Join] while the members are Kafka members.
@@ -117,6 +125,7 @@ func (g *Group) Join(now time.Time, a Applicant) api.Membership {
 	m := &member{id: a.ID, clientID: a.ClientID, topics: slices.Sorted(maps.Keys(a.Topics)), session: a.Session, selector: a.Selector}
 	g.members = append(g.members, m)
 	g.byID[m.id] = m
+	g.countReader(m.topics, +1)
 	for topic, n := range a.Topics {
 		g.partitions[topic] = max(g.partitions[topic], n)
 	}
@@ -202,7 +211,7 @@ func (g *Group) Grow(topic string, partitions int) bool {
 // were any. Were they to stay, they could commit their old offsets on a new
 // topic of the same name, and so skip its messages.
 func (g *Group) DropTopic(topic string) bool {
-	return g.remove(func(m *member) bool { return m.subscribes(topic) })
+	return g.Subscribes(topic) && g.remove(func(m *member) bool { return m.subscribes(topic) })
 }
 
 // Admit decides whether a member may commit these offsets. A commit that is
@@ -244,12 +253,17 @@ func (g *Group) tell(now time.Time, m *member) api.Membership {
 
 func (g *Group) remove(gone func(*member) bool) bool {
 	before := len(g.members)
-	g.members = slices.DeleteFunc(g.members, gone)
+	g.members = slices.DeleteFunc(g.members, func(m *member) bool {
+		leaves := gone(m)
+		if leaves {
+			delete(g.byID, m.id)
+			g.countReader(m.topics, -1)
+		}
+		return leaves
+	})
 	if len(g.members) == before {
 		return false
 	}
-	maps.DeleteFunc(g.byID, func(_ string, m *member) bool { return gone(m) })
-	g.pruneTopics()
 	if g.barrier != nil && len(g.members) > 0 {
 		g.reopen()
 		return true

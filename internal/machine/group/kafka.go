@@ -100,6 +100,7 @@ type kafkaState struct {
 	instance, host   string
 	protocols        []Protocol
 	rebalanceTimeout time.Duration
+	footprint        int // of the candidate that it was
 	// arrived says that it waits at this phase's barrier, and so cannot be heard.
 	arrived bool
 	round   *Round // nil until the Joining that it takes part in ends
@@ -139,13 +140,13 @@ func (g *Group) KafkaJoin(now time.Time, c Candidate) error {
 	} else if err != nil {
 		return err
 	}
-	if err := g.checkProtocols(c, m); err != nil {
+	topics := slices.Compact(slices.Sorted(slices.Values(c.Topics)))
+	if err := cmp.Or(g.checkProtocols(c, m), g.checkSubscriptions(len(topics), m)); err != nil {
 		return err
 	}
 	if g.barrier == nil {
 		g.barrier = &barrier{}
 	}
-	topics := slices.Compact(slices.Sorted(slices.Values(c.Topics)))
 	resumes := invited && m != nil && g.Phase() == Stable && slices.Equal(topics, m.topics) &&
 		slices.ContainsFunc(c.Protocols, func(p Protocol) bool { return p.Name == g.barrier.protocol })
 	if m == nil {
@@ -158,6 +159,7 @@ func (g *Group) KafkaJoin(now time.Time, c Candidate) error {
 	g.byID[c.ID], g.barrier.kind = m, c.Kind
 	g.subscribe(m, topics)
 	m.id, m.clientID, m.session, m.deadline = c.ID, c.ClientID, c.Session, now.Add(c.Session)
+	m.footprint = c.Footprint()
 	m.host, m.protocols, m.rebalanceTimeout, m.round = c.Host, c.Protocols, c.RebalanceTimeout, nil
 	if resumes {
 		m.round = &Round{Generation: g.generation, Member: m.id, Leader: leader, Protocol: g.barrier.protocol}
@@ -173,18 +175,22 @@ func (g *Group) subscribe(m *member, topics []string) {
 	if slices.Equal(m.topics, topics) {
 		return
 	}
+	g.countReader(topics, +1)
+	g.countReader(m.topics, -1)
 	m.topics = topics
 	for _, topic := range topics {
 		g.partitions[topic] = 0
 	}
 	m.claims = slices.DeleteFunc(m.claims, func(c Claim) bool { return !m.subscribes(c.Topic) })
-	g.pruneTopics()
 }
 
 // checkProtocols keeps it so that there is a protocol which all members know.
 func (g *Group) checkProtocols(c Candidate, self *member) error {
 	if g.barrier == nil && len(g.members) > 0 {
 		return ErrMismatch.Withf("group %q has members that use HTTP or Go: stop them first, or use another group", g.name)
+	}
+	if len(c.Protocols) > maxProtocols {
+		return ErrMismatch.Withf("the member has %d assignment strategies, past the limit of %d: give it fewer", len(c.Protocols), maxProtocols)
 	}
 	alone := len(g.members) == 0 || (len(g.members) == 1 && self != nil)
 	if c.Kind == "" || (!alone && c.Kind != g.barrier.kind) ||

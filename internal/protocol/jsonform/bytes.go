@@ -9,6 +9,28 @@ import (
 	"github.com/fanlog/fanlog/api"
 )
 
+// maxEscapedBytes is the size up to which any UTF-8 travels as text.
+const maxEscapedBytes = 1 << 20
+
+// travelsAsText reports whether a key or a value does. A control character takes six bytes there,
+// so a large value of those could need more memory than the broker has.
+func travelsAsText(field []byte) bool {
+	return utf8.Valid(field) && (len(field) <= maxEscapedBytes || escapedSize(field) <= 2*len(field))
+}
+
+func escapedSize(text []byte) int {
+	size := len(text)
+	for _, c := range text {
+		switch {
+		case c == '"' || c == '\\' || c == '\n' || c == '\r' || c == '\t':
+			size++
+		case c < ' ':
+			size += len(`u0000`)
+		}
+	}
+	return size
+}
+
 // Key is a key as text or, if it is not UTF-8, as base64. With neither there
 // is no key, which differs from an empty one.
 type Key struct {
@@ -21,7 +43,7 @@ func FromKey(key []byte) Key {
 	if key == nil {
 		return Key{}
 	}
-	if !utf8.Valid(key) {
+	if !travelsAsText(key) {
 		return Key{KeyBase64: key}
 	}
 	return Key{Key: new(string(key))}
@@ -46,7 +68,7 @@ type Value struct {
 
 // FromValue returns the shape of a value, which may be nil.
 func FromValue(value []byte) Value {
-	if !utf8.Valid(value) {
+	if !travelsAsText(value) {
 		return Value{ValueBase64: value}
 	}
 	return Value{Value: NullableText{true, value}}

@@ -1,7 +1,5 @@
 package jsonform
 
-import "unicode/utf8"
-
 // Footprint returns about how much memory [Decode] takes for data, and a call for what it decodes.
 func Footprint(data []byte) int {
 	const (
@@ -29,17 +27,8 @@ func Footprint(data []byte) int {
 // EncodedSize returns about how much memory it takes to put a key or a value into an answer.
 func EncodedSize(field []byte) int {
 	const copies = 3 // the encoder's buffer, which grows, and the answer
-	if !utf8.Valid(field) {
+	if !travelsAsText(field) {
 		return copies * (len(field) + len(field)/3)
 	}
-	size := len(field)
-	for _, c := range field {
-		switch {
-		case c == '"' || c == '\\' || c == '\n' || c == '\r' || c == '\t':
-			size++
-		case c < ' ':
-			size += len(`u0000`)
-		}
-	}
-	return copies * size
+	return copies * escapedSize(field)
 }

@@ -96,7 +96,7 @@ func (d osDisk) Create(name string) (File, error) {
 
 // OpenNative is [os.OpenFile], but waits while the process has no file descriptor free.
 func OpenNative(path string, flag int, mode fs.FileMode) (*os.File, error) {
-	return openfiles.Await(func() (*os.File, error) { return os.OpenFile(path, flag, mode) })
+	return openfiles.Await(path, func() (*os.File, error) { return os.OpenFile(path, flag, mode) })
 }
 
 func (d osDisk) Open(name string) (File, error) { return d.open(name, os.O_RDWR) }

@@ -135,7 +135,7 @@ func inspectBolt(path string) error {
 // createBolt builds the file under another name, so that path never names a
 // half-made one.
 func createBolt(path string) error {
-	draft, err := openfiles.Await(func() (*os.File, error) {
+	draft, err := openfiles.Await(path, func() (*os.File, error) {
 		return os.CreateTemp(filepath.Dir(path), filepath.Base(path)+draftSuffix)
 	})
 	if err != nil {
