@@ -14,10 +14,12 @@ import (
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/test/capped"
 )
 
 // serveWithFewFiles prints its address, and stores messages in new files once its input ends.
 func serveWithFewFiles(t *testing.T) {
+	capped.To(t, 128<<20)
 	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 128, Max: 128}); err != nil {
 		t.Fatal(err)
 	}

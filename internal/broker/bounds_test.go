@@ -14,6 +14,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/state"
+	"github.com/fanlog/fanlog/internal/test/capped"
 )
 
 // within fails if work holds the machine's lock for more than so many steps at once.
@@ -40,6 +41,7 @@ func (r *rig) wideTopics(topics int) (batch []api.Message) {
 }
 
 func TestFirstWritesToManyPartitionsMakeTheirFilesOutsideTheLock(t *testing.T) {
+	capped.To(t, 256<<20)
 	synctest.Test(t, func(t *testing.T) {
 		h := newHost(t, broker.Options{})
 		r := h.open()
@@ -161,6 +163,7 @@ func TestSettingsAreHeldToTheReserveButForAFew(t *testing.T) {
 }
 
 func TestDeletedRetainedMessagesGiveTheirSpaceBack(t *testing.T) {
+	capped.To(t, 256<<20)
 	megabytes := 129
 	if testing.Short() {
 		megabytes = 24

@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/test/capped"
 )
 
 // fill publishes from a number on until the disk stays full, and returns the next.
@@ -110,6 +111,7 @@ func TestDiskThatOthersFillToTheLastByteStillServesConsumers(t *testing.T) {
 }
 
 func TestBrokerThatIsKilledOnAFullDiskStartsAndServesConsumers(t *testing.T) {
+	capped.To(t, 128<<20)
 	for _, size := range []int{100, 10_000, 500_000} {
 		synctest.Test(t, func(t *testing.T) {
 			m := newHost(t, broker.Options{MinFree: 4 << 20})

@@ -9,9 +9,11 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/test/capped"
 )
 
 func TestCostlyMatchingHoldsUpNoOtherNamespace(t *testing.T) {
+	capped.To(t, 128<<20)
 	synctest.Test(t, func(t *testing.T) {
 		check := func(err error) {
 			t.Helper()

@@ -281,7 +281,7 @@ func (c *conn) keep(bytes int) error {
 // keepIdle is keep for a channel or a consumer. Those can stay for good without a stall, so many of them
 // get only memory that others can do without.
 func (c *conn) keepIdle(bytes int) error {
-	const patience = 50 // pauses
+	const patience = 20 // pauses
 	for paused := 0; c.kept > budget.Small && !c.account.Cover(c.kept+int64(bytes)); paused++ {
 		if paused == patience || !budget.Pause(c.ctx) {
 			return resourceError.with("%v", budget.ErrExhausted)

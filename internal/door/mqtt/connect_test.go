@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/test/capped"
 )
 
 func TestBadConnectsAreRefused(t *testing.T) {
@@ -267,6 +268,7 @@ func TestShutdownTellsClientsWhy(t *testing.T) {
 }
 
 func TestADeepWillIsJudgedByARecursiveSchema(t *testing.T) {
+	capped.To(t, 128<<20)
 	inVersions(t, func(r *rig) {
 		deep := func(leaf string) string {
 			return strings.Repeat(`{"k":3,"c":`, 30) + leaf + strings.Repeat("}", 30)

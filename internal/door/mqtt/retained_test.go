@@ -8,6 +8,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
+	"github.com/fanlog/fanlog/internal/test/capped"
 )
 
 const retainedCount, retainedSize = 20, 100 << 10
@@ -42,6 +43,7 @@ func (p *peer) takeRetained(r *rig) (whole int) {
 }
 
 func TestKeptSessionsShareTheirRetainedMessages(t *testing.T) {
+	capped.To(t, 256<<20)
 	const sessions, all = 40, retainedCount * retainedSize
 	inVersions(t, func(r *rig) {
 		r.retainMany("x")

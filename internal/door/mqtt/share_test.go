@@ -5,6 +5,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/test/capped"
 )
 
 const group = "$share/g/t/#"
@@ -103,6 +104,7 @@ func TestAMemberWithAFullSessionTakesItsTurnOnceThereIsRoom(t *testing.T) {
 }
 
 func TestASharedMessageOfQoS2IsNotJudgedAgain(t *testing.T) {
+	capped.To(t, 128<<20)
 	for name, tighten := range map[string]func(*rig){
 		"schema": func(r *rig) {
 			must(r.Schemas().Register(r.ctx, "t", `{"type":"object"}`))

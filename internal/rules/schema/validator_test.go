@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/test/capped"
 )
 
 // tree is a schema of three kinds of node, each of which refers to the whole.
@@ -22,6 +23,7 @@ func nested(depth int, leaf string) []byte {
 }
 
 func TestARecursiveSchemaTakesStepsByTheValuesSize(t *testing.T) {
+	capped.To(t, 128<<20)
 	for _, text := range []string{
 		tree("", `{"$ref":"#"}`),
 		tree(`"unevaluatedProperties":false,`, `{"$ref":"#"}`),

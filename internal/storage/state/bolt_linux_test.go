@@ -5,9 +5,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/fanlog/fanlog/internal/test/capped"
 )
 
 func TestFileIsOpenedAgainAfterAFailedMap(t *testing.T) {
+	capped.To(t, 128<<20)
 	b := openUnsynced(t, statePath(t)).(*bolt)
 	s := openStore(t, b)
 	value := bytes.Repeat([]byte("v"), 1<<20)

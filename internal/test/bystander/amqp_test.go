@@ -4,21 +4,87 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
 	"github.com/fanlog/fanlog/api"
 )
 
-// amqpMethods are those of AMQP 0-9-1 and of RabbitMQ that make the broker work.
-func amqpMethods(*stage) []string {
-	return strings.Fields(`exchange.declare exchange.delete exchange.bind exchange.unbind queue.declare queue.bind queue.unbind queue.purge queue.delete
-		basic.publish basic.consume basic.cancel basic.get basic.ack basic.nack basic.reject basic.recover tx.commit tx.rollback channel.close`)
+// amqpClasses names the methods of each class by their tens, from 10 on.
+var amqpClasses = map[byte]string{
+	10: "connection start secure tune open close blocked update-secret",
+	20: "channel open flow alert close",
+	30: "access request",
+	40: "exchange declare delete bind unbind",
+	50: "queue declare bind purge delete unbind",
+	60: "basic qos consume cancel publish return deliver get ack reject recover-async recover nack",
+	85: "confirm select",
+	90: "tx select commit rollback",
+}
+
+// amqpMethods tries each number, since the protocol has no way to ask. A method that has no name above is given by that.
+func amqpMethods(s *stage) (served []string) {
+	var mu sync.Mutex
+	var trying sync.WaitGroup
+	for class, names := range amqpClasses {
+		for tens := byte(1); tens <= 15; tens++ {
+			name, c := fmt.Sprintf("%d.%d0", class, tens), s.dial(s.AMQPAddr())
+			if words := strings.Fields(names); int(tens) < len(words) {
+				name = words[0] + "." + words[tens]
+			}
+			trying.Go(func() {
+				answer := c.tryAMQP(string([]byte{0, class, 0, 10 * tens}))
+				mu.Lock()
+				defer mu.Unlock()
+				if !strings.Contains(answer, "unimplemented method") && !strings.Contains(answer, "unexpected method") {
+					served = append(served, name)
+				}
+			})
+		}
+	}
+	trying.Wait()
+	return served
+}
+
+// tryAMQP sends a method on a new connection, and returns all that comes until that is closed.
+func (c *conn) tryAMQP(method string) string {
+	defer c.Close()
+	channel := uint16(1)
+	if method[1] == 10 {
+		channel = 0
+	}
+	_, _ = c.Write(slices.Concat(amqpOpen(), amqpFrame(1, channel, method), amqpFrame(1, 0, "\x00\x0a\x00\x32\x00\xc8\x00\x00\x00\x00\x00"))) // the answer tells
+	_ = c.CloseWrite()
+	answer, _ := io.ReadAll(c.in)
+	return string(answer)
+}
+
+// rawMethod is for one that the client library does not send.
+func rawMethod(name, method string) call {
+	return call{covers: name, run: func(s *stage) error {
+		if answer := s.dial(s.AMQPAddr()).tryAMQP(method); !strings.Contains(answer, "\x00\x0a\x00\x33") {
+			return fmt.Errorf("the connection has not closed in order: %q", answer)
+		}
+		return nil
+	}}
 }
 
 var amqpCalls = []call{
+	rawMethod("access.request", "\x00\x1e\x00\x0a\x00\x00"),
+	rawMethod("basic.recover-async", "\x00\x3c\x00\x64\x01"),
+	rawMethod("connection.update-secret", "\x00\x0a\x00\x46\x00\x00\x00\x05guest\x00"),
+	method("channel.flow", func(_ *stage, ch *amqp091.Channel) error { return ch.Flow(true) }),
+	method("basic.qos", func(_ *stage, ch *amqp091.Channel) error { return ch.Qos(1<<16-1, 0, true) }),
+	method("tx.select", func(_ *stage, ch *amqp091.Channel) error { return ch.Tx() }),
+	method("confirm.select", func(s *stage, ch *amqp091.Channel) error {
+		return errors.Join(ch.Confirm(false), publishMany(ch, many()))
+	}),
+	{covers: "channel.open", run: func(s *stage) error { return s.withMostChannels(nil) }},
+	{covers: "connection.close", run: func(s *stage) error { return s.withMostChannels(amqp091.Table{"x-expires": 60_000}) }},
 	method("exchange.declare", func(_ *stage, ch *amqp091.Channel) error {
 		return ch.ExchangeDeclare("x", "topic", true, false, false, false, nil)
 	}),
@@ -86,6 +152,20 @@ func method(name string, run func(*stage, *amqp091.Channel) error) call {
 	}}
 }
 
+// withMostChannels opens them and closes their connection. Given arguments, many have an exclusive queue.
+func (s *stage) withMostChannels(arguments amqp091.Table) error {
+	conn, err := amqp091.Dial("amqp://" + s.AMQPAddr())
+	s.must(err)
+	for n := 0; n < min(2047, 2*many()) && err == nil; n++ {
+		var ch *amqp091.Channel
+		ch, err = conn.Channel()
+		if err == nil && arguments != nil {
+			_, err = ch.QueueDeclare("", false, false, true, false, arguments)
+		}
+	}
+	return errors.Join(err, conn.Close())
+}
+
 // holding runs once the channel has many deliveries unacknowledged.
 func holding(name string, run func(*amqp091.Channel) error) call {
 	return method(name, func(s *stage, ch *amqp091.Channel) error {
@@ -117,12 +197,25 @@ func amqpFrame(kind byte, channel uint16, payload string) []byte {
 	return append(append(frame, payload...), 0xce)
 }
 
-// amqpConsume logs in, opens a channel and consumes from a queue, without waiting for any answer.
-func amqpConsume(queue string) []byte {
+// amqpOpen logs in and opens a channel, without waiting for any answer.
+func amqpOpen() []byte {
 	return slices.Concat([]byte("AMQP\x00\x00\x09\x01"),
 		amqpFrame(1, 0, "\x00\x0a\x00\x0b\x00\x00\x00\x00\x05PLAIN\x00\x00\x00\x0c\x00guest\x00guest\x00"),
 		amqpFrame(1, 0, "\x00\x0a\x00\x1f\x00\x00\x00\x00\x00\x00\x00\x00"),
 		amqpFrame(1, 0, "\x00\x0a\x00\x28\x01/\x00\x00"),
-		amqpFrame(1, 1, "\x00\x14\x00\x0a\x00"),
-		amqpFrame(1, 1, "\x00\x3c\x00\x14\x00\x00"+string(rune(len(queue)))+queue+"\x00\x00\x00\x00\x00\x00"))
+		amqpFrame(1, 1, "\x00\x14\x00\x0a\x00"))
+}
+
+// amqpPublish is for that channel, and for a queue that does not exist.
+func amqpPublish(bytes int) []byte {
+	header := binary.BigEndian.AppendUint64([]byte("\x00\x3c\x00\x00"), uint64(bytes))
+	frames := slices.Concat(amqpFrame(1, 1, "\x00\x3c\x00\x28\x00\x00\x00\x07nowhere\x00"), amqpFrame(2, 1, string(header)+"\x00\x00"))
+	for piece := range slices.Chunk(make([]byte, bytes), 64<<10) {
+		frames = append(frames, amqpFrame(3, 1, string(piece))...)
+	}
+	return frames
+}
+
+func amqpConsume(queue string) []byte {
+	return slices.Concat(amqpOpen(), amqpFrame(1, 1, "\x00\x3c\x00\x14\x00\x00"+string(rune(len(queue)))+queue+"\x00\x00\x00\x00\x00\x00"))
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"runtime"
-	"runtime/metrics"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -20,6 +19,7 @@ import (
 	"github.com/fanlog/fanlog/client"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
+	"github.com/fanlog/fanlog/internal/test/capped"
 	"github.com/fanlog/fanlog/server"
 )
 
@@ -150,14 +150,7 @@ func (s *stage) consume(queue string, count int) {
 
 func liveBytes() int64 {
 	runtime.GC()
-	return markedBytes()
-}
-
-// markedBytes is what the last collection found in use.
-func markedBytes() int64 {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	return int64(sample[0].Value.Uint64())
+	return capped.LiveBytes()
 }
 
 // Each request is small, or modest, and takes tens of MiB once it is decoded.
@@ -232,7 +225,7 @@ func TestRequestsThatExpandStayWithinTheBudget(t *testing.T) {
 			var grown int64
 			for range clients {
 				<-finished
-				grown = max(grown, markedBytes()-before)
+				grown = max(grown, capped.LiveBytes()-before)
 			}
 			b.stop()
 			m := s.metrics()

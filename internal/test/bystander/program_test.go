@@ -46,7 +46,7 @@ func startProgram(t *testing.T) *program {
 func (p *program) start() {
 	p.server = exec.Command(p.path, "serve", "--data", p.data, "--memory-limit", fmt.Sprint(memoryBytes), "--auth", "off", "--log-format", "json",
 		"--http", "0", "--resp", "0", "--mqtt", "0", "--kafka", "0", "--amqp", "0")
-	p.server.Env = []string{}
+	p.server.Env, p.server.SysProcAttr = []string{}, endsWithTheTest()
 	log, err := p.server.StderrPipe()
 	if err == nil {
 		err = p.server.Start()

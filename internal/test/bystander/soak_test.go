@@ -28,6 +28,10 @@ var unfinished = map[string]func(*stage) (address string, request []byte){
 	"MQTT": func(s *stage) (string, []byte) {
 		return s.MQTTAddr(), slices.Concat(mqttConnect("", false), mqttPublish("nowhere", 1, 1, strings.Repeat("x", 8<<20)))
 	},
+	"AMQP": func(s *stage) (string, []byte) { return s.AMQPAddr(), slices.Concat(amqpOpen(), amqpPublish(8<<20)) },
+	"AMQP transaction": func(s *stage) (string, []byte) {
+		return s.AMQPAddr(), slices.Concat(amqpOpen(), amqpFrame(1, 1, "\x00\x5a\x00\x0a"), bytes.Repeat(amqpPublish(1<<10), 8000))
+	},
 	"Kafka": func(s *stage) (string, []byte) {
 		return s.KafkaAddr(), append([]byte{0, 0x80, 0, 0}, make([]byte, 8<<20)...)
 	},

@@ -18,6 +18,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/client"
 	"github.com/fanlog/fanlog/fanlogtest"
+	"github.com/fanlog/fanlog/internal/test/capped"
 	"github.com/fanlog/fanlog/server"
 )
 
@@ -47,6 +48,7 @@ type stage struct {
 }
 
 func open(t *testing.T, config server.Config) *stage {
+	capped.To(t, memoryBytes)
 	config.Auth, config.Limits.MemoryBytes = server.AuthOff, memoryBytes
 	return onStage(t, fanlogtest.NewServer(t, config), config.Limits)
 }
