@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/group"
@@ -84,5 +85,59 @@ func TestKafkaMembersCannotFillTheMemoryWithWhatTheySay(t *testing.T) {
 		ok(join("usual", large[:1000]))
 		pass(2 * time.Minute)
 		ok(join("later", large))
+	})
+}
+
+func TestANamespacesSchedulesExchangesAndSchemasAreDeletedInSteps(t *testing.T) {
+	for kind, add := range map[string]func(r *rig, space api.Broker, name string){
+		"schedules": func(r *rig, space api.Broker, name string) {
+			must(space.Schedules().Set(r.ctx, name, api.ScheduleConfig{Cron: "@every 9h", Message: api.Message{Topic: "t"}}))
+		},
+		"exchanges": func(r *rig, space api.Broker, name string) {
+			ok(space.Exchanges().Ensure(r.ctx, name, api.ExchangeConfig{}))
+		},
+		"schemas": func(r *rig, space api.Broker, name string) { must(space.Schemas().Register(r.ctx, name, "true")) },
+	} {
+		t.Run(kind, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				const count = 3000
+				r := newHost(t, broker.Options{}).open()
+				times(count, func(n int) { add(r, r.broker.Namespace("large"), fmt.Sprint(n)) })
+				r.within(count-1, "deleting", func() { ok(r.DeleteNamespace(r.ctx, "large")) })
+				if got := must(r.Namespaces(r.ctx)); len(got) != 1 {
+					t.Errorf("%q are left", got)
+				}
+			})
+		})
+	}
+}
+
+func TestListsAreChargedAsTheyAreBuilt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newHost(t, broker.Options{}).open()
+		bindMany(r, r, 500)
+		must(r.Schedules().Set(r.ctx, "s", api.ScheduleConfig{Cron: "@every 9h", Message: numbered(0, 100<<10)}))
+		ctx := budget.With(r.ctx, budget.NewPool(64<<10).NewRequest(nil))
+		_, ofBindings := r.Exchanges().Bindings(ctx, "x")
+		_, ofSchedules := r.Schedules().List(ctx, api.Page{})
+		for i, err := range []error{ofBindings, ofSchedules} {
+			if !errors.Is(err, api.ErrTooLarge) {
+				t.Errorf("list %d gives %v", i, err)
+			}
+		}
+	})
+}
+
+func TestSchedulesAreHeldToTheReserve(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newHost(t, broker.Options{MinFree: 1 << 62}).open()
+		var err error
+		for n := 0; n < 20 && err == nil; n++ {
+			_, err = r.Schedules().Set(r.ctx, fmt.Sprint(n), api.ScheduleConfig{Cron: "@every 9h", Message: numbered(n, 200<<10)})
+		}
+		if !errors.Is(err, api.ErrDiskFull) {
+			t.Errorf("4 MB of schedules below the reserve give %v", err)
+		}
+		ok(r.Schedules().Delete(r.ctx, "0"))
 	})
 }

@@ -109,8 +109,17 @@ func (f *FoundQueue) Drop(ctx context.Context, ifEmpty bool) (int64, error) {
 }
 
 // DropLater proposes to delete the queue, whatever the client's rights have become.
-func (f *FoundQueue) DropLater() *Pending {
-	return Proposed(f.guard.q.b.shard.Propose(&machine.DropQueueOp{Queue: f.ID}))
+// It returns nil if the queue has gone.
+func (f *FoundQueue) DropLater() (deletion *Pending) {
+	_ = f.locked(func(v shard.View) error {
+		deletion = f.dropIn(v)
+		return nil
+	})
+	return deletion
+}
+
+func (f *FoundQueue) dropIn(v shard.View) *Pending {
+	return Proposed(f.guard.q.b.shard.ProposeCostly(&machine.DropQueueOp{Queue: f.ID}, v.Of(f.queue).DeletionCost()))
 }
 
 // Exists reports whether the queue has not been deleted.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/route"
@@ -136,11 +137,38 @@ func (x exchangesGuard) Bindings(ctx context.Context, exchange string) (shown []
 	if err := x.maySee(exchange); err != nil {
 		return nil, err
 	}
-	all, err := fromCatalog(ctx, x.g.n, func(s machine.Namespace) ([]machine.Binding, error) { return s.Bindings(exchange) })
-	for _, b := range all {
-		if (b.Queue != "" && x.g.MayConsume(ctx, b.Queue) == nil) || (b.Exchange != "" && x.maySee(b.Exchange) == nil) {
-			shown = append(shown, describeBinding(b))
+	const step = 1024
+	ctx, err = x.g.n.confirm(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for after := (*machine.Binding)(nil); ; {
+		found, err := fromCatalog(ctx, x.g.n, func(s machine.Namespace) ([]machine.Binding, error) { return s.Bindings(exchange, after, step) })
+		if err == nil {
+			err = budget.From(ctx).Need(ctx, bindingsFootprint(found))
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, b := range found {
+			if (b.Queue != "" && x.g.MayConsume(ctx, b.Queue) == nil) || (b.Exchange != "" && x.maySee(b.Exchange) == nil) {
+				shown = append(shown, describeBinding(b))
+			}
+		}
+		if len(found) < step {
+			return shown, nil
+		}
+		after = &found[step-1]
+	}
+}
+
+// bindingsFootprint is about what they take in a list, in a door's shape, and encoded.
+func bindingsFootprint(bindings []machine.Binding) (bytes int) {
+	for _, b := range bindings {
+		bytes += 384 + 4*(len(b.Queue)+len(b.Exchange)+len(b.Key))
+		for _, argument := range b.Arguments {
+			bytes += 256 + 4*len(argument.Key) + 16*len(argument.Value) // which is decoded
 		}
 	}
-	return shown, err
+	return bytes
 }

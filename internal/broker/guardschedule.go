@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/shard"
 )
@@ -80,7 +82,11 @@ func (s schedulesGuard) Set(ctx context.Context, name string, config api.Schedul
 
 // store saves a schedule that was read and changed, and describes it.
 func (h scheduleHandle) store(ctx context.Context, to *machine.Schedule) (api.ScheduleInfo, error) {
-	if _, err := h.replace(ctx, to.Version, to, nil).Wait(ctx); err != nil {
+	ref, err := h.ref()
+	if err == nil {
+		err = h.b.shard.Do(ctx, &machine.ScheduleOp{Namespace: ref, Name: strings.Clone(h.name), Version: to.Version, To: to})
+	}
+	if err != nil {
 		return api.ScheduleInfo{}, err
 	}
 	return h.describe(to), nil
@@ -115,6 +121,10 @@ func (s schedulesGuard) List(ctx context.Context, page api.Page) (shown []api.Sc
 		for i, name := range names {
 			step.After = name
 			if (page.Limit == 0 || len(shown) < page.Limit) && s.g.MayPublish(found[i].Message) == nil {
+				m, request := &found[i].Message, budget.From(ctx)
+				if err := request.Need(ctx, 2*shard.MessageCost+4*storedSize(m)+request.EncodedSize(m.Value)); err != nil {
+					return nil, err
+				}
 				shown = append(shown, scheduleHandle{s.g.n, name}.describe(&found[i]))
 			}
 		}

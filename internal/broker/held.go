@@ -58,7 +58,7 @@ func (c *Consumer) Pull(ctx context.Context, limit int, wait time.Duration, deli
 func (c *Consumer) Leave(tidy bool) (deletion *Pending) {
 	_ = c.locked(func(v shard.View) error { // a queue that has gone has dismissed it
 		if v.Withdraw(&c.standing) && tidy && c.Declaration != nil && c.Declaration.AutoDelete {
-			deletion = c.DropLater()
+			deletion = c.dropIn(v)
 		}
 		return nil
 	})

@@ -196,15 +196,20 @@ func (m *Machine) loadBindings(namespaces map[NamespaceID]*namespaceState) {
 // IsBuiltInExchange reports whether every namespace has one of that name.
 func IsBuiltInExchange(name string) bool { return builtInExchanges[name] != "" }
 
-// Bindings lists those from an exchange.
-func (n Namespace) Bindings(exchange string) (list []Binding, err error) {
+// Bindings lists up to limit of those from an exchange. Unless after is nil, they follow that one.
+func (n Namespace) Bindings(exchange string, after *Binding, limit int) (list []Binding, err error) {
 	x, err := n.state.exchanges().get(exchange)
 	if err != nil {
 		return nil, err
 	}
-	for _, b := range x.bindings.Scan {
-		list = append(list, b.Binding)
+	from := ""
+	if after != nil {
+		from = after.identity() + "\x00"
 	}
+	x.bindings.Ascend(from, func(_ string, b *bindingState) bool {
+		list = append(list, b.Binding)
+		return len(list) < limit
+	})
 	return list, nil
 }
 

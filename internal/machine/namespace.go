@@ -160,7 +160,7 @@ func (op *DeleteNamespaceOp) apply(m *Machine) error {
 	return nil
 }
 
-// emptySome deletes a step's worth of a namespace's groups, queues and topics, in that order.
+// emptySome deletes a step's worth of a namespace's groups, schedules, exchanges, queues, topics and schemas, in that order.
 // If they are no more than that, it leaves them and reports false.
 func (m *Machine) emptySome(s *namespaceState) bool {
 	const each = 4 // beside its filters or partitions
@@ -173,8 +173,16 @@ func (m *Machine) emptySome(s *namespaceState) bool {
 		return left > 0
 	}
 	s.groups.Scan(func(_ string, g *groupState) bool { return note(len(g.partitions), func() { m.deleteGroup(g) }) })
+	s.schedules.wakeAt.Scan(func(name string, _ record.Time) bool { return note(0, func() { m.deleteSchedule(s, name) }) })
+	s.exchanges().byName.Scan(func(name string, x *exchangeState) bool {
+		x.bindings.Scan(func(_ string, b *bindingState) bool { return note(0, func() { m.unbind(s, b) }) })
+		return IsBuiltInExchange(name) || note(bindingCost*len(x.inbound), func() { m.deleteExchange(s, x) })
+	})
 	s.queues.Scan(func(_ string, q *queueState) bool { return note(len(q.Filters), func() { m.deleteQueue(q) }) })
 	s.topics.Scan(func(_ string, t *topicState) bool { return note(t.config.Partitions, func() { m.deleteTopic(t) }) })
+	if s.schemas.Outnumbers(StepCost / each) {
+		note(StepCost, func() { m.schemasOf(s).DropSome(StepCost / each) })
+	}
 	if left > 0 {
 		return false
 	}

@@ -77,8 +77,7 @@ func TestClientsThatReadNothingStayWithinTheBudgetAndStarveNobody(t *testing.T) 
 
 			var stalled []*conn
 			for _, q := range queues {
-				c := s.dial(flood.address(s))
-				s.must(c.SetReadBuffer(4 << 10))
+				c := s.dialToStall(flood.address(s))
 				_, err := c.Write(flood.request(s, q))
 				s.must(err)
 				stalled = append(stalled, c)

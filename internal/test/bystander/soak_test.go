@@ -79,12 +79,11 @@ func TestSoakOfFloodsStaysWithinItsMemoryAndLosesNothing(t *testing.T) {
 		}
 	}
 	stall := func(address string, request []byte) {
-		c := s.dial(address)
+		c := s.dialToStall(address)
 		defer c.Close()
 		round, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
 		context.AfterFunc(round, func() { c.Close() })
-		_ = c.SetReadBuffer(4 << 10)
 		_, _ = c.Write(request) // it may be cut off
 		<-round.Done()
 	}

@@ -64,8 +64,17 @@ type conn struct {
 }
 
 // dial's connection fails, and does not hang, if the broker never answers.
-func (s *stage) dial(address string) *conn {
-	socket, err := net.Dial("tcp", address)
+func (s *stage) dial(address string) *conn { return s.dialBy(new(net.Dialer), address) }
+
+// dialToStall is for a client that will read nothing.
+func (s *stage) dialToStall(address string) *conn {
+	c := s.dialBy(&net.Dialer{Control: smallSegments}, address)
+	s.must(c.SetReadBuffer(4 << 10))
+	return c
+}
+
+func (s *stage) dialBy(dialer *net.Dialer, address string) *conn {
+	socket, err := dialer.Dial("tcp", address)
 	s.must(err)
 	s.t.Cleanup(func() { socket.Close() })
 	s.must(socket.SetDeadline(time.Now().Add(5 * time.Minute)))

@@ -163,6 +163,34 @@ func (e Editor) SkipIDs(count int) {
 	e.Store.Save(e.key(), e.code)
 }
 
+// Outnumbers reports whether the subjects and their versions are more than so many.
+func (r *Registry) Outnumbers(most int) bool {
+	r.subjects.Scan(func(_ string, s *subject) bool {
+		most -= 1 + len(s.live) + len(s.deleted)
+		return most >= 0
+	})
+	return most < 0
+}
+
+// DropSome deletes so many versions and subjects, whatever refers to them. It is a step towards [Editor.Drop].
+func (e Editor) DropSome(count int) {
+	e.edit(nil, func() {
+		for _, s, ok := e.subjects.Max(); ok && count > 0; _, s, ok = e.subjects.Max() {
+			for _, list := range []*versions{&s.live, &s.deleted} {
+				for ; count > 0 && len(*list) > 0; count-- {
+					e.forget((*list)[len(*list)-1])
+					*list = slices.Clip((*list)[:len(*list)-1])
+				}
+			}
+			if len(s.live)+len(s.deleted) == 0 {
+				e.subjects.Delete(s.name)
+				e.Store.Delete(e.key().Text(s.name))
+				count--
+			}
+		}
+	})
+}
+
 // Drop deletes all that is saved of the registry.
 func (e Editor) Drop() {
 	for key := range e.Store.Scan(e.key(), e.key()) {
