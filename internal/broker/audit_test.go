@@ -12,6 +12,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
@@ -217,4 +218,30 @@ func TestATokenExpiresWithAllThatItHasOpen(t *testing.T) {
 			time.Sleep(time.Second)
 		}
 	})
+}
+
+func TestCrashKeepsAChangeAndItsEventTogether(t *testing.T) {
+	for step, finished := 1, false; !finished; step++ {
+		synctest.Test(t, func(t *testing.T) {
+			m := newHost(t, broker.Options{Audit: &api.AuditConfig{}})
+			r := m.open()
+			m.disk.CutAfter(step)
+			names := []string{"a", "b", "c"}
+			for _, name := range names {
+				_, _ = r.CreateQueue(r.ctx, name, api.QueueConfig{}) // the restart tells
+			}
+			pass(time.Minute)
+			finished = m.disk.Step() == nil
+
+			r = m.crash(r, (*disk.Sim).Reboot)
+			made := slices.DeleteFunc(names, func(name string) bool { return errorOf(r.Queue(r.ctx, name)) != nil })
+			var recorded []string
+			for _, e := range r.trail(api.AuditOptions{}) {
+				recorded = append(recorded, e.Name)
+			}
+			if !slices.Equal(made, recorded) || (finished && len(made) != 3) {
+				t.Fatalf("after a crash at step %d the queues are %v, and the trail has %v", step, made, recorded)
+			}
+		})
+	}
 }
