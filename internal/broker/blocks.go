@@ -39,10 +39,11 @@ func (d *preparedPublish) parts() ([]machine.Part, error) {
 				place = next[place] - 1
 			}
 		}
-		parts[i] = machine.Part{Source: batch.source, Body: builder.Finish(batch.compression)}
-		if err := parts[i].Decode(); err != nil {
+		block, err := builder.FinishBlock(batch.compression)
+		if err != nil {
 			return nil, err
 		}
+		parts[i] = machine.Part{Source: batch.source, Body: block.Body(), Block: block}
 	}
 	return parts, nil
 }
@@ -84,15 +85,13 @@ func storedSize(m *api.Message) int {
 	return size
 }
 
-// record overwrites r with the message at a place.
+// record sets r to the message at a place. It must be zero, or another message of the same publish.
 func (d *preparedPublish) record(place int, r *record.Record) {
 	m := &d.messages[place]
-	*r = record.Record{
-		Place: place, Topic: m.Topic, Queue: m.Queue, From: m.From, User: d.namespace.user, DedupID: m.DedupID,
-		Key: m.Key, Value: m.Value, Headers: m.Headers, ReplyTo: m.ReplyTo, CorrelationID: m.CorrelationID,
-		Timestamp: record.TimeOf(m.Timestamp), DeliverAt: record.TimeOf(m.DeliverAt),
-		DeliverAfter: m.DeliverAfter, TTL: m.TTL, Priority: uint8(m.Priority), Envelope: envelope.Of(m),
-	}
+	r.Place, r.Topic, r.Queue, r.From, r.User, r.DedupID = place, m.Topic, m.Queue, m.From, d.namespace.user, m.DedupID
+	r.Key, r.Value, r.Headers, r.ReplyTo, r.CorrelationID = m.Key, m.Value, m.Headers, m.ReplyTo, m.CorrelationID
+	r.Timestamp, r.DeliverAt = record.TimeOf(m.Timestamp), record.TimeOf(m.DeliverAt)
+	r.DeliverAfter, r.TTL, r.Priority, r.Envelope = m.DeliverAfter, m.TTL, uint8(m.Priority), envelope.Of(m)
 	if d.nullHeaders != nil {
 		r.NullHeaders = d.nullHeaders[place]
 	}

@@ -77,7 +77,7 @@ func (s Spec) Check(l api.Limits) error {
 		return api.ErrTooLarge.Withf("%d filters are past the limit of %d: cover several with a wildcard", len(s.Filters), l.Filters)
 	}
 	for _, text := range s.Filters {
-		if err := checkSize("filter", text, l); err != nil {
+		if err := checkSize("filter", text, &l); err != nil {
 			return err
 		}
 	}

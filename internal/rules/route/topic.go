@@ -9,13 +9,13 @@ import (
 
 // CheckTopic reports why a message cannot be published to topic.
 func CheckTopic(topic string, l api.Limits) error {
-	if err := checkSize("topic", topic, l); err != nil {
+	if err := checkSize("topic", topic, &l); err != nil {
 		return err
 	}
 	return checkText("topic", topic)
 }
 
-func checkSize(noun, text string, l api.Limits) error {
+func checkSize(noun, text string, l *api.Limits) error {
 	if len(text) > l.TopicBytes {
 		return api.ErrTooLarge.Withf("%s %s has %d bytes, past the limit of %d: shorten it", noun, quote(text), len(text), l.TopicBytes)
 	}

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -110,6 +111,26 @@ func TestRecordsSurviveEveryCompressionAndKeep(t *testing.T) {
 				records = slices.DeleteFunc(records, func(r Record) bool { return r.Offset%every != 0 })
 				wantRecords(t, b, records)
 			}
+		}
+	}
+}
+
+func TestBuilderMakesTheBlockThatReadingItsBodyWould(t *testing.T) {
+	var b Builder
+	for seed := range uint64(200) {
+		records := randomRecords(seed, int(seed%40), 0)
+		b.Start(make([]byte, seed%3))
+		for i := range records {
+			records[i].Topic += strings.Repeat("x", int(seed)*(i%3))
+			b.Add(&records[i])
+		}
+		made, err := b.FinishBlock(api.CompressionNone)
+		if err != nil {
+			t.Fatal(err)
+		}
+		read := mustBlock(t, Stamp{}, made.Body())
+		if !slices.Equal(made.entries, read.entries) || !bytes.Equal(made.records, read.records) || made.codec != read.codec {
+			t.Fatalf("seed %d: made %v, and read %v", seed, made.entries, read.entries)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"math/bits"
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
@@ -44,6 +45,7 @@ type Builder struct {
 	labels        dictionary
 	topic, sender span // of the last record
 	scratch       []byte
+	entries       []entry // of the records that Add has had
 }
 
 // Reset empties the builder and keeps its memory.
@@ -53,7 +55,7 @@ func (b *Builder) Reset() { b.Start(b.buf[:0]) }
 // which saves the copy that AppendBody makes. Finish gives dst back.
 func (b *Builder) Start(dst []byte) {
 	b.buf, b.start, b.count, b.nextPlace = dst, len(dst), 0, 0
-	b.topic, b.sender = span{}, span{}
+	b.topic, b.sender, b.entries = span{}, span{}, b.entries[:0]
 	b.labels.reset()
 }
 
@@ -67,7 +69,7 @@ func (b *Builder) Add(r *Record) {
 		sender = appendField(appendField(appendField(sender, r.From), r.User), r.Queue)
 	}
 	flags := b.begin(0, r.Place, r.Topic, text(sender))
-	buf := b.buf
+	buf, parts := b.buf, len(b.buf)-b.start
 	if r.Key != nil {
 		buf[flags] |= hasKey
 		buf = appendField(buf, r.Key)
@@ -89,6 +91,19 @@ func (b *Builder) Add(r *Record) {
 		}
 	}
 	b.buf = buf
+	b.entries = append(b.entries, entry{
+		topic: b.position(b.topic), sender: b.position(b.sender), parts: uint32(parts),
+		delta: uint32(len(b.entries)), place: int32(r.Place), flags: buf[flags],
+	})
+}
+
+// position is where a label's field starts among the records, or 0 if it is empty.
+func (b *Builder) position(label span) uint32 {
+	if label.from == label.to {
+		return 0
+	}
+	lengthBytes := (bits.Len(uint(label.to-label.from)) + 6) / 7
+	return uint32(label.from - lengthBytes - b.start)
 }
 
 // begin writes the parts of a record that depend on those before it, and
@@ -131,6 +146,19 @@ func (b *Builder) AppendBody(dst []byte, c api.Compression) []byte {
 // Finish returns the slice given to Start with the body on its end, and leaves
 // the builder empty.
 func (b *Builder) Finish(c api.Compression) []byte { return b.finish(codecOf(c)) }
+
+// FinishBlock is Finish and [NewBlock] with no stamp, but need not read again what it has just
+// written (BenchmarkBlockOf500).
+func (b *Builder) FinishBlock(c api.Compression) (*Block, error) {
+	start, size, entries := b.start, len(b.buf)-b.start, b.entries
+	body := b.Finish(c)[start:]
+	if codecOf(c) != plain || len(body) > MaxBodySize {
+		return NewBlock(Stamp{}, body)
+	}
+	made := &content{body: body, records: body[:size]}
+	made.entries = append(made.only[:0], entries...)
+	return &Block{content: made}, nil
+}
 
 func (b *Builder) finish(c codec) []byte {
 	dst, size := b.buf, len(b.buf)-b.start

@@ -46,6 +46,10 @@ func (s *scanner) byte() byte {
 }
 
 func (s *scanner) uvarint() uint64 {
+	if s.more() && s.data[s.at] < 0x80 { // most are one byte
+		s.at++
+		return uint64(s.data[s.at-1])
+	}
 	n, size := binary.Uvarint(s.data[s.at:])
 	if size <= 0 {
 		s.fail()

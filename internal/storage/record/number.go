@@ -34,9 +34,14 @@ const farTime = math.MaxInt64 / 2
 // TimeOf converts t, clamping dates too far off to count. Only the zero time
 // gives 0: the first microsecond of 1970 gives the one after it.
 func TimeOf(t time.Time) Time {
-	switch seconds := t.Unix(); {
-	case t.IsZero():
+	if t.IsZero() { // as most are, which this keeps inline
 		return 0
+	}
+	return clamp(t)
+}
+
+func clamp(t time.Time) Time {
+	switch seconds := t.Unix(); {
 	case seconds >= farTime/1_000_000:
 		return farTime
 	case seconds <= -farTime/1_000_000:
