@@ -34,7 +34,7 @@ type Contestant struct {
 
 // All lists the contestants.
 var All = []*Contestant{
-	Fanlog, FanlogWithRules, FanlogByKafka, JetStream, JetStreamFsync, NATS, Redis, RedisFsync,
+	Fanlog, FanlogWithRules, FanlogByKafka, FanlogByAMQP, JetStream, JetStreamFsync, NATS, Redis, RedisFsync,
 	RabbitClassic, RabbitQuorum, Asynq, AsynqServers,
 	FanlogMQTT, NATSMQTT, Mosquitto, FanlogCluster, JetStreamCluster, FanlogIndex, NATSSublist, FanlogWork, Channels, Ants,
 }

@@ -42,7 +42,7 @@ type answer struct {
 }
 
 // CanBeHosted reports whether the contestant is fanlog with default settings.
-func (c *Contestant) CanBeHosted() bool { return c == Fanlog || c == FanlogMQTT }
+func (c *Contestant) CanBeHosted() bool { return c == Fanlog || c == FanlogMQTT || c == FanlogByAMQP }
 
 // StartHosted starts fanlog in a [Host]. The program must call [ServeIfHost].
 func (c *Contestant) StartHosted(ctx context.Context, disk Disk) (*Server, error) {
@@ -100,9 +100,12 @@ func ServeIfHost() {
 		defer stop()
 		obey(os.Stdin, os.Stdout)
 	}()
-	config := server.Config{Data: os.Args[1], RESP: os.Args[2], MQTT: server.Off, Kafka: server.Off, HTTP: server.Off, Logger: slog.Default()}
-	if os.Getenv(hostVariable) == FanlogMQTT.Name {
+	config := server.Config{Data: os.Args[1], RESP: os.Args[2], MQTT: server.Off, Kafka: server.Off, AMQP: server.Off, HTTP: server.Off, Logger: slog.Default()}
+	switch os.Getenv(hostVariable) {
+	case FanlogMQTT.Name:
 		config.RESP, config.MQTT = config.MQTT, config.RESP
+	case FanlogByAMQP.Name:
+		config.RESP, config.AMQP = config.AMQP, config.RESP
 	}
 	if err := server.Run(ctx, config); err != nil {
 		fmt.Fprintln(os.Stderr, err)
