@@ -55,6 +55,9 @@ func (c *Call) Done() <-chan struct{} { return c.done }
 // Wait returns the operation's result, and its refusal if any. The result is nil only if the
 // context ends first, and the outcome is then unknown.
 func (c *Call) Wait(ctx context.Context) (*machine.Result, error) {
+	if received(c.done) { // a door asks once for each message of a batch, and this takes no lock
+		return &c.result, c.result.Err
+	}
 	select {
 	case <-c.done:
 	case <-ctx.Done():

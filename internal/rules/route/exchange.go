@@ -25,11 +25,14 @@ var (
 
 // ExchangeTopic returns the topic of a message to an exchange.
 func ExchangeTopic(exchange, key string) string {
-	path := KeyPath(key)
-	if exchange == api.TopicExchange && path != "" && !reserved(key) {
-		return path[1:]
+	topic := make([]byte, 0, 256)
+	if exchange == api.TopicExchange && key != "" && !reserved(key) {
+		return string(appendKeyPath(topic, key)[1:])
 	}
-	return ExchangePrefix + escapeName.Replace(exchange) + path
+	if strings.ContainsAny(exchange, "%/") {
+		exchange = escapeName.Replace(exchange)
+	}
+	return string(appendKeyPath(append(append(topic, ExchangePrefix...), exchange...), key))
 }
 
 // IsExchangeTopic reports whether a topic names an exchange.
@@ -52,7 +55,7 @@ func CutExchange(topic string) (exchange, path string, ok bool) {
 func RoutingOf(topic string) (exchange, key string) {
 	exchange, path, ok := CutExchange(topic)
 	if !ok {
-		exchange, path = api.TopicExchange, "/"+topic
+		return api.TopicExchange, keyOfLevels(topic)
 	}
 	return exchange, PathKey(path)
 }
@@ -63,11 +66,13 @@ const firstByteRune = 0xf700
 func standsForByte(r rune) bool { return r >= firstByteRune && r <= firstByteRune+0xff }
 
 // KeyPath returns the path of a routing key. Its dots and its slashes change places.
-func KeyPath(key string) string {
+func KeyPath(key string) string { return string(appendKeyPath(make([]byte, 0, 256), key)) }
+
+func appendKeyPath(path []byte, key string) []byte {
 	if key == "" {
-		return ""
+		return path
 	}
-	path := append(make([]byte, 0, 256), '/')
+	path = append(path, '/')
 	for key != "" {
 		r, size := utf8.DecodeRuneInString(key)
 		if r == 0 || (r == utf8.RuneError && size == 1) || standsForByte(r) {
@@ -75,13 +80,15 @@ func KeyPath(key string) string {
 		}
 		path, key = utf8.AppendRune(path, swapSeparator(r)), key[size:]
 	}
-	return string(path)
+	return path
 }
 
 // PathKey is the opposite of [KeyPath].
-func PathKey(path string) string {
+func PathKey(path string) string { return keyOfLevels(path[min(len(path), 1):]) }
+
+func keyOfLevels(levels string) string {
 	key := make([]byte, 0, 256)
-	for _, r := range path[min(len(path), 1):] {
+	for _, r := range levels {
 		if standsForByte(r) {
 			key = append(key, byte(r-firstByteRune))
 		} else {
