@@ -22,6 +22,8 @@ type deadLetterStep struct {
 	id      queue.ID
 	target  api.DeadLetter
 	classic bool
+	// noRoom reports a queue whose length limit is zero.
+	noRoom  bool
 	letters []outgoing
 	sent    *Pending
 	// refused has, by cause, those that will stay.
@@ -46,7 +48,7 @@ func (s *deadLetterStep) start(ctx context.Context, b *Broker, q machine.Queue) 
 	err := b.shard.Read(b.shard.Provisional(ctx), func(v shard.View) error {
 		if !q.Deleted() {
 			s.queueHandle, s.id, s.target = queueHandle{b.namespace(q.FullName().Namespace), q.Name()}, q.ID(), q.Settings().DeadLetter
-			s.classic = q.Settings().Kind == api.KindClassic
+			s.classic, s.noRoom = q.Settings().Kind == api.KindClassic, hasNoRoom(q.Declaration())
 			found = claimStep(v.Of(q), new(queue.DeadLetterCursor()), queue.States(api.StateFailed))
 		}
 		return nil

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/protocol/amqpform"
 	"github.com/fanlog/fanlog/internal/rules/route"
@@ -36,7 +37,7 @@ func (s *deadLetterStep) addressAsAMQP(letter *outgoing, e *queue.Entry, block *
 	properties := storedProperties(block, index, e.Ref(0).Source)
 	exchange, key := RoutingOf(m.Topic)
 	keys := slices.AppendSeq([]string{key}, properties.Headers.Without(amqpform.BCC).Copies)
-	properties.Die(amqpform.Death{Reason: amqpReason(e), Queue: s.name, Exchange: exchange, Keys: keys, Time: s.b.Now().Unix()})
+	properties.Die(amqpform.Death{Reason: s.amqpReason(e), Queue: s.name, Exchange: exchange, Keys: keys, Time: s.b.Now().Unix()})
 	switch s.target.Exchange {
 	case "":
 		m.Topic, m.Queue = s.target.Topic, s.target.Queue
@@ -68,11 +69,21 @@ func storedProperties(block *record.Block, index int, source record.Source) amqp
 	return amqpform.PropertiesOf(&r, stored.Priority, stored.TTL)
 }
 
-func amqpReason(e *queue.Entry) string {
+// hasNoRoom reports a length limit of zero. The door gives such a queue a TTL of zero, so what overflows it expires.
+func hasNoRoom(d *machine.Declaration) bool {
+	isZero := func(argument string) bool {
+		v, _ := d.Arguments.Get(argument)
+		n, given := v.Int()
+		return given && n == 0
+	}
+	return d != nil && (isZero("x-max-length") || isZero("x-max-length-bytes")) && !isZero("x-message-ttl")
+}
+
+func (s *deadLetterStep) amqpReason(e *queue.Entry) string {
 	switch last := e.History.LastError(); {
-	case e.DeadReason() == api.DeadExpired:
+	case e.DeadReason() == api.DeadExpired && !s.noRoom:
 		return "expired"
-	case e.DeadReason() == api.DeadDropped:
+	case e.DeadReason() == api.DeadExpired, e.DeadReason() == api.DeadDropped:
 		return "maxlen"
 	case last == queue.Requeued.Error || last == queue.ConsumerLeft.Error:
 		return "delivery_limit"

@@ -113,7 +113,7 @@ type consumer struct {
 	done     chan struct{}
 
 	out int // its deliveries that are unacknowledged
-	// stopped reports that it is off its channel, and finishing that it may still send what it has pulled.
+	// stopped reports that it is off its channel, and finishing that its client has cancelled it.
 	stopped, finishing bool
 }
 
@@ -144,9 +144,13 @@ func (k *consumer) run(first chan<- struct{}) {
 	var pulled deliveries
 	ch.mu.Lock()
 	defer ch.unlock()
-	err := k.pullAndDeliver(&pulled, k.credit(), 0, first)
+	err := k.pullAndDeliver(k.ctx, &pulled, k.credit(), 0, first)
 	for err == nil && k.ctx.Err() == nil {
 		err = k.turn(&pulled)
+	}
+	if k.finishing && !k.stopped {
+		// As with RabbitMQ, what was published before the cancel is the consumer's, as far as it has credit.
+		_ = k.pullAndDeliver(budget.With(ch.ctx, k.request), &pulled, k.credit(), 0, nil) // or else it stays in the queue
 	}
 	k.end(err)
 }
@@ -156,17 +160,17 @@ func (k *consumer) run(first chan<- struct{}) {
 func (k *consumer) turn(pulled *deliveries) error {
 	limit := k.awaitCredit()
 	if !k.shares() {
-		return k.pullAndDeliver(pulled, limit, pullWait, nil)
+		return k.pullAndDeliver(k.ctx, pulled, limit, pullWait, nil)
 	}
 	limit = max(limit/max(len(k.channel.consumers), 1), min(limit, 1))
-	if err := k.pullAndDeliver(pulled, limit, 0, nil); err != nil || pulled.count > 0 {
+	if err := k.pullAndDeliver(k.ctx, pulled, limit, 0, nil); err != nil || pulled.count > 0 {
 		return err
 	}
-	return k.pullAndDeliver(pulled, min(limit, 1), pullWait, nil)
+	return k.pullAndDeliver(k.ctx, pulled, min(limit, 1), pullWait, nil)
 }
 
 // pullAndDeliver lets go of the lock while it pulls, and closes any pulled after that.
-func (k *consumer) pullAndDeliver(d *deliveries, limit int, wait time.Duration, pulled chan<- struct{}) (err error) {
+func (k *consumer) pullAndDeliver(ctx context.Context, d *deliveries, limit int, wait time.Duration, pulled chan<- struct{}) (err error) {
 	ch, reserved := k.channel, 0
 	if k.shares() && wait == 0 {
 		reserved = max(limit, 0)
@@ -175,7 +179,7 @@ func (k *consumer) pullAndDeliver(d *deliveries, limit int, wait time.Duration, 
 	d.reset(k.queue.FoundQueue)
 	ch.unlocked(func() {
 		if limit > 0 {
-			err = k.queue.Pull(k.ctx, limit, wait, d.add)
+			err = k.queue.Pull(ctx, limit, wait, d.add)
 		}
 		if pulled != nil {
 			close(pulled)
@@ -196,6 +200,8 @@ func (k *consumer) end(err error) {
 	ch := k.channel
 	switch {
 	case k.stopped || ch.ctx.Err() != nil:
+	case k.finishing:
+		k.stop()
 	case errors.Is(err, api.ErrNotFound) || errors.Is(context.Cause(k.ctx), api.ErrNotFound):
 		k.stop()
 		if ch.hearsCancel {
@@ -228,8 +234,9 @@ func (m *cancelRequest) run(ch *channel) error {
 	return nil
 }
 
-// finish is stop for a consumer whose client still reads. What it has pulled is delivered first.
+// finish has a consumer whose client still reads stop itself, after one last pull.
 func (k *consumer) finish() {
 	k.finishing = true
-	k.stop()
+	k.cancel(nil)
+	k.channel.unsteady = append(k.channel.unsteady, k.done)
 }

@@ -167,7 +167,7 @@ func (ch *channel) sendDelivery(consumerTag string, d *delivery) {
 
 // awaitRoom begins a piece of a consumer's deliveries once few wait to be written, unless it may send no more.
 func (ch *channel) awaitRoom(k *consumer) bool {
-	return ch.beginPiece(k.ctx.Done(), func() bool { return !ch.closed && (!k.stopped || k.finishing) })
+	return ch.beginPiece(k.ctx.Done(), func() bool { return !ch.closed && !k.stopped })
 }
 
 func (ch *channel) beginPiece(stop <-chan struct{}, wanted func() bool) bool {

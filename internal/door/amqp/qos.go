@@ -46,7 +46,11 @@ func (m *qosRequest) run(ch *channel) error {
 }
 
 // ownCredit returns how many more deliveries a consumer may have, but for the shared limit.
+// One that does not acknowledge takes none of that, but waits while others have used it up.
 func (k *consumer) ownCredit() int {
+	if ch := k.channel; k.noAck && ch.shared > 0 && ch.credit.out >= ch.shared {
+		return 0
+	}
 	if k.noAck {
 		return maxPull
 	}
