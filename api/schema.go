@@ -3,7 +3,8 @@ package api
 import "context"
 
 // Schemas is a registry of schemas. A subject is a topic, and covers the
-// topics under it that are not subjects themselves.
+// topics under it that are not subjects themselves. One named as Kafka's
+// serializers do, "orders-value", also covers "orders".
 //
 // It may gain methods: implement it only by embedding it.
 type Schemas interface {
@@ -14,8 +15,7 @@ type Schemas interface {
 	// version (or [Latest]): nothing, if it would not.
 	Check(ctx context.Context, subject string, version int, schema string) ([]string, error)
 	// RegisterSource and CheckSource are Register and Check for a schema of any type, which may
-	// have references. They follow Confluent's registry: a schema has the same id in every
-	// subject, and a new subject named "orders-value" covers the topic "orders".
+	// have references. As in Confluent's registry, a schema has the same id in every subject.
 	RegisterSource(ctx context.Context, subject string, source SchemaSource) (Schema, error)
 	CheckSource(ctx context.Context, subject string, version int, source SchemaSource) ([]string, error)
 	// Source returns the schema that has an id, with its type and references.

@@ -43,8 +43,11 @@ type TopicConfig struct {
 	// Compaction removes a replaced message once that is ten seconds old, or
 	// MinCompactionLag if that is more, or MaxCompactionLag if that is less.
 	MinCompactionLag, MaxCompactionLag time.Duration
-	// KafkaConfigs has those of Kafka's topic configs that only the Kafka door
-	// uses or shows, as in "max.message.bytes=2097152 segment.ms=600000".
+	// MaxMessageBytes (no limit) bounds a message's key, value and headers together.
+	// For a Kafka producer it bounds each batch, as that is sent.
+	MaxMessageBytes int64
+	// KafkaConfigs has those of Kafka's topic configs that have no field here,
+	// as in "message.timestamp.type=LogAppendTime segment.ms=600000".
 	KafkaConfigs string
 }
 

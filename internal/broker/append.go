@@ -13,7 +13,8 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
-// Batch is messages for one partition, which get consecutive offsets.
+// Batch is messages for one partition, which get consecutive offsets. Its door holds it to the
+// topic's bounds on size and timestamps, since only that knows its size as it was sent.
 type Batch struct {
 	Topic     string
 	Partition int
@@ -63,7 +64,8 @@ func (g Guard) planAppend(ctx context.Context, b Batch) (_ *machine.AppendOp, _ 
 	if err != nil {
 		return nil, nil, err
 	}
-	d, err := g.n.prepare(ctx, b.Messages)
+	d := preparedPublish{namespace: g.n, messages: b.Messages, admitted: true}
+	err = d.prepare(ctx)
 	if errors.Is(err, api.ErrTooLarge) && !g.n.b.isOversizedBatch(b.Messages) {
 		return nil, nil, api.ErrInvalid.Withf("%v", err)
 	}

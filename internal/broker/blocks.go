@@ -107,4 +107,7 @@ func (d *preparedPublish) record(place int, r *record.Record) {
 	if r.Key == nil && d.placements != nil {
 		r.Key = d.placements[place].key(m)
 	}
+	if r.Timestamp != 0 && d.placements != nil && !d.admitted && d.placements[place].replacesTimestamps() {
+		r.Timestamp = 0
+	}
 }

@@ -3,10 +3,12 @@ package broker
 import (
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -14,7 +16,13 @@ import (
 // placement is where a message is to be stored. Its zero value is the hidden log.
 type placement struct {
 	source record.Source
-	config *api.TopicConfig // of the created topic
+	config *storing
+}
+
+// storing is the settings of a created topic.
+type storing struct {
+	api.TopicConfig
+	timestamps *setting.Timestamps
 }
 
 // compression is that of its block.
@@ -23,6 +31,10 @@ func (p placement) compression() api.Compression {
 		return ""
 	}
 	return p.config.Compression
+}
+
+func (p placement) replacesTimestamps() bool {
+	return p.config != nil && p.config.timestamps != nil && p.config.timestamps.Replaced
 }
 
 // key returns a message's own, or else the one that key_level gives it.
@@ -46,7 +58,25 @@ func placerOf(s machine.Namespace, name string) placer {
 	if !created {
 		return placer{}
 	}
-	return placer{topic: topic, first: placement{topic.Source(0), new(topic.Config())}}
+	return placer{topic: topic, first: placement{topic.Source(0), &storing{topic.Config(), setting.TimestampsOf(topic.Config())}}}
+}
+
+// admit holds a message to its topic's bounds on size and timestamp.
+func (t *placer) admit(m *api.Message, now func() time.Time) error {
+	c := t.first.config
+	if c.MaxMessageBytes > 0 {
+		bytes := len(m.Key) + len(m.Value)
+		for _, h := range m.Headers {
+			bytes += len(h.Key) + len(h.Value)
+		}
+		if int64(bytes) > c.MaxMessageBytes {
+			return api.ErrTooLarge.Withf("the message has %d bytes, past the max_message_bytes of topic %q, which is %d: send less, or raise that", bytes, t.topic.Name(), c.MaxMessageBytes)
+		}
+	}
+	if c.timestamps == nil {
+		return nil
+	}
+	return c.timestamps.Check(m.Timestamp, now())
 }
 
 func (t *placer) place(s *shard.Shard, m *api.Message) (placement, error) {

@@ -39,13 +39,22 @@ type preparedPublish struct {
 	deadIn []string
 	// whole keeps each partition's messages in one block.
 	whole bool
+	// admitted says that the messages are those of a [Batch].
+	admitted bool
 }
 
-func (n namespace) prepare(ctx context.Context, messages []api.Message) (d preparedPublish, err error) {
-	d = preparedPublish{namespace: n, messages: messages}
+func (n namespace) prepare(ctx context.Context, messages []api.Message) (preparedPublish, error) {
+	d := preparedPublish{namespace: n, messages: messages}
+	err := d.prepare(ctx)
+	return d, err
+}
+
+// prepare checks and places the messages.
+func (d *preparedPublish) prepare(ctx context.Context) (err error) {
+	n, messages := d.namespace, d.messages
 	d.bytes, err = n.b.checkMessages(messages)
 	if err := cmp.Or(n.mayWrite(), err); err != nil {
-		return d, err
+		return err
 	}
 	var validate schemas.Validator
 	err = n.lookup(n.b.shard.Provisional(ctx), func(s machine.Namespace) error {
@@ -66,7 +75,7 @@ func (n namespace) prepare(ctx context.Context, messages []api.Message) (d prepa
 	for i := 0; err == nil && validate != nil && i < len(messages); i++ {
 		if m := &messages[i]; m.Topic != "" && !isTombstone(m) {
 			if i > 0 && ctx.Err() != nil { // each has its own bound, so a batch ends with its caller
-				return d, ctx.Err()
+				return ctx.Err()
 			}
 			err = validate(m.Topic, m.Value)
 			if err != nil {
@@ -74,7 +83,7 @@ func (n namespace) prepare(ctx context.Context, messages []api.Message) (d prepa
 			}
 		}
 	}
-	return d, err
+	return err
 }
 
 // isTombstone reports whether a message only marks a deletion, and so has no value to
@@ -112,6 +121,9 @@ func (d *preparedPublish) place(s machine.Namespace) error {
 		}
 		var err error
 		d.placements[i], err = to.place(d.namespace.b.shard, m)
+		if err == nil && !d.admitted {
+			err = to.admit(m, d.namespace.b.Now)
+		}
 		if err != nil {
 			return machine.InBatch(err, i, len(d.messages))
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
 	"github.com/fanlog/fanlog/internal/rules/registry"
@@ -90,8 +91,15 @@ func (r Registry) Compiled(ctx context.Context, v registry.Version) (registry.Co
 	if err := r.mayRead(ctx, v.Subject, v.Version); err != nil {
 		return nil, err
 	}
-	compile, err := fromRegistry(ctx, r, func(s *schemas.Registry) (func() (registry.Compiled, error), error) { return s.Compiler(v.ID) })
+	var compile func() (registry.Compiled, error)
+	footprint, err := fromRegistry(ctx, r, func(s *schemas.Registry) (footprint int, err error) {
+		compile, footprint, err = s.Compiler(v.ID)
+		return footprint, err
+	})
 	if err != nil {
+		return nil, err
+	}
+	if err := budget.From(ctx).Need(ctx, footprint); err != nil {
 		return nil, err
 	}
 	return compile()

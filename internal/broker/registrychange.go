@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
@@ -47,7 +48,20 @@ func (r Registry) place(ctx context.Context, subject string, submission registry
 	if err != nil {
 		return nil, err
 	}
+	if err := budget.From(ctx).Need(ctx, c.Footprint()); err != nil {
+		return nil, err
+	}
 	return c, c.Compile()
+}
+
+// compare tells why a schema could not follow a version, which it has to compile.
+func compare(ctx context.Context, c *schemas.Candidate, version int) ([]string, error) {
+	request := budget.From(ctx)
+	defer request.ResetTo(request.Charged())
+	if err := request.Need(ctx, c.FootprintOf(version)); err != nil {
+		return nil, err
+	}
+	return c.Incompatibilities(version)
 }
 
 // Lookup returns the subject's version that is the same schema.
@@ -65,7 +79,7 @@ func (r Registry) Check(ctx context.Context, subject string, version int, source
 	if err != nil {
 		return nil, err
 	}
-	return c.Incompatibilities(version)
+	return compare(ctx, c, version)
 }
 
 // CheckAll tells why Register would find a schema incompatible.
@@ -81,7 +95,7 @@ func (r Registry) CheckAll(ctx context.Context, subject string, source api.Schem
 // firstIncompatible ends with its caller, since each comparison has only its own bound.
 func firstIncompatible(ctx context.Context, c *schemas.Candidate) (version int, reasons []string, err error) {
 	for _, version := range c.Rivals() {
-		reasons, err := c.Incompatibilities(version)
+		reasons, err := compare(ctx, c, version)
 		if err := cmp.Or(err, ctx.Err()); err != nil || len(reasons) > 0 {
 			return version, reasons, err
 		}
@@ -93,13 +107,11 @@ func firstIncompatible(ctx context.Context, c *schemas.Candidate) (version int, 
 // see it, since serializers register their schemas at each start.
 func (r Registry) Register(ctx context.Context, subject string, submission registry.Submission) (api.Schema, error) {
 	refusal := r.mayChange(ctx, subject)
-	if !submission.Confluent { // its subject is for the topic of the same name
-		refusal = cmp.Or(r.g.MayManageTopic(subject), refusal)
-	}
 	if min(submission.ID, submission.Version) < 0 || max(submission.ID, submission.Version) > math.MaxInt32 {
 		return api.Schema{}, cmp.Or(refusal, registry.BadVersion.For(api.ErrInvalid.Withf("an id and a version go from 1 to %d", math.MaxInt32)))
 	}
-	for {
+	request := budget.From(ctx)
+	for charged := request.Charged(); ; request.ResetTo(charged) {
 		c, err := r.place(ctx, subject, submission)
 		if err != nil {
 			return api.Schema{}, cmp.Or(refusal, err)

@@ -75,8 +75,9 @@ func schemaRegisterCommand() *cobra.Command {
 	var flags sourceFlags
 	cmd := command("register SUBJECT [FILE]", `Add a version of a subject's schema, from a file or stdin.
 
-A subject is a topic, and covers the topics under it. Publishes are checked only
-once "fanlog schema config" has turned that on.
+A subject is a topic, and covers the topics under it. One named orders-value
+also covers orders. Publishes are checked only once "fanlog schema config" has
+turned that on.
 
   fanlog schema register orders order.schema.json
   fanlog schema register orders-value order.proto --reference money.proto=money

@@ -14,7 +14,7 @@ import (
 // groupState is saved as it changes, under these keys:
 //
 //	namespace  name                  generation, missed
-//	namespace  name  log  partition  next offset, note, counted, uncommitted, past the end
+//	namespace  name  log  partition  next offset, note, counted, uncommitted, past the end, emptied
 type groupState struct {
 	name      string
 	namespace *namespaceState
@@ -33,6 +33,8 @@ type groupPartition struct {
 	// pastEnd reports that the partition had not reached next when it was committed.
 	pastEnd bool
 	counted record.Offset
+	// emptied counts the offsets of its gap that compaction had emptied when retention passed them.
+	emptied int64
 }
 
 func groupKey(s *namespaceState, name string) state.Key {
@@ -51,6 +53,7 @@ type SavedGroup struct {
 	// counted is a group's missed messages, or the offset up to which a partition's are among them.
 	counted              int64
 	uncommitted, pastEnd bool
+	emptied              int64
 }
 
 // Code lists its fields.
@@ -63,6 +66,7 @@ func (s *SavedGroup) Code(c *codec.Coder) {
 		codec.Int(c, &s.counted)
 		codec.Bool(c, &s.uncommitted)
 		codec.Bool(c, &s.pastEnd)
+		codec.Int(c, &s.emptied)
 	})
 }
 
@@ -98,7 +102,7 @@ func (m *Machine) savePartition(g *groupState, source record.Source, p groupPart
 		p.pastEnd = true
 	}
 	g.partitions[source] = p
-	m.state.Save(g.offsetKey(source), (&SavedGroup{source, int64(p.next), p.note, int64(p.counted), !p.committed, p.pastEnd}).Code)
+	m.state.Save(g.offsetKey(source), (&SavedGroup{source, int64(p.next), p.note, int64(p.counted), !p.committed, p.pastEnd, p.emptied}).Code)
 }
 
 func (m *Machine) saveOffset(g *groupState, o GroupOffset) {
@@ -146,7 +150,7 @@ func (m *Machine) loadGroups(namespaces map[NamespaceID]*namespaceState) {
 			g = s.enterGroup(name, saved.number)
 			g.missed = saved.counted
 		case ok && g != nil && g.namespace == s && g.name == name:
-			g.partitions[saved.Source] = groupPartition{!saved.uncommitted, record.Offset(saved.number), saved.note, saved.pastEnd, record.Offset(saved.counted)}
+			g.partitions[saved.Source] = groupPartition{!saved.uncommitted, record.Offset(saved.number), saved.note, saved.pastEnd, record.Offset(saved.counted), saved.emptied}
 		default:
 			m.state.Reject(key, errors.New("it belongs to no group"))
 		}

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"github.com/fanlog/fanlog/internal/machine/table/keyindex"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -32,7 +33,44 @@ func (m *Machine) resumeAt(g *groupState, source record.Source) record.Offset {
 
 // gap counts the messages of a partition that the group has missed, and that its total lacks.
 func (m *Machine) gap(g *groupState, source record.Source) int64 {
-	return m.topics[source.Log].countStored(source, max(m.resumeAt(g, source), g.partitions[source].counted), m.logs.Partition(source).Start())
+	stored := m.topics[source.Log].countStored(source, m.gapStart(g, source), m.logs.Partition(source).Start())
+	return max(stored-g.partitions[source].emptied, 0)
+}
+
+func (m *Machine) gapStart(g *groupState, source record.Source) record.Offset {
+	return max(m.resumeAt(g, source), g.partitions[source].counted)
+}
+
+// passEmptied runs when retention passes a span, of which the index is about to forget what
+// compaction had removed. It returns how many that is, and keeps them out of the groups' gaps.
+// What the budget does not reach counts as missed.
+func (m *Machine) passEmptied(span Span, budget *keyindex.Budget) int64 {
+	t, survivors := m.topics[span.Source.Log], m.keys.Survivors(span.Source)
+	end := min(span.End, survivors.Horizon)
+	emptiedFrom := func(from record.Offset) int64 {
+		return max(t.countStored(span.Source, from, end)-survivors.CountBetween(from, end, budget), 0)
+	}
+	all := emptiedFrom(span.Next)
+	if all == 0 {
+		return 0
+	}
+	for _, g := range t.namespace.groups.Scan {
+		if !budget.Take() {
+			break
+		}
+		if !g.reads(t) {
+			continue
+		}
+		own := all
+		if from := m.gapStart(g, span.Source); from > span.Next {
+			own = emptiedFrom(from)
+		}
+		if p := g.partitions[span.Source]; own > 0 {
+			p.emptied += own
+			m.savePartition(g, span.Source, p)
+		}
+	}
+	return all
 }
 
 // startReading notes where a topic starts when a group first reads it: what went

@@ -29,7 +29,7 @@ func (op *RegisterSchemaOp) apply(m *Machine) error {
 	}
 	s, err := m.ensureNamespace(op.Namespace)
 	if err == nil {
-		m.result.Schema = new(m.schemasOf(s).Register(&op.Registration))
+		m.result.Schema = new(m.schemasOf(s).Register(&op.Registration, m.format))
 	}
 	return err
 }

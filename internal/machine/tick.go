@@ -2,6 +2,7 @@ package machine
 
 import (
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/machine/table/keyindex"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
@@ -68,11 +69,12 @@ func (op *TruncateOp) code(c *codec.Coder) { codec.Slice(c, &op.Starts, queue.Co
 
 func (op *TruncateOp) apply(m *Machine) error {
 	m.count(len(op.Starts))
+	budget := keyindex.Budget(StepCost)
 	for _, start := range op.Starts {
 		if p := m.readable(start.Source); p != nil {
 			before := p.Start()
 			p.SetStart(start.Offset)
-			m.out.PastRetention += int64(p.Start() - before)
+			m.out.PastRetention += int64(p.Start()-before) - m.passEmptied(Span{start.Source, before, p.Start()}, &budget)
 		}
 	}
 	return nil

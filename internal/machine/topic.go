@@ -158,6 +158,7 @@ func codeTopicConfig(c *codec.Coder, t *api.TopicConfig) {
 			codeOr(c, &t.DeleteRetention, format1DeleteRetention, codec.Int)
 			codec.Int(c, &t.MinCompactionLag)
 			codec.Int(c, &t.MaxCompactionLag)
+			codec.Int(c, &t.MaxMessageBytes)
 		})
 	})
 }

@@ -77,6 +77,10 @@ type TopicMetrics struct {
 	Namespace string
 	api.Usage
 	Appended int64
+	// Where it Compacts, Compacted counts the messages within retention that have been removed,
+	// and Uncompacted those that compaction has not reached.
+	Compacts               bool
+	Compacted, Uncompacted int64
 }
 
 // GroupMetrics is a reading of one consumer group.
@@ -119,9 +123,7 @@ func (in *Inspector) Metrics(ctx context.Context, limit int) (m Metrics, err err
 }
 
 func (m *Metrics) readLogs(ctx context.Context, in *Inspector, namespace string, limit int) error {
-	topics, topicsErr := in.topics(ctx, namespace, limit-len(m.Topics), func(usage api.Usage, appended int64) {
-		m.Topics = append(m.Topics, TopicMetrics{namespace, usage, appended})
-	})
+	topics, topicsErr := in.topics(ctx, namespace, limit-len(m.Topics), func(t TopicMetrics) { m.Topics = append(m.Topics, t) })
 	groups, groupsErr := in.groups(ctx, namespace, limit-len(m.Groups), func(info api.GroupInfo) {
 		group := GroupMetrics{Namespace: namespace, Name: info.Name, Members: len(info.Members), Missed: info.Missed}
 		for _, p := range info.Partitions {

@@ -52,9 +52,9 @@ func (in *Inspector) Status(ctx context.Context, namespace string, visible Visib
 		})
 	}
 	if err == nil {
-		_, err = in.topics(ctx, namespace, math.MaxInt, func(usage api.Usage, _ int64) {
-			if usage.Bytes > 0 && visible.Log(usage.Name) {
-				topics.offer(usage.Bytes, usage)
+		_, err = in.topics(ctx, namespace, math.MaxInt, func(t TopicMetrics) {
+			if t.Bytes > 0 && visible.Log(t.Name) {
+				topics.offer(t.Bytes, t.Usage)
 			}
 		})
 	}

@@ -85,29 +85,32 @@ func (in *Inspector) oldestPendingAge(ctx context.Context, r *reading) (time.Dur
 	return in.withAge(d).OldestPendingAge, err
 }
 
-// topics shows visit each created topic's size, and the count of all that it has ever stored.
-func (in *Inspector) topics(ctx context.Context, namespace string, limit int, visit func(usage api.Usage, appended int64)) (omitted int, err error) {
+// topics shows visit a reading of each created topic.
+func (in *Inspector) topics(ctx context.Context, namespace string, limit int, visit func(TopicMetrics)) (omitted int, err error) {
 	var topics []machine.Topic
-	var partitions []int
+	var configs []api.TopicConfig
 	err = in.lookup(ctx, namespace, func(_ machine.Catalog, n machine.Namespace) error {
 		names, err := n.Topics(api.Page{})
 		for _, name := range names[:min(len(names), limit)] {
 			t, _ := n.Topic(name)
-			topics, partitions = append(topics, t), append(partitions, t.Config().Partitions)
+			topics, configs = append(topics, t), append(configs, t.Config())
 		}
 		omitted = len(names) - len(topics)
 		return err
 	})
 	for i, t := range topics {
-		usage, appended := api.Usage{Name: t.Name()}, int64(0)
-		for index := range partitions[i] {
+		m := TopicMetrics{Namespace: namespace, Usage: api.Usage{Name: t.Name()}, Compacts: configs[i].Cleanup.Compacts()}
+		for index := range configs[i].Partitions {
 			if p := in.shard.Partition(t.Source(index)); p != nil {
-				usage.Messages += in.shard.CountMessages(p)
-				usage.Bytes += p.Size()
-				appended += t.CountStored(p.Source(), 0, p.End())
+				inRange := t.CountStored(p.Source(), p.Start(), p.End())
+				messages := in.shard.CountMessages(p)
+				m.Messages, m.Compacted = m.Messages+messages, m.Compacted+max(inRange-messages, 0)
+				m.Bytes += p.Size()
+				m.Appended += t.CountStored(p.Source(), 0, p.End())
+				m.Uncompacted += t.CountStored(p.Source(), max(p.Start(), p.Horizon()), p.End())
 			}
 		}
-		visit(usage, appended)
+		visit(m)
 	}
 	return omitted, err
 }

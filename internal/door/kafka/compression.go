@@ -10,6 +10,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/door/kafka/batch"
+	rules "github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 // producerCodecs remembers the codec of the last batch that each topic was sent. It is only a
@@ -61,9 +62,18 @@ func (c *conn) restyle(resp *kmsg.FetchResponse) {
 		}
 		style := c.styleOf(t.Topic, resp.Version)
 		for i := 0; i < len(t.Partitions) && style != (batch.Style{}); i++ {
-			t.Partitions[i].RecordBatches = batch.Restyle(t.Partitions[i].RecordBatches, style)
+			t.Partitions[i].RecordBatches = c.restyleBatches(t.Partitions[i].RecordBatches, style)
 		}
 	}
+}
+
+// restyleBatches leaves them plain while the broker is short of memory.
+func (c *conn) restyleBatches(batches []byte, style batch.Style) []byte {
+	defer c.request.ResetTo(c.request.Charged())
+	if !c.request.Try(style.Codec.Footprint(len(batches))) {
+		style.Codec = batch.Plain
+	}
+	return batch.Restyle(batches, style)
 }
 
 func (c *conn) styleOf(topic string, version int16) batch.Style {
@@ -78,5 +88,5 @@ func (c *conn) styleOf(topic string, version int16) batch.Style {
 	if codec > batch.Gzip && (!c.allCodecs || (codec == batch.Zstd && version < zstdVersion)) {
 		codec = fallback
 	}
-	return batch.Style{Codec: codec, AppendTime: keptValue(config, timestampType) == logAppendTime}
+	return batch.Style{Codec: codec, AppendTime: rules.KafkaConfig(config, rules.TimestampType) == rules.LogAppendTime}
 }

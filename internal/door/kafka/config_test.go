@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
+	rules "github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 func (d *door) alter(admin *kadm.Client, op kadm.IncrementalOp, name, value string) {
@@ -61,14 +62,14 @@ func TestProducersAreHeldToTopicConfigs(t *testing.T) {
 		return pack(func(b *kmsg.RecordBatch) { b.FirstTimestamp = time.Now().Add(from).UnixMilli() }, "x")
 	}
 	d.alter(admin, kadm.SetConfig, maxMessageBytes, fmt.Sprint(len(at(0))))
-	d.alter(admin, kadm.SetConfig, timestampAround, "3600000")
-	d.alter(admin, kadm.SetConfig, timestampAfter, "60000")
+	d.alter(admin, kadm.SetConfig, rules.TimestampAround, "3600000")
+	d.alter(admin, kadm.SetConfig, rules.TimestampAfter, "60000")
 	hasCode(t, "a byte too many", p.produce(pack(nil, "xy")).ErrorCode, kerr.MessageTooLarge)
 	hasCode(t, "too old", p.produce(at(-2*time.Hour)).ErrorCode, kerr.InvalidTimestamp)
 	hasCode(t, "too new", p.produce(at(30*time.Minute)).ErrorCode, kerr.InvalidTimestamp)
 	hasCode(t, "within all", p.produce(at(-30*time.Minute)).ErrorCode, nil)
 
-	d.alter(admin, kadm.SetConfig, timestampType, logAppendTime)
+	d.alter(admin, kadm.SetConfig, rules.TimestampType, rules.LogAppendTime)
 	stamped := p.produce(at(-2 * time.Hour)).LogAppendTime
 	r := d.poll(d.franz(kgo.ConsumeTopics("orders")), 2)[1]
 	same(t, "timestamp and its type", []int64{r.Timestamp.UnixMilli(), int64(r.Attrs.TimestampType())}, []int64{stamped, 1})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/rules/loss"
+	rules "github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 type describedSetting = kmsg.DescribeConfigsResponseResourceConfig
@@ -97,7 +98,7 @@ func (c *conn) describeBroker(id string) (described []describedSetting, _ error)
 // brokerNames are those of the broker's settings that are the defaults of a topic's.
 var brokerNames = map[string]string{
 	"cleanup.policy": "log.cleanup.policy", "retention.bytes": "log.retention.bytes", "retention.ms": "log.retention.ms",
-	compressionType: compressionType, maxMessageBytes: "message.max.bytes", minInSync: minInSync, timestampType: "log." + timestampType,
+	compressionType: compressionType, maxMessageBytes: "message.max.bytes", minInSync: minInSync, rules.TimestampType: "log." + rules.TimestampType,
 }
 
 // alterConfigs gives their defaults to the settings that it is not given, unless

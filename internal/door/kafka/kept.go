@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
+	rules "github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 // kept is a setting that has no field of its own, and so is stored in a topic's KafkaConfigs.
@@ -17,7 +18,7 @@ import (
 func kept(name string, kind kmsg.ConfigType, fallback, takes string, parse func(string) string) setting {
 	return setting{
 		name: name, kind: kind, fallback: fallback, takes: takes,
-		get: func(c api.TopicConfig) string { return keptValue(c, name) },
+		get: func(c api.TopicConfig) string { return rules.KafkaConfig(c, name) },
 		set: func(c *api.TopicConfig, value string) bool {
 			parsed := parse(value)
 			keep(c, name, parsed)
@@ -71,28 +72,6 @@ func keptFlag(name string, choices ...string) setting {
 
 func keptText(name string, kind kmsg.ConfigType, fallback string) setting {
 	return kept(name, kind, fallback, "any text", func(value string) string { return strings.Join(strings.Fields(value), "") })
-}
-
-// keptValue returns "" for a setting that the topic has not been given.
-func keptValue(c api.TopicConfig, name string) string {
-	for pair := range strings.FieldsSeq(c.KafkaConfigs) {
-		if key, value, _ := strings.Cut(pair, "="); key == name {
-			return value
-		}
-	}
-	return ""
-}
-
-func keptNumber(c api.TopicConfig, name string, fallback int64) int64 {
-	value := keptValue(c, name)
-	if value == "" {
-		return fallback
-	}
-	n, err := strconv.ParseInt(value, 10, 64)
-	if err != nil { // it was written through another door
-		return fallback
-	}
-	return n
 }
 
 // keep stores a setting's value, or for "" forgets it.

@@ -37,7 +37,7 @@ func (c *conn) offsetCommit(req *kmsg.OffsetCommitRequest, resp *kmsg.OffsetComm
 
 func (c *conn) offsetFetch(req *kmsg.OffsetFetchRequest, resp *kmsg.OffsetFetchResponse) {
 	offsets, err := c.broker().KafkaGroup(req.Group).CommittedOffsets(c.ctx)
-	resp.ErrorCode = groupCodes.of(err)
+	resp.ErrorCode = c.code(groupCodes, err)
 	topics := req.Topics
 	if topics == nil {
 		topics = committedPartitions(offsets)
@@ -49,7 +49,7 @@ func (c *conn) offsetFetch(req *kmsg.OffsetFetchRequest, resp *kmsg.OffsetFetchR
 	seen := map[group.Partition]bool{} // so that a repeat makes the reply no larger
 	for _, t := range topics {
 		topic := kmsg.OffsetFetchResponseTopic{Topic: t.Topic}
-		code := cmp.Or(resp.ErrorCode, topicCodes.of(c.broker().MayReadLog(t.Topic)))
+		code := cmp.Or(resp.ErrorCode, c.code(topicCodes, c.broker().MayReadLog(t.Topic)))
 		for _, index := range t.Partitions {
 			at := group.Partition{Topic: t.Topic, Index: int(index)}
 			if seen[at] {
@@ -83,14 +83,14 @@ func (c *conn) offsetDelete(req *kmsg.OffsetDeleteRequest, resp *kmsg.OffsetDele
 			offsets = append(offsets, broker.CommittedOffset{Partition: group.Partition{Topic: t.Topic, Index: int(p.Partition)}})
 		}
 	}
-	resp.ErrorCode = groupCodes.of(c.broker().KafkaGroup(req.Group).DeleteOffsets(c.ctx, offsets))
+	resp.ErrorCode = c.code(groupCodes, c.broker().KafkaGroup(req.Group).DeleteOffsets(c.ctx, offsets))
 	if resp.ErrorCode != 0 {
 		return
 	}
 	for _, t := range req.Topics {
 		topic := kmsg.OffsetDeleteResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
-			topic.Partitions = append(topic.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: offsetCodes.of(offsets[0].Err)})
+			topic.Partitions = append(topic.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: c.code(offsetCodes, offsets[0].Err)})
 			offsets = offsets[1:]
 		}
 		resp.Topics = append(resp.Topics, topic)

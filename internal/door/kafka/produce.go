@@ -16,6 +16,11 @@ import (
 
 var errAcks = errors.New("acks must be 0, 1 or -1 (all)")
 
+// storageErrorVersion is the first of Produce whose clients know KAFKA_STORAGE_ERROR, and so retry it.
+const storageErrorVersion = 4
+
+var oldProduceCodes = produceCodes.but(codes{{api.ErrDiskFull, kerr.NotLeaderForPartition}})
+
 var decoders = sync.Pool{New: func() any { return new(batch.Decoder) }}
 
 // appends are a request's batches that have been proposed and not yet answered.
@@ -24,6 +29,7 @@ type appends struct {
 	places []*kmsg.ProduceResponseTopicPartition // of each proposal's answer
 	// refusal is the last of any batch of the request.
 	refusal error
+	codes   codes
 }
 
 // produce answers once the batches are on disk, for acks=1 as for all.
@@ -45,7 +51,10 @@ func (c *conn) produce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) pro
 		}
 		return c.request.Need(c.ctx, before+footprint-c.request.Charged())
 	}
-	a := &appends{}
+	a := &appends{codes: produceCodes}
+	if req.Version < storageErrorVersion {
+		a.codes = oldProduceCodes
+	}
 	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i, t := range req.Topics {
 		answers := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
@@ -133,7 +142,7 @@ func (c *conn) await(a *appends) {
 
 func (a *appends) refuse(answer *kmsg.ProduceResponseTopicPartition, err error) {
 	if err != nil {
-		answer.ErrorCode, answer.ErrorMessage = produceCodes.explain(err)
+		answer.ErrorCode, answer.ErrorMessage = a.codes.explain(err)
 		a.refusal = err
 	}
 }

@@ -37,7 +37,7 @@ func TestClientsLogInWithSCRAM(t *testing.T) {
 	}
 	hasCode(t, "PLAIN beside it", d.connect().logIn("a=b,c", password), nil)
 
-	for _, token := range []string{"", "n,,n=admin", "p=tls-unique,,n=admin,r=x", "n,a=admin,n=limited,r=x"} {
+	for _, token := range []string{"", "n,,n=admin", "p=tls-unique,,n=admin,r=x", "n,a=admin,n=limited,r=x", "n,,n=admin,r=" + strings.Repeat("x", 4<<10)} {
 		p := d.connect()
 		ask[*kmsg.SASLHandshakeResponse](p, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "SCRAM-SHA-256"})
 		hasCode(t, token, ask[*kmsg.SASLAuthenticateResponse](p, &kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte(token)}).ErrorCode, kerr.SaslAuthenticationFailed)

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
+	rules "github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 var (
@@ -47,16 +48,9 @@ const (
 	compressionType = "compression.type"
 	maxMessageBytes = "max.message.bytes"
 	minInSync       = "min.insync.replicas"
-	timestampType   = "message.timestamp.type"
-	timestampAfter  = "message.timestamp.after.max.ms"
-	timestampBefore = "message.timestamp.before.max.ms"
-	timestampAround = "message.timestamp.difference.max.ms"
 )
 
-const (
-	uncompressed  = "uncompressed"
-	logAppendTime = "LogAppendTime"
-)
+const uncompressed = "uncompressed"
 
 // settings has every topic config of Kafka 2.8 to 4.1.
 var settings = []setting{
@@ -74,13 +68,14 @@ var settings = []setting{
 	},
 	limit("retention.bytes", 1, func(c *api.TopicConfig) *int64 { return &c.RetentionBytes }),
 	limit("retention.ms", time.Millisecond, func(c *api.TopicConfig) *time.Duration { return &c.Retention }),
-
-	// This door holds its producers to these.
-	keptInt(maxMessageBytes, 0, 0), // describeSettings knows its fallback
-	keptWord(timestampType, "CreateTime", logAppendTime),
-	keptLong(timestampAfter, 0, math.MaxInt64),
-	keptLong(timestampBefore, 0, math.MaxInt64),
-	keptLong(timestampAround, 0, math.MaxInt64),
+	{
+		name: maxMessageBytes, kind: kmsg.ConfigTypeInt, takes: "a whole number from 0", // describeSettings knows its fallback
+		get: getMaxMessageBytes, set: setMaxMessageBytes,
+	},
+	keptWord(rules.TimestampType, "CreateTime", rules.LogAppendTime),
+	keptLong(rules.TimestampAfter, 0, math.MaxInt64),
+	keptLong(rules.TimestampBefore, 0, math.MaxInt64),
+	keptLong(rules.TimestampAround, 0, math.MaxInt64),
 
 	// The broker always does as much as these can ask for.
 	keptInt(minInSync, 1, 1),
@@ -153,9 +148,26 @@ func period(name string, least, fallback int64, field func(*api.TopicConfig) *ti
 	}
 }
 
+func getMaxMessageBytes(c api.TopicConfig) string {
+	if c.MaxMessageBytes <= 0 {
+		return ""
+	}
+	return strconv.FormatInt(min(c.MaxMessageBytes, math.MaxInt32), 10)
+}
+
+func setMaxMessageBytes(c *api.TopicConfig, value string) bool {
+	if value == "" {
+		c.MaxMessageBytes = 0
+		return true
+	}
+	n, err := strconv.ParseInt(value, 10, 32)
+	c.MaxMessageBytes = max(n, 1) // to the broker, 0 means the default
+	return err == nil && n >= 0
+}
+
 func getCompression(c api.TopicConfig) string {
 	if c.Compression == api.CompressionNone {
-		return keptValue(c, compressionType)
+		return rules.KafkaConfig(c, compressionType)
 	}
 	return string(c.Compression)
 }
@@ -226,12 +238,12 @@ func (c *conn) applySetting(config *api.TopicConfig, name string, value *string)
 
 // checkPromise refuses a setting that asks for more than this broker can give.
 func (c *conn) checkPromise(config api.TopicConfig, name string) error {
-	asked, largest := keptNumber(config, name, 0), c.server.broker.Limits().ValueBytes
+	asked, largest := rules.KafkaNumber(config, name, 0), c.server.broker.Limits().ValueBytes
 	switch {
 	case name == minInSync && !c.hasNodes(2*int(min(asked, math.MaxInt16))-2):
 		return fmt.Errorf("%w: %s cannot be %d: a record is acknowledged once a majority of the nodes has it, and that is fewer", errConfig, name, asked)
-	case name == maxMessageBytes && asked > int64(largest)+batchOverhead:
-		return fmt.Errorf("%w: %s cannot be %d, which is past the broker's limit value_bytes of %d: ask for less, or raise that", errConfig, name, asked, largest)
+	case name == maxMessageBytes && config.MaxMessageBytes > int64(largest)+batchOverhead:
+		return fmt.Errorf("%w: %s cannot be %d, which is past the broker's limit value_bytes of %d: ask for less, or raise that", errConfig, name, config.MaxMessageBytes, largest)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -118,15 +119,28 @@ func (c *conn) deleteTopics(req *kmsg.DeleteTopicsRequest, resp *kmsg.DeleteTopi
 	}
 }
 
+var (
+	errOnlyCompacted = errors.New("the records of a topic that is only compacted cannot be deleted by offset: send tombstones, or add delete to its cleanup.policy")
+	expiryCodes      = topicCodes.but(codes{{errOnlyCompacted, kerr.PolicyViolation}})
+)
+
+// expire spares a table the loss of its keys' last values, as Kafka does.
+func (c *conn) expire(topic string, partition int, before int64) (earliest int64, _ error) {
+	if config, err := c.broker().TopicConfig(c.ctx, topic); err == nil && !config.Cleanup.Deletes() {
+		return 0, cmp.Or(c.broker().MayManageTopic(topic), errOnlyCompacted)
+	}
+	return c.broker().Expire(c.ctx, topic, partition, before)
+}
+
 func (c *conn) deleteRecords(req *kmsg.DeleteRecordsRequest, resp *kmsg.DeleteRecordsResponse) {
 	for _, t := range req.Topics {
 		topic := kmsg.DeleteRecordsResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
-			earliest, err := c.broker().Expire(c.ctx, t.Topic, int(p.Partition), p.Offset)
+			earliest, err := c.expire(t.Topic, int(p.Partition), p.Offset)
 			if err != nil {
 				earliest = -1
 			}
-			topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsResponseTopicPartition{Partition: p.Partition, LowWatermark: earliest, ErrorCode: c.code(topicCodes, err)})
+			topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsResponseTopicPartition{Partition: p.Partition, LowWatermark: earliest, ErrorCode: c.code(expiryCodes, err)})
 		}
 		resp.Topics = append(resp.Topics, topic)
 	}

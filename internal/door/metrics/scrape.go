@@ -170,6 +170,10 @@ func (s scrape) objects(m *inspect.Metrics) {
 		counter(s, "topic_appended_messages", "Messages ever stored in a created topic.", t.Appended)
 		gauge(s, "topic_messages", "Messages within retention.", t.Messages)
 		gauge(s, "topic_stored_bytes", "Size of the log, with what queues pin past retention.", t.Bytes)
+		if t.Compacts {
+			gauge(s, "topic_compacted_messages", "Messages within retention that compaction has removed.", t.Compacted)
+			gauge(s, "topic_uncompacted_messages", "Newest messages, which compaction has not reached.", t.Uncompacted)
+		}
 	}
 	for _, g := range m.Groups {
 		s := s.in(g.Namespace).with("group", g.Name)

@@ -100,7 +100,8 @@ type TopicConfig struct {
 	DeleteRetention  *Duration    `json:"delete_retention,omitempty" doc:"How long compaction keeps a tombstone (1d; 0 for none)."`
 	MinCompactionLag *Duration    `json:"min_compaction_lag,omitempty" doc:"The least age at which compaction removes a message (0, for none)."`
 	MaxCompactionLag *Duration    `json:"max_compaction_lag,omitempty" doc:"The age by which compaction removes a replaced message (0, for no limit)."`
-	KafkaConfigs     *string      `json:"kafka_configs,omitempty" doc:"Topic configs for the Kafka door alone, as name=value with spaces between."`
+	MaxMessageBytes  *Size        `json:"max_message_bytes,omitempty" doc:"The most that a message's key, value and headers may have together (0, for no limit)."`
+	KafkaConfigs     *string      `json:"kafka_configs,omitempty" doc:"Kafka's other topic configs, as name=value with spaces between."`
 }
 
 // TopicStorage is a part of [TopicConfig].
@@ -120,6 +121,7 @@ func (c *TopicConfig) Slots() []Slot {
 		numberSlot[Duration]{&c.DeleteRetention},
 		numberSlot[Duration]{&c.MinCompactionLag},
 		numberSlot[Duration]{&c.MaxCompactionLag},
+		numberSlot[Size]{&c.MaxMessageBytes},
 		textSlot{&c.KafkaConfigs},
 	}
 }

@@ -24,6 +24,9 @@ const (
 	scramSaltBytes  = 16
 )
 
+// maxSCRAMMessage bounds a first message, which is kept until the client goes on.
+const maxSCRAMMessage = 4 << 10
+
 // SCRAM is one of the mechanisms of RFC 5802.
 type SCRAM struct {
 	Name  string
@@ -90,15 +93,17 @@ func (h Hash) scramFields() (fields [][]byte) {
 
 // Exchange is the server's side of one login by SCRAM, without channel binding.
 //
-// It takes a final nonce that only ends in the one agreed, as Kafka does, because librdkafka
-// before 2.6.1 repeats its own part in front. Libraries for SCRAM refuse that.
+// It also takes a final nonce with the client's part twice, which is what older librdkafka
+// sends. github.com/xdg-go/scram refuses that, and the proof covers it, so it cannot be cut first.
 type Exchange struct {
 	// Name is whom the client claims to be.
 	Name string
 
-	mechanism                 SCRAM
-	header, nonce, transcript string
-	storedKey, serverKey      []byte
+	mechanism          SCRAM
+	header, transcript string
+	// nonce is the client's followed by the server's.
+	clientNonce, nonce   string
+	storedKey, serverKey []byte
 }
 
 var (
@@ -115,12 +120,12 @@ func (s SCRAM) Begin(message string) (*Exchange, error) {
 		return nil, errSCRAMSyntax
 	}
 	name, named := strings.CutPrefix(fields[2], "n=")
-	nonce, _ := strings.CutPrefix(fields[3], "r=")
-	if !named || nonce == fields[3] || (fields[1] != "" && fields[1] != "a="+name) {
+	nonce, hasNonce := strings.CutPrefix(fields[3], "r=")
+	if !named || !hasNonce || len(message) > maxSCRAMMessage || (fields[1] != "" && fields[1] != "a="+name) {
 		return nil, errSCRAMSyntax
 	}
 	header := fields[0] + "," + fields[1] + ","
-	return &Exchange{Name: scramEscapes.Replace(name), mechanism: s, header: header, nonce: nonce + rand.Text(), transcript: message[len(header):]}, nil
+	return &Exchange{Name: scramEscapes.Replace(name), mechanism: s, header: header, clientNonce: nonce, nonce: nonce + rand.Text(), transcript: message[len(header):]}, nil
 }
 
 // Challenge returns the server's first message. A user who has no keys, or does not exist,
@@ -142,7 +147,8 @@ func (v *Verifier) VerifyProof(remote, user string, e *Exchange, message string)
 	signed, encoded, _ := strings.Cut(message, ",p=")
 	proof, err := base64.StdEncoding.DecodeString(encoded)
 	fields := strings.SplitN(signed, ",", 3)
-	if err != nil || len(fields) < 2 || fields[0] != "c="+base64.StdEncoding.EncodeToString([]byte(e.header)) || !strings.HasSuffix(fields[1], e.nonce) {
+	if err != nil || len(fields) < 2 || fields[0] != "c="+base64.StdEncoding.EncodeToString([]byte(e.header)) ||
+		(fields[1] != "r="+e.nonce && fields[1] != "r="+e.clientNonce+e.nonce) {
 		return "", errSCRAMSyntax
 	}
 	transcript := e.transcript + "," + signed

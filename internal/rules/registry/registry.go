@@ -37,6 +37,13 @@ func Compile(t api.SchemaType, text string, dependencies []schema.Dependency) (C
 	return nil, api.ErrInvalid.Withf("a schema's type cannot be %.64q: use JSON, AVRO or PROTOBUF", t)
 }
 
+// Footprint is about the most memory that [Compile] takes for texts of so many bytes. The limits
+// on elements and tokens keep it from growing with the longest.
+func Footprint(bytes int) int {
+	const perByte, most = 256, 24 << 20
+	return min(perByte*bytes, most)
+}
+
 // Tidy returns a source as it is stored.
 func Tidy(source api.SchemaSource) api.SchemaSource {
 	source.Type = api.SchemaType(strings.ToUpper(string(cmp.Or(source.Type, api.SchemaJSON))))

@@ -24,8 +24,7 @@ func (v Version) Plain() api.Schema {
 // Submission is a schema that is to be registered, looked up or checked.
 type Submission struct {
 	api.SchemaSource
-	// Confluent follows that registry's ways: a schema has one id in all subjects, and a new
-	// subject "orders-value" is for the topic "orders".
+	// Confluent follows that registry's ways: a schema has one id in all subjects.
 	Confluent bool
 	// Normalize stores the schema's normal form, in place of its text.
 	Normalize bool

@@ -55,7 +55,6 @@ type comparison struct {
 	writer, reader string // "old" and "new", for findings
 	written, read  *Schema
 	steps          int // left for validating listed values
-	keywords       map[*node]keywords
 	met            map[pair]bool
 	pending        []task
 	place          *place // of the pair in hand
@@ -80,7 +79,7 @@ type place struct {
 }
 
 func compare(writer, reader *Schema, writerName, readerName string) []string {
-	c := comparison{writer: writerName, reader: readerName, keywords: map[*node]keywords{}, met: map[pair]bool{}}
+	c := comparison{writer: writerName, reader: readerName, met: map[pair]bool{}}
 	c.written, c.read, c.steps = writer, reader, StepsFor(listedFactor*(len(writer.canonical)+len(reader.canonical)))
 	c.add(pair{writer: writer.root, reader: reader.root}, nil)
 	for i := 0; i < len(c.pending) && len(c.findings) < MaxFindings; i++ {
@@ -120,10 +119,12 @@ func (c *comparison) resolve(n *node) *node {
 }
 
 func (c *comparison) keywordsOf(n *node) keywords {
-	if c.keywords[n] == nil {
-		c.keywords[n] = keywordsOf(n)
+	for _, known := range [...]map[*node]keywords{c.written.keywords, c.read.keywords, constantKeywords} {
+		if k, ok := known[n]; ok {
+			return k
+		}
 	}
-	return c.keywords[n]
+	return keywordsOf(n)
 }
 
 func (c *comparison) acceptsAll(n *node) bool { return len(c.keywordsOf(c.resolve(n))) == 0 }

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -92,11 +91,21 @@ func (s *summary) keep(cause *jsonschema.ValidationError) {
 	if slices.Contains(s.deepest, cause) {
 		return
 	}
-	s.deepest = append(s.deepest, cause)
-	slices.SortStableFunc(s.deepest, func(a, b *jsonschema.ValidationError) int {
-		return cmp.Or(len(b.InstanceLocation)-len(a.InstanceLocation), slices.Compare(a.InstanceLocation, b.InstanceLocation))
-	})
-	s.deepest = slices.Delete(s.deepest, min(len(s.deepest), maxFailures), len(s.deepest))
+	i := len(s.deepest)
+	for i > 0 && precedes(cause.InstanceLocation, s.deepest[i-1].InstanceLocation) {
+		i--
+	}
+	if i < maxFailures {
+		s.deepest = slices.Insert(s.deepest[:min(len(s.deepest), maxFailures-1)], i, cause)
+	}
+}
+
+// precedes puts the deeper of two places first.
+func precedes(a, b []string) bool {
+	if len(a) != len(b) {
+		return len(a) > len(b)
+	}
+	return slices.Compare(a, b) < 0
 }
 
 func describeCause(e *jsonschema.ValidationError) string {

@@ -65,7 +65,7 @@ func (c *comparison) accepts(s *Schema, part *node, value any) bool {
 		return part == anything
 	}
 	v := s.validator()
-	defer s.validators.Put(v)
+	defer s.release(v)
 	misfit, limit := v.check(v.nodes[part.Location], value, &c.steps)
 	if limit != nil {
 		c.steps = -1

@@ -28,6 +28,8 @@ type keyword struct {
 // definitions are not constraints.
 type keywords map[string]keyword
 
+var constantKeywords = map[*node]keywords{anything: keywordsOf(anything), nothing: keywordsOf(nothing)}
+
 func keywordsOf(n *node) keywords {
 	k := keywords{}
 	k.addValues(n)

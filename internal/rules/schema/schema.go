@@ -44,6 +44,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -68,8 +69,11 @@ const (
 type Schema struct {
 	root         *node // only to be read: a validator has its own
 	document     any
-	dependencies map[string]any // documents, by name
-	validators   sync.Pool
+	dependencies map[string]any     // documents, by name
+	keywords     map[*node]keywords // of all that root leads to
+	// Making a validator is as slow as compiling, so the spare one outlasts the pool's, which garbage collections take.
+	spare      atomic.Pointer[validator]
+	validators sync.Pool
 	// canonical is normalized, followed by the dependencies.
 	normalized, canonical string
 }
@@ -121,7 +125,8 @@ func Compile(text string, dependencies ...Dependency) (_ *Schema, err error) {
 	if err != nil {
 		return nil, compileError(err)
 	}
-	if err := checkReferences(s.root); err != nil {
+	s.keywords = map[*node]keywords{}
+	if err := s.checkReferences(); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -139,12 +144,21 @@ func (s *Schema) compile(loaded map[string]any) (*jsonschema.Compiler, *node, er
 	return compiler, root, err
 }
 
-// validator returns one that is not in use, to be put back in s.validators.
+// validator returns one that is not in use, to be released.
 func (s *Schema) validator() *validator {
+	if v := s.spare.Swap(nil); v != nil {
+		return v
+	}
 	if v, ok := s.validators.Get().(*validator); ok {
 		return v
 	}
 	return newValidator(s)
+}
+
+func (s *Schema) release(v *validator) {
+	if !s.spare.CompareAndSwap(nil, v) {
+		s.validators.Put(v)
+	}
 }
 
 func compileError(err error) error {
@@ -176,7 +190,7 @@ func (s *Schema) Validate(value []byte) error {
 	}
 	v, steps := s.validator(), StepsFor(len(value))
 	misfit, limit := v.check(v.root, document, &steps)
-	s.validators.Put(v)
+	s.release(v)
 	if limit != nil {
 		return api.ErrSchemaViolation.Withf("the value cannot be checked against the schema: it %v", limit)
 	}
@@ -206,9 +220,9 @@ const maxApplications = 100_000
 var inPlace = []string{"$ref", "$dynamicRef", "$recursiveRef", "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas", "dependencies"}
 
 // checkReferences refuses references that go round in a circle, or multiply,
-// without going into the value.
-func checkReferences(root *node) error {
-	w := referenceWalk{applications: map[*node]int{}, pending: []*node{root}}
+// without going into the value. It notes the keywords on its way.
+func (s *Schema) checkReferences() error {
+	w := referenceWalk{applications: map[*node]int{}, keywords: s.keywords, pending: []*node{s.root}}
 	for i := 0; i < len(w.pending); i++ {
 		if _, err := w.count(w.pending[i]); err != nil {
 			return err
@@ -219,6 +233,7 @@ func checkReferences(root *node) error {
 
 type referenceWalk struct {
 	applications map[*node]int // 0 while it is being counted
+	keywords     map[*node]keywords
 	pending      []*node
 }
 
@@ -231,6 +246,7 @@ func (w *referenceWalk) count(n *node) (int, error) {
 	}
 	w.applications[n] = 0
 	total, k := 1, keywordsOf(n)
+	w.keywords[n] = k
 	for _, name := range slices.Sorted(maps.Keys(k)) {
 		if !slices.Contains(inPlace, name) {
 			w.pending = append(w.pending, k[name].schemas...)

@@ -1,7 +1,6 @@
 package setting
 
 import (
-	"regexp"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -39,7 +38,10 @@ var Topic = Table[topic]{{
 	Name: "max_compaction_lag", Help: "the age by which compaction removes a replaced message", Off: "no limit",
 	Field: number(Duration, func(c *topic) *time.Duration { return &c.MaxCompactionLag }, 0),
 }, {
-	Name: "kafka_configs", Help: "topic configs for the Kafka door alone, as name=value with spaces between",
+	Name: "max_message_bytes", Help: "the most that a message's key, value and headers may have together", Off: "no limit",
+	Field: number(Size, func(c *topic) *int64 { return &c.MaxMessageBytes }, 0),
+}, {
+	Name: "kafka_configs", Help: "Kafka's other topic configs, as name=value with spaces between",
 	Field: text(func(c *topic) *string { return &c.KafkaConfigs }),
 }}
 
@@ -54,14 +56,9 @@ func ResolveTopic(c, defaults api.TopicConfig, limits api.Limits) (api.TopicConf
 		return c, api.ErrInvalid.Withf("key_level cannot be %d: it counts a topic's levels, from 1 to %d", c.KeyLevel, limits.TopicLevels)
 	case c.MaxCompactionLag > 0 && c.MaxCompactionLag < c.MinCompactionLag:
 		return c, api.ErrInvalid.Withf("max_compaction_lag (%v) is less than min_compaction_lag (%v): raise the one, or lower the other", c.MaxCompactionLag, c.MinCompactionLag)
-	case len(c.KafkaConfigs) > maxKafkaConfigs:
-		return c, api.ErrTooLarge.Withf("kafka_configs has %d bytes, past the limit of %d: leave some out", len(c.KafkaConfigs), maxKafkaConfigs)
-	case c.KafkaConfigs != "" && !kafkaConfigs.MatchString(c.KafkaConfigs):
-		return c, api.ErrInvalid.Withf(`kafka_configs cannot be %.64q: write it as in "segment.ms=600000 preallocate=true"`, c.KafkaConfigs)
+	}
+	if err := checkKafkaConfigs(c); err != nil {
+		return c, err
 	}
 	return c, Topic.check(&c)
 }
-
-const maxKafkaConfigs = 16 << 10
-
-var kafkaConfigs = regexp.MustCompile(`^ *([a-z0-9.]+=[[:graph:]]*( +|$))*$`)

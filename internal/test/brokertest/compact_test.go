@@ -174,3 +174,22 @@ func TestKeyIsFoundInWhicheverPartitionItsPublisherChose(t *testing.T) {
 		b.want("each partition keeps its own", b.survivors(), "third@0")
 	})
 }
+
+func TestGroupMissesOnlyWhatCompactionHadLeft(t *testing.T) {
+	eachDurable(t, func(b *rig) {
+		b.compacted(api.TopicConfig{Cleanup: api.CleanupCompactDelete, Retention: time.Minute})
+		b.sendKeyed("t", "a1", "b1", "a2", "a3", "c1", "a4")
+		for name, next := range map[string]int64{"behind": 0, "within": 3, "done": 6} {
+			m := join(b.Group(name), "t")
+			check(b.Group(name).Commit(ctx, m.MemberID, m.Generation, api.Offsets{"t": {0: next}}))
+		}
+		pass(2 * time.Minute)
+		b.restart(0)
+		for name, want := range map[string]int64{"behind": 3, "within": 2, "done": 0} {
+			b.want("missed by "+name, must(b.Group(name).Info(ctx)).Missed, want)
+			m := join(b.Group(name), "t")
+			check(b.Group(name).Commit(ctx, m.MemberID, m.Generation, api.Offsets{"t": {0: 6}}))
+			b.want("once it has gone on", must(b.Group(name).Info(ctx)).Missed, want)
+		}
+	})
+}

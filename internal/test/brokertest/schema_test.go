@@ -126,6 +126,8 @@ func TestSchemasOfAnyTypeValidateValuesByTheirPrefix(t *testing.T) {
 		schemas = b.Schemas()
 		b.want("source", must(schemas.Source(ctx, 2)), first)
 		b.want("the same schema elsewhere", must(schemas.RegisterSource(ctx, "refunds-value", first)).ID, 2)
+		must(schemas.Register(ctx, "api-key", withID))
+		must(schemas.Register(ctx, "refunds-value-value", withID))
 		b.want("checked", len(must(schemas.CheckSource(ctx, "orders-value", api.Latest, avro(`"int"`)))), 1)
 		b.refused(schemas.DeleteVersion(ctx, "tag", 1), api.ErrNotEmpty, "refers")
 		for _, c := range [][3]string{
@@ -134,7 +136,11 @@ func TestSchemasOfAnyTypeValidateValuesByTheirPrefix(t *testing.T) {
 			{"orders", "\x00\x00\x00\x00\x02\x02\x0e", "version 1"},
 			{"orders", "\x00\x00\x00\x00\x01\x00", "schema 1"},
 			{"orders", "\x02\x0e", "serializer"},
-			{"users", "a subject of Register is for the topic of its whole name"},
+			{"users", "{}", "id"},
+			{"users", `{"id":1}`},
+			{"api", "keys are not validated"},
+			{"api-key", "{}", "id"},
+			{"refunds-value", `{"id":1}`},
 			{"users-value", "\x00\x00\x00\x00\x04" + `{"id":1}`},
 			{"users-value", "\x00\x00\x00\x00\x04{}", "id"},
 		} {

@@ -45,6 +45,15 @@ const (
 	maxCompressed = 4 << 20
 )
 
+// Footprint is about the memory that [Restyle] takes to compress so many bytes.
+func (c Codec) Footprint(bytes int) int {
+	writer := [...]int{Gzip: 1 << 20, Snappy: 64 << 10, LZ4: 512 << 10, Zstd: 4 << 20}
+	if c == Plain || bytes < minCompressed {
+		return 0
+	}
+	return writer[c] + 2*min(bytes, maxCompressed) // the scratch grows
+}
+
 var scratches = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Restyle changes in place the batches that [Append] has written, none of which grows.

@@ -46,6 +46,25 @@ func Append(dst []byte, block *record.Block, from int64, log string, limit int, 
 	return dst, int64(block.Offset(i-1)) + 1
 }
 
+// Empty returns a batch without records, at an offset.
+func Empty(offset int64) []byte {
+	b := make([]byte, headerSize)
+	binary.BigEndian.PutUint64(b[baseOffsetAt:], uint64(offset))
+	binary.BigEndian.PutUint32(b[lengthAt:], headerSize-leaderEpochAt)
+	b[magicAt] = magic
+	for i := baseTimeAt; i < countAt; i++ { // it has no times, producer or sequence, so each is -1
+		b[i] = 0xff
+	}
+	return Stretch(b, offset)
+}
+
+// Stretch makes a batch claim the offsets up to last, as one does whose later records Kafka has compacted.
+func Stretch(b []byte, last int64) []byte {
+	binary.BigEndian.PutUint32(b[lastDeltaAt:], uint32(uint64(last)-binary.BigEndian.Uint64(b[baseOffsetAt:])))
+	binary.BigEndian.PutUint32(b[checksumAt:], crc32.Checksum(b[attributesAt:], castagnoli))
+	return b
+}
+
 // timestampOf returns a record's timestamp as Kafka has it: the producer's, or else the broker's.
 func timestampOf(r *record.Record, block *record.Block) int64 {
 	if r.Timestamp == 0 {

@@ -95,6 +95,18 @@ func (s Survivors) Count(from record.Offset) (n int64) {
 	return n
 }
 
+// CountBetween returns how many are left of a range below the horizon. It takes the offsets
+// that its budget does not reach for survivors.
+func (s Survivors) CountBetween(from, to record.Offset, budget *Budget) (n int64) {
+	for p := range s.pages(from, to) {
+		if !budget.Take() {
+			return n + int64(to-max(from, p.base))
+		}
+		n += p.count(from, to)
+	}
+	return n
+}
+
 // EndOfLast returns the offset after the last survivor of a range below the horizon, or the range's
 // start if it has none. In a long range it may stop at an earlier survivor.
 func (s Survivors) EndOfLast(from, to record.Offset) record.Offset {

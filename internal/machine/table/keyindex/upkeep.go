@@ -10,8 +10,8 @@ import (
 // left for the next.
 type Budget int
 
-// take reports whether there is room for one more.
-func (b *Budget) take() bool {
+// Take reports whether there is room for one more.
+func (b *Budget) Take() bool {
 	*b--
 	return !b.Spent()
 }
@@ -23,13 +23,13 @@ func (b *Budget) Spent() bool { return *b < 0 }
 func (t *Table) Advance(src record.Source, to record.Offset, budget *Budget) {
 	s := t.Survivors(src)
 	to = min(to, s.Indexed)
-	if to <= s.Horizon || !budget.take() {
+	if to <= s.Horizon || !budget.Take() {
 		return
 	}
 	p := t.ensure(src)
 	for page := range s.pages(s.Horizon, to) {
 		p.kept += page.count(s.Horizon, to)
-		if !budget.take() {
+		if !budget.Take() {
 			to = min(to, page.end())
 			break
 		}
@@ -45,18 +45,18 @@ func (p Progress) NeedsTrim(start record.Offset) bool { return p.trimmed < min(s
 // found by offset, and are left to [Table.Sweep].
 func (t *Table) Trim(src record.Source, start record.Offset, budget *Budget) {
 	s := t.Survivors(src)
-	if !s.NeedsTrim(start) || !budget.take() {
+	if !s.NeedsTrim(start) || !budget.Take() {
 		return
 	}
 	l, p := t.logs[src.Log], t.ensure(src)
 	for key := range t.state.Scan(listKey(src, tombstoneTag), listKey(src, tombstoneTag)) {
-		if lastOffset(key) >= start || !budget.take() {
+		if lastOffset(key) >= start || !budget.Take() {
 			break
 		}
 		t.state.Delete(key)
 	}
 	for page := range s.pages(0, start) {
-		if !budget.take() {
+		if !budget.Take() {
 			break
 		}
 		p.kept -= page.count(0, min(start, p.Horizon))
@@ -98,7 +98,7 @@ func (t *Table) Sweep(log record.LogID, budget *Budget) {
 	}
 	l.cursor = ""
 	for key, value := range t.state.Scan(from, indexKey(log).Byte(entryTag)) {
-		if !budget.take() {
+		if !budget.Take() {
 			l.cursor = string(key)
 			break
 		}
@@ -137,7 +137,7 @@ func (t *Table) Expire(src record.Source, by record.Time, budget *Budget) {
 	for key, value := range t.state.Scan(listKey(src, tombstoneTag), listKey(src, tombstoneTag)) {
 		var found tombstone
 		t.state.Decode(key, value, found.code)
-		if found.indexed > by || lastOffset(key) >= p.Horizon || !budget.take() {
+		if found.indexed > by || lastOffset(key) >= p.Horizon || !budget.Take() {
 			p.FirstTombstone = found.indexed
 			break
 		}
@@ -156,7 +156,7 @@ func (t *Table) forgetKey(src record.Source, h Hash, budget *Budget) {
 	t.state.Load(prefix.Uint32(src.Partition), deleted.Code)
 	t.state.Delete(prefix.Uint32(src.Partition))
 	for key, value := range t.state.Scan(prefix, prefix) {
-		budget.take()
+		budget.Take()
 		var e Entry
 		if t.state.Decode(key, value, e.Code) && e.Kind == Value && deleted.After(e) {
 			e.Kind = outdated
@@ -168,7 +168,7 @@ func (t *Table) forgetKey(src record.Source, h Hash, budget *Budget) {
 // Erase deletes the index of a log that has been dropped.
 func (t *Table) Erase(log record.LogID, budget *Budget) {
 	for key := range t.state.Scan(indexKey(log), indexKey(log)) {
-		if !budget.take() {
+		if !budget.Take() {
 			return
 		}
 		t.state.Delete(key)

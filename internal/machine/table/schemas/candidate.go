@@ -50,7 +50,18 @@ func (r *Registry) Place(name string, submission registry.Submission) (*Candidat
 	return c, nil
 }
 
-// Compile comes before all other methods.
+// Footprint is the memory that Compile takes.
+func (c *Candidate) Footprint() int { return c.draft.footprint() }
+
+// FootprintOf is the memory that a comparison with a version takes.
+func (c *Candidate) FootprintOf(number int) int {
+	if v := c.live.find(number); v != nil {
+		return v.footprint()
+	}
+	return 0
+}
+
+// Compile comes before the methods below.
 func (c *Candidate) Compile() (err error) {
 	c.compiled, err = c.draft.compile()
 	if err != nil {
@@ -111,11 +122,7 @@ func (c *Candidate) Incompatibilities(number int) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	compile := v.compile // an old version is seldom needed again, and so is not kept
-	if v == c.live.find(api.Latest) {
-		compile = v.compiled
-	}
-	old, err := compile()
+	old, err := v.compile() // it is not kept, or every version would be, since each was once the latest
 	if err != nil {
 		return nil, err
 	}

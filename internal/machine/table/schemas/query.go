@@ -59,12 +59,12 @@ func (r *Registry) WithID(id int) ([]registry.Version, error) {
 	return nil, noSchema(id)
 }
 
-// Compiler returns what compiles the schema with an id, which needs no lock.
-func (r *Registry) Compiler(id int) (func() (registry.Compiled, error), error) {
+// Compiler returns what compiles the schema with an id, which needs no lock, and the memory that it takes.
+func (r *Registry) Compiler(id int) (compile func() (registry.Compiled, error), footprint int, _ error) {
 	if found := r.byID[id]; len(found) > 0 {
-		return found[0].compiled, nil
+		return found[0].compile, found[0].footprint(), nil
 	}
-	return nil, noSchema(id)
+	return nil, 0, noSchema(id)
 }
 
 // Subjects names those that have a version.
@@ -86,9 +86,9 @@ func (r *Registry) Referrers(name string, number int) ([]registry.Version, error
 	return v.usedBy.describe(), nil
 }
 
-// Topic returns the one that a subject is for, or would be once it is registered in Confluent's way.
+// Topic returns the one that a subject is for, or would be once it is registered.
 func (r *Registry) Topic(name string) string {
-	if s := r.subject(name); s.confluent || s.lastVersion == 0 {
+	if s := r.subject(name); s.suffixed || s.lastVersion == 0 {
 		topic, _ := registry.TopicOf(name)
 		return topic
 	}

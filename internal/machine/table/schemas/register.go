@@ -88,8 +88,8 @@ func (r *Registry) Admit(n *Registration) error {
 	return nil
 }
 
-// Register adds a version.
-func (e Editor) Register(n *Registration) api.Schema {
+// Register adds a version, in the format that is active.
+func (e Editor) Register(n *Registration, active format.Version) api.Schema {
 	s, v := e.subject(n.subject), &version{digest: n.digest}
 	v.SchemaSource, v.ID, v.Version.Version = n.source, n.id, cmp.Or(n.version, s.lastVersion+1)
 	if same := e.byDigest[n.digest]; v.ID == 0 && n.confluent && len(same) > 0 {
@@ -97,7 +97,9 @@ func (e Editor) Register(n *Registration) api.Schema {
 	}
 	v.ID = cmp.Or(v.ID, e.lastID+1)
 	e.edit(s, func() {
-		s.confluent = s.confluent || (n.confluent && s.lastVersion == 0)
+		if topic, _ := registry.TopicOf(s.name); topic != s.name && s.lastVersion == 0 {
+			s.suffixed = active >= format.V2
+		}
 		e.lastID, s.lastVersion = max(e.lastID, v.ID), max(s.lastVersion, v.number())
 		e.enter(s, v)
 		e.link(v)

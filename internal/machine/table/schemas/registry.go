@@ -41,8 +41,8 @@ type subject struct {
 	configured    bool
 	config        api.SchemaConfig
 	mode          registry.Mode
-	// confluent says that its name is read as [registry.TopicOf] does.
-	confluent bool
+	// suffixed says that its name is also read as [registry.TopicOf] does, which one from format 1 is not.
+	suffixed bool
 }
 
 type version struct {
@@ -113,7 +113,7 @@ func (s *subject) code(c *codec.Coder) {
 	CodeConfig(c, &s.config)
 	codec.Since(c, format.V2, func(c *codec.Coder) {
 		codec.String(c, &s.mode)
-		codec.Bool(c, &s.confluent)
+		codec.Bool(c, &s.suffixed)
 	})
 }
 
@@ -212,9 +212,9 @@ func (r *Registry) link(v *version) {
 	}
 }
 
-func (v *version) compile() (registry.Compiled, error) {
-	var dependencies []schema.Dependency
-	met, bytes := map[api.SchemaReference]bool{}, 0
+// dependencies returns all that it refers to, with the size of their texts.
+func (v *version) dependencies() (dependencies []schema.Dependency, bytes int, _ error) {
+	met := map[api.SchemaReference]bool{}
 	var gather func(*version)
 	gather = func(v *version) {
 		for i, used := range v.uses {
@@ -227,7 +227,21 @@ func (v *version) compile() (registry.Compiled, error) {
 	}
 	gather(v)
 	if len(met) > registry.MaxDependencies || bytes > registry.MaxDependencyBytes {
-		return nil, registry.ErrDependencies
+		return nil, 0, registry.ErrDependencies
+	}
+	return dependencies, bytes, nil
+}
+
+// footprint is the memory that compiling it takes.
+func (v *version) footprint() int {
+	_, bytes, _ := v.dependencies() // past their limits, nothing is compiled
+	return registry.Footprint(len(v.Schema) + bytes)
+}
+
+func (v *version) compile() (registry.Compiled, error) {
+	dependencies, _, err := v.dependencies()
+	if err != nil {
+		return nil, err
 	}
 	return registry.Compile(v.Type, v.Schema, dependencies)
 }

@@ -26,22 +26,32 @@ func (r *Registry) refresh() {
 	covers := map[string]cover{}
 	r.validate = nil
 	for _, s := range r.subjects.Values() {
-		topic, ofKeys := s.name, false
-		if s.confluent {
-			topic, ofKeys = registry.TopicOf(s.name)
+		for _, topic := range r.covered(s) {
+			// A subject that does not validate still keeps those above it from its topics.
+			c := covers[topic]
+			c.all = append(c.all, s.live)
+			if r.config(s).Validate {
+				c.validating = append(c.validating, s.live)
+				r.validate = func(topic string, value []byte) error { return nearest(covers, topic).check(value) }
+			}
+			covers[topic] = c
 		}
-		if len(s.live) == 0 || ofKeys {
-			continue
-		}
-		// A subject that does not validate still keeps those above it from its topics.
-		c := covers[topic]
-		c.all = append(c.all, s.live)
-		if r.config(s).Validate {
-			c.validating = append(c.validating, s.live)
-			r.validate = func(topic string, value []byte) error { return nearest(covers, topic).check(value) }
-		}
-		covers[topic] = c
 	}
+}
+
+// covered returns the topics whose values a subject describes.
+func (r *Registry) covered(s *subject) (topics []string) {
+	if len(s.live) == 0 {
+		return nil
+	}
+	// A topic that is itself named "api-key" or "net-value" has the subject "api-key-value" in Kafka.
+	if !s.suffixed || len(r.subject(s.name+"-value").live) == 0 {
+		topics = append(topics, s.name)
+	}
+	if topic, ofKeys := registry.TopicOf(s.name); s.suffixed && !ofKeys {
+		topics = append(topics, topic)
+	}
+	return topics
 }
 
 // nearest returns the entry of a topic, or else of the closest one above it.
