@@ -175,6 +175,10 @@ type (
 	BrowseOptions = api.BrowseOptions
 	// BrowsePage is one page of a queue's messages.
 	BrowsePage = api.BrowsePage
+	// Progress is how far a long move, retry or purge has come.
+	Progress = api.Progress
+	// Extras is what is stored of a message beyond its Record.
+	Extras = api.Extras
 	// RetainedOptions selects retained messages to list.
 	RetainedOptions = api.RetainedOptions
 	// RetainedPage is one page of retained messages.

@@ -17,14 +17,18 @@ type BrowseOptions struct {
 	Limit int
 	// Cursor is the NextCursor of the page before.
 	Cursor string
+	// Extras asks for the page's Extras.
+	Extras bool
 }
 
 // BrowsePage is one page of a queue's messages.
 type BrowsePage struct {
 	Messages []QueuedMessage
+	// Extras has those of each message, if they were asked for.
+	Extras []Extras
 	// NextCursor is empty on the last page. Any other page may be short.
 	NextCursor string
-	// Skipped counts the messages that Key and Where have passed over for this page.
+	// Skipped counts the messages that Key, Where and the caller's rights have passed over for this page.
 	Skipped int
 }
 
@@ -62,4 +66,20 @@ type Event struct {
 	// Note is the consumer's name on entering active, and the error when an
 	// attempt has failed.
 	Note string
+}
+
+// Progress is how far a move has come, or a retry or a purge with a selector. A call that is given one examines
+// some ten thousand messages, and updates it. Call again, with the same options, until Cursor is empty.
+type Progress struct {
+	Cursor string
+	// Examined counts the messages of all those calls.
+	Examined int64
+}
+
+// Extras is what is stored of a message beyond its [Record], for an exact copy of it.
+type Extras struct {
+	Priority  int
+	TTL       time.Duration
+	DeliverAt time.Time
+	Envelope  Envelope
 }

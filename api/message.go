@@ -44,12 +44,13 @@ type Message struct {
 	// retained one, which each new MQTT subscriber gets first. With an empty
 	// value it removes the topic's retained message.
 	Retain bool
-	// Envelope is set by the MQTT and AMQP doors.
+	// Envelope is set by the MQTT, AMQP and Kafka doors.
 	Envelope Envelope
 }
 
 // Envelope is what matters of a message to its own protocol alone: MQTT's QoS, RETAIN
-// flag and properties, or AMQP's properties. It is opaque, and crosses no other door.
+// flag and properties, AMQP's properties, or which of Kafka's headers are null. It is
+// opaque, and crosses no other door except as one of a message's [Extras].
 type Envelope string
 
 // MaxPriority is the highest priority of a message.

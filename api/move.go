@@ -12,4 +12,6 @@ type MoveOptions struct {
 	Where string
 	// DryRun only counts.
 	DryRun bool
+	// Progress, unless nil, makes the call one step of a long search.
+	Progress *Progress
 }

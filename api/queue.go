@@ -204,6 +204,8 @@ type RetryOptions struct {
 	Where string
 	// DryRun only counts.
 	DryRun bool
+	// Progress, unless nil, makes the call one step of a long search.
+	Progress *Progress
 }
 
 // PurgeOptions selects messages to remove. It needs IDs, All or Where.
@@ -217,6 +219,8 @@ type PurgeOptions struct {
 	Where string
 	// DryRun only counts.
 	DryRun bool
+	// Progress, unless nil, makes the call one step of a long search.
+	Progress *Progress
 }
 
 // ReplayOptions is a span of messages' timestamps, without Until itself.

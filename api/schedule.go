@@ -61,6 +61,8 @@ type ScheduleInfo struct {
 	Name string
 	// Config has every default filled in.
 	Config ScheduleConfig
+	// User is the login that has set it last, if any. Its messages bear that name.
+	User   string
 	Paused bool
 	// Next has the five next times, and none during a pause.
 	Next []time.Time

@@ -132,11 +132,15 @@ type ReadOptions struct {
 	Syntax       Syntax
 	MatchHeaders HeaderMatch
 	Where        string
+	// Extras asks for the page's Extras. The network client's packed pages have none.
+	Extras bool
 }
 
 // ReadPage is a stretch of a partition.
 type ReadPage struct {
 	Messages []Record
+	// Extras has those of each message, if they were asked for.
+	Extras []Extras
 	// NextOffset is where to go on. It passes skipped messages too.
 	NextOffset int64
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
@@ -41,7 +42,19 @@ func (r remote) run(ctx context.Context, call admin.RESPRequest[admin.Nothing]) 
 
 // inSteps is fetch for a call that counts what it does, also if it fails on the way.
 func (r remote) inSteps(ctx context.Context, call admin.RESPRequest[int64]) (int64, error) {
-	count, err := fetch(ctx, r, call)
+	return orPartial(fetch(ctx, r, call))
+}
+
+// search is inSteps for a call that updates its progress, if it has one.
+func (r remote) search(ctx context.Context, call admin.RESPRequest[admin.Counted], progress *api.Progress) (int64, error) {
+	answer, err := fetch(ctx, r, call)
+	if progress != nil && answer.Progress != nil {
+		*progress = *answer.Progress
+	}
+	return orPartial(answer.Count, err)
+}
+
+func orPartial(count int64, err error) (int64, error) {
 	if partial, ok := errors.AsType[*wire.PartialError](err); ok {
 		return partial.Count, err
 	}

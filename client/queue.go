@@ -82,15 +82,15 @@ func (q queue) Tenants(ctx context.Context, options api.TenantOptions) (api.Tena
 }
 
 func (q queue) Retry(ctx context.Context, options api.RetryOptions) (int64, error) {
-	return q.inSteps(ctx, admin.Retry.RESP(options, q.name))
+	return q.search(ctx, admin.Retry.RESP(options, q.name), options.Progress)
 }
 
 func (q queue) Purge(ctx context.Context, options api.PurgeOptions) (int64, error) {
-	return q.inSteps(ctx, admin.Purge.RESP(options, q.name))
+	return q.search(ctx, admin.Purge.RESP(options, q.name), options.Progress)
 }
 
 func (q queue) Move(ctx context.Context, options api.MoveOptions) (int64, error) {
-	return q.inSteps(ctx, admin.Move.RESP(options, q.name))
+	return q.search(ctx, admin.Move.RESP(options, q.name), options.Progress)
 }
 
 func (q queue) Replay(ctx context.Context, options api.ReplayOptions) (int64, error) {

@@ -10,7 +10,6 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/dedup"
 	"github.com/fanlog/fanlog/internal/storage/format"
-	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // Batch is messages for one partition, which get consecutive offsets. Its door holds it to the
@@ -20,8 +19,6 @@ type Batch struct {
 	Partition int
 	// Messages have the created topic as theirs, or one under it.
 	Messages []api.Message
-	// NullHeaders has an entry, by place, for each message that has any.
-	NullHeaders map[int]record.NullHeaders
 	// Sequence is nil unless the producer is idempotent.
 	Sequence *dedup.Sequence
 }
@@ -73,7 +70,7 @@ func (g Guard) planAppend(ctx context.Context, b Batch) (_ *machine.AppendOp, _ 
 		return nil, nil, err
 	}
 	// Format 1 would stamp each block with the batch's first sequence number.
-	d.nullHeaders, d.whole = b.NullHeaders, g.n.b.shard.Format() == format.V1
+	d.whole = g.n.b.shard.Format() == format.V1
 	publish, err := d.encode(ctx, RequestID{})
 	if err != nil {
 		return nil, nil, err

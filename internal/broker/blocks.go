@@ -92,9 +92,7 @@ func (d *preparedPublish) record(place int, r *record.Record) {
 	r.Key, r.Value, r.Headers, r.ReplyTo, r.CorrelationID = m.Key, m.Value, m.Headers, m.ReplyTo, m.CorrelationID
 	r.Timestamp, r.DeliverAt = record.TimeOf(m.Timestamp), record.TimeOf(m.DeliverAt)
 	r.DeliverAfter, r.TTL, r.Priority, r.Envelope = m.DeliverAfter, m.TTL, uint8(m.Priority), envelope.Of(m)
-	if d.nullHeaders != nil {
-		r.NullHeaders = d.nullHeaders[place]
-	}
+	r.NullHeaders = record.NullHeaders(envelope.NullHeaders(m.Envelope))
 	if d.users != nil {
 		r.User = d.users[place]
 	}

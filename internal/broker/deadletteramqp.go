@@ -91,14 +91,13 @@ func (s *deadLetterStep) amqpReason(e *queue.Entry) string {
 	return amqpform.ReasonRejected
 }
 
-// withAMQPHeaders sets headers in the envelope of a copy, if that is AMQP's. The copy goes to one place, and has no BCC.
+// withAMQPHeaders sets headers in the envelope of a copy, if that is AMQP's.
 func withAMQPHeaders(e api.Envelope, headers api.Headers) api.Envelope {
 	encoded, ok := envelope.AMQP(e)
 	if !ok {
 		return e
 	}
 	properties, _ := amqpform.ParseProperties(encoded)
-	properties.Headers = properties.Headers.Without(amqpform.BCC)
 	for _, h := range headers {
 		properties.SetHeader(h.Key, amqpform.Text(h.Value))
 	}

@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
 	"github.com/fanlog/fanlog/internal/shard"
-	"github.com/fanlog/fanlog/internal/storage/envelope"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -56,9 +56,8 @@ func claimStep(q machine.QueueView, cursor *queue.Cursor, states queue.StateSet)
 type outgoing struct {
 	claim queue.Claim
 	// message has no target if the original is only to be discarded.
-	message     api.Message
-	user        string
-	nullHeaders record.NullHeaders
+	message api.Message
+	user    string
 	// deadIn is [record.Record.DeadIn].
 	deadIn string
 }
@@ -67,29 +66,21 @@ type outgoing struct {
 func copyOf(claim queue.Claim, block *record.Block, index int) outgoing {
 	var r record.Record
 	block.Record(index, &r)
-	return outgoing{claim: claim, user: r.User, nullHeaders: r.NullHeaders, deadIn: r.DeadIn, message: api.Message{
+	return outgoing{claim: claim, user: r.User, deadIn: r.DeadIn, message: api.Message{
 		Topic: r.Topic, Key: r.Key, Value: r.Value, Headers: r.Headers, From: r.From, ReplyTo: r.ReplyTo, CorrelationID: r.CorrelationID,
 		Timestamp: block.Timestamp(index).Time(), Priority: int(r.Priority), RequireStored: true,
-		Envelope: envelopeOfCopy(r.Envelope),
+		Envelope: inspect.EnvelopeOfCopy(&r, 1),
 	}}
-}
-
-func envelopeOfCopy(e api.Envelope) api.Envelope {
-	if envelope.IsAMQP(e) {
-		return withAMQPHeaders(e, nil)
-	}
-	return envelope.New(max(envelope.QoS(e), 1), []byte(envelope.Properties(e)))
 }
 
 // forward proposes to publish copies in place of their originals. Those were accepted, so no limit on
 // size judges them again, and they may use the disk's reserve.
 func (n namespace) forward(ctx context.Context, op machine.ForwardOp, copies []outgoing) *Pending {
-	d := preparedPublish{namespace: n, nullHeaders: map[int]record.NullHeaders{}}
+	d := preparedPublish{namespace: n}
 	for i := range copies {
 		c := &copies[i]
 		op.Claims = append(op.Claims, c.claim)
 		if c.message.Topic != "" || c.message.Queue != "" {
-			d.nullHeaders[len(d.messages)] = c.nullHeaders
 			d.messages, d.users, d.deadIn = append(d.messages, c.message), append(d.users, c.user), append(d.deadIn, c.deadIn)
 			d.bytes += storedSize(&c.message)
 		}

@@ -53,6 +53,9 @@ func (g Guard) mayConfigure(ctx context.Context, name string, c *api.QueueConfig
 	if err := g.mayDeadLetter(ctx, name, &c.DeadLetter); err != nil {
 		return err
 	}
+	if err := g.queue(name).maySendOn(ctx, c); err != nil {
+		return err
+	}
 	return g.mayLimit(ctx, name, func(to *api.QueueConfig) { *to = *c })
 }
 
@@ -309,9 +312,7 @@ func (q queueGuard) Browse(ctx context.Context, o api.BrowseOptions) (api.Browse
 	if err != nil {
 		return api.BrowsePage{}, err
 	}
-	page, err := q.q.b.inspector.Browse(ctx, q.q.fullName(), o, where)
-	page.Messages = slices.DeleteFunc(page.Messages, func(m api.QueuedMessage) bool { return !q.shows(ctx, &m.Record) })
-	return page, err
+	return q.q.b.inspector.Browse(ctx, q.q.fullName(), o, where)
 }
 
 func (q queueGuard) settle(ctx context.Context, s Settlement, session *Session) *Pending {
@@ -386,8 +387,12 @@ func (q queueGuard) Move(ctx context.Context, options api.MoveOptions) (int64, e
 	if err != nil {
 		return 0, err
 	}
-	m := mover{queueHandle: q.q, MoveOptions: options, shows: func(r *api.Record) bool { return q.shows(ctx, r) }}
-	err = m.run(ctx)
+	where, err := q.where(options.Where)
+	if err != nil {
+		return 0, err
+	}
+	m := mover{queueHandle: q.q, MoveOptions: options}
+	err = m.run(ctx, where)
 	return m.count, err
 }
 

@@ -6,8 +6,12 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker/inspect"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/rules/setting"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // The broker publishes dead letters on the behalf of whoever has set their target. So that one needs
@@ -63,4 +67,36 @@ func checkDeadLetterTopic(topic string, limits api.Limits) error {
 		}
 	}
 	return nil
+}
+
+// maySendOn checks a change of where the broker sends a queue's messages, by a dead letter or a push.
+// It sends them all, so the client must be able to read all that the queue has, and all that it will get.
+func (q queueGuard) maySendOn(ctx context.Context, to *api.QueueConfig) error {
+	rights, err := q.g.enter()
+	if err != nil || rights.ReadsAll() || (!to.DeadLetter.IsSet() && to.Push.URL == "") {
+		return err
+	}
+	id, from, err := q.q.find(q.q.b.shard.Provisional(ctx))
+	newPush := to.Push.URL != "" && to.Push.URL != from.Push.URL
+	newDeadLetter := to.DeadLetter.IsSet() && !setting.SameDeadLetter(&from, to)
+	if err != nil || id == 0 || (!newPush && !newDeadLetter) {
+		return err
+	}
+	refusal := api.ErrForbidden.Withf("queue %q has or gets messages that the subscribe rule of role %q refuses, and a dead_letter or a push would send them on: "+
+		"have an admin set that, or remove those messages and bindings", q.q.name, rights.Name())
+	bindings, err := fromCatalog(ctx, q.g.n, func(s machine.Namespace) ([]machine.Binding, error) { return s.Bindings(api.TopicExchange) })
+	if err != nil && !errors.Is(err, api.ErrNotFound) {
+		return err
+	}
+	for _, b := range bindings {
+		if filter, syntax := route.BindingFilter(b.Key); b.Queue == q.q.name && rights.Subscribe([]string{filter}, syntax) != nil {
+			return refusal
+		}
+	}
+	hidden := search{
+		queueHandle: q.q, id: id, passes: []queue.StateSet{queue.UnfinishedStates},
+		where: inspect.Where{Sees: func(r *record.Record) bool { return !q.sees(r) }},
+		take:  func(inspect.Found) error { return refusal },
+	}
+	return hidden.run(ctx, nil)
 }

@@ -40,6 +40,51 @@ func TestAMoveLeavesWhatItsCallerMayNotRead(t *testing.T) {
 	})
 }
 
+// The queue is paused, so nothing is sent anywhere.
+func TestADeadLetterOrAPushSendsOnNothingThatItsSetterMayNotRead(t *testing.T) {
+	withTenants(t, func(x tenancy) {
+		ctx, all, role := x.Context(), x.queue(x.owner, "ana", "ana/#", "bob/#"), tenant
+		role.PushHosts = []string{"ana.test"}
+		x.is(x.accounts.SetRole(ctx, "tenant", role), nil)
+		x.is(all.Pause(ctx), nil)
+		x.publish(x.bob, api.Message{Topic: "bob/secret"})
+		x.is(all.RemoveFilter(ctx, "bob/#"), nil)
+		x.queue(x.ana, "ana-2")
+		q := x.queue(x.ana, "ana", "ana/#")
+		expect := func(want error) {
+			x.Helper()
+			x.is(q.Alter(ctx, func(c *api.QueueConfig) error { c.DeadLetter.Queue = "ana-2"; return nil }), want)
+			x.is(q.Alter(ctx, func(c *api.QueueConfig) error { c.Push.URL = "http://ana.test"; return nil }), want)
+		}
+		expect(api.ErrForbidden)
+
+		x.is(all.Alter(ctx, func(c *api.QueueConfig) error { c.DeadLetter.Queue = "ana-2"; return nil }), nil)
+		x.is(q.Alter(ctx, func(c *api.QueueConfig) error { c.Lease = time.Minute; return nil }), nil)
+		x.is(q.Alter(ctx, func(c *api.QueueConfig) error { c.DeadLetter.On = []api.DeadReason{api.DeadExpired}; return nil }), api.ErrForbidden)
+		x.is(q.Alter(ctx, func(c *api.QueueConfig) error { c.DeadLetter = api.DeadLetter{}; return nil }), nil)
+
+		x.is(errorOf(all.Purge(ctx, api.PurgeOptions{All: true})), nil)
+		x.publish(x.ana, api.Message{Topic: "ana/own"})
+		wide := api.Binding{Queue: "ana", Key: "bob.#"}
+		x.is(x.owner.Exchanges().Bind(ctx, api.TopicExchange, wide), nil)
+		expect(api.ErrForbidden)
+		x.is(x.owner.Exchanges().Unbind(ctx, api.TopicExchange, wide), nil)
+		expect(nil)
+	})
+}
+
+func TestAScheduleOutlastsItsSetterAndNamesThem(t *testing.T) {
+	withTenants(t, func(x tenancy) {
+		ctx := x.Context()
+		x.is(errorOf(x.ana.Schedules().Set(ctx, "s", api.ScheduleConfig{Cron: "@every 1s", Message: api.Message{Topic: "ana/tick"}})), nil)
+		x.is(x.accounts.DeleteUser(ctx, "ana"), nil)
+		time.Sleep(1500 * time.Millisecond)
+		if info, err := x.owner.Schedules().Get(ctx, "s"); err != nil || info.User != "ana" || info.Runs != 1 {
+			t.Errorf("an admin is shown %+v, %v", info, err)
+		}
+	})
+}
+
 func TestAScheduleIsItsPublishersAlone(t *testing.T) {
 	withTenants(t, func(x tenancy) {
 		ctx := x.Context()

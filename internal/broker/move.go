@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -12,9 +11,6 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
-	"github.com/fanlog/fanlog/internal/rules/selector"
-	"github.com/fanlog/fanlog/internal/shard"
-	"github.com/fanlog/fanlog/internal/storage/log"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -22,37 +18,35 @@ import (
 type mover struct {
 	queueHandle
 	api.MoveOptions
-	// shows reports whether the caller may read a message. It moves no others.
-	shows func(*api.Record) bool
 
-	id    queue.ID
-	refs  []queue.Ref
-	where *selector.Condition
-	// end leaves later arrivals alone, so that the move ends.
-	end   queue.Seq
-	count int64
+	id queue.ID
+	// copies are those that are yet to be sent, of so many bytes.
+	copies []outgoing
+	bytes  int
+	count  int64
 }
 
 // movedStates are in the order that keeps that of each key: a failed message, or one that backs off, is its key's oldest.
-var movedStates = []api.State{api.StateFailed, api.StateScheduled, api.StatePending}
+var movedStates = []queue.StateSet{queue.States(api.StateFailed), queue.States(api.StateScheduled), queue.States(api.StatePending)}
 
-func (m *mover) run(ctx context.Context) error {
+// run moves the messages that where picks.
+func (m *mover) run(ctx context.Context, where inspect.Where) error {
 	if err := m.open(ctx); err != nil {
 		return err
 	}
 	ctx = m.audit(ctx, "queue.move", m.name, describe(jsonform.From[jsonform.MoveOptions](m.MoveOptions)))
-	states := movedStates
+	s := search{
+		queueHandle: m.queueHandle, id: m.id, sweep: queue.Sweep{Refs: m.b.shard.RefsOf(m.IDs)}, where: where, passes: movedStates,
+		take:   func(f inspect.Found) error { return m.add(ctx, f) },
+		finish: func(*queue.Sweep) error { return m.flush(ctx) },
+	}
 	if m.State != "" {
-		states = []api.State{m.State}
+		s.passes = []queue.StateSet{queue.States(m.State)}
 	}
-	for _, state := range states {
-		for cursor := new(queue.Cursor); !cursor.Done(); {
-			if err := m.step(ctx, cursor, state); err != nil {
-				return err
-			}
-		}
+	if len(m.IDs) > 0 && len(s.sweep.Refs) == 0 {
+		return nil
 	}
-	return nil
+	return s.run(ctx, m.Progress)
 }
 
 func (m *mover) open(ctx context.Context) (err error) {
@@ -62,76 +56,39 @@ func (m *mover) open(ctx context.Context) (err error) {
 	case m.State == api.StateCompleted:
 		return api.ErrInvalid.Withf("completed messages cannot be moved: replay them into the other queue instead")
 	}
-	m.where, err = selector.Compile(m.Where, selector.WithValue)
 	_, wrongState := inspect.ParseState(m.State, 0)
-	if err := cmp.Or(err, wrongState, checkChoice("move", m.IDs, m.All || (len(m.IDs) == 0 && (m.where != nil || m.State != "")))); err != nil {
+	if err := cmp.Or(wrongState, checkChoice("move", m.IDs, m.All || (len(m.IDs) == 0 && (m.Where != "" || m.State != "")))); err != nil {
 		return err
 	}
-	err = m.view(ctx, func(v shard.View, n machine.Namespace) error {
-		q, err := n.Queue(m.name)
-		if err == nil {
-			m.id, m.end = q.ID(), v.Of(q).NextSeq()
-		}
-		return err
-	})
+	m.id, err = m.queueHandle.id(ctx)
 	if err != nil {
 		return err
 	}
-	m.refs = m.b.shard.RefsOf(m.IDs)
 	return m.checkTarget(ctx, m.name, m.To)
 }
 
-func (m *mover) step(ctx context.Context, cursor *queue.Cursor, state api.State) error {
-	var found []claimed
-	err := m.view(ctx, func(v shard.View, n machine.Namespace) error {
-		q, err := n.Queue(m.name)
-		if err != nil || q.ID() != m.id {
-			return machine.NoQueue(m.name)
-		}
-		found = claimStep(v.Of(q), cursor, queue.States(state))
+// add makes a message's copy, and sends the copies once they are a step's worth.
+func (m *mover) add(ctx context.Context, f inspect.Found) error {
+	moved := copyOf(f.Entry.Claim(f.Place), f.Block, f.Index)
+	moved.message.Queue, moved.deadIn = m.To, ""
+	if !m.keepTiming(&moved.message, f.Entry, f.Block, f.Index) {
 		return nil
-	})
-	if len(found) > 0 {
-		cursor.SkipArrivals(found[len(found)-1].claim, m.end)
 	}
-	var copies []outgoing
-	reader := m.b.shard.Reader()
-	for i := 0; i < len(found) && err == nil; i++ {
-		copies, err = m.choose(reader, found[i], copies)
+	m.copies, m.bytes = append(m.copies, moved), m.bytes+storedSize(&moved.message)
+	if len(m.copies) < maxForwardMessages && m.bytes < maxForwardBytes {
+		return nil
 	}
-	if err != nil || len(copies) == 0 {
-		return err
-	}
-	if m.DryRun {
+	return m.flush(ctx)
+}
+
+func (m *mover) flush(ctx context.Context) error {
+	copies := m.copies
+	m.copies, m.bytes = nil, 0
+	if m.DryRun || len(copies) == 0 {
 		m.count += int64(len(copies))
 		return nil
 	}
 	return m.send(ctx, copies)
-}
-
-// choose adds the copy of a message, if it is among those to move. A damaged one stays.
-func (m *mover) choose(reader *shard.Reader, c claimed, copies []outgoing) ([]outgoing, error) {
-	_, named := slices.BinarySearchFunc(m.refs, c.ref, queue.CompareRefs)
-	if !c.claim.Before(m.end) || (len(m.IDs) > 0 && !named) {
-		return copies, nil
-	}
-	block, index, err := reader.Find(c.ref)
-	if errors.Is(err, log.ErrGone) || errors.Is(err, api.ErrDamaged) {
-		return copies, nil
-	} else if err != nil {
-		return copies, err
-	}
-	var r api.Record
-	block.Export(index, c.ref.Source, &r)
-	if !m.shows(&r) || !m.where.Selects(new(selector.OfRecord(&r, c.entry.Priority))) {
-		return copies, nil
-	}
-	moved := copyOf(c.claim, block, index)
-	moved.message.Queue, moved.deadIn = m.To, ""
-	if !m.keepTiming(&moved.message, c.entry, block, index) {
-		return copies, nil
-	}
-	return append(copies, moved), nil
 }
 
 // keepTiming gives a copy what is left of its own delay and TTL, and reports whether it has any time left.

@@ -12,7 +12,6 @@ import (
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
 	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
-	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // directPrefix starts the topic of a message that names only a queue.
@@ -31,8 +30,6 @@ type preparedPublish struct {
 	visits int // see [machine.Namespace.Visits]
 	// placements has one for each message, or is nil if all go to the hidden log.
 	placements []placement
-	// nullHeaders is that of a [Batch].
-	nullHeaders map[int]record.NullHeaders
 	// users is that of a [Settlement].
 	users []string
 	// deadIn has that of each [outgoing] copy.

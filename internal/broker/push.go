@@ -52,3 +52,8 @@ func (q pushedQueue) Postpone(ctx context.Context, wait time.Duration, receipt a
 		Verb: Release, Receipts: queue.Ranges([]api.Receipt{receipt}), Failure: api.Failure{RetryAfter: wait},
 	}})
 }
+
+func (q pushedQueue) IsLastAttempt(ctx context.Context, attempt int) bool {
+	_, config, err := q.q.find(q.q.b.shard.Provisional(ctx))
+	return err == nil && config.MaxAttempts > 0 && attempt >= config.MaxAttempts
+}

@@ -110,7 +110,7 @@ func (h scheduleHandle) startAnew(s *machine.Schedule) error {
 }
 
 func (h scheduleHandle) describe(s *machine.Schedule) api.ScheduleInfo {
-	info := api.ScheduleInfo{Name: h.name, Config: s.ScheduleConfig, Paused: s.Paused, Runs: s.Runs, LastRun: s.LastRun.Time(), Error: s.Error}
+	info := api.ScheduleInfo{Name: h.name, Config: s.ScheduleConfig, User: s.User, Paused: s.Paused, Runs: s.Runs, LastRun: s.LastRun.Time(), Error: s.Error}
 	if times, err := calendar.Parse(s.Cron, s.Timezone); err == nil && !s.Paused {
 		info.Next = times.Upcoming(s.Next.Time(), shownTimes)
 	}

@@ -68,7 +68,7 @@ func (q queueHandle) settle(ctx context.Context, s Settlement, session *Session)
 	if s.users != nil {
 		return q.move(ctx, op, s)
 	}
-	prepared, err := q.namespace.prepare(ctx, q.carryTrace(ctx, s.Receipts, s.Publish))
+	prepared, err := q.namespace.prepare(ctx, q.carryTrace(ctx, s.Receipts, op.Settlement.Receipts[0].Epoch, s.Publish))
 	if err == nil {
 		op.Publish, err = prepared.encode(ctx, RequestID{})
 	}

@@ -22,7 +22,7 @@ func (q queueHandle) Retry(ctx context.Context, o api.RetryOptions, where inspec
 	if !o.DryRun {
 		ctx = q.audit(ctx, "queue.retry", q.name, describe(jsonform.From[jsonform.RetryOptions](o)))
 	}
-	return q.sweep(ctx, queue.Sweep{Action: queue.Retry, States: queue.States(api.StateFailed), ErrorContains: o.ErrorContains}, o.IDs, where, o.DryRun)
+	return q.sweep(ctx, queue.Sweep{Action: queue.Retry, States: queue.States(api.StateFailed), ErrorContains: o.ErrorContains}, o.IDs, where, o.DryRun, o.Progress)
 }
 
 func (q queueHandle) Purge(ctx context.Context, o api.PurgeOptions, where inspect.Where) (int64, error) {
@@ -40,7 +40,7 @@ func (q queueHandle) Purge(ctx context.Context, o api.PurgeOptions, where inspec
 	if !o.DryRun {
 		ctx = q.audit(ctx, "queue.purge", q.name, describe(jsonform.From[jsonform.PurgeOptions](o)))
 	}
-	return q.sweep(ctx, queue.Sweep{Action: queue.Purge, States: states}, o.IDs, where, o.DryRun)
+	return q.sweep(ctx, queue.Sweep{Action: queue.Purge, States: states}, o.IDs, where, o.DryRun, o.Progress)
 }
 
 func checkChoice(verb string, ids []api.ID, all bool) error {
@@ -57,12 +57,15 @@ func checkChoice(verb string, ids []api.ID, all bool) error {
 
 // sweep takes a sweep through the queue, an operation a step, so that other
 // work goes on in between.
-func (q queueHandle) sweep(ctx context.Context, s queue.Sweep, ids []api.ID, where inspect.Where, dryRun bool) (count int64, err error) {
+func (q queueHandle) sweep(ctx context.Context, s queue.Sweep, ids []api.ID, where inspect.Where, dryRun bool, progress *api.Progress) (count int64, err error) {
 	id, err := q.id(ctx)
 	if err != nil {
 		return 0, err
 	}
 	s.Refs = q.b.shard.RefsOf(ids)
+	if progress != nil && progress.Cursor != "" && where.Condition == nil {
+		return 0, api.ErrInvalid.Withf("a cursor goes on with a search, but there is no where: pass the options of the call before")
+	}
 	if len(ids) > 0 && len(s.Refs) == 0 {
 		return 0, nil
 	}
@@ -70,7 +73,7 @@ func (q queueHandle) sweep(ctx context.Context, s queue.Sweep, ids []api.ID, whe
 		s.Action = queue.Count
 	}
 	if where.Condition != nil {
-		return q.search(ctx, id, s, where)
+		return q.sweepWhere(ctx, id, s, where, progress)
 	}
 	for !s.Done() && err == nil {
 		var acted int64
@@ -135,7 +138,7 @@ func (s *Session) FailByID(ctx context.Context, namespace, name string, id api.I
 	// The backlog comes second, as searching it may take many steps. A message
 	// that is pulled meanwhile is still met, among the leases that follow.
 	sweep.States = queue.States(api.StatePending) | leasedStates
-	count, err := q.sweep(ctx, sweep, []api.ID{id}, inspect.Where{}, false)
+	count, err := q.sweep(ctx, sweep, []api.ID{id}, inspect.Where{}, false, nil)
 	if err == nil && count == 0 {
 		return api.ErrLeaseLost.Withf("the message is not pending, active or delayed in queue %q: check its id and its state", name)
 	}

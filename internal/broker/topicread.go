@@ -74,7 +74,7 @@ func (h topicHandle) read(ctx context.Context, o api.ReadOptions) (api.ReadPage,
 			continue
 		}
 		if len(s.records) > 0 || s.skipped >= maxSkipped || !waiting {
-			return api.ReadPage{Messages: s.records, NextOffset: int64(next)}, nil
+			return api.ReadPage{Messages: s.records, Extras: s.extras, NextOffset: int64(next)}, nil
 		}
 		select {
 		case <-wake:
@@ -113,14 +113,16 @@ type scan struct {
 	limit     int
 	allowance *shard.Allowance
 	// selector, unless nil, skips messages.
-	selector *route.Selector
+	selector   *route.Selector
+	withExtras bool
 
 	records        []api.Record
+	extras         []api.Extras
 	bytes, skipped int
 }
 
 func newScan(ctx context.Context, o api.ReadOptions, limits api.Limits) (s *scan, err error) {
-	s = &scan{allowance: shard.NewAllowance(ctx)}
+	s = &scan{allowance: shard.NewAllowance(ctx), withExtras: o.Extras}
 	s.limit, err = resolveLimit(o.Limit, defaultReadLimit)
 	if err != nil {
 		return nil, err
@@ -183,6 +185,9 @@ blocks:
 			case s.selector != nil && !s.picks(&r, block.Priority(i)):
 			case s.allowance.Take(block, p.Source(), i, 1, &r) == 1:
 				s.records, s.bytes = append(s.records, r), s.bytes+inspect.PageBytes(&r)
+				if s.withExtras {
+					s.extras = append(s.extras, inspect.ExtrasOf(block, i))
+				}
 			default:
 				next, r = block.Offset(i), api.Record{}
 				if err := s.allowance.Await(); err != nil {

@@ -12,16 +12,16 @@ import (
 )
 
 // traceHeaders are those of W3C's trace context, with the one that it cannot do without first.
-var traceHeaders = []string{"traceparent", "tracestate"}
+var traceHeaders = []string{shard.TraceParent, "tracestate"}
 
 // maxTracedReceipts bounds the deliveries whose trace contexts are compared.
 const maxTracedReceipts = 1024
 
 // carryTrace gives the messages that have no trace context that of the deliveries which they
-// complete, if those all have the same. It leaves the caller's messages as they are.
-func (q queueHandle) carryTrace(ctx context.Context, receipts []api.Receipt, messages []api.Message) []api.Message {
+// complete, if those all have the same. Epoch is that of one of them. It leaves the caller's messages as they are.
+func (q queueHandle) carryTrace(ctx context.Context, receipts []api.Receipt, epoch queue.Epoch, messages []api.Message) []api.Message {
 	lacksOne := func(m api.Message) bool { return traceOf(m.Headers) == nil }
-	if len(receipts) > maxTracedReceipts || !slices.ContainsFunc(messages, lacksOne) {
+	if !q.b.shard.MayBeTraced(epoch) || len(receipts) > maxTracedReceipts || !slices.ContainsFunc(messages, lacksOne) {
 		return messages
 	}
 	trace := q.sharedTrace(ctx, receipts[:1]) // which for most spares a look at the others

@@ -49,13 +49,17 @@ func checkTopic(m *api.Message, limits *api.Limits) error {
 
 func checkMessage(m *api.Message, limits *api.Limits) (size int, err error) {
 	headers := max(len(m.Envelope)-1, 0) + len(m.ReplyTo) + len(m.CorrelationID) // all are its properties
+	listed := 0
 	for _, h := range m.Headers {
-		if !envelope.IsAMQP(m.Envelope) { // which has them too
-			headers += len(h.Key) + len(h.Value) + 2
-		}
+		listed += len(h.Key) + len(h.Value) + 2
 		if h.Key == "" || !utf8.ValidString(h.Key) {
 			return 0, api.ErrInvalid.Withf("the header name %.64q is empty or not UTF-8: use plain text", h.Key)
 		}
+	}
+	if envelope.IsAMQP(m.Envelope) { // which has them too
+		headers = max(headers, listed)
+	} else {
+		headers += listed
 	}
 	switch {
 	case m.Topic == "" && m.Queue == "":

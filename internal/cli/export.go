@@ -115,10 +115,10 @@ func (e *exporter) exportQueue() error {
 	}
 	var done int64
 	for _, state := range states {
-		options := jsonform.BrowseOptions{State: state, Where: e.query.Where, Limit: api.MaxPull}
+		options := jsonform.BrowseOptions{State: state, Where: e.query.Where, Limit: api.MaxPull, Extras: true}
 		for more := true; more; more = options.Cursor != "" {
 			page, err := call(e.s, admin.Browse.HTTP(options, e.queue))
-			if err := cmp.Or(err, e.writeQueued(page.Messages)); err != nil {
+			if err := cmp.Or(err, e.writeQueued(&page)); err != nil {
 				return err
 			}
 			options.Cursor, done = page.NextCursor, done+int64(len(page.Messages)+page.Skipped)
@@ -128,12 +128,12 @@ func (e *exporter) exportQueue() error {
 	return nil
 }
 
-func (e *exporter) writeQueued(messages []jsonform.QueuedMessage) error {
+func (e *exporter) writeQueued(page *jsonform.BrowsePage) error {
 	now := time.Now()
-	for _, m := range messages {
+	for i, m := range page.Messages {
 		if m.Topic == "" {
 			e.damaged++
-		} else if err := e.write(m.ExportFrom(e.queue, now)); err != nil {
+		} else if err := e.write(m.ExportFrom(e.queue, page.Extras[i], now)); err != nil {
 			return err
 		}
 	}
@@ -146,7 +146,7 @@ func (e *exporter) exportTopic() error {
 	if err != nil {
 		return err
 	}
-	e.query.Since, e.query.Limit = jsonform.FromTime(e.query.Since.Time()), api.MaxPull
+	e.query.Since, e.query.Limit, e.query.Extras = jsonform.FromTime(e.query.Since.Time()), api.MaxPull, true
 	var done, total int64
 	for _, p := range info.PartitionOffsets {
 		total += p.Latest - p.Earliest
@@ -168,7 +168,7 @@ func (e *exporter) exportPartition(partition int, end int64, reached func(next i
 	for query := e.query; ; {
 		page, err := remote.Call[jsonform.ReadPage](e.s.ctx, e.s.client, remote.Get(query, "topics", e.topic, "partitions", strconv.Itoa(partition), "messages"))
 		for i := 0; err == nil && i < len(page.Messages) && *page.Messages[i].Offset < end; i++ {
-			err = e.write(page.Messages[i].Export())
+			err = e.write(page.Messages[i].Export(page.Extras[i]))
 		}
 		if err != nil || page.NextOffset >= end {
 			return err

@@ -27,7 +27,7 @@ type importer struct {
 	partitions map[string]int
 	warned     bool
 
-	batch                []jsonform.Message
+	batch                []jsonform.Exported
 	lines                []int // of each message in the batch
 	bytes                int
 	imported, duplicates int
@@ -46,7 +46,7 @@ func importCommand() *cobra.Command {
 	cmd := command("import [FILE]", `Publish messages from JSON lines, such as those of "fanlog export".
 
 Each goes back where it came from: into its queue alone, or to its topic and so to
-every queue that matches. It keeps its key, value, headers and timestamp, and
+every queue that matches. It keeps its key, value, headers and properties, and
 starts with no attempts. The import stops at a line that is wrong, or that nothing
 would keep, and names it. Without FILE it reads stdin.
 
@@ -121,15 +121,14 @@ func (im *importer) add(number int, line []byte) error {
 	return im.flush()
 }
 
-func (im *importer) parse(line []byte) (jsonform.Message, error) {
-	var exported jsonform.Exported
+func (im *importer) parse(line []byte) (jsonform.Exported, error) {
+	var m jsonform.Exported
 	if !utf8.Valid(line) {
-		return exported.Message, errors.New("it is not UTF-8: save the file as UTF-8, and give other bytes as value_base64")
+		return m, errors.New("it is not UTF-8: save the file as UTF-8, and give other bytes as value_base64")
 	}
-	if err := jsonform.Decode(line, &exported); err != nil {
-		return exported.Message, err
+	if err := jsonform.Decode(line, &m); err != nil {
+		return m, err
 	}
-	m := exported.Message
 	if _, err := m.API(); err != nil {
 		return m, err
 	}
@@ -138,8 +137,9 @@ func (im *importer) parse(line []byte) (jsonform.Message, error) {
 		m.Value = jsonform.Value{ValueBase64: value}
 	}
 	m.RequireStored = true
-	im.address(&m)
-	return m, im.choosePartition(&m)
+	im.address(&m.Message)
+	err := im.choosePartition(&m.Message)
+	return m, err
 }
 
 // address applies --queue and --topic.
@@ -190,10 +190,17 @@ func (im *importer) flush() error {
 	return im.send(batch, lines)
 }
 
+func batchOf(lines []jsonform.Exported) (batch jsonform.Batch) {
+	for i := range lines {
+		batch.Messages, batch.Envelopes = append(batch.Messages, lines[i].Message), append(batch.Envelopes, lines[i].Envelope)
+	}
+	return batch
+}
+
 // send publishes messages, all or none. If they are refused it sends them in halves, to find the line at fault.
-func (im *importer) send(batch []jsonform.Message, lines []int) error {
+func (im *importer) send(batch []jsonform.Exported, lines []int) error {
 	// An interrupt waits for the answer, so that the report of it is exact.
-	answer, err := remote.Call[jsonform.PublishResults](context.WithoutCancel(im.s.ctx), im.s.client, remote.Post(jsonform.Batch{Messages: batch}, "publish"))
+	answer, err := remote.Call[jsonform.PublishResults](context.WithoutCancel(im.s.ctx), im.s.client, remote.Post(batchOf(batch), "publish"))
 	if _, refused := errors.AsType[*api.Error](err); refused && !api.IsTransient(err) && len(batch) > 1 {
 		half := len(batch) / 2
 		if err := im.send(batch[:half], lines[:half]); err != nil {

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 func queueRetryCommand() *cobra.Command {
@@ -23,7 +27,8 @@ They go back to their old place, with their attempts reset.
 		if len(options.IDs) == 0 && !options.All && options.ErrorContains == "" && options.Where == "" {
 			return usagef("say which messages to retry: give their ids, --error-contains TEXT, --where SELECTOR or --all")
 		}
-		return s.changeBacklog(admin.Retry.HTTP(options, args[0]), options.DryRun, "retried", "would retry")
+		options.Progress = progressIf(options.Where != "")
+		return s.changeBacklog(admin.Retry.HTTP(options, args[0]), options.Progress, options.DryRun, "retried", "would retry")
 	})
 	cmd.Flags().BoolVar(&options.All, "all", false, "every failed message")
 	aText.flag(cmd, &options.ErrorContains, "error-contains", "only those whose error has this text")
@@ -51,7 +56,8 @@ At a terminal, --all and --where ask first.
 		if err := s.confirmPurge(args[0], options); err != nil {
 			return err
 		}
-		return s.changeBacklog(admin.Purge.HTTP(options, args[0]), options.DryRun, "purged", "would purge")
+		options.Progress = progressIf(options.Where != "")
+		return s.changeBacklog(admin.Purge.HTTP(options, args[0]), options.Progress, options.DryRun, "purged", "would purge")
 	})
 	cmd.Flags().BoolVar(&options.All, "all", false, "every unfinished message, or every one in --state")
 	aState.flag(cmd, &options.State, "state", "only that state")
@@ -65,12 +71,12 @@ func (s *session) confirmPurge(name string, options jsonform.PurgeOptions) error
 	if len(options.IDs) > 0 || options.DryRun || !canAsk() {
 		return nil
 	}
-	options.DryRun = true
-	found, err := call(s, admin.Purge.HTTP(options, name))
-	if err != nil || found.Count == 0 {
+	options.DryRun, options.Progress = true, progressIf(options.Where != "")
+	found, err := s.countInSteps(admin.Purge.HTTP(options, name), options.Progress)
+	if err != nil || found == 0 {
 		return err
 	}
-	return s.confirm("purging queue %q discards %s", name, count(found.Count, "message"))
+	return s.confirm("purging queue %q discards %s", name, count(found, "message"))
 }
 
 func queueReplayCommand() *cobra.Command {
@@ -93,7 +99,7 @@ A time is written 2026-01-31T08:00:00Z, as a date (UTC), or as a duration ago.
 				return err
 			}
 		}
-		return s.changeBacklog(admin.Replay.HTTP(options, args[0]), false, "replayed", "")
+		return s.changeBacklog(admin.Replay.HTTP(options, args[0]), nil, false, "replayed", "")
 	})
 	aMoment.flag(cmd, &options.Since, "since", "the start")
 	aMoment.flag(cmd, &options.Until, "until", "the end (default now)")
@@ -114,9 +120,42 @@ func parseIDs(texts []string, all bool) (ids []api.ID, err error) {
 	return ids, nil
 }
 
-func (s *session) changeBacklog(request admin.HTTPRequest[jsonform.Count], dryRun bool, did, would string) error {
+// progressIf returns the start of a search, for a call that is one.
+func progressIf(searches bool) *jsonform.Progress {
+	if !searches {
+		return nil
+	}
+	return new(jsonform.Progress)
+}
+
+// changeBacklog makes a call that counts messages. At is the progress that the request points to, or nil.
+func (s *session) changeBacklog(request admin.HTTPRequest[jsonform.Count], at *jsonform.Progress, dryRun bool, did, would string) error {
 	if dryRun {
 		did = would
 	}
-	return show(s, request, func(t *table, changed jsonform.Count) { t.say("%s %s", did, count(changed.Count, "message")) })
+	changed, err := s.countInSteps(request, at)
+	if err != nil && changed > 0 {
+		return fmt.Errorf("stopped after %s: %w", count(changed, "message"), err)
+	} else if err != nil {
+		return err
+	}
+	return s.say(jsonform.Count{Count: changed}, "%s %s", did, count(changed, "message"))
+}
+
+// countInSteps repeats a request until its search has ended. It counts what was done, also before a failure.
+func (s *session) countInSteps(request admin.HTTPRequest[jsonform.Count], at *jsonform.Progress) (total int64, err error) {
+	bar := progress{doing: "searching", inMessages: true}
+	defer bar.clear()
+	for {
+		answer, err := call(s, request)
+		if partial, ok := errors.AsType[*wire.PartialError](err); ok {
+			return total + partial.Count, err
+		}
+		total += answer.Count
+		if err != nil || answer.Progress == nil || answer.Progress.Cursor == "" {
+			return total, err
+		}
+		*at = *answer.Progress
+		bar.show(at.Examined, -1)
+	}
 }

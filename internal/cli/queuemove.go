@@ -26,7 +26,8 @@ out with a consumer stay, unless --state names them.
 		case len(options.IDs) == 0 && !options.All && options.State == "" && options.Where == "":
 			return usagef("say which messages to move: give their ids, --state, --where or --all")
 		}
-		return s.changeBacklog(admin.Move.HTTP(options, args[0]), options.DryRun, "moved", "would move")
+		options.Progress = new(jsonform.Progress)
+		return s.changeBacklog(admin.Move.HTTP(options, args[0]), options.Progress, options.DryRun, "moved", "would move")
 	})
 	aText.flag(cmd, &options.To, "to", "the queue that gets them")
 	cmd.Flags().BoolVar(&options.All, "all", false, "every failed, scheduled and pending message")

@@ -71,7 +71,7 @@ Nothing is published. It asks first if there is more than one.
 				return err
 			}
 		}
-		return s.changeBacklog(admin.DeleteRetained.HTTP(options), options.DryRun, "deleted", "would delete")
+		return s.changeBacklog(admin.DeleteRetained.HTTP(options), nil, options.DryRun, "deleted", "would delete")
 	})
 	addSyntaxFlag(cmd, &options.Syntax)
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only count them")

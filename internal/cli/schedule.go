@@ -95,9 +95,9 @@ func scheduleListCommand() *cobra.Command {
 
   fanlog schedule list`, func(s *session, args []string) error {
 		return showAll(s, admin.ListSchedules.HTTP, args, func(t *table, list jsonform.ScheduleList) {
-			t.row("NAME", "CRON", "TO", "RUNS", "NEXT", "ERROR")
+			t.row("NAME", "CRON", "TO", "RUNS", "NEXT", "USER", "ERROR")
 			for _, info := range list.Schedules {
-				t.row(info.Name, info.Cron, targetOf(info.Message), info.Runs, nextTime(info), info.Error)
+				t.row(info.Name, info.Cron, targetOf(info.Message), info.Runs, nextTime(info), info.User, info.Error)
 			}
 		})
 	})
@@ -114,6 +114,9 @@ func scheduleShowCommand() *cobra.Command {
 			t.row("missed", string(info.Missed))
 			m := info.Message
 			t.row("message", messageLine(jsonform.Record{Topic: targetOf(m), Key: m.Key, Value: m.Value, Headers: m.Headers}))
+			if info.User != "" {
+				t.row("set by", info.User)
+			}
 			t.row("paused", info.Paused)
 			t.row("runs", info.Runs)
 			if !info.LastRun.IsZero() {

@@ -43,8 +43,8 @@ func (m *Machine) original(s *namespaceState, r *record.Record, id string) (api.
 	return m.format1Original(s, r)
 }
 
-// wouldStore reports whether a log, a queue or the retained messages would keep a record.
-func (s *namespaceState) wouldStore(p *part, r *record.Record) bool {
+// wouldStore reports whether a log, a queue or the retained messages would keep a record. Its routing counts in the walk's steps.
+func (s *namespaceState) wouldStore(p *part, r *record.Record, walk *exchangeWalk) bool {
 	keeps := func(q *queueState) bool { return q.Keeps(1, int64(r.Size())) }
 	if r.Queue != "" {
 		q, exists := s.queues.Get(r.Queue)
@@ -54,25 +54,32 @@ func (s *namespaceState) wouldStore(p *part, r *record.Record) bool {
 		return true
 	}
 	kept := false
-	s.eachQueueOf(r, new(exchangeWalk), MaxComparisons, func(q *queueState) { kept = kept || keeps(q) })
+	s.eachQueueOf(r, walk, MaxComparisons, func(q *queueState) { kept = kept || keeps(q) })
 	return kept
 }
 
 // findDuplicates marks the messages whose dedup id is that of a stored one, and takes
 // them out of their parts. It answers those that repeat an earlier publish. For those
 // that repeat a message of this one, it returns that message's place.
-func (m *Machine) findDuplicates(s *namespaceState, op *publication, slots []slot, results []api.PublishResult) (repeats map[int]int) {
+func (m *Machine) findDuplicates(s *namespaceState, op *publication, slots []slot, results []api.PublishResult) (repeats map[int]int, err error) {
 	if op.DedupWindow == 0 {
-		return nil
+		return nil, nil
 	}
 	seen, repeats := map[string]int{}, map[int]int{}
 	affected := make([]bool, len(op.parts))
 	var r, earlier record.Record
-	// Routing is costly, and so it is asked only once an id comes again.
+	var walk exchangeWalk
+	defer func() { m.count(walk.steps / 8) }()
+	// Routing is costly, and so it is asked only once an id comes again, and once for each message.
+	stored := map[int]bool{}
 	holdsID := func(place int) bool {
+		if m.format == format.V1 || slots[place].duplicate || stored[place] {
+			return true
+		}
 		p := &op.parts[slots[place].part]
 		p.Block.Record(int(slots[place].index), &earlier)
-		return m.format == format.V1 || slots[place].duplicate || s.wouldStore(p, &earlier)
+		stored[place] = s.wouldStore(p, &earlier, &walk)
+		return stored[place]
 	}
 	for place := range slots {
 		slot := &slots[place]
@@ -89,6 +96,9 @@ func (m *Machine) findDuplicates(s *namespaceState, op *publication, slots []slo
 				results[place], slot.duplicate = asDuplicate(result), true
 			}
 		}
+		if walk.steps > MaxComparisons {
+			return nil, errTooManyComparisons
+		}
 		affected[slot.part] = affected[slot.part] || slot.duplicate
 	}
 	for i := range op.parts {
@@ -96,7 +106,7 @@ func (m *Machine) findDuplicates(s *namespaceState, op *publication, slots []slo
 			m.dropDuplicates(&op.parts[i], int32(i), slots)
 		}
 	}
-	return repeats
+	return repeats, nil
 }
 
 // requiredPlaces returns, in order, the messages that must be stored: a repeat that

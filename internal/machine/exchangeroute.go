@@ -176,13 +176,17 @@ func (f *fanout) routeDeadLetter(s *namespaceState, at int32, r *record.Record) 
 }
 
 // eachQueueOf routes one message that names no queue, by filters and by bindings. A queue may come more than once.
+// It adds its work to the walk's steps, and gives up past so many.
 func (s *namespaceState) eachQueueOf(r *record.Record, w *exchangeWalk, steps int, take func(*queueState)) {
 	if !route.IsExchangeTopic(r.Topic) {
-		for _, q := range s.routes.Match(r.Topic, nil) {
-			if q.admits(r) {
+		matching, m := s.routes.Match(r.Topic, nil), Selectable(r)
+		w.steps += len(matching)
+		for _, q := range matching {
+			if w.steps+m.Work <= steps && q.selector.Admits(&m) {
 				take(q)
 			}
 		}
+		w.steps += m.Work
 	}
 	w.run(s.exchanges(), r, steps, func(x *exchangeState, path string, h api.Headers) bool {
 		queues := x.toQueues.Admitted(path, h, nil)

@@ -124,7 +124,10 @@ func (m *Machine) publishAll(publishes []*Published) (err error) {
 			return err
 		}
 		p.Results = UnstoredResults(op.Count)
-		op.repeats = m.findDuplicates(s, op, op.slots, p.Results)
+		op.repeats, err = m.findDuplicates(s, op, op.slots, p.Results)
+		if err != nil {
+			return err
+		}
 		op.required = m.requiredPlaces(op, op.repeats)
 	}
 	defer m.fanout.reset()

@@ -85,20 +85,19 @@ type queueReader interface {
 	Available() int64
 	DeadLettersWaiting() int64
 	DeadLettersPileUp() bool
-	NextSeq() queue.Seq
 	LeasedRefs([]queue.Receipts) []queue.Ref
 	Allowed(now record.Time) int64
 	NextAllowed() record.Time
 	Regrouping() bool
 	Overrun(now record.Time) queue.Overrun
 	LacksTenant(*queue.Run) bool
-	Supply() int64
+	Supply(now record.Time) int64
 	HasLeases() bool
 	Leaseholder() (consumer string, ok bool)
 	Holds(record.LogID) bool
 	OldestPending() queue.Oldest
 	Next(c *queue.Cursor, states queue.StateSet, limit int32) (queue.Entry, bool)
-	List(s *queue.Sweep, limit int32) []queue.Entry
+	List(s *queue.Sweep, limit int32) ([]queue.Entry, int32)
 	AheadInLine(e, holder *queue.Entry, c *queue.Cursor) int64
 }
 

@@ -185,8 +185,7 @@ func (s *Shard) followUp(e *machine.Effects) {
 }
 
 func (s *Shard) attend(q machine.QueueView) {
-	s.consumers.attend(q)
-	s.queueWatchers.observe(q)
+	s.consumers.attend(q, s.queueWatchers.observe(q, &s.clock))
 	s.startRegrouping(q)
 	s.tendPusher(q)
 	s.courier.attend(q)

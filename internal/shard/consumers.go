@@ -29,6 +29,8 @@ type queueUse struct {
 	hadLeases bool // when it last was; a queue is in use until its last lease ends
 	// allowedAt, unless zero, is when the rate, or the end of a kept turn, lets a waiting pull be served.
 	allowedAt record.Time
+	// noticeAt, unless zero, is when the rate lets its watchers be told of another message.
+	noticeAt record.Time
 	// touched is closed when the queue is next attended to. It is nil unless somebody waits for that.
 	touched chan struct{}
 }
@@ -124,8 +126,9 @@ func (cs *consumers) note(v machine.View, e *machine.Effects, now record.Time) {
 }
 
 // attend serves the consumers that wait for a queue, and sets its timer.
-func (cs *consumers) attend(q machine.QueueView) {
+func (cs *consumers) attend(q machine.QueueView, noticeAt record.Time) {
 	u := cs.use(q.Queue)
+	u.noticeAt = noticeAt
 	if u.touched != nil {
 		close(u.touched)
 		u.touched = nil
@@ -143,7 +146,7 @@ func (cs *consumers) setTimer(q machine.QueueView, u *queueUse) {
 	if u.willIsOut {
 		return
 	}
-	cs.timers.set(u, record.Earliest(record.Earliest(q.NextTick(), u.unusedAt(q)), u.allowedAt))
+	cs.timers.set(u, record.Earliest(record.Earliest(q.NextTick(), u.unusedAt(q)), record.Earliest(u.allowedAt, u.noticeAt)))
 }
 
 // unusedAt returns when the queue expires if no consumer comes, or zero for never.

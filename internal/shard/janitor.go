@@ -172,6 +172,9 @@ func (j *janitor) tick(running context.Context, now record.Time) error {
 			}
 			due = append(due, u)
 			q := v.Of(u.queue)
+			if u.noticeAt != 0 {
+				u.noticeAt = v.s.queueWatchers.observe(q, j.clock)
+			}
 			if u.allowedAt != 0 {
 				v.s.consumers.dispatch(q, u)
 			}

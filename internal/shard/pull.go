@@ -158,6 +158,7 @@ func (s *Shard) HandOut(pulled *machine.Pulled, deliver func(*DeliveryBatch)) (d
 func (s *Shard) handOut(pulled *machine.Pulled, allowance *Allowance, deliver func(*DeliveryBatch)) (delivered int, err error) {
 	r := s.Reader()
 	p := DeliveryBatch{First: api.Delivery{LeaseExpiresAt: pulled.Deadline.Time()}, receipts: queue.Receipts{Queue: uint32(pulled.Queue), Epoch: pulled.Epoch}}
+	s.traces.notePull(pulled.Epoch)
 	var unread, lost, unpaid []queue.Grant
 	var damage, refusal error
 	for _, g := range pulled.Grants {
@@ -176,6 +177,7 @@ func (s *Shard) handOut(pulled *machine.Pulled, allowance *Allowance, deliver fu
 			switch {
 			case fault == nil:
 				block.Export(i, ref.Source, &p.First.Record)
+				s.traces.noteHeaders(p.First.Headers)
 				if at == 0 && g.Shared() && g.Count >= minSharedRun && allowance.TakeCopies(&p.First.Record, int(g.Count)) {
 					p.Starts = SharedRun{g.Refs, int(g.Count)}
 				} else {

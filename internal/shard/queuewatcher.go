@@ -12,7 +12,7 @@ import (
 
 // QueueWatcher watches queues for a consumer that pulls only when it is told to. It
 // has one event for each further pull that would succeed: when a message
-// arrives, falls due or is retried, and when a slot under max_active frees. So
+// arrives, falls due or is retried, when a slot under max_active frees, and when the rate has room again. So
 // one pull for each event leaves nothing behind, and none is made in vain.
 //
 // It watches by name, so a queue need not exist yet. It takes no messages, and
@@ -39,7 +39,7 @@ func (w *QueueWatcher) Watch(name string) {
 		}
 		watch, key := &queueWatch{watcher: w, name: name}, machine.QueueName{Namespace: w.namespace, Name: name}
 		if q, err := v.Namespace(w.namespace).Queue(name); err == nil {
-			watch.queue, watch.supply = q.ID(), v.Of(q).Supply()
+			watch.queue, watch.supply = q.ID(), v.Of(q).Supply(v.Now)
 		}
 		if w.s.queueWatchers == nil {
 			w.s.queueWatchers = queueWatchers{}
@@ -110,22 +110,27 @@ type ReadyEvent struct {
 // Ready yields when there may be events to take.
 func (w *QueueWatcher) Ready() <-chan struct{} { return w.ready }
 
-// observe counts what an entry has made available in a queue.
-func (all queueWatchers) observe(q machine.QueueView) {
+// observe counts what has become available in a queue. If its rate holds more back, it returns when to look again.
+func (all queueWatchers) observe(q machine.QueueView, clock *clock) (again record.Time) {
 	if len(all) == 0 || q.Deleted() {
-		return
+		return 0
 	}
 	for watch := range all[q.FullName()] {
+		now := clock.now()
+		if q.Available() > 0 && q.Allowed(now) == 0 {
+			again = q.NextAllowed()
+		}
 		if watch.queue != q.ID() {
 			watch.queue, watch.supply, watch.owed = q.ID(), 0, 0
 		}
-		watch.owed = min(watch.owed+max(q.Supply()-watch.supply, 0), q.Available())
-		watch.supply = q.Supply()
+		watch.owed = min(watch.owed+max(q.Supply(now)-watch.supply, 0), q.Available())
+		watch.supply = q.Supply(now)
 		if watch.owed > 0 {
 			watch.watcher.due[watch] = struct{}{}
 			nudge(watch.watcher.ready)
 		}
 	}
+	return again
 }
 
 // announce names the messages that are owed. If that is all that are available

@@ -69,6 +69,7 @@ type Shard struct {
 	courier      courier
 	checkpointer checkpointer
 	digests      digests
+	traces       traces
 	scrubbed     atomic.Int64 // counts the scrub's whole passes
 	authFile     authFileState
 	// accountsChanged holds one token.

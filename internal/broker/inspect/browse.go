@@ -3,7 +3,6 @@ package inspect
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"errors"
 	"slices"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/shard"
-	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/log"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -51,9 +49,8 @@ func (in *Inspector) Browse(ctx context.Context, name machine.QueueName, o api.B
 	if err != nil {
 		return api.BrowsePage{}, err
 	}
-	br := &browser{reader: in.shard.Reader(), allowance: shard.NewAllowance(ctx), key: o.Key, where: where, limit: o.Limit}
-	br.cursor, err = parseCursor(o.Cursor)
-	if err != nil {
+	br := &browser{reader: in.shard.Reader(), allowance: shard.NewAllowance(ctx), key: o.Key, where: where, limit: o.Limit, withExtras: o.Extras}
+	if err := ParseCursor(o.Cursor, br.cursor.Code); err != nil {
 		return api.BrowsePage{}, err
 	}
 	for !br.cursor.Done() {
@@ -77,11 +74,11 @@ func (in *Inspector) Browse(ctx context.Context, name machine.QueueName, o api.B
 				return api.BrowsePage{}, err
 			}
 			if full || br.allowance.Spent() {
-				return api.BrowsePage{Messages: br.messages, NextCursor: cursorText(l.at), Skipped: br.skipped}, nil
+				return api.BrowsePage{Messages: br.messages, Extras: br.extras, NextCursor: CursorText(l.at.Code), Skipped: br.skipped}, nil
 			}
 		}
 	}
-	return api.BrowsePage{Messages: br.messages, Skipped: br.skipped}, nil
+	return api.BrowsePage{Messages: br.messages, Extras: br.extras, Skipped: br.skipped}, nil
 }
 
 // listing is one message, and the cursor that would list it next.
@@ -111,8 +108,10 @@ type browser struct {
 	key         []byte
 	where       Where
 	limit       int
+	withExtras  bool
 
 	messages               []api.QueuedMessage
+	extras                 []api.Extras
 	bytes, skipped, effort int
 }
 
@@ -136,11 +135,8 @@ func (br *browser) add(e *queue.Entry) error {
 		block.Export(i, ref.Source, &m.Record)
 	}
 	picked, effort := br.key == nil || (m.Key != nil && bytes.Equal(m.Key, br.key)), 1
-	if picked && br.where.Condition != nil {
-		picked = false
-		if block != nil {
-			picked, effort = br.where.picks(block, i)
-		}
+	if picked && br.where.Sees != nil {
+		picked, effort = br.where.picks(block, i)
 	}
 	if !picked {
 		br.skipped, br.effort = br.skipped+1, br.effort+effort
@@ -157,6 +153,9 @@ func (br *browser) add(e *queue.Entry) error {
 	m.Standing = standing(e, block, i)
 	if err != nil {
 		m.Error = err.Error()
+	}
+	if br.withExtras {
+		br.extras = append(br.extras, ExtrasOf(block, i))
 	}
 	br.messages, br.bytes = append(br.messages, m), br.bytes+PageBytes(&m.Record)+len(e.History)
 	return nil
@@ -180,24 +179,6 @@ func standing(e *queue.Entry, block *record.Block, i int) api.Standing {
 	}
 	s.History = slices.Insert(s.History, 0, arrival)
 	return s
-}
-
-// cursorVersion starts a cursor's bytes, so that most other text is refused.
-const cursorVersion = 0xC1
-
-func cursorText(c queue.Cursor) string {
-	return base64.RawURLEncoding.EncodeToString(codec.Encode([]byte{cursorVersion}, c.Code))
-}
-
-func parseCursor(text string) (c queue.Cursor, err error) {
-	if text == "" {
-		return c, nil
-	}
-	raw, err := base64.RawURLEncoding.DecodeString(text)
-	if err != nil || len(raw) == 0 || codec.Decode(raw[1:], c.Code) != nil || cursorText(c) != text {
-		return c, api.ErrInvalid.Withf("%.64q is not a cursor: pass the next_cursor of the page before, unchanged", text)
-	}
-	return c, nil
 }
 
 // Leased adds its history to a delivery, if it still has its lease.

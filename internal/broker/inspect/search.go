@@ -16,46 +16,62 @@ import (
 // searchStep is how many messages a search lists at a time.
 const searchStep = 4096
 
-// Where picks messages of a queue by a selector.
+// Where picks messages of a queue by a selector, if there is one.
 type Where struct {
 	Condition *selector.Condition
 	// Sees reports whether the caller may read a message. No other is tested, since the outcome would tell what it holds.
 	Sees func(*record.Record) bool
 }
 
-// picks also returns the [selector.Message.Effort].
+// picks also returns the [selector.Message.Effort]. A message without a block cannot be read, and meets no condition.
 func (w Where) picks(block *record.Block, i int) (picked bool, effort int) {
 	var r record.Record
-	block.Record(i, &r)
+	if block != nil {
+		block.Record(i, &r)
+	}
 	m := machine.Selectable(&r)
-	picked = w.Sees(&r) && w.Condition.Selects(&m)
+	picked = w.Sees(&r) && (w.Condition == nil || (block != nil && w.Condition.Selects(&m)))
 	return picked, m.Effort()
 }
 
-// Search takes a sweep one step further without acting, and returns the messages of that step which
-// both select. It reads them with no lock held. One that is damaged is never picked.
-func (in *Inspector) Search(ctx context.Context, name machine.QueueName, id queue.ID, s *queue.Sweep, where Where) (picked []queue.Ref, err error) {
+// Found is a message that a search has picked: number Place of its entry, and record Index of its block.
+type Found struct {
+	Entry *queue.Entry
+	Place int
+	Block *record.Block
+	Index int
+}
+
+// Search takes a sweep one step further without acting, and returns how many messages it has passed. With no lock held, it
+// reads those that the sweep selects, and gives take the ones that where picks. One that is damaged is never picked.
+func (in *Inspector) Search(ctx context.Context, name machine.QueueName, id queue.ID, s *queue.Sweep, where Where, take func(Found) error) (passed int32, err error) {
 	var entries []queue.Entry
 	var replaced bool
 	err = in.viewQueue(ctx, name, func(_ shard.View, q machine.QueueView) {
-		entries, replaced = q.List(s, searchStep), q.ID() != id
+		entries, passed = q.List(s, searchStep)
+		replaced = q.ID() != id
 	})
 	if replaced {
-		return nil, machine.NoQueue(name.Name)
+		return 0, machine.NoQueue(name.Name)
 	}
 	reader := in.shard.Reader()
-	for _, e := range entries {
-		for n := 0; n < int(e.Count) && ctx.Err() == nil; n++ {
-			block, i, err := reader.Find(e.Ref(n))
-			if errors.Is(err, log.ErrGone) || shard.IsUnreadable(err) {
-				continue
-			} else if err != nil {
-				return nil, err
-			}
-			if ok, _ := where.picks(block, i); ok {
-				picked = append(picked, e.Ref(n))
-			}
+	for i := range entries {
+		for f := (Found{Entry: &entries[i]}); f.Place < int(f.Entry.Count) && err == nil; f.Place++ {
+			err = cmp.Or(where.offer(reader, f, take), ctx.Err())
 		}
 	}
-	return picked, cmp.Or(err, ctx.Err())
+	return passed, err
+}
+
+func (w Where) offer(reader *shard.Reader, f Found, take func(Found) error) (err error) {
+	f.Block, f.Index, err = reader.Find(f.Entry.Ref(f.Place))
+	if errors.Is(err, log.ErrGone) || shard.IsUnreadable(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if picked, _ := w.picks(f.Block, f.Index); picked {
+		return take(f)
+	}
+	return nil
 }

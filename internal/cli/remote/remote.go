@@ -28,6 +28,7 @@ import (
 	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/base/usertext"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
 const (
@@ -161,7 +162,7 @@ func (c *Client) refusal(method string, response *http.Response) error {
 	case problem.Code == api.ErrUnauthenticated.Code && c.authorization == "":
 		return fmt.Errorf("%w (--user, --token or --cert)", problem.API())
 	case err == nil && problem.Code != "" && problem.Count > 0:
-		return fmt.Errorf("stopped after %d messages: %w", problem.Count, problem.API())
+		return &wire.PartialError{Count: problem.Count, Err: problem.API()}
 	case err == nil && problem.Code != "":
 		return problem.API()
 	case response.StatusCode >= http.StatusBadGateway:

@@ -15,6 +15,7 @@ const maxRetryAfter = 24 * time.Hour
 // answer is the outcome of one request.
 type answer struct {
 	api.PushAnswer
+	sent      time.Time
 	connected bool
 	// abandoned reports that the broker gave the request up, which says nothing of the endpoint.
 	abandoned  bool

@@ -78,6 +78,7 @@ func (e *endpoint) send(leased, requests context.Context, d *api.Delivery) (a an
 	defer context.AfterFunc(requests, cancel)()
 
 	var connected atomic.Bool
+	a.sent = time.Now()
 	response, err := e.transport.RoundTrip(e.request(d).WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn: func(string) { connected.Store(false) },
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },

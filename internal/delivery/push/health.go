@@ -18,7 +18,10 @@ const (
 	messagesForOutage = 10
 )
 
-const keptAnswers = 5
+const (
+	keptAnswers = 5
+	maxSuspects = 4096
+)
 
 // health judges by its answers whether an endpoint is down.
 type health struct {
@@ -30,6 +33,11 @@ type health struct {
 	// In this outage:
 	probes     int
 	retryAfter time.Duration
+
+	// heard is when the latest request was sent that the service itself has answered.
+	heard time.Time
+	// suspects has when each message first met silence at its last attempt.
+	suspects map[api.ID]time.Time
 }
 
 // note returns the endpoint's state before and after an answer.
@@ -42,6 +50,12 @@ func (h *health) note(a *answer) (before, after api.EndpointState) {
 		s.Delivered++
 	} else {
 		s.Failed++
+	}
+	if !a.silent() {
+		delete(h.suspects, a.Message)
+		if a.sent.After(h.heard) {
+			h.heard = a.sent
+		}
 	}
 	before, after = s.State, api.EndpointUp
 	if h.showsOutage(a) {
@@ -69,6 +83,24 @@ func (h *health) showsOutage(a *answer) bool {
 		h.failing = append(h.failing, a.Message)
 	}
 	return h.silences >= silencesForOutage || len(h.failing) >= messagesForOutage || (a.silent() && h.status.State == api.EndpointDown)
+}
+
+// blames reports whether silence is a message's own fault: it has met that before, and others have been answered since.
+func (h *health) blames(a *answer) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	since, suspected := h.suspects[a.Message]
+	switch {
+	case suspected && h.heard.After(since):
+		delete(h.suspects, a.Message)
+		return true
+	case suspected:
+		return false
+	case h.suspects == nil || len(h.suspects) == maxSuspects:
+		h.suspects = map[api.ID]time.Time{}
+	}
+	h.suspects[a.Message] = a.At
+	return false
 }
 
 // probePause returns how long to wait before the next probe, or zero if the endpoint is not down.

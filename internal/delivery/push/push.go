@@ -5,6 +5,7 @@
 //
 //   - A message is completed only after a 2xx, and so is sent at least once.
 //   - While the endpoint is down, it gets one request at a time, and no attempt is spent.
+//   - Silence fails a message for good only if the endpoint has answered others meanwhile.
 //   - It connects only to the URL's host, at an address that it has judged. It follows no
 //     redirect and uses no proxy.
 //   - No text of a message can start a header, and no error repeats a secret.
@@ -37,6 +38,8 @@ type Queue interface {
 	api.Queue
 	// Postpone releases a message, and has it wait so long.
 	Postpone(ctx context.Context, wait time.Duration, receipt api.Receipt) error
+	// IsLastAttempt reports whether a message that fails that one gets no other.
+	IsLastAttempt(ctx context.Context, attempt int) bool
 }
 
 // Pusher is the consumer of one queue, with one set of settings.
@@ -102,6 +105,7 @@ func (p *Pusher) consume(ctx, requests context.Context, probes bool) error {
 			end()
 		}
 		if !down {
+			p.spare(requests, &a, &d)
 			return a.outcome()
 		}
 		// The message itself may be what the endpoint chokes on, so the next probe takes another.
@@ -110,6 +114,13 @@ func (p *Pusher) consume(ctx, requests context.Context, probes bool) error {
 		}
 		return session.Err()
 	}, options...)
+}
+
+// spare keeps a message from failing for good by what may be the start of an outage. Its failure then finds the lease ended.
+func (p *Pusher) spare(ctx context.Context, a *answer, d *api.Delivery) {
+	if a.silent() && p.queue.IsLastAttempt(ctx, d.Attempt) && !p.health.blames(a) {
+		p.report(ctx, p.queue.Postpone(ctx, max(a.retryAfter, time.Second), d.Receipt))
+	}
 }
 
 // note records an answer, and reports whether the endpoint is down.

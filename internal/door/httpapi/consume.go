@@ -11,7 +11,7 @@ import (
 func read(c *call, t api.Topic, q jsonform.ReadQuery) (out jsonform.ReadPage, err error) {
 	options := api.ReadOptions{
 		Offset: api.Earliest, Since: q.Since.Time(), Limit: q.Limit, Wait: time.Duration(q.Wait),
-		Filters: q.Filters, Syntax: q.Syntax, Where: q.Where,
+		Filters: q.Filters, Syntax: q.Syntax, Where: q.Where, Extras: q.Extras,
 	}
 	if q.Offset != nil {
 		if !q.Since.IsZero() {

@@ -42,6 +42,9 @@ func publish(c *call, q jsonform.ValueQuery) (out jsonform.PublishResult, err er
 
 func publishBatch(c *call, batch jsonform.Batch) (out jsonform.PublishResults, err error) {
 	messages, err := batch.API()
+	if err == nil {
+		err = attachEnvelopes(messages, batch.Envelopes)
+	}
 	if err != nil {
 		return out, err
 	}

@@ -117,7 +117,7 @@ func (c *conn) propose(a *appends, decoder *batch.Decoder, topic string, config 
 		return err
 	}
 	c.server.codecs.note(c.namespace, topic, batch.CodecOf(records))
-	b := broker.Batch{Topic: topic, Partition: int(answer.Partition), Messages: decoded.Messages, NullHeaders: decoded.NullHeaders}
+	b := broker.Batch{Topic: topic, Partition: int(answer.Partition), Messages: decoded.Messages}
 	if decoded.Producer >= 0 {
 		b.Sequence = &dedup.Sequence{Producer: uint64(decoded.Producer), Epoch: uint16(decoded.Epoch), First: decoded.Sequence}
 	}

@@ -240,6 +240,27 @@ func TestNoticesFollowRetriesFreedSlotsAndNewConsumers(t *testing.T) {
 	sub.expect("message c " + result.ID.String())
 }
 
+func TestNoticesKeepToARate(t *testing.T) {
+	d := openDoor(t)
+	p, sub := d.connect(), d.connect()
+	p.expect("Created:c", "consumer.create", "c", "a", "0")
+	q, err := d.api.Queue(t.Context(), "c")
+	must(t, err)
+	must(t, q.Alter(t.Context(), func(c *api.QueueConfig) error { c.Rate, c.Burst = "50/s", 2; return nil }))
+	sub.expect("subscribe c 1", "SUBSCRIBE", "c")
+	var burst []api.Message
+	for i := range 6 {
+		burst = append(burst, api.Message{Topic: "a", Value: []byte(strconv.Itoa(i))})
+	}
+	_, err = d.api.PublishBatch(t.Context(), burst)
+	must(t, err)
+	for i := range burst {
+		if id, m := sub.notice(), p.pullValue("c", strconv.Itoa(i)); m.Key != id {
+			t.Fatalf("notice %d named %s, not %s", i, id, m.Key)
+		}
+	}
+}
+
 func TestOnlyConsumersSendCounts(t *testing.T) {
 	d := openDoor(t)
 	d.heartbeat = 5 * time.Millisecond

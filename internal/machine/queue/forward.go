@@ -19,12 +19,6 @@ func CodeClaim(c *codec.Coder, claim *Claim) {
 	codec.Uint(c, &claim.seq)
 }
 
-// NextSeq returns the number of the next message to arrive.
-func (q *Queue) NextSeq() Seq { return q.nextSeq }
-
-// Before reports whether the message had arrived when [Queue.NextSeq] returned end.
-func (c Claim) Before(end Seq) bool { return c.seq < end }
-
 func (q *Queue) claimed(c Claim) (Entry, bool) {
 	if c.cursor.Done() {
 		return Entry{}, false
@@ -61,14 +55,6 @@ func (q *Queue) Forward(claims []Claim, dead bool) {
 		}
 	}
 	q.leases.tidy()
-}
-
-// SkipArrivals takes a cursor that has just passed a claim past the other messages of its rank, if those
-// arrived from end on. A walk would otherwise never end while publishers keep ahead of it.
-func (c *Cursor) SkipArrivals(last Claim, end Seq) {
-	if !last.Before(end) && c.state == last.cursor.state && c.state != stateActive && c.state != stateDelayed {
-		c.at = place{rank: last.cursor.at.rank + 1}
-	}
 }
 
 // LeasedRefs returns where the messages are stored whose receipts have a lease.

@@ -198,13 +198,13 @@ var (
 		}))
 
 	Retry = declare[jsonform.RetryOptions, jsonform.Count]("retry", "Make failed messages pending again",
-		"POST /queues/{queue}/retry", "FL.QUEUE.RETRY namespace queue options", counting(api.Queue.Retry), InSteps)
+		"POST /queues/{queue}/retry", "FL.QUEUE.RETRY namespace queue options", searching(api.Queue.Retry, func(o api.RetryOptions) *api.Progress { return o.Progress }), InSteps)
 
 	Purge = declare[jsonform.PurgeOptions, jsonform.Count]("purge", "Remove messages",
-		"POST /queues/{queue}/purge", "FL.QUEUE.PURGE namespace queue options", counting(api.Queue.Purge), InSteps)
+		"POST /queues/{queue}/purge", "FL.QUEUE.PURGE namespace queue options", searching(api.Queue.Purge, func(o api.PurgeOptions) *api.Progress { return o.Progress }), InSteps)
 
 	Move = declare[jsonform.MoveOptions, jsonform.Count]("move", "Move messages to another queue",
-		"POST /queues/{queue}/move", "FL.QUEUE.MOVE namespace queue options", counting(api.Queue.Move), InSteps)
+		"POST /queues/{queue}/move", "FL.QUEUE.MOVE namespace queue options", searching(api.Queue.Move, func(o api.MoveOptions) *api.Progress { return o.Progress }), InSteps)
 
 	Replay = declare[jsonform.ReplayOptions, jsonform.Count]("replay", "Add matching history from created topics",
 		"POST /queues/{queue}/replay", "FL.QUEUE.REPLAY namespace queue options", counting(api.Queue.Replay), InSteps)
@@ -223,4 +223,18 @@ func counting[Options any](work func(api.Queue, context.Context, Options) (int64
 		}
 		return count, nil
 	})
+}
+
+// Counted is the answer of a call that may be one step of a search.
+type Counted struct {
+	Count    int64
+	Progress *api.Progress
+}
+
+// searching is [counting] for work that updates the progress in its options.
+func searching[Options any](work func(api.Queue, context.Context, Options) (int64, error), progress func(Options) *api.Progress) func(*Request, Options) (Counted, error) {
+	return func(r *Request, options Options) (Counted, error) {
+		count, err := counting(work)(r, options)
+		return Counted{count, progress(options)}, err
+	}
 }

@@ -14,6 +14,7 @@ import (
 //	string     an argument of one word
 //	[]string   an array
 //	int64      an integer
+//	Counted    an integer, unless it has a progress
 
 // RESPRequest is a call on its way to the RESP door, whose reply is a Value.
 type RESPRequest[Value any] struct {
@@ -88,6 +89,9 @@ func cutArgument[In, Arg any](words [][]byte) (arg Arg, names [][]byte, err erro
 }
 
 func writeReply[Out, Value any](w *wire.Writer, value Value) error {
+	if counted, ok := any(value).(Counted); ok && counted.Progress == nil {
+		return writeReply[Out](w, counted.Count)
+	}
 	switch plain := any(value).(type) {
 	case Nothing:
 		w.Status("OK")
@@ -106,6 +110,10 @@ func writeReply[Out, Value any](w *wire.Writer, value Value) error {
 }
 
 func readReply[Out, Value any](reply wire.Reply) (value Value, err error) {
+	if counted, ok := any(&value).(*Counted); ok && len(reply.Bytes) == 0 {
+		counted.Count = reply.Int
+		return value, nil
+	}
 	switch plain := any(&value).(type) {
 	case *Nothing:
 	case *[]string:

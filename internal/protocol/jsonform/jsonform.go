@@ -62,6 +62,8 @@ func init() {
 	except(FromTime)
 	except(Moment.Time)
 	except(FromKey)
+	except(fromExtras)
+	except(Extras.api)
 	except(Key.KeyBytes)
 	except(present[int64])
 	except(orAbsent[int64])

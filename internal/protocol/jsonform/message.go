@@ -42,6 +42,8 @@ func (m Message) API() (api.Message, error) {
 // Batch holds messages to publish together.
 type Batch struct {
 	Messages []Message `json:"messages" missing:"send {\"messages\": [...]}"`
+	// Envelopes are for the door to check and attach.
+	Envelopes [][]byte `json:"envelopes,omitempty" doc:"For an import: each message's envelope, as its extras had it, or null."`
 }
 
 // API returns the messages.

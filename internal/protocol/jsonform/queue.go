@@ -131,20 +131,22 @@ type DeleteQueueOptions struct {
 
 // RetryOptions is the shape of [api.RetryOptions].
 type RetryOptions struct {
-	IDs           []api.ID `json:"ids,omitempty"`
-	All           bool     `json:"all,omitempty"`
-	ErrorContains string   `json:"error_contains,omitempty"`
-	Where         string   `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
-	DryRun        bool     `json:"dry_run,omitempty"`
+	IDs           []api.ID  `json:"ids,omitempty"`
+	All           bool      `json:"all,omitempty"`
+	ErrorContains string    `json:"error_contains,omitempty"`
+	Where         string    `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
+	DryRun        bool      `json:"dry_run,omitempty"`
+	Progress      *Progress `json:"progress,omitempty" doc:"Makes the call one step of a long search. Send {}, and then that of each answer, until it has no cursor."`
 }
 
 // PurgeOptions is the shape of [api.PurgeOptions].
 type PurgeOptions struct {
-	IDs    []api.ID  `json:"ids,omitempty"`
-	All    bool      `json:"all,omitempty"`
-	Where  string    `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
-	State  api.State `json:"state,omitempty" enum:"scheduled,pending,active,delayed,failed,completed"`
-	DryRun bool      `json:"dry_run,omitempty"`
+	IDs      []api.ID  `json:"ids,omitempty"`
+	All      bool      `json:"all,omitempty"`
+	Where    string    `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
+	State    api.State `json:"state,omitempty" enum:"scheduled,pending,active,delayed,failed,completed"`
+	DryRun   bool      `json:"dry_run,omitempty"`
+	Progress *Progress `json:"progress,omitempty" doc:"Makes the call one step of a long search. Send {}, and then that of each answer, until it has no cursor."`
 }
 
 // ReplayOptions is the shape of [api.ReplayOptions].
@@ -155,7 +157,14 @@ type ReplayOptions struct {
 
 // Count answers a retry, a purge or a replay.
 type Count struct {
-	Count int64 `json:"count"`
+	Count    int64     `json:"count"`
+	Progress *Progress `json:"progress,omitempty" doc:"Only if the call had one."`
+}
+
+// Progress is the shape of [api.Progress].
+type Progress struct {
+	Cursor   string `json:"cursor,omitempty" doc:"Absent once the search has ended."`
+	Examined int64  `json:"examined,omitempty" doc:"The messages that it has passed so far."`
 }
 
 // BrowseOptions is the shape of [api.BrowseOptions].
@@ -165,11 +174,13 @@ type BrowseOptions struct {
 	Where  string `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
 	Limit  int    `json:"limit,omitempty"`
 	Cursor string `json:"cursor,omitempty"`
+	Extras bool   `json:"extras,omitempty" doc:"Adds what an exact copy of each message needs."`
 }
 
 // BrowsePage is the shape of [api.BrowsePage].
 type BrowsePage struct {
 	Messages   []QueuedMessage `json:"messages"`
+	Extras     []Extras        `json:"extras,omitempty"`
 	NextCursor string          `json:"next_cursor" doc:"Empty on the last page."`
 	Skipped    int             `json:"skipped,omitempty" doc:"The messages that key and where have passed over for this page."`
 }

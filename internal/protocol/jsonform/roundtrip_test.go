@@ -15,7 +15,7 @@ import (
 // to package api fails here until it has a shape.
 func TestRoundTripLosesNothing(t *testing.T) {
 	roundTrip(t, fromMessage, Message.API)
-	roundTrip(t, func(messages []api.Message) Batch { return Batch{each(messages, fromMessage)} }, Batch.API)
+	roundTrip(t, func(messages []api.Message) Batch { return Batch{Messages: each(messages, fromMessage)} }, Batch.API)
 	roundTrip(t, FromPublishResult, never(PublishResult.API))
 	mirrors[SubscribeConfig, api.SubscribeConfig](t)
 	roundTrip(t, FromQueueConfig, QueueConfig.API)
@@ -32,7 +32,7 @@ func TestRoundTripLosesNothing(t *testing.T) {
 	roundTrip(t, FromTopicInfo, TopicInfo.API)
 	mirrors[DeleteQueueOptions, api.DeleteQueueOptions](t)
 	mirrors[DeleteTopicOptions, api.DeleteTopicOptions](t)
-	mirrors[ReadOptions, api.ReadOptions](t)
+	roundTrip(t, From[ReadOptions, api.ReadOptions], API[api.ReadOptions, ReadOptions], func(o *api.ReadOptions) { o.Extras = false })
 	mirrors[ReadPage, api.ReadPage](t)
 	mirrors[Page, api.Page](t)
 	mirrors[JoinOptions, api.JoinOptions](t)
@@ -108,7 +108,7 @@ func fill(r *rand.Rand, v reflect.Value, name string) {
 		if name != "Key" || r.IntN(3) > 0 {
 			*to = []byte(anyBytes[r.IntN(len(anyBytes))])
 		}
-	case *api.Envelope: // which crosses no door but MQTT's
+	case *api.Envelope: // which crosses other doors only in an export
 	case *api.Header:
 		*to = api.Header{Key: anyBytes[r.IntN(len(anyBytes))], Value: anyBytes[r.IntN(len(anyBytes))]}
 	default:

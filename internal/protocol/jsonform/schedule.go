@@ -18,6 +18,7 @@ type ScheduleConfig struct {
 type ScheduleInfo struct {
 	Name string `json:"name"`
 	ScheduleConfig
+	User    string      `json:"user,omitempty" doc:"The login that has set it last."`
 	Paused  bool        `json:"paused"`
 	Next    []time.Time `json:"next" doc:"The five next times, and none during a pause."`
 	Runs    int64       `json:"runs" doc:"The messages that it has published."`
@@ -27,14 +28,14 @@ type ScheduleInfo struct {
 
 // FromScheduleInfo returns the shape of i.
 func FromScheduleInfo(i api.ScheduleInfo) ScheduleInfo {
-	return ScheduleInfo{i.Name, From[ScheduleConfig](i.Config), i.Paused, List(i.Next), i.Runs, i.LastRun, i.Error}
+	return ScheduleInfo{i.Name, From[ScheduleConfig](i.Config), i.User, i.Paused, List(i.Next), i.Runs, i.LastRun, i.Error}
 }
 
 // API returns the description.
 func (i ScheduleInfo) API() (api.ScheduleInfo, error) {
 	config, err := API[api.ScheduleConfig](i.ScheduleConfig)
 	return api.ScheduleInfo{
-		Name: i.Name, Config: config, Paused: i.Paused, Next: append([]time.Time(nil), i.Next...), Runs: i.Runs, LastRun: i.LastRun, Error: i.Error,
+		Name: i.Name, Config: config, User: i.User, Paused: i.Paused, Next: append([]time.Time(nil), i.Next...), Runs: i.Runs, LastRun: i.LastRun, Error: i.Error,
 	}, err
 }
 
@@ -45,6 +46,7 @@ type ScheduleReplacement struct {
 	Name    *string     `json:"name,omitempty" doc:"If given, it must be the schedule's name."`
 	Paused  *bool       `json:"paused,omitempty" doc:"If given, it must be as it is."`
 	Next    []time.Time `json:"next,omitempty" doc:"Ignored."`
+	User    string      `json:"user,omitempty" doc:"Ignored."`
 	Runs    int64       `json:"runs,omitempty" doc:"Ignored."`
 	LastRun time.Time   `json:"last_run,omitzero" doc:"Ignored."`
 	Error   string      `json:"error,omitempty" doc:"Ignored."`

@@ -132,10 +132,12 @@ type ReadQuery struct {
 	Limit  int      `json:"limit" doc:"The most messages to return (100)."`
 	Wait   Duration `json:"wait" doc:"How long to wait for the first one (0s)."`
 	Selection
+	Extras bool `json:"extras,omitempty" doc:"Adds what an exact copy of each message needs."`
 }
 
 // ReadPage is the shape of [api.ReadPage].
 type ReadPage struct {
 	Messages   []Record `json:"messages"`
+	Extras     []Extras `json:"extras,omitempty"`
 	NextOffset int64    `json:"next_offset"`
 }

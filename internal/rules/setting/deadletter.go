@@ -14,7 +14,8 @@ func SameTarget(a, b *api.DeadLetter) bool {
 	return a.Queue == b.Queue && a.Topic == b.Topic && a.Exchange == b.Exchange
 }
 
-func sameDeadLetter(a, b *queue) bool {
+// SameDeadLetter reports whether two queues send the same messages there.
+func SameDeadLetter(a, b *api.QueueConfig) bool {
 	return SameTarget(&a.DeadLetter, &b.DeadLetter) &&
 		!slices.ContainsFunc(DeadReasons, func(r api.DeadReason) bool { return a.DeadLetter.Takes(r) != b.DeadLetter.Takes(r) })
 }

@@ -108,7 +108,7 @@ var Queue = Table[queue]{{
 	Field: number(Count, func(c *queue) *int { return &c.KeepCompleted }, 1000),
 }, {
 	Name: "dead_letter", Help: "where to send the messages that it gives up on; {} for nowhere", Guarded: true,
-	Field: list(sameDeadLetter),
+	Field: list(SameDeadLetter),
 }}
 
 // ResolveQueue fills in a queue's settings from resolved defaults, and checks all but its

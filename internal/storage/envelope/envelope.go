@@ -1,7 +1,7 @@
 // Package envelope reads and writes an [api.Envelope]: what matters of a message
 // to its own protocol alone.
 //
-//	flags  [subscription id: 4 bytes, if addressed]  properties: MQTT's, or else AMQP's
+//	flags  [subscription id: 4 bytes, if addressed]  MQTT's properties, or AMQP's, or Kafka's null headers
 //
 // The empty envelope, which other publishers leave, allows QoS 2 and has no
 // properties. Any bytes can be read as one.
@@ -19,6 +19,7 @@ const (
 	addressed = 1 << 3
 	amqp      = 1 << 4
 	copies    = 1 << 5 // its AMQP headers have a CC or a BCC
+	kafka     = 1 << 6 // never stored, since a record has a field for null headers
 
 	addressedBytes = 5
 )
@@ -72,9 +73,22 @@ func AMQP(e api.Envelope) (properties string, ok bool) {
 	return string(e[1:]), true
 }
 
+// NewKafka holds the bytes of a record.NullHeaders. To MQTT it is as the empty envelope.
+func NewKafka(nullHeaders []byte) api.Envelope {
+	return api.Envelope(string(rune(kafka)) + string(nullHeaders))
+}
+
+// NullHeaders returns what [NewKafka] was given.
+func NullHeaders(e api.Envelope) string {
+	if flagsOf(e) != kafka {
+		return ""
+	}
+	return string(e[1:])
+}
+
 // Properties returns those that [New] was given.
 func Properties(e api.Envelope) string {
-	if IsAMQP(e) {
+	if flagsOf(e)&(amqp|kafka) != 0 {
 		return ""
 	}
 	if _, ok := Addressee(e); ok {
@@ -87,6 +101,9 @@ func Properties(e api.Envelope) string {
 // to a queue by name stays addressed.
 func Of(m *api.Message) api.Envelope {
 	e := m.Envelope
+	if flagsOf(e) == kafka {
+		e = ""
+	}
 	if _, ok := Addressee(e); ok && m.Queue != "" {
 		return e
 	}

@@ -124,3 +124,17 @@ func TestCompleteAndPublishCarriesTheTraceOn(t *testing.T) {
 		b.want("headers", []api.Headers{got[0].Headers, got[1].Headers, got[2].Headers}, []api.Headers{trace("1"), trace("9"), nil})
 	})
 }
+
+func TestATraceIsCarriedOnAcrossARestart(t *testing.T) {
+	eachDurable(t, func(b *rig) {
+		q, next := b.queue("q", api.QueueConfig{}), b.queue("next", api.QueueConfig{})
+		trace := api.Headers{{Key: "traceparent", Value: "1"}}
+		b.publish(api.Message{Topic: "q", Value: []byte("traced"), Headers: trace})
+		traced := q.take("traced")
+		b.send("q", "plain")
+		b.restart(0)
+		q.take("plain")
+		must(q.CompleteAndPublish(ctx, receipts(traced), []api.Message{{Topic: "next", Value: []byte("result")}}))
+		b.want("headers", next.take("result")[0].Headers, trace)
+	})
+}

@@ -148,6 +148,45 @@ func (o outage) outlast(b *rig) {
 	}
 }
 
+func TestAnOutageFailsNoMessageAtItsLastAttempt(t *testing.T) {
+	for name, answer := range map[string]func(http.ResponseWriter, pushtest.Request){
+		"503":     func(w http.ResponseWriter, _ pushtest.Request) { w.WriteHeader(http.StatusServiceUnavailable) },
+		"silence": func(_ http.ResponseWriter, r pushtest.Request) { <-r.Context().Done() },
+	} {
+		for _, count := range []int{1, 2, 5} {
+			t.Run(fmt.Sprint(name, " for ", count), func(t *testing.T) {
+				run(t, []target{memory}, broker.Options{}, func(b *rig) {
+					q := b.queue("hooks", api.QueueConfig{MaxAttempts: 1, Push: plainPush})
+					b.send("hooks", "warm")
+					pass(time.Second)
+					b.endpoint.Answer(answer)
+					b.send("hooks", numbers(count)...)
+					pass(time.Hour)
+					b.endpoint.Answer(nil)
+					pass(6 * time.Minute)
+					q.has(fmt.Sprint("completed=", count+1))
+				})
+			})
+		}
+	}
+}
+
+func TestAMessageThatAloneMeetsSilenceFails(t *testing.T) {
+	each(t, func(b *rig) {
+		b.endpoint.Answer(func(w http.ResponseWriter, r pushtest.Request) {
+			if r.Value == "poison" {
+				w.WriteHeader(http.StatusGatewayTimeout)
+			}
+		})
+		q := b.queue("hooks", api.QueueConfig{MaxAttempts: 1, Push: plainPush})
+		b.send("hooks", "poison")
+		pass(time.Second / 2)
+		b.send("hooks", "good")
+		pass(2 * time.Second)
+		q.has("failed=1 completed=1")
+	})
+}
+
 func TestMessagesThatChokeAnEndpointHoldUpNoOthers(t *testing.T) {
 	each(t, func(b *rig) {
 		b.endpoint.Answer(func(w http.ResponseWriter, r pushtest.Request) {

@@ -100,6 +100,41 @@ func TestWhereChoosesWhatToBrowseRetryAndPurgeInALongQueue(t *testing.T) {
 	}
 }
 
+func TestALongSearchGoesAStepACall(t *testing.T) {
+	run(t, []target{memory, network}, broker.Options{}, func(b *rig) {
+		const count = 40_000
+		q, to := b.queue("q", api.QueueConfig{}), b.queue("to", api.QueueConfig{})
+		ids := b.send("q", numbers(count)...)
+		q.failForGood("broken", q.take("0 1")...)
+		var at api.Progress
+		b.want("moved", must(q.Move(ctx, api.MoveOptions{To: "to", Where: "$value IN (1, 7, 39999)", Progress: &at})), int64(2))
+		b.refused(errorOf(to.Purge(ctx, api.PurgeOptions{Where: "$value = 1", Progress: &at})), api.ErrInvalid, "cursor")
+		b.send("q", "7") // which is too late
+		b.want("moved next", must(q.Move(ctx, api.MoveOptions{To: "to", Where: "$value IN (1, 7, 39999)", Progress: &at})), int64(1))
+		b.want("the end", []bool{at.Cursor == "", at.Examined >= count}, []bool{true, true})
+		b.want("moved by id", must(q.Move(ctx, api.MoveOptions{To: "to", IDs: []api.ID{ids[3].ID, ids[4].ID, ids[39998].ID}})), int64(3))
+		to.takeAll("1 7 39999 3 4 39998")
+
+		var purged []int64
+		for at := new(api.Progress); len(purged) == 0 || at.Cursor != ""; {
+			purged = append(purged, must(q.Purge(ctx, api.PurgeOptions{Where: "$value IN (0, 2, 39000)", Progress: at})))
+		}
+		b.want("purged in each call", purged, []int64{1, 2})
+	})
+}
+
+func TestRepeatedDedupIDsCountTowardsTheLimitOnFanout(t *testing.T) {
+	run(t, []target{memory}, broker.Options{}, func(b *rig) {
+		// Routing tests the selector once for all of these, but a repeated id asks each.
+		for _, name := range numbers(64) {
+			b.queue(name, api.QueueConfig{Filters: []string{"t"}, Where: "$key IS NULL" + strings.Repeat(" OR $key IS NULL", 127)})
+		}
+		m := api.Message{Topic: "t", Key: make([]byte, 1<<18), DedupID: "a"}
+		b.publish(m)
+		b.refused(errorOf(b.PublishBatch(ctx, []api.Message{m, m})), api.ErrTooLarge, "selectors")
+	})
+}
+
 func TestACostlySearchComesBackWithACursor(t *testing.T) {
 	run(t, []target{memory}, broker.Options{}, func(b *rig) {
 		topic, q := b.topic("q", api.TopicConfig{Partitions: 1}), b.queue("q", api.QueueConfig{})

@@ -23,7 +23,6 @@ import (
 	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
 	"github.com/fanlog/fanlog/internal/storage/journal"
-	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // clients is what a broker's clients know, and can show to it later.
@@ -214,8 +213,7 @@ var (
 func kafkaBatch(producer uint64) broker.Batch {
 	return broker.Batch{
 		Topic: "orders", Partition: 1, Sequence: &dedup.Sequence{Producer: producer, Epoch: 2},
-		Messages:    []api.Message{{Topic: "orders", Value: []byte("from Kafka"), Headers: api.Headers{{Key: "null"}}}},
-		NullHeaders: map[int]record.NullHeaders{0: "\x01"},
+		Messages: []api.Message{{Topic: "orders", Value: []byte("from Kafka"), Headers: api.Headers{{Key: "null"}}, Envelope: envelope.NewKafka([]byte{1})}},
 	}
 }
 

@@ -123,17 +123,18 @@ func pulled(deliveries []api.Delivery, err error) reply {
 }
 
 func (q *queue) pull(w *world, o api.PullOptions, firstTurn int) (r reply) {
-	if !q.serves(w.now, o.Consumer) || q.next() == nil {
+	if !q.serves(w.now, o.Consumer) || q.next() == nil || q.allowed(w.now) == 0 {
 		return r
 	}
 	w.risk()
-	for e := q.next(); e != nil && len(r.messages) < o.Limit; e = q.next() {
+	for e := q.next(); e != nil && len(r.messages) < o.Limit && q.allowed(w.now) > 0; e = q.next() {
 		if e.expired(w.now) {
 			q.remove(e, &q.counts.Expired)
 			continue
 		}
 		e.enter(api.StateActive, "")
 		e.attempts++
+		q.spendRate(w.now)
 		q.served[e.Priority] = q.tenantOf(e)
 		e.consumer, e.until, e.turn = o.Consumer, w.now.Add(q.config.Lease), firstTurn+len(r.messages)
 		r.messages = append(r.messages, e.message)

@@ -19,6 +19,7 @@ type queue struct {
 	counts   api.Counts // those that no recount can give
 	lastSeq  int
 	served   turns
+	fullAt   time.Time // when its rate has room for a whole burst
 	settled  []settled
 	// history is what a new queue is still to get, and chores what ticks are to do.
 	history []stored

@@ -108,6 +108,7 @@ func (s *simulation) createQueue() {
 	config.Filters = []string{pick(s, filters...)}
 	config = s.vary(config, 2)
 	s.maybeFair(&config)
+	s.maybeRate(&config)
 	// Jobs of one kind that start together would take their turns in any order.
 	if len(config.Filters) > 0 && !s.worlds[0].filling() && s.oneIn(2) {
 		config.Since = s.earlier()
@@ -158,7 +159,7 @@ func (q *queue) alter(w *world, to api.QueueConfig) error {
 	w.promise()
 	if restarts {
 		q.counts.Purged += backlog
-		q.served = turns{}
+		q.served, q.fullAt = turns{}, time.Time{}
 		q.entries, q.settled, q.history, q.chores = nil, nil, nil, nil
 	}
 	if from.OnFailure == api.OnFailureBlock && to.OnFailure == api.OnFailureSkip {

@@ -42,8 +42,8 @@ var whileWaiting = []func(*simulation){
 // waitForMessages lines up pulls at a queue that has nothing for them, and follows each to its end.
 func (s *simulation) waitForMessages() {
 	space, name := s.pickQueueWith(func(q *queue) bool { return q.next() == nil })
-	// While the broker's clock runs slow, its timers fall between moments.
-	if q := s.worlds[0].space(space).queue(name); q == nil || q.next() != nil || s.tight || len(s.worlds) > 1 || s.worlds[0].ahead > 0 {
+	// While the broker's clock runs slow, its timers fall between moments, as those of a rate do.
+	if q := s.worlds[0].space(space).queue(name); q == nil || q.next() != nil || q.config.Rate != "" || s.tight || len(s.worlds) > 1 || s.worlds[0].ahead > 0 {
 		return
 	}
 	for left := pick(s, 1, 2, 3); left > 0; left-- {

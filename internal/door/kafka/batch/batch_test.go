@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/storage/envelope"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -73,13 +74,13 @@ var varied = []kmsg.Record{
 func TestEveryCodecDecodesWithinTheLimit(t *testing.T) {
 	want := []api.Message{
 		{Topic: "log", Timestamp: time.UnixMilli(5000), Key: []byte{}, Value: varied[0].Value},
-		{Topic: "log/a", Headers: api.Headers{{Key: "e"}, {Key: "n"}}},
+		{Topic: "log/a", Headers: api.Headers{{Key: "e"}, {Key: "n"}}, Envelope: envelope.NewKafka([]byte{2})},
 	}
 	for name := range compressors {
 		var d Decoder
 		data := pack(name, varied...)
 		b, err := d.Decode(data, "log", 1<<20)
-		if err != nil || !reflect.DeepEqual(b.Messages, want) || len(b.NullHeaders) != 1 || b.NullHeaders[1] != "\x02" {
+		if err != nil || !reflect.DeepEqual(b.Messages, want) {
 			t.Errorf("%s: got %+v, %v", name, b, err)
 		}
 		if _, err := d.Decode(data, "log", b.Size); err != nil {
@@ -107,7 +108,7 @@ func TestExpansionStopsAtTheLimit(t *testing.T) {
 func blockOf(t testing.TB, b Batch) *record.Block {
 	var builder record.Builder
 	for i, m := range b.Messages {
-		builder.Add(&record.Record{Place: i, Topic: m.Topic, Key: m.Key, Value: m.Value, Headers: m.Headers, NullHeaders: b.NullHeaders[i], Timestamp: record.TimeOf(m.Timestamp)})
+		builder.Add(&record.Record{Place: i, Topic: m.Topic, Key: m.Key, Value: m.Value, Headers: m.Headers, NullHeaders: record.NullHeaders(envelope.NullHeaders(m.Envelope)), Timestamp: record.TimeOf(m.Timestamp)})
 	}
 	block, err := record.NewBlock(record.Stamp{}, builder.Finish(api.CompressionNone))
 	if err != nil {
@@ -131,12 +132,12 @@ func FuzzDecode(f *testing.F) {
 		}
 		encoded, next := Append(nil, blockOf(t, sent), 0, "log", math.MaxInt, false)
 		got, err := second.Decode(encoded, "log", math.MaxInt32)
-		if err != nil || int(next) != len(sent.Messages) || !reflect.DeepEqual(got.NullHeaders, sent.NullHeaders) {
+		if err != nil || int(next) != len(sent.Messages) {
 			t.Fatalf("%+v comes back as %+v, %v", sent, got, err)
 		}
 		for i, m := range sent.Messages {
 			back := got.Messages[i]
-			if m.Topic != back.Topic || !reflect.DeepEqual(m.Key, back.Key) || !reflect.DeepEqual(m.Value, back.Value) || !slices.Equal(m.Headers, back.Headers) {
+			if m.Topic != back.Topic || m.Envelope != back.Envelope || !reflect.DeepEqual(m.Key, back.Key) || !reflect.DeepEqual(m.Value, back.Value) || !slices.Equal(m.Headers, back.Headers) {
 				t.Fatalf("%+v comes back as %+v", m, back)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/storage/envelope"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -24,8 +25,6 @@ const (
 // Batch is what a producer has sent to one partition.
 type Batch struct {
 	Messages []api.Message
-	// NullHeaders has an entry, by place, for each message that has any.
-	NullHeaders map[int]record.NullHeaders
 	// Producer is negative unless it is idempotent.
 	Producer int64
 	Epoch    int16
@@ -190,10 +189,7 @@ func (d *Decoder) readHeaders(b *Batch, place int, s *scanner, count int) {
 	}
 	m.Headers = slices.Clip(d.headers[start:])
 	if len(d.nulls) > 0 {
-		if b.NullHeaders == nil {
-			b.NullHeaders = map[int]record.NullHeaders{}
-		}
-		b.NullHeaders[place] = record.NullHeaders(d.nulls)
+		m.Envelope = envelope.NewKafka(d.nulls)
 	}
 }
 

@@ -76,6 +76,14 @@ func (r *reader) messageProperties(m *Message, allowed propertySet, other func(p
 	}
 }
 
+// AddProperties reads the Properties of an earlier message into m, and reports whether they are valid and repeat nothing of it.
+func (m *Message) AddProperties(encoded string) bool {
+	list := AppendRequest([]byte(encoded), m.ResponseTopic, m.CorrelationData)
+	r := reader{data: appendProperties(nil, list), version: V5}
+	r.messageProperties(m, ofMessage, ignore)
+	return r.finish() == nil
+}
+
 // AppendRequest appends the properties of a request or a reply, but not one that MQTT cannot carry.
 func AppendRequest(dst []byte, responseTopic, correlationData string) []byte {
 	if responseTopic != "" && Carries(responseTopic) && !HasWildcard(responseTopic) {
