@@ -137,28 +137,39 @@ func (x exchangesGuard) Bindings(ctx context.Context, exchange string) (shown []
 	if err := x.maySee(exchange); err != nil {
 		return nil, err
 	}
-	const step = 1024
-	ctx, err = x.g.n.confirm(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for after := (*machine.Binding)(nil); ; {
-		found, err := fromCatalog(ctx, x.g.n, func(s machine.Namespace) ([]machine.Binding, error) { return s.Bindings(exchange, after, step) })
-		if err == nil {
-			err = budget.From(ctx).Need(ctx, bindingsFootprint(found))
+	err = x.g.eachBindings(ctx, exchange, func(page []machine.Binding) error {
+		if err := budget.From(ctx).Need(ctx, bindingsFootprint(page)); err != nil {
+			return err
 		}
-		if err != nil {
-			return nil, err
-		}
-		for _, b := range found {
+		for _, b := range page {
 			if (b.Queue != "" && x.g.MayConsume(ctx, b.Queue) == nil) || (b.Exchange != "" && x.maySee(b.Exchange) == nil) {
 				shown = append(shown, describeBinding(b))
 			}
 		}
-		if len(found) < step {
-			return shown, nil
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return shown, nil
+}
+
+// eachBindings visits all of an exchange's bindings, a page at a time and with no lock held.
+func (g *Guard) eachBindings(ctx context.Context, exchange string, visit func(page []machine.Binding) error) error {
+	const pageSize = 1024
+	ctx, err := g.n.confirm(ctx)
+	if err != nil {
+		return err
+	}
+	for after := (*machine.Binding)(nil); ; {
+		page, err := fromCatalog(ctx, g.n, func(s machine.Namespace) ([]machine.Binding, error) { return s.Bindings(exchange, after, pageSize) })
+		if err == nil {
+			err = visit(page)
 		}
-		after = &found[step-1]
+		if err != nil || len(page) < pageSize {
+			return err
+		}
+		after = &page[pageSize-1]
 	}
 }
 

@@ -84,14 +84,16 @@ func (q queueGuard) maySendOn(ctx context.Context, to *api.QueueConfig) error {
 	}
 	refusal := api.ErrForbidden.Withf("queue %q has or gets messages that the subscribe rule of role %q refuses, and a dead_letter or a push would send them on: "+
 		"have an admin set that, or remove those messages and bindings", q.q.name, rights.Name())
-	bindings, err := fromCatalog(ctx, q.g.n, func(s machine.Namespace) ([]machine.Binding, error) { return s.Bindings(api.TopicExchange) })
+	err = q.g.eachBindings(ctx, api.TopicExchange, func(page []machine.Binding) error {
+		for _, b := range page {
+			if filter, syntax := route.BindingFilter(b.Key); b.Queue == q.q.name && rights.Subscribe([]string{filter}, syntax) != nil {
+				return refusal
+			}
+		}
+		return nil
+	})
 	if err != nil && !errors.Is(err, api.ErrNotFound) {
 		return err
-	}
-	for _, b := range bindings {
-		if filter, syntax := route.BindingFilter(b.Key); b.Queue == q.q.name && rights.Subscribe([]string{filter}, syntax) != nil {
-			return refusal
-		}
 	}
 	hidden := search{
 		queueHandle: q.q, id: id, passes: []queue.StateSet{queue.UnfinishedStates},
