@@ -178,6 +178,7 @@ linters:
             - github.com/fanlog/fanlog/internal/rules
             - github.com/fanlog/fanlog/internal/shard$
             - github.com/fanlog/fanlog/internal/storage/envelope
+            - github.com/fanlog/fanlog/internal/storage/format
             - github.com/fanlog/fanlog/internal/storage/record
         # The server runs without the command line.
         server:

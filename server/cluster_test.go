@@ -64,7 +64,8 @@ func TestARollingRestartLosesNothingAndRefusesNothing(t *testing.T) {
 	c.agree()
 	c.stop("a", "b", "c")
 	for id, config := range c.configs {
-		if report, err := repair.Check(t.Context(), config.Data, repair.Options{}); err != nil || report.Messages != 3 {
+		const audited = 1 // the queue's creation
+		if report, err := repair.Check(t.Context(), config.Data, repair.Options{}); err != nil || report.Messages != 3+audited {
 			t.Errorf("the check of %s: %+v, %v", id, report, err)
 		}
 		config.Peers = nil // the members are remembered

@@ -43,7 +43,7 @@ func TestHTTPAndAnMQTTDeviceAnswerEachOther(t *testing.T) {
 	}})
 	_, err = device.Connect(ctx, &paho5.Connect{ClientID: "lamp", CleanStart: true})
 	succeed(t, err)
-	defer device.Disconnect(&paho5.Disconnect{})
+	defer func() { _ = device.Disconnect(&paho5.Disconnect{}) }()
 	_, err = device.Subscribe(ctx, &paho5.Subscribe{Subscriptions: []paho5.SubscribeOptions{{Topic: "lamp/#", QoS: 1}}})
 	succeed(t, err)
 

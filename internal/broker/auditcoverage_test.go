@@ -31,7 +31,8 @@ var auditedElsewhere = map[string]string{
 	"Registry.SetConfig":         "Registry.configure",
 	"Registry.ResetConfig":       "Registry.configure",
 	"Registry.SetMode":           "Registry.configure",
-	"FoundQueue.DropLater":       "", // with its connection or its last consumer
+	"scheduleHandle.store":       "schedulesGuard.Set",
+	"FoundQueue.dropIn":          "", // with its connection or its last consumer
 }
 
 // Nothing changes but by an operation, so this holds for every door, and for calls that are yet to be written.

@@ -70,7 +70,7 @@ func TestKafkaMembersCannotFillTheMemoryWithWhatTheySay(t *testing.T) {
 		r := newHost(t, broker.Options{Limits: api.Limits{MemoryBytes: 128 << 20}}).open()
 		join := func(name string, metadata []byte) (err error) {
 			g := r.broker.Guard(r.broker.Auth().Owner(), "").KafkaGroup(name)
-			c := group.Candidate{Kind: "other", Protocols: []group.Protocol{{Name: "p", Metadata: metadata}}, Session: time.Minute}
+			c := group.Candidate{Kind: "other", Protocols: []group.Protocol{{Name: "p", Metadata: metadata}}, Session: time.Minute, RebalanceTimeout: time.Minute}
 			c.ID = must(g.Invite(r.ctx, c))
 			_, err = g.Join(r.ctx, c)
 			return err

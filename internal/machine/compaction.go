@@ -167,6 +167,11 @@ func (o Offline) AuditKeyIndexes() (_ record.LogID, sound bool) {
 	return o.m.keys.Audit(func(id record.LogID) bool { return o.m.topics[id] != nil })
 }
 
+// ForgetLostSurvivors takes the records that are no longer stored out of the counts of compacted topics.
+func (o Offline) ForgetLostSurvivors(isStored func(record.Source, record.Offset) bool) {
+	o.m.keys.ForgetLost(isStored)
+}
+
 // CompactedLogs returns those that are compacted or still have an index, in order.
 func (v View) CompactedLogs() []record.LogID {
 	logs := v.m.keys.Logs()

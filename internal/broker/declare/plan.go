@@ -303,9 +303,10 @@ func (p *planner) compare(it item, will, wanted settings) {
 		if p.isFirst() {
 			k, _, _ := it.parts()
 			verb := "alter"
-			if k == scheduleKind {
+			switch k {
+			case scheduleKind:
 				verb = "set"
-			} else if k == namespaceKind {
+			case namespaceKind:
 				k, verb = "quota", "set"
 			}
 			p.warn(`%s; nothing tells which is newer, so it stays until the configuration or "fanlog %s %s" changes it`, text, k, verb)

@@ -14,8 +14,10 @@ import (
 const (
 	// SampleInterval is the shortest step of a history.
 	SampleInterval = 10 * time.Second
-	// MaxQueueHistories and MaxGroupHistories count those that have a series, of about 14 KiB each.
-	MaxQueueHistories, MaxGroupHistories = 200, 100
+	// MaxQueueHistories counts the queues that have a series, of about 14 KiB each.
+	MaxQueueHistories = 200
+	// MaxGroupHistories is the same for groups.
+	MaxGroupHistories = 100
 	// halfLife is how fast a series forgets that it was busy, and so gives way to another.
 	halfLife = time.Hour
 	// restFactor times as long as a sample took passes before the next, however many queues there are.
@@ -125,7 +127,7 @@ func (in *Inspector) KeepHistory() {
 		now := in.shard.Now().Time()
 		due := now.Add(rest).Truncate(SampleInterval).Add(SampleInterval)
 		if in.history.await(due) {
-			rest = restFactor * in.sample(now) // the baseline
+			in.sample(now) // the baseline
 		}
 		select {
 		case <-time.After(due.Sub(in.shard.Now().Time())):

@@ -51,11 +51,12 @@ func describeStanding(v *api.Verdict, tenant *string, waits []string) string {
 		return fmt.Sprintf("completed in attempt %d, at %s", s.Attempt, s.History[len(s.History)-1].At.UTC().Format(time.RFC3339))
 	}
 	text := fmt.Sprintf("pending, behind %d more", v.Ahead)
-	if s.Blocked {
+	switch {
+	case s.Blocked:
 		text = fmt.Sprintf("pending, blocked behind %d more of its key, first %s", v.Ahead, v.Behind)
-	} else if tenant != nil {
+	case tenant != nil:
 		text = fmt.Sprintf("pending, behind %d more of tenant %.200q, which takes turns with the others", v.Ahead, *tenant)
-	} else if v.Ahead == 0 {
+	case v.Ahead == 0:
 		text = "pending, and next in line"
 	}
 	return strings.Join(append([]string{text}, waits...), "; ")

@@ -69,7 +69,7 @@ func TestAnOpenTransactionGivesItsMemoryUpToOthers(t *testing.T) {
 	other := budget.Account{Pool: d.broker.Buffers()}
 	defer other.Close()
 	succeed(t, other.Await(t.Context(), 5<<20))
-	receive(t, closed)
+	_ = receive(t, closed)
 }
 
 func TestIdleConsumersLeaveHalfOfTheMemory(t *testing.T) {

@@ -25,7 +25,6 @@ var (
 	resourceLocked     = replyCode{405, "RESOURCE_LOCKED", false}
 	preconditionFailed = replyCode{406, "PRECONDITION_FAILED", false}
 	frameError         = replyCode{501, "FRAME_ERROR", true}
-	syntaxError        = replyCode{502, "SYNTAX_ERROR", true}
 	commandInvalid     = replyCode{503, "COMMAND_INVALID", true}
 	channelError       = replyCode{504, "CHANNEL_ERROR", true}
 	unexpectedFrame    = replyCode{505, "UNEXPECTED_FRAME", true}

@@ -96,7 +96,7 @@ var accessTable = map[string]struct {
 	"DELETE /topics/{topic}":        {admins, ""},
 	"POST /topics/{topic}/messages": {owners, `{"messages": [{"value": "v"}]}`},
 
-	"GET /topics/{topic}/keys/{key...}":                   {owners, ""},
+	"GET /topics/{topic}/keys/{key}":                      {owners, ""},
 	"GET /topics/{topic}/partitions/{partition}/messages": {owners, ""},
 
 	"GET /groups":                        {users, ""},
@@ -248,7 +248,8 @@ func (s secured) try(route, name string, headers ...string) answer {
 // admitted checks that the request got as far as what it asks for.
 func (a answer) admitted() answer {
 	a.t.Helper()
-	if a.status >= http.StatusBadRequest && a.status != http.StatusNotFound && a.status != http.StatusConflict && !strings.Contains(a.body, `"no_reply"`) {
+	if a.status >= http.StatusBadRequest && a.status != http.StatusNotFound && a.status != http.StatusConflict &&
+		!strings.Contains(a.body, `"no_reply"`) && !strings.Contains(a.body, "is not compacted") {
 		a.t.Fatalf("%s: got %d %s", a.line, a.status, a.body)
 	}
 	return a

@@ -39,9 +39,11 @@ func TestClientsReadACompactedTopicToItsEnd(t *testing.T) {
 		got += fmt.Sprintf("%s@%d ", r.Value, r.Offset)
 	}
 	same(t, "franz-go", got, want)
-	p := ask[*kmsg.FetchResponse](d.connect(), fetchFrom("table", 0, 5)).Topics[0].Partitions[1]
+	p := ask[*kmsg.FetchResponse](d.connectAsJava(), fetchFrom("table", 0, 5)).Topics[0].Partitions[1]
 	_, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: 5}, &p, kgo.DefaultDecompressor(), nil)
 	same(t, "position and end", []int64{next, p.HighWatermark}, []int64{7, 7})
+	p = ask[*kmsg.FetchResponse](d.connect(), fetchFrom("table", 0, 5)).Topics[0].Partitions[1]
+	same(t, "the bytes and the end for a client without a name", []int64{int64(len(p.RecordBatches)), p.HighWatermark}, []int64{0, 5})
 	same(t, "kcat", d.runKcat("", "-C", "-t", "table", "-e", "-q", "-f", "%s@%o "), want)
 
 	waiting := fetchFrom("table", 0, 5)

@@ -85,7 +85,7 @@ func (c *conn) styleOf(topic string, version int16) batch.Style {
 	if getCompression(config) == "" {
 		codec, fallback = c.server.codecs.last(c.namespace, topic), batch.Plain
 	}
-	if codec > batch.Gzip && (!c.allCodecs || (codec == batch.Zstd && version < zstdVersion)) {
+	if codec > batch.Gzip && (!hasAllCodecs(c.software) || (codec == batch.Zstd && version < zstdVersion)) {
 		codec = fallback
 	}
 	return batch.Style{Codec: codec, AppendTime: rules.KafkaConfig(config, rules.TimestampType) == rules.LogAppendTime}

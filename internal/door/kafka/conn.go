@@ -49,7 +49,7 @@ type conn struct {
 	certificate string
 	secure      bool
 	clientID    string
-	allCodecs   bool   // see [hasAllCodecs]
+	software    string // as the client names it in ApiVersions
 	unregister  func() // takes it off the broker's list; nil until it is on it
 
 	// request is charged for the running request and its reply.

@@ -40,6 +40,7 @@ type read struct {
 	limit  int
 	answer *kmsg.FetchResponseTopicPartition
 	found  *buffer // nil until there is something
+	inGap  bool    // see passGap
 }
 
 // fetch starts no session, so clients name all of their partitions every time.
@@ -95,6 +96,9 @@ func (f *fetching) pass() {
 			}
 			err = f.gather(r, p)
 			valid := p.Range()
+			if r.inGap && r.found == nil {
+				valid.Latest = r.next
+			}
 			r.answer.HighWatermark, r.answer.LastStableOffset, r.answer.LogStartOffset = valid.Latest, valid.Latest, valid.Earliest
 		}
 		// What was found before an error is served. The next fetch meets it first.

@@ -14,13 +14,22 @@ const emptyBatchVersion = 5
 
 // passGap leads a consumer over the offsets at the end of a partition that compaction has emptied,
 // or a repair has skipped. Its position follows the last offset that a batch claims. The fetch
-// still waits for records, so a client that does not move on, such as kafkajs, does not spin.
+// still waits for records, so a client that does not move on does not spin.
 func (f *fetching) passGap(r *read, p broker.Partition, end int64) {
-	if f.version >= emptyBatchVersion {
+	switch {
+	case f.version < emptyBatchVersion:
+		f.stretchEarlierRecord(r, p, end)
+	case f.software == "":
+		// kafka-go takes an empty batch to end at offset 0, and reads everything again. So a client
+		// that does not name itself is told that the partition ends where it is.
+		r.inGap = true
+	default:
 		r.answer.RecordBatches = batch.Empty(end - 1)
-		return
 	}
-	// An old client gets a record from before its position instead, which it skips.
+}
+
+// stretchEarlierRecord gives an old client a record from before its position, which it skips.
+func (f *fetching) stretchEarlierRecord(r *read, p broker.Partition, end int64) {
 	if len(r.answer.RecordBatches) > 0 {
 		return
 	}

@@ -20,11 +20,7 @@ func TestFetchIsPlainWhileMemoryIsShort(t *testing.T) {
 		return batch.CodecOf(ask[*kmsg.FetchResponse](d.connect(), fetchFrom("words", 0)).Topics[0].Partitions[0].RecordBatches)
 	}
 	other := d.core.Buffers().NewRequest(nil)
-	for step := 1 << 28; step >= 64<<10; {
-		if !other.Try(step) {
-			step /= 2
-		}
-	}
+	other.Hold(d.core.Buffers().Usage().Limit / 8 * 7)
 	same(t, "while another holds it", fetched(), batch.Plain)
 	other.Close()
 	same(t, "afterwards", fetched(), batch.Gzip)

@@ -181,7 +181,7 @@ func (c *conn) spend(bytes int) bool {
 }
 
 func (c *conn) apiVersions(req *kmsg.ApiVersionsRequest, resp *kmsg.ApiVersionsResponse) {
-	c.allCodecs = hasAllCodecs(req.ClientSoftwareName)
+	c.software = strings.Clone(req.ClientSoftwareName[:min(len(req.ClientSoftwareName), 64)])
 	resp.ApiKeys = servedVersions()
 }
 

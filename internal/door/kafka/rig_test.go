@@ -155,6 +155,13 @@ func (d *door) connect() *peer {
 	return &peer{Conn: socket}
 }
 
+// connectAsJava names its software, as Java's client does.
+func (d *door) connectAsJava() *peer {
+	p := d.connect()
+	ask[*kmsg.ApiVersionsResponse](p, &kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: "apache-kafka-java", ClientSoftwareVersion: "4.0"})
+	return p
+}
+
 // send writes requests all at once.
 func (p *peer) send(requests ...kmsg.Request) {
 	var frames []byte

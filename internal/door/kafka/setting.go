@@ -138,7 +138,7 @@ func period(name string, least, fallback int64, field func(*api.TopicConfig) *ti
 				*field(c) = 0
 			case err != nil || n < least:
 				return false
-			case n == 0 || (n == math.MaxInt64 && n == fallback):
+			case n == 0 || (n == math.MaxInt64 && fallback == math.MaxInt64):
 				*field(c) = api.None
 			default:
 				*field(c) = time.Duration(min(n, longest.Milliseconds())) * time.Millisecond

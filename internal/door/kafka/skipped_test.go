@@ -21,7 +21,7 @@ func TestConsumerReachesTheEndAfterARepairHasSkippedOffsets(t *testing.T) {
 	must(repair.Check(t.Context(), options.Dir, repair.Options{Repair: true}))
 
 	d = openDoorWith(t, options, Options{})
-	p := ask[*kmsg.FetchResponse](d.connect(), fetchFrom("orders", 1)).Topics[0].Partitions[0]
+	p := ask[*kmsg.FetchResponse](d.connectAsJava(), fetchFrom("orders", 1)).Topics[0].Partitions[0]
 	fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: 1}, &p, kgo.DefaultDecompressor(), nil)
 	ok(fetched.Err)
 	same(t, "records", len(fetched.Records), 0)

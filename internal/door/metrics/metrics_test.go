@@ -26,9 +26,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func scrape(b *broker.Broker) string {
+func scrape(b *broker.Broker, doors ...*metrics.Door) string {
 	answer := httptest.NewRecorder()
-	metrics.Handler(b, slog.New(slog.DiscardHandler)).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	metrics.Handler(b, slog.New(slog.DiscardHandler), doors...).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	return answer.Body.String()
 }
 
@@ -78,7 +78,12 @@ func used(t *testing.T) (series, log string) {
 	if err := errors.Join(q.Complete(ctx, pulled[0].Receipt), q.Fail(ctx, api.Failure{Final: true}, pulled[1].Receipt)); err != nil {
 		t.Fatal(err)
 	}
-	series = scrape(b)
+	must(n.CreateQueue(ctx, "hooks", api.QueueConfig{Push: api.Push{URL: "http://127.0.0.1:1/"}})) // it is sent nothing
+	if err := n.SetQuotas(ctx, api.Quotas{Queues: 10}); err != nil {
+		t.Fatal(err)
+	}
+	must(b.Guard(b.Auth().Owner(), "").Through("http").Publish(ctx, api.Message{Topic: "unstored"}))
+	series = scrape(b, &metrics.Door{Name: "http"})
 	if err := b.Close(); err != nil {
 		t.Fatal(err)
 	}
@@ -102,7 +107,7 @@ func TestMetricsTellWhatHappened(t *testing.T) {
 	series, log := used(t)
 	const queue = `ns="eu",queue="a \"b\\"`
 	for _, want := range []string{
-		"fanlog_published_messages_total 4",
+		"fanlog_published_messages_total 5",
 		"fanlog_refused_messages_total 2",
 		"fanlog_subscriber_dropped_messages_total 3",
 		"fanlog_publish_duration_seconds_count 1",

@@ -155,7 +155,7 @@ func (s secured) try(token, line, name string) wire.Reply {
 func admitted(t *testing.T, who string, reply wire.Reply) {
 	t.Helper()
 	err := reply.Err()
-	if err != nil && strings.Contains(err.Error(), "runs alone") {
+	if err != nil && (strings.Contains(err.Error(), "runs alone") || strings.Contains(err.Error(), "is not compacted")) {
 		return
 	}
 	if errors.Is(err, api.ErrUnauthenticated) || errors.Is(err, api.ErrForbidden) || errors.Is(err, api.ErrInvalid) ||

@@ -32,7 +32,7 @@ func TestMonitorAddsOnlyTheStatusOfAllNamespacesAndOfTheCluster(t *testing.T) {
 	s := openSecured(t)
 	must(t, s.api.Accounts().SetRole(t.Context(), "limited", api.RoleConfig{Monitor: true}))
 	for _, line := range slices.Concat(accessTable[owners], accessTable[admins]) {
-		if err := s.try(s.limited, line, "mine").Err(); errors.Is(err, api.ErrForbidden) == (line == "FL.CLUSTER.STATUS") {
+		if err := s.try(s.limited, line, "mine").Err(); errors.Is(err, api.ErrForbidden) == (line == "FL.CLUSTER.STATUS" || strings.HasPrefix(line, "FL.HISTORY ")) {
 			t.Errorf("%s: got %v", line, err)
 		}
 	}

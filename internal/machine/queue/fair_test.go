@@ -54,3 +54,17 @@ func TestTenantsDoNotLiveInTheHeap(t *testing.T) {
 	}
 	runtime.KeepAlive(f.state)
 }
+
+func TestATenantAtItsCapIsServedAgainWhenItsConsumerLeaves(t *testing.T) {
+	f := newFixture(t, api.QueueConfig{FairBy: "key", MaxActiveEach: 1, MaxAttempts: 1})
+	f.addFor("a", 0)
+	f.addFor("a", 1)
+	f.q.Pull(f.now, 0, "ann", 2)
+	if n := f.q.Available(); n != 0 {
+		t.Fatalf("%d are available at the cap", n)
+	}
+	f.q.Leave(f.now, "ann")
+	if n := f.q.Available(); n != 1 {
+		t.Errorf("%d are available after the leave", n)
+	}
+}

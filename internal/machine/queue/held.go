@@ -28,7 +28,7 @@ var Requeued = Failure{Error: "the consumer requeued it"}
 func (q *Queue) ReturnHeld(now record.Time) {
 	for i := range q.leases.list {
 		if l := &q.leases.list[i]; l.state != stateNone && l.deadline == heldDeadline {
-			q.failAttempt(now, q.leases.close(l), ConsumerLeft)
+			q.failAttempt(now, q.closeLease(l), ConsumerLeft)
 			q.touch()
 		}
 	}

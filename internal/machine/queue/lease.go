@@ -66,11 +66,12 @@ func (ls *leases) move(l *lease, state stateID, deadline record.Time) {
 	ls.deadline = earlier(ls.deadline, deadline)
 }
 
-// close ends a lease and returns its run. Call tidy when done with the list.
-func (ls *leases) close(l *lease) Run {
-	ls.count(l, -1)
+// closeLease ends a lease and returns its run. Call tidy when done with the list.
+func (q *Queue) closeLease(l *lease) Run {
+	q.leases.count(l, -1)
 	l.state = stateNone
-	ls.ended++
+	q.leases.ended++
+	q.fairness.uncap()
 	return l.Run
 }
 
@@ -161,7 +162,7 @@ func (q *Queue) expireLeases(now record.Time) {
 			steps++
 		}
 		if l.state == stateDelayed && l.deadline <= now && steps < stepRuns {
-			q.failAttempt(now, ls.close(l), Failure{Error: "the lease and its grace ran out"})
+			q.failAttempt(now, q.closeLease(l), Failure{Error: "the lease and its grace ran out"})
 			steps++
 		}
 		if l.state != stateNone {
@@ -197,7 +198,7 @@ func (q *Queue) leave(now record.Time, consumer string, most int) (more bool) {
 		case most == 0:
 			more = true
 		default:
-			q.failAttempt(now, q.leases.close(l), Failure{Error: "the consumer left", RetryAfter: atOnce})
+			q.failAttempt(now, q.closeLease(l), Failure{Error: "the consumer left", RetryAfter: atOnce})
 			most--
 		}
 	}

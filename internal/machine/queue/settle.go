@@ -60,9 +60,6 @@ func (q *Queue) Check(s *Settlement) Unsettled {
 // Settle carries out a settlement for each receipt that has its lease.
 func (q *Queue) Settle(now record.Time, s *Settlement) Unsettled {
 	q.touch()
-	if s.Verb != Extend {
-		q.fairness.uncap()
-	}
 	q.isolateAll(s)
 	var done []Receipts
 	unsettled := q.eachLease(s, func(i int, r Receipts) int {
@@ -70,13 +67,13 @@ func (q *Queue) Settle(now record.Time, s *Settlement) Unsettled {
 		l := &q.leases.list[i]
 		switch s.Verb {
 		case Complete:
-			q.complete(now, q.leases.close(l))
+			q.complete(now, q.closeLease(l))
 		case Fail:
-			q.failAttempt(now, q.leases.close(l), s.Failure)
+			q.failAttempt(now, q.closeLease(l), s.Failure)
 		case Release:
-			q.release(now, q.leases.close(l), s.Failure.RetryAfter)
+			q.release(now, q.closeLease(l), s.Failure.RetryAfter)
 		case Reject:
-			q.reject(now, q.leases.close(l))
+			q.reject(now, q.closeLease(l))
 		case Extend:
 			return q.extend(now, i, s.Lease)
 		}

@@ -169,8 +169,7 @@ func (q *Queue) take(e *Entry) Run {
 	if e.state != stateActive && e.state != stateDelayed {
 		return q.shelf(e.shelf).remove(e.at, e.Count)
 	}
-	q.fairness.uncap()
 	first := DeliverySeq(e.at.seq)
 	i := q.isolate(q.leases.search(first), first, first+DeliverySeq(e.Count))
-	return q.leases.close(&q.leases.list[i])
+	return q.closeLease(&q.leases.list[i])
 }

@@ -32,7 +32,7 @@ func (x *checker) repair() error {
 	}
 	x.report.SetAside = x.disk.Path(aside.dir)
 	write := func() error { return aside.record(x.report) }
-	steps := []func() error{write, func() error { return x.mendFiles(aside) }, x.reopen, x.replaySound, x.mendQueues}
+	steps := []func() error{write, func() error { return x.mendFiles(aside) }, x.reopen, x.replaySound, x.mendKeyIndexes, x.mendQueues}
 	if lostHistory {
 		steps = append(steps, x.skipLost, x.rescue)
 	}
@@ -212,6 +212,16 @@ func (x *checker) keepClosed() error {
 		x.did("the state has no users, and may have lost them, so nobody can connect: start the broker with FANLOG_ADMIN_PASSWORD, with users in its configuration, or with --auth off")
 	}
 	return datadir.WriteAuthFile(x.disk)
+}
+
+func (x *checker) mendKeyIndexes() error {
+	x.machine.Offline().ForgetLostSurvivors(func(source record.Source, offset record.Offset) bool {
+		for range x.stored(source, offset, 1) {
+			return true
+		}
+		return false
+	})
+	return x.machine.Damage()
 }
 
 func (x *checker) mendQueues() error {

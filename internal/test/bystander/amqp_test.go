@@ -80,7 +80,7 @@ var amqpCalls = []call{
 	method("channel.flow", func(_ *stage, ch *amqp091.Channel) error { return ch.Flow(true) }),
 	method("basic.qos", func(_ *stage, ch *amqp091.Channel) error { return ch.Qos(1<<16-1, 0, true) }),
 	method("tx.select", func(_ *stage, ch *amqp091.Channel) error { return ch.Tx() }),
-	method("confirm.select", func(s *stage, ch *amqp091.Channel) error {
+	method("confirm.select", func(_ *stage, ch *amqp091.Channel) error {
 		return errors.Join(ch.Confirm(false), publishMany(ch, many()))
 	}),
 	{covers: "channel.open", run: func(s *stage) error { return s.withMostChannels(nil) }},

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 const folderFile = `
@@ -203,6 +204,8 @@ func (c *cluster) listTopics(found listing) {
 		must(c.t, err)
 		info, err := topic.Info(ctx)
 		must(c.t, err)
+		defaults := setting.Topic.Defaults()
+		setting.Topic.Inherit(&info.Config, &defaults) // the first release has fewer settings
 		found["topic "+name] = fmt.Sprintf("%+v", info.Config)
 		for partition := range info.Partitions {
 			page, err := topic.Read(ctx, api.ReadOptions{Partition: partition, Offset: api.Earliest, Limit: api.MaxPull})

@@ -32,7 +32,7 @@ func (s *simulation) errand(what string, calls func(context.Context, api.Broker)
 	var err error
 	s.await(func(ctx context.Context) { err = calls(ctx, s.broker.Namespace(errandSpace)) }, shard.Checkpointer)
 	s.logf("errand: %s: %v", what, err)
-	if err != nil && !s.isFull(err) && !errors.Is(err, api.ErrQueueFull) && (!s.stopped() || !(isOutage(err) || errors.Is(err, api.ErrOutcomeUnknown))) {
+	if err != nil && !s.isFull(err) && !errors.Is(err, api.ErrQueueFull) && (!s.stopped() || (!isOutage(err) && !errors.Is(err, api.ErrOutcomeUnknown))) {
 		s.failf("%s: %v", what, err)
 	}
 	return err == nil

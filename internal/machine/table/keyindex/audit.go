@@ -56,3 +56,23 @@ func Reset(saved *state.Store) (hadAny bool) {
 	}
 	return hadAny
 }
+
+// ForgetLost ends the time of the survivors that a repair has not found, so that they are not counted.
+// Their entries stay, and so no older value of their keys comes back.
+func (t *Table) ForgetLost(isStored func(record.Source, record.Offset) bool) {
+	for _, log := range t.Logs() {
+		for i := range t.logs[log].partitions {
+			src := record.Source{Log: log, Partition: uint32(i)}
+			edits := t.editPages(src)
+			for p := range t.Survivors(src).pages(0, math.MaxInt64) {
+				for o := p.next(0); o < p.end(); o = p.next(o + 1) {
+					if !isStored(src, o) {
+						t.retire(src, &Entry{Offset: o}, edits)
+					}
+				}
+			}
+			edits.save()
+			t.state.Save(progressKey(src), t.ensure(src).code)
+		}
+	}
+}
