@@ -178,6 +178,7 @@ func (s *Shard) followUp(e *machine.Effects) {
 		nudge(s.courier.wake)
 	}
 	s.consumers.note(v, e, s.machine.Time())
+	s.consumers.warm(e.Touched)
 	for _, q := range e.Touched {
 		s.attend(v.Of(q))
 	}

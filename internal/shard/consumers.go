@@ -17,6 +17,7 @@ type consumers struct {
 	propose func(*Call)
 	of      map[machine.Queue]*queueUse
 	timers  timers
+	warming [64]*queueUse // see warm
 }
 
 // queueUse is that for one queue.
@@ -123,6 +124,22 @@ func (cs *consumers) note(v machine.View, e *machine.Effects, now record.Time) {
 			}
 		}
 	}
+}
+
+// warm reads a little of what attend will need. Where each message has a queue of its own, attending
+// is mostly cache misses, and in loops as short as these they overlap (the row "devices" of bench).
+func (cs *consumers) warm(queues []machine.Queue) {
+	for chunk := range slices.Chunk(queues, len(cs.warming)) {
+		for i, q := range chunk {
+			cs.warming[i] = cs.of[q]
+		}
+		for i, u := range cs.warming[:len(chunk)] {
+			if u != nil && u.lastUsed != 0 {
+				cs.warming[i] = nil
+			}
+		}
+	}
+	clear(cs.warming[:min(len(queues), len(cs.warming))])
 }
 
 // attend serves the consumers that wait for a queue, and sets its timer.

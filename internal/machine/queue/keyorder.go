@@ -55,10 +55,12 @@ func (q *Queue) leaveLine(run *Run, wasBlocked bool) {
 	}
 	run.inLine = false
 	if next, ok := q.lines().remove(linePlace(run)); ok && !wasBlocked {
-		at := pendingPlace(next)
-		q.shelf(ready).insert(at.rank, q.shelf(blocked).remove(at, 1))
+		q.unblock(pendingPlace(next))
 	}
 }
+
+// unblock gives a blocked message its key.
+func (q *Queue) unblock(at place) { q.shelf(ready).insert(at.rank, q.shelf(blocked).remove(at, 1)) }
 
 // HasKey reports whether the entry is the message that all others of that key
 // wait behind.
@@ -123,11 +125,19 @@ func pendingPlace(inLine place) place {
 
 func (l lines) find(at place) (*page[place], int) {
 	p := l.page(at)
-	n := len(p.items)
-	if n == 0 {
+	if len(p.items) == 0 {
 		return p, 0
 	}
-	return p, searchFrom(guess(at, p.items[0], p.items[n-1], n), n, func(i int) bool { return !p.items[i].before(at) })
+	return p, searchFrom(guessInLines(p, at), len(p.items), func(i int) bool { return !p.items[i].before(at) })
+}
+
+// guessInLines goes by the bounds of a page that is not empty, which spares reading its ends.
+func guessInLines(p *page[place], at place) int {
+	low, high := p.low, p.high
+	if low == (place{}) || high == lastPlace {
+		low, high = p.items[0], p.items[len(p.items)-1]
+	}
+	return guess(at, low, high, len(p.items))
 }
 
 // seek returns the first place from at on that is in the same key's line.

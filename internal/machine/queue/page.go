@@ -89,6 +89,9 @@ func (l paged[T]) page(at place) *page[T] {
 	for i := range found.items {
 		l.q.store.memory += l.footprint(&found.items[i])
 	}
+	if len(found.items) > 0 && l.last(&found.items[0]).before(found.low) {
+		found.low = l.last(&found.items[0])
+	}
 	*pages = slices.Insert(*pages, i, loadedPage[T]{found.high, found})
 	return found
 }

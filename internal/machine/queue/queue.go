@@ -155,7 +155,7 @@ func (q *Queue) Succeed(old *Queue) {
 func (q *Queue) touch() {
 	if !q.changed {
 		q.changed = true
-		q.store.changed = append(q.store.changed, q)
+		q.store.changed = append(q.store.changed, changedHead{q.id, q})
 	}
 }
 

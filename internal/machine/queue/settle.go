@@ -61,6 +61,9 @@ func (q *Queue) Check(s *Settlement) Unsettled {
 func (q *Queue) Settle(now record.Time, s *Settlement) Unsettled {
 	q.touch()
 	q.isolateAll(s)
+	if s.Verb == Complete && q.Config.Order == api.OrderKey {
+		q.passOnKeys(s)
+	}
 	var done []Receipts
 	unsettled := q.eachLease(s, func(i int, r Receipts) int {
 		i = q.isolate(i, r.First, r.End)

@@ -1,7 +1,10 @@
 package queue
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/storage/codec"
@@ -29,7 +32,7 @@ type Store struct {
 
 	state   *state.Store
 	pins    Pins
-	changed []*Queue // those whose head needs saving
+	changed []changedHead
 	opened  []*Queue // those with pages in memory
 	memory  int
 	work    int // runs handled: see Meter
@@ -42,6 +45,7 @@ type Store struct {
 	lastSelection selectionID                    // zero until it is needed
 
 	scratch []Run // see arrived
+	leaving handOver
 
 	configs map[string]*api.QueueConfig // see share
 
@@ -84,13 +88,23 @@ func (s *Store) Trim() {
 // Save puts all changes in the state store.
 func (s *Store) Save() {
 	s.unloadAll()
-	for _, q := range s.changed {
-		if q.changed {
-			s.state.Put(headKey(q.id), codec.Encode(nil, q.head.code))
-			q.changed = false
+	// In the order of their keys, each is put beside the one before.
+	slices.SortFunc(s.changed, func(a, b changedHead) int { return cmp.Compare(a.id, b.id) })
+	var encoded []byte
+	for _, c := range s.changed {
+		if c.queue.changed {
+			encoded = codec.Encode(encoded[:0], c.queue.head.code)
+			s.state.Put(headKey(c.id), bytes.Clone(encoded))
+			c.queue.changed = false
 		}
 	}
 	s.changed = nil
+}
+
+// changedHead is a queue whose head needs saving. It repeats the id, so that sorting reads no queue.
+type changedHead struct {
+	id    ID
+	queue *Queue
 }
 
 // Err reports saved state that could not be read. No result since then counts.

@@ -33,6 +33,8 @@ func (s span) reaches(key []byte) bool {
 type layer struct {
 	tree *btree.BTreeG[entry]
 	size int64
+	// hint leads to where the last entry was set, since the next is often its neighbour.
+	hint btree.PathHint
 }
 
 func newLayer() *layer {
@@ -42,7 +44,7 @@ func newLayer() *layer {
 
 // clone makes a copy-on-write copy. It may run beside reads of l, but not
 // beside a write or another clone.
-func (l *layer) clone() *layer { return &layer{l.tree.Copy(), l.size} }
+func (l *layer) clone() *layer { return &layer{tree: l.tree.Copy(), size: l.size} }
 
 func (l *layer) get(key []byte) (entry, bool) { return l.tree.Get(entry{key: key}) }
 
@@ -58,7 +60,7 @@ func (l *layer) first(s span) (found entry, ok bool) {
 
 func (l *layer) set(e entry) {
 	l.size += e.size()
-	if old, ok := l.tree.Set(e); ok {
+	if old, ok := l.tree.SetHint(e, &l.hint); ok {
 		l.size -= old.size()
 	}
 }

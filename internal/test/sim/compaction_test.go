@@ -52,7 +52,7 @@ func (t *topic) learnCompaction(p *partition, read []api.Record, now time.Time) 
 			read = read[1:]
 			continue
 		}
-		if !t.config.Cleanup.Compacts() || !p.isReplaced(s) || now.Sub(s.at) < t.config.MinCompactionLag {
+		if !t.config.Cleanup.Compacts() || !p.isReplaced(s) || (s.offset >= p.lagFrom && now.Sub(s.at) < t.config.MinCompactionLag) {
 			return fmt.Errorf("reading does not give %v", s.message)
 		}
 		removed = append(removed, s.offset)

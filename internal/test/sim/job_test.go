@@ -181,5 +181,6 @@ func (s *simulation) jumpClock() {
 			w.jumped = true
 		}
 		s.runJanitor()
+		s.check(false) // a backfill must know what retention has left
 	}
 }

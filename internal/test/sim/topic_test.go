@@ -18,6 +18,8 @@ type topic struct {
 }
 
 type partition struct {
+	// lagFrom is the first offset that the present compaction lag is sure to protect.
+	lagFrom  int64
 	messages []stored
 	// start is shared with the world's past, since it is synced before it is seen.
 	start     *int64
@@ -53,6 +55,11 @@ func (t *topic) detach() {
 }
 
 func (t *topic) configure(config api.TopicConfig) {
+	if t.config.Cleanup.Compacts() && config.MinCompactionLag > t.config.MinCompactionLag {
+		for i := range t.partitions {
+			t.partitions[i].lagFrom = int64(len(t.partitions[i].messages))
+		}
+	}
 	for t.config = config; len(t.partitions) < config.Partitions; {
 		t.partitions = append(t.partitions, partition{start: new(int64), compacted: map[int64]bool{}})
 	}

@@ -42,8 +42,13 @@ var whileWaiting = []func(*simulation){
 // waitForMessages lines up pulls at a queue that has nothing for them, and follows each to its end.
 func (s *simulation) waitForMessages() {
 	space, name := s.pickQueueWith(func(q *queue) bool { return q.next() == nil })
+	q := s.worlds[0].space(space).queue(name)
 	// While the broker's clock runs slow, its timers fall between moments, as those of a rate do.
-	if q := s.worlds[0].space(space).queue(name); q == nil || q.next() != nil || q.config.Rate != "" || s.tight || len(s.worlds) > 1 || s.worlds[0].ahead > 0 {
+	if q == nil || q.next() != nil || q.config.Rate != "" || s.tight || len(s.worlds) > 1 || s.worlds[0].ahead > 0 {
+		return
+	}
+	// An owner that finds every tenant at its cap comes back first in line, which the model does not follow.
+	if q.config.Access == api.AccessExclusive && q.config.MaxActiveEach > 0 {
 		return
 	}
 	for left := pick(s, 1, 2, 3); left > 0; left-- {
