@@ -3,9 +3,10 @@ package api
 // Quotas bound what a namespace may take of a broker, or each user of a role. A zero field
 // means no bound. They never discard a message, and never hold back a pull or a settle.
 type Quotas struct {
-	// StoredBytes bounds the created topics' logs and the queues' unfinished messages together,
-	// and a message counts for each of them that holds it. For a user, only those count
-	// that it can publish to. A publish that would store more is an [ErrQuotaExceeded].
+	// StoredBytes bounds the created topics' logs, the queues' unfinished messages and the retained
+	// messages together, and a message counts for each of them that holds it. For a user, the logs and
+	// queues count that it can publish to, and the messages that it has retained. A publish that would
+	// store more is an [ErrQuotaExceeded].
 	StoredBytes int64
 	// Queues bounds their number, with MQTT's stored sessions and shared subscriptions. For a
 	// user, those count that it has created.

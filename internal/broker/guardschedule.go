@@ -140,7 +140,7 @@ func (s schedulesGuard) Delete(ctx context.Context, name string) error {
 	return untilCurrent(func() error {
 		found, err := s.open(ctx, name)
 		if err == nil {
-			_, err = scheduleHandle{s.g.n, name}.replace(ctx, found.Version, nil, nil).Wait(ctx)
+			_, err = scheduleHandle{s.g.n, name}.replace(ctx, s.g.who, found.Version, nil, nil).Wait(ctx)
 		}
 		return err
 	})
@@ -153,8 +153,11 @@ func (s schedulesGuard) Run(ctx context.Context, name string) (api.PublishResult
 	err := untilCurrent(func() error {
 		to, err := s.open(ctx, name)
 		if err == nil {
+			err = s.g.paceCall(ctx, 1)
+		}
+		if err == nil {
 			to.Runs, to.LastRun = to.Runs+1, h.b.shard.Now()
-			results, err = h.replace(ctx, to.Version, &to, []api.Message{h.messageFor(to.Message, to.LastRun.Time())}).Wait(ctx)
+			results, err = h.replace(ctx, s.g.who, to.Version, &to, []api.Message{h.messageFor(to.Message, to.LastRun.Time())}).Wait(ctx)
 		}
 		return err
 	})

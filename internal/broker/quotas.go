@@ -47,11 +47,10 @@ func (g Guard) quotaStatus(ctx context.Context, s quota.Subject) (api.QuotaStatu
 	if err != nil {
 		return status, err
 	}
-	var counts func(*quota.Holding) bool
+	status.Used.StoredBytes = survey.Total()
 	if s.IsUser {
-		counts = g.feeds
+		status.Used.StoredBytes = g.share(ctx, &survey)
 	}
-	status.Used.StoredBytes = survey.Sum(counts)
 	err = g.n.view(ctx, func(v shard.View, n machine.Namespace) error {
 		status.Used.Queues = n.CountQueues()
 		if s.IsUser {
@@ -159,9 +158,13 @@ func (g Guard) claimRoom(ctx context.Context, d *preparedPublish, carrier machin
 	if g.n.b.shard.IsReplica() && !d.mayBeStored(ctx) { // in a cluster, the others go through the journal too
 		return nil, nil
 	}
-	return g.n.b.ledger.Admit(&t, quota.Store{Bytes: int64(d.bytes), Feeds: g.feeds, Survey: func() (quota.Survey, error) {
-		return g.n.b.inspector.Holdings(g.n.b.shard.Provisional(ctx), g.n.name)
-	}})
+	return g.n.b.ledger.Admit(&t, quota.Store{
+		Bytes: int64(d.bytes),
+		Survey: func() (quota.Survey, error) {
+			return g.n.b.inspector.Holdings(g.n.b.shard.Provisional(ctx), g.n.name)
+		},
+		Share: func(s *quota.Survey) int64 { return g.share(ctx, s) },
+	})
 }
 
 // mayBeStored is false if only subscriptions can get the messages.
@@ -189,6 +192,19 @@ func isOwed(op machine.Op) bool {
 
 // takesRoom is false for a reply, and for a message that deletes a retained one.
 func takesRoom(m api.Message) bool { return !isReply(&m) && (!m.Retain || len(m.Value) > 0) }
+
+// share is what counts towards the client's own stored_bytes: all that it can publish to, and the messages that it has retained.
+func (g Guard) share(ctx context.Context, s *quota.Survey) int64 {
+	bytes := s.Sum(g.feeds)
+	if s.Retained > 0 {
+		// It is not the caller's alone, so it must not end with it. Only a broker that has stopped refuses.
+		_ = g.n.view(g.n.b.shard.Provisional(context.WithoutCancel(ctx)), func(v shard.View, n machine.Namespace) error {
+			bytes += v.RetainedBytesBy(n, g.who.User())
+			return nil
+		})
+	}
+	return bytes
+}
 
 // feeds reports whether the client can publish to a queue or a log.
 func (g Guard) feeds(h *quota.Holding) bool {

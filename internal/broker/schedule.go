@@ -9,6 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/size"
+	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/calendar"
 	"github.com/fanlog/fanlog/internal/shard"
@@ -38,7 +39,8 @@ func (h scheduleHandle) find(ctx context.Context) (s machine.Schedule, err error
 }
 
 // replace proposes that a schedule, if it is still at that version, becomes another and publishes messages.
-func (h scheduleHandle) replace(ctx context.Context, version uint64, to *machine.Schedule, messages []api.Message) *Pending {
+// Those count towards the quotas of the payer.
+func (h scheduleHandle) replace(ctx context.Context, payer *auth.Identity, version uint64, to *machine.Schedule, messages []api.Message) *Pending {
 	ref, err := h.ref()
 	if err != nil {
 		return &Pending{err: err}
@@ -47,7 +49,7 @@ func (h scheduleHandle) replace(ctx context.Context, version uint64, to *machine
 	if len(messages) == 0 {
 		return Proposed(h.b.shard.ProposeFor(ctx, op))
 	}
-	return Guard{h.b.auth.Owner(), h.namespace}.propose(ctx, messages, RequestID{}, nil, true, func(publish *machine.PublishOp) machine.Op {
+	return Guard{payer, h.namespace}.propose(ctx, messages, RequestID{}, nil, true, func(publish *machine.PublishOp) machine.Op {
 		op.Publish = publish
 		return op
 	})

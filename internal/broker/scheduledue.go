@@ -26,6 +26,8 @@ type firing struct {
 	scheduleHandle
 	schedule machine.Schedule
 	calendar calendar.Calendar
+	// payer is the user who has set it, for that user's quotas.
+	payer Guard
 	// times are those that it still owes, and next is the one after them.
 	times []time.Time
 	next  time.Time
@@ -56,7 +58,11 @@ func (b *Broker) FireSchedules(ctx context.Context, due []machine.ScheduleName, 
 		f.noteRefusal(ctx)
 	}
 	for _, f := range firings {
-		if _, failure := f.sent.Wait(ctx); !machine.IsStale(failure) {
+		_, failure := f.sent.Wait(ctx)
+		if failure == nil && f.count > 0 {
+			b.ledger.TakeScheduled(new(f.payer.tenant()), f.count)
+		}
+		if !machine.IsStale(failure) {
 			err = cmp.Or(err, failure)
 		}
 	}
@@ -66,12 +72,22 @@ func (b *Broker) FireSchedules(ctx context.Context, due []machine.ScheduleName, 
 func (f *firing) start(ctx context.Context, since time.Time) {
 	var err error
 	f.user = f.schedule.User
+	f.payer = Guard{f.b.auth.Owner(), f.namespace}
+	if f.user != "" {
+		f.payer.who = f.b.auth.As(f.user, "", "")
+	}
 	f.calendar, err = calendar.Parse(f.schedule.Cron, f.schedule.Timezone)
 	if err != nil { // this node lacks the zone
 		f.sent = &Pending{err: err}
 		return
 	}
 	f.plan(since, f.b.Now())
+	if len(f.times) > 0 {
+		if err := f.b.ledger.AllowScheduled(new(f.payer.tenant())); err != nil {
+			f.sent = &Pending{err: err}
+			return
+		}
+	}
 	f.send(ctx, min(len(f.times), maxForwardMessages, maxForwardBytes/storedSize(&f.schedule.Message)))
 }
 
@@ -104,12 +120,13 @@ func (f *firing) send(ctx context.Context, n int) {
 	if n > 0 {
 		to.LastRun = f.b.shard.Now()
 	}
-	f.sent, f.count = f.replace(ctx, f.schedule.Version, &to, messages), n
+	f.sent, f.count = f.replace(ctx, f.payer.who, f.schedule.Version, &to, messages), n
 }
 
 // refusal waits for the answer, and returns it if the messages were turned away.
 func (f *firing) refusal(ctx context.Context) error {
-	if _, err := f.sent.Wait(ctx); isRefusal(err) || errors.Is(err, api.ErrDiskFull) {
+	_, err := f.sent.Wait(ctx)
+	if isRefusal(err) || errors.Is(err, api.ErrDiskFull) || errors.Is(err, api.ErrQuotaExceeded) || errors.Is(err, api.ErrRateLimited) {
 		return err
 	}
 	return nil
@@ -129,9 +146,9 @@ func (f *firing) noteRefusal(ctx context.Context) {
 		return
 	}
 	to, now := f.schedule, f.b.shard.Now()
-	if to.Error == "" {
+	if to.Error == "" && !errors.Is(refusal, api.ErrRateLimited) {
 		f.b.options.Logger.Warn("a schedule's message is refused; trying again", "namespace", f.namespace.name, "schedule", f.name, "error", refusal)
 	}
 	to.Error, to.RetryAt = causeOf(refusal, to.Message.Queue), now.Add(min(max(record.Between(to.Next, now), time.Second), 10*time.Second))
-	f.sent = f.replace(ctx, to.Version, &to, nil)
+	f.sent, f.count = f.replace(ctx, f.payer.who, to.Version, &to, nil), 0
 }

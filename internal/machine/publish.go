@@ -283,7 +283,7 @@ func (m *Machine) retainMessages(s *namespaceState, op *publication, results []a
 		r.Place = 0
 		builder.Start(nil)
 		builder.Add(&r)
-		m.retained.Put(s.id(), r.Topic, m.now, TimingOf(&r, m.now, m.now, op.Ahead).Expires, builder.Finish(api.CompressionNone))
+		m.retained.Put(s.id(), r.Topic, r.User, m.now, TimingOf(&r, m.now, m.now, op.Ahead).Expires, builder.Finish(api.CompressionNone))
 		results[place].Stored = true
 	}
 }

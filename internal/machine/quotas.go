@@ -57,6 +57,14 @@ func (c Catalog) Quotas(namespace string) api.Quotas {
 // CountQueues counts all of them.
 func (n Namespace) CountQueues() int { return n.state.queues.Len() }
 
+// RetainedBytes returns the size of a namespace's retained messages.
+func (v View) RetainedBytes(n Namespace) int64 { return v.m.retained.Bytes(n.ID()) }
+
+// RetainedBytesBy returns the size of those that one user has published.
+func (v View) RetainedBytesBy(n Namespace, user string) int64 {
+	return v.m.retained.BytesBy(n.ID(), user)
+}
+
 // CreatedBy counts the queues that a user has made, in all namespaces.
 func (v View) CreatedBy(user string) int { return v.m.createdBy[user] }
 

@@ -20,6 +20,13 @@ func (in *Inspector) Holdings(ctx context.Context, namespace string) (s quota.Su
 	if err != nil {
 		return s, err
 	}
+	err = in.view(ctx, namespace, func(v shard.View, n machine.Namespace) error {
+		s.Retained = v.RetainedBytes(n)
+		return nil
+	})
+	if err != nil {
+		return s, err
+	}
 	partitions := map[machine.Topic]int{}
 	err = in.lookup(ctx, namespace, func(_ machine.Catalog, n machine.Namespace) error {
 		names, err := n.Topics(api.Page{})

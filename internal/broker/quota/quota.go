@@ -53,6 +53,8 @@ type Counters struct{ Throttled, Refused int64 }
 type account struct {
 	Counters
 	bucket
+	// scheduled has only the messages of schedules, which are in the other bucket too.
+	scheduled   bucket
 	connections int
 	meter       *meter // nil until a namespace is measured
 }
@@ -77,7 +79,7 @@ func (l *Ledger) sweep() {
 	}
 	recently := time.Now().Add(-time.Second)
 	maps.DeleteFunc(l.accounts, func(k Key, a *account) bool {
-		return a.connections == 0 && a.paidUntil.Before(recently) && (k.IsUser || a.Counters == Counters{})
+		return a.connections == 0 && a.paidUntil.Before(recently) && a.scheduled.paidUntil.Before(recently) && (k.IsUser || a.Counters == Counters{})
 	})
 	l.sweepAt = max(least, 2*len(l.accounts))
 }

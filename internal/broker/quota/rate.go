@@ -73,6 +73,37 @@ func (l *Ledger) Take(t *Tenant, messages int) error {
 	return refusal
 }
 
+// AllowScheduled returns an [api.ErrRateLimited] while a tenant's schedules alone are too fast.
+// They do not wait for its publishers, which could keep them waiting for ever.
+func (l *Ledger) AllowScheduled(t *Tenant) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range t.subjects() {
+		if s.PublishRate != "" && l.account(s.Key).scheduled.wait(s.PublishRate, time.Now()) > 0 {
+			l.throttle(s)
+			return api.ErrRateLimited.Withf("the schedules of %v are faster than its quota of %s: run them less often, or have an admin raise the quota", s.Key, s.PublishRate)
+		}
+	}
+	return nil
+}
+
+// TakeScheduled takes from a tenant's rates the messages that a schedule has published.
+func (l *Ledger) TakeScheduled(t *Tenant, messages int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	for _, s := range t.subjects() {
+		if s.PublishRate == "" {
+			continue
+		}
+		a := l.account(s.Key)
+		for _, b := range [...]*bucket{&a.bucket, &a.scheduled} {
+			b.wait(s.PublishRate, now)
+			b.take(messages)
+		}
+	}
+}
+
 func (l *Ledger) wait(t *Tenant) (longest time.Duration, slowest *Subject) {
 	now := time.Now()
 	for _, s := range t.subjects() {

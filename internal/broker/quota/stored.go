@@ -21,14 +21,19 @@ type Holding struct {
 // Survey is what a namespace stores.
 type Survey struct {
 	Holdings []Holding
+	// Retained is the bytes of the retained messages.
+	Retained int64
 	// Steps counts the queues and partitions that were looked at.
 	Steps int
 }
 
-// Sum adds up the holdings that count. With nil, all do.
+// Total adds up all of it.
+func (s *Survey) Total() int64 { return s.Retained + s.Sum(func(*Holding) bool { return true }) }
+
+// Sum adds up the holdings that count.
 func (s *Survey) Sum(counts func(*Holding) bool) (bytes int64) {
 	for i := range s.Holdings {
-		if counts == nil || counts(&s.Holdings[i]) {
+		if counts(&s.Holdings[i]) {
 			bytes += s.Holdings[i].Bytes
 		}
 	}
@@ -38,9 +43,9 @@ func (s *Survey) Sum(counts func(*Holding) bool) (bytes int64) {
 // Store is a publish that wants room.
 type Store struct {
 	Bytes int64
-	// Survey measures the namespace, and Feeds tells what the user can publish to.
+	// Survey measures the namespace, and Share tells how much of that counts for the user.
 	Survey func() (Survey, error)
-	Feeds  func(*Holding) bool
+	Share  func(*Survey) int64
 }
 
 // Claim is room for a publish that a survey may not see yet.
@@ -105,7 +110,7 @@ func (l *Ledger) Admit(t *Tenant, store Store) (*Claim, error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return nil, l.refuse(full.Key, "stores %d bytes, and %d more would pass its quota stored_bytes of %s: consume or purge queues, shorten retention, or have an admin raise the quota",
+	return nil, l.refuse(full.Key, "stores %d bytes, and %d more would pass its quota stored_bytes of %s: consume or purge queues, shorten retention, delete retained messages, or have an admin raise the quota",
 		used, store.Bytes, size.Text(full.StoredBytes))
 }
 
@@ -122,7 +127,7 @@ func (m *meter) measure(take func() (Survey, error)) error {
 	if err != nil {
 		return err
 	}
-	m.survey, m.surveyed, m.total, m.shares, m.added = survey, time.Now(), survey.Sum(nil), nil, 0
+	m.survey, m.surveyed, m.total, m.shares, m.added = survey, time.Now(), survey.Total(), nil, 0
 	for _, claim := range m.claims {
 		m.added += claim.bytes
 	}
@@ -139,14 +144,14 @@ func (m *meter) firstFull(t *Tenant, store Store) (_ *Subject, used int64) {
 	if !passes(&t.User, used) {
 		return nil, 0
 	}
-	used = m.share(t.User.Name, store.Feeds) + m.added
+	used = m.share(t.User.Name, store.Share) + m.added
 	if passes(&t.User, used) {
 		return &t.User, used
 	}
 	return nil, 0
 }
 
-func (m *meter) share(user string, feeds func(*Holding) bool) int64 {
+func (m *meter) share(user string, measure func(*Survey) int64) int64 {
 	share, known := m.shares[user]
 	if known {
 		return share
@@ -154,6 +159,6 @@ func (m *meter) share(user string, feeds func(*Holding) bool) int64 {
 	if m.shares == nil {
 		m.shares = map[string]int64{}
 	}
-	m.shares[user] = m.survey.Sum(feeds)
+	m.shares[user] = measure(&m.survey)
 	return m.shares[user]
 }

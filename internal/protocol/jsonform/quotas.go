@@ -4,7 +4,7 @@ import "strconv"
 
 // Quotas is the shape of [api.Quotas].
 type Quotas struct {
-	StoredBytes Size        `json:"stored_bytes,omitempty" doc:"Of logs and of queues' unfinished messages. No bound by default."`
+	StoredBytes Size        `json:"stored_bytes,omitempty" doc:"Of logs, queues' unfinished messages and retained messages. No bound by default."`
 	Queues      int         `json:"queues,omitempty" doc:"No bound by default."`
 	Connections int         `json:"connections,omitempty" doc:"No bound by default."`
 	PublishRate PublishRate `json:"publish_rate,omitempty" doc:"Messages, as in 100/s, 600/m or 50/h. A bare number is by the second. No bound by default."`

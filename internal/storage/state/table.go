@@ -38,6 +38,8 @@ const (
 	Bindings
 	Schedules
 	RetainedCopies
+	RetainedBytes
+	Marks
 )
 
 // Key is a table followed by fields. Keys sort as their fields do, and the key

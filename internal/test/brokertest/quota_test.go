@@ -114,3 +114,69 @@ func TestAPublisherIsSlowedToItsRateWhileOthersGoOn(t *testing.T) {
 		b.want("received", q.info().Counts.TotalReceived, int64(1061))
 	})
 }
+
+func TestRetainedMessagesCountTowardsStoredBytes(t *testing.T) {
+	eachDurable(t, func(b *rig) {
+		retain := func(topic string, bytes int) error {
+			return errorOf(b.Publish(ctx, api.Message{Topic: topic, Value: make([]byte, bytes), Retain: true}))
+		}
+		thousands := func() int64 { return must(b.Quotas(ctx)).Used.StoredBytes / 1000 }
+		check(retain("a", 9000))
+		check(retain("a", 4000))
+		check(b.SetQuotas(ctx, api.Quotas{StoredBytes: 10_000}))
+		must(b.Publish(ctx, api.Message{Topic: "b", Value: make([]byte, 3000), Retain: true, TTL: time.Hour}))
+		b.restart(0)
+		b.want("stored", thousands(), int64(7))
+		b.refused(retain("c", 4000), api.ErrQuotaExceeded, "retained")
+
+		check(retain("a", 0))
+		check(retain("c", 5000))
+		b.want("after a deletion", thousands(), int64(8))
+		pass(2 * time.Hour)
+		b.want("after an expiry", thousands(), int64(5))
+	})
+}
+
+func TestASchedulePastStoredBytesShowsWhyAndGoesOnLater(t *testing.T) {
+	each(t, func(b *rig) {
+		q, began := b.queue("tick", api.QueueConfig{}), time.Now()
+		check(b.SetQuotas(ctx, api.Quotas{StoredBytes: 1}))
+		b.schedule("tick", "@every 1m", api.MissedAll)
+		pass(90 * time.Second)
+		b.mentions(must(b.Schedules().Get(ctx, "tick")).Error, "stored_bytes")
+		check(b.SetQuotas(ctx, api.Quotas{}))
+		pass(20 * time.Second)
+		q.takeDue(began, "1m0s")
+	})
+}
+
+func TestSchedulesKeepToThePublishRate(t *testing.T) {
+	each(t, func(b *rig) {
+		q := b.queue("all", api.QueueConfig{Filters: []string{"#"}})
+		check(b.SetQuotas(ctx, api.Quotas{PublishRate: "5/s"}))
+		for _, name := range numbers(20) {
+			b.schedule(name, "@every 1s", api.MissedSkip)
+		}
+		pass(10 * time.Minute)
+		if got := q.info().Counts.TotalReceived; got < 2000 || got > 3600 {
+			b.t.Fatalf("got %d messages, want about 3000 of the 12000", got)
+		}
+	})
+}
+
+func TestAScheduleDoesNotWaitForPublishersButARunByHandDoes(t *testing.T) {
+	each(t, func(b *rig) {
+		q, began := b.queue("tick", api.QueueConfig{}), time.Now()
+		check(b.SetQuotas(ctx, api.Quotas{PublishRate: "10/s"}))
+		b.schedule("tick", "@every 1m", api.MissedSkip)
+		b.send("other", numbers(1000)...)
+		pass(61 * time.Second)
+		q.takeDue(began, "1m0s")
+		_, err := b.Schedules().Run(ctx, "tick")
+		if b.target.network {
+			b.refused(err, api.ErrRateLimited)
+		} else {
+			b.want("it has waited", time.Since(began).Round(5*time.Second), 100*time.Second)
+		}
+	})
+}

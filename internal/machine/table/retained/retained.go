@@ -7,13 +7,14 @@ import (
 
 	"github.com/fanlog/fanlog/internal/machine/table"
 	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
 	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 // Retained messages are keys of the state store, so that there can be any number:
 //
-//	Retained        path          ->  time, expiry, the message if it is small
+//	Retained        path          ->  time, expiry, the message if it is small, its publisher and size
 //	RetainedBodies  path          ->  the message otherwise
 //	RetainedExpiry  expiry, path  ->  nothing
 //
@@ -43,12 +44,15 @@ func expiryKey(at record.Time, path []byte) state.Key {
 type saved struct {
 	time, expires record.Time
 	inline        []byte // the body of a block of one record
+	// usage is zero for a message that was stored in format 1.
+	usage
 }
 
 func (r *saved) code(c *codec.Coder) {
 	codec.Int(c, &r.time)
 	codec.Int(c, &r.expires)
 	codec.Bytes(c, &r.inline)
+	codec.Since(c, format.V2, r.usage.code)
 }
 
 func (r *saved) expiredBy(now record.Time) bool { return r.expires != 0 && r.expires <= now }
@@ -73,8 +77,12 @@ func (t *Table) Due(now record.Time) bool { return t.firstExpiry != 0 && t.first
 func (t *Table) Delete(namespace record.LogID, topic string) { t.drop(topicPath(namespace, topic)) }
 
 // Put gives a topic that has no message the body of a block of one record.
-func (t *Table) Put(namespace record.LogID, topic string, now, expires record.Time, body []byte) {
-	path, r := topicPath(namespace, topic), saved{now, expires, body}
+func (t *Table) Put(namespace record.LogID, topic, user string, now, expires record.Time, body []byte) {
+	path, r := topicPath(namespace, topic), saved{time: now, expires: expires, inline: body}
+	if t.store.Format() >= format.V2 {
+		r.usage = usage{user, int64(len(body))}
+		t.count(path, user, r.bytes)
+	}
 	if len(r.inline) > maxInlineBytes {
 		t.store.Put(pathKey(state.RetainedBodies, path), r.inline)
 		r.inline = nil
@@ -102,6 +110,7 @@ func (t *Table) drop(path []byte) {
 	if old.expires != 0 {
 		t.store.Delete(expiryKey(old.expires, path))
 	}
+	t.count(path, old.user, -old.bytes)
 	t.dropCopies(path)
 	t.store.Delete(key)
 }
@@ -160,4 +169,5 @@ func (t *Table) Reconcile(misfit func(format string, args ...any)) {
 			t.store.Delete(key)
 		}
 	}
+	t.recount(misfit)
 }
