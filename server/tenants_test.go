@@ -12,6 +12,7 @@ import (
 	paho3 "github.com/eclipse/paho.mqtt.golang"
 	amqp091 "github.com/rabbitmq/amqp091-go"
 	"github.com/redis/go-redis/v9"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
@@ -375,5 +376,52 @@ func TestEachUserOfARoleHasItsOwnQuotas(t *testing.T) {
 		s.http(user, "POST /publish/"+user+"/a", strings.Repeat("x", 1000), 200)
 		s.http(user, "POST /publish/"+user+"/a", strings.Repeat("x", 1000), 429, "quota_exceeded")
 		s.http(user, "GET /status", "", 200, `"user_quotas":{"stored_bytes":1500,"queues":1,`)
+	}
+}
+
+func TestAUsersRetainedMessagesAndSchedulesCountTowardsItsOwnQuota(t *testing.T) {
+	role := tenantRole("default")
+	role.Quotas.StoredBytes = 5000
+	s, ctx := startTenants(t, map[string]api.RoleConfig{"ana": role, "bo": role}), t.Context()
+	retain := func(user, topic string) error {
+		_, err := s.dial(user).Publish(ctx, api.Message{Topic: topic, Value: make([]byte, 3000), Retain: true})
+		return err
+	}
+	succeed(t, retain("ana", "a"))
+	succeed(t, retain("bo", "b"))
+	s.refuses("a second one", retain("ana", "c"), `user "ana" stores`)
+
+	schedules := s.dial("ana").Schedules()
+	_, err := schedules.Set(ctx, "s", api.ScheduleConfig{Cron: "@every 1s", Message: api.Message{Topic: "c", Value: make([]byte, 3000), Retain: true}})
+	succeed(t, err)
+	_, err = schedules.Run(ctx, "s")
+	s.refuses("a run by hand", err, `user "ana" stores`)
+	for info := (api.ScheduleInfo{}); !strings.Contains(info.Error, `user "ana" stores`); time.Sleep(50 * time.Millisecond) {
+		info, err = schedules.Get(ctx, "s")
+		if err != nil || info.Runs > 0 {
+			t.Fatalf("got %+v, %v", info, err)
+		}
+	}
+}
+
+func TestTheTrailHasTheOffsetsThatKafkasToolsSetButNotEachCommit(t *testing.T) {
+	s := startTenants(t, map[string]api.RoleConfig{"ana": tenantRole("default")})
+	_, err := s.in("").CreateTopic(t.Context(), "log", api.TopicConfig{})
+	succeed(t, err)
+	for _, connection := range [][]int64{{5, 6, 7, 2}, {9}} {
+		c, ctx := connectFranz(t, s.server, kgo.SASL(plain.Auth{User: "ana", Pass: s.token("ana")}.AsMechanism()))
+		for _, next := range connection {
+			offsets := kadm.Offsets{}
+			offsets.AddOffset("log", 0, next, -1)
+			succeed(t, kadm.NewClient(c).CommitAllOffsets(ctx, "g", offsets))
+		}
+	}
+	page, err := s.in("").Accounts().Audit(t.Context(), api.AuditOptions{Action: "group.set_offsets", User: "ana"})
+	var got string
+	for _, e := range page.Events {
+		got += e.Detail
+	}
+	if err != nil || got != `{"log":{"0":9}}{"log":{"0":2}}{"log":{"0":5}}` {
+		t.Fatalf("got %s, %v", got, err)
 	}
 }

@@ -79,7 +79,7 @@ func TestADeposedLeaderAnswersNoRead(t *testing.T) {
 		"new partition":     failure(n.Publish(ctx, api.Message{Topic: "t", Partition: new(1)})),
 		"append":            outcome(session.Append(ctx, "", broker.Batch{Topic: "new", Messages: []api.Message{{Topic: "new"}}})),
 		"settle":            outcome(session.Settle(ctx, "", "new", broker.Settlement{Verb: broker.Complete})),
-		"mark":              outcome(n.KafkaGroup("g").Commit(ctx, group.KafkaMember{}, -1, []broker.CommittedOffset{{Partition: group.Partition{Topic: "new"}}})),
+		"mark":              outcome(n.KafkaGroup("g").Commit(ctx, group.KafkaMember{}, -1, []broker.CommittedOffset{{Partition: group.Partition{Topic: "new"}}}, false)),
 		"forbidden publish": outcome(stranger.Publish(ctx, "", one, broker.RequestID{})),
 		"forbidden of each": failure(stranger.PublishEach(ctx, "", one).Of(0)),
 		"forbidden filter":  failure(mqttsession.New(b).Client(stranger, "", machine.StopNever).Filter("t")),

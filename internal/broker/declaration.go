@@ -49,7 +49,7 @@ func (g Guard) FindQueue(ctx context.Context, name string) (*FoundQueue, error) 
 // DeclareQueue makes one, or fails with [api.ErrExists]. Its dead letters may go to a queue that does not exist yet.
 func (g Guard) DeclareQueue(ctx context.Context, name string, config api.QueueConfig, d machine.Declaration) (*FoundQueue, error) {
 	judged, target := config, config.DeadLetter.Queue
-	if target != "" {
+	if target != "" && g.n.mayWrite() == nil {
 		judged.DeadLetter = api.DeadLetter{}
 	}
 	ref, err := g.n.ref()

@@ -22,6 +22,9 @@ func (g Guard) mayDeadLetter(ctx context.Context, name string, to *api.DeadLette
 	if !to.IsSet() {
 		return nil
 	}
+	if err := g.n.mayWrite(); err != nil {
+		return err
+	}
 	_, from, err := queueHandle{g.n, name}.find(g.n.b.shard.Provisional(ctx))
 	if err != nil || setting.SameTarget(&from.DeadLetter, to) {
 		return err

@@ -53,11 +53,18 @@ func (k KafkaGroup) CommittedOffsets(ctx context.Context) (offsets []CommittedOf
 // Commit proposes the offsets that it does not refuse. It is for a member, or else,
 // with no id and a negative generation, for anyone while the group has no members;
 // that creates the group. It keeps the notes' memory.
-func (k KafkaGroup) Commit(ctx context.Context, who coordinator.KafkaMember, generation int64, offsets []CommittedOffset) *Pending {
+//
+// The second kind is how Kafka's tools move offsets, but also how a consumer commits that assigns its own
+// partitions. So the audit trail gets it unless it is habitual for its connection, and moves no offset back.
+func (k KafkaGroup) Commit(ctx context.Context, who coordinator.KafkaMember, generation int64, offsets []CommittedOffset, habitual bool) *Pending {
 	if err := k.checkOffsets(ctx, offsets); err != nil {
 		return &Pending{err: k.h.b.shard.ConfirmRefusal(err)}
 	}
 	op, pending := &machine.CommitOp{Namespace: k.h.namespace.name, Name: k.h.name}, &Pending{}
+	audited := ctx
+	if generation < 0 {
+		audited = k.h.audit(ctx, "group.set_offsets", k.h.name, describeOffsets(offsets))
+	}
 	pending.err = k.h.view(k.h.b.shard.Provisional(ctx), func(v shard.View, s machine.Namespace) error {
 		members := coordinator.New(k.h.name, 0)
 		g, missing := v.Group(s, k.h.name)
@@ -79,15 +86,41 @@ func (k KafkaGroup) Commit(ctx context.Context, who coordinator.KafkaMember, gen
 		}
 		if missing != nil {
 			k.h.b.shard.Propose(&machine.JoinGroupOp{Namespace: op.Namespace, Name: op.Name})
+		} else if generation < 0 && habitual && !rewinds(g, op.Offsets) {
+			audited = ctx
 		}
 		// Under the lock, so that commits reach the journal in the order of their generations.
-		pending.call = k.h.b.shard.Propose(op)
+		pending.call = k.h.b.shard.ProposeFor(audited, op)
 		return nil
 	})
 	if pending.call == nil && pending.err == nil { // each offset is refused
 		pending.err = k.h.b.shard.Leads(ctx)
 	}
 	return pending
+}
+
+// rewinds reports whether any of the offsets is before the group's commit.
+func rewinds(g shard.Group, offsets []machine.GroupOffset) bool {
+	next := make(map[record.Source]record.Offset, len(offsets))
+	for _, o := range offsets {
+		next[o.Source] = o.Next
+	}
+	for _, commit := range g.Commits {
+		if to, moved := next[commit.Source]; moved && to < commit.Next {
+			return true
+		}
+	}
+	return false
+}
+
+func describeOffsets(offsets []CommittedOffset) string {
+	asked := api.Offsets{}
+	for _, o := range offsets {
+		if o.Err == nil {
+			setOffset(asked, o.Topic, o.Index, record.Offset(o.Next))
+		}
+	}
+	return describe(asked)
 }
 
 func (k KafkaGroup) checkOffsets(ctx context.Context, offsets []CommittedOffset) error {

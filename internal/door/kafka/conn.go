@@ -51,6 +51,7 @@ type conn struct {
 	clientID    string
 	software    string // as the client names it in ApiVersions
 	unregister  func() // takes it off the broker's list; nil until it is on it
+	lastCommit  lastCommit
 
 	// request is charged for the running request and its reply.
 	request *budget.Request

@@ -2,12 +2,26 @@ package kafka
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/machine/group"
 )
+
+// lastCommit tells a consumer, which commits again and again, from a tool that moves offsets.
+type lastCommit struct {
+	group string
+	at    time.Time
+}
+
+// repeat notes a commit, and reports whether the one before was recent and for the same group.
+func (l *lastCommit) repeat(group string) bool {
+	same := l.group == group && time.Since(l.at) < time.Minute
+	*l = lastCommit{group, time.Now()}
+	return same
+}
 
 func (c *conn) offsetCommit(req *kmsg.OffsetCommitRequest, resp *kmsg.OffsetCommitResponse) promise {
 	var offsets []broker.CommittedOffset
@@ -19,7 +33,7 @@ func (c *conn) offsetCommit(req *kmsg.OffsetCommitRequest, resp *kmsg.OffsetComm
 		}
 	}
 	who := group.KafkaMember{ID: req.MemberID, Instance: orEmpty(req.InstanceID)}
-	pending := c.broker().KafkaGroup(req.Group).Commit(c.ctx, who, int64(req.Generation), offsets)
+	pending := c.broker().KafkaGroup(req.Group).Commit(c.ctx, who, int64(req.Generation), offsets, c.lastCommit.repeat(req.Group))
 	return promise{proposals: []*broker.Pending{pending}, bytes: bytes, keep: func() kmsg.Response {
 		_, err := pending.Wait(c.server.Alive)
 		refusal := c.code(memberCodes, err)

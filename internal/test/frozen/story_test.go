@@ -226,7 +226,7 @@ func (s *story) addKafka() {
 		{Partition: group.Partition{Topic: "old"}, Next: 2},
 	}
 	g := session.Namespace("").KafkaGroup("kafka")
-	must(g.Commit(ctx, group.KafkaMember{}, -1, offsets).Wait(ctx))
+	must(g.Commit(ctx, group.KafkaMember{}, -1, offsets, false).Wait(ctx))
 	ok(g.DeleteOffsets(ctx, offsets[1:]))
 }
 
