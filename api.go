@@ -577,6 +577,8 @@ type (
 	ScheduleDefinition = api.ScheduleDefinition
 	// SchemaDefinition defines a subject.
 	SchemaDefinition = api.SchemaDefinition
+	// VersionDefinition defines a version of a subject.
+	VersionDefinition = api.VersionDefinition
 	// ApplyOptions says how to apply definitions.
 	ApplyOptions = api.ApplyOptions
 	// ExportOptions says what to export.

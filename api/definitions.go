@@ -93,8 +93,15 @@ type SchemaDefinition struct {
 	Name, Namespace string
 	SchemaConfig
 	// Versions are registered in order, unless the subject has them. None is ever removed.
-	Versions []SchemaSource
+	Versions []VersionDefinition
 	Line     int
+}
+
+// VersionDefinition defines a version of a subject.
+type VersionDefinition struct {
+	// Version is the number that it must have, so that references to it hold. Zero takes the next.
+	Version int
+	SchemaSource
 }
 
 // ApplyOptions says how to apply definitions.

@@ -1,6 +1,10 @@
 package api
 
-import "context"
+import (
+	"context"
+	"encoding/json"
+	"math"
+)
 
 // Exchanges are a namespace's exchanges and bindings, as RabbitMQ has them. A message that is
 // published to an exchange goes to the queues that its bindings choose, and nowhere else. AMQP clients
@@ -77,6 +81,25 @@ type Binding struct {
 
 // Arguments have whatever values JSON can hold. In a headers exchange, nil matches any value.
 type Arguments map[string]any
+
+// UnmarshalJSON reads as package json does, but keeps as an int64 an integer that a float64 would round.
+func (a *Arguments) UnmarshalJSON(data []byte) error {
+	const exact = 1 << 53
+	var texts map[string]json.RawMessage
+	if err := json.Unmarshal(data, &texts); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, (*map[string]any)(a)); err != nil {
+		return err
+	}
+	for name, text := range texts {
+		var integer int64
+		if json.Unmarshal(text, &integer) == nil && math.Abs(float64(integer)) >= exact {
+			(*a)[name] = integer
+		}
+	}
+	return nil
+}
 
 // DeleteExchangeOptions says how to delete an exchange.
 type DeleteExchangeOptions struct {

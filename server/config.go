@@ -135,6 +135,8 @@ type Config struct {
 	// unsafeLogins, unless nil, is why the broker must have no users.
 	unsafeLogins error
 	fromFile     bool
+	// emptyFile is set if that has no document, which a start takes and a reload does not.
+	emptyFile bool
 	// unexpanded has the file's passwords that are written with a variable, by user.
 	unexpanded map[string]string
 	// userLines has the line of each of the file's users.

@@ -95,17 +95,17 @@ type schemaEntry struct {
 	identity
 	jsonform.SubjectConfig
 	jsonform.SchemaSource
-	Versions []jsonform.SchemaSource `json:"versions" doc:"They are registered in order, unless the subject has them."`
+	Versions []jsonform.VersionDefinition `json:"versions" doc:"They are registered in order, unless the subject has them."`
 }
 
 func (l *fileSchemas) readNode(node *yaml.Node) error {
 	return eachDeclared(node, func(e *schemaEntry) *identity { return &e.identity }, func(e schemaEntry, line int) error {
 		if e.Schema != "" {
-			e.Versions = append(e.Versions, e.SchemaSource)
+			e.Versions = append(e.Versions, jsonform.VersionDefinition{SchemaSource: e.SchemaSource})
 		}
 		subject := api.SchemaDefinition{Name: e.Name, Namespace: e.Namespace, SchemaConfig: api.SchemaConfig(e.SubjectConfig), Line: line}
 		for _, form := range e.Versions {
-			source, err := jsonform.API[api.SchemaSource](form)
+			source, err := jsonform.API[api.VersionDefinition](form)
 			if err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -111,21 +112,29 @@ func TestAWrongFileChangesNothingAndNamesTheLine(t *testing.T) {
 	wantChanges(t, b, "schemas: [{name: s, schema: {type: string}}]\nexchanges: [x]", `exchange "x" is created`, `schema "s" is created`)
 	before := exportText(t, b)
 	for text, want := range map[string]string{
-		"queues: [{name: q, leese: 1m}]":                                                         `"lease"`,
-		"queues: [{name: q, order: KEY}]":                                                        "order cannot be",
-		"queues: [{name: q, namespace: 'a b'}]":                                                  "use only letters",
-		"queues: [{name: q, dead_letter: {queue: none}}]":                                        "not among the queues",
-		"queues: [{name: q, dead_letter: {queue: q}}]":                                           "itself",
-		"queues: [{name: q, push: {secret: '${NOT_SET}'}}]":                                      "NOT_SET",
-		"exchanges: [{name: x, type: topic}]":                                                    "cannot change",
-		"exchanges: [{name: y, type: odd}]":                                                      "type cannot be",
-		"exchanges: [{name: y, bindings: [{key: k}]}]":                                           "a queue or to an exchange",
-		"schedules: [{name: s, cron: never, message: {topic: t}}]":                               "cron",
-		"schemas: [{name: s, schema: {type: object}}]":                                           "not backward compatible",
-		"schemas: [{name: n, type: AVRO, schema: nonsense}]":                                     `schema "n"`,
-		"users: [{name: u, role: none}]":                                                         `role "none" does not exist`,
-		"namespaces: [{name: n, quotas: {publish_rate: fast}}]":                                  "publish_rate",
-		"schemas: [{name: n, schema: '{}', references: [{name: r, subject: none, version: 1}]}]": "does not exist",
+		"queues: [{name: q, leese: 1m}]":                                                                     `"lease"`,
+		"queues: [{name: q, order: KEY}]":                                                                    "order cannot be",
+		"queues: [{name: q, namespace: 'a b'}]":                                                              "use only letters",
+		"queues: [{name: q, dead_letter: {queue: none}}]":                                                    "not among the queues",
+		"queues: [{name: q, dead_letter: {queue: q}}]":                                                       "itself",
+		"queues: [{name: q, push: {secret: '${NOT_SET}'}}]":                                                  "NOT_SET",
+		"exchanges: [{name: x, type: topic}]":                                                                "cannot change",
+		"exchanges: [{name: y, type: odd}]":                                                                  "type cannot be",
+		"exchanges: [{name: y, bindings: [{key: k}]}]":                                                       "a queue or to an exchange",
+		"schedules: [{name: s, cron: never, message: {topic: t}}]":                                           "cron",
+		"schemas: [{name: s, schema: {type: object}}]":                                                       "not backward compatible",
+		"schemas: [{name: n, type: AVRO, schema: nonsense}]":                                                 `schema "n"`,
+		"schedules: [{name: s, cron: '@hourly', message: {topic: fine, partition: 99}}]":                     "no partition 99",
+		"schedules: [{name: s, cron: '@hourly', message: {topic: other, partition: 0}}]":                     "created topic",
+		"schedules: [{name: s, cron: '@hourly', message: {topic: $exchange/none/k}}]":                        `exchange "none"`,
+		"schedules: [{name: s, namespace: '@system', cron: '@hourly', message: {topic: t}}]":                 "audit trail",
+		"namespaces: ['@system']":                                                                            "audit trail",
+		"exchanges: [{name: x, bindings: [{queue: e}]}]\nqueues: [{name: e, kind: endpoint, filters: [a]}]":  "an endpoint",
+		"exchanges: [{name: y, type: headers, bindings: [{exchange: x, arguments: {x-match: some}}]}]":       "x-match",
+		"schemas: [{name: n, versions: [{version: 2, schema: '{}'}, {version: 2, schema: {type: string}}]}]": "cannot be version 2",
+		"users: [{name: u, role: none}]":                                                                     `role "none" does not exist`,
+		"namespaces: [{name: n, quotas: {publish_rate: fast}}]":                                              "publish_rate",
+		"schemas: [{name: n, schema: '{}', references: [{name: r, subject: none, version: 1}]}]":             "does not exist",
 	} {
 		_, err := applyText(t, b, "topics: [fine]\n"+text, api.ApplyOptions{})
 		if err == nil || !strings.Contains(err.Error(), "line 2") || !strings.Contains(err.Error(), want) || exportText(t, b) != before {
@@ -134,6 +143,45 @@ func TestAWrongFileChangesNothingAndNamesTheLine(t *testing.T) {
 	}
 	_, err := applyText(t, b, "namespaces: [{name: default, quotas: {queues: 1}}]\nqueues: [a, b]", api.ApplyOptions{DryRun: true})
 	expectError(t, err, api.ErrQuotaExceeded, "2 queues")
+}
+
+func TestAScheduleMayPublishToWhatTheSameFileMakes(t *testing.T) {
+	wantChanges(t, startEmpty(t).Broker(), `
+topics: [{name: t, partitions: 9}]
+exchanges: [x]
+schedules:
+  - {name: a, cron: "@hourly", message: {topic: t/sub, partition: 8}}
+  - {name: b, cron: "@hourly", message: {topic: $exchange/x/k}}
+`, `topic "t" is created`, `exchange "x" is created`, `schedule "a" is created`, `schedule "b" is created`)
+}
+
+func TestAFileWithTooManyNamespacesChangesNothing(t *testing.T) {
+	b := start(t.Context(), t, Config{Memory: true, HTTP: Off, RESP: Off, MQTT: Off, Kafka: Off, AMQP: "0", Limits: api.Limits{Namespaces: 3}}).Broker()
+	_, err := applyText(t, b, "namespaces: [a, b]\nqueues: [{name: q, namespace: c}]", api.ApplyOptions{})
+	expectError(t, err, api.ErrTooLarge, "4 namespaces")
+	wantChanges(t, b, "namespaces: [a, b]", `namespace "a" is created`, `namespace "b" is created`)
+}
+
+func TestPruningKeepsAccountsThatWereMadeAgainByHand(t *testing.T) {
+	b, ctx := startEmpty(t).Broker(), t.Context()
+	wantChanges(t, b, "owner: o\nroles: {r: {monitor: true}, s: {monitor: true}}\nusers: [{name: u, role: admin}, {name: v, role: admin}]",
+		`user "u" is created`, `user "v" is created`, `role "r" is created`, `role "s" is created`)
+	succeed(t, b.Accounts().DeleteUser(ctx, "u"))
+	succeed(t, b.Accounts().DeleteRole(ctx, "r"))
+	succeed(t, b.Accounts().CreateUsers(ctx, api.UserConfig{Name: "u", Role: "admin"}))
+	succeed(t, b.Accounts().SetRole(ctx, "r", api.RoleConfig{}))
+	plan, err := applyText(t, b, "owner: o", api.ApplyOptions{Prune: true})
+	if got := strings.Join(plan.Changes, ", "); err != nil || got != `user "v" is deleted, role "s" is deleted` {
+		t.Fatalf("got %s, %v", got, err)
+	}
+}
+
+func TestAnExportQuotesWhatOlderYAMLTakesForABoolean(t *testing.T) {
+	b := startEmpty(t).Broker()
+	wantChanges(t, b, "topics: [no]", `topic "no" is created`)
+	if got := exportText(t, b); got != "topics:\n  - name: \"no\"\n" {
+		t.Fatalf("got %s", got)
+	}
 }
 
 func TestATeamAppliesByItsOwnRights(t *testing.T) {
@@ -164,6 +212,19 @@ func TestNeitherAStartNorAPruneDeletesWhatTheOtherLists(t *testing.T) {
 	if err != nil || len(plan.Changes) > 0 {
 		t.Fatalf("got %v, %v", plan, err)
 	}
+}
+
+func TestAnEmptyFileIsNeitherAppliedNorReloaded(t *testing.T) {
+	s := startEmpty(t)
+	for _, text := range []string{"", "# nothing\n", "---\n"} {
+		_, applied := applyText(t, s.Broker(), text, api.ApplyOptions{})
+		config, err := load(t, text)
+		succeed(t, err)
+		if reloaded := s.Reload(t.Context(), config); !errors.Is(applied, errEmptyFile) || !errors.Is(reloaded, errEmptyFile) {
+			t.Errorf("%q: got %v and %v", text, applied, reloaded)
+		}
+	}
+	wantChanges(t, s.Broker(), "{}")
 }
 
 func TestAFollowerAndItsLeaderReload(t *testing.T) {

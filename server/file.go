@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -20,11 +21,13 @@ func LoadConfig(path string) (Config, error) {
 		return Config{}, fmt.Errorf("cannot read the configuration: %w", err)
 	}
 	var f numberedFile
-	if err := decodeYAML(data, &f); err != nil {
+	err = decodeYAML(data, &f)
+	isEmpty := errors.Is(err, errEmptyFile)
+	if err != nil && !isEmpty {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
 	}
 	config, err := f.config()
-	config.fromFile, config.unexpanded = true, unexpandedPasswords(data)
+	config.fromFile, config.emptyFile, config.unexpanded = true, isEmpty, unexpandedPasswords(data)
 	return config, err
 }
 

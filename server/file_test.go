@@ -101,7 +101,7 @@ func TestFileReadsAlikeHoweverItIsSaved(t *testing.T) {
 
 func TestEmptyFileMeansTheDefaults(t *testing.T) {
 	for _, text := range []string{"", "\ufeff", "\r\n", "# nothing\n", "---\n", "{}", "topics:\nqueues: []\ndefaults:\nsync: always\n"} {
-		if got, err := load(t, text); err != nil || !reflect.DeepEqual(got, Config{fromFile: true}) {
+		if got, err := load(t, text); err != nil || !reflect.DeepEqual(got, Config{fromFile: true, emptyFile: !strings.ContainsAny(text, "{:")}) {
 			t.Errorf("%q: got %+v, %v", text, got, err)
 		}
 	}

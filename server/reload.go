@@ -39,6 +39,9 @@ func Check(ctx context.Context, config Config) error {
 // Reload applies what has changed in a config's declarations, as a start would. A config that is refused changes
 // nothing. The other settings, such as doors, limits and defaults, stay as they are: it logs those that differ.
 func (s *Server) Reload(ctx context.Context, config Config) error {
+	if config.emptyFile {
+		return errEmptyFile
+	}
 	if err := Check(ctx, config); err != nil {
 		return err
 	}

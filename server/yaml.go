@@ -16,6 +16,9 @@ import (
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
+// errEmptyFile keeps what a failed export or an unfinished save leaves from being taken for the removal of all entries.
+var errEmptyFile = errors.New("the file is empty: if it is meant to list nothing, write {}")
+
 // decodeYAML reads one document into a struct with json tags. The type of each
 // field decides how its text is read, so `name: 007` and `http: off` stay as
 // they are written.
@@ -28,8 +31,10 @@ func decodeYAML(data []byte, into any) error {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for found := false; ; {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) && found {
 			return nil
+		} else if errors.Is(err, io.EOF) {
+			return errEmptyFile
 		} else if err != nil {
 			return syntaxError(text, err)
 		}

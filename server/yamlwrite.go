@@ -87,6 +87,8 @@ var (
 	// secretPath goes by the place and not the text, or whoever may set any text could be sent another's secret.
 	secretPath = regexp.MustCompile(`^\.(users\.password$|queues\.push\.(secret$|headers\.))`)
 	plainText  = regexp.MustCompile(`^\w[\w./-]*$`)
+	// oldBool is what the tools of YAML 1.1 take for true or false.
+	oldBool = regexp.MustCompile(`^(?i:y|n|yes|no|on|off)$`)
 	// plainLines survive in a literal block, and when an editor trims the ends of lines.
 	plainLines = regexp.MustCompile(`^[!-~]([ -~]*[!-~])?(\n+[ -~]*[!-~])+\n?$`)
 )
@@ -97,6 +99,7 @@ func textNode(text string, isVariable bool) *yaml.Node {
 		node.Value = strings.ReplaceAll(text, "${", "$${")
 	}
 	switch {
+	case oldBool.MatchString(text):
 	case plainText.MatchString(text):
 		node.Style = 0 // the encoder still quotes what would pass for a number
 	case plainLines.MatchString(text):

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"slices"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
@@ -22,6 +23,40 @@ func (b *Broker) Declared(ctx context.Context) (value []byte, err error) {
 // SetDeclared replaces that value, durably and on every node.
 func (b *Broker) SetDeclared(ctx context.Context, value []byte) error {
 	return b.shard.Do(ctx, &machine.SetDeclaredOp{Value: value})
+}
+
+// marksAtOnce bounds the objects that one hold of the lock marks or looks at.
+const marksAtOnce = 1024
+
+// Mark implements [declare.Broker].
+func (d declarer) Mark(ctx context.Context, objects []machine.Object) error {
+	for some := range slices.Chunk(objects, marksAtOnce) {
+		if err := d.shard.Do(ctx, &machine.SetDeclaredOp{Marks: some}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Unmarked implements [declare.Broker].
+func (d declarer) Unmarked(ctx context.Context, objects []machine.Object) (unmarked []bool, _ error) {
+	for some := range slices.Chunk(objects, marksAtOnce) {
+		err := d.shard.Read(ctx, func(v shard.View) error {
+			for i := range some {
+				unmarked = append(unmarked, v.IsUnmarked(&some[i]))
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return unmarked, nil
+}
+
+// ResolveBinding returns a binding as it is stored, or why it is invalid.
+func (d declarer) ResolveBinding(exchange string, b api.Binding) (machine.Binding, error) {
+	return resolveBinding(exchange, b, d.options.Limits)
 }
 
 // ResolveQueue returns the settings that altering a queue would give it, or why they are invalid.

@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
@@ -37,7 +36,7 @@ func (s declaredSpace) SetSettings(ctx context.Context, config api.NamespaceConf
 
 func (s declaredSpace) CheckSettings() error {
 	_, err := s.n.ref()
-	return cmp.Or(s.who.Administer("create, change or delete a namespace"), err)
+	return cmp.Or(s.who.Administer("create, change or delete a namespace"), s.n.mayWrite(), err)
 }
 
 func (s declaredSpace) CheckNewTopic(name string, config api.TopicConfig) error {
@@ -54,7 +53,8 @@ func (s declaredSpace) StoredQueue(ctx context.Context, name string) (stored dec
 		if err != nil {
 			return err
 		}
-		stored.Push, stored.OfClient = q.Config().Push, q.Traits().ShedsQoS0
+		stored.Push, stored.MQTT = q.Config().Push, q.Traits().ShedsQoS0
+		stored.OfClient = stored.MQTT
 		if d := q.Declaration(); d != nil {
 			stored.AMQP = &api.AMQPDeclaration{Transient: !d.Durable, AutoDelete: d.AutoDelete, Arguments: d.Arguments.Scalars()}
 			stored.OfClient = d.Owner != 0 || (d.AutoDelete && !d.Durable) || strings.HasPrefix(name, "amq.")
@@ -75,7 +75,7 @@ func (s declaredSpace) CreateAMQPQueue(ctx context.Context, name string, config 
 // mayConfigureSoon is [Guard.mayConfigure] for a queue whose dead letters go to one that may not exist yet.
 func (s declaredSpace) mayConfigureSoon(ctx context.Context, name string, from, to api.QueueConfig) error {
 	if target := to.DeadLetter.Queue; target != "" && target != from.DeadLetter.Queue {
-		if err := s.MayPublish(api.Message{Queue: target}); err != nil {
+		if err := cmp.Or(s.MayPublish(api.Message{Queue: target}), s.n.mayWrite()); err != nil {
 			return err
 		}
 		to.DeadLetter = api.DeadLetter{}
@@ -142,16 +142,25 @@ func (s declaredSpace) CheckSchedule(ctx context.Context, name string, config ap
 	if err := cmp.Or(s.MayPublish(config.Message), err); err != nil {
 		return err
 	}
-	// Other refusals may be for a queue, a partition or an exchange that the plan has yet to make.
 	_, err = s.n.prepare(ctx, []api.Message{scheduleHandle{s.n, name}.messageFor(config.Message, s.n.b.Now())})
-	if errors.Is(err, api.ErrSchemaViolation) {
-		return err
-	}
-	return nil
+	return err
 }
 
 func (s declaredSpace) SubjectVersions(ctx context.Context, subject string) ([]registry.Version, error) {
 	return s.Registry().Versions(ctx, subject, false)
+}
+
+func (s declaredSpace) LastSubjectVersion(ctx context.Context, subject string) (last int, _ error) {
+	err := s.n.lookup(ctx, func(n machine.Namespace) error {
+		last = n.Schemas().LastVersion(subject)
+		return nil
+	})
+	return last, err
+}
+
+func (s declaredSpace) RegisterVersion(ctx context.Context, subject string, v api.VersionDefinition) error {
+	_, err := s.Registry().Register(ctx, subject, registry.Submission{SchemaSource: v.SchemaSource, Confluent: true, Version: v.Version, SkipsVersions: v.Version != 0})
+	return err
 }
 
 func (s declaredSpace) SubjectReferrers(ctx context.Context, subject string) (names []string, _ error) {

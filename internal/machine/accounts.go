@@ -20,7 +20,13 @@ type DeleteRoleOp struct{ Name string }
 
 func (op *DeleteRoleOp) code(c *codec.Coder) { codec.String(c, &op.Name) }
 
-func (op *DeleteRoleOp) apply(m *Machine) error { return m.accounts.DeleteRole(m.state, op.Name) }
+func (op *DeleteRoleOp) apply(m *Machine) error {
+	err := m.accounts.DeleteRole(m.state, op.Name)
+	if err == nil {
+		m.unmark(0, RoleObject, op.Name)
+	}
+	return err
+}
 
 // SetUsersOp creates or changes users. It carries hashes, never passwords.
 type SetUsersOp struct {
@@ -49,7 +55,13 @@ type DeleteUserOp struct{ Name string }
 
 func (op *DeleteUserOp) code(c *codec.Coder) { codec.String(c, &op.Name) }
 
-func (op *DeleteUserOp) apply(m *Machine) error { return m.accounts.DeleteUser(m.state, op.Name) }
+func (op *DeleteUserOp) apply(m *Machine) error {
+	err := m.accounts.DeleteUser(m.state, op.Name)
+	if err == nil {
+		m.unmark(0, UserObject, op.Name)
+	}
+	return err
+}
 
 // DeletePasswordOp leaves a user to log in by token or certificate.
 type DeletePasswordOp struct{ User string }

@@ -163,8 +163,10 @@ func (m *Machine) unbind(s *namespaceState, b *bindingState) {
 	if _, linked := (*b.inbound())[b]; !linked {
 		return
 	}
-	m.count(bindingCost - 1) // and one for its key
-	m.state.Delete(b.key(s))
+	m.count(bindingCost - 2) // and one each for its key and its mark
+	key := b.key(s)
+	m.state.Delete(key)
+	m.unmark(s.id(), BindingObject, string(key))
 	m.state.EditCatalog(func() { s.ownExchanges.unlink(b) })
 	if x := b.source; x.AutoDelete && x.bindings.Len() == 0 {
 		m.deleteExchange(s, x)

@@ -11,12 +11,23 @@ import (
 
 var declaredKey = state.Meta.Key().Text("declared")
 
-// SetDeclaredOp replaces the value that [View.Declared] returns.
-type SetDeclaredOp struct{ Value []byte }
+// SetDeclaredOp replaces the value that [View.Declared] returns, unless it has none, and marks objects.
+type SetDeclaredOp struct {
+	Value []byte
+	Marks []Object
+}
 
-func (op *SetDeclaredOp) code(c *codec.Coder) { codec.Bytes(c, &op.Value) }
+func (op *SetDeclaredOp) code(c *codec.Coder) {
+	codec.Bytes(c, &op.Value)
+	codec.Slice(c, &op.Marks, codeObject)
+}
 
 func (op *SetDeclaredOp) apply(m *Machine) error {
-	m.state.Put(declaredKey, bytes.Clone(op.Value))
+	if len(op.Value) > 0 {
+		m.state.Put(declaredKey, bytes.Clone(op.Value))
+	}
+	for i := range op.Marks {
+		m.mark(&op.Marks[i])
+	}
 	return nil
 }

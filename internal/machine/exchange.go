@@ -199,6 +199,7 @@ func (m *Machine) deleteExchange(s *namespaceState, x *exchangeState) {
 		return
 	}
 	m.state.Delete(exchangeKey(s, x.name))
+	m.unmark(s.id(), ExchangeObject, x.name)
 	m.state.EditCatalog(func() {
 		all.byName.Delete(x.name)
 		if x.Alternate != "" {

@@ -134,7 +134,7 @@ func (op *DeleteNamespaceOp) apply(m *Machine) error {
 	if s == nil {
 		return api.ErrNotFound.Withf("namespace %q does not exist: check the name", op.Name)
 	}
-	if m.format >= format.V2 && m.emptySome(s) {
+	if m.format >= format.V2 && (m.emptySome(s) || m.unmarkSubjects(s)) {
 		m.result.More = true
 		return nil
 	}
@@ -155,6 +155,7 @@ func (op *DeleteNamespaceOp) apply(m *Machine) error {
 	}
 	m.dropUnusedLogs()
 	m.state.Delete(NamespaceKey(s.id()))
+	m.unmark(s.id(), NamespaceObject, "")
 	m.listQuotas(s.name, api.Quotas{})
 	m.state.EditCatalog(func() { delete(m.namespaces, s.name) })
 	return nil

@@ -89,6 +89,7 @@ func (m *Machine) deleteQueue(q *queueState) {
 	m.countSharers(q, -1)
 	m.countCreated(q, -1)
 	m.keepTotals(q)
+	m.unmark(q.namespace.id(), QueueObject, q.name)
 	m.unbindAll(q.namespace, q.bindings)
 	m.count(len(q.Filters))
 	m.state.EditCatalog(func() {

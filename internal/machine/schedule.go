@@ -128,6 +128,12 @@ func (m *Machine) indexSchedule(s *namespaceState, name string, schedule *Schedu
 }
 
 func (m *Machine) deleteSchedule(s *namespaceState, name string) {
+	m.dropSchedule(s, name)
+	m.unmark(s.id(), ScheduleObject, name)
+}
+
+// dropSchedule leaves its mark, for the version that replaces it.
+func (m *Machine) dropSchedule(s *namespaceState, name string) {
 	if at, existed := s.schedules.wakeAt.Delete(name); existed {
 		m.alarms.Delete(alarm{at, s, name})
 		s.schedules.refused.Delete(name)
@@ -180,8 +186,10 @@ func (op *ScheduleOp) apply(m *Machine) error {
 	if err != nil {
 		return err
 	}
-	m.deleteSchedule(s, op.Name)
-	if op.To != nil {
+	if op.To == nil {
+		m.deleteSchedule(s, op.Name)
+	} else {
+		m.dropSchedule(s, op.Name)
 		m.serial++
 		to := *op.To
 		to.Version = m.serial

@@ -51,7 +51,11 @@ func (op *DeleteSchemaOp) code(c *codec.Coder) {
 }
 
 func (op *DeleteSchemaOp) apply(m *Machine) (err error) {
-	m.result.Versions, err = m.schemasOf(m.namespace(op.Namespace)).Delete(op.Subject, op.Version, op.Whole, op.How)
+	s := m.namespace(op.Namespace)
+	m.result.Versions, err = m.schemasOf(s).Delete(op.Subject, op.Version, op.Whole, op.How)
+	if err == nil && !s.schemas.Has(op.Subject) {
+		m.unmark(s.id(), SubjectObject, op.Subject)
+	}
 	return err
 }
 

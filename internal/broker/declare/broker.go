@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/access"
 	"github.com/fanlog/fanlog/internal/rules/registry"
 )
@@ -21,6 +22,9 @@ type Broker interface {
 	// Declared returns what SetDeclared was last given, or nil.
 	Declared(ctx context.Context) ([]byte, error)
 	SetDeclared(ctx context.Context, value []byte) error
+	// Mark marks those of the objects that exist, until they are deleted. Unmarked tells which exist without a mark.
+	Mark(ctx context.Context, objects []machine.Object) error
+	Unmarked(ctx context.Context, objects []machine.Object) ([]bool, error)
 	PasswordHash(user string) access.Hash
 	WithSCRAM(hash access.Hash, password string) access.Hash
 	DeletePassword(ctx context.Context, user string) error
@@ -29,6 +33,7 @@ type Broker interface {
 	ResolveTopic(name string, from, to api.TopicConfig) (api.TopicConfig, error)
 	ResolveQueue(from, to api.QueueConfig) (api.QueueConfig, error)
 	ResolveSchedule(name string, config api.ScheduleConfig) (api.ScheduleConfig, error)
+	ResolveBinding(exchange string, b api.Binding) (machine.Binding, error)
 	TopicDefaults() api.TopicConfig
 	QueueDefaults() api.QueueConfig
 	Limits() api.Limits
@@ -48,6 +53,10 @@ type Space interface {
 	// CreateAMQPQueue does what a client's declaration does.
 	CreateAMQPQueue(ctx context.Context, name string, config api.QueueConfig, d api.AMQPDeclaration) error
 	SubjectVersions(ctx context.Context, subject string) ([]registry.Version, error)
+	// LastSubjectVersion counts the deleted ones too, since no number is used twice.
+	LastSubjectVersion(ctx context.Context, subject string) (int, error)
+	// RegisterVersion gives it the next number, unless it has a later one.
+	RegisterVersion(ctx context.Context, subject string, version api.VersionDefinition) error
 	// SubjectReferrers names the subjects that refer to any of its versions.
 	SubjectReferrers(ctx context.Context, subject string) ([]string, error)
 	SubjectSettings(ctx context.Context, subject string) (registry.Settings, error)
@@ -66,6 +75,7 @@ type Checks interface {
 	CheckQueueChange(ctx context.Context, name string, from, to api.QueueConfig) error
 	CheckExchange(name string, config api.ExchangeConfig) error
 	CheckBinding(ctx context.Context, exchange string, b api.Binding) error
+	// CheckSchedule is an exception: it refuses a message for a partition or an exchange that does not exist.
 	CheckSchedule(ctx context.Context, name string, config api.ScheduleConfig) error
 	CheckSubject(ctx context.Context, subject string) error
 }
@@ -77,4 +87,6 @@ type StoredQueue struct {
 	AMQP *api.AMQPDeclaration
 	// OfClient marks an MQTT session or share, or a queue that lasts only as long as its AMQP clients.
 	OfClient bool
+	// MQTT marks the first two.
+	MQTT bool
 }

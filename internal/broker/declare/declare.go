@@ -11,7 +11,7 @@
 //   - A source of which nothing is remembered only creates, and keeps messages longer.
 //   - A start deletes no topic, queue, exchange or schema.
 //   - An apply sets all that it gives. It deletes only if it prunes, and only what its owner
-//     has made and nobody lists.
+//     has made and nobody lists, and no later object of the same name.
 //   - No message is discarded unless the declaration confirms it.
 //   - A plan that is cut short is finished by the next, whatever the source says by then.
 //   - Passwords are remembered as salted hashes, and no plan or export has a secret.

@@ -44,8 +44,8 @@ func (p *planner) planExchanges(ctx context.Context) error {
 
 func (p *planner) planRemovedBindings(ctx context.Context) error {
 	for _, it := range p.removed(bindingKind) {
-		var saved declaredBinding
-		if json.Unmarshal([]byte(cmp.Or(p.held.Items[it].Binding, p.last[it][bindingSetting])), &saved) != nil {
+		saved, err := decodeBinding(cmp.Or(p.held.Items[it].Binding, p.last[it][bindingSetting]))
+		if err != nil {
 			continue // a crash has left it in doubt, before it was made
 		}
 		_, namespace, _ := it.parts()
@@ -119,6 +119,7 @@ func (p *planner) planExchange(ctx context.Context, x Exchange) error {
 	switch has := exchangeSettings(found.ExchangeConfig); {
 	case errors.Is(err, api.ErrNotFound):
 		if p.creates(it, len(changed) > 0) {
+			p.exchangeTypes[it] = cmp.Or(x.Config.Type, api.ExchangeDirect)
 			p.step(func(ctx context.Context) error { return x.blame(exchangeKind, exchanges.Ensure(ctx, x.Name, x.Config)) })
 			return p.broker.Space(x.Namespace).CheckExchange(x.Name, x.Config)
 		}
@@ -141,6 +142,11 @@ const bindingSetting = "binding"
 type declaredBinding struct {
 	Source string `json:"source"`
 	jsonform.Binding
+}
+
+func decodeBinding(text string) (d declaredBinding, err error) {
+	err = jsonform.Decode([]byte(text), &d)
+	return d, err
 }
 
 func (d declaredBinding) item(namespace string) item {
@@ -171,7 +177,7 @@ func (p *planner) planBindings(ctx context.Context, x Exchange) error {
 		if changed := p.say(it, settings{bindingSetting: string(text)}); exists[it] || !p.creates(it, len(changed) > 0) {
 			continue
 		}
-		if err := p.broker.Space(x.Namespace).CheckBinding(ctx, x.Name, b); err != nil {
+		if err := cmp.Or(p.broker.Space(x.Namespace).CheckBinding(ctx, x.Name, b), p.checkBinding(ctx, x.Entry, b)); err != nil {
 			return err
 		}
 		p.step(func(ctx context.Context) error {

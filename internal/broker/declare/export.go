@@ -185,7 +185,7 @@ func (e *exporter) addSchedules(ctx context.Context) error {
 	return err
 }
 
-// addSubjects puts each after those that it refers to.
+// addSubjects puts each after those that it refers to, unless they refer back.
 func (e *exporter) addSubjects(ctx context.Context) error {
 	names, err := e.space.Schemas().Subjects(ctx)
 	pending := map[string]bool{}
@@ -212,6 +212,7 @@ func (e *exporter) addSubject(ctx context.Context, name string, pending map[stri
 	if current.OwnConfig {
 		subject.SchemaConfig = current.SchemaConfig
 	}
+	last := 0
 	for _, v := range versions {
 		for _, ref := range v.References {
 			if err := e.addSubject(ctx, ref.Subject, pending); err != nil {
@@ -219,7 +220,11 @@ func (e *exporter) addSubject(ctx context.Context, name string, pending map[stri
 			}
 		}
 		v.References = slices.Clone(v.References)
-		subject.Versions = append(subject.Versions, v.SchemaSource)
+		defined := api.VersionDefinition{SchemaSource: v.SchemaSource}
+		if v.Version != last+1 {
+			defined.Version = v.Version
+		}
+		subject.Versions, last = append(subject.Versions, defined), v.Version
 	}
 	e.Schemas = append(e.Schemas, subject)
 	return nil

@@ -73,6 +73,22 @@ func (p *planner) checkQueueQuotas(ctx context.Context) error {
 	return nil
 }
 
+// checkNamespaceLimit refuses a plan that makes too many, by listing them or by putting something in them.
+func (p *planner) checkNamespaceLimit(ctx context.Context) error {
+	names, err := p.broker.Namespace("").Namespaces(ctx)
+	all := slices.Concat(names, slices.Collect(maps.Keys(p.namespaces)))
+	for it := range p.applied {
+		if _, namespace, _ := it.parts(); namespace != "" && namespace != api.SystemNamespace {
+			all = append(all, namespace)
+		}
+	}
+	slices.Sort(all)
+	if count, limit := len(slices.Compact(all)), p.broker.Limits().Namespaces; err == nil && count > max(limit, len(names)) {
+		return api.ErrTooLarge.Withf("there would be %d namespaces, past the limit of %d: list fewer, or raise the limit", count, limit)
+	}
+	return err
+}
+
 // pruneNamespace keeps one that would still hold anything.
 func (p *planner) pruneNamespace(ctx context.Context, it item) error {
 	name := it.fullName()

@@ -29,7 +29,9 @@ type holdings struct {
 
 // holding is an item that an owner lists, or has made and not yet pruned.
 type holding struct {
-	Made    bool `json:"made,omitempty"`
+	Made bool `json:"made,omitempty"`
+	// Marked says that what it has made has been marked, so that an object without a mark is another.
+	Marked  bool `json:"marked,omitempty"`
 	Dropped bool `json:"dropped,omitempty"`
 	// Settings names those that it gives, so that one which it stops giving can be reset.
 	Settings []string `json:"settings,omitempty"`
@@ -42,7 +44,7 @@ const maxMemoryBytes = 16 << 20
 
 func (p *planner) isApply() bool { return p.Request != nil }
 
-func (p *planner) loadHoldings() error {
+func (p *planner) loadHoldings(ctx context.Context) error {
 	held, known := p.memory.Owners[p.Request.Owner]
 	switch {
 	case p.Request.Prune && p.Request.Owner == "":
@@ -53,7 +55,7 @@ func (p *planner) loadHoldings() error {
 		return api.ErrForbidden.Withf("owner %q was first applied by another role: choose another owner, or ask an admin", p.Request.Owner)
 	}
 	p.held = held
-	return nil
+	return p.disownReplaced(ctx)
 }
 
 // hold is [planner.say] for an apply, in which all that is given counts.
@@ -106,7 +108,7 @@ func (p *planner) dropped(of kind) (items []item) {
 		case other != "":
 			p.warn("%s is no longer listed, and is kept because %s lists it", it, p.describeOwner(other))
 			if heir := p.memory.Owners[other].Items[it]; h.Made {
-				heir.Made = true
+				heir.Made, heir.Marked = true, h.Marked
 				p.memory.Owners[other].Items[it] = heir
 			}
 		case p.isInConfiguration(it):
@@ -140,7 +142,7 @@ func (p *planner) prunes(it item, lookup error) (bool, error) {
 func (p *planner) keeps(it item, reason string) {
 	p.Changes = slices.DeleteFunc(p.Changes, func(change string) bool { return change == it.String()+" is deleted" })
 	p.warn("%s is kept, because %s: prune it later", it, reason)
-	p.held.Items[it] = holding{Made: true, Dropped: true}
+	p.held.Items[it] = holding{Made: true, Marked: true, Dropped: true}
 	p.after = p.rememberHoldings()
 }
 
@@ -165,6 +167,8 @@ func (p *planner) prunesIf(it item, exists bool) bool {
 // planHoldings keeps what is being pruned until that is done, so that a repeat finishes it.
 func (p *planner) planHoldings() error {
 	p.during = p.rememberHoldings()
+	p.planMarks()
+	p.failed = p.rememberHoldings()
 	maps.DeleteFunc(p.held.Items, func(it item, _ holding) bool { return p.deleted[it] })
 	p.after = p.rememberHoldings()
 	limit := maxMemoryBytes

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
 )
 
 // Report says, in words without secrets, what a plan does and what it leaves.
@@ -31,8 +32,10 @@ type Plan struct {
 	Losses []api.Loss
 	broker Broker
 	steps  []func(context.Context) error
-	// before, during and after are the broker's memory.
-	before, during, after []byte
+	// marks are the objects to mark once the steps have ended.
+	marks []machine.Object
+	// These are the broker's memory. A start has none for a step that has failed.
+	before, during, failed, after []byte
 }
 
 // Apply makes the changes, and has the broker remember the declaration. No other plan
@@ -50,12 +53,26 @@ func (p *Plan) Apply(ctx context.Context) error {
 			return err
 		}
 	}
+	failure := p.takeSteps(ctx)
+	if failure != nil && len(p.marks) == 0 {
+		return failure
+	}
+	if err := p.broker.Mark(ctx, p.marks); err != nil {
+		return cmp.Or(failure, err)
+	}
+	if failure != nil {
+		return cmp.Or(failure, p.broker.SetDeclared(ctx, p.failed))
+	}
+	return p.broker.SetDeclared(ctx, p.after)
+}
+
+func (p *Plan) takeSteps(ctx context.Context) error {
 	for _, step := range p.steps {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	return p.broker.SetDeclared(ctx, p.after)
+	return nil
 }
 
 func (p *Plan) describeLosses() (details, ids string) {
@@ -85,6 +102,13 @@ type planner struct {
 	// subjects and namespaces are as the steps leave them.
 	subjects   subjects
 	namespaces map[string]api.NamespaceConfig
+	// queueKinds has the kind that each listed queue gives, if any.
+	queueKinds map[item]api.Kind
+	// partitions has those of each listed topic, exchangeTypes the type of each new exchange, and
+	// registering the versions of each listed subject that have yet to be planned.
+	partitions    map[item]int
+	exchangeTypes map[item]api.ExchangeType
+	registering   map[item]*registration
 	// newQueues counts those that the steps create, by namespace.
 	newQueues map[string]int
 	// afterQueues are the steps that name a queue, which may be created later in the list.
@@ -100,6 +124,7 @@ func NewPlan(ctx context.Context, b Broker, d Declaration) (*Plan, error) {
 	p := &planner{Plan: &Plan{broker: b}, Declaration: d, said: record{}, applied: map[item][]string{}, deleted: map[item]bool{}, judged: map[item]bool{}}
 	p.bindings, p.subjects = map[item]map[item]bool{}, subjects{}
 	p.namespaces, p.newQueues = map[string]api.NamespaceConfig{}, map[string]int{}
+	p.partitions, p.exchangeTypes, p.registering = map[item]int{}, map[item]api.ExchangeType{}, map[item]*registration{}
 	p.memory, err = decodeMemory(stored)
 	if err != nil {
 		return nil, err
@@ -133,7 +158,7 @@ func (p *planner) planStart(ctx context.Context) error {
 
 // planApply leaves the accounts for last, since they may end its caller's own login.
 func (p *planner) planApply(ctx context.Context) error {
-	if err := p.loadHoldings(); err != nil {
+	if err := p.loadHoldings(ctx); err != nil {
 		return err
 	}
 	if err := p.planLists(ctx); err != nil {
@@ -151,6 +176,10 @@ func (p *planner) planLists(ctx context.Context) (err error) {
 	p.entries, err = p.Lists.index()
 	if err != nil {
 		return err
+	}
+	p.queueKinds = map[item]api.Kind{}
+	for _, q := range p.Lists.Queues {
+		p.queueKinds[q.item(queueKind)] = cmp.Or(q.Config.Kind, p.Lists.QueueDefaults.Kind)
 	}
 	if err := p.planNamespaces(ctx); err != nil {
 		return err
@@ -177,10 +206,11 @@ func (p *planner) planLists(ctx context.Context) (err error) {
 		return err
 	}
 	// Schemas come after schedules, whose messages have been checked against those that there are.
-	for _, s := range p.Lists.Schemas {
-		if err := p.planSubject(ctx, s); err != nil {
-			return Entry{s.Namespace, s.Name, s.Line}.blame(schemaKind, err)
-		}
+	if err := p.planSubjects(ctx); err != nil {
+		return err
+	}
+	if err := p.checkNamespaceLimit(ctx); err != nil {
+		return err
 	}
 	return p.planPruning(ctx)
 }
@@ -257,10 +287,7 @@ func (p *planner) creates(it item, wanted bool) bool {
 		p.warn("%s is in the configuration, but has been deleted, and stays so: create it, or change or remove its entry", it)
 		return false
 	}
-	if h, held := p.held.Items[it]; held {
-		h.Made = true
-		p.held.Items[it] = h
-	}
+	p.claim(it)
 	p.applied[it] = p.said[it].names()
 	p.Changes = append(p.Changes, fmt.Sprintf("%s is created", it))
 	return true

@@ -156,7 +156,7 @@ func queueInfo(ctx context.Context, space api.Broker, name string) (api.QueueInf
 // pruneQueue deletes no message that comes after a plan which found none.
 func (p *planner) pruneQueue(ctx context.Context, it item) error {
 	_, namespace, name := it.parts()
-	space := p.broker.Namespace(namespace)
+	space := p.broker.Space(namespace)
 	info, err := queueInfo(ctx, space, name)
 	if prune, err := p.prunes(it, err); !prune {
 		return err
@@ -167,5 +167,6 @@ func (p *planner) pruneQueue(ctx context.Context, it item) error {
 	p.step(func(ctx context.Context) error {
 		return it.blame(unless(api.ErrNotFound, space.DeleteQueue(ctx, name, api.DeleteQueueOptions{IfEmpty: lost == ""})))
 	})
-	return nil
+	_, err = space.StoredQueue(ctx, name) // which takes the same right
+	return err
 }

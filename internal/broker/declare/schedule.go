@@ -70,5 +70,5 @@ func (p *planner) planSchedule(ctx context.Context, s Schedule) error {
 		_, err := schedules.Set(ctx, s.Name, to)
 		return s.blame(scheduleKind, err)
 	})
-	return p.broker.Space(s.Namespace).CheckSchedule(ctx, s.Name, to)
+	return p.checkScheduled(ctx, s.Entry, to)
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/registry"
-	"github.com/fanlog/fanlog/internal/rules/schema"
 )
 
 // subjects has the versions of those that a plan has looked at, as they will be after its steps so far.
@@ -33,6 +32,28 @@ func checkCompatibility(c api.SchemaConfig) error {
 }
 
 func subjectSettings(c api.SchemaConfig) settings { return settingsOf(jsonform.SubjectConfig(c)) }
+
+// planSubjects leaves the versions until all subjects have their settings, since any may refer to any other.
+func (p *planner) planSubjects(ctx context.Context) error {
+	for _, s := range p.Lists.Schemas {
+		if err := p.planSubject(ctx, s); err != nil {
+			return Entry{s.Namespace, s.Name, s.Line}.blame(schemaKind, err)
+		}
+	}
+	for _, s := range p.Lists.Schemas {
+		r := p.registering[Entry{Namespace: s.Namespace, Name: s.Name}.item(schemaKind)]
+		if r == nil {
+			continue
+		}
+		if err := p.planVersions(ctx, r, api.Latest); err != nil {
+			return err
+		}
+		if r.finish != nil {
+			p.step(r.finish)
+		}
+	}
+	return nil
+}
 
 func (p *planner) planSubject(ctx context.Context, s api.SchemaDefinition) error {
 	entry := Entry{s.Namespace, s.Name, s.Line}
@@ -68,129 +89,34 @@ func (p *planner) planSubject(ctx context.Context, s api.SchemaDefinition) error
 		return err
 	}
 
-	steps := len(p.steps)
-	configure := func(c api.SchemaConfig) {
-		p.step(func(ctx context.Context) error {
+	configure := func(c api.SchemaConfig) func(context.Context) error {
+		return func(ctx context.Context) error {
 			return entry.blame(schemaKind, space.Schemas().SetConfig(ctx, s.Name, c))
-		})
+		}
 	}
 	// The versions of a new subject are its history, which may be from under another mode.
 	rule := to
 	if isNew && len(s.Versions) > 1 {
 		rule.Compatibility = api.CompatibilityNone
 	}
+	r := &registration{Entry: entry, mode: rule.Compatibility, isNew: isNew, imports: current.Mode == registry.Import}
+	p.registering[it] = r
+	if registers {
+		r.versions = s.Versions
+	}
 	hasOwn := current.OwnConfig || len(given) > 0
-	if (isNew && (hasOwn || rule != to)) || (!isNew && p.alters(it, subjectSettings(current.SchemaConfig), subjectSettings(to))) {
-		configure(rule)
-	}
-	for i := 0; registers && i < len(s.Versions); i++ {
-		if err := p.planVersion(ctx, entry, s.Versions[i], rule.Compatibility, isNew); err != nil {
-			return fmt.Errorf("item %d of its versions: %w", i+1, err)
-		}
-	}
 	if rule != to && hasOwn {
-		configure(to)
+		r.finish = configure(to)
 	} else if rule != to {
-		p.step(func(ctx context.Context) error {
+		r.finish = func(ctx context.Context) error {
 			return entry.blame(schemaKind, space.ResetSubjectSettings(ctx, s.Name))
-		})
-	}
-	if len(p.steps) == steps {
-		return nil
-	}
-	return space.CheckSubject(ctx, s.Name)
-}
-
-func (p *planner) planVersion(ctx context.Context, e Entry, source api.SchemaSource, mode api.Compatibility, isNew bool) error {
-	it := e.item(schemaKind)
-	source, known := registry.Tidy(source), p.subjects[it]
-	next, identity, err := p.compile(ctx, e.Namespace, source)
-	if err != nil {
-		return err
-	}
-	var refusal error
-	for i, v := range slices.Backward(known) {
-		old, oldIdentity, err := p.compile(ctx, e.Namespace, v.SchemaSource)
-		if err != nil || oldIdentity == identity {
-			return err
-		}
-		if refusal != nil || (i < len(known)-1 && !registry.IsTransitive(mode)) {
-			continue
-		}
-		if reasons := registry.Incompatibilities(mode, old, next); len(reasons) > 0 {
-			refusal = api.ErrIncompatibleSchema.Withf("it is not %s compatible with version %d: %s", mode, v.Version, strings.Join(reasons, "; "))
 		}
 	}
-	if refusal != nil {
-		return refusal
+	if (isNew && (hasOwn || rule != to)) || (!isNew && p.alters(it, subjectSettings(current.SchemaConfig), subjectSettings(to))) {
+		p.step(configure(rule))
+		return space.CheckSubject(ctx, s.Name)
 	}
-	number := 1
-	if len(known) > 0 {
-		number += known[len(known)-1].Version
-	}
-	p.subjects[it] = append(known, registry.Version{Version: number, SchemaSource: source})
-	if !isNew {
-		p.applied[it], p.Changes = append(p.applied[it], "versions"), append(p.Changes, fmt.Sprintf("%s gets a new version", it))
-	}
-	p.step(func(ctx context.Context) error {
-		_, err := p.broker.Namespace(e.Namespace).Schemas().RegisterSource(ctx, e.Name, source)
-		return e.blame(schemaKind, err)
-	})
 	return nil
-}
-
-func (p *planner) versionsOf(ctx context.Context, it item) ([]registry.Version, error) {
-	if known, ok := p.subjects[it]; ok {
-		return known, nil
-	}
-	_, namespace, name := it.parts()
-	known, err := p.broker.Space(namespace).SubjectVersions(ctx, name)
-	p.subjects[it] = known
-	return known, unless(api.ErrNotFound, err)
-}
-
-// compile also returns what is the same for two sources that the registry takes for one.
-func (p *planner) compile(ctx context.Context, namespace string, source api.SchemaSource) (_ registry.Compiled, identity string, _ error) {
-	var dependencies []schema.Dependency
-	references, err := p.follow(ctx, namespace, source.References, &dependencies, 0)
-	if err := cmp.Or(registry.CheckReferences(source.References), err, ctx.Err()); err != nil {
-		return nil, "", err
-	}
-	compiled, err := registry.Compile(source.Type, source.Schema, dependencies)
-	if err != nil {
-		return nil, "", err
-	}
-	return compiled, fmt.Sprint(source.Type, references, compiled.Normalized()), nil
-}
-
-// follow adds what references lead to, each after its own dependencies, and words them in one way.
-func (p *planner) follow(ctx context.Context, namespace string, references []api.SchemaReference, found *[]schema.Dependency, depth int) (worded []string, _ error) {
-	for _, ref := range references {
-		known, err := p.versionsOf(ctx, Entry{Namespace: namespace, Name: ref.Subject}.item(schemaKind))
-		i := slices.IndexFunc(known, func(v registry.Version) bool { return v.Version == ref.Version })
-		if ref.Version == api.Latest {
-			i = len(known) - 1
-		}
-		switch {
-		case err != nil:
-			return nil, err
-		case i < 0:
-			return nil, api.ErrInvalid.Withf("it refers to version %d of %.200q, which does not exist: list that subject before this one", ref.Version, ref.Subject)
-		case max(depth, len(*found)) > registry.MaxDependencies:
-			return nil, registry.ErrDependencies
-		}
-		worded = append(worded, fmt.Sprintf("%q %q %d", ref.Name, ref.Subject, known[i].Version))
-		dependency := schema.Dependency{Name: ref.Name, Text: known[i].Schema}
-		if slices.Contains(*found, dependency) {
-			continue
-		}
-		if _, err := p.follow(ctx, namespace, known[i].References, found, depth+1); err != nil {
-			return nil, err
-		}
-		*found = append(*found, dependency)
-	}
-	slices.Sort(worded)
-	return worded, nil
 }
 
 // pruneSubject deletes first those that refer to it, if they are dropped too.

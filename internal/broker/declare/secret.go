@@ -52,6 +52,6 @@ func refusePlaceholders(secrets ...string) error {
 }
 
 // fingerprint stands for schemas in what is remembered.
-func fingerprint(versions []api.SchemaSource) string {
+func fingerprint(versions []api.VersionDefinition) string {
 	return fmt.Sprintf(`"%x"`, sha256.Sum256(fmt.Appendf(nil, "%#v", versions)))
 }

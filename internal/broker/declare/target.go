@@ -1,12 +1,12 @@
 package declare
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/route"
 )
 
 // checkTarget refuses a queue or an exchange that a setting names, unless it is listed. A start's configuration must
@@ -35,12 +35,61 @@ func (p *planner) checkRecipient(ctx context.Context, from Entry, queue, setting
 		return err
 	}
 	target := Entry{Namespace: from.Namespace, Name: queue}.item(queueKind)
-	info, err := queueInfo(ctx, p.broker.Namespace(from.Namespace), queue)
-	if i := slices.IndexFunc(p.Lists.Queues, func(q Queue) bool { return q.Name == queue && q.item(queueKind) == target }); i >= 0 {
-		info.Config.Kind = cmp.Or(p.Lists.Queues[i].Config.Kind, info.Config.Kind)
+	if p.queueKinds[target] == api.KindEndpoint {
+		return errEndpoint(setting, target)
 	}
-	if info.Config.Kind == api.KindEndpoint {
-		return api.ErrInvalid.Withf("%s names %s, an endpoint, which cannot be published to by name: name a queue", setting, target)
+	info, err := queueInfo(ctx, p.broker.Namespace(from.Namespace), queue)
+	if p.queueKinds[target] == "" && info.Config.Kind == api.KindEndpoint {
+		return errEndpoint(setting, target)
 	}
 	return unless(api.ErrNotFound, err)
+}
+
+func errEndpoint(setting string, target item) error {
+	return api.ErrInvalid.Withf("%s names %s, an endpoint, which gets only what its filters match: name a queue", setting, target)
+}
+
+// checkBinding refuses one that does not fit its ends, as the steps leave them.
+func (p *planner) checkBinding(ctx context.Context, source Entry, b api.Binding) error {
+	space := p.broker.Space(source.Namespace)
+	if b.Queue != "" {
+		if err := p.checkRecipient(ctx, source, b.Queue, "a binding"); err != nil {
+			return err
+		}
+		if stored, _ := space.StoredQueue(ctx, b.Queue); stored.MQTT { // one that cannot be read is new
+			return api.ErrInvalid.Withf("a binding names %.200q, an MQTT subscription, which gets only what its filters match: name a queue", b.Queue)
+		}
+	}
+	resolved, err := p.broker.ResolveBinding(source.Name, b)
+	if err != nil {
+		return err
+	}
+	kind, isNew := p.exchangeTypes[source.item(exchangeKind)]
+	if !isNew {
+		found, err := space.Exchanges().Get(ctx, source.Name)
+		if err != nil {
+			return unless(api.ErrNotFound, err) // one that was deleted stays so, and is warned of
+		}
+		kind = found.Type
+	}
+	_, err = route.CompileBinding(kind, resolved.Key, resolved.Arguments)
+	return err
+}
+
+// checkScheduled refuses a schedule whose message could not be published once the steps before it are taken.
+func (p *planner) checkScheduled(ctx context.Context, e Entry, c api.ScheduleConfig) error {
+	topic, _, _ := strings.Cut(c.Message.Topic, "/")
+	count, isListed := p.partitions[Entry{Namespace: e.Namespace, Name: topic}.item(topicKind)]
+	if chosen := c.Message.Partition; chosen != nil && isListed {
+		if *chosen < 0 || *chosen >= count {
+			return api.ErrInvalid.Withf("topic %q has no partition %d: it has 0 to %d", topic, *chosen, count-1)
+		}
+		c.Message.Partition = nil
+	}
+	err := p.broker.Space(e.Namespace).CheckSchedule(ctx, e.Name, c)
+	exchange, _, _ := route.CutExchange(c.Message.Topic)
+	if _, isNew := p.exchangeTypes[Entry{Namespace: e.Namespace, Name: exchange}.item(exchangeKind)]; isNew {
+		return unless(api.ErrNotFound, err)
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 package declare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -28,6 +29,7 @@ func (p *planner) planTopic(ctx context.Context, t Topic) error {
 	info, err := topicInfo(ctx, space, t.Name)
 	if errors.Is(err, api.ErrNotFound) {
 		if p.creates(it, len(changed) > 0) {
+			p.partitions[it] = cmp.Or(wanted.Partitions, p.broker.TopicDefaults().Partitions)
 			p.step(func(ctx context.Context) error {
 				_, err := space.CreateTopic(ctx, t.Name, wanted)
 				return t.blame(topicKind, unless(api.ErrExists, err))
@@ -54,6 +56,7 @@ func (p *planner) planTopic(ctx context.Context, t Topic) error {
 	if err != nil {
 		return err
 	}
+	p.partitions[it] = to.Partitions
 	will := topicSettings(to)
 	if p.alters(it, topicSettings(info.Config), will) {
 		p.discards(it, topicSettings(info.Config), will, loss.OfTopic(info, to))

@@ -156,8 +156,11 @@ func eachMember(object []byte, visit func(name string, value json.RawMessage) er
 	return nil
 }
 
-// ReadsItself reports whether t has a decoding method of its own.
+// ReadsItself reports whether t has a decoding method of its own. [api.Arguments] still count as the map that they are.
 func ReadsItself(t reflect.Type) bool {
+	if t == reflect.TypeFor[api.Arguments]() {
+		return false
+	}
 	t = reflect.PointerTo(t)
 	return t.Implements(reflect.TypeFor[json.Unmarshaler]()) || t.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }

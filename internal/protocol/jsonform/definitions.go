@@ -83,7 +83,13 @@ type ScheduleDefinition struct {
 type SchemaDefinition struct {
 	Entry
 	SubjectConfig
-	Versions []SchemaSource `json:"versions,omitempty" doc:"They are registered in order, unless the subject has them."`
+	Versions []VersionDefinition `json:"versions,omitempty" doc:"They are registered in order, unless the subject has them."`
+}
+
+// VersionDefinition is the shape of [api.VersionDefinition].
+type VersionDefinition struct {
+	Version int `json:"version,omitempty" doc:"The number that it must have (the next)."`
+	SchemaSource
 }
 
 // SubjectConfig is the shape of [api.SchemaConfig] among definitions, without Confluent's spellings.

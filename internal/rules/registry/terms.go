@@ -30,6 +30,8 @@ type Submission struct {
 	Normalize bool
 	// ID and Version are given in the mode [Import].
 	ID, Version int
+	// SkipsVersions allows, in any mode, a Version that is later than the next.
+	SkipsVersions bool
 }
 
 // Deletion is a way to delete.

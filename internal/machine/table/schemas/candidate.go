@@ -139,7 +139,7 @@ func (c *Candidate) Refusal(number int, reasons []string) error {
 func (c *Candidate) Registration() Registration {
 	n := Registration{
 		subject: c.draft.Subject, source: c.draft.SchemaSource, digest: c.draft.digest, follows: c.live.find(api.Latest).id(), compatibility: c.config.Compatibility,
-		confluent: c.submission.Confluent, id: c.submission.ID, version: c.submission.Version,
+		confluent: c.submission.Confluent, skips: c.submission.SkipsVersions, id: c.submission.ID, version: c.submission.Version,
 	}
 	for _, used := range c.draft.uses {
 		n.usedIDs = append(n.usedIDs, used.ID)

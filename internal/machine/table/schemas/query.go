@@ -116,6 +116,12 @@ func (r *Registry) Dependents(name string, number int) (topics []string) {
 	return topics
 }
 
+// Has reports whether a subject has a version that is not deleted.
+func (r *Registry) Has(name string) bool { return len(r.subject(name).live) > 0 }
+
+// LastVersion returns the highest number that a subject has given out, or zero.
+func (r *Registry) LastVersion(name string) int { return r.subject(name).lastVersion }
+
 // Settings returns a subject's; for "", the registry's.
 func (r *Registry) Settings(name string) registry.Settings {
 	s := r.subject(name)

@@ -19,8 +19,8 @@ type Registration struct {
 	// usedIDs has the id of each reference.
 	usedIDs []int
 	// These are a [registry.Submission]'s.
-	confluent   bool
-	id, version int
+	confluent, skips bool
+	id, version      int
 }
 
 // Code lists its fields.
@@ -36,6 +36,7 @@ func (n *Registration) Code(c *codec.Coder) {
 		codec.Bool(c, &n.confluent)
 		codec.Int(c, &n.id)
 		codec.Int(c, &n.version)
+		codec.Bool(c, &n.skips)
 	})
 }
 
@@ -71,10 +72,11 @@ func (r *Registry) Admit(n *Registration) error {
 		return err
 	}
 	s := r.subject(n.subject)
+	follows := n.version == 0 || n.version == s.lastVersion+1 || (n.skips && n.version > s.lastVersion)
 	switch imports := r.modeOf(s) == registry.Import; {
 	case imports && n.id == 0:
 		return notPermitted("subject %q is in the mode IMPORT: give the schema's id, or set the mode to READWRITE", s.name)
-	case !imports && (n.id != 0 || (n.version != 0 && n.version != s.lastVersion+1)):
+	case !imports && (n.id != 0 || !follows):
 		return notPermitted("subject %q is not in the mode IMPORT: leave out the id and the version", s.name)
 	case len(r.byID[n.id]) > 0 && r.byID[n.id][0].digest != n.digest:
 		return notPermitted("another schema has the id %d: choose one that is free", n.id)
