@@ -132,6 +132,8 @@ func TestAWrongFileChangesNothingAndNamesTheLine(t *testing.T) {
 		"exchanges: [{name: x, bindings: [{queue: e}]}]\nqueues: [{name: e, kind: endpoint, filters: [a]}]":  "an endpoint",
 		"exchanges: [{name: y, type: headers, bindings: [{exchange: x, arguments: {x-match: some}}]}]":       "x-match",
 		"schemas: [{name: n, versions: [{version: 2, schema: '{}'}, {version: 2, schema: {type: string}}]}]": "cannot be version 2",
+		"roles: {admin: {monitor: true}}":                                                                    "built in",
+		"roles: {anonymous: {admin: true}}":                                                                  "cannot be an admin",
 		"users: [{name: u, role: none}]":                                                                     `role "none" does not exist`,
 		"namespaces: [{name: n, quotas: {publish_rate: fast}}]":                                              "publish_rate",
 		"schemas: [{name: n, schema: '{}', references: [{name: r, subject: none, version: 1}]}]":             "does not exist",

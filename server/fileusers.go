@@ -1,10 +1,13 @@
 package server
 
 import (
+	"cmp"
+
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/expand"
+	"github.com/fanlog/fanlog/internal/machine/table/accounts"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
@@ -29,7 +32,7 @@ func (m *fileRoles) readNode(node *yaml.Node) error {
 		if err == nil {
 			_, err = access.CompileRole(p.key.Value, config)
 		}
-		if err != nil {
+		if err := cmp.Or(err, accounts.CheckReserved(p.key.Value, config.Admin)); err != nil {
 			return atLine(p.key, err)
 		}
 		(*m)[p.key.Value] = config

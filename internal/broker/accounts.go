@@ -106,15 +106,14 @@ func (h accountsHandle) checkRole(name string, config api.RoleConfig) (*access.R
 		return nil, err
 	}
 	role, err := access.CompileRole(name, config)
+	if err == nil {
+		err = accounts.CheckReserved(name, role.IsAdmin())
+	}
 	switch {
 	case err != nil:
 		return nil, err
-	case name == api.AdminRole && role.IsAdmin():
-		return role, nil
 	case name == api.AdminRole:
-		return nil, accounts.ErrAdminIsFixed
-	case name == api.AnonymousRole && role.IsAdmin():
-		return nil, api.ErrInvalid.Withf("role %q cannot be an admin, since anyone could then change the accounts: give it rules, or serve with --auth off", name)
+		return role, nil
 	case name == api.AnonymousRole && h.who.IsOpen() && !h.admitted:
 		return nil, errAdminFirst
 	}

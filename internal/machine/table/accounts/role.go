@@ -12,6 +12,17 @@ import (
 // ErrAdminIsFixed refuses a change to the built-in role.
 var ErrAdminIsFixed = api.ErrInvalid.Withf("role %q is built in, and cannot be changed or deleted: make a role with another name", api.AdminRole)
 
+// CheckReserved refuses a role that does not fit its name, if that is one with a meaning.
+func CheckReserved(name string, isAdmin bool) error {
+	switch {
+	case name == api.AdminRole && !isAdmin:
+		return ErrAdminIsFixed
+	case name == api.AnonymousRole && isAdmin:
+		return api.ErrInvalid.Withf("role %q cannot be an admin, since anyone could then change the accounts: give it rules, or serve with --auth off", name)
+	}
+	return nil
+}
+
 // CodeRole lists a role's fields, as they are saved and journalled.
 func CodeRole(c *codec.Coder, r *api.Role) {
 	codec.String(c, &r.Name)
