@@ -56,7 +56,8 @@ type janitor struct {
 }
 
 // run waits until the settings are configured, so that nothing expires by the old ones.
-func (j *janitor) run(running context.Context, configured <-chan struct{}) {
+// Excused is what the clock had jumped when the shard began to serve.
+func (j *janitor) run(running context.Context, configured <-chan struct{}, excused time.Duration) {
 	defer j.logDeletions()
 	began, late := time.Now(), time.Duration(0)
 	if configured != nil {
@@ -70,7 +71,7 @@ func (j *janitor) run(running context.Context, configured <-chan struct{}) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	var lastRound record.Time
-	capped, excused := false, j.clock.jumps()
+	capped := false
 	for wakeBy := time.Now().Add(maxSleep); ; late = 0 {
 		select {
 		case <-running.Done():

@@ -134,7 +134,8 @@ func (s *Shard) serve(c committer, v format.Version) error {
 	if err := s.completeHadUsers(); err != nil {
 		return err
 	}
-	s.workers.Go(func() { s.janitor.run(s.running, s.options.Configured) })
+	jumped := s.clock.jumps()
+	s.workers.Go(func() { s.janitor.run(s.running, s.options.Configured, jumped) })
 	s.workers.Go(s.runCourier)
 	s.workers.Go(func() { s.compactor.run(s.running) })
 	s.resumeBackfills()

@@ -212,8 +212,8 @@ func (s *simulation) pullToDevice() {
 	s.logf("the device is sent up to %d", limit)
 	s.callDevice(func(ctx context.Context, d *device) (r reply) {
 		err := d.Pull(ctx, limit, d.take(&r))
-		if err != nil && s.isCut() {
-			err = api.ErrOutcomeUnknown.Withf("%v", err) // it may be the reading that failed
+		if s.isCut() {
+			err = api.ErrOutcomeUnknown.Withf("%v", err) // the reading may have failed, for some of the messages or all
 		}
 		r.err = err
 		return r
