@@ -72,11 +72,20 @@ func (p *program) start() {
 		p.t.Fatal("the server ended before it was ready")
 	}
 	p.ended = ended
-	p.remote, err = client.Dial(p.t.Context(), p.RESPAddr())
+	p.reconnect()
+}
+
+// reconnect replaces the program's client, and so gives back the buffers that its connections have grown.
+func (p *program) reconnect() {
+	if p.remote != nil {
+		p.remote.Close()
+	}
+	remote, err := client.Dial(p.t.Context(), p.RESPAddr())
 	if err != nil {
 		p.kill()
 		p.t.Fatal(err)
 	}
+	p.remote = remote
 }
 
 // kill first judges the most memory that the program has had, where the system tells.
