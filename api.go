@@ -598,3 +598,71 @@ type (
 	// HistoryPoint sums up the step that begins at its Time.
 	HistoryPoint = api.HistoryPoint
 )
+
+type (
+	// Measure is what a ranking sorts by.
+	Measure = api.Measure
+	// QueueRankOptions sorts and searches all the queues of a namespace.
+	QueueRankOptions = api.QueueRankOptions
+	// QueueRanking is one page of a ranking.
+	QueueRanking = api.QueueRanking
+	// RankedQueue is a queue with its rates, in messages a second.
+	RankedQueue = api.RankedQueue
+	// GroupRankOptions is to groups what [QueueRankOptions] is to queues.
+	GroupRankOptions = api.GroupRankOptions
+	// GroupRanking is to groups what [QueueRanking] is to queues.
+	GroupRanking = api.GroupRanking
+	// RankedGroup sums up a group.
+	RankedGroup = api.RankedGroup
+)
+
+// The measures of a ranking.
+const (
+	ByName    = api.ByName
+	ByRate    = api.ByRate
+	ByBacklog = api.ByBacklog
+	ByAge     = api.ByAge
+	ByFailed  = api.ByFailed
+	ByLag     = api.ByLag
+)
+
+type (
+	// ErrorGroup counts the failed messages of a queue whose errors are alike.
+	ErrorGroup = api.ErrorGroup
+	// ErrorGroups sums up a queue's failed messages.
+	ErrorGroups = api.ErrorGroups
+)
+
+type (
+	// Action is something that a role may or may not do.
+	Action = api.Action
+	// AccessQuery asks what a role may do, without doing it.
+	AccessQuery = api.AccessQuery
+	// AccessCheck is one question.
+	AccessCheck = api.AccessCheck
+	// AccessReport answers an [AccessQuery].
+	AccessReport = api.AccessReport
+	// AccessResult is what the broker would answer.
+	AccessResult = api.AccessResult
+)
+
+// The actions of an [AccessCheck].
+const (
+	ActionEnter           = api.ActionEnter
+	ActionPublish         = api.ActionPublish
+	ActionSubscribe       = api.ActionSubscribe
+	ActionConsume         = api.ActionConsume
+	ActionManageQueue     = api.ActionManageQueue
+	ActionUseGroup        = api.ActionUseGroup
+	ActionReadTopic       = api.ActionReadTopic
+	ActionCreateTopic     = api.ActionCreateTopic
+	ActionManageTopic     = api.ActionManageTopic
+	ActionDeclareExchange = api.ActionDeclareExchange
+	ActionPublishExchange = api.ActionPublishExchange
+	ActionBindExchange    = api.ActionBindExchange
+	ActionMonitor         = api.ActionMonitor
+	ActionAdminister      = api.ActionAdminister
+)
+
+// MaxRanked is the most queues or groups on one page of a ranking.
+const MaxRanked = api.MaxRanked

@@ -51,6 +51,8 @@ type Accounts interface {
 	// WhoAmI returns the caller's name and role. A caller that has not logged
 	// in has no name.
 	WhoAmI(ctx context.Context) (User, error)
+	// CheckAccess tells what a role may do. Anyone may ask about their own.
+	CheckAccess(ctx context.Context, query AccessQuery) (AccessReport, error)
 }
 
 // The roles whose names have a meaning.

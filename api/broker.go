@@ -59,6 +59,8 @@ type Broker interface {
 	Queue(ctx context.Context, name string) (Queue, error)
 	// Queues describes a page of the queues, sorted by name.
 	Queues(ctx context.Context, page Page) ([]QueueInfo, error)
+	// RankQueues sorts and searches all the queues, and describes a page of them with their rates.
+	RankQueues(ctx context.Context, options QueueRankOptions) (QueueRanking, error)
 	// QueuesWithFilter names the queues that have exactly that filter, in the
 	// order in which they got it. Exclusions are not looked at.
 	QueuesWithFilter(ctx context.Context, filter string) ([]string, error)
@@ -82,6 +84,8 @@ type Broker interface {
 	Group(name string) Group
 	// Groups names a page of the consumer groups, sorted.
 	Groups(ctx context.Context, page Page) ([]string, error)
+	// RankGroups sorts and searches all the groups, and sums up a page of them.
+	RankGroups(ctx context.Context, options GroupRankOptions) (GroupRanking, error)
 	// DeleteGroup removes a group that has no members, and its offsets.
 	DeleteGroup(ctx context.Context, name string) error
 

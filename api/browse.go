@@ -13,6 +13,8 @@ type BrowseOptions struct {
 	Key []byte
 	// Where, unless empty, is a selector that the messages must meet.
 	Where string
+	// ErrorGroup, unless empty, lists only the failed messages of one [ErrorGroup].
+	ErrorGroup string
 	// Limit is the most messages on a page, up to [MaxPull]; 0 means 100.
 	Limit int
 	// Cursor is the NextCursor of the page before.

@@ -117,6 +117,10 @@ type ResetOptions struct {
 	// To is [Earliest] or [Latest], unless Since is set.
 	To    int64
 	Since time.Time
+	// Offsets, in place of all the above, moves just these partitions, each to an offset within its range.
+	Offsets Offsets
+	// DryRun only tells where they would go, and so works while the group has members.
+	DryRun bool
 }
 
 // GroupInfo describes a group.
@@ -143,7 +147,9 @@ type GroupPartition struct {
 	Partition int
 	// Committed is -1 if there is no commit.
 	Committed int64
-	Latest    int64
+	// Next is where the group goes on reading, with or without a commit.
+	Next   int64
+	Latest int64
 	// Lag counts the messages that can be read and are not committed.
 	Lag int64
 	// Gap counts those that retention has removed, and that no commit has passed yet.

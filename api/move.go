@@ -1,6 +1,6 @@
 package api
 
-// MoveOptions selects messages to move. It needs To, and IDs, All, State or Where.
+// MoveOptions selects messages to move. It needs To, and IDs, All, State, ErrorGroup or Where.
 type MoveOptions struct {
 	// To is the queue that gets them.
 	To  string
@@ -10,6 +10,8 @@ type MoveOptions struct {
 	State State
 	// Where narrows it by a selector, which may read the value.
 	Where string
+	// ErrorGroup narrows it to the failed messages of one [ErrorGroup].
+	ErrorGroup string
 	// DryRun only counts.
 	DryRun bool
 	// Progress, unless nil, makes the call one step of a long search.

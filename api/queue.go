@@ -57,6 +57,8 @@ type Queue interface {
 	Browse(ctx context.Context, options BrowseOptions) (BrowsePage, error)
 	// Tenants lists those of a fair queue, with their backlogs.
 	Tenants(ctx context.Context, options TenantOptions) (TenantPage, error)
+	// ErrorGroups counts the failed messages by their errors.
+	ErrorGroups(ctx context.Context) (ErrorGroups, error)
 	// Retry makes failed messages pending at their old place, with their
 	// attempts reset, and counts them. Like Purge and Replay it works in
 	// steps, so after an error the count tells how far it got.
@@ -144,6 +146,8 @@ func (c Counts) Unfinished() int64 { return c.Scheduled + c.Pending + c.Active +
 type DeleteQueueOptions struct {
 	// IfEmpty refuses, with [ErrNotEmpty], while the queue has unfinished messages.
 	IfEmpty bool
+	// AtMost, unless nil, refuses likewise while it has more than so many.
+	AtMost *int64
 }
 
 // PullOptions says what to pull.
@@ -194,12 +198,14 @@ type Failure struct {
 	RetryAfter time.Duration
 }
 
-// RetryOptions selects failed messages. It needs IDs, All, ErrorContains or Where.
+// RetryOptions selects failed messages. It needs IDs, All, ErrorContains, ErrorGroup or Where.
 type RetryOptions struct {
 	IDs []ID
 	All bool
 	// ErrorContains narrows the choice to messages whose error has this text.
 	ErrorContains string
+	// ErrorGroup narrows it to the failed messages of one [ErrorGroup].
+	ErrorGroup string
 	// Where narrows it to those that meet a selector.
 	Where string
 	// DryRun only counts.
@@ -208,7 +214,7 @@ type RetryOptions struct {
 	Progress *Progress
 }
 
-// PurgeOptions selects messages to remove. It needs IDs, All or Where.
+// PurgeOptions selects messages to remove. It needs IDs, All, ErrorGroup or Where.
 type PurgeOptions struct {
 	IDs []ID
 	All bool
@@ -217,6 +223,11 @@ type PurgeOptions struct {
 	State State
 	// Where narrows it to those that meet a selector.
 	Where string
+	// ErrorGroup narrows it to the failed messages of one [ErrorGroup].
+	ErrorGroup string
+	// AtMost, unless nil, refuses with [ErrNotEmpty] if the call would remove more than so many. It counts
+	// them first. Should more come into the choice while it works, it stops short of the bound, with that error.
+	AtMost *int64
 	// DryRun only counts.
 	DryRun bool
 	// Progress, unless nil, makes the call one step of a long search.

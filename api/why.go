@@ -9,6 +9,8 @@ type WhyQuery struct {
 	// Headers and From describe the message of a dry run.
 	Headers Headers
 	From    string
+	// Queue, unless empty, asks for that queue's verdict alone.
+	Queue string
 }
 
 // Explanation answers a [WhyQuery].
@@ -19,6 +21,8 @@ type Explanation struct {
 	Log string
 	// Subscribers counts the live subscriptions that would get it now.
 	Subscribers int
+	// Refused reports, in a dry run, that a full queue would refuse the publish, so that nobody would get it.
+	Refused bool
 	// Queues has a verdict for each queue, up to [MaxPull] of them: first those
 	// that hold the message, then those that match it, each sorted by name.
 	Queues []Verdict
@@ -41,6 +45,8 @@ type Verdict struct {
 	// matches, or the exclusion or condition that says no.
 	Matches bool
 	Reason  string
+	// Full is what a matching queue that has no room would do in a dry run, and else empty.
+	Full Overflow
 	// Summary says all of the above in a sentence.
 	Summary string
 }

@@ -15,6 +15,10 @@ func (a accounts) SetRole(ctx context.Context, name string, config api.RoleConfi
 	return a.run(ctx, admin.SetRole.RESP(config, name))
 }
 
+func (a accounts) CheckAccess(ctx context.Context, query api.AccessQuery) (api.AccessReport, error) {
+	return fetch(ctx, a.remote, admin.CheckAccess.RESP(query))
+}
+
 func (a accounts) Role(ctx context.Context, name string) (api.Role, error) {
 	return fetch(ctx, a.remote, admin.ShowRole.RESP(none, name))
 }

@@ -117,6 +117,14 @@ func (r remote) History(ctx context.Context, query api.HistoryQuery) (api.Histor
 	return fetch(ctx, r, admin.History.RESP(query))
 }
 
+func (r remote) RankQueues(ctx context.Context, options api.QueueRankOptions) (api.QueueRanking, error) {
+	return fetch(ctx, r, admin.RankQueues.RESP(options))
+}
+
+func (r remote) RankGroups(ctx context.Context, options api.GroupRankOptions) (api.GroupRanking, error) {
+	return fetch(ctx, r, admin.RankGroups.RESP(options))
+}
+
 func (r remote) Why(ctx context.Context, query api.WhyQuery) (api.Explanation, error) {
 	return fetch(ctx, r, admin.Why.RESP(query))
 }

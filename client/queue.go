@@ -81,6 +81,10 @@ func (q queue) Tenants(ctx context.Context, options api.TenantOptions) (api.Tena
 	return fetch(ctx, q.remote, admin.ListTenants.RESP(options, q.name))
 }
 
+func (q queue) ErrorGroups(ctx context.Context) (api.ErrorGroups, error) {
+	return fetch(ctx, q.remote, admin.ListErrorGroups.RESP(none, q.name))
+}
+
 func (q queue) Retry(ctx context.Context, options api.RetryOptions) (int64, error) {
 	return q.search(ctx, admin.Retry.RESP(options, q.name), options.Progress)
 }

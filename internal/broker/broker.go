@@ -119,6 +119,9 @@ func (b *Broker) Limits() api.Limits { return b.options.Limits }
 // Buffers is the memory that the doors' large buffers share with subscriptions.
 func (b *Broker) Buffers() *budget.Pool { return b.live.Pool }
 
+// TopicDefaults returns the settings that a topic gets unless it is given others.
+func (b *Broker) TopicDefaults() api.TopicConfig { return b.options.TopicDefaults }
+
 // QueueDefaults returns the settings that a queue gets unless it is given others.
 func (b *Broker) QueueDefaults() api.QueueConfig { return b.options.QueueDefaults }
 

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -68,23 +69,35 @@ func (h groupHandle) Commit(ctx context.Context, memberID string, generation int
 }
 
 func (h groupHandle) Reset(ctx context.Context, o api.ResetOptions) (api.Offsets, error) {
-	if err := h.mayUse(ctx, o.Topics...); err != nil {
+	topics := append(slices.Sorted(maps.Keys(o.Offsets)), o.Topics...)
+	if err := h.mayUse(ctx, topics...); err != nil {
 		return nil, err
 	}
+	exact := len(o.Offsets) > 0
 	switch toAnEnd := o.To == api.Earliest || o.To == api.Latest; {
+	case exact && (len(o.Topics) > 0 || o.To != 0 || !o.Since.IsZero()):
+		return nil, api.ErrInvalid.Withf("offsets names each partition and where it goes: leave out topics, to and since")
+	case exact:
 	case o.Since.IsZero() && !toAnEnd:
 		return nil, api.ErrInvalid.Withf("a reset needs to be told where to: give earliest, latest or a time")
 	case !o.Since.IsZero() && o.To != 0:
 		return nil, api.ErrInvalid.Withf("to and since both say where to reset: give one or the other")
 	}
-	partitions, err := h.partitionsToReset(ctx, o.Topics)
+	partitions, err := h.partitionsToReset(ctx, topics, o.DryRun)
+	if err == nil {
+		err = checkOffsets(o.Offsets, partitions)
+	}
 	if err != nil {
 		return nil, err
 	}
 	op, offsets := &machine.ResetGroupOp{Namespace: h.namespace.name, Name: strings.Clone(h.name)}, api.Offsets{}
 	for name, topic := range partitions {
 		for index, p := range topic {
-			next, err := startOf(name, p, api.ReadOptions{Offset: o.To, Since: o.Since})
+			to, named := o.Offsets[name][index]
+			if exact && !named {
+				continue
+			}
+			next, err := startOf(name, p, api.ReadOptions{Offset: cmp.Or(o.To, to), Since: o.Since})
 			if err != nil {
 				return nil, err
 			}
@@ -92,17 +105,38 @@ func (h groupHandle) Reset(ctx context.Context, o api.ResetOptions) (api.Offsets
 			setOffset(offsets, name, index, next)
 		}
 	}
+	if o.DryRun {
+		return offsets, nil
+	}
 	if err := h.b.shard.Do(h.audit(ctx, "group.reset", h.name, describe(offsets)), op); err != nil {
 		return nil, err
 	}
 	return offsets, nil
 }
 
+// checkOffsets refuses a partition that does not exist, and an offset outside its range.
+func checkOffsets(offsets api.Offsets, partitions map[string][]*log.Partition) error {
+	for name, topic := range offsets {
+		for index, next := range topic {
+			if index < 0 || index >= len(partitions[name]) {
+				return api.ErrInvalid.Withf("topic %q has no partition %d: use one from 0 to %d", name, index, len(partitions[name])-1)
+			}
+			if p := partitions[name][index]; next < int64(p.Start()) || next > int64(p.End()) {
+				return outOfRange("reset to", name, p, next)
+			}
+		}
+	}
+	return nil
+}
+
 // partitionsToReset returns those of the named topics, or else of all that the group has read.
-func (h groupHandle) partitionsToReset(ctx context.Context, names []string) (map[string][]*log.Partition, error) {
+func (h groupHandle) partitionsToReset(ctx context.Context, names []string, dryRun bool) (map[string][]*log.Partition, error) {
 	err := h.visit(ctx, func(v shard.View, g shard.Group) error {
 		if len(names) == 0 {
 			names = g.Topics()
+		}
+		if dryRun {
+			return nil
 		}
 		return checkIdle(v, g)
 	})

@@ -52,6 +52,11 @@ func (g Guard) Why(ctx context.Context, query api.WhyQuery) (api.Explanation, er
 	if err != nil {
 		return api.Explanation{}, err
 	}
+	if query.Queue != "" {
+		if err := g.MayConsume(ctx, query.Queue); err != nil {
+			return api.Explanation{}, err
+		}
+	}
 	if !query.ID.IsZero() && !rights.IsAdmin() && !g.shows(ctx, rights, query.ID) {
 		return api.Explanation{}, api.ErrForbidden.Withf("message %s is not one that role %q may read, if it exists at all: ask an admin", query.ID, rights.Name())
 	}

@@ -308,7 +308,7 @@ func (q queueGuard) Browse(ctx context.Context, o api.BrowseOptions) (api.Browse
 	if err != nil {
 		return api.BrowsePage{}, err
 	}
-	where, err := q.where(o.Where)
+	where, err := q.where(o.Where, o.ErrorGroup)
 	if err != nil {
 		return api.BrowsePage{}, err
 	}
@@ -364,7 +364,7 @@ func (q queueGuard) Leave(ctx context.Context, consumer string) error {
 }
 
 func (q queueGuard) Retry(ctx context.Context, options api.RetryOptions) (int64, error) {
-	where, err := q.where(options.Where)
+	where, err := q.where(options.Where, options.ErrorGroup)
 	if err := cmp.Or(q.check(ctx), err); err != nil {
 		return 0, err
 	}
@@ -372,7 +372,7 @@ func (q queueGuard) Retry(ctx context.Context, options api.RetryOptions) (int64,
 }
 
 func (q queueGuard) Purge(ctx context.Context, options api.PurgeOptions) (int64, error) {
-	where, err := q.where(options.Where)
+	where, err := q.where(options.Where, options.ErrorGroup)
 	if err := cmp.Or(q.check(ctx), err); err != nil {
 		return 0, err
 	}
@@ -387,7 +387,7 @@ func (q queueGuard) Move(ctx context.Context, options api.MoveOptions) (int64, e
 	if err != nil {
 		return 0, err
 	}
-	where, err := q.where(options.Where)
+	where, err := q.where(options.Where, options.ErrorGroup)
 	if err != nil {
 		return 0, err
 	}

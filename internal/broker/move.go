@@ -57,7 +57,7 @@ func (m *mover) open(ctx context.Context) (err error) {
 		return api.ErrInvalid.Withf("completed messages cannot be moved: replay them into the other queue instead")
 	}
 	_, wrongState := inspect.ParseState(m.State, 0)
-	if err := cmp.Or(wrongState, checkChoice("move", m.IDs, m.All || (len(m.IDs) == 0 && (m.Where != "" || m.State != "")))); err != nil {
+	if err := cmp.Or(wrongState, checkChoice("move", m.IDs, m.All || (len(m.IDs) == 0 && (m.Where+m.ErrorGroup != "" || m.State != "")))); err != nil {
 		return err
 	}
 	m.id, err = m.queueHandle.id(ctx)

@@ -57,8 +57,14 @@ func (q queueHandle) delete(ctx context.Context, options api.DeleteQueueOptions)
 	if _, err := q.id(ctx); err != nil {
 		return err
 	}
-	ctx = q.audit(ctx, "queue.delete", q.name, "")
-	return q.b.shard.Do(ctx, &machine.DeleteQueueOp{Namespace: q.namespace.name, Name: q.name, IfEmpty: options.IfEmpty})
+	if err := checkAtMost(options.AtMost); err != nil {
+		return err
+	}
+	op := &machine.DeleteQueueOp{Namespace: q.namespace.name, Name: q.name, IfEmpty: options.IfEmpty}
+	if most := options.AtMost; most != nil {
+		op.IfEmpty, op.AtMost = op.IfEmpty || *most == 0, *most
+	}
+	return q.b.shard.Do(q.audit(ctx, "queue.delete", q.name, ""), op)
 }
 
 func (q queueHandle) create(ctx context.Context, config api.QueueConfig, by machine.Creator) error {

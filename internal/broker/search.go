@@ -15,9 +15,9 @@ import (
 const maxExamined = 1 << 15
 
 // where compiles a selector for the queue's messages, of which it picks only those that the client may read.
-func (q queueGuard) where(text string) (inspect.Where, error) {
+func (q queueGuard) where(text, errorGroup string) (inspect.Where, error) {
 	condition, err := selector.Compile(text, selector.WithValue)
-	return inspect.Where{Condition: condition, Sees: q.sees}, err
+	return inspect.Where{Condition: condition, ErrorGroup: errorGroup, Sees: q.sees}, err
 }
 
 // sees is [queueGuard.shows] for a message as it is stored.
@@ -99,7 +99,7 @@ func (s *search) stretch(ctx context.Context) (passed int32, err error) {
 }
 
 // sweepWhere is [queueHandle.sweep] for the messages that where picks. It sweeps each stretch for those, once it has read it.
-func (q queueHandle) sweepWhere(ctx context.Context, id queue.ID, sweep queue.Sweep, where inspect.Where, progress *api.Progress) (count int64, err error) {
+func (q queueHandle) sweepWhere(ctx context.Context, id queue.ID, sweep queue.Sweep, where inspect.Where, progress *api.Progress, atMost int64) (count int64, err error) {
 	var picked []queue.Ref
 	s := search{queueHandle: q, id: id, sweep: sweep, where: where, passes: []queue.StateSet{sweep.States}}
 	s.take = func(f inspect.Found) error {
@@ -112,6 +112,9 @@ func (q queueHandle) sweepWhere(ctx context.Context, id queue.ID, sweep queue.Sw
 		if sweep.Action == queue.Count || len(refs) == 0 {
 			count += int64(len(refs))
 			return nil
+		}
+		if int64(len(refs)) > atMost-count {
+			return api.ErrNotEmpty.Withf("more messages of queue %q have come into the choice than at_most allows (%d): look at those that are left, or raise at_most", q.name, atMost)
 		}
 		for stretch := s.sweep.Back(start, refs); !stretch.Done() && !stretch.Reached(&s.sweep); {
 			acted, err := q.step(ctx, id, &stretch)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"strings"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 )
 
 func (q queueHandle) Retry(ctx context.Context, o api.RetryOptions, where inspect.Where) (int64, error) {
-	if err := checkChoice("retry", o.IDs, o.All || (len(o.IDs) == 0 && o.ErrorContains+o.Where != "")); err != nil {
+	if err := checkChoice("retry", o.IDs, o.All || (len(o.IDs) == 0 && o.ErrorContains+o.ErrorGroup+o.Where != "")); err != nil {
 		return 0, err
 	}
 	if !o.DryRun {
@@ -26,7 +27,7 @@ func (q queueHandle) Retry(ctx context.Context, o api.RetryOptions, where inspec
 }
 
 func (q queueHandle) Purge(ctx context.Context, o api.PurgeOptions, where inspect.Where) (int64, error) {
-	if err := checkChoice("purge", o.IDs, o.All || (len(o.IDs) == 0 && o.Where != "")); err != nil {
+	if err := checkChoice("purge", o.IDs, o.All || (len(o.IDs) == 0 && o.ErrorGroup+o.Where != "")); err != nil {
 		return 0, err
 	}
 	fallback := queue.AllStates
@@ -34,13 +35,51 @@ func (q queueHandle) Purge(ctx context.Context, o api.PurgeOptions, where inspec
 		fallback = queue.UnfinishedStates
 	}
 	states, err := inspect.ParseState(o.State, fallback)
-	if err != nil {
+	if err := cmp.Or(err, checkAtMost(o.AtMost)); err != nil {
 		return 0, err
 	}
-	if !o.DryRun {
-		ctx = q.audit(ctx, "queue.purge", q.name, describe(jsonform.From[jsonform.PurgeOptions](o)))
+	sweep := queue.Sweep{Action: queue.Purge, States: states}
+	if o.DryRun {
+		return q.sweep(ctx, sweep, o.IDs, where, true, o.Progress)
 	}
-	return q.sweep(ctx, queue.Sweep{Action: queue.Purge, States: states}, o.IDs, where, o.DryRun, o.Progress)
+	audited := q.audit(ctx, "queue.purge", q.name, describe(jsonform.From[jsonform.PurgeOptions](o)))
+	if o.AtMost == nil {
+		return q.sweep(audited, sweep, o.IDs, where, false, o.Progress)
+	}
+	var rehearsal *api.Progress
+	if o.Progress != nil {
+		rehearsal = new(*o.Progress)
+	}
+	found, err := q.sweep(ctx, sweep, o.IDs, where, true, rehearsal)
+	switch {
+	case err != nil:
+		return 0, err
+	case found > *o.AtMost:
+		return 0, api.ErrNotEmpty.Withf("the purge would remove %d messages of queue %q, and at_most is %d: look at them, or raise at_most", found, q.name, *o.AtMost)
+	case found == 0 && o.Progress == nil:
+		return 0, nil
+	}
+	return q.purgeAtMost(audited, sweep, o, where)
+}
+
+// purgeAtMost goes as a search does, which knows each stretch's messages before it removes them.
+func (q queueHandle) purgeAtMost(ctx context.Context, s queue.Sweep, o api.PurgeOptions, where inspect.Where) (int64, error) {
+	id, err := q.id(ctx)
+	s.Refs = q.b.shard.RefsOf(o.IDs)
+	if err != nil || (len(o.IDs) > 0 && len(s.Refs) == 0) {
+		return 0, err
+	}
+	if !where.Narrows() {
+		where, o.Progress = inspect.Where{}, nil // as any plain purge, it reads nothing and goes to the end
+	}
+	return q.sweepWhere(ctx, id, s, where, o.Progress, *o.AtMost)
+}
+
+func checkAtMost(most *int64) error {
+	if most != nil && *most < 0 {
+		return api.ErrInvalid.Withf("at_most cannot be %d: it must not be negative", *most)
+	}
+	return nil
 }
 
 func checkChoice(verb string, ids []api.ID, all bool) error {
@@ -63,7 +102,7 @@ func (q queueHandle) sweep(ctx context.Context, s queue.Sweep, ids []api.ID, whe
 		return 0, err
 	}
 	s.Refs = q.b.shard.RefsOf(ids)
-	if progress != nil && progress.Cursor != "" && where.Condition == nil {
+	if progress != nil && progress.Cursor != "" && !where.Narrows() {
 		return 0, api.ErrInvalid.Withf("a cursor goes on with a search, but there is no where: pass the options of the call before")
 	}
 	if len(ids) > 0 && len(s.Refs) == 0 {
@@ -72,8 +111,8 @@ func (q queueHandle) sweep(ctx context.Context, s queue.Sweep, ids []api.ID, whe
 	if dryRun {
 		s.Action = queue.Count
 	}
-	if where.Condition != nil {
-		return q.sweepWhere(ctx, id, s, where, progress)
+	if where.Narrows() {
+		return q.sweepWhere(ctx, id, s, where, progress, math.MaxInt64)
 	}
 	for !s.Done() && err == nil {
 		var acted int64

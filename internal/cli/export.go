@@ -117,7 +117,7 @@ func (e *exporter) exportQueue() error {
 	for _, state := range states {
 		options := jsonform.BrowseOptions{State: state, Where: e.query.Where, Limit: api.MaxPull, Extras: true}
 		for more := true; more; more = options.Cursor != "" {
-			page, err := call(e.s, admin.Browse.HTTP(options, e.queue))
+			page, err := call(e.s, admin.GetMessages.HTTP(jsonform.BrowseQuery{BrowseOptions: options}, e.queue))
 			if err := cmp.Or(err, e.writeQueued(&page)); err != nil {
 				return err
 			}

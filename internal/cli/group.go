@@ -17,7 +17,7 @@ import (
 
 func groupCommand() *cobra.Command {
 	return family("group", "Manage consumer groups: members that share a topic's partitions and its offsets",
-		groupListCommand(), groupShowCommand(), groupConsumeCommand(), groupResetCommand(), groupDeleteCommand())
+		groupListCommand(), groupTopCommand(), groupShowCommand(), groupConsumeCommand(), groupResetCommand(), groupDeleteCommand())
 }
 
 func (s *session) group(name string) (jsonform.GroupInfo, error) {
@@ -130,7 +130,7 @@ Without topics, it moves those of every topic that the group has read.
 		}
 		options.Topics = args[1:]
 		// No message is deleted, and another reset undoes it, so a script is not held up.
-		if g, err := s.group(args[0]); err == nil && g.Lag > 0 && options.To != api.Earliest && canAsk() {
+		if g, err := s.group(args[0]); err == nil && !options.DryRun && g.Lag > 0 && options.To != api.Earliest && canAsk() {
 			if err := s.confirm("group %q has %s to read, which a reset may skip", g.Name, count(g.Lag, "message")); err != nil {
 				return err
 			}
@@ -147,6 +147,7 @@ Without topics, it moves those of every topic that the group has read.
 	ends := map[string]jsonform.Offset{"earliest": api.Earliest, "latest": api.Latest}
 	oneOf("earliest", "latest").add(cmd, "to", "an end of each partition", func(end string) { options.To = ends[end] })
 	aMoment.flag(cmd, &options.Since, "since", "a time, or a duration ago")
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only show where they would go")
 	return confirming(cmd)
 }
 

@@ -14,7 +14,7 @@ import (
 
 func queueCommand() *cobra.Command {
 	return family("queue", "Manage queues: durable mailboxes that attract messages by filters",
-		queueCreateCommand(), queueListCommand(), queueShowCommand(), queueAlterCommand(), queuePeekCommand(), queueTenantsCommand(),
+		queueCreateCommand(), queueListCommand(), queueTopCommand(), queueShowCommand(), queueAlterCommand(), queuePeekCommand(), queueTenantsCommand(), queueErrorsCommand(),
 		queueRetryCommand(), queueMoveCommand(), queuePurgeCommand(), queueReplayCommand(), queuePauseCommand(), queueResumeCommand(),
 		queueAddFilterCommand(), queueRemoveFilterCommand(), queueDeleteCommand())
 }

@@ -24,7 +24,7 @@ They go back to their old place, with their attempts reset.
 		if err != nil {
 			return err
 		}
-		if len(options.IDs) == 0 && !options.All && options.ErrorContains == "" && options.Where == "" {
+		if len(options.IDs) == 0 && !options.All && options.ErrorContains+options.ErrorGroup+options.Where == "" {
 			return usagef("say which messages to retry: give their ids, --error-contains TEXT, --where SELECTOR or --all")
 		}
 		options.Progress = progressIf(options.Where != "")
@@ -32,6 +32,7 @@ They go back to their old place, with their attempts reset.
 	})
 	cmd.Flags().BoolVar(&options.All, "all", false, "every failed message")
 	aText.flag(cmd, &options.ErrorContains, "error-contains", "only those whose error has this text")
+	addErrorGroupFlag(cmd, &options.ErrorGroup)
 	addWhereFlag(cmd, &options.Where)
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only count them")
 	return cmd
@@ -50,31 +51,40 @@ At a terminal, --all and --where ask first.
 		if err != nil {
 			return err
 		}
-		if len(options.IDs) == 0 && !options.All && options.Where == "" {
+		if len(options.IDs) == 0 && !options.All && options.ErrorGroup+options.Where == "" {
 			return usagef("say which messages to purge: give their ids, --where SELECTOR or --all")
 		}
-		if err := s.confirmPurge(args[0], options); err != nil {
+		if err := s.confirmPurge(args[0], &options); err != nil {
 			return err
 		}
-		options.Progress = progressIf(options.Where != "")
+		options.Progress = progressIf(options.Where != "" && options.AtMost == nil) // a bound is for one call
 		return s.changeBacklog(admin.Purge.HTTP(options, args[0]), options.Progress, options.DryRun, "purged", "would purge")
 	})
 	cmd.Flags().BoolVar(&options.All, "all", false, "every unfinished message, or every one in --state")
 	aState.flag(cmd, &options.State, "state", "only that state")
+	aCount.setting(cmd, &options.AtMost, "at-most", "refuse if more than so many would go")
+	addErrorGroupFlag(cmd, &options.ErrorGroup)
 	addWhereFlag(cmd, &options.Where)
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only count them")
 	return confirming(cmd)
 }
 
 // confirmPurge asks only a person. In a script, --all or --where is itself the flag that accepts the loss.
-func (s *session) confirmPurge(name string, options jsonform.PurgeOptions) error {
+func (s *session) confirmPurge(name string, purge *jsonform.PurgeOptions) error {
+	options := *purge
 	if len(options.IDs) > 0 || options.DryRun || !canAsk() {
 		return nil
 	}
 	options.DryRun, options.Progress = true, progressIf(options.Where != "")
 	found, err := s.countInSteps(admin.Purge.HTTP(options, name), options.Progress)
-	if err != nil || found == 0 {
+	if err != nil {
 		return err
+	}
+	if purge.AtMost == nil && !s.flagIsOn("yes") {
+		purge.AtMost = &found // the yes is to these, and not to what arrives while the question is open
+	}
+	if found == 0 {
+		return nil
 	}
 	return s.confirm("purging queue %q discards %s", name, count(found, "message"))
 }

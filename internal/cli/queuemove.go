@@ -23,7 +23,7 @@ out with a consumer stay, unless --state names them.
 			return err
 		case options.To == "":
 			return usagef("say where to move them, with --to QUEUE")
-		case len(options.IDs) == 0 && !options.All && options.State == "" && options.Where == "":
+		case len(options.IDs) == 0 && !options.All && options.State == "" && options.ErrorGroup+options.Where == "":
 			return usagef("say which messages to move: give their ids, --state, --where or --all")
 		}
 		options.Progress = new(jsonform.Progress)
@@ -32,6 +32,7 @@ out with a consumer stay, unless --state names them.
 	aText.flag(cmd, &options.To, "to", "the queue that gets them")
 	cmd.Flags().BoolVar(&options.All, "all", false, "every failed, scheduled and pending message")
 	oneOf(api.StateScheduled, api.StatePending, api.StateActive, api.StateDelayed, api.StateFailed).flag(cmd, &options.State, "state", "only that state")
+	addErrorGroupFlag(cmd, &options.ErrorGroup)
 	addWhereFlag(cmd, &options.Where)
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only count them")
 	return cmd

@@ -26,6 +26,7 @@ The table shortens values and errors; -o json has all, with each message's histo
 	cmd.Annotations = printsValues
 	aState.flag(cmd, &p.State, "state", "only that state")
 	aKey.flag(cmd, &p.Key, "key,k", "only messages with this key")
+	addErrorGroupFlag(cmd, &p.ErrorGroup)
 	addWhereFlag(cmd, &p.Where)
 	aPositive.flag(cmd, &p.Limit, "limit", "the most messages to list (default 20)")
 	aText.flag(cmd, &p.Cursor, "cursor", "go on where an earlier list stopped")
@@ -64,7 +65,7 @@ func (p *peek) browse(s *session, queue string) (jsonform.BrowsePage, error) {
 	for {
 		options := p.BrowseOptions
 		options.Cursor, options.Limit = all.NextCursor, min(p.Limit-len(all.Messages), api.MaxPull)
-		page, err := call(s, admin.Browse.HTTP(options, queue))
+		page, err := call(s, admin.GetMessages.HTTP(jsonform.BrowseQuery{BrowseOptions: options}, queue))
 		all.Messages, all.NextCursor = append(all.Messages, page.Messages...), page.NextCursor
 		all.Skipped += page.Skipped
 		if err != nil || all.NextCursor == "" || len(all.Messages) >= p.Limit {

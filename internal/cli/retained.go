@@ -30,7 +30,7 @@ func retainedListCommand() *cobra.Command {
 			if limit > 0 {
 				options.Limit = min(limit-printed, readPage)
 			}
-			page, err := call(s, admin.ListRetained.HTTP(options))
+			page, err := call(s, admin.GetRetained.HTTP(jsonform.RetainedQuery{RetainedOptions: options}))
 			for i := 0; err == nil && i < len(page.Messages); i++ {
 				err = s.message(page.Messages[i])
 			}

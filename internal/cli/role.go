@@ -14,7 +14,7 @@ import (
 
 func roleCommand() *cobra.Command {
 	return family("role", "Manage what users may do",
-		roleCreateCommand(), roleListCommand(), roleShowCommand(), roleAlterCommand(), roleDeleteCommand())
+		roleCreateCommand(), roleListCommand(), roleShowCommand(), roleTryCommand(), roleAlterCommand(), roleDeleteCommand())
 }
 
 // roleFlags holds the settings of a role. A list that is nil was not given.

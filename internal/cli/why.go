@@ -27,6 +27,7 @@ alone is a dry run: where would such a message go now?
 	aKey.flag(cmd, &w.Key, "key,k", "the message's key")
 	aHeader.list(cmd, &w.Headers, "header,H", "a header, for a dry run")
 	aText.flag(cmd, &w.From, "from", "the publisher's label, for a dry run")
+	aText.flag(cmd, &w.Queue, "queue,q", "only that queue's verdict")
 	return cmd
 }
 
@@ -51,6 +52,9 @@ func (w *why) run(s *session, args []string) error {
 		}
 		t.row("created topic", valueOr(&e.Log, "none"))
 		t.row("subscribers now", e.Subscribers)
+		if e.Refused {
+			t.row("refused", "a queue that wants it is full, so nobody would get it")
+		}
 		t.row()
 		if len(e.Queues) == 0 {
 			t.row("there are no queues")

@@ -100,6 +100,7 @@ func (g GroupView) describePartition(t *topicState, index int) api.GroupPartitio
 	if p.Committed >= 0 || g.state.reads(t) { // a Kafka member's topic counts from its first commit
 		p.Gap = g.m.gap(g.state, t.source(index))
 	}
+	p.Next = int64(min(max(g.ReadFrom(t.source(index)), partition.Start()), partition.End()))
 	p.Lag = g.m.countFrom(t.source(index), g.ReadFrom(t.source(index)))
 	return p
 }

@@ -79,12 +79,15 @@ func (op *CreateQueueOp) create(m *Machine, session *mqttSession) error {
 type DeleteQueueOp struct {
 	Namespace, Name string
 	IfEmpty         bool
+	// AtMost, unless zero, is the most unfinished messages that may go with it.
+	AtMost int64
 }
 
 func (op *DeleteQueueOp) code(c *codec.Coder) {
 	codec.String(c, &op.Namespace)
 	codec.String(c, &op.Name)
 	codec.Bool(c, &op.IfEmpty)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Int(c, &op.AtMost) })
 }
 
 func (op *DeleteQueueOp) apply(m *Machine) error {
@@ -94,6 +97,9 @@ func (op *DeleteQueueOp) apply(m *Machine) error {
 	}
 	if op.IfEmpty && q.Unfinished() > 0 {
 		return api.ErrNotEmpty.Withf("queue %q has unfinished messages (%d): consume or purge them, or delete without if_empty", op.Name, q.Unfinished())
+	}
+	if op.AtMost > 0 && q.Unfinished() > op.AtMost {
+		return api.ErrNotEmpty.Withf("queue %q has %d unfinished messages, and at_most is %d: look at them, or raise at_most", op.Name, q.Unfinished(), op.AtMost)
 	}
 	m.deleteQueue(q)
 	return nil

@@ -128,7 +128,7 @@ var operations = map[string]func(*driver, *command) machine.Op{
 		return &machine.PauseQueueOp{Namespace: c.namespace().Name, Name: c.word()}
 	},
 	"delete-queue": func(_ *driver, c *command) machine.Op {
-		return &machine.DeleteQueueOp{Namespace: c.namespace().Name, Name: c.word(), IfEmpty: c.flag("if-empty")}
+		return &machine.DeleteQueueOp{Namespace: c.namespace().Name, Name: c.word(), IfEmpty: c.flag("if-empty"), AtMost: int64(c.number("at-most"))}
 	},
 	"purge": sweep(queue.Purge, queue.UnfinishedStates),
 	"count": sweep(queue.Count, queue.UnfinishedStates),

@@ -82,6 +82,7 @@ type queueReader interface {
 	Bytes() int64
 	Load() queue.Load
 	Fits(count, bytes int64) bool
+	Keeps(count, bytes int64) bool
 	Available() int64
 	DeadLettersWaiting() int64
 	DeadLettersPileUp() bool

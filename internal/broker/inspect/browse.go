@@ -55,7 +55,7 @@ func (in *Inspector) Browse(ctx context.Context, name machine.QueueName, o api.B
 	}
 	for !br.cursor.Done() {
 		step := browseStep
-		if o.Key == nil && where.Condition == nil {
+		if o.Key == nil && !where.Narrows() {
 			step = min(step, o.Limit-len(br.messages)+1) // one more, to know whether the page is the last
 		}
 		var listed []listing
@@ -120,6 +120,10 @@ func (br *browser) full() bool {
 }
 
 func (br *browser) add(e *queue.Entry) error {
+	if !br.where.admits(e) {
+		br.skipped, br.effort = br.skipped+1, br.effort+1
+		return nil
+	}
 	var m api.QueuedMessage
 	ref := e.Ref(0)
 	block, i, err := br.reader.Find(ref)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/rules/selector"
@@ -19,8 +20,19 @@ const searchStep = 4096
 // Where picks messages of a queue by a selector, if there is one.
 type Where struct {
 	Condition *selector.Condition
+	// ErrorGroup, unless empty, is that of the failed messages to pick.
+	ErrorGroup string
 	// Sees reports whether the caller may read a message. No other is tested, since the outcome would tell what it holds.
+	// Without it, a search reads no message, and what it finds has no block.
 	Sees func(*record.Record) bool
+}
+
+// Narrows reports whether the caller has asked for only some messages.
+func (w Where) Narrows() bool { return w.Condition != nil || w.ErrorGroup != "" }
+
+// admits judges what the queue knows of an entry, which takes no read.
+func (w Where) admits(e *queue.Entry) bool {
+	return w.ErrorGroup == "" || (e.Standing().State == api.StateFailed && errorGroupOf(e.History.LastError()) == w.ErrorGroup)
 }
 
 // picks also returns the [selector.Message.Effort]. A message without a block cannot be read, and meets no condition.
@@ -56,6 +68,9 @@ func (in *Inspector) Search(ctx context.Context, name machine.QueueName, id queu
 	}
 	reader := in.shard.Reader()
 	for i := range entries {
+		if !where.admits(&entries[i]) {
+			continue
+		}
 		for f := (Found{Entry: &entries[i]}); f.Place < int(f.Entry.Count) && err == nil; f.Place++ {
 			err = cmp.Or(where.offer(reader, f, take), ctx.Err())
 		}
@@ -64,6 +79,9 @@ func (in *Inspector) Search(ctx context.Context, name machine.QueueName, id queu
 }
 
 func (w Where) offer(reader *shard.Reader, f Found, take func(Found) error) (err error) {
+	if w.Sees == nil {
+		return take(f)
+	}
 	f.Block, f.Index, err = reader.Find(f.Entry.Ref(f.Place))
 	if errors.Is(err, log.ErrGone) || shard.IsUnreadable(err) {
 		return nil

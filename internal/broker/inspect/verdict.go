@@ -15,6 +15,12 @@ func summarize(v *api.Verdict, dryRun bool, tenant *string, waits []string) stri
 	switch {
 	case v.Held != nil:
 		return describeStanding(v, tenant, waits)
+	case v.Full == api.OverflowReject:
+		return "would refuse the publish, for every queue: it is full, and " + v.Reason
+	case v.Full == api.OverflowDropNewest:
+		return "would drop it: it is full, although " + v.Reason
+	case v.Full == api.OverflowDropOldest:
+		return "would get it, and drop its oldest message: it is full, and " + v.Reason
 	case dryRun && v.Matches:
 		return "would get it: " + v.Reason
 	case dryRun:
@@ -24,6 +30,29 @@ func summarize(v *api.Verdict, dryRun bool, tenant *string, waits []string) stri
 			"; so it was completed, expired, dropped or purged, was moved or sent on as a dead letter, or is older than the queue or its filters"
 	}
 	return "not held, and by today's filters it would not be: " + v.Reason
+}
+
+// overflowOf tells what a queue would do with the smallest message, if it has no room for that.
+func overflowOf(q machine.QueueView) api.Overflow {
+	switch policy := q.Settings().Overflow; {
+	case q.DeadLettersPileUp():
+		return api.OverflowReject
+	case q.Fits(1, 1):
+		return ""
+	case policy == api.OverflowDropOldest && !q.Keeps(1, 1): // all that it has is leased
+		return api.OverflowDropNewest
+	default:
+		return policy
+	}
+}
+
+// noteRefusal corrects the verdicts of a dry run that a full queue would refuse. It names none, since the caller may not know of it.
+func noteRefusal(verdicts []api.Verdict) {
+	for i := range verdicts {
+		if v := &verdicts[i]; v.Matches && v.Full != api.OverflowReject {
+			v.Summary = "would not get it, since another queue is full and refuses the publish: " + v.Reason
+		}
+	}
 }
 
 func describeStanding(v *api.Verdict, tenant *string, waits []string) string {

@@ -46,6 +46,11 @@ func (in *Inspector) Why(ctx context.Context, namespace string, query api.WhyQue
 			x.Log = t.Name()
 		}
 		s.routing = n.Route(&s.Record)
+		if query.Queue != "" {
+			only, err := n.Queue(query.Queue)
+			queues = []machine.Queue{only}
+			return err
+		}
 		queues, err = n.Queues(api.Page{})
 		return err
 	})
@@ -56,6 +61,10 @@ func (in *Inspector) Why(ctx context.Context, namespace string, query api.WhyQue
 		var v api.Verdict
 		v, err = in.judge(ctx, queues[i], s)
 		x.Queues = append(x.Queues, v)
+		x.Refused = x.Refused || v.Full == api.OverflowReject
+	}
+	if x.Refused {
+		noteRefusal(x.Queues)
 	}
 	slices.SortStableFunc(x.Queues, func(a, b api.Verdict) int { return interest(b) - interest(a) })
 	x.Queues = x.Queues[:min(len(x.Queues), api.MaxPull)]
@@ -64,7 +73,7 @@ func (in *Inspector) Why(ctx context.Context, namespace string, query api.WhyQue
 
 func interest(v api.Verdict) int {
 	switch {
-	case v.Held != nil:
+	case v.Held != nil, v.Full != "":
 		return 2
 	case v.Matches:
 		return 1
@@ -189,6 +198,9 @@ func (in *Inspector) judge(ctx context.Context, handle machine.Queue, s *subject
 			v.Queue, waits = q.Name(), waitsOf(view, q)
 			search.learnTenant(q, s)
 			v.Matches, v.Reason = explain(q, s)
+			if v.Matches && s.block == nil {
+				v.Full = overflowOf(q)
+			}
 			done = s.block == nil || !q.Holds(s.ref.Source.Log) || search.step(q)
 			return nil
 		})

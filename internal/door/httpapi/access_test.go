@@ -38,6 +38,8 @@ var accessTable = map[string]struct {
 	"GET /readyz":       {everyone, ""},
 	"GET /openapi.json": {users, ""},
 	"GET /whoami":       {users, ""},
+	"GET /settings":     {users, ""},
+	"POST /access":      {users, `{"checks": [{"action": "consume", "name": "NAME"}]}`},
 
 	"POST /publish":         {owners, `{"messages": [{"topic": "mine/a"}, {"queue": "NAME"}]}`},
 	"POST /publish/{topic}": {owners, "value"},
@@ -49,10 +51,14 @@ var accessTable = map[string]struct {
 	"DELETE /retained":            {owners, "?filter=NAME/%23"},
 	"GET /why":                    {owners, "?topic=NAME/a"},
 
+	"GET /rankings/queues":          {users, ""},
+	"GET /rankings/groups":          {users, ""},
+	"GET /queues/{queue}/errors":    {owners, ""},
 	"GET /queues":                   {users, ""},
 	"GET /queues/{queue}":           {owners, ""},
 	"PUT /queues/{queue}":           {owners, `{"filters": ["mine/a"]}`},
 	"PATCH /queues/{queue}":         {owners, `{"lease": "1m"}`},
+	"POST /queues/{queue}/alter":    {owners, `{"set": {"lease": "1m"}, "if_lossless": true}`},
 	"DELETE /queues/{queue}":        {owners, ""},
 	"GET /queues/{queue}/tenants":   {owners, ""},
 	"GET /queues/{queue}/messages":  {owners, ""},
@@ -93,6 +99,7 @@ var accessTable = map[string]struct {
 	"POST /topics":                  {admins, `{"name": "NAME"}`},
 	"GET /topics/{topic}":           {owners, ""},
 	"PATCH /topics/{topic}":         {admins, `{"partitions": 4}`},
+	"POST /topics/{topic}/alter":    {admins, `{"set": {"partitions": 4}}`},
 	"DELETE /topics/{topic}":        {admins, ""},
 	"POST /topics/{topic}/messages": {owners, `{"messages": [{"value": "v"}]}`},
 

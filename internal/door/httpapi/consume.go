@@ -28,7 +28,9 @@ func read(c *call, t api.Topic, q jsonform.ReadQuery) (out jsonform.ReadPage, er
 		return out, err
 	}
 	page, err := longPoll(c, options.Wait, t.Read, options)
-	return jsonform.From[jsonform.ReadPage](page), err
+	out = jsonform.From[jsonform.ReadPage](page)
+	q.CutAll(out.Messages)
+	return out, err
 }
 
 func poll(c *call, in jsonform.PollQuery) (out jsonform.PollResult, err error) {

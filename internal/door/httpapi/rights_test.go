@@ -15,7 +15,7 @@ func TestConsumeAndMonitorAddOnlyTheirRoutes(t *testing.T) {
 		added        []string
 	}{
 		{`{"consume": ["mine"], "subscribe": {"default": "allow"}}`, queue, []string{
-			"GET " + queue, "GET " + queue + "/messages", "GET " + queue + "/tenants", "POST " + queue + "/pull", "POST " + queue + "/complete",
+			"GET " + queue, "GET " + queue + "/messages", "GET " + queue + "/tenants", "GET " + queue + "/errors", "POST " + queue + "/pull", "POST " + queue + "/complete",
 			"POST " + queue + "/fail", "POST " + queue + "/release", "POST " + queue + "/extend", "POST " + queue + "/leave",
 		}},
 		{`{"monitor": true}`, "/", []string{"GET /metrics", "GET /cluster", "GET /history"}},

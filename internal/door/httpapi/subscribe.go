@@ -53,7 +53,7 @@ func subscribe(c *call, q jsonform.SubscribeQuery) (out jsonform.Record, err err
 	c.w.Header().Set("Content-Type", eventStreamType)
 	c.w.Header().Set("Cache-Control", "no-store")
 	c.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds the events back
-	events := eventStream{call: c, subscription: subscription, records: make([]api.Record, 64)}
+	events := eventStream{call: c, subscription: subscription, preview: q.Preview, records: make([]api.Record, 64)}
 	cause := events.run(ctx)
 	if refusal, ok := errors.AsType[*api.Error](context.Cause(ctx)); (ok && !refusal.Is(api.ErrClosed)) || errors.Is(cause, api.ErrUnauthenticated) {
 		_, _ = c.Write([]byte(": closed\n\n")) // the stream ends either way
@@ -66,6 +66,7 @@ func subscribe(c *call, q jsonform.SubscribeQuery) (out jsonform.Record, err err
 type eventStream struct {
 	*call
 	subscription api.Subscription
+	preview      jsonform.Preview
 	records      []api.Record
 	unsent       bytes.Buffer
 	skipped      int64 // the messages for which the broker had no memory to encode them
@@ -112,7 +113,9 @@ func (s *eventStream) addMessages(ctx context.Context) error {
 		return err
 	}
 	for _, record := range s.records[:n] {
-		if err := s.add("data: ", jsonform.FromRecord(record)); err != nil {
+		shape := jsonform.FromRecord(record)
+		s.preview.Cut(&shape)
+		if err := s.add("data: ", shape); err != nil {
 			return err
 		}
 	}

@@ -35,6 +35,7 @@ var accessTable = map[audience][]string{
 		"FL.PACKING 2", "FL.RECEIVE", "FL.UNSUBSCRIBE", "FL.UNTIE default mine c", "FL.NAMESPACE.LIST", "CONSUMER.LIST",
 		"FL.QUEUE.LIST default", "FL.QUEUE.WITHFILTER default theirs/#", "FL.TOPIC.LIST default", "FL.GROUP.LIST default",
 		"FL.SCHEMA.SUBJECTS default", "FL.SCHEDULE.LIST default", "FL.EXCHANGE.LIST default", "FL.STATUS default", "FL.DEFINITIONS.EXPORT", "FL.QUOTAS.GET default",
+		"FL.QUEUE.RANK default", "FL.GROUP.RANK default", `FL.ACCESS {"checks":[{"action":"consume"}]}`,
 	},
 	owners: {
 		"PUBLISH NAME/a v", "SUBSCRIBE NAME/a", "PSUBSCRIBE NAME/*",
@@ -55,7 +56,7 @@ var accessTable = map[audience][]string{
 		"FL.QUEUE.CREATE default NAME", "FL.QUEUE.ENSURE default NAME", "FL.QUEUE.OPEN default NAME", "FL.QUEUE.DELETE default NAME",
 		"FL.QUEUE.INFO default NAME", `FL.QUEUE.ALTER default mine {"filters":["NAME/a"]}`, "FL.QUEUE.SWAP default NAME {} {}",
 		"FL.QUEUE.ADDFILTER default mine NAME/a", "FL.QUEUE.REMOVEFILTER default NAME a",
-		"FL.QUEUE.PAUSE default NAME", "FL.QUEUE.RESUME default NAME", "FL.QUEUE.BROWSE default NAME", "FL.QUEUE.TENANTS default NAME",
+		"FL.QUEUE.PAUSE default NAME", "FL.QUEUE.RESUME default NAME", "FL.QUEUE.BROWSE default NAME", "FL.QUEUE.TENANTS default NAME", "FL.QUEUE.ERRORS default NAME",
 		`FL.QUEUE.RETRY default NAME {"all":true}`, `FL.QUEUE.PURGE default NAME {"all":true}`, `FL.QUEUE.REPLAY default NAME {"since":"1h"}`,
 
 		`FL.QUEUE.MOVE default NAME {"to":"spare","all":true}`, `FL.SCHEDULE.SET default NAME {"cron":"@daily","message":{"topic":"NAME/a"}}`,

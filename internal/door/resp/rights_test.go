@@ -12,7 +12,7 @@ import (
 func TestConsumeAddsOnlyTheCommandsThatPullSettleAndLook(t *testing.T) {
 	added := strings.Fields(`CONSUMER.EXISTS CONSUMER.INFO CONSUMER.TOPICS.GET CONSUMER.CONCURRENCY.OK
 		MSG.PULL MSG.COMPLETE MSG.FAIL MSG.COUNTS MSG.KEYS MSG.LIST.JSON FL.PULL FL.TIE FL.LEAVE FL.COMPLETE FL.FAIL FL.RELEASE FL.EXTEND
-		FL.QUEUE.OPEN FL.QUEUE.ENSURE FL.QUEUE.INFO FL.QUEUE.BROWSE FL.QUEUE.TENANTS`)
+		FL.QUEUE.OPEN FL.QUEUE.ENSURE FL.QUEUE.INFO FL.QUEUE.BROWSE FL.QUEUE.TENANTS FL.QUEUE.ERRORS`)
 	s := openSecured(t)
 	must(t, s.api.Accounts().SetRole(t.Context(), "limited", api.RoleConfig{Consume: []string{"mine"}, Subscribe: api.Rule{Default: api.Allow}}))
 	for _, line := range accessTable[owners] {

@@ -33,17 +33,21 @@ func listNamespaces(r *Request, page api.Page) ([]string, error) {
 	return fromPage(names, page), err
 }
 
-func getWhy(r *Request, in jsonform.WhyParameters) (e api.Explanation, err error) {
+func getWhy(r *Request, in jsonform.WhyParameters) (out jsonform.Explanation, err error) {
 	if in.Limit < 0 {
-		return e, api.ErrInvalid.Withf("limit cannot be %d: it must not be negative", in.Limit)
+		return out, api.ErrInvalid.Withf("limit cannot be %d: it must not be negative", in.Limit)
 	}
 	headers, err := jsonform.ParseHeaders(in.Headers)
 	if err != nil {
-		return e, err
+		return out, err
 	}
-	e, err = r.Broker.Why(r.Ctx, api.WhyQuery{ID: in.ID, Topic: in.Topic, Key: in.KeyBytes(), Headers: headers, From: in.From})
+	e, err := r.Broker.Why(r.Ctx, api.WhyQuery{ID: in.ID, Topic: in.Topic, Key: in.KeyBytes(), Headers: headers, From: in.From, Queue: in.Queue})
 	if in.Limit > 0 {
 		e.Queues = e.Queues[:min(len(e.Queues), in.Limit)]
 	}
-	return e, err
+	out = jsonform.From[jsonform.Explanation](e)
+	if out.Message != nil {
+		in.Cut(out.Message)
+	}
+	return out, err
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
 	"github.com/fanlog/fanlog/internal/rules/loss"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 // The calls that find and describe queues.
@@ -45,6 +47,9 @@ var (
 
 	PatchQueue = declareHTTP[jsonform.QueueConfig, jsonform.QueueInfo]("alterQueue", "Change some of a queue's settings",
 		"PATCH /queues/{queue}", onQueue(patchQueue))
+
+	AlterQueueIf = declareHTTP[jsonform.QueueAlteration, jsonform.QueueInfo]("alterQueueIf", "Change some of a queue's settings, on conditions",
+		"POST /queues/{queue}/alter", onQueue(alterQueueIf))
 
 	DeleteQueue = declare[jsonform.DeleteQueueOptions, Nothing]("deleteQueue", "Delete a queue and its backlog",
 		"DELETE /queues/{queue}", "FL.QUEUE.DELETE namespace queue [options]",
@@ -173,11 +178,25 @@ func replaceSettings(r *Request, q api.Queue, settings jsonform.QueueConfig) (in
 	return q.Info(r.Ctx)
 }
 
-func patchQueue(r *Request, q api.Queue, changes jsonform.QueueConfig) (info api.QueueInfo, err error) {
-	if !changes.Since.IsZero() {
+func patchQueue(r *Request, q api.Queue, changes jsonform.QueueConfig) (api.QueueInfo, error) {
+	return alterQueueIf(r, q, jsonform.QueueAlteration{Set: changes})
+}
+
+func alterQueueIf(r *Request, q api.Queue, in jsonform.QueueAlteration) (info api.QueueInfo, err error) {
+	if !in.Set.Since.IsZero() {
 		return info, api.ErrInvalid.Withf("since counts only when a queue is created: to add history to this one, POST to its /replay")
 	}
-	if err := q.Alter(r.Ctx, changes.Apply); err != nil {
+	err = q.Alter(r.Ctx, func(config *api.QueueConfig) error {
+		if err := checkExpected(setting.Queue, *config, in.Expected.Apply); err != nil {
+			return err
+		}
+		if err := in.Set.Apply(config); err != nil || !in.IfLossless {
+			return err
+		}
+		before, err := q.Info(r.Ctx)
+		return cmp.Or(err, checkLossless(loss.OfQueue(before, *config)))
+	})
+	if err != nil {
 		return info, err
 	}
 	return q.Info(r.Ctx)
@@ -185,11 +204,17 @@ func patchQueue(r *Request, q api.Queue, changes jsonform.QueueConfig) (info api
 
 // The calls on a queue's messages.
 var (
-	Browse = declare[jsonform.BrowseOptions, jsonform.BrowsePage]("browse", "List messages without changing them",
-		"GET /queues/{queue}/messages", "FL.QUEUE.BROWSE namespace queue [options]",
+	Browse = declareRESP[jsonform.BrowseOptions, jsonform.BrowsePage]("FL.QUEUE.BROWSE namespace queue [options]",
 		onQueue(func(r *Request, q api.Queue, options api.BrowseOptions) (api.BrowsePage, error) {
 			return q.Browse(r.Ctx, options)
-		}))
+		}), Repeatable)
+
+	GetMessages = declareHTTP[jsonform.BrowseQuery, jsonform.BrowsePage]("browse", "List messages without changing them",
+		"GET /queues/{queue}/messages", onQueue(getMessages))
+
+	ListErrorGroups = declare[Nothing, jsonform.ErrorGroups]("listErrorGroups", "Count the failed messages by their errors",
+		"GET /queues/{queue}/errors", "FL.QUEUE.ERRORS namespace queue",
+		onQueue(func(r *Request, q api.Queue, _ Nothing) (api.ErrorGroups, error) { return q.ErrorGroups(r.Ctx) }), Slow)
 
 	ListTenants = declare[jsonform.TenantOptions, jsonform.TenantPage]("listTenants", "List a fair queue's tenants, with their backlogs",
 		"GET /queues/{queue}/tenants", "FL.QUEUE.TENANTS namespace queue [options]",
@@ -213,6 +238,19 @@ var (
 		"POST /queues/{queue}/leave", "FL.LEAVE namespace queue consumer",
 		onQueue(func(r *Request, q api.Queue, consumer string) (Nothing, error) { return done(q.Leave(r.Ctx, consumer)) }))
 )
+
+func getMessages(r *Request, q api.Queue, in jsonform.BrowseQuery) (out jsonform.BrowsePage, err error) {
+	options, err := jsonform.API[api.BrowseOptions](in.BrowseOptions)
+	if err != nil {
+		return out, err
+	}
+	page, err := q.Browse(r.Ctx, options)
+	out = jsonform.From[jsonform.BrowsePage](page)
+	for i := range out.Messages {
+		in.Cut(&out.Messages[i].Record)
+	}
+	return out, err
+}
 
 // counting reports how far work in steps got, also if it then failed.
 func counting[Options any](work func(api.Queue, context.Context, Options) (int64, error)) func(*Request, Options) (int64, error) {

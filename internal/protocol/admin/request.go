@@ -30,6 +30,7 @@ type Host interface {
 	// Provisional marks a read that only leads up to a commit, or to a confirmed read.
 	Provisional(context.Context) context.Context
 	QueueDefaults() api.QueueConfig
+	TopicDefaults() api.TopicConfig
 }
 
 // name returns the first name, or "" if there is none.

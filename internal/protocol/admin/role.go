@@ -28,6 +28,12 @@ var (
 	PutRole = declareHTTP[jsonform.RoleSettings, jsonform.Role]("putRole", "Create or replace a role",
 		"PUT /roles/{role}", putRole, Global, MayCreate)
 
+	CheckAccess = declare[jsonform.AccessQuery, jsonform.AccessReport]("checkAccess", "Tell what a role may do, without doing it",
+		"POST /access", "FL.ACCESS query",
+		func(r *Request, query api.AccessQuery) (api.AccessReport, error) {
+			return r.accounts().CheckAccess(r.Ctx, query)
+		}, Global, Repeatable)
+
 	DeleteRole = declare[Nothing, Nothing]("deleteRole", "Delete a role that no user has",
 		"DELETE /roles/{role}", "FL.ROLE.DELETE role",
 		func(r *Request, _ Nothing) (Nothing, error) { return done(r.accounts().DeleteRole(r.Ctx, r.name())) }, Global)

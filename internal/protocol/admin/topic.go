@@ -1,10 +1,13 @@
 package admin
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/rules/loss"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 // The calls on created topics.
@@ -36,6 +39,9 @@ var (
 	PatchTopic = declareHTTP[jsonform.TopicChange, jsonform.TopicInfo]("alterTopic", "Change some of a topic's settings",
 		"PATCH /topics/{topic}", onTopic(patchTopic))
 
+	AlterTopicIf = declareHTTP[jsonform.TopicAlteration, jsonform.TopicInfo]("alterTopicIf", "Change some of a topic's settings, on conditions",
+		"POST /topics/{topic}/alter", onTopic(alterTopicIf))
+
 	DeleteTopic = declare[jsonform.DeleteTopicOptions, Nothing]("deleteTopic", "Delete a topic and its log",
 		"DELETE /topics/{topic}", "FL.TOPIC.DELETE namespace topic [options]",
 		func(r *Request, options api.DeleteTopicOptions) (Nothing, error) {
@@ -59,12 +65,23 @@ func patchTopic(r *Request, t api.Topic, changes jsonform.TopicChange) (out json
 	if changes.Name != "" && changes.Name != t.Name() {
 		return out, api.ErrInvalid.Withf("name is %.200q, but the path has %q: leave out name, since a topic cannot be renamed", changes.Name, t.Name())
 	}
+	return alterTopicIf(r, t, jsonform.TopicAlteration{Set: changes.TopicConfig})
+}
+
+func alterTopicIf(r *Request, t api.Topic, in jsonform.TopicAlteration) (out jsonform.TopicInfo, err error) {
 	var before, after int
 	err = t.Alter(r.Ctx, func(config *api.TopicConfig) error {
+		if err := checkExpected(setting.Topic, *config, in.Expected.Apply); err != nil {
+			return err
+		}
 		before = config.Partitions
-		err := changes.Apply(config)
+		err := in.Set.Apply(config)
 		after = config.Partitions
-		return err
+		if err != nil || !in.IfLossless {
+			return err
+		}
+		info, err := t.Info(r.Ctx)
+		return cmp.Or(err, checkLossless(loss.OfTopic(info, *config)))
 	})
 	if err != nil {
 		return out, err

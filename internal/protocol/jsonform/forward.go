@@ -39,11 +39,12 @@ func (d *DeadLetter) apply(to *api.DeadLetter) {
 
 // MoveOptions is the shape of [api.MoveOptions].
 type MoveOptions struct {
-	To       string    `json:"to" missing:"name the queue to move them to, as in {\"to\": \"billing\", \"all\": true}"`
-	IDs      []api.ID  `json:"ids,omitempty"`
-	All      bool      `json:"all,omitempty"`
-	State    api.State `json:"state,omitempty" enum:"scheduled,pending,active,delayed,failed" doc:"Without it, messages that are out with a consumer stay."`
-	Where    string    `json:"where,omitempty" doc:"A selector, which may read the value."`
-	DryRun   bool      `json:"dry_run,omitempty"`
-	Progress *Progress `json:"progress,omitempty" doc:"Makes the call one step of a long search. Send {}, and then that of each answer, until it has no cursor."`
+	To         string    `json:"to" missing:"name the queue to move them to, as in {\"to\": \"billing\", \"all\": true}"`
+	IDs        []api.ID  `json:"ids,omitempty"`
+	All        bool      `json:"all,omitempty"`
+	State      api.State `json:"state,omitempty" enum:"scheduled,pending,active,delayed,failed" doc:"Without it, messages that are out with a consumer stay."`
+	Where      string    `json:"where,omitempty" doc:"A selector, which may read the value."`
+	ErrorGroup string    `json:"error_group,omitempty" doc:"Only the failed messages of this group of errors."`
+	DryRun     bool      `json:"dry_run,omitempty"`
+	Progress   *Progress `json:"progress,omitempty" doc:"Makes the call one step of a long search. Send {}, and then that of each answer, until it has no cursor."`
 }

@@ -85,14 +85,16 @@ type Offsets struct {
 
 // ResetOptions is the shape of [api.ResetOptions].
 type ResetOptions struct {
-	Topics []string `json:"topics,omitempty" doc:"By default, all that the group has read."`
-	To     Offset   `json:"to,omitempty" doc:"earliest or latest."`
-	Since  Moment   `json:"since,omitzero"`
+	Topics  []string    `json:"topics,omitempty" doc:"By default, all that the group has read."`
+	To      Offset      `json:"to,omitempty" doc:"earliest or latest."`
+	Since   Moment      `json:"since,omitzero"`
+	Offsets api.Offsets `json:"offsets,omitempty" doc:"In place of the others: the next offset to read, for just these partitions."`
+	DryRun  bool        `json:"dry_run,omitempty" doc:"Only tells where they would go, also while the group has members."`
 }
 
 // Check refuses options that name no place to go, or two.
 func (o ResetOptions) Check() error {
-	if (o.To == 0) == o.Since.IsZero() {
+	if len(o.Offsets) == 0 && (o.To == 0) == o.Since.IsZero() {
 		return api.ErrInvalid.Withf(`give either to, as "earliest" or "latest", or since`)
 	}
 	return nil
@@ -126,6 +128,7 @@ type GroupPartition struct {
 	Topic     string `json:"topic"`
 	Partition int    `json:"partition"`
 	Committed *int64 `json:"committed,omitempty" doc:"Absent if there is no commit."`
+	Next      int64  `json:"next" doc:"Where the group goes on reading, with or without a commit."`
 	Latest    int64  `json:"latest"`
 	Lag       int64  `json:"lag"`
 	Gap       int64  `json:"gap" doc:"Messages that retention has removed, and that no commit has passed yet."`

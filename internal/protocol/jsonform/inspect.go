@@ -63,6 +63,7 @@ type WhyQuery struct {
 	Key
 	Headers Headers `json:"headers,omitempty"`
 	From    string  `json:"from,omitempty"`
+	Queue   string  `json:"queue,omitempty"`
 }
 
 // WhyParameters is a [WhyQuery] as an HTTP query has it.
@@ -73,6 +74,8 @@ type WhyParameters struct {
 	Headers []string `json:"header" doc:"A header of the dry run's message, as key:value."`
 	From    string   `json:"from"`
 	Limit   int      `json:"limit" doc:"The most verdicts to give (10,000)."`
+	Queue   string   `json:"queue" doc:"Asks for this queue's verdict alone."`
+	Preview
 }
 
 // Explanation is the shape of [api.Explanation].
@@ -80,17 +83,19 @@ type Explanation struct {
 	Message     *Record   `json:"message,omitempty" doc:"Absent in a dry run."`
 	Log         string    `json:"log,omitempty" doc:"The created topic that stores such messages."`
 	Subscribers int       `json:"subscribers"`
+	Refused     bool      `json:"refused,omitempty" doc:"In a dry run: a full queue would refuse the publish, so nobody would get it."`
 	Queues      []Verdict `json:"queues"`
 }
 
 // Verdict is the shape of [api.Verdict]. It keeps stored facts apart from
 // what is inferred.
 type Verdict struct {
-	Queue     string    `json:"queue"`
-	Summary   string    `json:"summary"`
-	Held      *Standing `json:"held,omitempty" doc:"What the queue has stored; absent if it does not hold the message."`
-	Ahead     int64     `json:"ahead,omitempty" doc:"How many messages a pending one waits behind."`
-	Behind    api.ID    `json:"behind,omitzero" doc:"The message that has the key of a blocked one."`
+	Queue     string       `json:"queue"`
+	Summary   string       `json:"summary"`
+	Held      *Standing    `json:"held,omitempty" doc:"What the queue has stored; absent if it does not hold the message."`
+	Ahead     int64        `json:"ahead,omitempty" doc:"How many messages a pending one waits behind."`
+	Behind    api.ID       `json:"behind,omitzero" doc:"The message that has the key of a blocked one."`
+	Full      api.Overflow `json:"full,omitempty" enum:"reject,drop_oldest,drop_newest" doc:"In a dry run: what a matching queue that has no room would do."`
 	Inference `json:"inferred" doc:"What today's filters say, which may not be what they said then."`
 }
 

@@ -163,9 +163,10 @@ type Record struct {
 	Topic string `json:"topic"`
 	Key
 	Value
-	Headers Headers `json:"headers,omitempty"`
-	From    string  `json:"from,omitempty"`
-	User    string  `json:"user,omitempty"`
+	ValueSize int     `json:"value_size,omitempty" doc:"The size of the whole value, if value_bytes has cut it."`
+	Headers   Headers `json:"headers,omitempty"`
+	From      string  `json:"from,omitempty"`
+	User      string  `json:"user,omitempty"`
 	ReplyFields
 	Timestamp time.Time `json:"timestamp"`
 	Place
@@ -211,6 +212,7 @@ type Selection struct {
 // SubscribeQuery is a [SubscribeConfig] as an HTTP query has it.
 type SubscribeQuery struct {
 	Selection
+	Preview
 	ExcludeFrom string `json:"exclude_from" doc:"Leaves out the messages that have this from."`
 }
 

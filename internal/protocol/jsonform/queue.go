@@ -126,7 +126,8 @@ func (i QueueInfo) API() (api.QueueInfo, error) {
 
 // DeleteQueueOptions is the shape of [api.DeleteQueueOptions].
 type DeleteQueueOptions struct {
-	IfEmpty bool `json:"if_empty,omitempty" doc:"Refuses while the queue has unfinished messages."`
+	IfEmpty bool   `json:"if_empty,omitempty" doc:"Refuses while the queue has unfinished messages."`
+	AtMost  *int64 `json:"at_most,omitempty" doc:"Refuses while it has more than so many."`
 }
 
 // RetryOptions is the shape of [api.RetryOptions].
@@ -134,6 +135,7 @@ type RetryOptions struct {
 	IDs           []api.ID  `json:"ids,omitempty"`
 	All           bool      `json:"all,omitempty"`
 	ErrorContains string    `json:"error_contains,omitempty"`
+	ErrorGroup    string    `json:"error_group,omitempty" doc:"Only the failed messages of this group of errors."`
 	Where         string    `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
 	DryRun        bool      `json:"dry_run,omitempty"`
 	Progress      *Progress `json:"progress,omitempty" doc:"Makes the call one step of a long search. Send {}, and then that of each answer, until it has no cursor."`
@@ -141,12 +143,14 @@ type RetryOptions struct {
 
 // PurgeOptions is the shape of [api.PurgeOptions].
 type PurgeOptions struct {
-	IDs      []api.ID  `json:"ids,omitempty"`
-	All      bool      `json:"all,omitempty"`
-	Where    string    `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
-	State    api.State `json:"state,omitempty" enum:"scheduled,pending,active,delayed,failed,completed"`
-	DryRun   bool      `json:"dry_run,omitempty"`
-	Progress *Progress `json:"progress,omitempty" doc:"Makes the call one step of a long search. Send {}, and then that of each answer, until it has no cursor."`
+	IDs        []api.ID  `json:"ids,omitempty"`
+	All        bool      `json:"all,omitempty"`
+	Where      string    `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
+	State      api.State `json:"state,omitempty" enum:"scheduled,pending,active,delayed,failed,completed"`
+	ErrorGroup string    `json:"error_group,omitempty" doc:"Only the failed messages of this group of errors."`
+	AtMost     *int64    `json:"at_most,omitempty" doc:"Refuses if the call would remove more than so many."`
+	DryRun     bool      `json:"dry_run,omitempty"`
+	Progress   *Progress `json:"progress,omitempty" doc:"Makes the call one step of a long search. Send {}, and then that of each answer, until it has no cursor."`
 }
 
 // ReplayOptions is the shape of [api.ReplayOptions].
@@ -171,10 +175,11 @@ type Progress struct {
 type BrowseOptions struct {
 	State api.State `json:"state,omitempty"`
 	Key
-	Where  string `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
-	Limit  int    `json:"limit,omitempty"`
-	Cursor string `json:"cursor,omitempty"`
-	Extras bool   `json:"extras,omitempty" doc:"Adds what an exact copy of each message needs."`
+	Where      string `json:"where,omitempty" doc:"A selector, such as region = 'eu' AND amount > 100."`
+	ErrorGroup string `json:"error_group,omitempty" doc:"Only the failed messages of this group of errors."`
+	Limit      int    `json:"limit,omitempty"`
+	Cursor     string `json:"cursor,omitempty"`
+	Extras     bool   `json:"extras,omitempty" doc:"Adds what an exact copy of each message needs."`
 }
 
 // BrowsePage is the shape of [api.BrowsePage].

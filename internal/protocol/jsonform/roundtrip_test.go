@@ -54,6 +54,13 @@ func TestRoundTripLosesNothing(t *testing.T) {
 	mirrors[ConnectionList, []api.Connection](t)
 	mirrors[ClusterStatus, api.ClusterStatus](t)
 	mirrors[Status, api.Status](t)
+	mirrors[QueueRankOptions, api.QueueRankOptions](t)
+	mirrors[QueueRanking, api.QueueRanking](t)
+	mirrors[GroupRankOptions, api.GroupRankOptions](t)
+	mirrors[GroupRanking, api.GroupRanking](t)
+	mirrors[ErrorGroups, api.ErrorGroups](t)
+	mirrors[AccessQuery, api.AccessQuery](t)
+	mirrors[AccessReport, api.AccessReport](t)
 	roundTrip(t, func(e api.Error) Problem { return FromError(&e) }, never(func(p Problem) api.Error { return *p.API() }))
 }
 

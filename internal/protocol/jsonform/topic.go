@@ -132,6 +132,7 @@ type ReadQuery struct {
 	Limit  int      `json:"limit" doc:"The most messages to return (100)."`
 	Wait   Duration `json:"wait" doc:"How long to wait for the first one (0s)."`
 	Selection
+	Preview
 	Extras bool `json:"extras,omitempty" doc:"Adds what an exact copy of each message needs."`
 }
 

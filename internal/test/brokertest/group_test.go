@@ -49,7 +49,7 @@ func TestJoinAnswersAtOnceAndFencesTheOthers(t *testing.T) {
 		b.want("the first has no commit to go on from", poll(g, first), "a c")
 		b.want("partitions", must(g.Info(ctx)).Partitions, []api.GroupPartition{
 			{Topic: "t", Partition: 0, Committed: -1, Latest: 2, Lag: 2, MemberID: first.MemberID},
-			{Topic: "t", Partition: 1, Committed: 1, Latest: 2, Lag: 1, MemberID: second.MemberID},
+			{Topic: "t", Partition: 1, Committed: 1, Next: 1, Latest: 2, Lag: 1, MemberID: second.MemberID},
 		})
 		b.want("another group", poll(b.Group("other"), join(b.Group("other"), "t")), "a b c d")
 	})
