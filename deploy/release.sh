@@ -35,6 +35,9 @@ for platform; do
 				-exec install -m 644 {} "$stage/$name/licenses/$module" \;
 		done
 
+	mkdir -p "$stage/$name/licenses/preact"
+	install -m 644 internal/door/console/assets/js/preact/LICENSE.txt "$stage/$name/licenses/preact"
+
 	tar -czf "dist/$name.tar.gz" -C "$stage" "$name"
 	rm -r "${stage:?}/$name"
 	echo "dist/$name.tar.gz"

@@ -3,12 +3,14 @@
 //
 // The scripts are plain ES modules, served as they are written:
 //
-//	js/*.js       the API, routing, live updates, and the frame around a page
+//	js/*.js       the API, the login, routing, live updates, and the frame around a page
 //	js/parts/     what several pages show
-//	js/pages/     one file a page
+//	js/pages/     the pages, and the larger pieces of each
+//	js/preact/    Preact, as .ci/lint/vendor copies it
+//	*.d.ts        types for the checker, which are not served
 //
-// Elements are made by js/dom.js alone, which knows only text nodes. The content
-// security policy backs that up: it forbids every way to turn text into markup.
+// Elements are described by js/dom.js alone, to which a string is only ever text. The
+// content security policy backs that up: it forbids every way to turn text into markup.
 package console
 
 import (
@@ -34,6 +36,7 @@ var mediaTypes = map[string]string{
 	".html": "text/html; charset=utf-8",
 	".css":  "text/css; charset=utf-8",
 	".js":   "text/javascript; charset=utf-8",
+	".txt":  "text/plain; charset=utf-8",
 	".svg":  "image/svg+xml",
 }
 
@@ -59,7 +62,7 @@ func Serve(w http.ResponseWriter, r *http.Request) bool {
 		return false
 	}
 	content, err := fs.ReadFile(assets, "assets/"+name)
-	if err != nil {
+	if err != nil || mediaTypes[path.Ext(name)] == "" {
 		return false
 	}
 	h := w.Header()

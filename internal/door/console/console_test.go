@@ -11,15 +11,17 @@ import (
 
 func TestOnlyItsOwnFilesAreServed(t *testing.T) {
 	for line, mediaType := range map[string]string{
-		"GET /":                       "text/html",
-		"HEAD /console/js/main.js":    "text/javascript",
-		"GET /console/css/theme.css":  "text/css",
-		"GET /console/icon.svg":       "image/svg+xml",
-		"POST /":                      "",
-		"GET /queues":                 "",
-		"GET /console/js":             "",
-		"GET /console/../console.go":  "",
-		"GET /console/js/../icon.svg": "",
+		"GET /":                              "text/html",
+		"HEAD /console/js/main.js":           "text/javascript",
+		"GET /console/css/theme.css":         "text/css",
+		"GET /console/icon.svg":              "image/svg+xml",
+		"GET /console/js/preact/LICENSE.txt": "text/plain",
+		"GET /console/js/types.d.ts":         "",
+		"POST /":                             "",
+		"GET /queues":                        "",
+		"GET /console/js":                    "",
+		"GET /console/../console.go":         "",
+		"GET /console/js/../icon.svg":        "",
 	} {
 		method, path, _ := strings.Cut(line, " ")
 		answer := httptest.NewRecorder()

@@ -1,39 +1,83 @@
-// Keeps a part of a page fresh for as long as the page is shown.
+// Keeps what a page shows fresh, for as long as it is shown.
 
-import { h, update } from './dom.js';
-import { link } from './place.js';
+import { Client } from './api.js';
+import { Cell } from './cell.js';
+import { loginEnded } from './login.js';
+import { silent, unready } from './outage.js';
+import { place } from './place.js';
+import { asProblem } from './problem.js';
+import { useLayoutEffect, useRef, useState } from './preact/hooks.js';
 
-// live returns an element that shows what render resolves to, again and again.
-// Its refresh() renders at once. With a period of Infinity, only that does.
-export function live(page, render, period = 2000) {
-  const notice = h('p.notice.danger', { role: 'alert' });
-  const content = h('div.stack');
-  const element = h('div.stack', notice, content);
-  let timer;
-  let turn = 0;
+const usualPeriod = 2000;
+const longestRest = 15_000;
 
-  element.refresh = async () => {
-    clearTimeout(timer);
-    if (page.signal.aborted || (document.hidden && turn > 0)) return;
-    const mine = ++turn;
-    const began = performance.now();
-    const outcome = await render().then((view) => ({ view }), (problem) => ({ problem }));
-    if (mine !== turn) return;
-    show(outcome);
-    // A slow answer means a busy broker, which is then asked less often.
-    if (period < Infinity) timer = setTimeout(element.refresh, Math.max(period, 4 * (performance.now() - began)));
-  };
+const changes = new Cell(0);
 
-  function show({ view, problem }) {
-    const leaderless = problem?.code === 'unavailable' && page.section !== 'cluster' && /leader|cluster/.test(problem.message);
-    update(notice, problem?.message, leaderless && [' ', h('a', { href: link(['cluster']) }, 'See the nodes')]);
-    // What was there before an outage is still worth reading; before a refusal, it is wrong.
-    const outage = problem?.code === 'unreachable' || problem?.code === 'unavailable';
-    content.classList.toggle('stale', outage);
-    if (!outage) update(content, view);
-  }
+/** changed has everything read again, after an action. */
+export const changed = () => changes.set(changes.value + 1);
 
-  document.addEventListener('visibilitychange', element.refresh, { signal: page.signal });
-  element.refresh();
-  return element;
+/**
+ * Until it is current, it has what was read for the inputs before, so that nothing flickers or loses the focus.
+ * @template T
+ * @typedef {{data?: T, problem?: import('./problem.js').Problem, current: boolean}} Live
+ */
+
+/**
+ * useLive runs load whenever its inputs change, after each action, and again and again. With a period of Infinity it does not repeat.
+ * @template T
+ * @param {(api: Client) => Promise<T>} load
+ * @param {unknown[]} inputs
+ * @returns {Live<T>}
+ */
+export function useLive(load, inputs, period = usualPeriod) {
+  const { namespace } = place.value;
+  const key = JSON.stringify([namespace, period, inputs]);
+  const [state, setState] = useState(/** @type {Omit<Live<T>, 'current'> & {key?: string}} */ ({}));
+  const newest = useRef(load);
+  newest.current = load;
+
+  useLayoutEffect(() => {
+    let call = new AbortController();
+    let timer = 0;
+    const halt = () => {
+      clearTimeout(timer);
+      call.abort();
+    };
+    const again = () => document.hidden || refresh();
+    const onVisible = () => period < Infinity && again();
+
+    async function refresh() {
+      halt();
+      if (silent.value || loginEnded.value) return;
+      const { signal } = (call = new AbortController());
+      const began = performance.now();
+      let rest = period;
+      try {
+        const data = await newest.current(new Client(namespace, { signal }));
+        if (signal.aborted) return;
+        setState({ key, data });
+        // A slow answer means a busy broker, which is then asked less often.
+        rest = Math.max(period, Math.min(4 * (performance.now() - began), longestRest));
+      } catch (error) {
+        if (signal.aborted) return;
+        const problem = asProblem(error);
+        // What was there before an outage is still worth reading; before a refusal, it is wrong.
+        setState((old) => ({ key, problem, data: problem.isOutage && old.key === key ? old.data : undefined }));
+        if (problem.isOutage) rest = usualPeriod / 2;
+      }
+      if (rest < Infinity) timer = setTimeout(period < Infinity ? again : refresh, rest);
+    }
+
+    const watches = [changes, silent, unready, loginEnded].map((cell) => cell.watch(refresh));
+    document.addEventListener('visibilitychange', onVisible);
+    refresh();
+    return () => {
+      halt();
+      watches.forEach((end) => end());
+      document.removeEventListener('visibilitychange', onVisible);
+    };
+  }, [key]);
+
+  const current = state.key === key;
+  return { data: state.data, problem: current ? state.problem : undefined, current };
 }

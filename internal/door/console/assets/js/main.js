@@ -1,74 +1,82 @@
-// Finds out who the user is, and shows the page that the address names.
+// Shows the page that the address names, as far as the user may see it.
 
-import { forgetLogin, whoAmI } from './api.js';
-import { h } from './dom.js';
+import { useCell } from './cell.js';
+import { component, h } from './dom.js';
 import { frame } from './frame.js';
+import { loginEnded } from './login.js';
+import { silent, watchBroker } from './outage.js';
+import { loginAgain, loginPage } from './pages/login.js';
+import { ignoreRepeats } from './parts/action.js';
+import { dialogs } from './parts/dialog.js';
 import { empty } from './parts/empty.js';
-import { clusterPage } from './pages/cluster.js';
-import { connectionsPage } from './pages/connections.js';
-import { groupPage } from './pages/group.js';
-import { groupsPage } from './pages/groups.js';
-import { loginPage } from './pages/login.js';
-import { lookupPage } from './pages/lookup.js';
-import { namespacesPage } from './pages/namespaces.js';
-import { overviewPage } from './pages/overview.js';
-import { publishPage } from './pages/publish.js';
-import { queuePage } from './pages/queue.js';
-import { queuesPage } from './pages/queues.js';
-import { routingPage } from './pages/routing.js';
-import { tailPage } from './pages/tail.js';
-import { topicPage } from './pages/topic.js';
-import { topicsPage } from './pages/topics.js';
-import { here } from './place.js';
+import { trouble } from './parts/trouble.js';
+import { defaultNamespace, link, place, remember } from './place.js';
+import { useRights } from './rights.js';
+import { isOffered, sections } from './sections.js';
+import { resume, user } from './session.js';
+import { useLayoutEffect, useRef } from './preact/hooks.js';
+import { render } from './preact/preact.js';
 
-// A page is a function from its place, with a signal that tells when it is left, to its elements.
-const sections = [
-  { id: '', title: 'Overview', page: overviewPage },
-  { id: 'queues', title: 'Queues', page: queuesPage, member: queuePage },
-  { id: 'topics', title: 'Topics', page: topicsPage, member: topicPage },
-  { id: 'groups', title: 'Groups', page: groupsPage, member: groupPage },
-  { id: 'routing', title: 'Routing', page: routingPage, opens: 'Messages' },
-  { id: 'tail', title: 'Live tail', page: tailPage },
-  { id: 'publish', title: 'Publish', page: publishPage },
-  { id: 'lookup', title: 'Look up', page: lookupPage },
-  { id: 'connections', title: 'Connections', page: connectionsPage, opens: 'Broker' },
-  { id: 'cluster', title: 'Cluster', page: clusterPage },
-  { id: 'namespaces', title: 'Namespaces', page: namespacesPage },
-  { id: 'login', title: 'Log in', page: loginPage, unlisted: true },
-];
-
-const missingPage = () => empty('lookup', 'There is no such page', 'Choose one from the menu.');
-
-let user; // undefined while a login is needed
-let leaving = new AbortController();
-
-function show() {
-  leaving.abort();
-  leaving = new AbortController();
-  document.querySelectorAll('dialog').forEach((dialog) => dialog.close());
-  const place = { ...here(), signal: leaving.signal, user, restart: start };
-  const section = sections.find(({ id }) => id === (user ? place.section : 'login'));
-  const page = (place.name && section?.member) || section?.page || missingPage;
-  document.title = [user && place.name, section?.title, 'fanlog'].filter(Boolean).join(' · ');
-
-  const main = h('main.stack', { tabindex: -1 }, page(place));
-  document.getElementById('app').replaceChildren(page === loginPage ? main : frame(sections, place, main));
-  document.querySelector('nav [aria-current]')?.scrollIntoView({ block: 'nearest', inline: 'center' });
-  (main.querySelector('[data-focus]') ?? main).focus({ preventScroll: true });
-  scrollTo(0, 0);
+/** @param {Page} page @param {string | undefined} home */
+function content(page, home) {
+  const section = sections.find(({ id }) => id === page.section);
+  if (!section) return empty('lookup', 'There is no such page', 'Choose one from the menu.');
+  if (isOffered(section, page)) return ((page.name && section.member) || section.page)(page);
+  if (page.may('enter')) return empty('roles', 'Your role has no use of this page', 'The menu has those that it allows.');
+  return empty('roles', `Your role may not enter “${page.namespace}”`, 'Each role names the namespaces that are open to it.',
+    h('a.button', { href: home ? link([], { ns: home }) : link(['namespaces']) }, home ? `Go to “${home}”` : 'Choose a namespace'));
 }
 
-async function start() {
-  try {
-    user = await whoAmI();
-  } catch (problem) {
-    // After any other problem, the page itself says what is wrong, and tries again.
-    user = problem.code === 'unauthenticated' ? undefined : {};
-    if (!user) forgetLogin();
-  }
-  show();
-}
+const mainPart = component((/** @type {{title: string, content: Child}} */ { title, content }) => {
+  const element = useRef(/** @type {HTMLElement | null} */ (null));
+  useLayoutEffect(() => {
+    document.title = title;
+    document.querySelector('nav [aria-current]')?.scrollIntoView({ block: 'nearest', inline: 'center' });
+    /** @type {HTMLElement | null | undefined} */ (element.current?.querySelector('[data-focus]') ?? element.current)?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, []);
+  return h('main.stack', { ref: element, tabindex: -1, class: useCell(silent) && 'stale' }, content);
+});
 
-addEventListener('hashchange', show);
-addEventListener('loginended', start);
-start();
+const workspace = component((/** @type {{who: User, where: Place}} */ { who, where }) => {
+  const rights = useRights();
+  const known = rights.current ? rights.data : undefined;
+  // An admin's rights are known without asking, which matters at a node that has no leader.
+  const isAdmin = known ? known.allowed.includes('administer') : who.role === 'admin';
+  /** @type {Page} */
+  const page = { ...where, may: (action) => isAdmin || Boolean(known?.allowed.includes(action)) };
+  // A monitor starts at home too, but may then look at the default namespace without entering it.
+  const arrived = useRef(false);
+  const lands = known?.home !== undefined && known.home !== where.namespace && !where.query.ns && !(arrived.current && page.may('monitor'));
+  useLayoutEffect(() => {
+    if (lands) remember({ ns: known.home });
+    else arrived.current ||= known !== undefined;
+  });
+
+  // The notice of a missing namespace would push the page down under the pointer, so the page waits for that answer.
+  const ready = known ? !lands : isAdmin && (where.namespace === defaultNamespace || rights.problem !== undefined);
+  const missing = known?.exists === false && page.may('enter') && !where.namespace.startsWith('@');
+  return frame(page, who, mainPart({
+    key: JSON.stringify([where.namespace, where.section, where.name, ready]),
+    title: [where.name, sections.find(({ id }) => id === where.section)?.title, 'fanlog'].filter(Boolean).join(' · '),
+    content: ready ? [
+      missing && h('p.notice.warning', `There is no namespace “${where.namespace}”: it was deleted, is misspelled, or has yet to be written to. `,
+        h('a', { href: link(['namespaces']) }, 'See those that exist')),
+      content(page, known?.home),
+    ] : trouble(rights.problem),
+  }));
+});
+
+const app = component(() => {
+  const [who, where, ended] = [useCell(user), useCell(place), useCell(loginEnded)];
+  const asksLogin = who === null || where.section === 'login';
+  return [
+    asksLogin ? loginPage({}) : who && workspace({ key: who.name, who, where }),
+    dialogs({ above: ended && who && !asksLogin ? loginAgain(who) : undefined }),
+  ];
+});
+
+ignoreRepeats();
+render(app({}), /** @type {HTMLElement} */ (document.getElementById('app')));
+resume();
+watchBroker();

@@ -1,27 +1,28 @@
-// The list of consumer groups.
+// The list of consumer groups, which the broker sorts and searches.
 
-import { describe, get } from '../api.js';
+import { component, h } from '../dom.js';
 import { heading } from '../parts/card.js';
 import { empty } from '../parts/empty.js';
-import { amount, listing, rowLink } from '../parts/table.js';
+import { finder, useListing } from '../parts/listing.js';
+import { amount, rowLink, table } from '../parts/table.js';
 import { link } from '../place.js';
+import { rateCell } from './queues.js';
 
-const columns = [
-  ['Group', 'fill', (group) => rowLink(link(['groups', group.name]), group.name)],
-  ['Topics', 'fill muted minor', (group) => [...new Set(group.partitions.map((partition) => partition.topic))].join(', ')],
-  ['Members', 'number', (group) => amount(group.members.length)],
-  ['Missed', 'number', (group) => amount(group.missed)],
-  ['Lag', 'number', (group) => amount(group.lag)],
-];
-
-export function groupsPage(page) {
-  const { search, list } = listing(page, {
-    noun: 'groups', columns, limit: 20,
-    load: async (query) => {
-      const answer = await get(['groups'], query);
-      return { rows: await describe('groups', answer.groups), next: answer.next_cursor };
-    },
-    none: () => empty('groups', 'No groups yet', 'A group appears when its first member joins.', 'group consume reports orders'),
-  });
-  return [heading({ title: 'Groups', about: 'Readers that share the partitions of a topic, and remember their place.' }, search), list];
-}
+export const groupsPage = component((/** @type {Page} */ { query }) => {
+  const by = query.by ?? 'name';
+  const { list } = useListing(async (api, { skip, limit }) => {
+    const { groups, ...rest } = await api.rankGroups({ by, contains: query.find, topic: query.topic, skip, limit });
+    return { rows: groups, ...rest };
+  }, ({ rows, window }) => table(rows, ({ name }) => name, [
+    { title: 'Group', class: 'fill', sort: 'name', cell: ({ name }) => rowLink(link(['groups', name]), name) },
+    { title: 'Topics', class: 'fill muted', cell: (group) => group.topics.join(', ') },
+    { title: 'Members', class: 'number', cell: (group) => amount(group.members) },
+    { title: 'Missed', class: 'number', cell: (group) => amount(group.missed, 'failed') },
+    { title: 'Rate', class: 'number', sort: 'rate', cell: (group) => rateCell(group.committed, window) },
+    { title: 'Lag', class: 'number', sort: 'lag', cell: (group) => amount(group.lag) },
+  ], by), () => empty('groups', 'No groups yet', 'A group appears when its first member joins.'));
+  const about = query.topic
+    ? [`Those that read “${query.topic}”, with their lag in it. `, h('a', { href: link(['groups']) }, 'See all')]
+    : 'Readers that share the partitions of a topic, and remember their place.';
+  return [heading({ title: 'Groups', about }, finder('Find groups', 'Name contains…')), list];
+});

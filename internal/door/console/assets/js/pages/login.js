@@ -1,27 +1,39 @@
 // Asks for a password or a token.
 
-import { forgetLogin, useLogin, whoAmI } from '../api.js';
-import { h } from '../dom.js';
-import { brand } from '../frame.js';
-import { field, form, submitButton } from '../parts/form.js';
-import { link } from '../place.js';
+import { component, h } from '../dom.js';
+import { field, form } from '../parts/form.js';
+import { asProblem, mistake } from '../problem.js';
+import { logIn, logOut } from '../session.js';
+import { useLayoutEffect } from '../preact/hooks.js';
 
-export function loginPage(page) {
-  const fields = [
-    h('h1', 'Log in'),
-    field('User', 'user', { autocomplete: 'username', 'data-focus': true }),
-    field('Password or token', 'secret', { type: 'password', autocomplete: 'current-password', required: true, hint: 'A token needs no user.' }),
-  ];
-  const logIn = async ({ user, secret }) => {
-    useLogin(user, secret);
-    try {
-      await whoAmI();
-    } catch (problem) {
-      forgetLogin();
-      throw problem;
-    }
-    if (page.section === 'login') history.replaceState(null, '', link([]));
-    await page.restart();
-  };
-  return h('div.login', brand(), h('div.card.inset', form('stack', fields, submitButton('Log in'), logIn)));
-}
+/** @param {Child} top @param {string} name @param {Child} [buttons] */
+const loginForm = (top, name, buttons) => form({
+  verb: 'Log in', buttons,
+  fields: [
+    top,
+    field('User', 'user', { value: name, autocomplete: 'username', focus: !name }),
+    field('Password or token', 'secret', { type: 'password', autocomplete: 'current-password', required: true, focus: Boolean(name), hint: 'A token needs no user.' }),
+  ],
+  submit: ({ user, secret }) => logIn(user, secret).catch((error) => {
+    throw asProblem(error).code === 'unauthenticated' ? mistake('secret', 'The user, password or token is wrong, or no longer valid.') : error;
+  }),
+});
+
+export const loginPage = component(() => {
+  useLayoutEffect(() => {
+    document.title = 'Log in · fanlog';
+    document.querySelector('input')?.focus();
+  }, []);
+  return h('main', h('div.login',
+    h('span.brand', h('img', { src: 'console/icon.svg', alt: '' }), 'fanlog'),
+    h('div.card.inset', loginForm(h('h1', 'Log in'), ''))));
+});
+
+/** loginAgain is a dialog over the page, which stays as it is behind that. @param {User} user */
+export const loginAgain = ({ name }) => ({
+  key: 'login', kind: 'covers', title: 'Log in again',
+  content: loginForm([
+    h('h2', name ? 'Your login has ended' : 'The broker now needs a login'),
+    h('p.muted', name && 'It has expired or been revoked, or the password has changed. ', 'Log in to go on where you were: what you have typed is kept.'),
+  ], name.startsWith('jwt:') ? '' : name, h('button', { type: 'button', onclick: logOut }, 'Log out')),
+});

@@ -1,36 +1,36 @@
 // The list of namespaces, which is also where to change to another.
 
-import { get, remove } from '../api.js';
-import { h } from '../dom.js';
+import { component } from '../dom.js';
+import { action, danger, primary } from '../parts/action.js';
 import { badge, heading } from '../parts/card.js';
 import { ask } from '../parts/dialog.js';
 import { empty } from '../parts/empty.js';
 import { field } from '../parts/form.js';
-import { listing, rowLink } from '../parts/table.js';
-import { go, link } from '../place.js';
+import { finder, useListing } from '../parts/listing.js';
+import { rowLink, table } from '../parts/table.js';
+import { defaultNamespace, go, link, remember } from '../place.js';
+import { mistake } from '../problem.js';
 
-export function namespacesPage(page) {
-  const removeNamespace = (name) => () => ask({
-    title: `Delete the namespace “${name}”?`, text: 'All of its queues, topics, groups and schemas will be lost. This cannot be undone.',
-    fields: field('Type its name to confirm', 'typed', { required: true }), verb: 'Delete', tone: 'danger',
-  }, async ({ typed }) => {
-    if (typed !== name) throw new Error(`That is not “${name}”.`);
-    await remove(['ns', name]);
-    list.refresh();
-  });
-  const { search, list } = listing(page, {
-    noun: 'namespaces',
-    columns: [
-      ['Namespace', 'fill whole', (name) => [rowLink(link([], { ns: name }), name), ' ', name === page.namespace && badge('accent', 'current')]],
-      ['', 'number', (name) => name !== 'default' && h('button.danger', { onclick: removeNamespace(name) }, 'Delete…')],
-    ],
-    load: (query) => get(['ns'], query).then((answer) => ({ rows: answer.namespaces, next: answer.next_cursor })),
-    none: () => empty('namespaces', 'No namespaces for you', 'None that your role may enter exists yet.'),
-  });
-  const enter = () => ask({ title: 'Enter a namespace', text: 'A new one appears on its first write.', verb: 'Enter', fields: field('Name', 'ns', { required: true }) },
-    async ({ ns }) => go([], { ns }));
-  return [
-    heading({ title: 'Namespaces', about: 'Each has queues, topics, groups and schemas of its own.' }, search, h('button.solid.accent', { onclick: enter }, 'Enter another')),
-    list,
-  ];
-}
+/** @param {Client} api @param {string} name */
+const askDelete = (api, name) => ask({
+  title: `Delete the namespace “${name}”?`, text: 'All of its queues, topics, groups, schedules, exchanges and schemas will be lost. This cannot be undone.',
+  fields: field('Type its name to confirm', 'typed', { required: true }), verb: 'Delete', tone: 'danger',
+}, async ({ typed }) => {
+  if (typed !== name) throw mistake('typed', `That is not “${name}”.`);
+  await api.remove(['ns', name]);
+  if (name === api.namespace) remember({ ns: defaultNamespace });
+});
+
+const askEnter = () =>
+  ask({ title: 'Enter a namespace', text: 'A new one appears on its first write.', verb: 'Enter', fields: field('Name', 'ns', { required: true }) }, ({ ns }) => go([], { ns }));
+
+export const namespacesPage = component((/** @type {Page} */ { namespace, query, may }) => [
+  heading({ title: 'Namespaces', about: 'Each has queues, topics, groups and schemas of its own.' }, finder('Find namespaces'), action('Enter another', askEnter, primary)),
+  useListing(async (api, { cursor, limit }) => {
+    const { namespaces, next_cursor: next } = await api.namespaces({ prefix: query.find, cursor, limit });
+    return { rows: namespaces, next };
+  }, ({ rows }) => table(rows, (name) => name, [
+    { title: 'Namespace', class: 'fill whole', cell: (name) => [rowLink(link([], { ns: name }), name), ' ', name === namespace && badge('accent', 'current')] },
+    { title: '', class: 'number', cell: (name) => may('administer') && name !== defaultNamespace && action('Delete…', (api) => askDelete(api, name), { ...danger, about: `Delete ${name}` }) },
+  ]), () => empty('namespaces', 'No namespaces for you', 'None that your role may enter exists yet.')).list,
+]);

@@ -1,112 +1,100 @@
-// One queue: its counts, its messages in one state, its consumers and its settings.
+// One queue: its counts, its messages, its history, its consumers and its settings.
 
-import { get } from '../api.js';
-import { h } from '../dom.js';
-import { capital, count, number, quote, seconds, size, span } from '../format.js';
-import { live } from '../live.js';
+import { component, h } from '../dom.js';
+import { capital, count, number, seconds, size, span } from '../format.js';
+import { useLive } from '../live.js';
+import { action, danger } from '../parts/action.js';
 import { badge, card, facts, heading } from '../parts/card.js';
-import { drawer } from '../parts/dialog.js';
-import { empty } from '../parts/empty.js';
-import { followLink, keyColumn, messageView, time, timeColumn, topicColumn } from '../parts/message.js';
-import { errorView, remedies, stateBadge, timeline } from '../parts/standing.js';
-import { meanings, states, stateTiles } from '../parts/states.js';
-import { Pager, table } from '../parts/table.js';
-import { link } from '../place.js';
-import { queueActions } from './queueactions.js';
+import { command } from '../parts/command.js';
+import { historyCharts } from '../parts/history.js';
+import { time } from '../parts/message.js';
+import { toast } from '../parts/notices.js';
+import { endpointBadge, lastAnswers } from '../parts/push.js';
+import { searchOf } from '../parts/search.js';
+import { askEdit, settingFacts } from '../parts/settings.js';
+import { states, stateTiles } from '../parts/states.js';
+import { absent } from '../parts/trouble.js';
+import { link, remember } from '../place.js';
+import { useMay } from '../rights.js';
+import { useLayoutEffect } from '../preact/hooks.js';
+import { deadLetterLink, deadLetterTarget } from './deadletters.js';
+import { askDelete } from './queuediscard.js';
+import { queueMessages } from './queuemessages.js';
+import { queueTenants } from './queuetenants.js';
 
-export function queuePage(page) {
-  const path = ['queues', page.name];
-  const pager = new Pager();
-  const refresh = () => view.refresh();
-  let state = states.find((known) => known === page.query.state);
+/** @type {State[]} */
+const mostTelling = ['failed', 'delayed', 'pending', 'scheduled', 'active', 'completed'];
 
-  const view = live(page, async () => {
-    const queue = await get(path);
-    const { counts } = queue;
-    state ??= ['failed', 'delayed', 'pending', 'scheduled', 'completed'].find((one) => counts[one] > 0) ?? 'pending';
-    const browse = (query) => get([...path, 'messages'], { limit: 20, ...query });
-    const [listed, leased] = await Promise.all([browse({ state, cursor: pager.cursor }), counts.active > 0 && browse({ state: 'active' })]);
-    const actions = queueActions(queue, refresh);
-    const messages = listed.messages.length ? table(columns(queue, state, refresh), listed.messages) : none(queue, state);
-    return [
-      heading({ title: queue.name, parent: 'queues', badge: queue.paused && badge('warning', 'paused') }, actions.pause, actions.remove),
-      stateTiles(counts, { current: state, href: (one) => link(path, { state: one }) }),
-      h('div.split',
-        card([capital(state), h('span.muted.aside', explain(queue, state))],
-          counts[state] > 0 && h('div.row', state === 'failed' && actions.retry, actions.purge(state)),
-          messages, pager.footer(listed.next_cursor, refresh)),
-        h('div.stack', filters(queue, actions.editFilters), consumers(queue, leased.messages ?? []), settings(queue))),
-    ];
+export const queuePage = component((/** @type {Page} */ page) => {
+  const { name, query } = page;
+  const { data: queue, problem } = useLive((api) => api.queue(name), []);
+  const manages = useMay(page, 'manage_queue', name);
+  const state = [...states, /** @type {const} */ ('any')].find((known) => known === query.state);
+  // The state that it opens at goes in the address, so that the list does not change under the user.
+  useLayoutEffect(() => {
+    if (queue && !state) remember({ state: mostTelling.find((one) => queue.counts[one] > 0) ?? 'pending' });
   });
-  return view;
-}
+  if (!queue || !state) return absent('queue', problem);
 
-function explain({ counts }, state) {
-  if (state === 'completed' && counts.completed < counts.total_completed) return `The last ${number(counts.completed)} are kept`;
-  if (state === 'pending' && counts.blocked > 0) return `${number(counts.blocked)} wait behind their keys`;
-  return meanings[state];
-}
-
-function columns(queue, state, refresh) {
-  const open = (message) => drawer(message.topic, (close) => [
-    h('div.row', stateBadge(message),
-      h('span.muted.grow', message.attempt > 0 && `attempt ${message.attempt}${queue.max_attempts ? ` of ${queue.max_attempts}` : ''}`),
-      remedies(queue.name, message.id, message, () => { close(); refresh(); }), followLink(message)),
-    errorView(message), messageView(message), timeline(message),
-  ]);
-  const holder = ['Consumer', 'minor', (message) => message.consumer];
-  const particular = {
-    scheduled: ['Due', '', (message) => time(message.until)],
-    pending: ['', '', (message) => message.blocked && stateBadge(message)],
-    active: holder,
-    delayed: holder,
-    failed: ['Error', 'fill', (message) => h('span.clamp.toned.failed', message.error.slice(0, 300))],
-    completed: ['Attempts', 'number minor', (message) => message.attempt],
+  /** @param {Client} api */
+  const pause = async (api) => {
+    await api.post(['queues', name, queue.paused ? 'resume' : 'pause']);
+    toast(queue.paused ? 'Consumers get messages again.' : 'Paused. Messages still arrive.');
   };
-  return [timeColumn, topicColumn(open), keyColumn, particular[state]];
-}
+  return [
+    heading({ title: name, parent: 'queues', badge: queue.paused && badge('warning', 'paused') },
+      manages && [action(queue.paused ? 'Resume' : 'Pause', pause), action('Delete…', (api) => askDelete(api, name), danger)]),
+    stateTiles(queue.counts, (one) => link(['queues', name], { ...searchOf(query), state: one }), state),
+    h('div.split',
+      h('div.stack', queueMessages({ queue, state, query, manages }), queue.fair_by && queueTenants({ queue }), historyCharts({ queue: name })),
+      h('div.stack',
+        filters(queue, manages),
+        queue.push?.url && webhook(queue),
+        consumers(queue),
+        queue.dead_letter && deadLetters(queue, queue.dead_letter),
+        card('Settings', manages && action('Edit', (api) => askEdit(api, 'queue', name), { about: 'Edit the settings' }), h('div.inset',
+          settingFacts({ kind: 'queue', described: queue, main: ['order', 'lease', 'max_attempts', 'max_bytes', 'overflow'], omit: ['filters', 'match_headers', 'where', 'dead_letter', 'push.url'] }))))),
+  ];
+});
 
-function none(queue, state) {
-  if (queue.counts.total_received > 0) return empty(state === 'failed' ? 'check' : 'queues', `No ${state} messages`, 'The list fills by itself when there are some.');
-  return queue.kind === 'endpoint'
-    ? empty('publish', 'Nothing has arrived yet', 'Publish to a topic that its filter matches.')
-    : empty('publish', 'Nothing has arrived yet', 'Publish to a topic that its filters match, or to the queue by name.', `pub --queue ${quote(queue.name)} hello`);
-}
-
-function filters(queue, editButton) {
+/** @param {Queue} queue @param {boolean} manages */
+function filters(queue, manages) {
   const most = 30;
-  const conditions = Object.entries(queue.match_headers ?? {}).map(([key, choices]) => `${key}: ${[choices].flat().join(' or ')}`);
-  return card('Filters', editButton, h('div.inset.row',
-    [...queue.filters.slice(0, most), ...conditions].map((filter) => h('code.chip', filter)),
+  const conditions = Object.entries(queue.match_headers ?? {}).map(([key, choices]) => `${key}: ${choices.join(' or ')}`);
+  const edit = action('Edit', (api) => askEdit(api, 'queue', queue.name, ['filters', 'syntax', 'match_headers', 'exclude_from', 'where']), { about: 'Edit the filters' });
+  return card('Filters', manages && edit, h('div.inset.row',
+    [...queue.filters.slice(0, most), ...conditions, queue.where].map((filter) => filter && h('code.chip', filter)),
     queue.filters.length > most && h('span.muted', `and ${number(queue.filters.length - most)} more`),
-    queue.filters.length === 0 && h('span.muted', 'None: it gets only what is sent to it by name.')));
+    queue.filters.length === 0 && h('span.muted', 'None: it gets only what is sent to it by name or by a binding.')));
 }
 
-function consumers(queue, leased) {
-  const working = [...new Set(leased.map((message) => message.consumer || 'unnamed'))].sort();
-  return card('Consumers', number(queue.consumers), h('div.inset.stack',
-    queue.consumers === 0 && h('p.muted', 'Nobody is consuming. Try ', h('code', `fanlog work ${quote(queue.name)} -- cat`)),
-    facts([
-      ['At work now', queue.consumers > 0 ? working.join(', ') || 'nobody' : undefined],
-      ['Oldest pending', queue.counts.pending ? span(seconds(queue.oldest_pending_age)) : 'none'],
-      ['Pinned', size(queue.pinned_bytes)],
-      ['Received', number(queue.counts.total_received)],
-      ...['expired', 'dropped', 'purged'].map((exit) => [capital(exit), queue.counts[exit] ? number(queue.counts[exit]) : undefined]),
-    ])));
-}
+/** @param {Queue} queue */
+const webhook = ({ push, push_status: status }) =>
+  card('Webhook', endpointBadge(status), h('div.inset.stack',
+    h('code.chip', push?.url),
+    status && [facts([['Since', time(status.since)], ['Delivered', number(status.delivered)], ['Failed', number(status.failed)]]), lastAnswers(status)]));
 
-function settings(queue) {
-  const limits = [queue.max_messages && count(queue.max_messages, 'message'), queue.max_bytes && size(queue.max_bytes)].filter(Boolean);
-  const unlessOff = (duration) => (seconds(duration) ? duration : undefined);
-  return card('Settings', '', h('div.inset', facts([
-    ['Access', queue.access],
-    ['Order', queue.order === 'key' ? `by key; on failure, ${queue.on_failure}` : 'none'],
-    ['Lease', `${queue.lease}, and ${queue.grace} of grace`],
-    ['Attempts', queue.max_attempts || 'no limit'],
-    ['Back-off', `${queue.backoff.initial} to ${queue.backoff.max}`],
-    ['Most active', queue.max_active || undefined],
-    ['Limit', limits.length ? `${limits.join(' or ')}, then ${queue.overflow.replace('_', ' ')}` : 'none'],
-    ['TTL', unlessOff(queue.ttl)],
-    ['Expires after', unlessOff(queue.expires_after)],
+/** @param {Queue} queue @param {DeadLetter} target */
+const deadLetters = (queue, target) =>
+  card('Dead letters', deadLetterLink(queue), h('div.inset', facts([
+    ['Go to', deadLetterTarget(target)], ['When', target.on?.join(', ')], ['Sent', number(queue.counts.dead_lettered ?? 0)],
   ])));
+
+const atWork = component((/** @type {{name: string}} */ { name }) => {
+  const { data } = useLive((api) => api.browse(name, { state: 'active', limit: 20, value_bytes: 1 }), []);
+  return [...new Set(data?.messages.map((message) => message.consumer || 'unnamed'))].sort().join(', ') || 'nobody';
+});
+
+/** @param {Queue} queue */
+function consumers({ name, counts, consumers, oldest_pending_age: age, pinned_bytes: pinned }) {
+  const exits = /** @type {const} */ (['expired', 'dropped', 'purged', 'moved']);
+  return card('Consumers', number(consumers), h('div.inset.stack',
+    facts([
+      ['At work now', counts.active > 0 ? atWork({ name }) : 'nobody'],
+      ['Oldest pending', counts.pending ? span(seconds(age)) : 'none'],
+      ['Pinned', size(pinned)],
+      ['Received', count(counts.total_received, 'message')],
+      ...exits.map((exit) => [capital(exit), counts[exit] ? number(counts[exit]) : undefined]),
+    ]),
+    consumers === 0 && h('div', h('p.muted', 'Nobody is consuming. This lists its messages, and changes nothing:'), command('queue peek', [name]))));
 }

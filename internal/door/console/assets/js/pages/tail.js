@@ -1,72 +1,66 @@
 // Shows messages as they are published.
 
-import { events, request } from '../api.js';
-import { h, update } from '../dom.js';
-import { count, number } from '../format.js';
+import { useCell } from '../cell.js';
+import { component, h } from '../dom.js';
+import { count, moment, number, sentence } from '../format.js';
 import { badge, card, heading } from '../parts/card.js';
 import { empty } from '../parts/empty.js';
-import { field, form, submitButton } from '../parts/form.js';
-import { keyColumn, timeColumn, topicColumn } from '../parts/message.js';
+import { field, form } from '../parts/form.js';
+import { keyColumn, openMessage, timeColumn, topicColumn } from '../parts/message.js';
 import { table } from '../parts/table.js';
 import { remember } from '../place.js';
+import { asProblem } from '../problem.js';
+import { startTail, stopTail, tail } from '../tail.js';
+import { useLayoutEffect, useState } from '../preact/hooks.js';
 
-const mostShown = 100;
+/** @typedef {import('../tail.js').Entry} Entry */
 
-export function tailPage(page) {
-  const output = h('div');
-  let stream; // {stop, messages, seen, dropped, ended}
-  let frozen = false;
-  let drawing;
+const messageColumn = topicColumn((message) => openMessage(message, async (api) => (message.id ? (await api.why({ id: message.id, limit: 1 })).message : undefined)));
 
-  // However fast messages come, the page is drawn a few times a second.
-  const drawSoon = () => (drawing ??= setTimeout(draw, 250));
+/** @param {Entry} entry */
+const gapNote = ({ gap }) => gap && h('span.clamp.toned.warning.gap', `Gap: the connection was lost from ${moment(gap.from)} to ${moment(gap.to)}. What was published meanwhile is not shown.`);
 
-  function draw() {
-    drawing = undefined;
-    if (!stream) return;
-    if (!frozen) stream.shown = stream.messages.toReversed();
-    const freeze = () => {
-      frozen = !frozen;
-      draw();
-    };
-    const state = stream.ended ? badge('danger', 'ended') : frozen ? badge('warning', 'paused') : badge('good', 'live');
-    const tally = count(stream.seen, 'message') + (stream.dropped ? `, and ${number(stream.dropped)} too fast to follow` : '');
-    update(output, card([state, h('span.muted.aside', tally)], h('button', { onclick: freeze }, frozen ? 'Resume' : 'Pause'),
-      stream.shown.length
-        ? table([timeColumn, topicColumn(), keyColumn], stream.shown)
-        : empty('tail', 'Waiting for messages', 'Only what is published from now on is shown.', 'pub orders/eu/created hello')));
-  }
+/** @type {Column<Entry>[]} */
+const columns = [timeColumn, messageColumn, keyColumn].map((column) =>
+  ({ ...column, cell: (entry) => (entry.message ? column.cell(entry.message) : column === messageColumn && gapNote(entry)) }));
 
-  async function listen({ filter }) {
-    stream?.stop.abort();
-    remember({ filter });
-    const stop = new AbortController();
-    const response = await request('GET', ['subscribe'], { query: { filter }, signal: AbortSignal.any([stop.signal, page.signal]) });
-    const mine = (stream = { stop, messages: [], shown: [], seen: 0, dropped: 0 });
-    frozen = false;
-    draw();
-    follow(mine, response, drawSoon);
-  }
+export const tailPage = component((/** @type {Page} */ { namespace, query, may }) => {
+  const running = useCell(tail);
+  const [frozen, freeze] = useState(/** @type {Entry[] | undefined} */ (undefined));
+  const [problem, setProblem] = useState(/** @type {import('../problem.js').Problem | undefined} */ (undefined));
+  // Few roles may hear everything, so only an admin's starts with that.
+  const filter = query.filter ?? running?.filter ?? (may('administer') ? '#' : '');
+  const where = query.filter ? (query.where ?? '') : (running?.where ?? '');
+  useLayoutEffect(() => {
+    if (filter && (running?.filter !== filter || running.where !== where)) startTail(namespace, filter, where).catch((error) => setProblem(asProblem(error)));
+  }, []);
 
-  const controls = form('inline', field('Filter', 'filter', { wide: true, required: true, value: page.query.filter ?? '#' }), submitButton('Listen'), listen);
-  queueMicrotask(() => controls.requestSubmit());
-  return [heading({ title: 'Live tail', about: 'Watch messages go by. No queue is touched.' }), h('div.card.inset', controls), output];
-}
-
-async function follow(stream, response, changed) {
-  try {
-    for await (const { name, data } of events(response)) {
-      if (name === 'dropped') {
-        stream.dropped = data.total;
-      } else {
-        stream.seen++;
-        if (stream.messages.push(data) > mostShown) stream.messages.shift();
-      }
-      changed();
-    }
-  } catch {
-    // A broken stream has ended too, and the badge says so.
-  }
-  stream.ended = true;
-  changed();
-}
+  const controls = form({
+    inline: true, verb: 'Listen', problem,
+    fields: [
+      field('Filter', 'filter', { wide: true, required: true, value: filter, placeholder: 'orders/#' }),
+      field('Selector', 'where', { value: where, placeholder: "tier = 'gold'", also: ['selector'] }),
+    ],
+    submit: (typed) => {
+      setProblem(undefined);
+      freeze(undefined);
+      remember(typed);
+      return startTail(namespace, typed.filter, typed.where);
+    },
+  });
+  const output = (/** @type {import('../tail.js').Tail} */ { state, reason, entries, seen, dropped }) => {
+    const shown = frozen ?? entries;
+    const label = state === 'live' ? (frozen ? badge('warning', 'paused') : badge('good', 'live')) : badge('danger', state);
+    const tally = count(seen, 'message') + (dropped ? `, and ${number(dropped)} too fast to follow` : '');
+    return card([label, h('span.muted.aside', tally)],
+      state !== 'ended' && [h('button', { onclick: () => freeze(frozen ? undefined : entries) }, frozen ? 'Resume' : 'Pause'), h('button', { onclick: stopTail }, 'Stop')],
+      state !== 'live' && h('div.inset', h('p.notice.danger', reason ? sentence(reason) : 'The connection is lost, so messages are being missed. Trying again…')),
+      shown.length > 0 ? table(shown.toReversed(), (entry) => entry.number, columns)
+        : state === 'live' && empty('tail', 'Waiting for messages', 'Only what is published from now on is shown. It goes on listening while you are on other pages.'));
+  };
+  return [
+    heading({ title: 'Live tail', about: 'Watch messages go by. No queue is touched.' }),
+    h('div.card.inset', controls),
+    running ? output(running) : h('section.card', empty('tail', 'Not listening', 'Give a filter, and press Listen.')),
+  ];
+});

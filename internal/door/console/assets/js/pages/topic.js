@@ -1,49 +1,91 @@
-// One created topic: its partitions, the groups that read it, and its messages.
+// One created topic: its messages, its partitions, the groups that read it, and its settings.
 
-import { describe, get } from '../api.js';
-import { h } from '../dom.js';
-import { number, size, sum } from '../format.js';
-import { live } from '../live.js';
+import { component, h } from '../dom.js';
+import { count, number, size } from '../format.js';
+import { useLive } from '../live.js';
+import { action, danger } from '../parts/action.js';
 import { bar, card, heading, tiles } from '../parts/card.js';
+import { ask } from '../parts/dialog.js';
+import { field } from '../parts/form.js';
+import { toast } from '../parts/notices.js';
+import { askEdit, settingFacts } from '../parts/settings.js';
 import { amount, rowLink, table } from '../parts/table.js';
-import { link } from '../place.js';
+import { absent, trouble } from '../parts/trouble.js';
+import { go, link, remember } from '../place.js';
+import { asProblem, mistake } from '../problem.js';
+import { useMay } from '../rights.js';
 import { topicReader } from './topicreader.js';
-import { retention, skew } from './topics.js';
+import { skew } from './topics.js';
 
-const mostGroups = 30;
+const mostGroups = 10;
 
-export function topicPage(page) {
-  const summary = live(page, async () => {
-    const [topic, names] = await Promise.all([get(['topics', page.name]), get(['groups'], { limit: mostGroups })]);
-    return [
-      heading({ title: topic.name, parent: 'topics', about: `Retention: ${retention(topic)}` }),
-      tiles([['Messages', number(topic.total_messages)], ['Size', size(topic.total_size_bytes)], ['Skew', skew(topic)]]),
-      h('div.split', partitions(topic), readers(topic, await describe('groups', names.groups), names.next_cursor)),
-    ];
-  });
-  return [summary, topicReader(page)];
+export const topicPage = component((/** @type {Page} */ page) => {
+  const { name, query } = page;
+  const { data: topic, problem } = useLive((api) => api.topic(name), []);
+  const [manages, reads] = [useMay(page, 'manage_topic', name), useMay(page, 'read_topic', name)];
+  if (!topic) return absent('topic', problem);
+  return [
+    heading({ title: name, parent: 'topics' }, manages && action('Delete…', (api) => askDelete(api, name), danger)),
+    tiles([['Messages', number(topic.total_messages)], ['Size', size(topic.total_size_bytes)], ['Skew', skew(topic)]]),
+    h('div.split',
+      h('div.stack', partitions(topic, reads), reads && topicReader({ topic, query })),
+      h('div.stack',
+        page.may('use_group') && readers({ name }),
+        card('Settings', manages && action('Edit', (api) => askEdit(api, 'topic', name), { about: 'Edit the settings' }),
+          h('div.inset', settingFacts({ kind: 'topic', described: topic, main: ['partitions', 'retention', 'retention_bytes', 'cleanup'] }))))),
+  ];
+});
+
+/** The reader may be out of sight, as on a phone, so choosing a partition goes there. @param {string} partition */
+function read(partition) {
+  remember({ partition, from: undefined });
+  const reader = document.getElementById('reader');
+  reader?.focus({ preventScroll: true });
+  reader?.scrollIntoView();
 }
 
-function partitions(topic) {
+/** @param {Topic} topic @param {boolean} reads */
+function partitions(topic, reads) {
   const rows = Object.entries(topic.partition_offsets).map(([index, partition]) => ({ index, ...partition }));
   const largest = Math.max(...rows.map((row) => row.size_bytes));
-  return card('Partitions', number(topic.partitions), h('div.bounded', table([
-    ['Partition', '', (row) => rowLink(link(['topics', topic.name], { partition: row.index }), row.index)],
-    ['Share', 'fill', (row) => bar([['active', row.size_bytes]], largest)],
-    ['Size', 'number', (row) => size(row.size_bytes)],
-    ['Messages', 'number minor', (row) => amount(row.messages)],
-    ['Earliest', 'number minor muted', (row) => row.earliest],
-    ['Next', 'number minor muted', (row) => row.latest],
-  ], rows)));
+  return card('Partitions', number(topic.partitions), h('div.bounded', table(rows, (row) => row.index, [
+    { title: 'Partition', cell: ({ index }) => (reads ? h('button.link', { 'data-opens': true, 'aria-label': `Read partition ${index}`, onclick: () => read(index) }, index) : index) },
+    { title: '', class: 'fill decor', cell: (row) => bar([['active', row.size_bytes]], largest) },
+    { title: 'Size', class: 'number', cell: (row) => size(row.size_bytes) },
+    { title: 'Messages', class: 'number', cell: (row) => amount(row.messages) },
+    { title: 'Earliest', class: 'number muted', cell: (row) => row.earliest },
+    { title: 'Next', class: 'number muted', cell: (row) => row.latest },
+  ])));
 }
 
-function readers(topic, groups, more) {
-  const rows = groups
-    .map(({ name, partitions }) => ({ name, partitions: partitions.filter((partition) => partition.topic === topic.name) }))
-    .filter((group) => group.partitions.length > 0);
-  const columns = [
-    ['Group', 'fill', (group) => rowLink(link(['groups', group.name]), group.name)],
-    ['Lag', 'number', (group) => amount(sum(group.partitions.map((partition) => partition.lag)))],
-  ];
-  return card('Read by', more ? `among the first ${mostGroups} groups` : '', rows.length ? table(columns, rows) : h('p.inset.muted', 'No group reads this topic.'));
+const readers = component((/** @type {{name: string}} */ { name }) => {
+  const { data, problem } = useLive((api) => api.rankGroups({ topic: name, limit: mostGroups }), []);
+  if (!data) return card('Read by', '', trouble(problem));
+  return card('Read by', data.total > mostGroups && h('a', { href: link(['groups'], { topic: name, by: 'lag' }) }, `All ${number(data.total)}`),
+    data.total === 0 ? h('p.inset.muted', 'No group reads this topic.') : table(data.groups, (group) => group.name, [
+      { title: 'Group', class: 'fill whole', cell: (group) => rowLink(link(['groups', group.name]), group.name) },
+      { title: 'Lag', class: 'number', cell: (group) => amount(group.lag) },
+    ]));
+});
+
+/** One that was empty when the user agreed goes only if it still is. @param {Client} api @param {string} name */
+async function askDelete(api, name) {
+  const held = (await api.topic(name)).total_messages;
+  ask({
+    title: `Delete “${name}”?`, verb: 'Delete', tone: 'danger',
+    text: `${held ? `All of its messages will be lost: ${count(held, 'message')} now, and any that arrive meanwhile.` : 'It has no messages.'} This cannot be undone.`,
+    fields: held > 0 && field('Type its name to confirm', 'typed', { required: true }),
+  }, async ({ typed }) => {
+    if (held > 0 && typed !== name) throw mistake('typed', `That is not “${name}”.`);
+    try {
+      await api.remove(['topics', name], { if_empty: held === 0 });
+    } catch (error) {
+      const { code, queues } = asProblem(error);
+      if (code === 'topic_in_use') throw mistake('', `These queues still need its messages: ${queues?.join(', ')}. Consume or purge them first.`);
+      if (code !== 'not_empty') throw error;
+      return askDelete(api, name);
+    }
+    toast(`Deleted “${name}”.`);
+    go(['topics']);
+  });
 }

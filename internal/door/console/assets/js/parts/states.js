@@ -4,6 +4,7 @@ import { h } from '../dom.js';
 import { capital, number, sum } from '../format.js';
 import { bar } from './card.js';
 
+/** @type {Record<State, string>} */
 export const meanings = {
   scheduled: 'Not yet due, or waiting for its next attempt',
   pending: 'Waiting for a consumer',
@@ -13,17 +14,19 @@ export const meanings = {
   completed: 'Done',
 };
 
-export const states = Object.keys(meanings);
+export const states = /** @type {State[]} */ (Object.keys(meanings));
 const unfinishedStates = states.filter((state) => state !== 'completed');
 
+/** @param {Omit<Tenant, 'name'>} counts */
 export const unfinished = (counts) => sum(unfinishedStates.map((state) => counts[state]));
 
+/** @param {Omit<Tenant, 'name'>} counts @param {number} whole */
 export const stateBar = (counts, whole) => bar(unfinishedStates.map((state) => [state, counts[state]]), whole);
 
-// stateTiles counts each state. With href they are links, of which one is current.
-export const stateTiles = (counts, { href, current } = {}) =>
+/** stateTiles counts each state. With href they are links, of which one is current. @param {Counts} counts @param {(state: State) => string} [href] @param {string} [current] */
+export const stateTiles = (counts, href, current) =>
   h('div.card.tiles', states.map((state) =>
     h(href ? 'a.tile.figure' : 'div.tile.figure',
-      { class: state, title: meanings[state], href: href?.(state), 'aria-current': state === current && 'true' },
+      { class: state, title: meanings[state], href: href?.(state), 'aria-current': state === current ? 'true' : undefined },
       h('span.dot', capital(state)),
       h('strong', number(state === 'completed' ? counts.total_completed : counts[state])))));

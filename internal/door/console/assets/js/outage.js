@@ -1,0 +1,28 @@
+// Asks the broker whether it is there. A call cannot tell: one to a frozen broker just waits, as a long search does.
+
+import { Cell } from './cell.js';
+
+const period = 1500;
+const patience = 3000;
+
+/** The broker does not answer at all. */
+export const silent = new Cell(false);
+/** Why it answers but does not serve, as at a node that knows no leader. */
+export const unready = new Cell('');
+
+export async function watchBroker() {
+  if (!document.hidden) await probe();
+  setTimeout(watchBroker, silent.value || unready.value ? period / 3 : period);
+}
+
+async function probe() {
+  try {
+    const response = await fetch('readyz', { cache: 'no-store', signal: AbortSignal.timeout(patience) });
+    /** @type {{detail?: string}} */
+    const answer = await response.json(); // a proxy's page of apology is silence too
+    unready.set(response.ok ? '' : (answer.detail ?? 'the broker is not ready'));
+    silent.set(false);
+  } catch {
+    silent.set(true);
+  }
+}
