@@ -59,20 +59,19 @@ func discardOnlyWhatWasAgreed(t *tab) {
 	t.flood("orders", 500)
 	t.click("dialog button", "Delete")
 	t.see("dialog", "the broker refused", "500 unfinished messages will be lost")
-	t.click("dialog button", "Cancel")
-
-	t.click("main button", "Purge all")
-	t.see("dialog", "cannot be undone")
 	t.ok(t.browser.key("\r")) // which cancels
 	t.lack("dialog", "")
+
 	t.click("main button", "Purge all")
 	t.see("dialog", "Purge 500 pending messages?")
 	t.flood("orders", 1)
 	t.click("dialog button", "Purge")
 	t.see("dialog", "Purge 501 pending messages?")
 	t.want("pending", t.counts(q).Pending, 501)
+	t.click("dialog label", "Also those that arrive")
+	t.flood("orders", 1)
 	t.agree("Purge")
-	t.see(".toast", "Purged 501 messages")
+	t.see(".toast", "Purged 502 messages")
 
 	t.click("main button", "Delete")
 	t.agree("Delete")

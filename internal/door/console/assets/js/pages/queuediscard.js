@@ -18,9 +18,9 @@ async function askBounded(job, again = false) {
   const agreed = await job.tally();
   const { text, ...question } = job.question(agreed);
   ask({
-    ...question, tone: 'danger',
+    ...question, tone: 'danger', wary: true,
     text: [again && h('p.notice.warning', { role: 'alert' }, 'More messages have arrived than you agreed to lose, so the broker refused.'), h('p', text, ' This cannot be undone.')],
-    fields: again && field('Also any that arrive from now on', 'unbounded', { type: 'checkbox' }),
+    fields: again && field('Also those that arrive before I confirm', 'unbounded', { type: 'checkbox' }),
   }, async ({ unbounded }) => {
     try {
       await job.discard(unbounded ? undefined : agreed);

@@ -17,8 +17,9 @@ export function command(verb, operands, flags) {
   return commandLine(['fanlog', verb, ...(operands.some((word) => word.startsWith('-')) ? [...options, '--', ...words] : [...words, ...options])].join(' '));
 }
 
-/** @param {string} line */
-export const commandLine = (line) => h('div.command', h('code', line), copyButton('Copy the command', line));
+/** Each word is a block, since a line that broke after a flag's dashes would read as another command. @param {string} line */
+export const commandLine = (line) =>
+  h('div.command', h('code', line.split(' ').map((word, i) => [i > 0 && ' ', h('span', word)])), copyButton('Copy the command', line));
 
 /** Browsers offer the clipboard only to pages on localhost or HTTPS. @param {string} label @param {string} text */
 export const copyButton = (label, text) =>

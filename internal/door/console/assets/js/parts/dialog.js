@@ -54,15 +54,15 @@ export const dialogs = component((/** @type {{above?: Dialog}} */ { above }) => 
 });
 
 /**
- * ask runs act once the user agrees, and stays open if that is refused or returns false. Without
- * fields the focus starts on Cancel, so that a stray Enter destroys nothing.
- * @param {{title: string, text?: Child, fields?: Child, verb: string, tone?: string, wide?: boolean}} question
+ * ask runs act once the user agrees, and stays open if that is refused or returns false. Without fields,
+ * or if it is wary, the focus starts on Cancel, so that a stray Enter destroys nothing.
+ * @param {{title: string, text?: Child, fields?: Child, verb: string, tone?: string, wide?: boolean, wary?: boolean}} question
  * @param {(values: Values) => unknown} act
  */
-export function ask({ title, text, fields, verb, tone, wide }, act) {
+export function ask({ title, text, fields, verb, tone, wide, wary = !fields }, act) {
   open(wide ? 'wide' : '', title, (close) => form({
     fields: [h('h2', title), text && h('div.muted.stack', text), fields], verb, tone,
-    buttons: h('button', { type: 'button', onclick: close, 'data-focus': !fields || undefined }, 'Cancel'),
+    buttons: h('button', { type: 'button', onclick: close, 'data-focus': wary || undefined }, 'Cancel'),
     submit: async (values) => (await act(values)) === false || close(),
   }));
 }
