@@ -367,6 +367,9 @@ func (f *fanout) deliverPortion(m *Machine, p *portion) {
 		for _, q := range p.queues {
 			at := first
 			for i := range f.runs {
+				if p.singly() && i%queue.WarmBatch == 0 {
+					q.WarmLines(f.runs[i:min(i+queue.WarmBatch, len(f.runs))])
+				}
 				for _, dropped := range q.Add(m.now, f.runs[i], f.messages[p.places[at]].Due) {
 					if drops == nil {
 						drops = make([]int, len(p.places)+1)

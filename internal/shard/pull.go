@@ -161,7 +161,8 @@ func (s *Shard) handOut(pulled *machine.Pulled, allowance *Allowance, deliver fu
 	s.traces.notePull(pulled.Epoch)
 	var unread, lost, unpaid []queue.Grant
 	var damage, refusal error
-	for _, g := range pulled.Grants {
+	for n, g := range pulled.Grants {
+		r.turnTo(pulled.Grants, n)
 		p.First.Attempt = int(g.Attempt)
 		for at, neighbours := 0, 0; at < int(g.Count); at, neighbours = at+p.Count, neighbours-p.Count {
 			if neighbours == 0 {

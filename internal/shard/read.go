@@ -89,6 +89,9 @@ type Reader struct {
 		source record.Source
 		block  *record.Block
 	}
+	// warmed has the block of each grant that was last warmed, or nil.
+	warmed [queue.WarmBatch]*record.Block
+	warmth int // keeps the compiler from dropping the reads of warm
 }
 
 const recentBlocks = 32
@@ -98,7 +101,10 @@ func recentSlot(source record.Source) uint32 {
 }
 
 // Forget lets go of the blocks that r remembers.
-func (r *Reader) Forget() { clear(r.recent[:]) }
+func (r *Reader) Forget() {
+	clear(r.recent[:])
+	clear(r.warmed[:])
+}
 
 // Reader returns a new one.
 func (s *Shard) Reader() *Reader { return &Reader{logs: s.logs} }
@@ -126,6 +132,35 @@ func (r *Reader) Find(ref queue.Ref) (*record.Block, int, error) {
 		return block, i, nil
 	}
 	return nil, 0, log.ErrGone
+}
+
+// warm reads a little of the first message of each of up to [queue.WarmBatch] grants, if it is cached.
+func (r *Reader) warm(grants []queue.Grant) {
+	blocks, offsets := make([]*record.Block, 0, queue.WarmBatch), make([]record.Offset, 0, queue.WarmBatch)
+	for i := range grants {
+		ref := grants[i].Ref(0)
+		if p := r.logs.Partition(ref.Source); p != nil {
+			r.warmed[i] = p.Cached(ref.Offset)
+		}
+		if r.warmed[i] != nil {
+			blocks, offsets = append(blocks, r.warmed[i]), append(offsets, ref.Offset)
+		}
+	}
+	r.warmth += record.Warm(blocks, offsets)
+}
+
+// turnTo precedes the Find of each of a pull's grants, in order. Many grants are mostly those of
+// keys or tenants, whose messages are scattered, and so they are warmed a batch at a time.
+func (r *Reader) turnTo(grants []queue.Grant, n int) {
+	i := n % queue.WarmBatch
+	if i == 0 && len(grants)-n >= queue.WarmBatch {
+		r.warm(grants[n : n+queue.WarmBatch])
+	}
+	if block := r.warmed[i]; block != nil {
+		source := grants[n].Ref(0).Source
+		recent := &r.recent[recentSlot(source)]
+		recent.source, recent.block, r.warmed[i] = source, block, nil
+	}
 }
 
 // SkipDamage returns the offset after the damage that err reports, if it does.

@@ -6,7 +6,8 @@
 // # Guarantees
 //
 //   - Ending a loan never blocks. Outcomes are sent at once in the background,
-//     and those that arrive meanwhile travel together in the next batch.
+//     and those that arrive meanwhile travel together in the next batch. With
+//     hundreds of loans open, that may wait two milliseconds for more.
 //   - Every open loan is renewed each third of the queue's lease. Only durations
 //     on this machine are measured, so the broker's clock may differ freely.
 //   - A keeper with no open loan and nothing to send has no goroutine or timer.

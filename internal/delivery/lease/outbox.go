@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/fanlog/fanlog/internal/base/backoff"
 )
@@ -43,8 +44,24 @@ func (k *Keeper[M, R]) posted() {
 	k.calls.Go(func() {
 		for batch := k.nextBatch(); batch != nil; batch = k.nextBatch() {
 			k.send(batch)
+			if k.isWorthGathering() {
+				time.Sleep(gatherTime)
+			}
 		}
 	})
+}
+
+// Each batch costs the broker a sync. A consumer that has plenty of loans in hand loses nothing
+// by letting a small one grow for a moment (the row "push" of bench).
+const (
+	smallBatch, plentyOfLoans = 64, 256
+	gatherTime                = 2 * time.Millisecond
+)
+
+func (k *Keeper[M, R]) isWorthGathering() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.open >= plentyOfLoans && k.outbox.size > 0 && k.outbox.size < smallBatch && !k.outbox.hasReleases()
 }
 
 func (k *Keeper[M, R]) nextBatch() *outbox[R] {

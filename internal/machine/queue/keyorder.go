@@ -125,19 +125,22 @@ func pendingPlace(inLine place) place {
 
 func (l lines) find(at place) (*page[place], int) {
 	p := l.page(at)
-	if len(p.items) == 0 {
+	items, n := p.items, len(p.items)
+	if n == 0 {
 		return p, 0
 	}
-	return p, searchFrom(guessInLines(p, at), len(p.items), func(i int) bool { return !p.items[i].before(at) })
-}
-
-// guessInLines goes by the bounds of a page that is not empty, which spares reading its ends.
-func guessInLines(p *page[place], at place) int {
-	low, high := p.low, p.high
-	if low == (place{}) || high == lastPlace {
-		low, high = p.items[0], p.items[len(p.items)-1]
+	if i := int(p.found); i < n && items[i] == at {
+		return p, i
 	}
-	return guess(at, low, high, len(p.items))
+	i := guess(at, items[0], items[n-1], n)
+	for i > 0 && !items[i-1].before(at) {
+		i--
+	}
+	for i < n && items[i].before(at) {
+		i++
+	}
+	p.found = uint8(i)
+	return p, i
 }
 
 // seek returns the first place from at on that is in the same key's line.

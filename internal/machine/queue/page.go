@@ -2,8 +2,8 @@ package queue
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
-	"sort"
 
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/state"
@@ -13,7 +13,7 @@ import (
 // rewriting a page for one item.
 const maxPageItems = 128
 
-// maxGrowingPages is how many pages a list keeps in memory as it grows at its end.
+// maxGrowingPages is how many full pages a list keeps in memory as it grows at its end.
 // Further ones will not be read soon, and saving each at once spares apply the
 // long pause of saving them all together.
 const maxGrowingPages = 1024
@@ -44,12 +44,15 @@ type page[T any] struct {
 	low     place // the lowest place that is known to belong here
 	stored  bool  // the state store has a version of it
 	changed bool
+	found   uint8 // where the last search has ended, since a removal mostly follows one for the same place
 }
 
 // loaded is the pages of one queue that are in memory, sorted.
 type loaded struct {
 	shelves [keyLines][]loadedPage[Run]
 	lines   [shelfCount - keyLines][]loadedPage[place]
+	// last has the index of each list's page that was last found, other than its first.
+	last [shelfCount]uint16
 }
 
 // loadedPage repeats a page's high, so that a search reads no page but the right one.
@@ -75,7 +78,7 @@ func (l paged[T]) page(at place) *page[T] {
 		l.q.store.open(l.q)
 	}
 	pages := l.pages(l.q.loaded, l.id)
-	i := reaching(*pages, at)
+	i := reachingFrom(*pages, at, &l.q.loaded.last[l.id])
 	if i < len(*pages) && !at.before((*pages)[i].page.low) {
 		return (*pages)[i].page
 	}
@@ -89,16 +92,34 @@ func (l paged[T]) page(at place) *page[T] {
 	for i := range found.items {
 		l.q.store.memory += l.footprint(&found.items[i])
 	}
-	if len(found.items) > 0 && l.last(&found.items[0]).before(found.low) {
-		found.low = l.last(&found.items[0])
-	}
 	*pages = slices.Insert(*pages, i, loadedPage[T]{found.high, found})
 	return found
 }
 
 // reaching returns the index of the first page that reaches at.
 func reaching[T any](pages []loadedPage[T], at place) int {
-	return sort.Search(len(pages), func(i int) bool { return !pages[i].high.before(at) })
+	// Nobody can predict the comparisons, so they are added up and not branched on.
+	low := 0
+	for n := len(pages); n > 0; n /= 2 {
+		high := pages[low+n/2].high
+		_, borrow := bits.Sub64(uint64(high.seq), uint64(at.seq), 0)
+		_, before := bits.Sub64(high.rank, at.rank, borrow)
+		low += (n - n/2) & -int(before)
+	}
+	return low
+}
+
+// reachingFrom is reaching, but first tries the front and the page that was found last, where most places are.
+func reachingFrom[T any](pages []loadedPage[T], at place, last *uint16) int {
+	if len(pages) == 0 || !pages[0].high.before(at) {
+		return 0
+	}
+	if i := int(*last); i > 0 && i < len(pages) && !pages[i].high.before(at) && pages[i-1].high.before(at) {
+		return i
+	}
+	i := reaching(pages, at)
+	*last = uint16(i)
+	return i
 }
 
 // storedPage finds the first stored page that reaches at, and its items still
@@ -130,7 +151,7 @@ func (l paged[T]) put(p *page[T], i int, item T) {
 	left := &page[T]{items: slices.Clone(p.items[:keep]), low: p.low, high: l.last(&p.items[keep-1]), changed: true}
 	p.items, p.low = slices.Delete(p.items, 0, keep), left.high.next()
 	pages := l.pages(l.q.loaded, l.id)
-	if keep == maxPageItems && p.high == lastPlace && len(*pages) >= maxGrowingPages {
+	if keep == maxPageItems && p.high == lastPlace && len(*pages) >= maxGrowingPages && l.q.sizes[l.id] >= maxGrowingPages*maxPageItems {
 		l.putAway(left)
 		return
 	}

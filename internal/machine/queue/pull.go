@@ -51,6 +51,7 @@ func (q *Queue) PullOn(terms Terms, now record.Time, epoch Epoch, consumer strin
 		expected := int(min(wanted, q.Available(), stepRuns))
 		grants, q.leases.list = slices.Grow(grants, expected), slices.Grow(q.leases.list, expected)
 	}
+	warmed := 0
 	for expiry := q.store.newStep(); wanted > 0 && !expiry.spent() && q.Available() > 0; {
 		next := q.nextReady()
 		if next == nil {
@@ -73,6 +74,10 @@ func (q *Queue) PullOn(terms Terms, now record.Time, epoch Epoch, consumer strin
 		run := q.shelf(ready).remove(next.first(), int32(max(n, 1)))
 		if run.Tenant != 0 {
 			q.fairness.served[run.Priority] = run.Tenant
+			warmed--
+			if warmed <= 0 && wanted >= WarmBatch {
+				warmed = q.warmTurns(&run)
+			}
 		}
 		run.Attempts++
 		q.note(&run, stateActive, now, consumer)

@@ -54,6 +54,7 @@ func (s shelf) seekInPages(at place) *Run {
 	for {
 		p := s.page(at)
 		if i := searchRuns(p.items, at); i < len(p.items) {
+			p.found = uint8(i)
 			return &p.items[i]
 		}
 		if p.high == lastPlace {
@@ -106,7 +107,10 @@ func (s shelf) cutOut(at place, n int32) Run {
 		s.q.shelveArrivals()
 	}
 	p := s.page(at)
-	i := searchRuns(p.items, at)
+	i := int(p.found)
+	if i >= len(p.items) || p.items[i].first() != at {
+		i = searchRuns(p.items, at)
+	}
 	run := &p.items[i]
 	s.q.sizes[s.id] -= int64(n)
 	s.q.store.work++
@@ -141,5 +145,12 @@ func searchRuns(runs []Run, at place) int {
 	case runs[n-1].last().before(at):
 		return n
 	}
-	return searchFrom(guess(at, runs[0].first(), runs[n-1].first(), n), n, func(i int) bool { return !runs[i].last().before(at) })
+	i := guess(at, runs[0].first(), runs[n-1].first(), n)
+	for i > 0 && !runs[i-1].last().before(at) {
+		i--
+	}
+	for runs[i].last().before(at) {
+		i++
+	}
+	return i
 }

@@ -32,11 +32,18 @@ func benchmarkSingleRuns(b *testing.B, config api.QueueConfig) {
 	var ends [6]record.Offset
 	random := rand.New(rand.NewPCG(1, 1))
 	add := func(count int) {
-		for range count {
-			run := runs[random.IntN(keys)]
-			run.Offset = ends[run.Source.Partition]
-			ends[run.Source.Partition]++
-			f.q.Add(f.now, run, 0)
+		var chunk [WarmBatch]Run
+		for ; count > 0; count -= WarmBatch {
+			next := chunk[:min(count, WarmBatch)]
+			for i := range next {
+				next[i] = runs[random.IntN(keys)]
+				next[i].Offset = ends[next[i].Source.Partition]
+				ends[next[i].Source.Partition]++
+			}
+			f.q.WarmLines(next)
+			for _, run := range next {
+				f.q.Add(f.now, run, 0)
+			}
 		}
 	}
 	add(backlog)

@@ -46,6 +46,7 @@ type Store struct {
 
 	scratch []Run // see arrived
 	leaving handOver
+	warmth  uint64 // keeps the compiler from dropping the reads of warm
 
 	configs map[string]*api.QueueConfig // see share
 

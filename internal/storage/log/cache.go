@@ -19,6 +19,7 @@ type run struct {
 	partition *Partition
 	from, to  record.Offset
 	blocks    []*record.Block
+	ends      []record.Offset // of the blocks, so that a search reads none of them
 	bytes     int64
 	used      atomic.Bool // since eviction last passed it
 	queued    *containers.Element
@@ -46,10 +47,6 @@ func runAfter(p *Partition, o record.Offset) int {
 
 // blockAfter returns the position of the first block that ends after o.
 func blockAfter(blocks []*record.Block, o record.Offset) int {
-	// Blocks of one record each are both the most numerous and the easiest to find.
-	if i := o - blocks[0].Base; i >= 0 && i < record.Offset(len(blocks)) && blocks[i].Base == o {
-		return int(i)
-	}
 	return sort.Search(len(blocks), func(i int) bool { return blocks[i].End() > o })
 }
 
@@ -64,8 +61,12 @@ func (c *blockCache) find(p *Partition, o record.Offset) *record.Block {
 	if !r.used.Load() {
 		r.used.Store(true)
 	}
-	return r.blocks[blockAfter(r.blocks, o)]
+	i, _ = slices.BinarySearch(r.ends, o+1)
+	return r.blocks[i]
 }
+
+// Cached returns the block that answers for an offset, or nil if it would have to be loaded.
+func (p *Partition) Cached(o record.Offset) *record.Block { return p.store.cache.find(p, o) }
 
 // extend adds the newest block of a partition.
 func (c *blockCache) extend(p *Partition, b *record.Block) {
@@ -111,7 +112,7 @@ func (c *blockCache) start(p *Partition, i int, from record.Offset) *run {
 
 func (c *blockCache) grow(r *run, b *record.Block) {
 	size := int64(b.Footprint())
-	r.blocks, r.to = append(r.blocks, b), b.End()
+	r.blocks, r.ends, r.to = append(r.blocks, b), append(r.ends, b.End()), b.End()
 	r.bytes += size
 	c.bytes += size
 }

@@ -146,6 +146,27 @@ func (b *Block) Export(i int, src Source, into *api.Record) {
 	into.Timestamp = timestamp.Time()
 }
 
+// Warm reads a byte of the record at each offset, in the block beside it, and returns a number of no meaning.
+// Scattered records cost mostly cache misses, and in loops as short as these they overlap. It changes offsets.
+func Warm(blocks []*Block, offsets []Offset) (warmth int) {
+	for i, b := range blocks {
+		offsets[i] -= b.Base
+		warmth += len(b.entries)
+	}
+	for i, b := range blocks {
+		if uint64(offsets[i]) < uint64(len(b.entries)) { // it is its index, unless there are gaps
+			warmth += int(b.entries[offsets[i]].flags)
+		}
+	}
+	for i, b := range blocks {
+		if uint64(offsets[i]) < uint64(len(b.entries)) {
+			e, last := &b.entries[offsets[i]], uint32(len(b.records)-1)
+			warmth += int(b.records[e.topic] + b.records[min(e.parts, last)] + b.records[min(e.parts+64, last)])
+		}
+	}
+	return warmth
+}
+
 // Alike counts the records from i on, up to most, that have consecutive offsets
 // and differ in nothing else but key and value. It is at least 1.
 func (b *Block) Alike(i, most int) int {
