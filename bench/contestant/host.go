@@ -95,6 +95,7 @@ func ServeIfHost() {
 	if os.Getenv(hostVariable) == "" {
 		return
 	}
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1) // as "fanlog serve" does
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
 		defer stop()

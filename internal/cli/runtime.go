@@ -25,6 +25,17 @@ func raiseHeapFloor() (lower func()) {
 	return func() { runtime.KeepAlive(floor) }
 }
 
+// addProcessor gives the scheduler one more than there are CPUs, unless the user has set GOMAXPROCS.
+// A goroutine keeps its processor well into a sync, and a busy server is nearly always in one, so a CPU
+// would stand idle (the row "publish-64" of bench). It holds until restore is called.
+func addProcessor() (restore func()) {
+	if os.Getenv("GOMAXPROCS") != "" {
+		return func() {}
+	}
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+	return runtime.SetDefaultGOMAXPROCS
+}
+
 // limitHeap has the collector keep within the memory that is stated, or else that the process has,
 // unless the user has set GOMEMLIMIT. A fifth is left for the program's code and the state's map.
 // It holds until restore is called.
