@@ -65,8 +65,11 @@ func (l *Ledger) Take(t *Tenant, messages int) error {
 		l.take(t, messages)
 		return nil
 	}
+	// Publishers that were turned away together come back one by one, and not as a burst that others would feel.
+	const spread = 8
+	a := l.account(slowest.Key)
+	wait += min(slack, a.burst()) * time.Duration(spread-a.Throttled%spread) / spread
 	l.throttle(slowest)
-	wait += min(slack, l.account(slowest.Key).burst())
 	wait = wait.Truncate(time.Millisecond) + time.Millisecond
 	refusal := api.ErrRateLimited.Withf("%v is publishing faster than its quota of %s: try again in %v", slowest.Key, slowest.PublishRate, wait)
 	refusal.RetryAfter = wait
