@@ -35,7 +35,7 @@ type Contestant struct {
 // All lists the contestants.
 var All = []*Contestant{
 	Fanlog, FanlogWithRules, FanlogByKafka, FanlogByAMQP, JetStream, JetStreamFsync, NATS, Redis, RedisFsync,
-	RabbitClassic, RabbitQuorum, Asynq, AsynqServers,
+	RabbitClassic, RabbitQuorum, LeanFanlogByAMQP, LeanRabbitClassic, LeanRabbitQuorum, Asynq, AsynqServers,
 	FanlogMQTT, NATSMQTT, Mosquitto, FanlogCluster, JetStreamCluster, FanlogIndex, NATSSublist, FanlogWork, Channels, Ants,
 }
 

@@ -42,7 +42,9 @@ type answer struct {
 }
 
 // CanBeHosted reports whether the contestant is fanlog with default settings.
-func (c *Contestant) CanBeHosted() bool { return c == Fanlog || c == FanlogMQTT || c == FanlogByAMQP }
+func (c *Contestant) CanBeHosted() bool {
+	return c == Fanlog || c == FanlogMQTT || c == FanlogByAMQP || c == LeanFanlogByAMQP
+}
 
 // StartHosted starts fanlog in a [Host]. The program must call [ServeIfHost].
 func (c *Contestant) StartHosted(ctx context.Context, disk Disk) (*Server, error) {
@@ -105,7 +107,7 @@ func ServeIfHost() {
 	switch os.Getenv(hostVariable) {
 	case FanlogMQTT.Name:
 		config.RESP, config.MQTT = config.MQTT, config.RESP
-	case FanlogByAMQP.Name:
+	case FanlogByAMQP.Name, LeanFanlogByAMQP.Name:
 		config.RESP, config.AMQP = config.AMQP, config.RESP
 	}
 	if err := server.Run(ctx, config); err != nil {

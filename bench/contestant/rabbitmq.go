@@ -17,15 +17,20 @@ var (
 			"confirms awaited after each batch, a prefetch of 2,000 and one multiple ack for each batch, which nothing answers. " +
 			"The topic is the routing key, and the key goes in front of the value.",
 		locate: findRabbit,
-		driver: rabbitDriver{amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum}},
+		driver: rabbitDriver{queueArguments: quorumQueues},
 	}
 	RabbitClassic = &Contestant{
 		Name:       "rabbitmq-classic",
 		Durability: "written or consumed, then ack",
 		Method:     "As rabbitmq-quorum, with durable classic queues of version 2.",
 		locate:     findRabbit,
-		driver:     rabbitDriver{amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, amqp.QueueVersionArg: 2}},
+		driver:     rabbitDriver{queueArguments: classicQueues},
 	}
+)
+
+var (
+	quorumQueues  = amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum}
+	classicQueues = amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, amqp.QueueVersionArg: 2}
 )
 
 const (
@@ -35,9 +40,12 @@ const (
 	rabbitPrefetch = 2000
 )
 
-type rabbitDriver struct{ queueArguments amqp.Table }
+type rabbitDriver struct {
+	queueArguments amqp.Table
+	lean           bool // see leanAMQPConn
+}
 
-func (d rabbitDriver) dial(_ context.Context, address string) (Conn, error) {
+func (d rabbitDriver) dial(ctx context.Context, address string) (Conn, error) {
 	conn, err := amqp.DialConfig("amqp://"+address, amqp.Config{Heartbeat: Patience, Dial: amqp.DefaultDial(Patience)})
 	if err != nil {
 		return nil, err
@@ -49,7 +57,11 @@ func (d rabbitDriver) dial(_ context.Context, address string) (Conn, error) {
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return &rabbitConn{rabbitDriver: d, conn: conn, channel: channel}, nil
+	c := &rabbitConn{rabbitDriver: d, conn: conn, channel: channel}
+	if d.lean {
+		return dialLean(ctx, address, c)
+	}
+	return c, nil
 }
 
 type rabbitConn struct {
