@@ -45,7 +45,6 @@ func (c *conn) proposePublishes() {
 		return c.session.Publish(ctx, c.guard.Name(), p.messages[i:i+1], broker.RequestID{})
 	})
 	c.note(v.outcomes.Decided)
-	c.in.published = [2]*broker.Pending{c.in.published[1], v.outcomes.Decided}
 	if ch.confirms {
 		v.first, ch.published = ch.published+1, ch.published+uint64(v.count)
 	} else {

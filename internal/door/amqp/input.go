@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/internal/base/budget"
-	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/outbox"
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
@@ -28,8 +27,6 @@ type input struct {
 	// filled reports that the last read left no room, and calm counts those since one needed the room.
 	filled bool
 	calm   int
-	// published are the last two proposals of publishes, the older first.
-	published [2]*broker.Pending
 	// deadline is that of the handshake, and zero after it.
 	deadline time.Time
 }
@@ -51,23 +48,10 @@ func (c *conn) nextFrame() (frame, error) {
 			return f, err
 		}
 		c.propose()
-		c.unlocked(func() {
-			c.letInputGather()
-			err = c.fill(size)
-		})
+		c.unlocked(func() { err = c.fill(size) })
 		if err != nil {
 			return f, err
 		}
-	}
-}
-
-// letInputGather holds off reading a trickle of publishes while two reads of them wait for the disk.
-// Most clients write each message by itself, and those that come meanwhile could not be stored any
-// sooner. Read together, they share one proposal (the rows "amqp-…" of bench).
-func (c *conn) letInputGather() {
-	if in := &c.in; in.published[0] != nil && !in.filled {
-		_, _ = in.published[0].Wait(c.ctx) // its verdict reports the outcome
-		in.published[0] = nil
 	}
 }
 
