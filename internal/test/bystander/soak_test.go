@@ -120,7 +120,6 @@ func TestSoakOfFloodsStaysWithinItsMemoryAndLosesNothing(t *testing.T) {
 	repeat(1, func() { h.consume(time.Second) })
 	clients.Wait()
 	b.stop()
-	p.reconnect()
 	s.awaitIdleBudget()
 	m := s.metrics()
 	t.Logf("%d greedy calls were served and %d refused; %d holders were evicted; at most %d MiB were charged; the bystander's worst wait was %v",

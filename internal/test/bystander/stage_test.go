@@ -125,6 +125,9 @@ func (s *stage) metrics() map[string]int64 {
 // awaitIdleBudget fails unless clients' memory is given back.
 func (s *stage) awaitIdleBudget() {
 	s.t.Helper()
+	if p, isProgram := s.host.(*program); isProgram {
+		p.reconnect()
+	}
 	for deadline := time.Now().Add(time.Minute); s.metrics()["buffered_bytes"] > 0; time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			s.t.Fatalf("%d bytes are still charged after the clients have left", s.metrics()["buffered_bytes"])
