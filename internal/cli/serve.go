@@ -99,7 +99,7 @@ new or the broker has no admin.`,
 					jsonform.Duration(config.Sync).String() + "; --sync always loses none")
 			}
 			defer raiseHeapFloor()()
-	defer addProcessor()()
+			defer addProcessor()()
 			defer limitHeap(config.Limits.MemoryBytes)()
 			running, err := s.start(cmd.Context(), cmd.Flags(), config)
 			switch {
