@@ -198,7 +198,9 @@ func TestExpiryEndsOpenConnectionsUnlessTheyAreRenewed(t *testing.T) {
 	if _, body := requestWith(t, s, brief, "GET", "/subscribe?filter=none"); !strings.HasSuffix(body, ": closed\n\n") {
 		t.Errorf("the stream ends with %q", body)
 	}
-	<-closed
+	if err := <-closed; err == nil {
+		t.Error("the connection has ended without a reason")
+	}
 	for n := 0; n < 2; {
 		got, err := wills.Pull(ctx, api.PullOptions{Wait: time.Minute})
 		succeed(t, err)
