@@ -37,7 +37,7 @@ func pullAndComplete(ctx context.Context, q api.Queue, limit int, buffer *api.Pu
 func perMessage(n int, prepare, call func()) (allocations, bytes float64) {
 	allocations, bytes = math.Inf(1), math.Inf(1)
 	var before, after runtime.MemStats
-	for range 20 { // the least, since pools must fill and checkpoints come between
+	for range 80 { // the least, since pools must fill, the race detector empties them at random, and checkpoints come between
 		prepare()
 		runtime.ReadMemStats(&before)
 		call()
