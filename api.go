@@ -458,6 +458,16 @@ type (
 	ClusterStatus = api.ClusterStatus
 	// ClusterMember is one node of a cluster.
 	ClusterMember = api.ClusterMember
+	// Placement says where a namespace is kept.
+	Placement = api.Placement
+	// NamespaceInfo describes a namespace.
+	NamespaceInfo = api.NamespaceInfo
+	// ShardStatus describes one shard.
+	ShardStatus = api.ShardStatus
+	// ShardMove is a replica on its way from one node to another.
+	ShardMove = api.ShardMove
+	// RebalanceOptions says how to rebalance.
+	RebalanceOptions = api.RebalanceOptions
 	// NodeRole is a node's part in its cluster.
 	NodeRole = api.NodeRole
 )

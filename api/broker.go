@@ -113,6 +113,11 @@ type Broker interface {
 	Namespace(name string) Broker
 	// Namespaces names all of the broker's namespaces, sorted.
 	Namespaces(ctx context.Context) ([]string, error)
+	// CreateNamespace makes one, or fails with [ErrExists]. Only so does it get a shard of its own.
+	// The default namespace can be given one while it is empty.
+	CreateNamespace(ctx context.Context, name string, where Placement) error
+	// NamespaceInfo tells where a namespace is kept, or fails with [ErrNotFound].
+	NamespaceInfo(ctx context.Context, name string) (NamespaceInfo, error)
 	// DeleteNamespace removes a namespace and all that is in it. A large one is
 	// emptied in steps, so after an error a part of it may be gone.
 	DeleteNamespace(ctx context.Context, name string) error

@@ -40,6 +40,8 @@ type NamespaceDefinition struct {
 
 // NamespaceConfig holds a namespace's settings.
 type NamespaceConfig struct {
+	// Placement counts at creation. Only its Replicas can be changed later.
+	Placement
 	Quotas Quotas
 	// Schemas has the settings of the subjects that have none of their own.
 	Schemas SchemaConfig

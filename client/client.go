@@ -105,6 +105,14 @@ func (r remote) Namespaces(ctx context.Context) ([]string, error) {
 	return fetch(ctx, r, admin.AllNamespaces.RESP(none))
 }
 
+func (r remote) CreateNamespace(ctx context.Context, name string, where api.Placement) error {
+	return r.run(ctx, admin.CreateNamespace.RESP(where, name))
+}
+
+func (r remote) NamespaceInfo(ctx context.Context, name string) (api.NamespaceInfo, error) {
+	return fetch(ctx, r, admin.ShowNamespace.RESP(none, name))
+}
+
 func (r remote) DeleteNamespace(ctx context.Context, name string) error {
 	return r.run(ctx, admin.DeleteNamespace.RESP(none, name))
 }
@@ -127,24 +135,4 @@ func (r remote) RankGroups(ctx context.Context, options api.GroupRankOptions) (a
 
 func (r remote) Why(ctx context.Context, query api.WhyQuery) (api.Explanation, error) {
 	return fetch(ctx, r, admin.Why.RESP(query))
-}
-
-type cluster struct{ remote }
-
-func (r remote) Cluster() api.Cluster { return cluster{r} }
-
-func (c cluster) Status(ctx context.Context) (api.ClusterStatus, error) {
-	return fetch(ctx, c.remote, admin.ShowCluster.RESP(none))
-}
-
-func (c cluster) Add(ctx context.Context, node, address string) error {
-	return c.run(ctx, admin.AddNode.RESP(address, node))
-}
-
-func (c cluster) Remove(ctx context.Context, node string) error {
-	return c.run(ctx, admin.RemoveNode.RESP(none, node))
-}
-
-func (c cluster) TransferLeader(ctx context.Context, node string) error {
-	return c.run(ctx, admin.TransferLeader.RESP(node))
 }

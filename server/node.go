@@ -137,18 +137,12 @@ func (n *node) lead(b *broker.Broker) error {
 	if err := n.declareAsLeader(b); err != nil {
 		return err
 	}
-	s := newService(b, n.config, b.Done(), n.Ready, n.kafkaNodes)
+	s := newService(b, n.config, surroundings{draining: b.Done(), ready: n.Ready, kafkaNodes: n.kafkaNodes})
 	n.service.Store(s)
 	n.services.Go(func() {
 		<-b.Done()
 		n.service.CompareAndSwap(s, nil)
-		draining, cancel := context.WithTimeout(context.Background(), drainTimeout)
-		defer cancel()
-		var doors sync.WaitGroup
-		for _, loop := range s.loops {
-			doors.Go(func() { _ = loop.Shutdown(draining) }) // it cuts off those who are late
-		}
-		doors.Wait()
+		s.shutDown()
 	})
 	return nil
 }

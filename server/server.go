@@ -31,7 +31,8 @@ const drainTimeout = 5 * time.Second
 
 // Server is a running broker with its doors.
 type Server struct {
-	// There is either a broker or a node.
+	// There is either a broker with its doors, or a node.
+	alone                         *alone
 	broker                        *broker.Broker
 	node                          *node
 	http, resp, mqtt, kafka, amqp *door
@@ -87,10 +88,10 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 			d.server = s.node.front(d.name)
 		}
 	} else {
-		doors := newService(s.broker, config, running.Done(), s.broker.Shard().Ready, nil)
-		s.http.server = newHTTPServer(doors.http, s.logger)
+		s.alone = newAlone(running, s.broker, config)
+		s.http.server = newHTTPServer(s.alone, s.logger)
 		for _, d := range s.doors()[1:] {
-			d.server = doors.loops[d.name]
+			d.server = s.alone.root.loops[d.name]
 		}
 	}
 	s.logReady(config)
@@ -214,6 +215,7 @@ func (s *Server) run(caller, running context.Context) {
 		doors.Wait()
 	} else {
 		doors.Wait()
+		s.alone.wait()
 		fault, closing = s.broker.Err(), s.broker.Close()
 	}
 	if cause := context.Cause(running); fault == nil && !errors.Is(cause, context.Canceled) {

@@ -2,19 +2,24 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"net"
 	"net/http"
 	"net/netip"
 	"strconv"
 	"strings"
+	"sync"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/accept"
 	"github.com/fanlog/fanlog/internal/door/amqp"
+	"github.com/fanlog/fanlog/internal/door/handover"
 	"github.com/fanlog/fanlog/internal/door/httpapi"
 	"github.com/fanlog/fanlog/internal/door/kafka"
 	"github.com/fanlog/fanlog/internal/door/mqtt"
 	"github.com/fanlog/fanlog/internal/door/resp"
+	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // service is the doors of one broker, apart from any listener.
@@ -24,21 +29,58 @@ type service struct {
 	loops  map[string]*accept.Loop // of the other doors, by name
 }
 
-// newService is told when long polls should end and, in a cluster, what else /readyz should ask
-// and which nodes Kafka's clients can use.
-func newService(b *broker.Broker, config Config, draining <-chan struct{}, ready func() error, nodes func() []kafka.Node) *service {
+// surroundings are what a service is told of the rest of the server.
+type surroundings struct {
+	// draining is closed when long polls should end.
+	draining <-chan struct{}
+	// ready is what /readyz should ask.
+	ready  func() error
+	router handover.Router
+	// kafkaNodes, in a cluster, lists those that Kafka's clients can use.
+	kafkaNodes func() []kafka.Node
+}
+
+var errStopping = api.ErrUnavailable.Withf("the server is stopping: try again once it is back")
+
+func newService(b *broker.Broker, config Config, in surroundings) *service {
 	advertise, _ := kafka.ParseAddress(config.KafkaAdvertise) // check has refused a bad one
-	mqttDoor := mqtt.New(b, mqtt.Options{MaxKeepAlive: config.MQTTMaxKeepAlive, Logger: config.Logger})
-	options := httpOptions(b, config, draining, ready)
+	mqttDoor := mqtt.New(b, mqtt.Options{MaxKeepAlive: config.MQTTMaxKeepAlive, Router: in.router, Logger: config.Logger})
+	options := httpOptions(b, config, in.draining, in.ready)
 	if config.MQTTListener != nil || !strings.EqualFold(config.MQTT, Off) {
 		options.MQTT = mqttDoor
 	}
 	return &service{broker: b, http: httpapi.New(b, options), loops: map[string]*accept.Loop{
-		"resp":  resp.New(b, resp.Options{Logger: config.Logger}).Loop,
-		"mqtt":  mqttDoor.Loop,
-		"amqp":  amqp.New(b, amqp.Options{Logger: config.Logger}).Loop,
-		"kafka": kafka.New(b, kafka.Options{Advertise: advertise, Node: config.Node, Nodes: nodes, NoAutoCreate: !kafkaAutoCreates[config.KafkaAutoCreate], Logger: config.Logger}).Loop,
+		"resp": resp.New(b, resp.Options{Router: in.router, Logger: config.Logger}).Loop,
+		"mqtt": mqttDoor.Loop,
+		"amqp": amqp.New(b, amqp.Options{Router: in.router, Logger: config.Logger}).Loop,
+		"kafka": kafka.New(b, kafka.Options{
+			Advertise: advertise, Node: config.Node, Nodes: in.kafkaNodes, NoAutoCreate: !kafkaAutoCreates[config.KafkaAutoCreate],
+			Router: in.router, Logger: config.Logger,
+		}).Loop,
 	}}
+}
+
+// taker returns what serves a client that another door of this process hands over.
+func (s *service) taker(door string, origin access.Origin) func(net.Conn) {
+	return func(socket net.Conn) { s.loops[door].Take(access.PassedOn(socket, origin)) }
+}
+
+// piped returns a connection whose other end is served so.
+func piped(serve func(net.Conn)) net.Conn {
+	near, far := handover.Pipe()
+	go serve(far) // which its door's shutdown waits for
+	return near
+}
+
+// shutDown lets its connections finish, and cuts off those that are late.
+func (s *service) shutDown() {
+	draining, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	defer cancel()
+	var doors sync.WaitGroup
+	for _, loop := range s.loops {
+		doors.Go(func() { _ = loop.Shutdown(draining) })
+	}
+	doors.Wait()
 }
 
 func httpOptions(b *broker.Broker, config Config, draining <-chan struct{}, ready func() error) httpapi.Options {

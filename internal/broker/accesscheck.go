@@ -15,7 +15,19 @@ import (
 
 const maxAccessChecks = 100
 
+// callCheckAccess runs where the namespace's queues and groups are.
+var callCheckAccess = declareCall("check access", func(ctx context.Context, g Guard, query api.AccessQuery) (api.AccessReport, error) {
+	return accountsHandle{b: g.n.b, who: g.who}.checkAccess(ctx, query)
+})
+
 func (h accountsHandle) CheckAccess(ctx context.Context, query api.AccessQuery) (api.AccessReport, error) {
+	if err := h.who.Err(); err != nil {
+		return api.AccessReport{}, err
+	}
+	return callCheckAccess.at(ctx, h.b.Guard(h.who, query.Namespace), query)
+}
+
+func (h accountsHandle) checkAccess(ctx context.Context, query api.AccessQuery) (api.AccessReport, error) {
 	rights, err := h.rightsToCheck(ctx, query)
 	if err != nil {
 		return api.AccessReport{}, err

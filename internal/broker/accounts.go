@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/cause"
@@ -36,7 +35,7 @@ func (h accountsHandle) lookup(ctx context.Context, read func(*accounts.Table) e
 	if err := h.admit(); err != nil {
 		return err
 	}
-	return h.b.shard.Lookup(ctx, func(c machine.Catalog) error { return read(c.Accounts()) })
+	return h.b.controlShard().Lookup(ctx, func(c machine.Catalog) error { return read(c.Accounts()) })
 }
 
 // fromAccounts is lookup for a read that returns a value.
@@ -50,7 +49,7 @@ func fromAccounts[T any](ctx context.Context, h accountsHandle, read func(*accou
 
 // change applies an operation, and then sees it take effect on what is open.
 func (h accountsHandle) change(ctx context.Context, op machine.Op) error {
-	if err := h.admit(); err != nil {
+	if err := cmp.Or(h.admit(), h.b.checkRoot()); err != nil {
 		return err
 	}
 	if err := h.b.shard.Do(ctx, op); err != nil {
@@ -60,7 +59,21 @@ func (h accountsHandle) change(ctx context.Context, op machine.Op) error {
 	if err := h.b.shard.NoteUsers(); err != nil {
 		return cause.OutcomeUnknown(err) // any other error would say that nothing has changed
 	}
+	missed := h.b.host.Spread(ctx)
+	if len(missed) > 0 {
+		h.b.options.Logger.Warn("a change of the accounts has not reached some nodes, which get it when they are back", "nodes", missed)
+	}
+	if tell, ok := ctx.Value(missedNodesKey{}).(func([]string)); ok && len(missed) > 0 {
+		tell(missed)
+	}
 	return nil
+}
+
+type missedNodesKey struct{}
+
+// TellMissedNodes returns a context whose changes of accounts name the nodes that they could not reach.
+func TellMissedNodes(ctx context.Context, tell func(nodes []string)) context.Context {
+	return context.WithValue(ctx, missedNodesKey{}, tell)
 }
 
 func (h accountsHandle) WhoAmI(ctx context.Context) (api.User, error) {
@@ -68,25 +81,6 @@ func (h accountsHandle) WhoAmI(ctx context.Context) (api.User, error) {
 		return api.User{}, err
 	}
 	return h.who.Describe()
-}
-
-func (h accountsHandle) Connections(ctx context.Context, page api.Page) ([]api.Connection, error) {
-	if err := cmp.Or(h.b.shard.Leads(ctx), h.admit()); err != nil {
-		return nil, err
-	}
-	return h.b.auth.Connections(page)
-}
-
-func (h accountsHandle) CloseConnection(ctx context.Context, id string) error {
-	if err := cmp.Or(h.b.shard.Leads(ctx), h.admit()); err != nil {
-		return err
-	}
-	closed, err := h.b.auth.CloseConnection(id)
-	if err != nil {
-		return err
-	}
-	detail := fmt.Sprintf("%s from %s, user %q", closed.Door, closed.Remote, closed.User)
-	return h.b.shard.Record(h.audit(context.WithoutCancel(ctx), "connection.close", id, detail)) // it may have been the caller's own
 }
 
 func (h accountsHandle) Role(ctx context.Context, name string) (api.Role, error) {

@@ -59,9 +59,17 @@ func (b *Broker) audits() bool { return b.options.Audit != nil && b.shard.Format
 func (b *Broker) withEvent(ctx context.Context, e api.AuditEvent) context.Context {
 	e.Time, e.Detail = b.Now().UTC(), clip(e.Detail, maxDetailBytes)
 	value, _ := json.Marshal(jsonform.AuditEvent(e)) // text, a number and the present cannot fail
+	return b.withEncodedEvent(ctx, api.AuditTopic+"/"+strings.ReplaceAll(e.Action, ".", "/"), value)
+}
+
+func (b *Broker) withEncodedEvent(ctx context.Context, topic string, value []byte) context.Context {
 	return shard.WithAudit(ctx, &shard.Audit{
-		Event: machine.AuditEvent{Topic: api.AuditTopic + "/" + strings.ReplaceAll(e.Action, ".", "/"), Value: value, Trail: b.options.trail},
+		Event: machine.AuditEvent{Topic: topic, Value: value, Trail: b.options.trail},
 		Announce: func(p *machine.Published) {
+			select {
+			case b.trail.wake <- struct{}{}:
+			default:
+			}
 			if rest := b.announce(api.SystemNamespace, p); rest != nil {
 				rest(func() {})
 			}

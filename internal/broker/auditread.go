@@ -45,10 +45,10 @@ func (h accountsHandle) Audit(ctx context.Context, o api.AuditOptions) (page api
 			if err := json.Unmarshal(r.Value, &e); err != nil {
 				return page, api.ErrDamaged.Withf(`the event at offset %d of the audit trail is unreadable (%v): run "fanlog check"`, r.Offset, err)
 			}
-			if e.Time.Before(o.Since) {
+			if r.Timestamp.Before(o.Since) { // which is when it arrived, perhaps from another shard
 				return page, nil
 			}
-			if (o.User != "" && e.User != o.User) || (o.Action != "" && !strings.HasPrefix(e.Action+".", o.Action+".")) {
+			if e.Time.Before(o.Since) || (o.User != "" && e.User != o.User) || (o.Action != "" && !strings.HasPrefix(e.Action+".", o.Action+".")) {
 				continue
 			}
 			if err := budget.From(ctx).Need(ctx, 3*len(r.Value)); err != nil { // as an event, as its shape, and encoded

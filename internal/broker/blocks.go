@@ -51,18 +51,18 @@ func (d *preparedPublish) parts() ([]machine.Part, error) {
 // batches sorts the messages into blocks, and returns for each message the place of the next in
 // its block. That is nil if all go in one.
 func (d *preparedPublish) batches() (batches []partitionBatch, next []int32) {
-	var to placement
-	if d.placements != nil {
-		to = d.placements[0]
+	var to destination
+	if d.destinations != nil {
+		to = d.destinations[0]
 	}
-	if len(d.messages) == 1 || (d.placements == nil && d.bytes <= maxBlockBytes) {
+	if len(d.messages) == 1 || (d.destinations == nil && d.bytes <= maxBlockBytes) {
 		return []partitionBatch{{to.source, to.compression(), d.bytes, 0, int32(len(d.messages) - 1)}}, nil
 	}
 	next = make([]int32, len(d.messages))
 	var open record.SourceMap[int] // each partition's last batch
 	for place := range int32(len(d.messages)) {
-		if d.placements != nil {
-			to = d.placements[place]
+		if d.destinations != nil {
+			to = d.destinations[place]
 		}
 		bytes := storedSize(&d.messages[place])
 		if i, known := open.Get(to.source); known && (d.whole || batches[i].bytes+bytes <= maxBlockBytes) {
@@ -102,10 +102,10 @@ func (d *preparedPublish) record(place int, r *record.Record) {
 	if r.Topic == "" {
 		r.Topic = directPrefix + m.Queue
 	}
-	if r.Key == nil && d.placements != nil {
-		r.Key = d.placements[place].key(m)
+	if r.Key == nil && d.destinations != nil {
+		r.Key = d.destinations[place].key(m)
 	}
-	if r.Timestamp != 0 && d.placements != nil && !d.admitted && d.placements[place].replacesTimestamps() {
+	if r.Timestamp != 0 && d.destinations != nil && !d.admitted && d.destinations[place].replacesTimestamps() {
 		r.Timestamp = 0
 	}
 }

@@ -7,6 +7,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -19,10 +20,11 @@ import (
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-// Broker is a running broker. It is safe for concurrent use.
+// Broker is the API in front of one shard. It is safe for concurrent use.
 type Broker struct {
 	options   Options
 	shard     *shard.Shard
+	host      Host
 	auth      *auth.Authority
 	inspector *inspect.Inspector
 
@@ -31,34 +33,53 @@ type Broker struct {
 	resends  resends
 	bindings consumerBindings
 	refusals refusals
+	trail    trailSender
 	planning chan struct{} // holds a token from the making of a plan to its end
 	warned   atomic.Int64  // the minute of the last warning of a refusal
 }
 
-// Open starts a broker, recovering what its data folder holds.
+// Open starts a broker, recovering what its data folder holds. Without a host it runs alone, and opens its other shards too.
 func Open(options Options) (*Broker, error) {
-	if err := options.resolve(); err != nil {
+	if err := options.Share(); err != nil {
 		return nil, err
 	}
 	s, err := shard.Open(options.Shard())
 	if err != nil {
 		return nil, err
 	}
+	var alone *aloneHost
+	if options.Host == nil {
+		alone = new(aloneHost)
+		options.Host, options.Cluster = alone, cmp.Or[api.Cluster](options.Cluster, alone)
+	}
 	b := newBroker(options, s)
+	if alone != nil {
+		alone.root = b
+	}
 	if err := s.Serve(); err != nil {
 		return nil, err
+	}
+	b.beginServing()
+	if alone != nil {
+		if err := alone.start(); err != nil {
+			return nil, errors.Join(err, b.Close())
+		}
 	}
 	return b, nil
 }
 
-func newBroker(options Options, s *shard.Shard) *Broker {
-	b := &Broker{options: options, shard: s, planning: make(chan struct{}, 1)}
-	b.live.Pool = budget.NewPool(options.Limits.BufferedBytes)
-	b.refusals.record = b.recordRefusal
-	b.auth = auth.New(options.Auth, s, b.Now, options.Logger, b.refusals.note)
-	if options.Issuer != nil {
-		b.auth.TrustIssuer(options.Issuer)
+// beginServing starts what only a broker does that can commit.
+func (b *Broker) beginServing() {
+	if !b.isRoot() && b.options.Audit != nil {
+		b.shard.Go(b.passOnEvents)
 	}
+}
+
+func newBroker(options Options, s *shard.Shard) *Broker {
+	b := &Broker{options: options, shard: s, host: options.Host, planning: make(chan struct{}, 1)}
+	b.live.Pool, b.trail.wake = options.buffers, make(chan struct{}, 1)
+	b.refusals.record = b.recordRefusal
+	b.auth = b.findAuthority()
 	b.inspector = inspect.New(s, &b.live, b.auth.CountConnections, options.Limits)
 	s.PublishWillsBy(b.PublishWills)
 	s.RunErrandsBy(b)
@@ -68,6 +89,22 @@ func newBroker(options Options, s *shard.Shard) *Broker {
 		s.Go(b.inspector.KeepHistory)
 	}
 	return b
+}
+
+// findAuthority returns that of the broker which has the accounts.
+func (b *Broker) findAuthority() *auth.Authority {
+	o := &b.options
+	if o.part.control != nil {
+		return o.part.control.auth
+	}
+	a := auth.New(o.Auth, b.shard, b.Now, o.Logger, b.refusals.note)
+	if o.Issuer != nil {
+		a.TrustIssuer(o.Issuer)
+	}
+	if b.isControlCopy() {
+		a.PrefixConnections(o.part.node + ":")
+	}
+	return a
 }
 
 // watchShard reviews the changes of accounts whose callers are not here to wait for it, and
@@ -98,10 +135,21 @@ func (b *Broker) ConfirmRefusal(err error) error { return b.shard.ConfirmRefusal
 
 // Login is [auth.Authority.Login], by accounts that are up to date.
 func (b *Broker) Login(ctx context.Context, c auth.Credentials) (*auth.Identity, error) {
-	if err := cmp.Or(b.shard.Running(ctx), b.shard.Leads(ctx)); err != nil {
+	if err := b.CheckAccounts(ctx); err != nil {
 		return nil, err
 	}
 	return b.auth.Login(ctx, c)
+}
+
+// CheckAccounts tells why the broker's may be out of date, so that it takes no login.
+func (b *Broker) CheckAccounts(ctx context.Context) error {
+	switch own := &b.options.part; {
+	case own.control != nil:
+		return own.control.CheckAccounts(ctx)
+	case b.isControlCopy() && !b.auth.Anonymous().IsUnchecked():
+		return cmp.Or(b.shard.Running(ctx), own.takesLogins())
+	}
+	return cmp.Or(b.shard.Running(ctx), b.shard.Leads(ctx))
 }
 
 // Metrics is [inspect.Inspector.Metrics], with the quotas.
@@ -139,12 +187,25 @@ func (b *Broker) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second) // a cluster may have no majority
 	defer cancel()
 	b.refusals.flush(ctx, false)
-	return b.shard.Close()
+	var err error
+	if alone, ok := b.host.(*aloneHost); ok && b.isRoot() {
+		err = alone.close()
+	}
+	return errors.Join(err, b.shard.Close())
+}
+
+// CloseDeleted is Close for a shard whose namespace is gone, so that nothing of it needs saving.
+func (b *Broker) CloseDeleted() {
+	b.live.End(b.options.part.namespace, b.Placement().Unserved(b.ID()))
+	b.shard.Resign()
+	_ = b.Close()
 }
 
 // Namespace returns one of the broker's namespaces as its owner uses it, with no limit on
 // access. Closing it does nothing.
-func (b *Broker) Namespace(name string) api.Broker { return b.Guard(b.auth.Owner(), name) }
+func (b *Broker) Namespace(name string) api.Broker {
+	return routed{guard: b.Guard(b.auth.Owner(), name)}
+}
 
 func (b *Broker) namespace(name string) namespace {
 	return namespace{b: b, name: cmp.Or(name, api.DefaultNamespace)}

@@ -1,19 +1,21 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"math"
+	"strconv"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 )
 
-var errAlone = api.ErrInvalid.Withf(`this broker runs alone: to form a cluster, start each node with "fanlog serve --node ID --raft ADDRESS --peers ID=ADDRESS,..."`)
-
 // clusterHandle is the API's handle on the cluster, for one caller. It needs nothing of the
 // machine, so it works on a follower, and while a transfer closes the broker.
 type clusterHandle struct {
-	nodes api.Cluster // nil if the broker runs alone
+	nodes api.Cluster
 	who   *auth.Identity
 	b     *Broker
 }
@@ -22,7 +24,7 @@ type clusterHandle struct {
 func (g Guard) Cluster() api.Cluster { return clusterHandle{g.n.b.options.Cluster, g.who, g.n.b} }
 
 func (h clusterHandle) Status(ctx context.Context) (api.ClusterStatus, error) {
-	if err := h.who.Monitor("see the cluster"); err != nil || h.nodes == nil {
+	if err := h.who.Monitor("see the cluster"); err != nil {
 		return api.ClusterStatus{}, err
 	}
 	return h.nodes.Status(ctx)
@@ -40,13 +42,56 @@ func (h clusterHandle) TransferLeader(ctx context.Context, node string) error {
 	return h.change(ctx, api.AuditEvent{Action: "cluster.transfer", Name: node}, func() error { return h.nodes.TransferLeader(ctx, node) })
 }
 
-// change records its event first, since it is no operation and may end this node's lead. It goes on
-// without a record, since it may be the cure for a cluster that cannot write.
-func (h clusterHandle) change(ctx context.Context, e api.AuditEvent, change func() error) error {
-	if err := h.who.Administer("change the cluster"); err != nil {
+func (h clusterHandle) Drain(ctx context.Context, node string) error {
+	if err := h.admit(); err != nil {
 		return err
 	}
-	if h.nodes == nil {
+	return h.nodes.Drain(h.audit(ctx, "cluster.drain", node, ""), node)
+}
+
+func (h clusterHandle) MoveShard(ctx context.Context, shard int, from, to string) error {
+	if err := cmp.Or(h.admit(), checkShardID(shard)); err != nil {
+		return err
+	}
+	return h.nodes.MoveShard(h.audit(ctx, "shard.move", strconv.Itoa(shard), fmt.Sprintf("from %.64q to %.64q", from, to)), shard, from, to)
+}
+
+func (h clusterHandle) SetReplicas(ctx context.Context, shard, replicas int) error {
+	if err := cmp.Or(h.admit(), checkShardID(shard), checkReplicas(replicas)); err != nil {
+		return err
+	}
+	return h.nodes.SetReplicas(h.audit(ctx, "shard.set", strconv.Itoa(shard), fmt.Sprint("replicas=", replicas)), shard, replicas)
+}
+
+func (h clusterHandle) Rebalance(ctx context.Context, options api.RebalanceOptions) ([]api.ShardMove, error) {
+	if err := h.admit(); err != nil {
+		return nil, err
+	}
+	return h.nodes.Rebalance(h.audit(ctx, "cluster.rebalance", "", ""), options)
+}
+
+func checkShardID(shard int) error {
+	if shard < 0 || int64(shard) > math.MaxUint32 {
+		return errNoShard(shard)
+	}
+	return nil
+}
+
+func (h clusterHandle) admit() error {
+	return cmp.Or(h.who.Administer("change the cluster"), h.b.checkRoot())
+}
+
+func (h clusterHandle) audit(ctx context.Context, action, name, detail string) context.Context {
+	return h.b.audit(ctx, h.who, api.AuditEvent{Action: action, Name: clip(name, h.b.options.Limits.NameBytes), Detail: detail})
+}
+
+// change is for what may change Raft's members or leader. It records its event first, since it is no operation and may end this node's lead. It goes on
+// without a record, since it may be the cure for a cluster that cannot write.
+func (h clusterHandle) change(ctx context.Context, e api.AuditEvent, change func() error) error {
+	if err := h.admit(); err != nil {
+		return err
+	}
+	if _, alone := h.nodes.(*aloneHost); alone {
 		return errAlone
 	}
 	e.Name = clip(e.Name, h.b.options.Limits.NameBytes)

@@ -42,16 +42,18 @@ func (d declarationsGuard) Apply(ctx context.Context, definitions api.Definition
 
 func (d declarationsGuard) Export(ctx context.Context, options api.ExportOptions) (api.Definitions, error) {
 	ctx, err := d.b.shard.Confirm(ctx)
-	if err := cmp.Or(d.who.Err(), err); err != nil {
+	if err := cmp.Or(d.who.Err(), d.b.checkRoot(), err); err != nil {
 		return api.Definitions{}, err
 	}
-	return declare.Export(ctx, d.b.Declarer(d.who), options)
+	target := d.b.declarer(d.who)
+	defer target.clients.close()
+	return declare.Export(ctx, target, options)
 }
 
 // Declare applies what a server's configuration says.
 func (b *Broker) Declare(ctx context.Context, d declare.Declaration) (declare.Report, error) {
 	if b.shard.Format() == format.V1 {
-		return declare.ApplyInFormat1(ctx, b.Declarer(b.auth.Owner()), d)
+		return declare.ApplyInFormat1(ctx, b.declarer(b.auth.Owner()), d)
 	}
 	plan, err := b.runPlan(ctx, b.auth.Owner(), d, false)
 	if err != nil {
@@ -69,10 +71,12 @@ func (b *Broker) runPlan(ctx context.Context, who *auth.Identity, d declare.Decl
 		return nil, ctx.Err()
 	}
 	confirmed, err := b.shard.Confirm(ctx)
-	if err != nil {
+	if err := cmp.Or(b.checkRoot(), err); err != nil {
 		return nil, err
 	}
-	plan, err := declare.NewPlan(confirmed, b.Declarer(who), d)
+	target := b.declarer(who)
+	defer target.clients.close()
+	plan, err := declare.NewPlan(confirmed, target, d)
 	if err != nil || dryRun {
 		return plan, err
 	}
@@ -84,15 +88,20 @@ type declarer struct {
 	*Broker
 	who      *auth.Identity
 	accounts accountsHandle
+	clients  shardClients
 }
 
 // Declarer returns what a client's plans are made against.
-func (b *Broker) Declarer(who *auth.Identity) declare.Broker {
-	return declarer{b, who, accountsHandle{b: b, who: who, admitted: who.IsAdmin()}}
+func (b *Broker) Declarer(who *auth.Identity) declare.Broker { return b.declarer(who) }
+
+func (b *Broker) declarer(who *auth.Identity) declarer {
+	return declarer{b, who, accountsHandle{b: b, who: who, admitted: who.IsAdmin()}, shardClients{}}
 }
 
-func (d declarer) Namespace(name string) api.Broker { return d.Guard(d.who, name) }
-func (d declarer) Space(name string) declare.Space  { return declaredSpace{d.Guard(d.who, name)} }
+func (d declarer) routed(name string) routed { return routed{d.Guard(d.who, name), d.clients} }
+
+func (d declarer) Namespace(name string) api.Broker { return d.routed(name) }
+func (d declarer) Space(name string) declare.Space  { return routedSpace{d.routed(name)} }
 func (d declarer) Accounts() api.Accounts           { return d.accounts }
 func (d declarer) TopicDefaults() api.TopicConfig   { return d.options.TopicDefaults }
 

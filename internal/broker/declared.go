@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
@@ -30,28 +31,45 @@ const marksAtOnce = 1024
 
 // Mark implements [declare.Broker].
 func (d declarer) Mark(ctx context.Context, objects []machine.Object) error {
-	for some := range slices.Chunk(objects, marksAtOnce) {
-		if err := d.shard.Do(ctx, &machine.SetDeclaredOp{Marks: some}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return d.byShard(objects, func(to Callee, some []machine.Object, _ []int) error {
+		return failure(callMark.in(ctx, to, d.Guard(d.who, ""), some))
+	})
 }
 
 // Unmarked implements [declare.Broker].
-func (d declarer) Unmarked(ctx context.Context, objects []machine.Object) (unmarked []bool, _ error) {
-	for some := range slices.Chunk(objects, marksAtOnce) {
-		err := d.shard.Read(ctx, func(v shard.View) error {
-			for i := range some {
-				unmarked = append(unmarked, v.IsUnmarked(&some[i]))
+func (d declarer) Unmarked(ctx context.Context, objects []machine.Object) ([]bool, error) {
+	unmarked := make([]bool, len(objects))
+	return unmarked, d.byShard(objects, func(to Callee, some []machine.Object, places []int) error {
+		found, err := callUnmarked.in(ctx, to, d.Guard(d.who, ""), some)
+		for i := range found {
+			unmarked[places[i]] = found[i]
+		}
+		return err
+	})
+}
+
+// byShard gives use some objects of one shard at a time, with their places in the list.
+func (d declarer) byShard(objects []machine.Object, use func(to Callee, some []machine.Object, places []int) error) error {
+	placesIn := map[ShardID][]int{}
+	for place, o := range objects {
+		id := RootShard
+		if o.Namespace != "" {
+			id, _ = d.Locate(o.Namespace)
+		}
+		placesIn[id] = append(placesIn[id], place)
+	}
+	for _, id := range slices.Sorted(maps.Keys(placesIn)) {
+		for places := range slices.Chunk(placesIn[id], marksAtOnce) {
+			some := make([]machine.Object, len(places))
+			for i, place := range places {
+				some[i] = objects[place]
 			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
+			if err := use(Callee{Shard: id}, some, places); err != nil {
+				return err
+			}
 		}
 	}
-	return unmarked, nil
+	return nil
 }
 
 // ResolveBinding returns a binding as it is stored, or why it is invalid.
@@ -88,5 +106,5 @@ func (b *Broker) PasswordHash(user string) access.Hash {
 // DeletePassword takes a user's away, and ends the logins that were made with it.
 func (d declarer) DeletePassword(ctx context.Context, user string) error {
 	ctx = d.audit(ctx, d.who, api.AuditEvent{Action: "user.set", Name: user, Detail: "no password"})
-	return d.shard.Do(ctx, &machine.DeletePasswordOp{User: user})
+	return d.accounts.change(ctx, &machine.DeletePasswordOp{User: user})
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-// declaredSpace implements [declare.Space].
+// declaredSpace is the part of a [routedSpace] that runs in the namespace's own shard.
 type declaredSpace struct{ Guard }
 
 func (s declaredSpace) Settings(ctx context.Context) (api.NamespaceConfig, error) {

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -202,39 +201,6 @@ func (g Guard) subscribe(ctx context.Context, config api.SubscribeConfig) (*live
 		return nil, err
 	}
 	return buffer, nil
-}
-
-// Namespace implements [api.Broker].
-func (g Guard) Namespace(name string) api.Broker { return g.n.b.Guard(g.who, name) }
-
-// Namespaces implements [api.Broker].
-func (g Guard) Namespaces(ctx context.Context) (names []string, err error) {
-	rights, err := g.who.Rights()
-	if err != nil {
-		return nil, err
-	}
-	err = g.n.b.shard.Lookup(ctx, func(c machine.Catalog) error {
-		names = c.Namespaces()
-		return nil
-	})
-	return slices.DeleteFunc(names, func(name string) bool {
-		return name == api.SystemNamespace || (rights.Enter(name) != nil && !rights.Monitors())
-	}), err
-}
-
-// DeleteNamespace implements [api.Broker].
-func (g Guard) DeleteNamespace(ctx context.Context, name string) error {
-	if err := g.who.Administer("delete a namespace"); err != nil {
-		return err
-	}
-	if name == api.DefaultNamespace {
-		return api.ErrInvalid.Withf("the namespace %q cannot be deleted: delete its queues and topics instead", name)
-	}
-	doomed := g.n.b.Guard(g.who, name).n
-	if err := cmp.Or(doomed.mayWrite(), g.n.b.checkPlainName("namespace", name)); err != nil {
-		return err
-	}
-	return g.n.b.shard.Do(doomed.audit(ctx, "namespace.delete", name, ""), &machine.DeleteNamespaceOp{Name: name})
 }
 
 // Accounts implements [api.Broker].

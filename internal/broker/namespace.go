@@ -53,10 +53,10 @@ func (n namespace) view(ctx context.Context, read func(shard.View, machine.Names
 	})
 }
 
-// check refuses a name that no namespace could have.
+// check refuses a name that no namespace could have, and another shard's.
 func (n namespace) check(s machine.Namespace) error {
-	if s.ID() != 0 {
-		return nil
+	if err := n.b.checkKept(n.name); err != nil || s.ID() != 0 {
+		return err
 	}
 	return n.checkName()
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/base/ram"
 	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/broker/auth"
@@ -49,8 +50,9 @@ type Options struct {
 	// Configured, unless nil, is closed once the settings of topics and queues are up
 	// to date. Until then no timer runs, so nothing expires by the old ones.
 	Configured <-chan struct{}
-	// Cluster is nil unless the broker is a node of one.
+	// Cluster and Host are nil unless the broker is of a cluster's node.
 	Cluster api.Cluster
+	Host    Host
 	// Replicas are where such a node fetches the blocks that are damaged in its own logs.
 	Replicas log.Replicas
 	// Logger is silent by default.
@@ -65,7 +67,9 @@ type Options struct {
 	SegmentBytes, CheckpointBytes int64
 	Pace                          func(shard.Job)
 
-	trail api.TopicConfig // what Audit resolves to
+	trail   api.TopicConfig // what Audit resolves to
+	part    part
+	buffers *budget.Pool // see [Options.Share]
 }
 
 // Shard returns the options of the broker's shard.

@@ -28,8 +28,8 @@ type preparedPublish struct {
 	// wanted reports whether anything durable may want one of the messages.
 	wanted bool
 	visits int // see [machine.Namespace.Visits]
-	// placements has one for each message, or is nil if all go to the hidden log.
-	placements []placement
+	// destinations has one for each message, or is nil if all go to the hidden log.
+	destinations []destination
 	// users is that of a [Settlement].
 	users []string
 	// deadIn has that of each [outgoing] copy.
@@ -60,7 +60,7 @@ func (d *preparedPublish) prepare(ctx context.Context) (err error) {
 			return err
 		}
 		d.visits = s.Visits(len(messages)) + s.WhereVisits(messages)
-		d.wanted = d.placements != nil || d.isWanted(s) || (n.b.shard.IsReplica() && isAnswered(messages))
+		d.wanted = d.destinations != nil || d.isWanted(s) || (n.b.shard.IsReplica() && isAnswered(messages))
 		return nil
 	})
 	for i := maxRoutedAtOnce; err == nil && !d.wanted && i < len(messages); i += maxRoutedAtOnce {
@@ -113,11 +113,11 @@ func (d *preparedPublish) place(s machine.Namespace) error {
 		if !created {
 			continue
 		}
-		if d.placements == nil {
-			d.placements = make([]placement, len(d.messages))
+		if d.destinations == nil {
+			d.destinations = make([]destination, len(d.messages))
 		}
 		var err error
-		d.placements[i], err = to.place(d.namespace.b.shard, m)
+		d.destinations[i], err = to.place(d.namespace.b.shard, m)
 		if err == nil && !d.admitted {
 			err = to.admit(m, d.namespace.b.Now)
 		}

@@ -169,7 +169,7 @@ func (g Guard) claimRoom(ctx context.Context, d *preparedPublish, carrier machin
 
 // mayBeStored is false if only subscriptions can get the messages.
 func (d *preparedPublish) mayBeStored(ctx context.Context) bool {
-	stored := d.placements != nil
+	stored := d.destinations != nil
 	for i := 0; !stored && i < len(d.messages); i += maxRoutedAtOnce {
 		part := preparedPublish{messages: d.messages[i:min(len(d.messages), i+maxRoutedAtOnce)]}
 		wanted, err := fromCatalog(d.namespace.b.shard.Provisional(ctx), d.namespace, func(s machine.Namespace) (bool, error) { return part.isWanted(s), nil })

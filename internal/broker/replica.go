@@ -15,7 +15,7 @@ type Replica struct {
 
 // OpenReplica is [shard.OpenReplica].
 func OpenReplica(options Options, covered journal.Index) (_ *Replica, err error) {
-	if err := options.resolve(); err != nil {
+	if err := options.Share(); err != nil {
 		return nil, err
 	}
 	r := new(Replica)
@@ -32,5 +32,8 @@ func (r *Replica) Broker() *Broker { return r.broker.Load() }
 // Lead is [shard.Replica.Lead].
 func (r *Replica) Lead(consensus shard.Consensus) (*Broker, error) {
 	err := r.Replica.Lead(consensus)
+	if err == nil {
+		r.Broker().beginServing()
+	}
 	return r.Broker(), err
 }

@@ -40,9 +40,16 @@ func (b *Broker) Home(ctx context.Context, who *auth.Identity, named string) (st
 }
 
 func (b *Broker) hasNamespace(ctx context.Context, name string) bool {
-	id, _ := fromCatalog(b.shard.Provisional(ctx), b.namespace(name), func(n machine.Namespace) (machine.NamespaceID, error) { return n.ID(), nil })
-	return id != 0
+	if id, _ := b.Locate(name); id != RootShard {
+		return true
+	}
+	has, _ := callHasNamespace.at(ctx, b.Guard(b.auth.Owner(), name), nothing{})
+	return has
 }
+
+var callHasNamespace = declareCall("has namespace", func(ctx context.Context, g Guard, _ nothing) (bool, error) {
+	return fromCatalog(g.n.b.shard.Provisional(ctx), g.n, func(n machine.Namespace) (bool, error) { return n.ID() != 0, nil })
+})
 
 // Seat is a connection's place in the quotas of connections: its user's, and those of
 // the namespaces that it uses. It is for one goroutine, and its zero value is no place.

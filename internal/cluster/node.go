@@ -81,7 +81,7 @@ type Node struct {
 // config's listener, also if it fails.
 func Start(config Config) (*Node, error) {
 	n := &Node{config: config, logger: config.Broker.Logger, processID: rand.Text(), stopped: make(chan struct{})}
-	n.config.Broker.Cluster, n.config.Broker.Replicas = n, replicas{n}
+	n.config.Broker.Cluster, n.config.Broker.Host, n.config.Broker.Replicas = oneShard{n}, oneShard{n}, replicas{n}
 	if config.Dial == nil {
 		n.config.Dial = new(net.Dialer).DialContext
 	}

@@ -78,11 +78,3 @@ func (m *Machine) ensureTrail(config api.TopicConfig) *topicState {
 	}
 	return trail
 }
-
-// countNamespaces leaves out the broker's own.
-func (m *Machine) countNamespaces() int {
-	if m.namespaces[api.SystemNamespace] != nil {
-		return len(m.namespaces) - 1
-	}
-	return len(m.namespaces)
-}

@@ -30,6 +30,8 @@ type Effects struct {
 	PastRetention, ExpiredRetained int64
 	// Rescheduled reports that a schedule has changed.
 	Rescheduled bool
+	// Control reports a change of the control state, once the placement map is used.
+	Control bool
 	// Digest asks each replica to take one after this entry.
 	Digest bool
 }

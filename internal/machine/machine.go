@@ -25,6 +25,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
 	"github.com/fanlog/fanlog/internal/machine/table/dedup"
 	"github.com/fanlog/fanlog/internal/machine/table/keyindex"
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/machine/table/retained"
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
 	"github.com/fanlog/fanlog/internal/storage/codec"
@@ -59,11 +60,14 @@ type Machine struct {
 	alarms *btree.BTreeG[alarm]
 
 	accounts  accounts.Table // catalog
-	dedupIDs  *dedup.IDs
-	requests  dedup.Requests
-	producers dedup.Producers
-	retained  *retained.Table
-	keys      *keyindex.Table
+	placement atomic.Pointer[placement.Map]
+	// controlIndex is as in [Control].
+	controlIndex journal.Index
+	dedupIDs     *dedup.IDs
+	requests     dedup.Requests
+	producers    dedup.Producers
+	retained     *retained.Table
+	keys         *keyindex.Table
 
 	steps int64 // see [Machine.Steps]
 
@@ -116,6 +120,7 @@ func New(saved *state.Store, catalog sync.Locker) (*Machine, error) {
 	}
 	m.state, m.queueStore = table.New(saved, &m.format, catalog), queue.NewStore(saved, pins{m})
 	m.state.Load(state.Meta.Key(), m.meta.code)
+	m.loadControl()
 	return m, m.Damage()
 }
 
@@ -156,10 +161,14 @@ func (m *Machine) Apply(e Entry, out *Effects) error {
 		}
 		m.link = e.Link
 	}
+	accounts := m.accounts.Version()
 	for i := 0; i < len(e.Ops); {
 		m.queueStore.Format = m.format
 		i += m.applyFirst(e.Ops[i:], out.Results[i:])
 		m.queueStore.Trim()
+	}
+	if m.accounts.Version() != accounts && !out.Control && m.placement.Load().IsUsed() {
+		m.setControlIndex(m.applied)
 	}
 	for _, q := range m.touched {
 		q.touched = false

@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"encoding/base64"
+
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/state"
 )
@@ -38,6 +40,25 @@ func codeObject(c *codec.Coder, o *Object) {
 	codec.String(c, &o.Namespace)
 	codec.String(c, &o.Name)
 	codec.Nested(c, o.Binding.Code)
+}
+
+// Objects travel between nodes as they are journalled, since a binding is not text.
+type Objects []Object
+
+func (all *Objects) code(c *codec.Coder) { codec.Slice(c, (*[]Object)(all), codeObject) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (all Objects) MarshalText() ([]byte, error) {
+	return base64.StdEncoding.AppendEncode(nil, codec.Encode(nil, all.code)), nil
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (all *Objects) UnmarshalText(text []byte) error {
+	data, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err != nil {
+		return err
+	}
+	return codec.Decode(data, all.code)
 }
 
 // marksOf is the prefix of the marks of one kind. Roles and users are in namespace zero.

@@ -6,6 +6,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
 	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/storage/codec"
@@ -83,8 +84,11 @@ func (m *Machine) ensureNamespace(ref NamespaceRef) (*namespaceState, error) {
 	if s := m.namespaces[ref.Name]; s != nil {
 		return s, nil
 	}
-	if m.countNamespaces() >= ref.Limit && ref.Name != api.SystemNamespace {
-		return nil, api.ErrTooLarge.Withf("namespace %q would pass the limit of %d namespaces: delete one, or raise the limit", ref.Name, ref.Limit)
+	if id := m.placement.Load().Locate(ref.Name); id != placement.Root {
+		return nil, ErrElsewhere(ref.Name, id)
+	}
+	if err := m.mayAddNamespace(ref); err != nil {
+		return nil, err
 	}
 	s := &namespaceState{name: ref.Name}
 	m.lastLog++
@@ -93,6 +97,23 @@ func (m *Machine) ensureNamespace(ref NamespaceRef) (*namespaceState, error) {
 	m.saveNamespace(s)
 	m.state.EditCatalog(func() { m.namespaces[s.name] = s })
 	return s, nil
+}
+
+// ErrElsewhere refuses a caller that came to a shard before its namespace was created in another.
+func ErrElsewhere(namespace string, id placement.ShardID) error {
+	return api.ErrUnavailable.Withf("namespace %.200q is now kept by shard %d: connect again, or get the handle again", namespace, id)
+}
+
+// mayAddNamespace counts those of all shards, but not the broker's own.
+func (m *Machine) mayAddNamespace(ref NamespaceRef) error {
+	count := len(m.namespaces) + max(len(m.placement.Load().Shards)-1, 0)
+	if m.namespaces[api.SystemNamespace] != nil {
+		count--
+	}
+	if count >= ref.Limit && ref.Name != api.SystemNamespace {
+		return api.ErrTooLarge.Withf("namespace %q would pass the limit of %d namespaces: delete one, or raise the limit", ref.Name, ref.Limit)
+	}
+	return nil
 }
 
 func (m *Machine) saveNamespace(s *namespaceState) { m.state.Save(NamespaceKey(s.id()), s.code) }

@@ -91,6 +91,10 @@ var operations = map[OpKind]Op{
 	65: new(CompactOp),
 	66: new(SetQuotasOp),
 	67: new(AuditedOp),
+	68: new(CreateNamespaceOp),
+	69: new(PlaceOp),
+	70: new(CopyControlOp),
+	71: new(CollectOp),
 }
 
 const lastOfFormat1 OpKind = 44

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -27,6 +28,9 @@ func (op *StartOp) apply(m *Machine) error {
 	m.resumeQueues()
 	if m.incarnation == 0 {
 		m.incarnation = op.Incarnation
+	}
+	if m.placement.Load().Locate(api.DefaultNamespace) != placement.Root {
+		return nil
 	}
 	_, err := m.ensureNamespace(NamespaceRef{Name: api.DefaultNamespace, Limit: 1})
 	return err

@@ -15,6 +15,7 @@ type connections struct {
 	mu     sync.Mutex
 	byID   btree.Map[string, *connection]
 	joined uint64
+	prefix string // of each id
 }
 
 type connection struct {
@@ -32,7 +33,7 @@ func (id *Identity) Join(about api.Connection, end func(reason error)) (leave fu
 	about.User, about.Since = id.user, id.authority.now()
 	cs.mu.Lock()
 	cs.joined++
-	about.ID = fmt.Sprintf("%010x", cs.joined) // of one width, so that ids sort by age
+	about.ID = fmt.Sprintf("%s%010x", cs.prefix, cs.joined) // of one width, so that ids sort by age
 	cs.byID.Set(about.ID, &connection{about, end})
 	cs.mu.Unlock()
 	release, err := id.Permit(id.Err, end)
@@ -46,6 +47,9 @@ func (id *Identity) Join(about api.Connection, end func(reason error)) (leave fu
 		cs.byID.Delete(about.ID)
 	}
 }
+
+// PrefixConnections sets their ids apart from those of other authorities. It comes before the first.
+func (a *Authority) PrefixConnections(prefix string) { a.connections.prefix = prefix }
 
 // Connections lists those on a page.
 func (a *Authority) Connections(page api.Page) ([]api.Connection, error) {

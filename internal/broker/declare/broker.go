@@ -67,6 +67,7 @@ type Space interface {
 // refers to need not exist yet.
 type Checks interface {
 	CheckSettings() error
+	CheckPlacement(ctx context.Context, to api.Placement) error
 	CheckNewTopic(name string, config api.TopicConfig) error
 	MayManageTopic(name string) error
 	CheckNewQueue(ctx context.Context, name string, config api.QueueConfig, d *api.AMQPDeclaration) error

@@ -33,6 +33,9 @@ func (p *planner) planNamespaces(ctx context.Context) error {
 func (p *planner) planNamespace(ctx context.Context, n api.NamespaceDefinition, exists bool) error {
 	it, space := itemOf(namespaceKind, "", n.Name), p.broker.Space(n.Name)
 	n.Schemas.Compatibility = lowered(n.Schemas.Compatibility)
+	if n.Replicas != 0 {
+		n.Shards = cmp.Or(n.Shards, 1)
+	}
 	given := settingsOf(jsonform.From[jsonform.NamespaceConfig](n.NamespaceConfig))
 	changed := p.say(it, given)
 	current, err := space.Settings(ctx)
@@ -45,7 +48,9 @@ func (p *planner) planNamespace(ctx context.Context, n api.NamespaceDefinition, 
 	p.compare(it, will, will.with(given, given.names()))
 	to, err := configOf[api.NamespaceConfig, jsonform.NamespaceConfig](will)
 	to.Schemas = resolveSchemaConfig(to.Schemas)
-	if err := cmp.Or(err, checkCompatibility(to.Schemas), setting.CheckQuotas(to.Quotas)); err != nil {
+	// A namespace keeps its shard, and that its replicas, if they are no longer given.
+	to.Shards, to.Replicas = cmp.Or(to.Shards, current.Shards), cmp.Or(to.Replicas, current.Replicas)
+	if err := cmp.Or(err, checkCompatibility(to.Schemas), setting.CheckQuotas(to.Quotas), space.CheckPlacement(ctx, to.Placement)); err != nil {
 		return err
 	}
 	if (exists && !p.alters(it, from, namespaceSettings(to))) || (!exists && !p.creates(it, wanted)) {

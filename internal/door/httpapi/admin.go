@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
@@ -47,6 +48,7 @@ func (c *call) administer(declaration admin.Declaration, spec admin.Spec) error 
 	if spec.Is(admin.Secret) {
 		c.w.Header().Set("Cache-Control", "no-store")
 	}
+	request.Ctx = broker.TellMissedNodes(c.ctx, func(nodes []string) { c.w.Header().Set("Fanlog-Missed-Nodes", strings.Join(nodes, ",")) })
 	out, err := declaration.AnswerHTTP(&request, c.decode)
 	switch {
 	case request.OnlyCreate && errors.Is(err, api.ErrExists):

@@ -16,6 +16,7 @@ import (
 
 // roster is a cluster that does at once what it is told.
 type roster struct {
+	api.Cluster
 	sync.Mutex
 	status api.ClusterStatus
 }

@@ -120,7 +120,7 @@ func (d *door) dispatch(c *call) error {
 		c.w.WriteHeader(http.StatusNoContent)
 		return nil
 	}
-	if c.r.URL.Path == "/mqtt" && d.MQTT != nil {
+	if IsWebSocket(c.r) && d.MQTT != nil {
 		return d.upgrade(c)
 	}
 	if console.Serve(c.w, c.r) {
@@ -145,21 +145,4 @@ func (d *door) upgrade(c *call) error {
 	}
 	d.MQTT.ServeHTTP(c.w, c.r)
 	return nil
-}
-
-var localRoutes = slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return !r.local })
-
-// IsLocal tells the requests that each node of a cluster answers itself: those
-// for its health, metrics, profiles and view of the cluster, and for the
-// console's files. All others are for the leader.
-func IsLocal(r *http.Request) bool {
-	if console.Owns(r) {
-		return true
-	}
-	segments, err := splitPath(r.URL)
-	if err != nil {
-		return false
-	}
-	_, segments = cutNamespace(segments)
-	return slices.ContainsFunc(localRoutes, func(local route) bool { return local.matches(segments) })
 }

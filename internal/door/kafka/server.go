@@ -22,6 +22,7 @@ import (
 
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/accept"
+	"github.com/fanlog/fanlog/internal/door/handover"
 )
 
 // Options configures a [Server]. The zero value works.
@@ -34,6 +35,8 @@ type Options struct {
 	Nodes func() []Node
 	// NoAutoCreate keeps clients from creating a topic by using it.
 	NoAutoCreate bool
+	// Router finds the doors of other shards. Without one, their namespaces are refused.
+	Router handover.Router
 	// Logger hears of refusals, and of the topics that are created so. Nil is silent.
 	Logger *slog.Logger
 }

@@ -29,6 +29,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/mqttsession"
 	"github.com/fanlog/fanlog/internal/door/accept"
+	"github.com/fanlog/fanlog/internal/door/handover"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
@@ -38,6 +39,8 @@ type Options struct {
 	// MaxKeepAlive, unless zero, is told to the clients of version 5 that ask
 	// for a longer keep-alive, or for none.
 	MaxKeepAlive time.Duration
+	// Router finds the doors of other shards. Without one, their namespaces are refused.
+	Router handover.Router
 	// Logger hears of connections that are refused or cut off. Nil is silent.
 	Logger *slog.Logger
 }

@@ -22,11 +22,14 @@ import (
 
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/accept"
+	"github.com/fanlog/fanlog/internal/door/handover"
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
 // Options configures a [Server]. The zero value works.
 type Options struct {
+	// Router finds the doors of other shards. Without one, their namespaces are refused.
+	Router handover.Router
 	// Logger hears of connections that are refused or cut off. Nil is silent.
 	Logger *slog.Logger
 }

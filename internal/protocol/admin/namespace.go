@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"errors"
+
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -12,6 +14,18 @@ var (
 
 	ListNamespaces = declareList[jsonform.NamespaceList]("listNamespaces", "List the namespaces",
 		"GET /ns", "", listNamespaces, itself, Global)
+
+	CreateNamespace = declareRESP[jsonform.Placement, Nothing]("FL.NAMESPACE.CREATE namespace [placement]",
+		func(r *Request, where api.Placement) (Nothing, error) {
+			return done(r.Broker.CreateNamespace(r.Ctx, r.name(), where))
+		}, Global, Slow, Impatient)
+
+	PutNamespace = declareHTTP[jsonform.Placement, jsonform.NamespaceInfo]("putNamespace", "Create a namespace, or change its replicas",
+		"PUT /ns/{namespace}", putNamespace, Global, MayCreate, Slow)
+
+	ShowNamespace = declare[Nothing, jsonform.NamespaceInfo]("namespace", "Tell where a namespace is kept",
+		"GET /ns/{namespace}", "FL.NAMESPACE.INFO namespace",
+		func(r *Request, _ Nothing) (api.NamespaceInfo, error) { return r.Broker.NamespaceInfo(r.Ctx, r.name()) }, Global)
 
 	DeleteNamespace = declare[Nothing, Nothing]("deleteNamespace", "Delete a namespace and all that is in it",
 		"DELETE /ns/{namespace}", "FL.NAMESPACE.DELETE namespace",
@@ -31,6 +45,25 @@ var (
 func listNamespaces(r *Request, page api.Page) ([]string, error) {
 	names, err := r.Broker.Namespaces(r.Ctx)
 	return fromPage(names, page), err
+}
+
+// putNamespace leaves what it is not given as it is.
+func putNamespace(r *Request, where api.Placement) (api.NamespaceInfo, error) {
+	refusal := r.Broker.CreateNamespace(r.Ctx, r.name(), where)
+	r.Created = refusal == nil
+	if refusal != nil && (r.OnlyCreate || !errors.Is(refusal, api.ErrExists)) {
+		return api.NamespaceInfo{}, refusal
+	}
+	info, err := r.Broker.NamespaceInfo(r.Ctx, r.name())
+	switch {
+	case err != nil || where == api.Placement{}:
+		return info, err
+	case info.Shards == 0:
+		return info, refusal
+	case where.Replicas != 0 && where.Replicas != info.Replicas:
+		info.Replicas, err = where.Replicas, r.cluster().SetReplicas(r.Ctx, info.ShardIDs[0], where.Replicas)
+	}
+	return info, err
 }
 
 func getWhy(r *Request, in jsonform.WhyParameters) (out jsonform.Explanation, err error) {

@@ -36,6 +36,7 @@ type NamespaceDefinition struct {
 
 // NamespaceConfig is the shape of [api.NamespaceConfig].
 type NamespaceConfig struct {
+	Placement
 	Quotas  Quotas        `json:"quotas,omitzero"`
 	Schemas SubjectConfig `json:"schemas,omitzero" doc:"The settings of the subjects that have none of their own."`
 }

@@ -3,6 +3,7 @@ package access
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"net"
 	"net/netip"
@@ -60,6 +61,25 @@ type Origin struct {
 	Node string `json:"-"`
 	// Advertise is where that node tells Kafka's clients to connect.
 	Advertise string `json:"advertise,omitempty"`
+
+	// Login is set if a door has logged the client in already, before it knew the shard. The client is
+	// then in Namespace, and Handshake has what else that door has settled with it.
+	Login     *Voucher        `json:"login,omitempty"`
+	Namespace string          `json:"namespace,omitempty"`
+	Handshake json.RawMessage `json:"handshake,omitempty"`
+}
+
+// Voucher is what a login rests on. Only nodes may present one.
+type Voucher struct {
+	Owner        bool
+	User, Client string
+	// At most one of these three is set. Role is the one that a JWT has named.
+	Password Hash
+	Token    []byte
+	Role     string
+	// Expires is zero for never.
+	Expires      time.Time
+	Door, Remote string
 }
 
 // PassedOn returns a connection that looks to a door like the client's own.

@@ -13,8 +13,8 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
-// placement is where a message is to be stored. Its zero value is the hidden log.
-type placement struct {
+// destination is where a message is to be stored. Its zero value is the hidden log.
+type destination struct {
 	source record.Source
 	config *storing
 }
@@ -26,19 +26,19 @@ type storing struct {
 }
 
 // compression is that of its block.
-func (p placement) compression() api.Compression {
+func (p destination) compression() api.Compression {
 	if p.config == nil {
 		return ""
 	}
 	return p.config.Compression
 }
 
-func (p placement) replacesTimestamps() bool {
+func (p destination) replacesTimestamps() bool {
 	return p.config != nil && p.config.timestamps != nil && p.config.timestamps.Replaced
 }
 
 // key returns a message's own, or else the one that key_level gives it.
-func (p placement) key(m *api.Message) []byte {
+func (p destination) key(m *api.Message) []byte {
 	if m.Key != nil || p.config == nil || p.config.KeyLevel == 0 {
 		return m.Key
 	}
@@ -48,7 +48,7 @@ func (p placement) key(m *api.Message) []byte {
 // placer chooses among the partitions of one topic, during a lookup.
 type placer struct {
 	topic machine.Topic
-	first placement      // in partition 0
+	first destination    // in partition 0
 	turns *atomic.Uint64 // nil until a message needs the round robin
 }
 
@@ -58,7 +58,7 @@ func placerOf(s machine.Namespace, name string) placer {
 	if !created {
 		return placer{}
 	}
-	return placer{topic: topic, first: placement{topic.Source(0), &storing{topic.Config(), setting.TimestampsOf(topic.Config())}}}
+	return placer{topic: topic, first: destination{topic.Source(0), &storing{topic.Config(), setting.TimestampsOf(topic.Config())}}}
 }
 
 // admit holds a message to its topic's bounds on size and timestamp.
@@ -79,7 +79,7 @@ func (t *placer) admit(m *api.Message, now func() time.Time) error {
 	return c.timestamps.Check(m.Timestamp, now())
 }
 
-func (t *placer) place(s *shard.Shard, m *api.Message) (placement, error) {
+func (t *placer) place(s *shard.Shard, m *api.Message) (destination, error) {
 	p := t.first
 	key, partitions := p.key(m), uint32(p.config.Partitions)
 	switch {

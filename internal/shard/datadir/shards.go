@@ -1,0 +1,88 @@
+package datadir
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fanlog/fanlog/internal/base/usertext"
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
+	"github.com/fanlog/fanlog/internal/storage/disk"
+)
+
+// The data folder is shard 0's. Each of these is a whole data folder too:
+//
+//	shards/N/   another shard, with a file NAMESPACE that names what it keeps
+//	control/    a cluster's node's copy of the accounts and the placement map, which it can fetch again
+const (
+	ShardsDir     = "shards"
+	NamespaceFile = "NAMESPACE"
+	ControlDir    = "control"
+
+	// deletedSuffix marks a folder that is being removed.
+	deletedSuffix = ".deleted"
+)
+
+// ShardDir is the folder of a shard other than 0.
+func ShardDir(id placement.ShardID) string {
+	return path.Join(ShardsDir, strconv.FormatUint(uint64(id), 10))
+}
+
+// MakeShard makes a shard's folder, unless it exists.
+func MakeShard(d disk.Disk, id placement.ShardID, namespace string) error {
+	name := path.Join(ShardDir(id), NamespaceFile)
+	if exists, err := disk.Exists(d, name); exists || err != nil {
+		return err
+	}
+	if err := disk.MakeDurableFolder(d, ShardDir(id)); err != nil {
+		return err
+	}
+	return disk.WriteFile(disk.Sub(d, ShardDir(id)), NamespaceFile, []byte(namespace+"\n"))
+}
+
+// ShardNamespace returns the name that a shard's folder was made with.
+func ShardNamespace(d disk.Disk, id placement.ShardID) (string, error) {
+	text, err := disk.ReadFile(d, path.Join(ShardDir(id), NamespaceFile))
+	return strings.TrimSpace(string(usertext.Decode(text))), err
+}
+
+// Shards lists those that have a folder, in order.
+func Shards(d disk.Disk) (ids []placement.ShardID, _ error) {
+	names, err := disk.Names(d, ShardsDir)
+	for _, name := range names {
+		id, _ := strconv.ParseUint(name, 10, 32) // any other name is not ours
+		if id > 0 && path.Base(ShardDir(placement.ShardID(id))) == name {
+			ids = append(ids, placement.ShardID(id))
+		}
+	}
+	slices.Sort(ids)
+	return ids, err
+}
+
+// Discard removes a folder in one step, as far as any later start can tell.
+func Discard(d disk.Disk, dir string) error {
+	doomed := dir + deletedSuffix
+	if err := disk.RemoveAll(d, doomed); err != nil {
+		return err
+	}
+	if exists, err := disk.Exists(d, dir); !exists {
+		return err
+	}
+	if err := errors.Join(d.Rename(dir, doomed), d.SyncDir(path.Dir(dir))); err != nil {
+		return err
+	}
+	return disk.RemoveAll(d, doomed)
+}
+
+// FinishDiscards removes what a [Discard] of a shard has left when it was cut short.
+func FinishDiscards(d disk.Disk) error {
+	names, err := disk.Names(d, ShardsDir)
+	for _, name := range names {
+		if strings.HasSuffix(name, deletedSuffix) {
+			err = errors.Join(err, disk.RemoveAll(d, path.Join(ShardsDir, name)))
+		}
+	}
+	return err
+}
