@@ -26,6 +26,9 @@ const (
 	// the commit path, and all that the logs have gained, some of which no journal entry has carried.
 	maxBufferedLogBytes = 16 << 20
 	maxUnsavedLogBytes  = 256 << 20
+	// maxNodeBufferedBytes is for the blocks of all shards, which includes those of the entries on
+	// their way. Twice as much makes publishers wait.
+	maxNodeBufferedBytes = maxCheckpointsBehind * maxBufferedLogBytes
 	// maxCheckpointsBehind is how many checkpoints' worth of journal make
 	// publishers wait.
 	maxCheckpointsBehind = 4
@@ -39,14 +42,14 @@ const (
 
 // checkpointer saves the state, and frees the space that this makes needless.
 type checkpointer struct {
-	maxDirty int64 // see maxDirtyStateBytes
-	every    int64 // bytes of journal
-	journal  *journal.Journal
-	logs     *log.Store
-	state    *state.Store
-	reserve  *diskReserve
-	watch    *disk.Watch
-	logger   *slog.Logger
+	every   int64 // bytes of journal
+	journal *journal.Journal
+	logs    *log.Store
+	state   *state.Store
+	account *account
+	reserve *diskReserve
+	watch   *disk.Watch
+	logger  *slog.Logger
 
 	locked func(func(*machine.Machine))
 	format func() format.Version
@@ -87,15 +90,16 @@ func (c *checkpointer) noteLogs() {
 		nudge(c.wake)
 	}
 	// A full disk refuses publishes, and copies for consumers must not wait for it.
-	if buffered, _ := c.logs.Backlog(); buffered >= 2*maxCheckpointsBehind*maxBufferedLogBytes && !c.reserve.full.Load() {
+	if buffered, _ := c.logs.Backlog(); buffered >= c.account.buffered.limit(2*maxNodeBufferedBytes) && !c.reserve.full.Load() {
 		c.hold(true)
 		nudge(c.wake)
 	}
 }
 
 func (c *checkpointer) logsAreDue() bool {
-	buffered, unsaved := c.logs.Backlog()
-	return min(buffered, unsaved) >= maxBufferedLogBytes || unsaved >= maxUnsavedLogBytes
+	buffered, unsaved := c.backlog()
+	limit := min(maxBufferedLogBytes, c.account.buffered.limit(maxNodeBufferedBytes))
+	return min(buffered, unsaved) >= limit || unsaved >= maxUnsavedLogBytes
 }
 
 // run sleeps while all is saved.
@@ -152,7 +156,7 @@ func (c *checkpointer) run(running context.Context) {
 }
 
 func (c *checkpointer) isDue() (due bool) {
-	c.locked(func(*machine.Machine) { due = c.unsaved.Load() >= c.every || c.state.DirtyBytes() > c.maxDirty })
+	c.locked(func(*machine.Machine) { due = c.unsaved.Load() >= c.every || c.stateIsDue() })
 	return due || c.logsAreDue()
 }
 
@@ -160,7 +164,10 @@ func (c *checkpointer) isDue() (due bool) {
 func (c *checkpointer) tidyUp(idle bool) error {
 	c.keeping.Lock()
 	defer c.keeping.Unlock()
-	c.locked(func(*machine.Machine) { c.logs.Tidy(idle) })
+	c.locked(func(*machine.Machine) {
+		c.logs.Tidy(idle)
+		c.limitState(idle)
+	})
 	err := c.checkpoint()
 	if idle || errors.Is(err, disk.ErrFull) {
 		err = errors.Join(err, c.journal.Shrink())
@@ -201,6 +208,7 @@ func (c *checkpointer) checkpoint() error {
 		return err
 	}
 	c.hold(false)
+	defer c.noteMemory()
 	for _, step := range steps {
 		c.pace()
 		if err := c.retryIfFull(step); err != nil {
@@ -236,11 +244,13 @@ func (c *checkpointer) freeze() (steps []func() error, err error) {
 		}
 		c.unsaved.Store(0)
 		m.Save()
+		c.account.limitForReads(m)
 		var logs *log.Checkpoint
 		logs, err = c.logs.Freeze(c.state)
 		if err == nil {
 			index := m.Applied()
 			steps = []func() error{c.syncJournal, logs.Sync, c.state.Freeze().Commit, logs.Committed, func() error { return c.release(index) }}
+			c.account.dirty.set(0)
 		}
 	})
 	return steps, err

@@ -143,6 +143,7 @@ func (s *Shard) applyLocked(b *batch) error {
 		return cmp.Or(s.Err(), s.machine.Damage()) // the shard has stopped, or is about to
 	}
 	accounts := s.AccountsVersion()
+	s.limitForEntry()
 	if err := s.machine.Apply(b.Entry, &s.effects); err != nil {
 		return err
 	}
@@ -163,7 +164,7 @@ func (s *Shard) applyLocked(b *batch) error {
 		s.followUp(&s.effects)
 		s.NoteActivity()
 	}
-	if s.state.DirtyBytes() > s.checkpointer.maxDirty {
+	if s.checkpointer.stateIsDue() {
 		nudge(s.checkpointer.wake)
 	}
 	return nil
@@ -196,6 +197,7 @@ func (s *Shard) attend(q machine.QueueView) {
 // so no answer waits for it.
 func (s *Shard) flushLogs(b *batch) {
 	if b.flush.IsEmpty() {
+		s.checkpointer.backlog()
 		return
 	}
 	if err := s.writeLogs(b.flush); err != nil {

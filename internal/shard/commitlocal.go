@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/fanlog/fanlog/internal/base/cause"
@@ -35,12 +36,29 @@ func (*localCommitter) confirm() error { return nil }
 
 func (c *localCommitter) commit(b *batch) {
 	b.Index = c.s.journal.Last() + 1
+	if c.buffer == nil {
+		if spare, ok := spareBuffers.Get().(*[]byte); ok {
+			c.buffer = *spare
+		}
+	}
 	c.buffer = b.encode(c.buffer[:0], c.s.Format())
 	b.err = c.write(b)
-	if cap(c.buffer) > 2*maxEntryBytes {
-		c.buffer = nil
-	}
+	c.releaseLargeBuffer()
 	c.applying <- struct{}{}
+}
+
+// spareBuffers are too large for each of many shards to keep one.
+var spareBuffers sync.Pool
+
+func (c *localCommitter) releaseLargeBuffer() {
+	const most = 2 * maxEntryBytes
+	if cap(c.buffer) <= c.s.options.Budget.Share(most) {
+		return
+	}
+	if cap(c.buffer) <= most {
+		spareBuffers.Put(new(c.buffer))
+	}
+	c.buffer = nil
 }
 
 func (c *localCommitter) finish(b *batch) {

@@ -15,7 +15,7 @@ const cloudSync = 2 * time.Millisecond
 func meanWait(t *testing.T, traffic func(callers *sync.WaitGroup, call func())) (mean time.Duration) {
 	synctest.Test(t, func(*testing.T) {
 		var p proposals
-		p.init(maxProposedBytes)
+		p.init(&NewBudget(0).newAccount().proposed, maxProposedBytes)
 		go func() {
 			for calls := p.take(); calls != nil; calls = p.take() {
 				time.Sleep(cloudSync)

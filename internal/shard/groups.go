@@ -13,8 +13,9 @@ import (
 type groups struct {
 	of map[machine.Group]*membership
 	// active are those that have members.
-	active map[*membership]struct{}
-	bytes  int // the sum of theirs
+	active  map[*membership]struct{}
+	bytes   int // the sum of theirs
+	portion *portion
 }
 
 type membership struct {
@@ -71,6 +72,7 @@ func (m *membership) Rebalanced() {
 func (m *membership) Weigh() {
 	bytes := m.Members.Footprint()
 	m.all.bytes, m.bytes = m.all.bytes+bytes-m.bytes, bytes
+	m.all.portion.set(int64(m.all.bytes))
 }
 
 // Kafka members keep their bytes after their clients have gone, so no connection can be charged for those.
@@ -82,7 +84,8 @@ const (
 
 // AdmitMemberBytes refuses so many more, if all groups together would have too many.
 func (v View) AdmitMemberBytes(bytes int) error {
-	if limit := v.s.options.scaled(maxMemberBytes); bytes > FreeMemberBytes && v.s.groups.bytes+bytes > limit {
+	limit := int(v.s.groups.portion.limit(v.s.options.Budget.scaled(maxMemberBytes)))
+	if bytes > FreeMemberBytes && v.s.groups.bytes+bytes > limit {
 		return api.ErrUnavailable.Withf("the subscriptions and assignments of Kafka's consumers are at the limit of %s: let some leave or time out, or subscribe to fewer topics", size.Text(limit))
 	}
 	return nil

@@ -23,6 +23,8 @@ type Options struct {
 	MinFree int64
 	// MemoryBytes, unless zero, is the memory that the process has. Below 1 GiB, the caches are smaller.
 	MemoryBytes int64
+	// Budget, unless nil, is shared with other shards, and takes the place of MemoryBytes.
+	Budget *Budget
 	// SessionCap, unless zero, is the longest that an MQTT session outlives its connection.
 	SessionCap time.Duration
 	// Configured, unless nil, holds the timers back until it is closed.
@@ -71,16 +73,10 @@ func (o Options) withDefaults() Options {
 	o.Format = cmp.Or(o.Format, format.Newest)
 	o.CheckpointBytes = cmp.Or(o.CheckpointBytes, 64<<20)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	return o
-}
-
-// scaled returns what a cache or a buffer of that size is cut down to, for the memory that there is.
-func (o Options) scaled(bytes int) int {
-	const ample = 1 << 30
-	if o.MemoryBytes == 0 || o.MemoryBytes >= ample {
-		return bytes
+	if o.Budget == nil {
+		o.Budget = NewBudget(o.MemoryBytes)
 	}
-	return int(int64(bytes) * o.MemoryBytes / ample)
+	return o
 }
 
 // Folder returns the data folder, which it makes if need be. Every file of a shard or a

@@ -146,7 +146,8 @@ const (
 
 // proposals are the calls that wait for the journal, in order.
 type proposals struct {
-	maxBytes int // see maxProposedBytes
+	maxBytes int64 // see maxProposedBytes
+	portion  *portion
 
 	mu      sync.Mutex
 	waiting []*Call
@@ -162,15 +163,17 @@ type proposals struct {
 	freed   chan struct{} // closed when there may be room; nil if nobody asks
 }
 
-func (p *proposals) init(maxBytes int) { p.arrived.L, p.maxBytes = &p.mu, maxBytes }
+func (p *proposals) init(portion *portion, maxBytes int64) {
+	p.arrived.L, p.portion, p.maxBytes = &p.mu, portion, maxBytes
+}
 
 // reserve waits until so many bytes of messages may be proposed. They count
 // until release.
 func (p *proposals) reserve(ctx context.Context, bytes int) error {
 	for {
 		p.mu.Lock()
-		if p.closed != nil || (!p.held && (p.bytes == 0 || p.bytes+bytes <= p.maxBytes)) {
-			p.bytes += bytes
+		if p.closed != nil || (!p.held && (p.bytes == 0 || int64(p.bytes+bytes) <= p.portion.limit(p.maxBytes))) {
+			p.count(bytes)
 			p.mu.Unlock()
 			return nil
 		}
@@ -187,7 +190,12 @@ func (p *proposals) reserve(ctx context.Context, bytes int) error {
 	}
 }
 
-func (p *proposals) release(bytes int) { p.change(func() { p.bytes -= bytes }) }
+func (p *proposals) release(bytes int) { p.change(func() { p.count(-bytes) }) }
+
+func (p *proposals) count(bytes int) {
+	p.bytes += bytes
+	p.portion.set(int64(p.bytes))
+}
 
 // hold makes reserve wait, or lets it go on.
 func (p *proposals) hold(held bool) { p.change(func() { p.held = held }) }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/format"
@@ -48,13 +47,12 @@ func (s *Shard) load(d disk.Disk) (err error) {
 	if err != nil {
 		return err
 	}
-	s.machine.LimitPages(s.options.scaled(queue.DefaultMemoryLimit))
 	// The journal is verified first, because opening the logs cuts them.
 	committed, err := s.openJournal(d)
 	if err != nil {
 		return err
 	}
-	options := log.Options{CacheBytes: int64(s.options.scaled(log.DefaultCacheBytes)), SegmentBytes: s.options.SegmentBytes, SyncInOrder: s.options.Pace != nil, Logger: s.logger}
+	options := log.Options{Shared: s.options.Budget.logs, SegmentBytes: s.options.SegmentBytes, SyncInOrder: s.options.Pace != nil, Logger: s.logger}
 	if s.replica != nil {
 		options.Replicas = s.options.Replicas
 	}
@@ -62,8 +60,11 @@ func (s *Shard) load(d disk.Disk) (err error) {
 	if err != nil {
 		return err
 	}
-	s.janitor.logs, s.reserve.unwritten = s.logs, s.logs.Unwritten
+	s.janitor.logs = s.logs
+	s.account.open(s.logs.Unwritten)
+	s.account.limitForReads(s.machine)
 	s.equipCheckpointer()
+	defer s.checkpointer.noteMemory()
 	s.equipCompactor()
 	if err := s.machine.Load(s.logs); err != nil {
 		return err
@@ -96,8 +97,7 @@ func (s *Shard) openJournal(d disk.Disk) (committed journal.Index, err error) {
 func (s *Shard) equipCheckpointer() {
 	c := &s.checkpointer
 	c.every, c.wake, c.journal, c.logs, c.state = s.options.CheckpointBytes, make(chan struct{}, 1), s.journal, s.logs, s.state
-	c.maxDirty = int64(s.options.scaled(maxDirtyStateBytes))
-	c.reserve, c.watch, c.logger = &s.reserve, s.watch, s.logger
+	c.account, c.reserve, c.watch, c.logger = s.account, &s.reserve, s.watch, s.logger
 	c.hold, c.fail, c.format = s.proposals.hold, s.fail, s.Format
 	c.pace = func() bool { return s.awaitPace(Checkpointer) }
 	c.locked = func(use func(*machine.Machine)) {
@@ -124,6 +124,7 @@ func (s *Shard) replay(index journal.Index) error {
 		return err
 	}
 	s.checkpointer.unsaved.Add(int64(len(stored.Data[0])))
+	s.limitForEntry()
 	if err := s.machine.Apply(e, &s.effects); err != nil {
 		return err
 	}
@@ -131,6 +132,7 @@ func (s *Shard) replay(index journal.Index) error {
 }
 
 func (s *Shard) closeFiles() error {
+	s.account.close()
 	var errs []error
 	if s.logs != nil {
 		errs = append(errs, s.logs.Close())

@@ -166,11 +166,15 @@ func (r *Replica) Format() format.Version { return format.Version(r.format.Load(
 // Sound ends when the replica can no longer keep its promises, with the fault as its cause.
 func (r *Replica) Sound() context.Context { return r.sound }
 
+// trailingShards is how many shards' worth of journal those of one [Budget] keep together, at most.
+const trailingShards = 8
+
 // JournalBudget is what the journal may keep for other nodes' sake: what lies between two
-// checkpoints, and at most what the disk has to spare.
+// checkpoints, or less among many shards, and at most what the disk has to spare.
 func (r *Replica) JournalBudget() (checkpoint, spare int64) {
 	free, _ := r.disk.Free() // without an answer, nothing is to spare
-	return r.options.CheckpointBytes, max(free-2*r.options.MinFree, 0)
+	whole := r.options.CheckpointBytes
+	return min(whole, r.options.Budget.share(trailingShards*whole)), max(free-2*r.options.MinFree, 0)
 }
 
 // Reserve is the free space below which publishes are refused.

@@ -29,13 +29,11 @@ const ballastStep = 16 << 10
 // diskReserve refuses publishes while the disk is nearly full, so that what is left
 // serves the settles, checkpoints and rewrites that free some.
 type diskReserve struct {
-	disk      disk.Disk
-	reserve   int64
-	unwritten func() int64
+	disk    disk.Disk
+	reserve int64
+	account *account
 	// graceUsed is what claimGrowth has let pass since it last found space.
 	graceUsed atomic.Int64
-	// allowance is what may still be written before the next look.
-	allowance atomic.Int64
 	// full is set while checkpoints find no space.
 	full atomic.Bool
 	// fullest is nil unless the broker leads, and knows of other replicas' disks.
@@ -65,7 +63,7 @@ func (r *diskReserve) claimGrowth(bytes int) error {
 	err := r.claim(needed)
 	if err == nil {
 		r.graceUsed.Store(0)
-	} else if r.graceUsed.Add(needed) > graceBytes {
+	} else if r.graceUsed.Add(needed) > r.account.budget.share(graceBytes) {
 		r.graceUsed.Add(-needed)
 		return err
 	}
@@ -78,13 +76,13 @@ func (r *diskReserve) room() int64 {
 	if other := r.fullest.Load(); other != nil {
 		free = min(free, other.free.Load())
 	}
-	return max(free-r.reserve, free/256, 0)
+	return r.account.budget.shareExactly(max(free-r.reserve, free/256, 0))
 }
 
-// free leaves out what the logs have yet to write.
+// free leaves out what the logs of all shards have yet to write.
 func (r *diskReserve) free() (int64, error) {
 	free, err := r.disk.Free()
-	return free - r.unwritten(), err
+	return free - r.account.budget.unwritten(), err
 }
 
 // claim asks for so much space.
@@ -102,7 +100,7 @@ func (r *diskReserve) claim(needed int64) error {
 }
 
 func (r *diskReserve) claimOwn(needed int64) error {
-	if r.allowance.Add(-needed) >= 0 {
+	if r.account.allowance.Add(-needed) >= 0 {
 		return nil
 	}
 	free, err := r.free()
@@ -113,7 +111,7 @@ func (r *diskReserve) claimOwn(needed int64) error {
 		r.exhaust()
 		return r.refusal()
 	}
-	r.allowance.Store(min(free-needed-r.reserve, freeCheckBytes))
+	r.account.allowance.Store(r.account.budget.shareExactly(min(free-needed-r.reserve, freeCheckBytes)))
 	return nil
 }
 
@@ -139,8 +137,8 @@ func (r *diskReserve) concerns(ownFree int64) (list []api.Concern) {
 	return list
 }
 
-// exhaust makes the next claim look at the disk.
-func (r *diskReserve) exhaust() { r.allowance.Store(0) }
+// exhaust makes the next claim of any shard look at the disk.
+func (r *diskReserve) exhaust() { r.account.budget.exhaust() }
 
 func (r *diskReserve) refusal() error {
 	return api.ErrDiskFull.Withf("the disk of the data folder is full, or below its reserve (min_free) of %s: free some space, or consume or purge queues",
@@ -152,7 +150,7 @@ func (r *diskReserve) refusal() error {
 func (r *diskReserve) keepBallast() {
 	r.ballast.Lock()
 	defer r.ballast.Unlock()
-	size := min(r.reserve/2, maxBallastBytes)
+	size := min(r.account.budget.shareExactly(r.reserve/2), r.account.budget.share(maxBallastBytes))
 	if r.ballast.kept || size == 0 || disk.Volatile(r.disk) {
 		return
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// scrubRate is in bytes a second. A step counts as leastScrubStep at least, for
+	// scrubRate is in bytes a second, for all shards together. A step counts as leastScrubStep at least, for
 	// the file that it opens.
 	scrubRate      = 4 << 20
 	leastScrubStep = 16 << 10
@@ -45,7 +45,7 @@ func (s *Shard) scrub() {
 		if err != nil {
 			s.logger.Error("the scrub cannot read a segment", "error", err)
 		}
-		if !s.sleep(time.Duration(max(read, leastScrubStep)) * time.Second / scrubRate) {
+		if !s.sleep(s.options.Budget.scrubPause(max(read, leastScrubStep))) {
 			return
 		}
 	}

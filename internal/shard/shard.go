@@ -54,6 +54,7 @@ type Shard struct {
 	logs    *log.Store
 	journal *journal.Journal
 	watch   *disk.Watch
+	account *account
 	reserve diskReserve
 	syncs   Stopwatch
 
@@ -105,7 +106,9 @@ func newShard(options Options) *Shard {
 	s.close = sync.OnceValue(s.shutDown)
 	s.clock.wall = options.Clock
 	s.mu.made, s.mu.steps = time.Now(), func() int64 { return s.machine.Steps() }
-	s.proposals.init(options.scaled(maxProposedBytes))
+	s.account = options.Budget.newAccount()
+	s.reserve.account, s.groups.portion = s.account, &s.account.members
+	s.proposals.init(&s.account.proposed, options.Budget.scaled(maxProposedBytes))
 	s.regrouping = map[machine.Queue]bool{}
 	s.consumers = consumers{clock: &s.clock, propose: s.proposals.add, of: map[machine.Queue]*queueUse{}}
 	s.courier = courier{wake: make(chan struct{}, 1), listed: map[machine.Queue]bool{}}

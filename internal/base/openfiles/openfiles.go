@@ -24,6 +24,19 @@ func ForConnections() int64 {
 	return limit - min(max(limit/2, 48), 320)
 }
 
+// perShard is what a shard keeps open beside its logs: its state, its cluster file, and its
+// journal, which is one file while it is idle and a few while it is busy.
+const perShard = 4
+
+// moreShards counts those beyond the first, for which [ForConnections] has left room.
+var moreShards atomic.Int64
+
+// CountShards notes that so many more shards are open, or fewer if it is negative.
+func CountShards(change int) { moreShards.Add(int64(change)) }
+
+// ForShards is how many of [ForConnections] the shards need at present.
+func ForShards() int64 { return perShard * moreShards.Load() }
+
 // Folder is one whose files are waited for without end.
 type Folder struct {
 	prefix  string

@@ -62,7 +62,7 @@ func (j *Journal) goOnAt(next Index, keep bool) error {
 	return errors.Join(err, j.retire(dropped, maxSpares))
 }
 
-// Shrink gives back the space that the journal keeps for speed. Call it when the
+// Shrink gives back the space and memory kept for speed. Call it when the
 // journal is idle or the disk is nearly full. An empty journal is left with at
 // most 2 MiB. It does no I/O if there is nothing to give back.
 func (j *Journal) Shrink() error {
@@ -73,6 +73,7 @@ func (j *Journal) Shrink() error {
 		return err
 	}
 	j.writing.Lock()
+	j.writer.gathered, j.writer.ends = nil, nil
 	dropped, err := j.replaceIfEmpty(idleBytes)
 	j.writing.Unlock()
 	return errors.Join(err, j.retire(dropped, 0))

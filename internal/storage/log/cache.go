@@ -25,7 +25,7 @@ type run struct {
 	queued    *containers.Element
 }
 
-// blockCache holds the runs of all partitions within one budget, and evicts by
+// blockCache holds the runs of all partitions, of any number of stores, within one budget, and evicts by
 // second chance, so that a hit needs only the read lock.
 //
 // Always: a partition's runs are sorted and do not overlap.
@@ -72,6 +72,9 @@ func (p *Partition) Cached(o record.Offset) *record.Block { return p.store.cache
 func (c *blockCache) extend(p *Partition, b *record.Block) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if p.store.leftCache {
+		return
+	}
 	n := len(p.runs)
 	if n == 0 || p.runs[n-1].to != b.Base || p.runs[n-1].bytes >= runBytes {
 		c.start(p, n, b.Base)
@@ -86,6 +89,9 @@ func (c *blockCache) extend(p *Partition, b *record.Block) {
 func (c *blockCache) insert(p *Partition, o, from record.Offset, blocks []*record.Block) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if p.store.leftCache {
+		return
+	}
 	i := runAfter(p, o)
 	if i < len(p.runs) {
 		if p.runs[i].from <= o {
@@ -134,7 +140,25 @@ func (c *blockCache) trim(newest *run) {
 func (c *blockCache) purge(p *Partition, from, to record.Offset) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.remove(p, from, to)
+	if !p.store.leftCache {
+		c.remove(p, from, to)
+	}
+}
+
+// leave lets go of a closing store's runs. They stay with its partitions for the reads
+// that are under way, and are collected with those.
+func (c *blockCache) leave(s *Store) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s.leftCache = true
+	for e := c.queue.Front(); e != nil; {
+		r := e.Value.(*run)
+		e = e.Next()
+		if r.partition.store == s {
+			c.bytes -= r.bytes
+			c.queue.Remove(r.queued)
+		}
+	}
 }
 
 func (c *blockCache) remove(p *Partition, from, to record.Offset) {

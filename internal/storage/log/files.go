@@ -11,26 +11,33 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/disk"
 )
 
-// fileCache keeps a bounded number of files open. Nobody uses two at once, so
+// filePool keeps a bounded number of files open. Nobody uses two at once, so
 // waiting for a free one cannot deadlock.
 //
 // A file is evicted without a sync, which would stall the writer. Unwritten
 // bytes belong to the file and not to its handle, so the checkpoint opens it
 // again and syncs it then.
-type fileCache struct {
-	disk  disk.Disk
+type filePool struct {
 	limit int
 
 	mu       sync.Mutex
 	released sync.Cond
-	open     map[string]*handle
+	count    int
 	idle     containers.List // of *handle, longest unused first
-	closed   bool
-	fault    error // of closing a file, which may mean that a write was lost
+}
+
+// fileCache is one store's files in a pool, whose lock guards it.
+type fileCache struct {
+	*filePool
+	disk   disk.Disk
+	open   map[string]*handle
+	closed bool
+	fault  error // of closing a file, which may mean that a write was lost
 }
 
 type handle struct {
 	disk.File
+	owner *fileCache
 	name  string
 	users int
 	idle  *containers.Element // nil while there are users
@@ -43,12 +50,6 @@ const (
 	mustExist ifMissing = false
 	orCreate  ifMissing = true
 )
-
-func newFileCache(d disk.Disk, limit int) *fileCache {
-	c := &fileCache{disk: d, limit: limit, open: map[string]*handle{}}
-	c.released.L = &c.mu
-	return c
-}
 
 // use lends the file to do, which must use no other.
 func (c *fileCache) use(name string, missing ifMissing, do func(disk.File) error) error {
@@ -63,7 +64,7 @@ func (c *fileCache) use(name string, missing ifMissing, do func(disk.File) error
 func (c *fileCache) acquire(name string, missing ifMissing) (*handle, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for !c.closed && c.open[name] == nil && len(c.open) >= c.limit {
+	for !c.closed && c.open[name] == nil && c.count >= c.limit {
 		if oldest := c.idle.Front(); oldest != nil {
 			c.evict(oldest.Value.(*handle))
 		} else {
@@ -82,8 +83,9 @@ func (c *fileCache) acquire(name string, missing ifMissing) (*handle, error) {
 		if err != nil {
 			return nil, err
 		}
-		h = &handle{File: f, name: name}
+		h = &handle{File: f, owner: c, name: name}
 		c.open[name] = h
+		c.count++
 	}
 	if h.idle != nil {
 		c.idle.Remove(h.idle)
@@ -103,11 +105,12 @@ func (c *fileCache) release(h *handle) {
 	}
 }
 
-func (c *fileCache) evict(h *handle) {
-	c.idle.Remove(h.idle)
-	delete(c.open, h.name)
-	if err := h.Close(); c.fault == nil {
-		c.fault = err
+func (p *filePool) evict(h *handle) {
+	p.idle.Remove(h.idle)
+	p.count--
+	delete(h.owner.open, h.name)
+	if err := h.Close(); h.owner.fault == nil {
+		h.owner.fault = err
 	}
 }
 

@@ -31,7 +31,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/fanlog/fanlog/internal/base/openfiles"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -44,6 +43,8 @@ type Options struct {
 	CacheBytes int64
 	// OpenFiles bounds the files kept open: 128, or fewer if the process may open few.
 	OpenFiles int
+	// Shared, unless nil, takes the place of those two.
+	Shared *Shared
 	// SyncInOrder syncs one file at a time, so that a simulation can be repeated.
 	SyncInOrder bool
 	// Replicas, unless nil, are where damaged blocks are fetched: see [Store.RunMender].
@@ -54,13 +55,14 @@ type Options struct {
 
 // Store is all the logs on one disk.
 type Store struct {
-	loading      *semaphore.Weighted // by the bytes of the blocks that are being read into the cache
+	loading      *semaphore.Weighted // see [Shared]
 	disk         disk.Disk
 	logger       *slog.Logger
 	segmentBytes int64
 	syncInOrder  bool
 	files        *fileCache
-	cache        blockCache
+	cache        *blockCache
+	leftCache    bool // under the cache's lock
 	replicas     Replicas
 	damaged      damageList
 
@@ -86,20 +88,25 @@ type Store struct {
 }
 
 func newStore(d disk.Disk, o Options) *Store {
+	shared := o.Shared
+	if shared == nil {
+		shared = NewShared(o.CacheBytes, o.OpenFiles)
+	}
 	s := &Store{
+		loading:      shared.loading,
+		cache:        &shared.cache,
 		disk:         d,
 		logger:       cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		segmentBytes: cmp.Or(max(o.SegmentBytes, 0), 64<<20),
 		syncInOrder:  o.SyncInOrder,
-		files:        newFileCache(d, cmp.Or(max(o.OpenFiles, 0), openfiles.ForLogs())),
+		files:        &fileCache{filePool: &shared.files, disk: d, open: map[string]*handle{}},
 		replicas:     o.Replicas,
 		grown:        map[*segment]int64{},
 		deletions:    map[string]*deletion{},
 	}
 	s.damaged = damageList{byFile: map[string]*damagedSegment{}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	s.loans.count = map[string]int{}
-	s.loading = semaphore.NewWeighted(maxLoadingBytes)
-	s.cache.limit = cmp.Or(max(o.CacheBytes, 0), DefaultCacheBytes)
+	s.buffers.limit = DefaultBufferedBytes
 	s.partitions.bySource = map[record.Source]*Partition{}
 	s.spent.candidates = map[*segment]*candidate{}
 	return s
@@ -152,7 +159,10 @@ func (s *Store) Steps() int64 { return s.steps }
 
 // Close waits for the reads and writes under way, and closes the files. What
 // came after the last checkpoint is left for replay. It is safe to call twice.
-func (s *Store) Close() error { return s.files.close() }
+func (s *Store) Close() error {
+	s.cache.leave(s)
+	return s.files.close()
+}
 
 // checkSync remembers a failed sync for good: the system may have dropped the
 // bytes, and a later sync would succeed without them.

@@ -177,7 +177,7 @@ func TestManyPartitionsShareFewFilesAndBoundedBuffers(t *testing.T) {
 	for n := range uint32(partitions) {
 		f.Create(record.Source{Log: 1, Partition: n}, "wide").Append(b)
 		f.check(f.Ripe().Write())
-		if buffered, _ := f.Backlog(); buffered > maxBuffered {
+		if buffered, _ := f.Backlog(); buffered > DefaultBufferedBytes {
 			t.Fatalf("%d bytes are buffered", buffered)
 		}
 	}

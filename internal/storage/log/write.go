@@ -12,8 +12,8 @@ import (
 const (
 	// worthWriting is how much of one segment makes a system call pay.
 	worthWriting = 64 << 10
-	// maxBuffered is the footprint of all buffered blocks past which any are worth it.
-	maxBuffered = 8 << 20
+	// DefaultBufferedBytes is the footprint of all buffered blocks past which any are worth it.
+	DefaultBufferedBytes = 8 << 20
 	// maxFlushed bounds the segments of one Flush, each of which may need a folder and three files made.
 	maxFlushed = 32
 	// writebackBytes is how often writing out is started ahead of the sync, which
@@ -29,10 +29,14 @@ type buffers struct {
 	unmade         atomic.Int64 // the segments that have no files yet
 
 	// The writer's.
+	limit   int64      // see DefaultBufferedBytes
 	holding []*segment // have had blocks buffered since it last wrote them
 	ripe    []*segment // are worth writing
 	scratch []byte
 }
+
+// LimitBuffered is for the writer, and replaces [DefaultBufferedBytes].
+func (s *Store) LimitBuffered(bytes int64) { s.buffers.limit = bytes }
 
 // Backlog returns the footprint of the blocks that wait to be written, and of all since the last Freeze.
 func (s *Store) Backlog() (buffered, unsaved int64) {
@@ -111,7 +115,7 @@ func (s *Store) Ripe() (f Flush) {
 		case len(b.ripe) > 0:
 			seg, b.ripe = b.ripe[0], b.ripe[1:]
 			seg.ripe, seg.unchosenBytes = false, 0
-		case len(b.holding) > 0 && left > maxBuffered:
+		case len(b.holding) > 0 && left > b.limit:
 			seg, b.holding = b.holding[0], b.holding[1:]
 			seg.listed, seg.unchosenBytes = false, 0
 		default:

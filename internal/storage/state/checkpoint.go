@@ -19,6 +19,7 @@ type Checkpoint struct {
 	store   *Store
 	serial  serial
 	freed   int64
+	limits  limits
 	changes *layer // read-only: all that differs from the last committed checkpoint
 }
 
@@ -31,7 +32,7 @@ func (s *Store) Freeze() *Checkpoint {
 		changes.absorb(s.dirty)
 	}
 	s.serial++
-	s.dirty, s.frozen = newLayer(), &Checkpoint{s, s.serial, s.freed, changes}
+	s.dirty, s.frozen = newLayer(), &Checkpoint{s, s.serial, s.freed, s.limits, changes}
 	return s.frozen
 }
 
@@ -63,7 +64,7 @@ func (c *Checkpoint) commit() error {
 	s := c.store
 	// Merging comes first so that the delta is the last thing that can fail,
 	// and happens here so that writers cannot outrun it.
-	if s.limits.wantMerge(s.last.Load()) {
+	if c.limits.wantMerge(s.last.Load()) {
 		if err := s.merge(); err != nil {
 			return err
 		}
@@ -93,7 +94,19 @@ type limits struct {
 	sliceBytes int64
 }
 
-var defaultLimits = limits{budget: 32 << 20, staleFloor: 256 << 10, sliceKeys: 4096, sliceBytes: 4 << 20}
+// DefaultOverlayBytes is the size of the overlay past which it is merged.
+const DefaultOverlayBytes = 32 << 20
+
+// LimitMemory replaces [DefaultOverlayBytes] from the next Freeze on, and bounds what seeks remember in proportion.
+func (s *Store) LimitMemory(overlayBytes int64) {
+	s.limits.budget = overlayBytes
+	s.finder.gaps.limit(int(overlayBytes / (DefaultOverlayBytes / maxGapsSize)))
+}
+
+// OverlayBytes returns the memory held by the committed changes. It is safe at any time.
+func (s *Store) OverlayBytes() int64 { return s.last.Load().overlay.size }
+
+var defaultLimits = limits{budget: DefaultOverlayBytes, staleFloor: 256 << 10, sliceKeys: 4096, sliceBytes: 4 << 20}
 
 func (l limits) wantMerge(v *version) bool {
 	// A few keys written over and over are cheap to merge, and a small state

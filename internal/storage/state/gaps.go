@@ -19,13 +19,21 @@ func (g gap) size() int { return entryOverhead + len(g.from) + len(g.to) }
 // Gaps never overlap. They describe the contents, not a layer, so checkpoints
 // and merges leave them true, and forgetting one costs only time.
 type gaps struct {
-	tree *btree.BTreeG[gap]
-	size int
+	tree          *btree.BTreeG[gap]
+	size, maxSize int
 }
 
 func newGaps() gaps {
 	less := func(a, b gap) bool { return bytes.Compare(a.to, b.to) < 0 }
-	return gaps{tree: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})}
+	return gaps{tree: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true}), maxSize: maxGapsSize}
+}
+
+// limit forgets all gaps if they take more than size.
+func (gs *gaps) limit(size int) {
+	if gs.size > size {
+		*gs = newGaps()
+	}
+	gs.maxSize = size
 }
 
 // next returns the first gap that ends after key.
@@ -73,9 +81,7 @@ func (gs *gaps) insert(g gap) {
 	if bytes.Equal(g.from, g.to) {
 		return
 	}
-	if gs.size > maxGapsSize {
-		*gs = newGaps()
-	}
+	gs.limit(gs.maxSize)
 	gs.tree.Set(g)
 	gs.size += g.size()
 }

@@ -32,7 +32,7 @@ const MaxKeySize = 32 << 10
 
 var errClosed = errors.New("the state store is closed")
 
-// Store is the live state. Its Reader methods, Put, Delete, DirtyBytes and Freeze
+// Store is the live state. Its Reader methods, Put, Delete, DirtyBytes, LimitMemory and Freeze
 // must be called one at a time. Err, FileBytes, Snapshot and Close are safe at any time.
 type Store struct {
 	backend Backend
