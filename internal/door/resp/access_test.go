@@ -28,13 +28,14 @@ const (
 // which the limited role covers, "theirs", which it does not, and "absent",
 // which it does not cover and which does not exist.
 var accessTable = map[audience][]string{
-	everyone: {"HELLO 3 AUTH default TOKEN", "AUTH TOKEN", "QUIT"},
+	everyone: {"HELLO 3 AUTH default TOKEN", "AUTH TOKEN", "QUIT", "FL.PROVE a"},
 	users: {
 		"MULTI", "EXEC", "DISCARD", "WATCH key", "UNWATCH",
 		"PING", "ECHO a", "INFO", "CLIENT ID", "SELECT 0", "COMMAND", "UNSUBSCRIBE", "PUNSUBSCRIBE", "FL.WHOAMI",
+		"FL.LOCATE default", "FL.SHARD 0", "FL.LEADER 0",
 		"FL.PACKING 2", "FL.RECEIVE", "FL.UNSUBSCRIBE", "FL.UNTIE default mine c", "FL.NAMESPACE.LIST", "CONSUMER.LIST",
 		"FL.QUEUE.LIST default", "FL.QUEUE.WITHFILTER default theirs/#", "FL.TOPIC.LIST default", "FL.GROUP.LIST default",
-		"FL.SCHEMA.SUBJECTS default", "FL.SCHEDULE.LIST default", "FL.EXCHANGE.LIST default", "FL.STATUS default", "FL.DEFINITIONS.EXPORT", "FL.QUOTAS.GET default",
+		"FL.SCHEMA.SUBJECTS default", "FL.SCHEDULE.LIST default", "FL.EXCHANGE.LIST default", "FL.STATUS default", "FL.DEFINITIONS.EXPORT", "FL.QUOTAS.GET default", "FL.NAMESPACE.INFO default",
 		"FL.QUEUE.RANK default", "FL.GROUP.RANK default", `FL.ACCESS {"checks":[{"action":"consume"}]}`,
 	},
 	owners: {
@@ -84,6 +85,7 @@ var accessTable = map[audience][]string{
 		"FL.USER.INFO NAME", "FL.USER.LIST", "FL.USER.DELETE NAME", "FL.TOKEN.CREATE NAME", "FL.TOKEN.REVOKE NAME id",
 		"FL.TOKEN.ISSUE NAME", "FL.AUDIT", "FL.CONNECTION.LIST", "FL.CONNECTION.CLOSE NAME",
 		"FL.CLUSTER.STATUS", "FL.CLUSTER.ADD NAME host:1", "FL.CLUSTER.REMOVE NAME", "FL.CLUSTER.TRANSFER NAME",
+		"FL.NAMESPACE.CREATE NAME", "FL.CLUSTER.DRAIN NAME", "FL.CLUSTER.REBALANCE", `FL.CLUSTER.MOVE 0 {"from":"a","to":"b"}`, `FL.CLUSTER.REPLICAS 0 {"replicas":3}`,
 	},
 }
 

@@ -16,9 +16,19 @@ import (
 // adminCommands returns a command for each administrative call that has one.
 func adminCommands() (commands []command) {
 	for _, call := range admin.All() {
-		if usage := call.Describe().Command; usage != "" {
-			commands = append(commands, command{usage: usage, run: administer(call)})
+		spec := call.Describe()
+		if spec.Command == "" {
+			continue
 		}
+		cmd := command{usage: spec.Command, run: administer(call), scope: named, repeatable: spec.Is(admin.Repeatable), waits: spec.Is(admin.InSteps)}
+		cmd.seatless = strings.HasPrefix(spec.Command, "FL.QUOTAS.") // so that an admin can raise one that is used up
+		switch {
+		case spec.Is(admin.Local):
+			cmd.scope = nowhere
+		case spec.Is(admin.Global):
+			cmd.scope = global
+		}
+		commands = append(commands, cmd)
 	}
 	// These take the place of two calls that share a name.
 	return append(commands, either(admin.DeleteSubject, admin.DeleteVersion), either(admin.ShowSchemaConfig, admin.SetSchemaConfig))
@@ -52,7 +62,7 @@ func administer(call admin.Declaration) func(*conn, *arguments) error {
 
 // either makes one command of two calls, of which the second takes a word more.
 func either(short, long admin.Declaration) command {
-	return command{usage: long.Describe().Command, run: func(c *conn, a *arguments) error {
+	return command{usage: long.Describe().Command, scope: named, run: func(c *conn, a *arguments) error {
 		if len(a.rest) == strings.Count(short.Describe().Command, " ") {
 			return administer(short)(c, a)
 		}

@@ -29,31 +29,50 @@ type command struct {
 	// one, unless it is among the few that are neverQueued, and run at once.
 	queue       func(*transaction, *arguments) (answer, error)
 	neverQueued bool
+	// seatless marks one that does not count the connection in its namespace.
+	seatless bool
+
+	// These matter when another shard runs it. One that waits ends when its client
+	// goes, and one that is repeatable is never left in doubt.
+	scope             scope
+	waits, repeatable bool
+	leaves            remnant
 
 	required   int // arguments, by its usage
 	hasOptions bool
-	scope      scope
 }
+
+// remnant is what a command leaves behind at the door that runs it.
+type remnant uint8
+
+const (
+	aSequence remnant = iota + 1 // if it has a PRODUCER: the next publish must not overtake it
+	aTie
+	aSubscription
+	noSubscription
+	aListener // and then the whole connection must be at that door
+	fewerChannels
+)
 
 // The native commands that carry messages or wait. All others are declared in package admin.
 var nativeCommands = []command{
-	{usage: "FL.PUBLISH namespace messages [PRODUCER id sequence unanswered]", run: (*conn).publish, queue: (*transaction).queueBatch, pipelined: true},
-	{usage: "FL.REQUEST namespace message [timeout]", run: (*conn).publishRequest},
-	{usage: "FL.PULL namespace queue [options]", run: (*conn).pull},
-	{usage: "FL.TIE namespace queue consumer", run: (*conn).bindConsumer, pipelined: true},
+	{usage: "FL.PUBLISH namespace messages [PRODUCER id sequence unanswered]", run: (*conn).publish, queue: (*transaction).queueBatch, pipelined: true, leaves: aSequence},
+	{usage: "FL.REQUEST namespace message [timeout]", run: (*conn).publishRequest, waits: true},
+	{usage: "FL.PULL namespace queue [options]", run: (*conn).pull, waits: true},
+	{usage: "FL.TIE namespace queue consumer", run: (*conn).bindConsumer, pipelined: true, leaves: aTie},
 	{usage: "FL.UNTIE namespace queue consumer", run: (*conn).unbindConsumer, pipelined: true},
 	{usage: "FL.COMPLETE namespace queue receipts [PUBLISH messages]", run: settle(broker.Complete), pipelined: true},
 	{usage: "FL.FAIL namespace queue receipts error [FINAL] [RETRY_AFTER duration]", run: settle(broker.Fail), pipelined: true},
 	{usage: "FL.RELEASE namespace queue receipts", run: settle(broker.Release), pipelined: true},
 	{usage: "FL.EXTEND namespace queue receipts [duration]", run: settle(broker.Extend), pipelined: true},
-	{usage: "FL.TOPIC.READ namespace topic [options]", run: (*conn).readTopic},
-	{usage: "FL.GROUP.POLL namespace group member [options]", run: (*conn).poll},
+	{usage: "FL.TOPIC.READ namespace topic [options]", run: (*conn).readTopic, waits: true, repeatable: true},
+	{usage: "FL.GROUP.POLL namespace group member [options]", run: (*conn).poll, waits: true},
 
 	// Live messages are asked for rather than pushed. Any Redis client can do that,
 	// and those that arrive during one round trip make the next batch.
-	{usage: "FL.SUBSCRIBE namespace config", run: (*conn).subscribe},
-	{usage: "FL.RECEIVE [wait]", run: (*conn).receive},
-	{usage: "FL.UNSUBSCRIBE", run: func(c *conn, _ *arguments) error { c.unsubscribe(); return c.ok(nil) }},
+	{usage: "FL.SUBSCRIBE namespace config", run: (*conn).subscribe, repeatable: true, leaves: aSubscription},
+	{usage: "FL.RECEIVE [wait]", run: (*conn).receive, scope: withSubscription, waits: true, repeatable: true},
+	{usage: "FL.UNSUBSCRIBE", run: func(c *conn, _ *arguments) error { c.unsubscribe(); return c.ok(nil) }, scope: withSubscription, repeatable: true, leaves: noSubscription},
 
 	// A client alters settings by a function of its own with these, in a loop.
 	{usage: "FL.QUEUE.SWAP namespace queue expected settings", run: swap[jsonform.QueueConfig](api.Broker.Queue, api.Queue.Alter)},
@@ -64,7 +83,7 @@ var commands map[string]*command
 
 // The table is filled here because COMMAND, which is in it, reads it.
 func init() {
-	commands = index(handshakeCommands, nativeCommands, adminCommands(), inScope(atHome, slices.Concat(pubsubCommands, consumerCommands, msgCommands)), transactionCommands)
+	commands = index(handshakeCommands, shardCommands, nativeCommands, adminCommands(), inScope(atHome, slices.Concat(pubsubCommands, consumerCommands, msgCommands)), transactionCommands)
 }
 
 func index(families ...[]command) map[string]*command {
@@ -73,7 +92,7 @@ func index(families ...[]command) map[string]*command {
 		required, _, hasOptions := strings.Cut(cmd.usage, "[")
 		words := strings.Fields(required)
 		cmd.required, cmd.hasOptions = len(words)-1, hasOptions
-		if len(words) > 1 && words[1] == "namespace" && !strings.HasPrefix(words[0], "FL.QUOTAS.") {
+		if cmd.scope == nowhere && len(words) > 1 && words[1] == "namespace" {
 			cmd.scope = named
 		}
 		byName[words[0]] = &cmd
@@ -99,8 +118,11 @@ func (c *conn) dispatch(words [][]byte) error {
 	if given < cmd.required || given > cmd.required && !cmd.hasOptions {
 		return fmt.Errorf("wrong number of arguments for '%s' command: use %s", strings.ToLower(string(name)), cmd.usage)
 	}
-	if err := c.takeSeat(cmd, words); err != nil {
-		return err
+	to, here := c.destination(cmd, words)
+	if here {
+		if err := c.takeSeat(cmd, words); err != nil {
+			return err
+		}
 	}
 	if c.listener != nil {
 		if err := c.admitWhileListening(name); err != nil {
@@ -110,8 +132,14 @@ func (c *conn) dispatch(words [][]byte) error {
 	if c.transaction != nil && !cmd.neverQueued {
 		return c.enqueue(cmd, words)
 	}
+	if cmd.leaves == aTie {
+		c.hasTied = true
+	}
+	if !here && cmd.leaves != fewerChannels { // it has none, or it would be at that door
+		return c.forward(cmd, words, to)
+	}
 	if !cmd.pipelined {
-		c.awaitProposals()
+		c.awaitEarlier()
 		if err := c.chargeWords(words); err != nil {
 			return err
 		}

@@ -42,7 +42,7 @@ var (
 
 // conn is one client. One goroutine reads its commands and runs them, and owns
 // every field. Another writes the replies, and sees only the outbox. While it
-// is subscribed, its [listener] has a third.
+// is subscribed, its [listener] has a third, and each [upstream] has one.
 type conn struct {
 	server  *Server
 	socket  net.Conn
@@ -50,6 +50,7 @@ type conn struct {
 	in      *wire.Reader
 	session *broker.Session
 	admission
+	forwarding
 	homeName string
 	seat     broker.Seat
 	// request is charged for the running command, through calls and serving. Ahead is charged for readAhead.
@@ -65,6 +66,12 @@ type conn struct {
 	name    string
 	resp3   bool
 	packing int // the version of packed batches that the client has asked for, if any
+
+	pinned    bool      // to this door's shard, by FL.SHARD
+	proxied   bool      // it is another door's upstream
+	handovers int       // that it has been through
+	next      *nextDoor // set once it is to be handed over
+	hasTied   bool
 
 	args         arguments         // of the running command
 	replies      *outbox.Batch     // not yet posted to the outbox; may be nil
@@ -93,31 +100,46 @@ func newConn(s *Server, socket net.Conn, id int64) *conn {
 
 func (s *Server) maxFrame() int { return s.broker.Limits().RequestBytes + framingBytes }
 
-func (c *conn) serve() {
+// serve returns the door that is to go on with the connection, or else closes it.
+func (c *conn) serve() *nextDoor {
 	defer c.end(nil)
-	defer c.socket.Close()
-	defer context.AfterFunc(c.server.Alive, func() { c.socket.Close() })()
-	defer context.AfterFunc(c.serving, func() {
+	spare := context.AfterFunc(c.server.Alive, func() { c.socket.Close() })
+	defer spare()
+	leaveAlone := context.AfterFunc(c.serving, func() {
 		c.interruptRead()
 		_ = c.socket.SetWriteDeadline(time.Now().Add(drainTime)) // fails only once closed
-	})()
+	})
+	defer leaveAlone()
 
-	if err := c.runCommands(); errors.Is(err, wire.ErrProtocol) || errors.Is(err, api.ErrTooLarge) || budget.IsExhausted(err) {
-		c.server.Clients.Closed(c.socket.RemoteAddr().String(), c.name, err)
-		c.reply().Error(err)
+	c.finish(c.runCommands())
+	if c.next == nil {
+		c.server.Linger(c.socket, quietTime, lingerTime)
+	}
+	if c.next == nil || !leaveAlone() {
+		c.socket.Close()
+	}
+	return c.next
+}
+
+// finish writes the last replies, and lets go of all but the socket.
+func (c *conn) finish(reason error) {
+	if errors.Is(reason, wire.ErrProtocol) || errors.Is(reason, api.ErrTooLarge) || budget.IsExhausted(reason) {
+		c.server.Clients.Closed(c.socket.RemoteAddr().String(), c.name, reason)
+		c.reply().Error(reason)
 	}
 	c.unregister()
 	c.seat.Leave()
 	c.endTransaction()
 	c.unsubscribe()
 	c.stopListening()
-	c.awaitProposals()
-	c.session.Close(c.server.Serving.Err() == nil)
+	c.awaitEarlier()
+	c.dropUpstreams()
+	stopping := c.server.Serving.Err() != nil || c.proxied && errors.Is(reason, errQuit)
+	c.session.Close(!stopping)
 	c.flush()
 	c.request.Close()
 	c.ahead.Close()
 	c.out.Close()
-	c.server.Linger(c.socket, quietTime, lingerTime)
 }
 
 // runCommands returns the reason why there are no more.
@@ -136,7 +158,7 @@ func (c *conn) runCommands() error {
 			}
 			return err
 		}
-		if err := c.dispatch(words); errors.Is(err, errQuit) {
+		if err := c.dispatch(words); errors.Is(err, errQuit) || c.next != nil {
 			return err
 		} else if err != nil {
 			c.abortTransaction()
@@ -153,6 +175,7 @@ func (c *conn) runCommands() error {
 // it the moment to send their replies on.
 func (c *conn) Read(p []byte) (int, error) {
 	c.flush()
+	clear(c.unreachable)
 	if len(c.readAhead) > 0 {
 		n := copy(p, c.readAhead)
 		c.readAhead = c.readAhead[n:]
@@ -182,11 +205,12 @@ func (c *conn) interruptRead() {
 // ctx is the context of a command that soon ends by itself.
 func (c *conn) ctx() context.Context { return c.calls }
 
-// flush posts the replies so far. It blocks while the client is too far behind.
+// flush posts the replies so far, and sends on the commands for another shard. It blocks while the client is too far behind.
 func (c *conn) flush() {
 	c.proposeBatch()
 	if c.replies != nil {
 		c.out.Post(c.replies)
 		c.replies = nil
 	}
+	c.sendUnsent()
 }

@@ -13,13 +13,13 @@ import (
 // CrimsonQ's consumers, which are queues of the connection's namespace.
 var consumerCommands = []command{
 	{usage: "CONSUMER.CREATE consumerId topics concurrency", run: (*conn).createConsumer},
-	{usage: "CONSUMER.EXISTS consumerId", run: (*conn).consumerExists},
+	{usage: "CONSUMER.EXISTS consumerId", run: (*conn).consumerExists, repeatable: true},
 	{usage: "CONSUMER.DESTROY consumerId", run: (*conn).destroyConsumer},
-	{usage: "CONSUMER.LIST", run: (*conn).listConsumers},
-	{usage: "CONSUMER.INFO consumerId", run: (*conn).describeConsumer},
-	{usage: "CONSUMER.TOPICS.GET consumerId", run: onConsumer((*conn).getTopics)},
+	{usage: "CONSUMER.LIST", run: (*conn).listConsumers, repeatable: true},
+	{usage: "CONSUMER.INFO consumerId", run: (*conn).describeConsumer, repeatable: true},
+	{usage: "CONSUMER.TOPICS.GET consumerId", run: onConsumer((*conn).getTopics), repeatable: true},
 	{usage: "CONSUMER.TOPICS.SET consumerId topics", run: onConsumer((*conn).setTopics)},
-	{usage: "CONSUMER.CONCURRENCY.OK consumerId", run: onConsumer((*conn).checkConcurrency)},
+	{usage: "CONSUMER.CONCURRENCY.OK consumerId", run: onConsumer((*conn).checkConcurrency), repeatable: true},
 	{usage: "CONSUMER.CONCURRENCY.SET consumerId concurrency", run: onConsumer((*conn).setConcurrency)},
 	{usage: "CONSUMER.FLUSH.COMPLETE consumerId", run: flushConsumer(api.StateCompleted)},
 	{usage: "CONSUMER.FLUSH.FAILED consumerId", run: flushConsumer(api.StateFailed)},

@@ -66,6 +66,9 @@ func (c *conn) hello(a *arguments) error {
 	if err := admit(); err != nil {
 		return err
 	}
+	if c.resp3 != (version == 3) {
+		c.dropUpstreams()
+	}
 	c.resp3 = version == 3
 	c.rename(name)
 	c.writeHello(int64(version))
@@ -74,7 +77,7 @@ func (c *conn) hello(a *arguments) error {
 
 func (c *conn) writeHello(version int64) {
 	w := c.reply()
-	w.Map(9)
+	w.Map(10)
 	for _, word := range []string{"server", "fanlog", "version", redisVersion, "mode", "standalone", "role", "master"} {
 		w.String(word)
 	}
@@ -88,6 +91,12 @@ func (c *conn) writeHello(version int64) {
 	w.Int(int64(c.server.maxFrame()))
 	w.String("packing")
 	w.Int(wire.Packing)
+	w.String("sharded")
+	if c.server.isSharded() {
+		w.Int(1)
+	} else {
+		w.Int(0)
+	}
 }
 
 func (c *conn) setPacking(a *arguments) error {
@@ -98,6 +107,9 @@ func (c *conn) setPacking(a *arguments) error {
 	packing, err := strconv.Atoi(version)
 	if err != nil || packing < 1 || packing > wire.Packing {
 		return api.ErrInvalid.Withf("packing %.20q is unknown: choose a version from 1 to %d", version, wire.Packing)
+	}
+	if packing != c.packing {
+		c.dropUpstreams()
 	}
 	c.packing = packing
 	return c.ok(nil)

@@ -37,7 +37,11 @@ func (c *conn) admit() (err error) {
 		c.logRefusal(fmt.Errorf("the TLS handshake failed: %w", err))
 		return err
 	}
-	c.refusal = c.authenticate(auth.Credentials{}, "")
+	if origin, _ := access.OriginOf(c.socket); origin.Login != nil {
+		c.refusal = c.resume(origin)
+	} else {
+		c.refusal = c.authenticate(auth.Credentials{}, "")
+	}
 	return nil
 }
 
@@ -71,17 +75,25 @@ func (c *conn) authenticate(credentials auth.Credentials, namespace string) erro
 	if err != nil {
 		return err
 	}
+	c.become(who)
+	return nil
+}
+
+func (c *conn) become(who *auth.Identity) {
+	c.dropUpstreams()
 	c.session.Become(who)
 	c.refusal = nil
 	c.deadline.Stop()
 	c.in.SetMaxFrame(c.server.maxFrame())
 	c.register()
-	return nil
 }
 
-// register puts the connection on the broker's list, as who it is now.
+// register puts the connection on the broker's list, as who it is now. An upstream is not, since its client is.
 func (c *conn) register() {
 	c.unregister()
+	if c.proxied {
+		return
+	}
 	about := api.Connection{Door: "resp", Remote: c.socket.RemoteAddr().String(), Client: c.name, TLS: c.secure}
 	c.deregister = c.session.Identity().Join(about, c.end)
 }

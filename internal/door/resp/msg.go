@@ -23,9 +23,9 @@ var msgCommands = []command{
 	{usage: "MSG.RETRY consumerId messageId", run: onConsumer((*conn).retryMsg)},
 	{usage: "MSG.RETRYALL consumerId", run: onConsumer((*conn).retryAllMsgs)},
 	{usage: "MSG.DEL consumerId status messageId", run: onConsumer((*conn).deleteMsg)},
-	{usage: "MSG.COUNTS consumerId", run: onConsumer((*conn).countMsgs)},
-	{usage: "MSG.KEYS consumerId", run: onConsumer((*conn).listMsgKeys)},
-	{usage: "MSG.LIST.JSON consumerId status", run: onConsumer((*conn).listMsgs)},
+	{usage: "MSG.COUNTS consumerId", run: onConsumer((*conn).countMsgs), repeatable: true},
+	{usage: "MSG.KEYS consumerId", run: onConsumer((*conn).listMsgKeys), repeatable: true},
+	{usage: "MSG.LIST.JSON consumerId status", run: onConsumer((*conn).listMsgs), repeatable: true},
 }
 
 // key reads a message's id, which may be written "<status>:<id>" as in MSG.KEYS.

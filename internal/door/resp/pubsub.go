@@ -17,11 +17,11 @@ import (
 // Redis's pub/sub. A channel is a topic of the connection's namespace.
 var pubsubCommands = []command{
 	{usage: "PUBLISH channel message", run: batched(redisPublish), queue: redisPublish.queue, pipelined: true, batches: true},
-	{usage: "SUBSCRIBE channel [channel...]", run: byChannel.subscribe},
-	{usage: "PSUBSCRIBE pattern [pattern...]", run: byPattern.subscribe},
-	{usage: "UNSUBSCRIBE [channel...]", run: byChannel.unsubscribe},
-	{usage: "PUNSUBSCRIBE [pattern...]", run: byPattern.unsubscribe},
-	{usage: "PUBSUB CHANNELS|NUMSUB|NUMPAT [argument...]", run: (*conn).pubsub},
+	{usage: "SUBSCRIBE channel [channel...]", run: byChannel.subscribe, leaves: aListener},
+	{usage: "PSUBSCRIBE pattern [pattern...]", run: byPattern.subscribe, leaves: aListener},
+	{usage: "UNSUBSCRIBE [channel...]", run: byChannel.unsubscribe, leaves: fewerChannels},
+	{usage: "PUNSUBSCRIBE [pattern...]", run: byPattern.unsubscribe, leaves: fewerChannels},
+	{usage: "PUBSUB CHANNELS|NUMSUB|NUMPAT [argument...]", run: (*conn).pubsub, repeatable: true},
 }
 
 // subscriptionKind is one of the two ways to subscribe.

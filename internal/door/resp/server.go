@@ -10,6 +10,8 @@
 //   - What a connection buffers is bounded. A client that stops reading is no
 //     longer read from, and delays nobody else.
 //   - A command that waits ends when its client goes.
+//   - A command for another shard is run by that shard's door, as the same user. If that
+//     door goes, only its commands fail, unless the client had state there.
 //   - Bytes that are not RESP, such as an HTTP request, get one error and a close.
 package resp
 
@@ -40,6 +42,7 @@ type Options struct {
 type Server struct {
 	*accept.Loop
 	broker           *broker.Broker
+	router           handover.Router // may be nil
 	loginTime        time.Duration
 	started          time.Time
 	heartbeat        time.Duration // between a consumer's counts
@@ -54,7 +57,7 @@ type Server struct {
 
 // New returns a server for b, which it never closes.
 func New(b *broker.Broker, options Options) *Server {
-	s := &Server{broker: b, started: time.Now(), heartbeat: heartbeatInterval, loginTime: access.LoginTime}
+	s := &Server{broker: b, router: options.Router, started: time.Now(), heartbeat: heartbeatInterval, loginTime: access.LoginTime}
 	s.Loop = accept.New("RESP", cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), s.serveSocket)
 	return s
 }
@@ -66,7 +69,9 @@ func (s *Server) serveSocket(socket net.Conn) {
 	id := s.conns.ever
 	s.conns.Unlock()
 
-	newConn(s, socket, id).serve()
+	if next := newConn(s, socket, id).serve(); next != nil {
+		next.serve(next.socket)
+	}
 
 	s.conns.Lock()
 	defer s.conns.Unlock()

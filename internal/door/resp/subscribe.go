@@ -12,14 +12,18 @@ import (
 // receiveBytes is the size at which a batch of live messages takes no more.
 const receiveBytes = 256 << 10
 
+var errSubscribed = api.ErrExists.Withf("this connection has a subscription: send FL.UNSUBSCRIBE first, or use another connection")
+
+func (c *conn) hasSubscription() bool { return c.subscription != nil || c.subscribedAt != nil }
+
 func (c *conn) subscribe(a *arguments) error {
 	namespace, config := a.string(), value[jsonform.SubscribeConfig, api.SubscribeConfig](a)
 	err := a.finish()
 	if err != nil {
 		return err
 	}
-	if c.subscription != nil {
-		return api.ErrExists.Withf("this connection has a subscription: send FL.UNSUBSCRIBE first, or use another connection")
+	if c.hasSubscription() {
+		return errSubscribed
 	}
 	c.subscription, err = c.session.Subscribe(namespace, config)
 	return c.ok(err)

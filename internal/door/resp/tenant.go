@@ -14,13 +14,14 @@ func (c *conn) home() broker.Guard { return c.session.Namespace(c.homeName) }
 func (c *conn) enter(who *auth.Identity, named string) error {
 	b := c.server.broker
 	home, err := b.Home(c.ctx(), who, named)
+	_, here := b.Locate(home)
 	switch {
 	case err != nil:
 	case c.listener != nil && home != c.homeName:
 		err = api.ErrInvalid.Withf("a connection that is subscribed cannot move to another namespace: unsubscribe first")
-	case home != api.DefaultNamespace:
+	case home != api.DefaultNamespace && here:
 		err = c.seat.Take(b.Guard(who, home))
-	case who.User() != "": // its commands will tell whether it uses the default one
+	case who.User() != "": // its commands will tell whether it uses the default one, or take a seat in another shard
 		err = c.seat.LogIn(b, who)
 	}
 	if err == nil {
@@ -32,29 +33,13 @@ func (c *conn) enter(who *auth.Identity, named string) error {
 // takeSeat counts the connection in the namespace that a command uses.
 func (c *conn) takeSeat(cmd *command, words [][]byte) error {
 	switch {
+	case cmd.seatless:
 	case cmd.scope == atHome && !c.seat.Has(c.homeName):
 		return c.seat.Take(c.home())
 	case cmd.scope == named && !c.seat.Has(string(words[1])):
 		return c.seat.Take(c.session.Namespace(string(words[1])))
 	}
 	return nil
-}
-
-// scope says which namespace a command uses.
-type scope uint8
-
-const (
-	// nowhere is also for those on quotas, so that an admin can raise one that is used up.
-	nowhere scope = iota
-	atHome
-	named // by its first argument
-)
-
-func inScope(s scope, commands []command) []command {
-	for i := range commands {
-		commands[i].scope = s
-	}
-	return commands
 }
 
 // pace holds back a command that publishes, and with it the reading of the socket, while the client is too fast.

@@ -64,17 +64,20 @@ func (c *conn) exec(*arguments) error {
 		return errExecAbort
 	}
 	commands, namespace := t.commands, cmp.Or(t.namespace, t.home)
-	if err := c.pace(namespace, len(t.messages)); err != nil {
-		return err
-	}
-	pending := c.session.Publish(c.ctx(), namespace, t.messages, broker.RequestID{})
-	c.replyWhenApplied(pending, t.weight(), func(w *wire.Writer, results []api.PublishResult) {
+	write := func(w *wire.Writer, results []api.PublishResult) {
 		w.Array(len(commands))
 		for _, command := range commands {
 			command.write(w, results[:command.count])
 			results = results[command.count:]
 		}
-	})
+	}
+	if to, here := c.server.broker.Locate(namespace); !here {
+		return c.forwardTransaction(t, namespace, to, write)
+	}
+	if err := c.pace(namespace, len(t.messages)); err != nil {
+		return err
+	}
+	c.replyWhenApplied(c.session.Publish(c.ctx(), namespace, t.messages, broker.RequestID{}), t.weight(), write)
 	return nil
 }
 

@@ -35,6 +35,10 @@ var respCalls = []call{
 	command("COMMAND DOCS"),
 	command("SELECT 0"),
 	command("FL.PACKING 1"),
+	command("FL.LOCATE default"),
+	command("FL.LEADER 0"),
+	command("FL.PROVE challenge"),
+	command("FL.SHARD 0"),
 
 	command("FL.SUBSCRIBE default {\"filters\":$filters}"),
 	command("FL.PUBLISH default MESSAGES"),
@@ -196,8 +200,14 @@ var respCalls = []call{
 	command("FL.CLUSTER.ADD n 127.0.0.1:1").refused("cluster"),
 	command("FL.CLUSTER.REMOVE n").refused("cluster"),
 	command("FL.CLUSTER.TRANSFER").refused("cluster"),
+	command("FL.CLUSTER.DRAIN n").refused("cluster"),
+	command("FL.CLUSTER.REBALANCE").refused("cluster"),
+	command(`FL.CLUSTER.MOVE 0 {"from":"n","to":"m"}`).refused("cluster"),
+	command(`FL.CLUSTER.REPLICAS 0 {"replicas":3}`),
 
 	command(`FL.QUEUE.CREATE doomed q {"filters":$filters}`),
+	command("FL.NAMESPACE.CREATE created"),
+	command("FL.NAMESPACE.INFO created"),
 	command("FL.NAMESPACE.LIST"),
 	command("FL.NAMESPACE.DELETE doomed"),
 
