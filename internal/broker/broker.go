@@ -28,14 +28,15 @@ type Broker struct {
 	auth      *auth.Authority
 	inspector *inspect.Inspector
 
-	live     live.Hub
-	ledger   quota.Ledger
-	resends  resends
-	bindings consumerBindings
-	refusals refusals
-	trail    trailSender
-	planning chan struct{} // holds a token from the making of a plan to its end
-	warned   atomic.Int64  // the minute of the last warning of a refusal
+	live      live.Hub
+	ledger    quota.Ledger
+	resends   resends
+	residents residents
+	bindings  consumerBindings
+	refusals  refusals
+	trail     trailSender
+	planning  chan struct{} // holds a token from the making of a plan to its end
+	warned    atomic.Int64  // the minute of the last warning of a refusal
 }
 
 // Open starts a broker, recovering what its data folder holds. Without a host it runs alone, and opens its other shards too.

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -33,18 +34,23 @@ func (b *Broker) Home(ctx context.Context, who *auth.Identity, named string) (st
 		}
 		return only, nil
 	}
-	if who.IsUnchecked() && !b.hasNamespace(ctx, named) {
-		return api.DefaultNamespace, nil // any name logs in, so the slash may mean nothing
+	if who.IsUnchecked() {
+		has, err := b.hasNamespace(ctx, named)
+		if errors.Is(err, api.ErrUnavailable) {
+			return "", err
+		}
+		if !has {
+			return api.DefaultNamespace, nil // any name logs in, so the slash may mean nothing
+		}
 	}
 	return strings.Clone(named), cmp.Or(rights.Enter(named), b.namespace(named).checkName())
 }
 
-func (b *Broker) hasNamespace(ctx context.Context, name string) bool {
+func (b *Broker) hasNamespace(ctx context.Context, name string) (bool, error) {
 	if id, _ := b.Locate(name); id != RootShard {
-		return true
+		return true, nil
 	}
-	has, _ := callHasNamespace.at(ctx, b.Guard(b.auth.Owner(), name), nothing{})
-	return has
+	return callHasNamespace.at(ctx, b.Guard(b.auth.Owner(), name), nothing{})
 }
 
 var callHasNamespace = declareCall("has namespace", func(ctx context.Context, g Guard, _ nothing) (bool, error) {
