@@ -11,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/door/handover"
 	"github.com/fanlog/fanlog/internal/door/outbox"
 )
 
@@ -42,6 +43,8 @@ type conn struct {
 	seat    broker.Seat
 	// id is never zero, and tells the connection's exclusive queues from those of others.
 	id uint64
+	// departure is nil unless it goes on to another shard.
+	departure *handover.Departure
 
 	// These are the reader's. The second is charged for its publishes and gets.
 	in      input
@@ -79,22 +82,25 @@ func (c *conn) cutOff(reason error) {
 // errClosedByClient ends a connection whose client has asked for that.
 var errClosedByClient = errors.New("the client has closed the connection")
 
-func (c *conn) serve() {
-	defer c.socket.Close()
-	defer context.AfterFunc(c.server.Alive, func() { c.socket.Close() })()
+// serve returns the rest of the service if the client is handed over.
+func (c *conn) serve() (rest func()) {
 	defer c.in.account.Close()
 	defer c.request.Close()
 	interrupted := make(chan struct{})
-	context.AfterFunc(c.ctx, func() {
+	spare := context.AfterFunc(c.ctx, func() {
 		_ = c.socket.SetReadDeadline(time.Unix(1, 0)) // fails only once closed
 		close(interrupted)
 	})
 	c.mu.Lock()
 	err := c.handshake()
+	if errors.Is(err, errHandedOver) {
+		return c.passOn(spare)
+	}
 	if err != nil {
 		c.noteRefusal(err)
 	} else {
 		defer c.session.Identity().Join(api.Connection{Door: "amqp", Remote: c.remote(), Client: c.name, TLS: c.secure}, c.cutOff)()
+		defer c.server.broker.Reside(c.namespace(), c.cutOff)()
 		c.tasks.Go(c.beat)
 		err = c.run()
 	}
@@ -109,6 +115,7 @@ func (c *conn) serve() {
 	<-interrupted
 	c.seat.Leave()
 	c.part(err)
+	return nil
 }
 
 // run serves frames until the connection is to end. It holds the lock except while it waits for more.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/door/handover"
 	"github.com/fanlog/fanlog/internal/protocol/amqpform"
 	"github.com/fanlog/fanlog/internal/rules/access"
 	"github.com/fanlog/fanlog/internal/storage/format"
@@ -63,6 +64,9 @@ func (c *conn) handshake() (err error) {
 	c.certificate, c.secure, err = access.Peer(c.ctx, c.socket)
 	if err != nil {
 		return api.ErrInvalid.Withf("the TLS handshake failed: %v", err)
+	}
+	if from, arrived := handover.Arrived(c.socket); arrived {
+		return c.arrive(from)
 	}
 	c.in.deadline = time.Now().Add(access.LoginTime)
 	if err := c.readProtocolHeader(); err != nil {
@@ -203,7 +207,6 @@ func (c *conn) tune() error {
 	return nil
 }
 
-// open enters the namespace that a virtual host names, with or without a slash before it.
 func (c *conn) open(who *auth.Identity) error {
 	r, err := c.expect(connectionOpen)
 	if err != nil {
@@ -213,10 +216,25 @@ func (c *conn) open(who *auth.Identity) error {
 	if !r.Done() {
 		return errMalformed
 	}
+	return c.enter(who)
+}
+
+// namespace is the one that the virtual host names, with or without a slash before it.
+func (c *conn) namespace() string { return strings.TrimPrefix(c.vhost, "/") }
+
+// enter answers connection.open, unless another shard is to.
+func (c *conn) enter(who *auth.Identity) (err error) {
 	b := c.server.broker
-	c.guard = b.Guard(who, strings.TrimPrefix(c.vhost, "/"))
-	_, err = c.guard.Exchanges().Get(c.ctx, api.TopicExchange) // judges the name, and the right to it
+	c.guard = b.Guard(who, c.namespace())
+	shard, here := b.Locate(c.namespace())
+	if here {
+		_, err = c.guard.Exchanges().Get(c.ctx, api.TopicExchange) // judges the name, and the right to it
+	} else {
+		err = c.guard.CheckEntry()
+	}
 	switch {
+	case err == nil && !here:
+		return c.depart(who, shard)
 	case errors.Is(err, api.ErrForbidden):
 		err = notAllowed.with("access to vhost '%s' refused for user '%s'", c.vhost, c.user)
 	case errors.Is(err, api.ErrInvalid), errors.Is(err, api.ErrTooLarge):

@@ -13,6 +13,7 @@ package amqp
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"net"
 	"sync"
@@ -35,14 +36,23 @@ type Options struct {
 type Server struct {
 	*accept.Loop
 	broker *broker.Broker
+	router handover.Router
 	// inboxes has the names of the channels' direct replies.
 	inboxes sync.Map
 }
 
 // New returns a server for b, which it never closes.
 func New(b *broker.Broker, options Options) *Server {
-	s := &Server{broker: b}
+	s := &Server{broker: b, router: options.Router}
 	logger := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	s.Loop = accept.New("AMQP", logger, func(socket net.Conn) { newConn(s, socket).serve() })
+	s.Loop = accept.New("AMQP", logger, s.serveSocket)
 	return s
+}
+
+func (s *Server) serveSocket(socket net.Conn) {
+	defer socket.Close()
+	defer context.AfterFunc(s.Alive, func() { socket.Close() })()
+	if rest := newConn(s, socket).serve(); rest != nil {
+		rest()
+	}
 }

@@ -31,6 +31,8 @@ type endpoint struct {
 type brokers struct {
 	all             []endpoint
 	leader, reached endpoint
+	// replicas has the ids of those that keep the shard. The leader is first, which Kafka's tools take for the preferred one.
+	replicas []int32
 }
 
 // brokerID depends on nothing but the name, so it outlasts any change of members. It
@@ -45,7 +47,7 @@ func brokerID(node string) int32 {
 func (c *conn) brokers() brokers {
 	local, _ := netip.ParseAddrPort(c.socket.LocalAddr().String()) // other listeners than TCP's need Advertise
 	via, advertise := c.server.Node, c.server.Advertise
-	if origin, passedOn := access.OriginOf(c.socket); passedOn {
+	if origin, _ := access.OriginOf(c.socket); origin.Node != "" {
 		via = origin.Node
 		advertise, _ = ParseAddress(origin.Advertise) // its node has checked it
 	}
@@ -78,6 +80,15 @@ func describeBrokers(nodes []Node, leader, via string, advertise Address, local 
 		b.all = append(b.all, e)
 	}
 	slices.SortFunc(b.all, func(x, y endpoint) int { return cmp.Compare(x.id, y.id) })
+	for _, e := range b.all {
+		switch {
+		case e == reached && len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n Node) bool { return n.Name == via }):
+		case e == b.leader:
+			b.replicas = slices.Insert(b.replicas, 0, e.id)
+		default:
+			b.replicas = append(b.replicas, e.id)
+		}
+	}
 	return b
 }
 
@@ -86,21 +97,11 @@ func isLoopback(host string) bool {
 	return host == "localhost" || ip.IsLoopback()
 }
 
-// replicas lists the leader first, which Kafka's tools take for the preferred one.
-func (b brokers) replicas() []int32 {
-	ids := []int32{b.leader.id}
-	for _, e := range b.all {
-		if e != b.leader {
-			ids = append(ids, e.id)
-		}
-	}
-	return ids
-}
-
 // includes reports whether there are ids, and each is a broker's.
 func (b brokers) includes(ids []int32) bool {
-	known := b.replicas()
-	return len(ids) > 0 && !slices.ContainsFunc(ids, func(id int32) bool { return !slices.Contains(known, id) })
+	return len(ids) > 0 && !slices.ContainsFunc(ids, func(id int32) bool {
+		return !slices.ContainsFunc(b.all, func(e endpoint) bool { return e.id == id })
+	})
 }
 
 // reachedCoordinator reports whether the client has connected to the leader's address,

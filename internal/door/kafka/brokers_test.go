@@ -22,3 +22,12 @@ func TestAClientIsSentToTheLeaderWhereItCanGetThere(t *testing.T) {
 		same(t, name+": brokers", len(b.all), 2)
 	}
 }
+
+func TestTheNodeThatWasReachedIsAReplicaOnlyIfItKeepsTheShard(t *testing.T) {
+	nodes := []Node{{Name: "a", Address: Address{"a.example.com", 9092}}, {Name: "b", Address: Address{"b.example.com", 9092}}}
+	for via, brokers := range map[string]int{"a": 2, "b": 2, "c": 3} {
+		b := describeBrokers(nodes, "b", via, Address{}, netip.MustParseAddrPort("192.0.2.2:9092"))
+		same(t, via+": replicas", fmt.Sprint(b.replicas), fmt.Sprint([]int32{brokerID("b"), brokerID("a")}))
+		same(t, via+": brokers", len(b.all), brokers)
+	}
+}

@@ -84,7 +84,7 @@ func (c *conn) describeBroker(id string) (described []describedSetting, _ error)
 	}
 	add("auto.create.topics.enable", kmsg.ConfigTypeBoolean, strconv.FormatBool(!c.server.NoAutoCreate))
 	add("broker.id", kmsg.ConfigTypeInt, id)
-	add("default.replication.factor", kmsg.ConfigTypeInt, strconv.Itoa(len(c.brokers().all)))
+	add("default.replication.factor", kmsg.ConfigTypeInt, strconv.Itoa(len(c.brokers().replicas)))
 	add("delete.topic.enable", kmsg.ConfigTypeBoolean, "true")
 	add("num.partitions", kmsg.ConfigTypeInt, strconv.Itoa(topic.Partitions))
 	for _, s := range c.describeSettings(topic) {

@@ -15,6 +15,7 @@ import (
 	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/door/handover"
 	"github.com/fanlog/fanlog/internal/door/outbox"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
 	"github.com/fanlog/fanlog/internal/rules/access"
@@ -52,6 +53,8 @@ type conn struct {
 	software    string // as the client names it in ApiVersions
 	unregister  func() // takes it off the broker's list; nil until it is on it
 	lastCommit  lastCommit
+	// departure is nil unless it goes on to another shard.
+	departure *handover.Departure
 
 	// request is charged for the running request and its reply.
 	request *budget.Request
@@ -59,7 +62,9 @@ type conn struct {
 	borrowed []*buffer
 	// last is why the running request is the last, if it is.
 	last error
-	// mute says that it is to get no reply either.
+	// unreached is why the shard that is to serve it cannot be had, if so.
+	unreached error
+	// mute says that the last is to get no reply either.
 	mute bool
 }
 
@@ -74,11 +79,11 @@ func newConn(s *Server, socket net.Conn) *conn {
 	return c
 }
 
-func (c *conn) serve() {
-	defer c.socket.Close()
-	defer context.AfterFunc(c.server.Alive, func() { c.socket.Close() })()
+// serve returns the rest of the service if the client is handed over.
+func (c *conn) serve() (rest func()) {
 	defer c.end(nil)
-	defer context.AfterFunc(c.ctx, func() { _ = c.socket.SetReadDeadline(time.Unix(1, 0)) })() // fails only once closed
+	spare := context.AfterFunc(c.ctx, func() { _ = c.socket.SetReadDeadline(time.Unix(1, 0)) }) // fails only once closed
+	defer spare()
 
 	err := c.handshake()
 	for err == nil && c.ctx.Err() == nil {
@@ -91,6 +96,9 @@ func (c *conn) serve() {
 	if c.unregister != nil {
 		c.unregister()
 	}
+	if c.departure != nil {
+		return c.passOn(spare())
+	}
 	if c.ctx.Err() != nil {
 		err = context.Cause(c.ctx)
 	}
@@ -100,6 +108,7 @@ func (c *conn) serve() {
 		c.server.Clients.Refused(c.remote(), c.clientID, errNoLoginInTime)
 	}
 	c.server.Linger(c.socket, lingerTime, lingerTime)
+	return nil
 }
 
 // handshake finishes any TLS handshake, and takes a client's certificate as its login.
@@ -108,7 +117,13 @@ func (c *conn) handshake() (err error) {
 	if err != nil {
 		return api.ErrInvalid.Withf("the TLS handshake failed: %v", err)
 	}
+	if from, arrived := handover.Arrived(c.socket); arrived {
+		return c.arrive(from)
+	}
 	if c.certificate != "" {
+		if err := c.server.broker.CheckAccounts(c.ctx); err != nil {
+			return err
+		}
 		// If it names no user, the client may still log in by password.
 		if who, err := c.server.broker.Login(c.ctx, auth.Credentials{Certificate: c.certificate, Door: doorName, Remote: c.remote()}); err == nil {
 			c.session.Become(who)

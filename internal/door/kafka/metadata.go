@@ -24,7 +24,6 @@ func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 	if req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = c.clusterOperations()
 	}
-	replicas := b.replicas()
 	// Before version 4 a client cannot say no.
 	creator := autoCreator{conn: c, asked: len(req.Topics) > 0 && (req.AllowAutoTopicCreation || req.Version < 4)}
 
@@ -51,7 +50,7 @@ func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 		if !c.spend(partitionCost * config.Partitions) {
 			return
 		}
-		t := describeTopic(name, config, replicas)
+		t := describeTopic(name, config, b)
 		t.ErrorCode = c.code(metadataCodes, err)
 		if req.IncludeTopicAuthorizedOperations && c.broker().MaySee(name) == nil {
 			t.AuthorizedOperations = c.topicOperations(name)
@@ -60,14 +59,13 @@ func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 	}
 }
 
-// describeTopic is given the leader as the first of the replicas.
-func describeTopic(name string, config api.TopicConfig, replicas []int32) kmsg.MetadataResponseTopic {
+func describeTopic(name string, config api.TopicConfig, b brokers) kmsg.MetadataResponseTopic {
 	t := kmsg.NewMetadataResponseTopic()
 	t.Topic = &name
 	t.Partitions = slices.Grow(t.Partitions, config.Partitions)
 	for i := range int32(config.Partitions) {
 		t.Partitions = append(t.Partitions, kmsg.MetadataResponseTopicPartition{
-			Partition: i, Leader: replicas[0], LeaderEpoch: leaderEpoch, Replicas: replicas, ISR: replicas,
+			Partition: i, Leader: b.leader.id, LeaderEpoch: leaderEpoch, Replicas: b.replicas, ISR: b.replicas,
 		})
 	}
 	return t

@@ -88,6 +88,9 @@ func later[Q kmsg.Request, R kmsg.Response](oldest, newest int16, serve func(*co
 // serveRequest serves the next request, and returns the reason if it is the last.
 func (c *conn) serveRequest() error {
 	c.ctx = c.open
+	if err := c.route(); err != nil {
+		return err
+	}
 	frame, err := c.readFrame()
 	if err != nil {
 		return err
@@ -119,7 +122,10 @@ func (c *conn) serveRequest() error {
 	}
 	if !known || h.version < handler.oldest || h.version > handler.newest {
 		c.server.Clients.Note("refused a request", c.remote(), c.clientID, h.unsupported())
-		return c.refuse(h, request, h.unsupported())
+		return c.refuse(h, request, topicCodes, h.unsupported())
+	}
+	if c.unreached != nil {
+		return c.refuseUnreached(h, request)
 	}
 	if handler.now != nil && h.key != kmsg.ApiVersions {
 		// Not every reply has a place for an error, but every client understands a hang-up.
@@ -130,7 +136,7 @@ func (c *conn) serveRequest() error {
 	}
 	if err := c.session.Identity().Err(); err != nil && !precedesLogin(h.key) {
 		c.server.Clients.Refused(c.remote(), c.clientID, err)
-		return c.refuse(h, request, c.server.broker.ConfirmRefusal(err))
+		return c.refuse(h, request, topicCodes, c.server.broker.ConfirmRefusal(err))
 	}
 	if !precedesLogin(h.key) && !c.seat.Has(c.namespace) { // it has come in without SASL
 		if err := c.seat.Take(c.broker()); err != nil {
@@ -205,11 +211,11 @@ func (h header) unsupported() error {
 
 // refuse answers any request, served or not, with the error in each place where
 // its reply can have one. If there is none, it returns the error.
-func (c *conn) refuse(h header, request kmsg.Request, why error) error {
+func (c *conn) refuse(h header, request kmsg.Request, cs codes, why error) error {
 	silent, refusal := request.ResponseKind(), request.ResponseKind()
 	message := messageOf(why)
 	mirror(reflect.ValueOf(silent).Elem(), reflect.ValueOf(request).Elem(), 0, message)
-	mirror(reflect.ValueOf(refusal).Elem(), reflect.ValueOf(request).Elem(), topicCodes.of(why), message)
+	mirror(reflect.ValueOf(refusal).Elem(), reflect.ValueOf(request).Elem(), cs.of(why), message)
 	produce, _ := request.(*kmsg.ProduceRequest)
 	if (produce != nil && produce.Acks == 0) || bytes.Equal(silent.AppendTo(nil), refusal.AppendTo(nil)) {
 		return why

@@ -54,6 +54,10 @@ func (c *conn) saslAuthenticate(req *kmsg.SASLAuthenticateRequest, resp *kmsg.SA
 		resp.ErrorCode, resp.ErrorMessage = kerr.IllegalSaslState.Code, new("a login comes once, after a SaslHandshake")
 		return
 	}
+	if err := c.server.broker.CheckAccounts(c.ctx); err != nil {
+		c.last, c.mute = err, true // clients retry after a hang-up, but not after a failed login
+		return
+	}
 	answer, err := c.sasl(string(req.SASLAuthBytes))
 	if err != nil {
 		c.last, resp.ErrorCode, resp.ErrorMessage = err, kerr.SaslAuthenticationFailed.Code, messageOf(err)
@@ -64,6 +68,9 @@ func (c *conn) saslAuthenticate(req *kmsg.SASLAuthenticateRequest, resp *kmsg.SA
 
 // authenticateBare answers with a frame that has no header. It has no way to say no but to close.
 func (c *conn) authenticateBare(token []byte) error {
+	if err := c.server.broker.CheckAccounts(c.ctx); err != nil {
+		return err
+	}
 	answer, err := c.sasl(string(token))
 	if err == nil {
 		c.out.Send(append(binary.BigEndian.AppendUint32(nil, uint32(len(answer))), answer...))
@@ -133,8 +140,7 @@ func (c *conn) become(who *auth.Identity, namespace string) error {
 	if namespace == "" {
 		namespace, _ = c.server.broker.Home(c.ctx, who, "") // a login that has ended is refused below
 	}
-	g := c.server.broker.Guard(who, namespace)
-	if _, err := g.Topics(c.ctx, api.Page{Limit: 1}); err != nil { // which judges the name, and the right to it
+	if err := c.server.broker.Guard(who, namespace).CheckEntry(); err != nil {
 		return err
 	}
 	c.seat.Leave() // its next request takes another

@@ -15,6 +15,7 @@ package kafka
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"net"
 	"strconv"
@@ -30,7 +31,7 @@ type Options struct {
 	// Advertise is where clients are told to connect. For what it leaves out, each
 	// is told the address that it has reached.
 	Advertise Address
-	// In a cluster, Node is the name of this one, and Nodes lists those that clients can use.
+	// In a cluster, Node is the name of this one, and Nodes lists those of the broker's shard that clients can use.
 	Node  string
 	Nodes func() []Node
 	// NoAutoCreate keeps clients from creating a topic by using it.
@@ -61,6 +62,14 @@ func ParseAddress(text string) (a Address, ok bool) {
 	return Address{host, uint16(number)}, err == nil && number != 0 && isReachable(host)
 }
 
+// String is what [ParseAddress] reads.
+func (a Address) String() string {
+	if a.Port == 0 {
+		return a.Host
+	}
+	return net.JoinHostPort(a.Host, strconv.Itoa(int(a.Port)))
+}
+
 // isReachable refuses what is often given by mistake: 0.0.0.0, a port alone, a URL or a list.
 func isReachable(host string) bool {
 	_, err := strconv.Atoi(host)
@@ -80,6 +89,14 @@ type Server struct {
 func New(b *broker.Broker, options Options) *Server {
 	s := &Server{broker: b, Options: options}
 	s.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	s.Loop = accept.New("Kafka", s.Logger, func(socket net.Conn) { newConn(s, socket).serve() })
+	s.Loop = accept.New("Kafka", s.Logger, s.serveSocket)
 	return s
+}
+
+func (s *Server) serveSocket(socket net.Conn) {
+	defer socket.Close()
+	defer context.AfterFunc(s.Alive, func() { socket.Close() })()
+	if rest := newConn(s, socket).serve(); rest != nil {
+		rest()
+	}
 }

@@ -34,7 +34,7 @@ func (c *conn) createTopics(req *kmsg.CreateTopicsRequest, resp *kmsg.CreateTopi
 		} else if config, err := c.createTopic(t, req.ValidateOnly); err != nil {
 			answer.ErrorCode, answer.ErrorMessage = c.explain(partitionCodes, err)
 		} else {
-			answer.NumPartitions, answer.ReplicationFactor = int32(config.Partitions), int16(len(c.brokers().all))
+			answer.NumPartitions, answer.ReplicationFactor = int32(config.Partitions), int16(len(c.brokers().replicas))
 			for _, s := range c.describeSettings(config) {
 				answer.Configs = append(answer.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: s.Name, Value: s.Value, ReadOnly: s.ReadOnly, Source: int8(s.Source)})
 			}

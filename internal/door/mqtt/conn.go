@@ -13,6 +13,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/mqttsession"
 	"github.com/fanlog/fanlog/internal/delivery/live"
+	"github.com/fanlog/fanlog/internal/door/handover"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
@@ -57,6 +58,7 @@ type conn struct {
 	request   *budget.Request // of calls
 	reads     int             // since it was told to end
 	accepted  bool
+	departure *handover.Departure // nil unless it goes on to another shard
 	seat      broker.Seat
 	reassured time.Time     // when it was last sent a PINGRESP for being held back
 	keepAlive time.Duration // with its grace; zero for none
@@ -110,11 +112,22 @@ var (
 	errDisconnected = errors.New("the client has disconnected")
 )
 
-func (c *conn) serve(from origin) {
+// serveClient returns when the connection has ended, whichever shard serves it.
+func (s *Server) serveClient(socket net.Conn, from origin) {
+	if rest := newConn(s, socket).serve(from); rest != nil {
+		rest()
+	}
+}
+
+// serve returns the rest of the service if the client is handed over.
+func (c *conn) serve(from origin) (rest func()) {
 	defer context.AfterFunc(c.server.Serving, func() { c.end(errShuttingDown) })()
 	c.watchdog = time.AfterFunc(access.LoginTime, func() { c.end(errSilent) })
 	c.remote = from.remote
 	leave, err := c.connect(from)
+	if errors.Is(err, errHandedOver) {
+		return c.passOn()
+	}
 	for err == nil {
 		err = c.readPacket()
 	}
@@ -141,6 +154,7 @@ func (c *conn) serve(from origin) {
 	c.dropOffers(func(*offer) bool { return true })
 	c.out.account.Close()
 	c.server.Linger(c.socket, lingerPause, lingerTime)
+	return nil
 }
 
 // logEnd leaves out of the operator's sight what happens to healthy clients too.

@@ -11,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/broker/mqttsession"
+	"github.com/fanlog/fanlog/internal/door/handover"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
@@ -34,6 +35,9 @@ func (c *conn) connect(from origin) (leave func(), err error) {
 		return leave, err
 	}
 	id, err := c.login(&request, from)
+	if err == nil {
+		err = c.depart(id, from)
+	}
 	if err != nil {
 		return leave, err
 	}
@@ -49,14 +53,19 @@ func (c *conn) connect(from origin) (leave func(), err error) {
 	}
 	c.accepted, ack.SessionPresent = true, resumed.Present
 	c.reply(func(dst []byte) []byte { return c.peer.AppendConnack(dst, ack) })
-	leave = id.Join(api.Connection{Door: "mqtt", Remote: from.remote, Client: c.clientID, TLS: from.secure}, c.revoke)
+	unlist := id.Join(api.Connection{Door: "mqtt", Remote: from.remote, Client: c.clientID, TLS: from.secure}, c.revoke)
+	moveOut := c.server.broker.Reside(c.namespace, c.revoke)
+	leave = func() {
+		unlist()
+		moveOut()
+	}
 	if c.mqttSession != nil {
 		err = c.resume(resumed)
 	}
 	return leave, err
 }
 
-// revoke ends a connection for an admin, or because its rights have changed.
+// revoke ends a connection for an admin, or because its rights or its shard have changed.
 func (c *conn) revoke(why error) {
 	if errors.Is(why, api.ErrUnavailable) {
 		why = packet.AdministrativeAction.Withf("%v", why)
@@ -66,7 +75,7 @@ func (c *conn) revoke(why error) {
 
 func (c *conn) readConnect() (request packet.Connect, err error) {
 	limit := maxConnectBytes
-	if c.server.broker.Auth().Anonymous().Err() != nil {
+	if _, arrived := handover.Arrived(c.socket); !arrived && c.server.broker.Auth().Anonymous().Err() != nil {
 		limit = access.LoginBytes
 	}
 	f, err := c.nextFrame(limit)
@@ -95,6 +104,9 @@ func (c *conn) negotiate(request *packet.Connect) packet.Connack {
 	ack := packet.Connack{ReceiveMaximum: receiveMaximum, AliasMaximum: maxAliases, MaxSize: c.server.maxPacket}
 	if request.ClientID == "" {
 		ack.AssignedID = "auto" + rand.Text()[:19]
+		if from, arrived := handover.Arrived(c.socket); arrived { // its rights may go by the id that it has logged in with
+			ack.AssignedID = from.Login.Client
+		}
 	}
 	c.clientID = cmp.Or(request.ClientID, ack.AssignedID)
 
@@ -115,6 +127,11 @@ func (c *conn) negotiate(request *packet.Connect) packet.Connack {
 }
 
 func (c *conn) login(request *packet.Connect, from origin) (*auth.Identity, error) {
+	if before, arrived := handover.Arrived(c.socket); arrived {
+		id := c.server.broker.Auth().Redeem(before.Login)
+		c.namespace = before.Namespace
+		return id, id.Err()
+	}
 	user, namespace := broker.SplitLogin(request.User)
 	id, err := c.server.broker.Login(c.ctx(), auth.Credentials{
 		User: user, Password: request.Password, Certificate: from.certificate, Client: c.clientID, Door: "mqtt", Remote: from.remote,

@@ -82,7 +82,7 @@ func (s *Server) serveSocket(socket net.Conn) {
 		s.Clients.Refused(socket.RemoteAddr().String(), "", fmt.Errorf("the TLS handshake failed: %w", err))
 		return
 	}
-	newConn(s, socket).serve(origin{socket.RemoteAddr().String(), certificate, secure})
+	s.serveClient(socket, origin{socket.RemoteAddr().String(), certificate, secure})
 }
 
 // origin is what the transport tells of a client.

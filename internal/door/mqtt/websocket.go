@@ -40,7 +40,7 @@ func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.CopyBuffer(arrive, messages, make([]byte, webSocketChunk))
 		arrive.Close()
 	})
-	newConn(s, webSocket{messages, arrivals}).serve(origin{r.RemoteAddr, access.PeerName(r.TLS), r.TLS != nil})
+	s.serveClient(webSocket{messages, arrivals}, origin{r.RemoteAddr, access.PeerName(r.TLS), r.TLS != nil})
 	arrivals.Close()
 	messages.Close()
 	copier.Wait()

@@ -1,0 +1,67 @@
+package amqp
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/door/handover"
+	"github.com/fanlog/fanlog/internal/rules/access"
+)
+
+// A client of another shard's namespace is handed over once its connection.open has been read.
+// That shard's door answers it.
+
+// errHandedOver ends this door's part in a connection.
+var errHandedOver = errors.New("the client is served by another shard")
+
+// handedTerms are those that the origin does not have, as they travel between nodes.
+type handedTerms struct {
+	User, Name, Vhost         string
+	FrameMax, ChannelMax      int
+	Heartbeat                 time.Duration
+	HearsCancel, HearsBlocked bool
+}
+
+// depart returns errHandedOver if the client is to go on to a shard.
+func (c *conn) depart(who *auth.Identity, to broker.ShardID) (err error) {
+	o := handover.OriginOf(c.socket, c.certificate, c.secure)
+	o.Login, o.Namespace = who.Vouch(), c.namespace()
+	o.Handshake, err = json.Marshal(handedTerms{c.user, c.name, c.vhost, c.frameMax, c.channelMax, c.heartbeat, c.hearsCancel, c.hearsBlocked})
+	if err == nil {
+		c.departure, err = handover.Depart(c.server.Serving, c.server.router, to, "amqp", o)
+	}
+	if err != nil {
+		return exceptionOf(connectionForced.with("%v", err), connectionOpen)
+	}
+	return errHandedOver
+}
+
+// passOn frees what the handshake has taken, and returns the rest of the connection's service.
+// Spare keeps the end of the context from interrupting the socket, and reports whether it was in time.
+func (c *conn) passOn(spare func() bool) func() {
+	departure, socket, unread := c.departure, c.socket, bytes.Clone(c.in.buf[c.in.start:])
+	c.unlock()
+	c.out.Close()
+	c.account.Close()
+	defer c.end(nil)
+	if !spare() {
+		return departure.Abandon
+	}
+	_ = socket.SetReadDeadline(time.Time{}) // fails only once closed
+	return func() { departure.Go(socket, unread) }
+}
+
+// arrive finishes the handshake that another door has begun.
+func (c *conn) arrive(from access.Origin) error {
+	var t handedTerms
+	if err := json.Unmarshal(from.Handshake, &t); err != nil {
+		return err
+	}
+	c.user, c.name, c.vhost, c.hearsCancel, c.hearsBlocked = t.User, t.Name, t.Vhost, t.HearsCancel, t.HearsBlocked
+	c.frameMax, c.channelMax, c.heartbeat = t.FrameMax, t.ChannelMax, t.Heartbeat
+	return c.enter(c.server.broker.Auth().Redeem(from.Login))
+}
