@@ -19,14 +19,20 @@ func fetch[Value any](ctx context.Context, r remote, call admin.RESPRequest[Valu
 		words: []string{call.Name()}, changes: !call.Is(admin.Repeatable),
 		waits: call.Is(admin.Slow | admin.InSteps), impatient: call.Is(admin.Impatient),
 	}
-	if !call.Is(admin.Global) {
+	where := inNamespace(r.namespace)
+	switch {
+	case call.Is(admin.Local):
+		where = place{shard: anyShard}
+	case call.Is(admin.Global):
+		where = place{shard: rootShard}
+	default:
 		request.add(r.namespace)
 	}
 	request.add(call.Words...)
 	if call.Document != nil {
 		request.with(call.Document)
 	}
-	reply, err := r.pool.do(ctx, request)
+	reply, err := r.router.ask(ctx, where, request)
 	if err != nil {
 		return value, err
 	}
@@ -73,7 +79,7 @@ func alter[Form, Config any](ctx context.Context, r remote, swap, name string, r
 		if err := edit(&config); err != nil {
 			return err
 		}
-		swapped, err := r.pool.do(ctx, request.with(jsonform.From[Form](config)))
+		swapped, err := r.ask(ctx, request.with(jsonform.From[Form](config)))
 		if err != nil || swapped.Int == 1 {
 			return err
 		}

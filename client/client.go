@@ -29,6 +29,9 @@
 // Of several addresses, the client keeps to one for as long as it works. A node
 // that is silent for a second and a half loses all of its connections.
 //
+// All of this holds for each shard by itself: it has connections of its own, straight
+// to its leader where that can be reached, so its failover holds up no other's calls.
+//
 // A pull whose context ends releases what the broker had leased to it. A call
 // that fails because its context ended matches the context's error too.
 package client
@@ -61,15 +64,12 @@ func Dial(ctx context.Context, address string, options ...Option) (api.Broker, e
 	}
 	var first *conn
 	if !d.later {
-		first, err = d.dial(ctx)
+		first, err = d.dialFirst(ctx)
 		if err != nil {
 			return nil, d.unavailable(alongside(ctx, err))
 		}
 	}
-	r := remote{namespace: a.namespace, pool: newPool(d)}
-	// What broke one connection has probably broken the idle ones.
-	r.pipeline = startPipeline(d, first, r.pool.closeIdle)
-	return &client{remote: r}, nil
+	return &client{remote: remote{a.namespace, newRouter(d, first)}}, nil
 }
 
 // client is the namespace that was dialled, which owns the connections.
@@ -79,19 +79,14 @@ type client struct {
 }
 
 func (c *client) Close() error {
-	c.closing.Do(func() {
-		c.pool.close() // first, as the pulls that this ends release on the pipeline
-		c.pipeline.close()
-		c.pool.dialer.watchdogs.Wait()
-	})
+	c.closing.Do(c.router.close)
 	return nil
 }
 
 // remote is one namespace of the broker.
 type remote struct {
 	namespace string
-	pipeline  *pipeline
-	pool      *pool
+	router    *router
 }
 
 func (r remote) Close() error { return nil }
@@ -106,6 +101,7 @@ func (r remote) Namespaces(ctx context.Context) ([]string, error) {
 }
 
 func (r remote) CreateNamespace(ctx context.Context, name string, where api.Placement) error {
+	defer r.router.forget(name)
 	return r.run(ctx, admin.CreateNamespace.RESP(where, name))
 }
 
@@ -114,6 +110,7 @@ func (r remote) NamespaceInfo(ctx context.Context, name string) (api.NamespaceIn
 }
 
 func (r remote) DeleteNamespace(ctx context.Context, name string) error {
+	defer r.router.forget(name) // or the next change could go into a connection that is closing, and be left in doubt
 	return r.run(ctx, admin.DeleteNamespace.RESP(none, name))
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,9 @@ type conn struct {
 	in        *wire.Reader
 	setUp     time.Duration // how long it took to connect and shake hands
 	dropped   atomic.Bool
+
+	// What HELLO has told: the broker has the newest packing, it has FL.SHARD, and it has shards.
+	packs, knowsShards, sharded bool
 }
 
 var pingRequest = command("PING").encode()
@@ -52,12 +56,19 @@ func (c *conn) read() (wire.Reply, error) {
 	return reply, c.explain(err)
 }
 
-// exchangeWithin is an exchange that fails when ctx ends or connectTime is up.
-func (c *conn) exchangeWithin(ctx context.Context, request []byte) (wire.Reply, error) {
+// exchangeWithin is an exchange that fails when ctx ends or connectTime is up. Several small
+// requests share a round trip, and the reply is that to the last.
+func (c *conn) exchangeWithin(ctx context.Context, requests ...[]byte) (wire.Reply, error) {
+	if len(requests) == 0 {
+		return wire.Reply{}, nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, connectTime)
 	defer cancel()
 	stop := context.AfterFunc(ctx, c.close)
-	reply, err := c.exchange(request)
+	reply, err := c.exchange(slices.Concat(requests...))
+	for left := len(requests) - 1; left > 0 && err == nil; left-- {
+		reply, err = c.read()
+	}
 	if !stop() {
 		return wire.Reply{}, errNoAnswer
 	}

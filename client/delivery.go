@@ -17,11 +17,11 @@ func (q queue) Consume(ctx context.Context, handle api.Handler, options ...api.C
 
 func (q queue) Pull(ctx context.Context, options api.PullOptions) ([]api.Delivery, error) {
 	if options.Streaming {
-		if err := q.pipeline.bind(ctx, consumerBinding{q.namespace, q.name, options.Consumer}); err != nil {
+		if err := q.tie(ctx, (*pipeline).bind, options.Consumer); err != nil {
 			return nil, err
 		}
 	}
-	ctx, leave, err := q.pool.enter(ctx)
+	ctx, leave, err := q.router.enter(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (q queue) Pull(ctx context.Context, options api.PullOptions) ([]api.Deliver
 	if options.Buffer != nil {
 		r.room = &options.Buffer.Bytes
 	}
-	reply, err := q.pool.doEntered(ctx, r)
+	reply, err := q.route(ctx, func(s *shard) (wire.Reply, error) { return s.pool.doEntered(ctx, r) })
 	if err != nil {
 		return nil, err
 	}
@@ -39,6 +39,14 @@ func (q queue) Pull(ctx context.Context, options api.PullOptions) ([]api.Deliver
 		return deliveries, unreadable(err)
 	}
 	return nil, q.giveBack(ctx, deliveries)
+}
+
+// tie binds or unbinds a consumer, on the pipeline of the queue's shard.
+func (q queue) tie(ctx context.Context, change func(*pipeline, context.Context, consumerBinding) error, consumer string) error {
+	_, err := q.route(ctx, func(s *shard) (wire.Reply, error) {
+		return wire.Reply{}, change(s.pipeline, ctx, consumerBinding{q.namespace, q.name, consumer})
+	})
+	return err
 }
 
 // giveBack releases what a pull got after its context had ended, and returns
@@ -54,7 +62,7 @@ func (q queue) giveBack(ctx context.Context, deliveries []api.Delivery) error {
 	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTime)
 	defer cancel()
 	if q.Release(releasing, receipts...) != nil {
-		return q.pool.dialer.outcomeUnknown(ended(ctx))
+		return q.router.dialer.outcomeUnknown(ended(ctx))
 	}
 	return ended(ctx)
 }
@@ -67,7 +75,7 @@ func (q queue) Leave(ctx context.Context, consumer string) error {
 		return err
 	}
 	// The consumer has left either way, and a binding ends with its connection.
-	_ = q.pipeline.unbind(ctx, consumerBinding{q.namespace, q.name, consumer})
+	_ = q.tie(ctx, (*pipeline).unbind, consumer)
 	return nil
 }
 
@@ -94,27 +102,31 @@ func (q queue) Fail(ctx context.Context, failure api.Failure, receipts ...api.Re
 // CompleteAndPublish returns no results if the client had to repeat the call
 // and the first one had got through.
 func (q queue) CompleteAndPublish(ctx context.Context, receipts []api.Receipt, messages []api.Message) ([]api.PublishResult, error) {
-	c := newCall(6, "FL.COMPLETE", q.namespace, q.name)
-	c.request.Receipts(receipts)
-	c.request.String("PUBLISH")
-	c.request.Messages(messages)
-	reply, err := q.pipeline.do(ctx, c)
+	reply, err := q.send(ctx, func() *call {
+		c := newCall(6, "FL.COMPLETE", q.namespace, q.name)
+		c.request.Receipts(receipts)
+		c.request.String("PUBLISH")
+		c.request.Messages(messages)
+		return c
+	})
 	if err != nil {
 		return nil, err
 	}
 	results, err := wire.ParseResults(nil, reply.Bytes)
 	if err != nil {
-		return nil, q.pipeline.dialer.outcomeUnknown(unreadable(err))
+		return nil, q.router.dialer.outcomeUnknown(unreadable(err))
 	}
 	return results, nil
 }
 
 func (q queue) settle(ctx context.Context, verb string, receipts []api.Receipt, more ...string) error {
-	c := newCall(4+len(more), verb, q.namespace, q.name)
-	c.request.Receipts(receipts)
-	for _, word := range more {
-		c.request.String(word)
-	}
-	_, err := q.pipeline.do(ctx, c)
+	_, err := q.send(ctx, func() *call {
+		c := newCall(4+len(more), verb, q.namespace, q.name)
+		c.request.Receipts(receipts)
+		for _, word := range more {
+			c.request.String(word)
+		}
+		return c
+	})
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -29,10 +30,19 @@ type dialer struct {
 	maxRequest   atomic.Int64 // as of the latest handshake, and 0 before the first
 	loginRefusal loginRefusal
 	watchdogs    sync.WaitGroup
+
+	// Once the broker has said that it has shards, sharded is set and unsharded ends.
+	sharded      atomic.Bool
+	unsharded    context.Context
+	endUnsharded context.CancelFunc
+
+	learning sync.Mutex
+	learned  map[string]*node // the leaders that nodes have named, by their keys
 }
 
 func newDialer(a address, s settings) *dialer {
-	d := &dialer{address: a, settings: s}
+	d := &dialer{address: a, settings: s, learned: map[string]*node{}}
+	d.unsharded, d.endUnsharded = context.WithCancel(context.Background())
 	if s.login != nil {
 		d.user, d.password, d.tokenSource = s.login.user, s.login.password, s.login.source
 	}
@@ -42,13 +52,31 @@ func newDialer(a address, s settings) *dialer {
 	return d
 }
 
-// dial tries each address once.
-func (d *dialer) dial(ctx context.Context) (*conn, error) { return d.race(ctx, false, nil) }
+func (d *dialer) noteShards() {
+	d.sharded.Store(true)
+	d.endUnsharded()
+}
 
-// dialPatiently tries until ctx ends or the login is refused, and then returns
-// the last failures. Meanwhile it tells them to report, unless that is nil.
-func (d *dialer) dialPatiently(ctx context.Context, report func(error)) (*conn, error) {
-	return d.race(ctx, true, report)
+// racing is how to find a connection.
+type racing struct {
+	// patient tries each address that the user gave again and again.
+	patient bool
+	// favourite, unless nil, is tried first.
+	favourite *node
+	// report, unless nil, hears of the failures so far.
+	report func(error)
+	// finish takes over a connection that has logged in.
+	finish func(context.Context, *conn) (*conn, error)
+}
+
+// inOrder lists the nodes as they are to be tried.
+func (d *dialer) inOrder(favourite *node) []*node {
+	first := int(d.preferred.Load())
+	nodes := slices.Concat(d.nodes[first:], d.nodes[:first])
+	if favourite == nil {
+		return nodes
+	}
+	return slices.Insert(slices.DeleteFunc(nodes, func(n *node) bool { return n == favourite }), 0, favourite)
 }
 
 // attempt is the outcome of one try at a node.
@@ -62,16 +90,18 @@ type attempt struct {
 // race returns the first connection that any node gives. The nodes are tried
 // side by side, each a little after the one before, so that one that hangs
 // holds up none of the others.
-func (d *dialer) race(parent context.Context, patient bool, report func(error)) (won *conn, err error) {
+func (d *dialer) race(parent context.Context, how racing) (won *conn, err error) {
 	ctx, stop := context.WithCancel(parent)
 	defer stop()
 	attempts, failures := make(chan attempt), make([]error, len(d.nodes))
-	first, started, running := int(d.preferred.Load()), 0, 0
+	nodes, started, running := d.inOrder(how.favourite), 0, 0
 	next := time.NewTimer(headStart)
 	defer next.Stop()
 	startNext := func() {
-		if started < len(d.nodes) && (started == 0 || ctx.Err() == nil) {
-			go d.nodes[(first+started)%len(d.nodes)].keepTrying(ctx, patient, attempts)
+		// One that the user gave is tried in any case, so that there is a failure to tell of.
+		isFirst := started == 0 || started == 1 && nodes[0].place < 0 && won == nil
+		if started < len(nodes) && (isFirst || ctx.Err() == nil) {
+			go nodes[started].keepTrying(ctx, how, attempts)
 			started, running = started+1, running+1
 			next.Reset(headStart)
 		}
@@ -92,21 +122,25 @@ func (d *dialer) race(parent context.Context, patient bool, report func(error)) 
 			a.conn.close()
 		case a.conn != nil:
 			won = a.conn
+			if a.node.place >= 0 {
+				d.preferred.Store(int64(a.node.place))
+			}
 			stop()
-		case errors.Is(a.err, api.ErrUnauthenticated):
+		case errors.Is(a.err, api.ErrUnauthenticated) || errors.Is(a.err, wire.ErrMoved):
 			err = a.err
 			stop()
+		case a.node.place < 0: // which is only a short cut, so its failure is none of the broker's
+			startNext()
 		case a.err != nil && (ctx.Err() == nil || failures[a.node.place] == nil):
 			failures[a.node.place] = a.err
-			if report != nil && ctx.Err() == nil {
-				report(d.sumUp(failures))
+			if how.report != nil && ctx.Err() == nil {
+				how.report(d.sumUp(failures))
 			}
 			startNext()
 		}
 	}
 	switch {
 	case won != nil:
-		d.preferred.Store(int64(won.node.place))
 		won.node.watch(won)
 		return won, nil
 	case err != nil:
@@ -116,10 +150,13 @@ func (d *dialer) race(parent context.Context, patient bool, report func(error)) 
 }
 
 // keepTrying sends the outcome of each attempt, and marks the last.
-func (n *node) keepTrying(ctx context.Context, patient bool, attempts chan<- attempt) {
+func (n *node) keepTrying(ctx context.Context, how racing, attempts chan<- attempt) {
 	for pause := backoff.ForConnecting(); ; {
 		c, err := n.dial(ctx)
-		last := err == nil || !patient
+		if err == nil {
+			c, err = how.finish(ctx, c)
+		}
+		last := err == nil || !how.patient || n.place < 0
 		attempts <- attempt{n, c, err, last}
 		if last {
 			return
@@ -191,6 +228,7 @@ func TLS(config *tls.Config) Option { return func(s *settings) { s.tls = config 
 // Dialer makes the connections, in place of TCP: through a proxy, say, or in
 // memory for a test. [TLS] runs on top of them. Unless they have a CloseWrite
 // method, a pull that is cut short can only say that its outcome is unknown.
+// It is given only the addresses that [Dial] was.
 func Dialer(dial func(ctx context.Context, network, address string) (net.Conn, error)) Option {
 	return func(s *settings) { s.connect = dial }
 }

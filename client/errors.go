@@ -30,7 +30,7 @@ func (d *dialer) outlived(refusal error) bool {
 
 // unavailable is the error of a call that has changed nothing.
 func (d *dialer) unavailable(cause error) error {
-	if errors.Is(cause, api.ErrClosed) || errors.Is(cause, api.ErrUnauthenticated) {
+	if errors.Is(cause, api.ErrClosed) || errors.Is(cause, api.ErrUnauthenticated) || errors.Is(cause, wire.ErrMoved) {
 		return cause
 	}
 	return fmt.Errorf("%w: %w", api.ErrUnavailable.Withf("%s is unavailable", d), cause)

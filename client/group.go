@@ -46,7 +46,7 @@ func (g group) Heartbeat(ctx context.Context, memberID string) (api.Membership, 
 // Poll is sent as a change, since a cluster in mid-upgrade may have a leader on which a repeat skips messages.
 func (g group) Poll(ctx context.Context, memberID string, options api.PollOptions) (api.PollResult, error) {
 	r := change("FL.GROUP.POLL", g.namespace, g.name, memberID).with(jsonform.From[jsonform.PollOptions](options))
-	reply, err := g.pool.do(ctx, r.waiting(options.Wait > 0))
+	reply, err := g.ask(ctx, r.waiting(options.Wait > 0))
 	if err != nil {
 		return api.PollResult{}, err
 	}

@@ -45,6 +45,10 @@ func (p *pipeline) run(ctx context.Context, l *link) {
 func (p *pipeline) reconnect(ctx context.Context, pause *backoff.Pauses) *link {
 	for pause.Wait(ctx) {
 		c, err := p.dialer.dialPatiently(ctx, p.noteFault)
+		if errors.Is(err, wire.ErrMoved) {
+			p.retire()
+			return nil
+		}
 		if err == nil {
 			err = p.rebind(ctx, c)
 			if err == nil {

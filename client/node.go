@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -21,17 +20,22 @@ import (
 type node struct {
 	dialer   *dialer
 	hostPort string
-	place    int // among the dialer's
+	place    int    // among the dialer's, or -1 if another node has named it
+	key      string // which such a one must prove that it has
 
 	mu           sync.Mutex
 	watched      map[*conn]bool
 	stopWatchdog context.CancelFunc // set while any are watched
+	shunnedUntil time.Time
 }
 
 // dial makes one attempt.
 func (n *node) dial(ctx context.Context) (*conn, error) {
 	if err := n.dialer.loginRefusal.current(); err != nil {
 		return nil, err
+	}
+	if n.key != "" {
+		return n.dialProven(ctx, n.key, connectTime)
 	}
 	began := time.Now()
 	c, err := n.open(ctx)
@@ -96,11 +100,12 @@ func (d *dialer) handshake(ctx context.Context, c *conn) error {
 		return errors.New("what listens there does not answer as fanlog's RESP door does: check the port (9001 by default) and the TLS setting")
 	}
 	d.maxRequest.Store(limit)
-	// Replies say how they are packed, so the answer does not matter.
-	if reply.Field("packing").Int >= wire.Packing {
-		_, err = c.exchangeWithin(ctx, command("FL.PACKING", strconv.Itoa(wire.Packing)).encode())
+	sharded := reply.Field("sharded")
+	c.packs, c.knowsShards, c.sharded = reply.Field("packing").Int >= wire.Packing, sharded.Kind != 0, sharded.Int > 0
+	if c.sharded {
+		d.noteShards()
 	}
-	return err
+	return nil
 }
 
 func (d *dialer) secret(ctx context.Context) (string, error) {

@@ -18,11 +18,12 @@ import (
 // publishes, settles and bindings. They share one connection, a link, without
 // waiting for each other; when it breaks, the next one sends them again in order.
 type pipeline struct {
-	dialer   *dialer
-	producer uint64
-	onBreak  func()
-	stop     context.CancelFunc
-	running  sync.WaitGroup
+	dialer    *shardDialer
+	producer  uint64
+	onBreak   func()
+	onDeleted func() // is called last, if the shard is found to have been
+	stop      context.CancelFunc
+	running   sync.WaitGroup
 
 	mu sync.Mutex
 	// queue holds the unanswered calls, oldest first. The first sent of them
@@ -35,12 +36,13 @@ type pipeline struct {
 	expiry   *time.Timer // set while there is a call whose deadline it will see to
 	bindings map[consumerBinding]bool
 	closed   bool
+	deleted  bool
 }
 
 // startPipeline makes its own first connection if it is given none.
-func startPipeline(d *dialer, first *conn, onBreak func()) *pipeline {
+func startPipeline(d *shardDialer, first *conn, onBreak, onDeleted func()) *pipeline {
 	ctx, stop := context.WithCancel(context.Background())
-	p := &pipeline{dialer: d, producer: rand.Uint64() | 1, onBreak: onBreak, stop: stop, sequence: 1, bindings: map[consumerBinding]bool{}}
+	p := &pipeline{dialer: d, producer: rand.Uint64() | 1, onBreak: onBreak, onDeleted: onDeleted, stop: stop, sequence: 1, bindings: map[consumerBinding]bool{}}
 	p.fault = errNoAnswer
 	var l *link
 	if first != nil {
@@ -54,6 +56,7 @@ func startPipeline(d *dialer, first *conn, onBreak func()) *pipeline {
 // whether it has seen a call. So they do not prove that its first try failed.
 var earlyRefusals = []error{
 	api.ErrUnavailable, api.ErrDiskFull, api.ErrNotFound, api.ErrNotStored, api.ErrSchemaViolation, api.ErrTooLarge, api.ErrQuotaExceeded, api.ErrRateLimited,
+	wire.ErrMoved,
 }
 
 // do sends a call, which it takes over, and waits for its reply.
@@ -96,6 +99,9 @@ func (p *pipeline) submit(ctx context.Context, c *call) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if p.deleted {
+		return wire.ErrMoved
+	}
 	c.sequence, c.deadline = p.sequence, time.Now().Add(p.dialer.retryFor)
 	if c.numbered {
 		p.sequence++
@@ -122,6 +128,30 @@ func (p *pipeline) giveUp(c *call, cause error) {
 	} else {
 		c.finish(wire.Reply{}, p.dialer.unavailable(cause))
 	}
+}
+
+// turnBack has the calls that wait for a link routed again. One that may have had an effect
+// keeps its shard, since no other could tell a repeat.
+func (p *pipeline) turnBack() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.queue {
+		if p.link == nil && c.sends == 0 {
+			c.finish(wire.Reply{}, wire.ErrMoved)
+		}
+	}
+	p.sweep()
+}
+
+// retire ends the pipeline of a shard that has been deleted.
+func (p *pipeline) retire() {
+	p.mu.Lock()
+	p.deleted = true
+	p.mu.Unlock()
+	p.stop()
+	p.turnBack()
+	p.giveUpAll(errors.New("its namespace has been deleted"))
+	p.onDeleted()
 }
 
 // sweep drops the calls that were given up and expect no reply.
@@ -169,14 +199,17 @@ func (p *pipeline) close() {
 		l.closeWrite()
 	}
 	p.running.Wait()
+	p.giveUpAll(errClosed)
+}
 
+func (p *pipeline) giveUpAll(cause error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.expiry != nil {
 		p.expiry.Stop()
 	}
 	for _, c := range p.queue {
-		p.giveUp(c, errClosed)
+		p.giveUp(c, cause)
 	}
 	p.queue = nil
 }
@@ -247,13 +280,15 @@ func (p *pipeline) bind(ctx context.Context, b consumerBinding) error {
 	if confirmed {
 		return nil
 	}
-	if _, err := p.do(ctx, newCall(4, "FL.TIE", b.namespace, b.queue, b.consumer)); err != nil {
-		return err
-	}
+	_, err := p.do(ctx, newCall(4, "FL.TIE", b.namespace, b.queue, b.consumer))
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.bindings[b] = true
-	return nil
+	if err == nil {
+		p.bindings[b] = true
+	} else if errors.Is(err, wire.ErrMoved) {
+		delete(p.bindings, b)
+	}
+	return err
 }
 
 // unbind is for a consumer that leaves, whose name another client may then take.

@@ -24,15 +24,14 @@ const (
 // pool lends each call a connection of its own. Replies come in order, so on
 // the pipeline a call that waits or reads much would hold up all the others.
 type pool struct {
-	dialer  *dialer
-	slots   chan struct{}
-	open    context.Context // ends on close
-	shut    context.CancelFunc
-	running sync.WaitGroup // calls and subscriptions
+	*lifetime
+	dialer *shardDialer
+	slots  chan struct{}
 
-	mu   sync.Mutex
-	idle []idleConn  // the most recently used last
-	trim *time.Timer // set while more than poolSize are idle
+	mu     sync.Mutex
+	idle   []idleConn  // the most recently used last
+	trim   *time.Timer // set while more than poolSize are idle
+	closed bool
 }
 
 type idleConn struct {
@@ -40,26 +39,8 @@ type idleConn struct {
 	since time.Time
 }
 
-func newPool(d *dialer) *pool {
-	p := &pool{dialer: d, slots: make(chan struct{}, poolSize)}
-	p.open, p.shut = context.WithCancel(context.Background())
-	return p
-}
-
-// enter returns a context that also ends on close, which then waits for leave.
-func (p *pool) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.open.Err() != nil {
-		return nil, nil, errClosed
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, nil, err
-	}
-	p.running.Add(1)
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(p.open, func() { cancel(errClosed) })
-	return ctx, func() { stop(); cancel(nil); p.running.Done() }, nil
+func newPool(d *shardDialer, l *lifetime, slots int) *pool {
+	return &pool{lifetime: l, dialer: d, slots: make(chan struct{}, slots)}
 }
 
 // do sends a request and returns its reply, or the error that the reply is.
@@ -167,7 +148,15 @@ func (p *pool) borrow(ctx context.Context, deadline time.Time) (*conn, error) {
 	}
 	dialing, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
+	// If the broker turns out to have shards, the call may not need this one.
+	assumed := !p.dialer.sharded.Load()
+	if assumed {
+		defer context.AfterFunc(p.dialer.unsharded, cancel)()
+	}
 	c, err := p.dialer.dialPatiently(dialing, nil)
+	if err != nil && assumed && p.dialer.sharded.Load() && ctx.Err() == nil {
+		return nil, wire.ErrMoved
+	}
 	if err != nil {
 		return nil, p.dialer.unavailable(alongside(ctx, err))
 	}
@@ -187,6 +176,10 @@ func (p *pool) takeIdle() (c idleConn) {
 func (p *pool) giveBack(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.closed {
+		c.close()
+		return
+	}
 	p.idle = append(p.idle, idleConn{c, time.Now()})
 	p.trimLater()
 }
@@ -215,15 +208,13 @@ func (p *pool) closeIdle() {
 	}
 }
 
+// close leaves the calls that run their connections, and keeps none from then on.
 func (p *pool) close() {
 	p.mu.Lock()
-	p.shut()
-	p.mu.Unlock()
-	p.running.Wait()
-	p.closeIdle()
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.closed = true
 	if p.trim != nil {
 		p.trim.Stop()
 	}
+	p.mu.Unlock()
+	p.closeIdle()
 }

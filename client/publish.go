@@ -23,10 +23,12 @@ func (r remote) PublishBatch(ctx context.Context, messages []api.Message) ([]api
 
 func (r remote) publish(ctx context.Context, messages []api.Message, room []api.PublishResult) ([]api.PublishResult, error) {
 	reply, err := paced(ctx, func() (wire.Reply, error) {
-		c := newCall(3+producerWords, "FL.PUBLISH", r.namespace)
-		c.numbered = true
-		c.request.Messages(messages)
-		return r.pipeline.do(ctx, c)
+		return r.send(ctx, func() *call {
+			c := newCall(3+producerWords, "FL.PUBLISH", r.namespace)
+			c.numbered = true
+			c.request.Messages(messages)
+			return c
+		})
 	})
 	if err != nil {
 		return nil, err
@@ -36,7 +38,7 @@ func (r remote) publish(ctx context.Context, messages []api.Message, room []api.
 		err = fmt.Errorf("it has %d results for %d messages", len(results), len(messages))
 	}
 	if err != nil {
-		return nil, r.pipeline.dialer.outcomeUnknown(unreadable(err))
+		return nil, r.router.dialer.outcomeUnknown(unreadable(err))
 	}
 	return results, nil
 }

@@ -21,7 +21,7 @@ func (r remote) Request(ctx context.Context, m api.Message) (api.Record, error) 
 	deadline, _ := ctx.Deadline()
 	timeout := max(time.Until(deadline), 0).Round(time.Millisecond) + time.Second
 	reply, err := paced(ctx, func() (wire.Reply, error) {
-		return r.pool.do(ctx, change("FL.REQUEST", r.namespace, wire.PackMessage(m), timeout.String()).waiting(true))
+		return r.ask(ctx, change("FL.REQUEST", r.namespace, wire.PackMessage(m), timeout.String()).waiting(true))
 	})
 	if errors.Is(err, api.ErrOutcomeUnknown) && errors.Is(err, context.DeadlineExceeded) {
 		err = cause.ErrReplyTimeout
@@ -34,7 +34,7 @@ func (r remote) Request(ctx context.Context, m api.Message) (api.Record, error) 
 		err = fmt.Errorf("it has %d messages, not 1", len(records))
 	}
 	if err != nil {
-		return api.Record{}, r.pool.dialer.outcomeUnknown(unreadable(err))
+		return api.Record{}, r.router.dialer.outcomeUnknown(unreadable(err))
 	}
 	return records[0], nil
 }

@@ -18,7 +18,7 @@ import (
 // subscription moves messages from the broker's buffer to one here, over a
 // connection of its own.
 type subscription struct {
-	pool    *pool
+	remote
 	request []byte
 	buffer  *live.Buffer
 	offered []*api.Record // room that each batch uses again
@@ -37,11 +37,11 @@ var receiveRequest = command("FL.RECEIVE", "1m").encode()
 
 func (r remote) Subscribe(ctx context.Context, config api.SubscribeConfig) (api.Subscription, error) {
 	request := command("FL.SUBSCRIBE", r.namespace).with(jsonform.From[jsonform.SubscribeConfig](config))
-	s := &subscription{pool: r.pool, request: request.encode()}
-	if err := cmp.Or(request.err, r.pool.dialer.checkSize(len(s.request))); err != nil {
+	s := &subscription{remote: r, request: request.encode()}
+	if err := cmp.Or(request.err, r.router.dialer.checkSize(len(s.request))); err != nil {
 		return nil, err
 	}
-	ctx, leave, err := r.pool.enter(ctx)
+	ctx, leave, err := r.router.enter(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -51,10 +51,10 @@ func (r remote) Subscribe(ctx context.Context, config api.SubscribeConfig) (api.
 		return nil, err
 	}
 
-	running, stop := context.WithCancel(r.pool.open)
+	running, stop := context.WithCancel(r.router.open)
 	stopped := make(chan struct{})
 	s.buffer = live.NewBuffer(config.BufferBytes, func() { stop(); <-stopped })
-	r.pool.running.Go(func() {
+	r.router.running.Go(func() {
 		defer close(stopped)
 		defer stop()
 		s.buffer.Fail(s.run(running, c))
@@ -63,10 +63,18 @@ func (r remote) Subscribe(ctx context.Context, config api.SubscribeConfig) (api.
 }
 
 // connect returns a connection that has subscribed.
-func (s *subscription) connect(ctx context.Context) (*conn, error) {
-	deadline := time.Now().Add(s.pool.dialer.retryFor)
+func (s *subscription) connect(ctx context.Context) (c *conn, err error) {
+	_, err = s.route(ctx, func(in *shard) (_ wire.Reply, err error) {
+		c, err = s.connectFrom(ctx, in.pool)
+		return wire.Reply{}, err
+	})
+	return c, err
+}
+
+func (s *subscription) connectFrom(ctx context.Context, p *pool) (*conn, error) {
+	deadline := time.Now().Add(p.dialer.retryFor)
 	for pause := backoff.ForConnecting(); ; pause.Wait(ctx) {
-		c, err := s.pool.borrow(ctx, deadline)
+		c, err := p.borrow(ctx, deadline)
 		if err != nil {
 			return nil, err
 		}
@@ -109,11 +117,11 @@ func (s *subscription) receive(ctx context.Context, c *conn) error {
 		if ctx.Err() != nil {
 			break
 		}
-		if s.pool.dialer.outlived(reply.Err()) {
+		if s.router.dialer.outlived(reply.Err()) {
 			err = errors.New(reply.Err().Error()) // as text, since its code would end the subscription
 		}
 		if err != nil {
-			return s.pool.dialer.unavailable(err)
+			return s.router.dialer.unavailable(err)
 		}
 		dropped, err = s.offer(reply, dropped)
 		if err != nil {

@@ -63,7 +63,7 @@ func (t topic) Publish(ctx context.Context, key, value []byte) (api.PublishResul
 
 func (t topic) Read(ctx context.Context, options api.ReadOptions) (api.ReadPage, error) {
 	r := command("FL.TOPIC.READ", t.namespace, t.name).with(jsonform.From[jsonform.ReadOptions](options))
-	reply, err := t.pool.do(ctx, r.waiting(options.Wait > 0))
+	reply, err := t.ask(ctx, r.waiting(options.Wait > 0))
 	if err != nil {
 		return api.ReadPage{}, err
 	}

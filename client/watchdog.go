@@ -20,7 +20,7 @@ const (
 // watch has c dropped if its node goes silent, as one does that is paused or
 // cut off. With one address there is nowhere else to go, and waiting is better.
 func (n *node) watch(c *conn) {
-	if len(n.dialer.nodes) == 1 {
+	if len(n.dialer.nodes) == 1 && n.place == 0 {
 		return
 	}
 	n.mu.Lock()
