@@ -54,7 +54,7 @@ func Backup(ctx context.Context, b Broker, to io.Writer) error {
 	if !ok {
 		return ErrInvalid.Withf(`only the broker that Open has returned can be backed up in this way: for a server, use "fanlog backup" or GET /backup`)
 	}
-	return e.core.Shard().Backup(ctx, to)
+	return e.core.Backup(ctx, to)
 }
 
 // Restore makes a new or empty folder the data folder that a backup holds, with

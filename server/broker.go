@@ -119,5 +119,5 @@ func (s *Server) Backup(ctx context.Context, to io.Writer) (err error) {
 			return err
 		}
 	}
-	return b.Shard().Backup(ctx, to)
+	return b.Backup(ctx, to)
 }

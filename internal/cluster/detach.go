@@ -10,9 +10,10 @@ import (
 	"github.com/fanlog/fanlog/internal/storage/disk"
 )
 
-// Detach makes a stopped node's folder that of a broker on its own, which can
-// then be the first member of a new cluster. A damaged folder is detached too, so
-// that it can be repaired.
+// Detach makes a stopped node's folder that of a broker on its own, with every shard that it has. That can
+// then be the first member of a new cluster. Given one of those shards' folders, it detaches that alone.
+//
+// A damaged folder is detached too, so that it can be repaired. If it is cut short, it can be run again.
 func Detach(dir string) error {
 	noNode := api.ErrNotFound.Withf("%s is not the data folder of a cluster's node: check the path", dir)
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
@@ -22,20 +23,65 @@ func Detach(dir string) error {
 	if err != nil {
 		return err
 	}
+	if isNode, err := disk.Exists(d, datadir.ClusterFile); err != nil {
+		return err
+	} else if !isNode {
+		return noNode
+	}
+	var x detacher
+	err = x.detach(d, func() error { return x.detachOthers(d) })
+	return errors.Join(err, x.damage)
+}
+
+// detacher keeps damage apart from the errors that stop it.
+type detacher struct{ damage error }
+
+func (x *detacher) unlessDamage(err error) error {
+	if errors.Is(err, api.ErrDamaged) {
+		x.damage = errors.Join(x.damage, err)
+		return nil
+	}
+	return err
+}
+
+// detach runs first while it has the folder's lock, and removes the cluster's file last.
+func (x *detacher) detach(d disk.Disk, first func() error) error {
 	l, err := openMetaStore(d)
 	switch {
 	case errors.Is(err, api.ErrDamaged):
-	case err != nil:
+	case err != nil || l == nil:
 		return err
-	case l == nil:
-		return noNode
 	}
-	err = shard.Detach(dir)
+	err = first()
+	if err == nil {
+		err = x.unlessDamage(shard.Detach(d.Path(".")))
+	}
 	if l != nil {
 		err = errors.Join(err, l.close())
 	}
-	if err != nil && !errors.Is(err, api.ErrDamaged) {
+	if err != nil {
 		return err
 	}
-	return errors.Join(err, d.Remove(datadir.ClusterFile))
+	return errors.Join(d.Remove(datadir.ClusterFile), d.SyncDir("."))
+}
+
+func (x *detacher) detachOthers(d disk.Disk) error {
+	ids, err := datadir.Shards(d)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if err := x.detach(disk.Sub(d, datadir.ShardDir(id)), func() error { return nil }); err != nil {
+			return err
+		}
+	}
+	// A node that has no replica of shard 0 loses the users with their copy, and must stay closed.
+	hadUsers, err := disk.Exists(disk.Sub(d, datadir.ControlDir), datadir.AuthFile)
+	if hadUsers {
+		err = datadir.WriteAuthFile(d)
+	}
+	if err != nil {
+		return err
+	}
+	return datadir.Discard(d, datadir.ControlDir)
 }

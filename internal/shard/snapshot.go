@@ -78,7 +78,7 @@ type snapshotReader struct {
 
 func (r snapshotReader) Close() error { return errors.Join(r.PipeReader.Close(), <-r.sent) }
 
-// Backup writes a snapshot, for [datadir.Restore] to read.
+// Backup writes a snapshot of this shard alone, for [datadir.Restore] to read.
 func (s *Shard) Backup(ctx context.Context, to io.Writer) error {
 	snapshot, err := s.Snapshot(ctx)
 	if err != nil {

@@ -90,15 +90,21 @@ func OpenExisting(dir string) (disk.Disk, error) {
 	if err != nil {
 		return nil, err
 	}
-	names, err := d.List(".")
-	if err != nil {
-		return nil, err
-	}
-	found, err := ReadFormat(d, names, format.Newest)
-	if err == nil && found == 0 {
+	used, err := IsUsed(d)
+	if err == nil && !used {
 		return nil, api.ErrNotFound.Withf("%s is no data folder, as it has no file %s: check the path", d.Path("."), FormatFile)
 	}
 	return d, err
+}
+
+// IsUsed reports whether a broker has used a folder, and refuses one that cannot be read.
+func IsUsed(d disk.Disk) (bool, error) {
+	names, err := d.List(".")
+	if err != nil {
+		return false, err
+	}
+	found, err := ReadFormat(d, names, format.Newest)
+	return found != 0, err
 }
 
 // StartJournal makes an empty journal that follows on from a state.

@@ -6,24 +6,19 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/storage/disk"
-	"github.com/fanlog/fanlog/internal/storage/log"
-	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
 // RestoreReport describes a folder that has been restored.
 type RestoreReport struct {
 	// AsOf is the time of the last change that it holds.
 	AsOf time.Time `json:"as_of"`
-	// Queues counts its queues, all of which are paused.
+	// Queues counts the queues of all its shards, all of which are paused.
 	Queues int `json:"queues"`
 }
 
@@ -53,19 +48,20 @@ func Restore(ctx context.Context, file, dir string, progress func(done, total in
 			progress(done, 2*info.Size())
 		}
 	}}
-	read := func() io.Reader { return io.TeeReader(io.NewSectionReader(f, 0, info.Size()), counter) }
-	if err := VerifyBackup(file, read()); err != nil {
+	r := restorer{name: file, read: func(e extent) io.Reader { return io.TeeReader(io.NewSectionReader(f, e.at, e.Size), counter) }}
+	r.kept, err = verifyBackup(file, r.read(extent{partHeader: partHeader{Size: info.Size()}}))
+	if err != nil {
 		return RestoreReport{}, err
 	}
 	undo, err := claimFolder(dir)
 	if err != nil {
 		return RestoreReport{}, err
 	}
-	report, err := restoreInto(dir, file, read())
-	if err != nil {
+	if err := r.run(dir); err != nil {
 		return RestoreReport{}, errors.Join(fmt.Errorf("%s is not restored: %w", file, err), undo())
 	}
-	return report, nil
+	counter.count(int(2*info.Size() - done)) // what lies between the snapshots is read only once
+	return r.report, nil
 }
 
 // checkEmpty allows for the folder that the root of a file system has.
@@ -101,7 +97,7 @@ func claimFolder(dir string) (undo func() error, err error) {
 	}
 	disk.InheritOwner(journal, dir)
 	return func() (err error) {
-		for _, name := range []string{FormatFile, StateFile, draftStateFile, LogsDir, JournalDir} {
+		for _, name := range []string{FormatFile, StateFile, draftStateFile, LogsDir, ShardsDir, JournalDir} {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))
 		}
 		if absent != nil {
@@ -109,54 +105,4 @@ func claimFolder(dir string) (undo func() error, err error) {
 		}
 		return err
 	}, nil
-}
-
-func restoreInto(dir, name string, r io.Reader) (report RestoreReport, err error) {
-	d, err := disk.NewOS(dir)
-	if err != nil {
-		return report, err
-	}
-	saved, err := CreateDraftState(d)
-	if err != nil {
-		return report, err
-	}
-	var m *machine.Machine
-	err = receiveSnapshot(d, saved, name, r)
-	if err == nil {
-		m, err = machine.New(saved, new(sync.Mutex))
-	}
-	if err == nil {
-		report, err = branchOff(d, m, saved)
-	}
-	if err := errors.Join(err, saved.Close()); err != nil {
-		return report, err
-	}
-	if err := StartJournal(d, m.Applied()); err != nil {
-		return report, err
-	}
-	if err := InstallDraftState(d); err != nil {
-		return report, err
-	}
-	return report, writeFormatFile(d, m.Catalog().Format())
-}
-
-// branchOff makes of a copy a broker of its own, with its queues paused.
-func branchOff(d disk.Disk, m *machine.Machine, saved *state.Store) (report RestoreReport, err error) {
-	logs, err := log.Open(d, saved, log.Options{})
-	if err != nil {
-		return report, err
-	}
-	defer func() { err = errors.Join(err, logs.Close()) }()
-	if err := m.Load(logs); err != nil {
-		return report, err
-	}
-	for _, q := range m.Offline().Queues() {
-		if !q.Deleted() {
-			m.Offline().Pause(q)
-			report.Queues++
-		}
-	}
-	report.AsOf = m.Time().Time()
-	m.Offline().Renew(rand.Uint64)
-	return report, Commit(m, saved, logs)
 }

@@ -39,12 +39,22 @@ func MakeShard(d disk.Disk, id placement.ShardID, namespace string) error {
 	if err := disk.MakeDurableFolder(d, ShardDir(id)); err != nil {
 		return err
 	}
+	return NameShard(d, id, namespace)
+}
+
+// NameShard writes the file that names a shard's namespace.
+func NameShard(d disk.Disk, id placement.ShardID, namespace string) error {
 	return disk.WriteFile(disk.Sub(d, ShardDir(id)), NamespaceFile, []byte(namespace+"\n"))
 }
 
 // ShardNamespace returns the name that a shard's folder was made with.
 func ShardNamespace(d disk.Disk, id placement.ShardID) (string, error) {
-	text, err := disk.ReadFile(d, path.Join(ShardDir(id), NamespaceFile))
+	return OwnNamespace(disk.Sub(d, ShardDir(id)))
+}
+
+// OwnNamespace is [ShardNamespace] for the shard's own disk.
+func OwnNamespace(d disk.Disk) (string, error) {
+	text, err := disk.ReadFile(d, NamespaceFile)
 	return strings.TrimSpace(string(usertext.Decode(text))), err
 }
 

@@ -63,12 +63,6 @@ func (m meter) Write(p []byte) (int, error) {
 	return len(p), m.ctx.Err()
 }
 
-// VerifyBackup reads a stream to its end, and refuses by name one that is not a
-// whole backup.
-func VerifyBackup(name string, r io.Reader) error {
-	return readSnapshot(name, r, func(snapshotHeader, io.Reader) error { return nil })
-}
-
 // readSnapshot hands use the body of a stream. What it made of that can be trusted
 // only if the result is nil.
 func readSnapshot(name string, r io.Reader, use func(h snapshotHeader, body io.Reader) error) error {

@@ -39,7 +39,8 @@ type Report struct {
 	// Notes are what is unusual, but needs no repair.
 	Notes   []string `json:"notes"`
 	Repairs []string `json:"repairs"`
-	// SetAside is the folder in which a repair has put the bad bytes, and this report.
+	// SetAside is the folder in which a repair has put the bad bytes, and its report. Each shard
+	// has its own, and this is the first.
 	SetAside string `json:"set_aside,omitempty"`
 
 	// What was found sound. Entries are those that wait in the journal.
@@ -48,8 +49,8 @@ type Report struct {
 	Messages int64 `json:"messages"`
 }
 
-// Check verifies every checksum and cross-reference of a data folder that no
-// broker has open. Damage that it leaves unrepaired is an [api.ErrDamaged].
+// Check verifies every checksum and cross-reference of a data folder that no broker has
+// open, and of the shards in it. Damage that it leaves unrepaired is an [api.ErrDamaged].
 func Check(ctx context.Context, dir string, options Options) (Report, error) {
 	d, err := datadir.OpenExisting(dir)
 	if err != nil {
@@ -60,29 +61,67 @@ func Check(ctx context.Context, dir string, options Options) (Report, error) {
 
 // CheckDisk is [Check] on a real folder, through a disk that a test can make fail.
 func CheckDisk(ctx context.Context, d disk.Disk, options Options) (Report, error) {
-	x := &checker{
-		Options: options, ctx: ctx, disk: d, total: bytesToCheck(d.Path(".")),
+	ids, err := datadir.Shards(d)
+	if err != nil {
+		return Report{}, err
+	}
+	all := &progress{show: options.Progress, total: bytesToCheck(d.Path("."))}
+	for _, id := range ids {
+		all.total += bytesToCheck(d.Path(datadir.ShardDir(id)))
+	}
+	x := newChecker(ctx, d, options, all)
+	x.namespace, _ = datadir.OwnNamespace(d) // only a shard's folder has one
+	err = x.checkAndRepair()
+	if err == nil || errors.Is(err, api.ErrDamaged) {
+		err = errors.Join(err, x.checkShards(ids))
+		all.advance(all.total)
+	}
+	return x.report, errors.Join(err, x.close())
+}
+
+// progress counts the bytes of all shards.
+type progress struct {
+	show        func(done, total int64)
+	done, total int64
+}
+
+func (p *progress) advance(bytes int64) {
+	p.done = min(p.done+bytes, p.total)
+	if p.show != nil {
+		p.show(p.done, p.total)
+	}
+}
+
+func newChecker(ctx context.Context, d disk.Disk, options Options, all *progress) *checker {
+	return &checker{
+		Options: options, ctx: ctx, disk: d, progress: all, left: bytesToCheck(d.Path(".")),
 		report: Report{Damage: []string{}, Notes: []string{}, Repairs: []string{}}, said: map[string]bool{},
 	}
-	var err error
+}
+
+// checkAndRepair is for one shard's folder.
+func (x *checker) checkAndRepair() (err error) {
+	d := x.disk
 	x.member, err = disk.Exists(d, datadir.ClusterFile)
-	if x.member && options.Repair {
-		return x.report, api.ErrInvalid.Withf(`%s belongs to a node of a cluster, whose copies a repair would set apart: empty it, and the node will copy the cluster's data; if there is no other copy, run "fanlog cluster detach" first`, d.Path("."))
+	if x.member && x.Repair {
+		return api.ErrInvalid.Withf(`%s belongs to a node of a cluster, whose copies a repair would set apart: empty it, and the node will copy the cluster's data; if there is no other copy, run "fanlog cluster detach" first`, d.Path("."))
 	}
 	if err == nil {
 		err = x.run()
 	}
 	switch {
 	case err != nil || len(x.report.Damage) == 0:
-	case options.Repair:
+	case x.Repair:
 		err = x.repair()
 		if err != nil {
 			err = fmt.Errorf("the repair has stopped, and can be run again: %w", err)
+		} else {
+			x.placements = placements{x.machine.Catalog().Placement()}
 		}
 	default:
 		err = api.ErrDamaged.Withf(`%s is damaged: restore a backup, or run "fanlog check --repair"`, d.Path("."))
 	}
-	return x.report, errors.Join(datadir.MarkDamage(err), x.close())
+	return datadir.MarkDamage(err)
 }
 
 // bytesToCheck is only for showing progress, so it passes over errors.
@@ -98,16 +137,20 @@ func bytesToCheck(dir string) (total int64) {
 	return total
 }
 
-// checker is one run of [Check]. Until repair, what it puts in the machine's
+// checker is the check of one shard. Until repair, what it puts in the machine's
 // state stays in memory.
 type checker struct {
 	Options
-	ctx         context.Context
-	disk        disk.Disk
-	report      Report
-	said        map[string]bool
-	done, total int64
-	member      bool // of a cluster
+	ctx      context.Context
+	disk     disk.Disk
+	report   Report
+	said     map[string]bool
+	progress *progress
+	left     int64 // of this shard's bytes
+	member   bool  // of a cluster
+	// namespace is that of a shard other than 0, if it is known.
+	namespace  string
+	placements placements
 
 	machine    *machine.Machine // nil if the state is damaged, and is not to be repaired
 	state      *state.Store
@@ -134,10 +177,9 @@ func (x *checker) found(format string, args ...any) { x.say(&x.report.Damage, fo
 func (x *checker) noted(format string, args ...any) { x.say(&x.report.Notes, format, args...) }
 
 func (x *checker) advance(bytes int64) error {
-	x.done = min(x.done+bytes, x.total)
-	if x.Progress != nil {
-		x.Progress(x.done, x.total)
-	}
+	bytes = min(bytes, x.left)
+	x.left -= bytes
+	x.progress.advance(bytes)
 	return x.ctx.Err()
 }
 
@@ -173,7 +215,7 @@ func (x *checker) run() error {
 			return err
 		}
 	}
-	return x.advance(x.total)
+	return x.advance(x.left)
 }
 
 func (x *checker) checkJournal() (err error) {
@@ -188,13 +230,16 @@ func (x *checker) checkJournal() (err error) {
 		x.noted("the journal ends in %d bytes of a write that was cut short, which the next start sets aside", x.journalled.TornBytes)
 	}
 	x.inexact = x.inexact || x.journalled.StartsLate
+	x.placements = placements{x.machine.Catalog().Placement()}
 	for stored, err := range journal.Salvage(x.disk, datadir.JournalDir, x.machine.Applied()) {
 		if err != nil {
 			return err
 		}
-		if _, err := machine.DecodeStored(stored); err != nil {
+		e, err := machine.DecodeStored(stored)
+		if err != nil {
 			return fmt.Errorf("entry %d of %s: %w", stored.Index, x.disk.Path(datadir.JournalDir), err)
 		}
+		x.placements.note(e)
 		x.report.Entries++
 		if err := x.advance(int64(len(stored.Data[0]))); err != nil {
 			return err

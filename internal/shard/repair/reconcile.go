@@ -125,7 +125,7 @@ func (r reconciler) reconcileNamespaces(logs map[record.LogID]log.Summary) {
 	for _, id := range newestFirst(used) {
 		name, known := r.namespaces[id]
 		if !known || taken[name] {
-			name = fmt.Sprint("recovered-", id)
+			name = r.newName(id)
 			r.misfit("namespace %d has no name of its own, and a repair calls it %q", id, name)
 			r.records().Save(machine.NamespaceKey(id), machine.NamespaceRecord(&name))
 		}
@@ -140,6 +140,21 @@ func (r reconciler) reconcileNamespaces(logs map[record.LogID]log.Summary) {
 			delete(r.namespaces, id)
 		}
 	}
+}
+
+// newName is for a namespace that has lost its own. In a shard, the one that has a user's queue or topic is the shard's.
+func (r reconciler) newName(id machine.NamespaceID) string {
+	isUsed := false
+	for _, q := range r.queues {
+		isUsed = isUsed || q.Namespace == id
+	}
+	for _, t := range r.named {
+		isUsed = isUsed || (t.Namespace == id && t.Name != "" && t.Name != api.AuditTopic)
+	}
+	if isUsed && r.namespace != "" && !slices.Contains(slices.Collect(maps.Values(r.namespaces)), r.namespace) {
+		return r.namespace
+	}
+	return fmt.Sprint("recovered-", id)
 }
 
 func (r reconciler) reconcileQueues() {

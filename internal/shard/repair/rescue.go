@@ -15,6 +15,15 @@ import (
 // repair cannot tell where they belong, or whether they were accepted at all.
 const lostAndFound = "lost-and-found"
 
+// lostPlace returns where a topic of lost and found goes. Clients reach only
+// its own namespace in a shard, so there the name is a prefix.
+func (x *checker) lostPlace(name string) (namespace, topic string) {
+	if x.namespace == "" {
+		return lostAndFound, name
+	}
+	return x.namespace, lostAndFound + "." + name
+}
+
 type rescuer struct {
 	*checker
 	counts map[string]int // of the messages that each topic has been given
@@ -33,7 +42,7 @@ func (x *checker) rescue() error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.counts)) {
-		x.did("copied %d messages to topic %q of namespace %q", r.counts[name], name, lostAndFound)
+		x.did("copied %d messages to topic %q of namespace %q", r.counts[name], name, cmp.Or(x.namespace, lostAndFound))
 	}
 	x.machine.Offline().DropUnusedLogs()
 	return nil
@@ -85,12 +94,13 @@ func (r rescuer) adoptLogs() {
 		if _, known := r.machine.Catalog().Log(id); known || logs[id].Dropped {
 			continue
 		}
-		name := ""
+		var namespace, name string
 		if logs[id].Name != machine.HiddenLogName {
-			name = fmt.Sprintf("%.180s-%d", logs[id].Name, id)
-			r.did("log %d is now topic %q of namespace %q", id, name, lostAndFound)
+			namespace, name = r.lostPlace(logs[id].Name)
+			name = fmt.Sprintf("%.180s-%d", name, id)
+			r.did("log %d is now topic %q of namespace %q", id, name, namespace)
 		}
-		r.machine.Offline().AdoptLog(id, logs[id].Width, lostAndFound, name)
+		r.machine.Offline().AdoptLog(id, logs[id].Width, namespace, name)
 	}
 }
 
@@ -114,6 +124,7 @@ func (r rescuer) rescueEntry(e machine.Entry) error {
 
 // keep appends a block's messages, with their own times, to a topic of lost and found.
 func (r rescuer) keep(name string, b *record.Block) error {
+	namespace, name := r.lostPlace(name)
 	name = fmt.Sprintf("%.200s", name)
 	var builder record.Builder
 	var m record.Record
@@ -122,7 +133,7 @@ func (r rescuer) keep(name string, b *record.Block) error {
 		m.Place, m.Timestamp = i, cmp.Or(m.Timestamp, b.Time)
 		builder.Add(&m)
 	}
-	if err := r.machine.Offline().Keep(lostAndFound, name, builder.AppendBody(nil, api.CompressionNone)); err != nil {
+	if err := r.machine.Offline().Keep(namespace, name, builder.AppendBody(nil, api.CompressionNone)); err != nil {
 		return err
 	}
 	r.counts[name] += b.Len()

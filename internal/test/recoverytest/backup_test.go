@@ -25,7 +25,7 @@ import (
 
 func backUp(core *broker.Broker) string {
 	var backup strings.Builder
-	ok(core.Shard().Backup(ctx, &backup))
+	ok(core.Backup(ctx, &backup))
 	return backup.String()
 }
 
@@ -132,7 +132,7 @@ func TestStalledBackupHoldsUpNothingButItsOwnSegments(t *testing.T) {
 		s.publish(b, "jobs", 100)
 
 		r, w := io.Pipe()
-		go func() { w.CloseWithError(core.Shard().Backup(ctx, w)) }()
+		go func() { w.CloseWithError(core.Backup(ctx, w)) }()
 		synctest.Wait()
 		lent := segments()
 		// Were it not for the backup, one segment would be rewritten and all others deleted.
@@ -200,7 +200,7 @@ func TestBackupOfADamagedBlockFails(t *testing.T) {
 	s.files[segment] = flip(s.files[segment], 50, 1)
 	core := open(s.files.write(t))
 	defer core.Close()
-	if err := core.Shard().Backup(ctx, new(bytes.Buffer)); !errors.Is(err, api.ErrDamaged) || !strings.Contains(err.Error(), filepath.FromSlash(segment)) {
+	if err := core.Backup(ctx, new(bytes.Buffer)); !errors.Is(err, api.ErrDamaged) || !strings.Contains(err.Error(), filepath.FromSlash(segment)) {
 		t.Errorf("got %v", err)
 	}
 }
