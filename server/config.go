@@ -99,6 +99,10 @@ type Config struct {
 	// Peers are where nodes reach each other, by id. To form a cluster, each lists
 	// all. A node that is added later lists some members.
 	Peers map[string]string
+	// Zone names where the node stands, such as its rack. A shard's replicas go to different zones where they can.
+	Zone string
+	// MoveRate bounds the bytes a second that the node sends to move replicas (64 MiB).
+	MoveRate int64
 	// RaftCert and RaftKey are the PEM files of a certificate that names the node's id,
 	// and RaftCA that of the authority of all nodes. Beyond loopback they are required.
 	RaftCert, RaftKey, RaftCA string

@@ -76,10 +76,10 @@ type declaring struct {
 	configured func()
 }
 
-// declareAnswer has a refusal only if it is final.
+// declareAnswer has a refusal that is final, or else an obstacle that may pass.
 type declareAnswer struct {
-	Report  declare.Report
-	Refusal string
+	Report            declare.Report
+	Refusal, Obstacle string
 }
 
 func (n *node) declareAsLeader(b *broker.Broker) error {
@@ -98,21 +98,44 @@ func (n *node) declareAsLeader(b *broker.Broker) error {
 	return nil
 }
 
-// declareAsFollower returns once the configuration is applied or refused, or ctx has ended.
+func (c *Config) declaresShards() bool {
+	return slices.ContainsFunc(c.Namespaces, func(n api.NamespaceDefinition) bool { return n.Placement != api.Placement{} })
+}
+
+// declareFirstShards opens the doors after one try. If that fails, [node.declareAsFollower] tries again, or stops the server.
+func (n *node) declareFirstShards(b *broker.Broker) {
+	if n.AwaitServing(b) {
+		_ = n.declareAsLeader(b)
+		n.openDoors(b)
+	}
+}
+
+// timerHold is how long a node with shards holds their timers back for its configuration, which one shard without a leader can delay.
+const timerHold = 10 * time.Second
+
+// declareAsFollower returns once the configuration is applied or refused, or ctx has ended. With shards, a leader goes this way too.
 func (n *node) declareAsFollower(ctx context.Context) error {
-	for d := &n.declaring; ; {
+	for d, start, pause := &n.declaring, time.Now(), declareRetry; ; {
+		sharded := n.Placement().IsUsed()
+		if sharded && (len(n.config.Topics)+len(n.config.Queues)+len(n.config.Schedules) == 0 || time.Since(start) > timerHold) {
+			d.configured()
+		}
 		d.mu.Lock()
 		done := d.done
 		d.mu.Unlock()
 		if done {
 			return nil
 		}
-		if own := n.Broker(); own != nil && own.Shard().Format() > format.V1 && n.service.Load() == nil {
-			if answer, err := n.sendDeclaration(ctx, n.config.declaration()); err == nil {
+		if own := n.ownBroker(); own != nil && own.Shard().Format() > format.V1 && (sharded || n.config.declaresShards() || n.serviceOf(broker.RootShard) == nil) {
+			answer, err := n.sendDeclaration(ctx, n.config.declaration())
+			if err == nil {
 				return n.takeAnswer(answer)
 			}
+			if answer.Obstacle != "" { // such as a shard without a leader, which may take long
+				pause = min(2*pause, timerHold/2)
+			}
 		}
-		if !backoff.Sleep(ctx, declareRetry) {
+		if !backoff.Sleep(ctx, pause) {
 			return nil
 		}
 	}
@@ -129,6 +152,9 @@ func (n *node) sendDeclaration(ctx context.Context, d declare.Declaration) (answ
 		return answer, err
 	}
 	err = json.NewDecoder(leader).Decode(&answer)
+	if answer.Obstacle != "" {
+		err = api.ErrUnavailable.Withf("%s", answer.Obstacle)
+	}
 	return answer, err
 }
 
@@ -142,13 +168,12 @@ func (n *node) takeAnswer(answer declareAnswer) error {
 	defer d.mu.Unlock()
 	d.done = true
 	d.configured()
-	return n.config.checkLogins(n.Broker())
+	return n.config.checkLogins(n.ownBroker())
 }
 
 // finalRefusals would be the same if a node tried again.
 var finalRefusals = []error{api.ErrInvalid, api.ErrTooLarge, api.ErrIncompatibleSchema, api.ErrSchemaViolation, api.ErrQuotaExceeded}
 
-// serveDeclaration hangs up without an answer where the other node should try again.
 func (n *node) serveDeclaration(b *broker.Broker, conn net.Conn) {
 	defer conn.Close()
 	var d declare.Declaration
@@ -161,7 +186,7 @@ func (n *node) serveDeclaration(b *broker.Broker, conn net.Conn) {
 		answer.Refusal = err.Error()
 	} else if err != nil {
 		n.config.Logger.Warn("cannot apply a node's configuration yet", "node", d.Source, "error", err)
-		return
+		answer.Obstacle = err.Error()
 	}
 	_ = json.NewEncoder(conn).Encode(answer) // without it, the node asks again
 }

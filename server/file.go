@@ -58,6 +58,8 @@ type file struct {
 	Node             string            `json:"node"`
 	Raft             string            `json:"raft"`
 	Peers            filePeers         `json:"peers"`
+	Zone             string            `json:"zone"`
+	MoveRate         jsonform.Size     `json:"move_rate"`
 	RaftCert         filePath          `json:"raft_cert"`
 	RaftKey          filePath          `json:"raft_key"`
 	RaftCA           filePath          `json:"raft_ca"`

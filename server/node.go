@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"runtime/debug"
 	"sync"
-	"sync/atomic"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/client"
@@ -18,10 +17,10 @@ import (
 	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/door/accept"
 	"github.com/fanlog/fanlog/internal/rules/access"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
-// node is a server's part in a cluster. Its listeners stay open all along, but
-// there are doors behind them only while it leads. Otherwise it relays.
+// node is a server's part in a cluster.
 type node struct {
 	*cluster.Node
 	config Config
@@ -29,9 +28,7 @@ type node struct {
 	// started is closed once Node is set, which its callbacks may not wait for.
 	started chan struct{}
 
-	// service is nil unless the node leads.
-	service   atomic.Pointer[service]
-	services  sync.WaitGroup
+	services  services
 	declaring declaring
 	// forwarded are the HTTP connections that other nodes pass on.
 	forwarded *accept.Handover
@@ -44,9 +41,11 @@ func (c *Config) inCluster() bool {
 	return c.Node+c.Raft+c.RaftCert+c.RaftKey+c.RaftCA != "" || c.RaftListener != nil || len(c.Peers) > 0
 }
 
+const leastMoveRate = 64 << 10
+
 // planNode checks the settings of a cluster, and changes nothing.
 func planNode(config Config) (_ cluster.Config, listen string, _ error) {
-	c := cluster.Config{ID: config.Node, Peers: config.Peers, Version: version()}
+	c := cluster.Config{ID: config.Node, Peers: config.Peers, Zone: config.Zone, MoveRate: config.MoveRate, Version: version()}
 	listen, ok := listenAddress(cmp.Or(config.Raft, config.Peers[config.Node]), config.Bind)
 	if config.RaftListener != nil {
 		listen, ok = config.RaftListener.Addr().String(), true
@@ -56,6 +55,8 @@ func planNode(config Config) (_ cluster.Config, listen string, _ error) {
 		return c, "", api.ErrInvalid.Withf("a node of a cluster needs an id: give it one with --node")
 	case !ok:
 		return c, "", api.ErrInvalid.Withf("--raft %.100q is not an address: say where node %q listens to the others, such as %s:7000", config.Raft, config.Node, DefaultBind)
+	case config.MoveRate != 0 && config.MoveRate < leastMoveRate:
+		return c, "", api.ErrInvalid.Withf("move_rate cannot be %d bytes a second: give at least 64KiB, or leave it out", config.MoveRate)
 	case config.Memory:
 		return c, "", api.ErrInvalid.Withf("a node of a cluster must remember its promises: give it --data in place of --memory")
 	case config.Sync != 0:
@@ -83,8 +84,9 @@ func version() string {
 	return "(devel)"
 }
 
-func startNode(ctx context.Context, config Config, c cluster.Config, listen string, gate *gate) (_ *node, err error) {
+func startNode(ctx, running context.Context, config Config, c cluster.Config, listen string, gate *gate) (_ *node, err error) {
 	n := &node{config: config, gate: gate, started: make(chan struct{}), forwarded: accept.NewHandover()}
+	n.services.ofShards, n.services.draining = map[broker.ShardID]*service{}, running
 	c.Broker = config.brokerOptions() // whose Auth is settled only now
 	c.Broker.Adjust(ctx)
 	configured := make(chan struct{})
@@ -103,7 +105,7 @@ func startNode(ctx context.Context, config Config, c cluster.Config, listen stri
 		return nil, err
 	}
 	close(n.started)
-	if err := config.checkLogins(n.Broker()); err != nil {
+	if err := config.checkLogins(n.ownBroker()); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	n.owner, err = client.Dial(context.Background(), "leader", client.ConnectLater(), client.Dialer(n.forwardAsOwner))
@@ -113,8 +115,15 @@ func startNode(ctx context.Context, config Config, c cluster.Config, listen stri
 	return n, nil
 }
 
+// ownBroker returns one with the node's own copy of the accounts, or nil while it has none.
+func (n *node) ownBroker() *broker.Broker { return cmp.Or(n.ControlCopy(), n.Broker()) }
+
 func (n *node) forwardAsOwner(ctx context.Context, _, _ string) (net.Conn, error) {
-	return n.Forward(ctx, cluster.Forwarded{Door: "resp", Auth: auth.Off, Origin: access.Origin{Owner: true}})
+	owner := access.Origin{Owner: true}
+	if lobby := n.lobby(); lobby != nil {
+		return piped(lobby.taker("resp", owner)), nil
+	}
+	return n.Forward(ctx, cluster.Forwarded{Door: "resp", Auth: auth.Off, Origin: owner})
 }
 
 // forwardClient is [cluster.Node.Forward], with the second socket that a relayed client takes counted.
@@ -131,61 +140,32 @@ func (n *node) forwardClient(ctx context.Context, client cluster.Forwarded) (net
 	return sockets.hold(conn), nil
 }
 
-// lead opens doors to a broker, until that is done.
+// lead opens doors to a broker, once it has the node's configuration.
 func (n *node) lead(b *broker.Broker) error {
 	<-n.started
-	if err := n.declareAsLeader(b); err != nil {
-		return err
-	}
-	s := newService(b, n.config, surroundings{draining: b.Done(), ready: n.Ready, kafkaNodes: n.kafkaNodes})
-	n.service.Store(s)
-	n.services.Go(func() {
-		<-b.Done()
-		n.service.CompareAndSwap(s, nil)
-		s.shutDown()
-	})
-	return nil
-}
-
-// admit takes a client that another node passes on.
-func (n *node) admit(v cluster.Forwarded) (func(net.Conn), error) {
-	s, sockets := n.service.Load(), n.gate.sockets
 	switch {
-	case s == nil:
-		return nil, api.ErrUnavailable.Withf("node %q is not the leader", n.config.Node)
-	case s.broker.Auth().IsLaxerThan(v.Auth):
-		return nil, api.ErrForbidden.Withf("this node asks for logins, but its leader %q would let anyone in: give all nodes the same --auth and users", n.config.Node)
-	case v.Door == declareDoor:
-		return func(conn net.Conn) { n.serveDeclaration(s.broker, conn) }, nil
-	case !v.Owner && sockets.open.Load() > sockets.forClients:
-		err := sockets.refusal()
-		n.gate.warn(v.Remote.String(), err.Error())
-		return nil, err
-	case v.Door == "http":
-		return n.forwarded.Hand, nil
-	case s.loops[v.Door] == nil:
-		return nil, api.ErrInvalid.Withf("node %q has no door %.40q", n.config.Node, v.Door)
-	}
-	return s.loops[v.Door].Take, nil
-}
-
-// front returns what stands at one of the node's listeners in place of a door.
-func (n *node) front(door string) *accept.Loop {
-	var loop *accept.Loop
-	loop = accept.New(door, n.config.Logger, func(socket net.Conn) {
-		if s := n.service.Load(); s != nil {
-			s.loops[door].Take(socket)
-		} else {
-			n.relay(loop.Serving, door, socket, loop.Clients)
+	case b.ID() != broker.RootShard:
+	case b.Placement().IsUsed(): // so the configuration may wait for other shards, and shard 0 must not
+		if err := n.config.checkAccounts(b); err != nil {
+			return err
 		}
-	})
-	return loop
+	case n.config.declaresShards() && b.Shard().Format() > format.V1:
+		// Only a leader that serves can create them. No client comes before the accounts do.
+		b.Shard().Go(func() { n.declareFirstShards(b) })
+		return nil
+	default:
+		if err := n.declareAsLeader(b); err != nil {
+			return err
+		}
+	}
+	n.openDoors(b)
+	return nil
 }
 
 // close returns once the node has stopped, and its doors with it.
 func (n *node) close() error {
 	err := n.Close()
-	n.services.Wait()
+	n.services.wait()
 	return errors.Join(err, n.owner.Close())
 }
 

@@ -12,8 +12,7 @@ import (
 
 	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/base/clientlog"
-	"github.com/fanlog/fanlog/internal/broker/auth"
-	"github.com/fanlog/fanlog/internal/cluster"
+	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/mqtt"
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
@@ -21,23 +20,28 @@ import (
 // partingTime is how long a client has to take a last answer.
 const partingTime = time.Second
 
-// relay joins a client to the leader's door, byte for byte, until either hangs up.
+// relay joins a client to the door of shard 0's leader, byte for byte, until either hangs up.
 func (n *node) relay(serving context.Context, door string, socket net.Conn, clients *clientlog.Log) {
 	defer socket.Close()
 	origin := originOf(socket.RemoteAddr().String(), socket.LocalAddr())
-	origin.Advertise = n.config.KafkaAdvertise
 	var err error
 	origin.Certificate, origin.Secure, err = access.Peer(serving, socket)
 	if err != nil {
 		clients.Refused(socket.RemoteAddr().String(), "", fmt.Errorf("the TLS handshake failed: %w", err))
 		return
 	}
-	leader, err := n.forwardClient(serving, cluster.Forwarded{Door: door, Auth: auth.Mode(n.config.Auth), Origin: origin})
+	leader, err := n.dialLeader(serving, broker.RootShard, door, origin)
 	if err != nil {
 		clients.Refused(socket.RemoteAddr().String(), "", err)
 		turnAway(socket, door, err)
 		return
 	}
+	n.join(serving, socket, leader)
+}
+
+// join copies both ways until either side hangs up, and closes both.
+func (n *node) join(serving context.Context, socket, leader net.Conn) {
+	defer socket.Close()
 	defer leader.Close()
 	// A client that has stopped reading must not hold up a shutdown.
 	defer context.AfterFunc(serving, func() { _ = socket.SetWriteDeadline(time.Now().Add(drainTimeout)) })()
@@ -92,7 +96,7 @@ var relayBuffers = sync.Pool{New: func() any { return new([busyRelayBytes]byte) 
 
 // buffers returns the budget of the node's own broker, or nil while it has none.
 func (n *node) buffers() *budget.Pool {
-	if b := n.Broker(); b != nil {
+	if b := n.ownBroker(); b != nil {
 		return b.Buffers()
 	}
 	return nil

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,12 +12,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/broker/auth"
-	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/door/httpapi"
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
@@ -38,7 +39,7 @@ type httpFront struct {
 		broker *broker.Broker
 		door   http.Handler
 	}
-	// upstream has the connections to the leader of one view.
+	// upstream has the connections to the leaders, made since shard 0's has last changed.
 	upstream struct {
 		view  context.Context
 		proxy *httputil.ReverseProxy
@@ -62,17 +63,30 @@ func (n *node) drainForwarded(ctx context.Context) {
 }
 
 func (f *httpFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if s := f.node.service.Load(); httpapi.IsLocal(r) {
+	if httpapi.IsLocal(r) {
 		f.ownDoor().ServeHTTP(w, r)
-	} else if s != nil {
+		return
+	}
+	s := f.node.serviceOf(f.shardOf(r))
+	if httpapi.IsWebSocket(r) {
+		s = cmp.Or(f.node.lobby(), s)
+	}
+	if s != nil {
 		s.http.ServeHTTP(w, r)
 	} else {
 		f.proxy().ServeHTTP(w, r)
 	}
 }
 
+func (f *httpFront) shardOf(r *http.Request) broker.ShardID {
+	if b := f.node.ownBroker(); b != nil {
+		return httpapi.ShardOf(b, r)
+	}
+	return broker.RootShard
+}
+
 func (f *httpFront) ownDoor() http.Handler {
-	b := f.node.Broker()
+	b := f.node.ownBroker()
 	if b == nil {
 		return httpapi.Unready(f.node.Ready)
 	}
@@ -92,25 +106,30 @@ func (f *httpFront) proxy() http.Handler {
 		transport := &http.Transport{DialContext: f.forward, MaxIdleConnsPerHost: 256, IdleConnTimeout: idleTimeout / 2, DisableCompression: true}
 		context.AfterFunc(view, transport.CloseIdleConnections)
 		f.upstream.view, f.upstream.proxy = view, &httputil.ReverseProxy{
-			Transport: transport, Rewrite: passOn, ErrorHandler: f.refuseRelayed,
+			Transport: transport, Rewrite: f.passOn, ErrorHandler: f.refuseRelayed,
 			ErrorLog: slog.NewLogLogger(f.node.config.Logger.Handler(), slog.LevelDebug),
 		}
 	}
 	return f.upstream.proxy
 }
 
-func (f *httpFront) forward(ctx context.Context, _, _ string) (net.Conn, error) {
-	return f.node.forwardClient(ctx, cluster.Forwarded{Door: "http", Auth: auth.Mode(f.node.config.Auth)})
+// forward takes a shard's id for the host, so that each shard has connections of its own.
+func (f *httpFront) forward(ctx context.Context, _, address string) (net.Conn, error) {
+	id, err := strconv.ParseUint(strings.TrimSuffix(address, ":80"), 10, 32)
+	if err != nil {
+		return nil, err
+	}
+	return f.node.dialLeader(ctx, broker.ShardID(id), "http", access.Origin{})
 }
 
-func passOn(r *httputil.ProxyRequest) {
+func (f *httpFront) passOn(r *httputil.ProxyRequest) {
 	local, _ := r.In.Context().Value(http.LocalAddrContextKey).(net.Addr)
 	origin := originOf(r.In.RemoteAddr, local)
 	origin.Secure, origin.Certificate = r.In.TLS != nil, access.PeerName(r.In.TLS)
 	text, _ := json.Marshal(origin) // it has nothing that could fail
 	r.Out.Header.Set(originHeader, string(text))
 	// The proxy would drop the parameters that it cannot read, which the door should refuse.
-	r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", "leader", r.In.URL.RawQuery
+	r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", strconv.Itoa(int(f.shardOf(r.In))), r.In.URL.RawQuery
 }
 
 func (f *httpFront) refuseRelayed(w http.ResponseWriter, r *http.Request, err error) {
@@ -128,9 +147,11 @@ func (f *httpFront) refuseRelayed(w http.ResponseWriter, r *http.Request, err er
 // serveForwarded makes a request look as it did to the node that has passed it on.
 func (f *httpFront) serveForwarded(w http.ResponseWriter, r *http.Request) {
 	var origin access.Origin
-	s := f.node.service.Load()
-	if err := json.Unmarshal([]byte(r.Header.Get(originHeader)), &origin); err != nil || s == nil {
+	s := f.node.serviceOf(f.shardOf(r))
+	if s == nil { // so that the other node looks for the leader again
 		w.Header().Set("Connection", "close")
+	}
+	if err := json.Unmarshal([]byte(r.Header.Get(originHeader)), &origin); err != nil || (s == nil && !f.node.Placement().IsUsed()) {
 		f.refuse(w, r, api.ErrUnavailable.Withf("the leader has changed: try again"))
 		return
 	}
@@ -138,6 +159,10 @@ func (f *httpFront) serveForwarded(w http.ResponseWriter, r *http.Request) {
 	r.RemoteAddr, r.TLS = origin.Remote.String(), nil
 	if origin.Secure {
 		r.TLS = &tls.ConnectionState{VerifiedChains: [][]*x509.Certificate{{{Subject: pkix.Name{CommonName: origin.Certificate}}}}}
+	}
+	if s == nil {
+		f.proxy().ServeHTTP(w, r)
+		return
 	}
 	s.http.ServeHTTP(w, r)
 }

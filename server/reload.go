@@ -67,7 +67,7 @@ func (s *Server) declare(ctx context.Context, d declare.Declaration) (declare.Re
 	answer, err := s.node.sendDeclaration(ctx, d)
 	switch {
 	case err != nil:
-		return answer.Report, fmt.Errorf("the leader has not answered, so reload again: %w", err)
+		return answer.Report, fmt.Errorf("the leader has not applied it, so reload again: %w", err)
 	case answer.Refusal != "":
 		return answer.Report, api.ErrInvalid.Withf("%s", answer.Refusal)
 	}

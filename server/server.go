@@ -68,7 +68,12 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		given:   config,
 		stopped: make(chan struct{}),
 	}
-	if err := s.open(ctx, &config); err != nil {
+	// The doors' faults get a context of their own, so that they cannot be
+	// confused with the cause that the caller gives to its one.
+	running, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	s.stop = stop
+	if err := s.open(ctx, running, &config); err != nil {
+		stop(nil)
 		for _, d := range s.openDoors() {
 			d.listener.Close()
 		}
@@ -78,10 +83,6 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		return nil, err
 	}
 
-	// The doors' faults get a context of their own, so that they cannot be
-	// confused with the cause that the caller gives to its one.
-	running, stop := context.WithCancelCause(context.WithoutCancel(ctx))
-	s.stop = stop
 	if s.node != nil {
 		s.http.server = s.node.httpFront(running.Done())
 		for _, d := range s.doors()[1:] {
@@ -100,7 +101,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 }
 
 // open does all that can fail, and last of all what changes the disk.
-func (s *Server) open(ctx context.Context, config *Config) (err error) {
+func (s *Server) open(ctx, running context.Context, config *Config) (err error) {
 	if err := check(ctx, *config); err != nil {
 		return err
 	}
@@ -153,8 +154,9 @@ func (s *Server) open(ctx context.Context, config *Config) (err error) {
 		s.logger.Info("the limit on open files allows fewer connections than limits.connections: raise ulimit -n for more", "connections", sockets.forClients)
 	}
 	if config.inCluster() {
-		plan.Kafka = kafkaAddress(config.KafkaAdvertise, s.kafka.addr())
-		s.node, err = startNode(ctx, *config, plan, raftAddress, gate)
+		plan.Kafka = doorAddress(config.KafkaAdvertise, s.kafka.addr())
+		plan.RESP = doorAddress("", s.resp.addr())
+		s.node, err = startNode(ctx, running, *config, plan, raftAddress, gate)
 	} else {
 		s.broker, err = openBroker(ctx, *config)
 	}

@@ -27,6 +27,8 @@ type service struct {
 	broker *broker.Broker
 	http   http.Handler
 	loops  map[string]*accept.Loop // of the other doors, by name
+	// advertise is [Config.KafkaAdvertise].
+	advertise string
 }
 
 // surroundings are what a service is told of the rest of the server.
@@ -49,7 +51,7 @@ func newService(b *broker.Broker, config Config, in surroundings) *service {
 	if config.MQTTListener != nil || !strings.EqualFold(config.MQTT, Off) {
 		options.MQTT = mqttDoor
 	}
-	return &service{broker: b, http: httpapi.New(b, options), loops: map[string]*accept.Loop{
+	return &service{broker: b, advertise: config.KafkaAdvertise, http: httpapi.New(b, options), loops: map[string]*accept.Loop{
 		"resp": resp.New(b, resp.Options{Router: in.router, Logger: config.Logger}).Loop,
 		"mqtt": mqttDoor.Loop,
 		"amqp": amqp.New(b, amqp.Options{Router: in.router, Logger: config.Logger}).Loop,
@@ -62,6 +64,9 @@ func newService(b *broker.Broker, config Config, in surroundings) *service {
 
 // taker returns what serves a client that another door of this process hands over.
 func (s *service) taker(door string, origin access.Origin) func(net.Conn) {
+	if origin.Node == "" {
+		origin.Advertise = s.advertise
+	}
 	return func(socket net.Conn) { s.loops[door].Take(access.PassedOn(socket, origin)) }
 }
 
@@ -90,9 +95,9 @@ func httpOptions(b *broker.Broker, config Config, draining <-chan struct{}, read
 // kafkaAutoCreates also has the words of Kafka's own setting.
 var kafkaAutoCreates = map[string]bool{"": true, "on": true, "true": true, Off: false, "false": false}
 
-// kafkaAddress is what a node tells the others of its Kafka door, which listens at an
+// doorAddress is what a node tells the others of a door, which listens at an
 // address or is shut. It has no host if the door listens on all, and advertises none.
-func kafkaAddress(advertise, listening string) string {
+func doorAddress(advertise, listening string) string {
 	bound, err := netip.ParseAddrPort(listening)
 	if err != nil {
 		return ""
@@ -104,8 +109,8 @@ func kafkaAddress(advertise, listening string) string {
 	return net.JoinHostPort(a.Host, strconv.Itoa(int(cmp.Or(a.Port, bound.Port()))))
 }
 
-func (n *node) kafkaNodes() (nodes []kafka.Node) {
-	for _, door := range n.KafkaDoors() {
+func (n *node) kafkaNodes(id broker.ShardID) (nodes []kafka.Node) {
+	for _, door := range n.KafkaDoors(id) {
 		if address, ok := kafka.ParseAddress(door.Address); ok {
 			nodes = append(nodes, kafka.Node{Name: door.Node, Address: address, RaftHost: door.RaftHost, RaftIP: door.RaftIP})
 		}

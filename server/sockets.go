@@ -11,7 +11,7 @@ import (
 )
 
 // maxNodeSockets are kept from clients, so that they cannot keep a cluster's nodes apart.
-const maxNodeSockets = 64
+const maxNodeSockets = 512
 
 // socketBudget holds a server's sockets to the open files that storage can spare.
 type socketBudget struct {

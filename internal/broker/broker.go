@@ -147,7 +147,7 @@ func (b *Broker) CheckAccounts(ctx context.Context) error {
 	switch own := &b.options.part; {
 	case own.control != nil:
 		return own.control.CheckAccounts(ctx)
-	case b.isControlCopy() && !b.auth.Anonymous().IsUnchecked():
+	case b.isControlCopy() && !b.auth.Anonymous().HasFixedRights():
 		return cmp.Or(b.shard.Running(ctx), own.takesLogins())
 	}
 	return cmp.Or(b.shard.Running(ctx), b.shard.Leads(ctx))

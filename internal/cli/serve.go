@@ -59,6 +59,8 @@ var textFlags = []struct {
 		"the `id` of this node, which makes it part of a cluster"},
 	{"raft", "", func(c *server.Config) *string { return &c.Raft },
 		"the `address` at which it listens to the other nodes (default its own among --peers)"},
+	{"zone", "", func(c *server.Config) *string { return &c.Zone },
+		"the `name` of where the node stands, such as its rack: a shard's replicas go to different zones"},
 	{"raft-cert", "", func(c *server.Config) *string { return &c.RaftCert },
 		"the PEM `file` of a certificate for the node's id, which nodes need beyond loopback"},
 	{"raft-key", "", func(c *server.Config) *string { return &c.RaftKey },

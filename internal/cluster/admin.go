@@ -1,72 +1,78 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/cluster/balance"
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
-// Status implements [api.Cluster], on any node.
-func (n *Node) Status(ctx context.Context) (api.ClusterStatus, error) {
-	addresses, answers := n.addresses(), n.askMembers(ctx)
-	mine := n.handshake()
-	status := api.ClusterStatus{ID: mine.Cluster, Node: n.config.ID, Leader: n.leaders.current().leader, Format: int(mine.activeFormat())}
-	var furthest uint64
-	for _, id := range slices.Sorted(maps.Keys(addresses)) {
-		member := api.ClusterMember{ID: id, Address: addresses[id], Role: api.NodeFollower}
-		if id == status.Leader {
-			member.Role = api.NodeLeader
-		} else if !n.votes(id) {
-			member.Role = api.NodeLearner
-		}
-		if a := answers[id]; a.err != nil {
-			member.Problem = a.err.Error()
-		} else {
-			member.Applied, member.Version = uint64(a.Applied), a.Version
-			member.Warning, member.NewestFormat = a.Problem, int(a.newestFormat())
-		}
-		status.Members, furthest = append(status.Members, member), max(furthest, member.Applied)
+func (g *group) votes(id string) bool { return slices.Contains(voters(g.servers()), id) }
+
+// leadership returns that of shard 0, which all changes of the cluster need.
+func (n *Node) leadership() (*leadership, error) {
+	if l := n.root.serving.Load(); l != nil {
+		return l, nil
 	}
-	for i := range status.Members {
-		if member := &status.Members[i]; member.Problem == "" {
-			member.Lag = furthest - member.Applied
-		}
-	}
-	return status, ctx.Err()
+	return nil, errNotLeader
 }
 
-func (n *Node) votes(id string) bool { return slices.Contains(voters(n.servers()), id) }
-
-// Add implements [api.Cluster], on the leader.
+// Add implements [api.Cluster], on the leader. Until the placement map is used, the nodes are shard 0's members.
 func (n *Node) Add(ctx context.Context, id, address string) error {
-	l := n.serving.Load()
-	if l == nil {
-		return errNotLeader
-	}
-	if err := n.config.checkPeer(id, address); err != nil {
+	l, err := n.leadership()
+	if err := cmp.Or(err, n.config.checkPeer(id, address)); err != nil {
 		return err
 	}
-	n.changing.Lock()
-	defer n.changing.Unlock()
-	mine, newcomer := n.handshake(), n.ask(ctx, id, address)
+	g := n.root
+	g.changing.Lock()
+	defer g.changing.Unlock()
+	members := g.addresses()
+	if n.Placement().IsUsed() {
+		members = n.addressesOf(nodeIDs(n.plan()))
+	}
+	listed := n.plan().Node(id)
+	if err := g.checkNewcomer(ctx, id, address, members, listed != nil && listed.State != placement.Active); err != nil {
+		return err
+	}
+	isSixth := members[id] == "" && len(members) >= placement.RootReplicas && l.broker.Shard().Format() > format.V1
+	if isSixth || n.Placement().IsUsed() {
+		err := l.controller.edit(ctx, func(m *placement.Map) error {
+			node := m.EnsureNode(id)
+			node.Address, node.State = addedPrefix+address, placement.Active
+			return nil
+		})
+		if err != nil || !slices.ContainsFunc(servers(l.raft), func(s raft.Server) bool { return string(s.ID) == id }) {
+			return err
+		}
+	}
+	// A voter keeps its vote, and only moves.
+	return l.changed(l.raft.AddNonvoter(raft.ServerID(id), raft.ServerAddress(addedPrefix+address), 0, enqueueTime))
+}
+
+// checkNewcomer lets a member through only with a new address, or if it is draining.
+func (g *group) checkNewcomer(ctx context.Context, id, address string, members map[string]string, draining bool) error {
+	mine, newcomer := g.handshake(), g.ask(ctx, id, address)
 	if newcomer.err != nil {
 		return api.ErrInvalid.Withf("cannot add node %q, which must be running first: %v", id, newcomer.err)
 	}
 	if err := mine.incompatibility(newcomer.handshake); err != nil {
 		return err
 	}
-	if old, member := n.addresses()[id]; member && (old == address || n.ask(ctx, id, old).err == nil) {
+	if old, member := members[id]; member && !(draining && old == address) && (old == address || g.ask(ctx, id, old).err == nil) {
 		return api.ErrExists.Withf("node %q is a member already, at %s: give the new node another id", id, old)
 	}
-	if newcomer.Cluster == "" && !sharesKey(newcomer.Peers, n.addresses()) {
+	if newcomer.Cluster == "" && !sharesKey(newcomer.Peers, members) {
 		return api.ErrInvalid.Withf("node %q knows no member of this cluster: start it with them in its --peers", id)
 	}
-	// A voter keeps its vote, and only moves.
-	return l.changed(l.raft.AddNonvoter(raft.ServerID(id), raft.ServerAddress(addedPrefix+address), 0, enqueueTime))
+	return nil
 }
 
 func sharesKey(a, b map[string]string) bool {
@@ -82,18 +88,23 @@ func (l *leadership) changed(future raft.Future) error {
 
 // Remove implements [api.Cluster], on the leader.
 func (n *Node) Remove(ctx context.Context, id string) error {
-	l := n.serving.Load()
-	if l == nil {
-		return errNotLeader
+	l, err := n.leadership()
+	if err != nil {
+		return err
 	}
-	n.changing.Lock()
-	defer n.changing.Unlock()
-	if _, member := n.addresses()[id]; !member {
+	g := n.root
+	g.changing.Lock()
+	if n.Placement().IsUsed() {
+		g.changing.Unlock()
+		return l.controller.remove(ctx, id)
+	}
+	defer g.changing.Unlock()
+	if _, member := g.addresses()[id]; !member {
 		return noMember(id)
 	}
 	rest, reached := 0, 0
-	for other, a := range n.askMembers(ctx) {
-		if other != id && n.votes(other) {
+	for other, a := range g.askMembers(ctx) {
+		if other != id && g.votes(other) {
 			rest++
 			if a.err == nil && !a.Unfit {
 				reached++
@@ -112,12 +123,57 @@ func noMember(id string) error {
 
 // TransferLeader implements [api.Cluster], on the leader.
 func (n *Node) TransferLeader(ctx context.Context, id string) error {
-	l := n.serving.Load()
-	if l == nil {
-		return errNotLeader
+	l, err := n.leadership()
+	if err != nil || id == n.config.ID {
+		return err
 	}
-	if id == n.config.ID {
+	if plan := n.plan(); plan.Node(id) != nil && !slices.Contains(plan.Shard(placement.Root).Nodes, id) {
+		return api.ErrInvalid.Withf("node %q does not keep shard 0, so it cannot lead it: choose one of %q", id, plan.Shard(placement.Root).Nodes)
+	}
+	return l.transfer(id, n.root.askMembers(ctx))
+}
+
+// Drain implements [api.Cluster], on the leader.
+func (n *Node) Drain(ctx context.Context, id string) error {
+	return n.request(ctx, func(m *placement.Map, s balance.Survey) error { return balance.Drain(m, s, id) })
+}
+
+// MoveShard implements [api.Cluster], on the leader.
+func (n *Node) MoveShard(ctx context.Context, shard int, from, to string) error {
+	return n.request(ctx, func(m *placement.Map, s balance.Survey) error {
+		return balance.Move(m, s, placement.ShardID(shard), from, to)
+	})
+}
+
+// SetReplicas implements [api.Cluster], on the leader.
+func (n *Node) SetReplicas(ctx context.Context, shard, replicas int) error {
+	return n.request(ctx, func(m *placement.Map, s balance.Survey) error {
+		return balance.SetReplicas(m, s, placement.ShardID(shard), replicas)
+	})
+}
+
+// errOnlyLooking ends a request that is to change nothing.
+var errOnlyLooking = errors.New("a dry run")
+
+// Rebalance implements [api.Cluster], on the leader.
+func (n *Node) Rebalance(ctx context.Context, options api.RebalanceOptions) (moves []api.ShardMove, err error) {
+	err = n.request(ctx, func(m *placement.Map, s balance.Survey) error {
+		moves = balance.Rebalance(m, s)
+		if options.DryRun || (len(moves) == 0 && !n.Placement().IsUsed()) {
+			return errOnlyLooking
+		}
 		return nil
+	})
+	if errors.Is(err, errOnlyLooking) {
+		err = nil
 	}
-	return l.transfer(id, n.askMembers(ctx))
+	return moves, err
+}
+
+func (n *Node) request(ctx context.Context, change func(*placement.Map, balance.Survey) error) error {
+	l, err := n.leadership()
+	if err != nil {
+		return err
+	}
+	return l.controller.request(ctx, change)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
@@ -31,8 +32,14 @@ type Config struct {
 	Version string
 	// Kafka is the address of its Kafka door, for [Node.KafkaDoors]. It is empty if that is shut.
 	Kafka string
+	// RESP is the same for that door, and Zone is where the node stands.
+	RESP, Zone string
+	// MoveRate bounds the bytes a second that the node sends for moves (64 MiB).
+	MoveRate int64
+	// RebuildAfter lets tests shorten [balance.RebuildAfter].
+	RebuildAfter time.Duration
 
-	// Lead is given each broker that is about to serve. It serves until it is done.
+	// Lead is given each broker that is about to serve, of any shard. It serves until it is done.
 	// An error stops the node, unless the broker is done by then.
 	Lead func(*broker.Broker) error
 	// Admit judges a client that a node passes on, and says who is to serve it.
@@ -47,6 +54,9 @@ var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
 func (c *Config) Check(listen string) error {
 	if err := checkID(c.ID); err != nil {
 		return err
+	}
+	if c.Zone != "" && !validID.MatchString(c.Zone) {
+		return api.ErrInvalid.Withf("%.80q cannot be a zone: use up to 63 letters, digits, '-', '_' and '.', starting with a letter or a digit", c.Zone)
 	}
 	owners := map[string]string{}
 	for _, id := range slices.Sorted(maps.Keys(c.Peers)) {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
 )
 
 // handshakeTime bounds connecting, TLS and both handshakes.
@@ -36,41 +38,72 @@ func voters(members []raft.Server) (ids []string) {
 	return ids
 }
 
-func (n *Node) servers() []raft.Server {
-	if m := n.member.Load(); m != nil {
+func (g *group) servers() []raft.Server {
+	if m := g.member.Load(); m != nil {
 		return servers(m.raft.Load())
 	}
 	return nil
 }
 
-// addresses returns where to call each member, or each peer while it knows no members.
-func (n *Node) addresses() map[string]string {
-	members := n.servers()
-	if len(members) == 0 {
-		return maps.Clone(n.config.Peers)
+// addresses returns where to call each member or, while it knows no members, each node that should be one.
+func (g *group) addresses() map[string]string {
+	members := g.servers()
+	if len(members) == 0 && g.record() == nil {
+		return maps.Clone(g.config.Peers)
+	} else if len(members) == 0 {
+		return g.node.addressesOf(g.record().Holders())
 	}
-	addresses := map[string]string{}
+	addresses, plan := map[string]string{}, g.node.plan()
 	for _, s := range members {
-		address, added := strings.CutPrefix(string(s.Address), addedPrefix)
-		if given, ok := n.config.Peers[string(s.ID)]; ok && !added {
-			address = given
+		stored := string(s.Address)
+		if node := plan.Node(string(s.ID)); node != nil {
+			stored = node.Address
 		}
-		addresses[string(s.ID)] = address
+		addresses[string(s.ID)] = g.config.resolve(string(s.ID), stored)
 	}
 	return addresses
 }
 
-// call connects to a node for a purpose that it has agreed to.
-func (n *Node) call(ctx context.Context, id string, p purpose, client *Forwarded) (net.Conn, error) {
-	address, known := n.addresses()[id]
-	if id == n.config.ID {
-		address = n.Addr().String()
-	} else if !known {
+// contacts are the members, and the nodes that the map has for the shard.
+func (g *group) contacts() map[string]string {
+	addresses := g.addresses()
+	if s := g.record(); s != nil {
+		maps.Copy(addresses, g.node.addressesOf(s.Holders()))
+	}
+	return addresses
+}
+
+// addressesOf leaves out a node that the map lacks.
+func (n *Node) addressesOf(ids []string) map[string]string {
+	addresses, plan := map[string]string{}, n.plan()
+	for _, id := range ids {
+		if node := plan.Node(id); node != nil {
+			addresses[id] = n.config.resolve(id, node.Address)
+		}
+	}
+	return addresses
+}
+
+// resolve returns the address to call, given the one that is stored.
+func (c *Config) resolve(id, stored string) string {
+	address, added := strings.CutPrefix(stored, addedPrefix)
+	if given, ok := c.Peers[id]; ok && !added {
+		return given
+	}
+	return address
+}
+
+// call connects to a node for a purpose that it has agreed to. Shard 0's group makes the calls that are about no shard.
+func (g *group) call(ctx context.Context, id string, p purpose, client *Forwarded) (net.Conn, error) {
+	address := cmp.Or(g.node.addressesOf([]string{id})[id], g.addresses()[id])
+	if id == g.config.ID {
+		address = g.node.Addr().String()
+	} else if address == "" {
 		return nil, fmt.Errorf("node %q is not a member", id)
 	}
-	mine := n.handshake()
+	mine := g.handshake()
 	mine.Purpose, mine.Forwarded = p, client
-	conn, theirs, err := n.exchangeHandshakes(ctx, id, address, mine)
+	conn, theirs, err := g.node.exchangeHandshakes(ctx, id, address, mine)
 	if err != nil {
 		return nil, err
 	}
@@ -80,14 +113,18 @@ func (n *Node) call(ctx context.Context, id string, p purpose, client *Forwarded
 	case p == toFetch && theirs.isOfFormat1():
 		err = fmt.Errorf("it runs fanlog %.40q, which cannot send blocks: upgrade it", theirs.Version)
 	case theirs.Refusal != nil:
-		err = &api.Error{Code: theirs.Refusal.Code, Message: theirs.Refusal.Message}
+		err = theirs.Refusal.err()
 	}
 	if err != nil {
 		conn.Close()
 		return nil, err
 	}
-	n.noteKafkaAddress(theirs, conn.RemoteAddr())
-	return n.bindToProcess(conn, theirs), nil
+	g.node.noteDoors(theirs, conn.RemoteAddr())
+	conn = g.node.bindToProcess(conn, theirs)
+	if g.shard != placement.Root {
+		conn = closeWith(g.alive, conn)
+	}
+	return conn, nil
 }
 
 // exchangeHandshakes connects, and exchanges them with the node that should be at an address.
@@ -128,10 +165,13 @@ type answer struct {
 	err error
 }
 
-func (n *Node) ask(ctx context.Context, id, address string) answer {
-	mine := n.handshake()
+func (g *group) ask(ctx context.Context, id, address string) answer {
+	if g.shard != placement.Root { // whose nodes are no strangers, and keep connections for this
+		return g.node.askAbout(ctx, id, g.shard)
+	}
+	mine := g.handshake()
 	mine.Purpose = toAsk
-	conn, theirs, err := n.exchangeHandshakes(ctx, id, address, mine)
+	conn, theirs, err := g.node.exchangeHandshakes(ctx, id, address, mine)
 	if err == nil {
 		conn.Close()
 	}
@@ -139,7 +179,7 @@ func (n *Node) ask(ctx context.Context, id, address string) answer {
 }
 
 // askAll asks nodes at once, and waits only as long as a sound one takes.
-func (n *Node) askAll(ctx context.Context, addresses map[string]string) map[string]answer {
+func (g *group) askAll(ctx context.Context, addresses map[string]string) map[string]answer {
 	ctx, cancel := context.WithTimeout(ctx, 2*electionTimeout)
 	defer cancel()
 	var asking sync.WaitGroup
@@ -147,7 +187,7 @@ func (n *Node) askAll(ctx context.Context, addresses map[string]string) map[stri
 	answers := map[string]answer{}
 	for id, address := range addresses {
 		asking.Go(func() {
-			a := n.ask(ctx, id, address)
+			a := g.ask(ctx, id, address)
 			mu.Lock()
 			defer mu.Unlock()
 			answers[id] = a
@@ -158,15 +198,15 @@ func (n *Node) askAll(ctx context.Context, addresses map[string]string) map[stri
 }
 
 // askMembers counts a node that cannot work with this one as not reached. It reads this one's own answer last.
-func (n *Node) askMembers(ctx context.Context) map[string]answer {
-	others, mine := n.addresses(), n.handshake()
-	delete(others, n.config.ID)
-	answers := n.askAll(ctx, others)
+func (g *group) askMembers(ctx context.Context) map[string]answer {
+	others, mine := g.contacts(), g.handshake()
+	delete(others, g.config.ID)
+	answers := g.askAll(ctx, others)
 	for id, a := range answers {
 		if a.err == nil {
 			answers[id] = answer{a.handshake, mine.incompatibility(a.handshake)}
 		}
 	}
-	answers[n.config.ID] = answer{handshake: n.report()}
+	answers[g.config.ID] = answer{handshake: g.report()}
 	return answers
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/journal"
@@ -16,31 +17,35 @@ import (
 const (
 	// firstDigest follows a start. After it there is one each digestInterval, or after
 	// digestRestFactor times as long as the last took, if that is longer.
-	firstDigest      = 10 * time.Second
-	digestInterval   = 30 * time.Second
-	digestRestFactor = 20
+	firstDigest        = 10 * time.Second
+	digestInterval     = 30 * time.Second
+	digestRestFactor   = 20
+	idleDigestInterval = time.Hour
 	// A node asks for the others' digests after pauses that double up to longestDigestWait.
 	longestDigestWait = 2 * time.Minute
 )
 
 // compareDigests requests digests while the node leads, and judges each of its own.
-func (n *Node) compareDigests(m *member) {
+func (g *group) compareDigests(m *member) {
 	request := time.NewTimer(firstDigest)
 	defer request.Stop()
 	var (
-		requested time.Time        // zero unless it waits for the digest that it has requested
-		ask       <-chan time.Time // nil unless a digest waits to be judged
-		wait      time.Duration
+		requested     time.Time        // zero unless it waits for the digest that it has requested
+		ask           <-chan time.Time // nil unless a digest waits to be judged
+		wait          time.Duration
+		lastRequested time.Time
 	)
 	for {
 		select {
-		case <-n.running.Done():
+		case <-g.running.Done():
 			return
 		case <-request.C:
 			request.Reset(digestInterval)
 			requested = time.Now()
-			if !n.requestDigests(m) {
+			if g.isAsDigested(m, lastRequested) || !g.requestDigests(m) {
 				requested = time.Time{}
+			} else {
+				lastRequested = requested
 			}
 		case <-m.replica.Digested():
 			if !requested.IsZero() {
@@ -50,39 +55,45 @@ func (n *Node) compareDigests(m *member) {
 			ask = time.After(wait)
 		case <-ask:
 			ask, wait = nil, 2*wait
-			if !n.judgeDigests(m) && wait <= longestDigestWait {
+			if !g.judgeDigests(m) && wait <= longestDigestWait {
 				ask = time.After(wait)
 			}
 		}
 	}
 }
 
+// isAsDigested spares an idle shard other than 0 the entry and the checkpoints, for up to idleDigestInterval.
+func (g *group) isAsDigested(m *member, lastRequested time.Time) bool {
+	digests := m.replica.Digests()
+	return g.shard != placement.Root && len(digests) > 0 && digests[0].Index == m.replica.Applied() && time.Since(lastRequested) < idleDigestInterval
+}
+
 // requestDigests reports whether it has.
-func (n *Node) requestDigests(m *member) bool {
+func (g *group) requestDigests(m *member) bool {
 	b := m.replica.Broker()
-	return n.serving.Load() != nil && b.Shard().Format() > format.V1 && len(n.servers()) > 1 && b.Shard().RequestDigests(n.running) == nil
+	return g.serving.Load() != nil && b.Shard().Format() > format.V1 && len(g.servers()) > 1 && b.Shard().RequestDigests(g.running) == nil
 }
 
 // judgeDigests reports whether there is nothing left to wait for.
-func (n *Node) judgeDigests(m *member) bool {
-	answers := n.askMembers(n.running)
-	mine := answers[n.config.ID] // read last, as its digests go with its data
+func (g *group) judgeDigests(m *member) bool {
+	answers := g.askMembers(g.running)
+	mine := answers[g.config.ID] // read last, as its digests go with its data
 	for i, own := range mine.Digests {
 		v := countDigests(own, mine.Voters, answers)
 		switch {
 		case len(v.rivals) >= majority(len(mine.Voters)):
 			m.replica.CountComparison(shard.DigestDifferent)
-			n.dispute.Store(nil)
-			n.copyAgain(fmt.Errorf("at entry %d its digest differs from that of nodes %q", own.Index, v.rivals))
+			g.dispute.Store(nil)
+			g.copyAgain(fmt.Errorf("at entry %d its digest differs from that of nodes %q", own.Index, v.rivals))
 			return true
 		case v.same >= majority(len(mine.Voters)):
-			n.dispute.Store(nil)
+			g.dispute.Store(nil)
 			if i == 0 {
 				m.replica.CountComparison(shard.DigestEqual)
 			}
 			return i == 0
 		case len(v.rivals) > 0:
-			n.noteDispute(m, own.Index, v.rivals)
+			g.noteDispute(m, own.Index, v.rivals)
 			return v.silent == 0 && i == 0
 		}
 	}
@@ -95,12 +106,12 @@ type dispute struct {
 	error
 }
 
-func (n *Node) noteDispute(m *member, index journal.Index, rivals []string) {
+func (g *group) noteDispute(m *member, index journal.Index, rivals []string) {
 	d := &dispute{index, fmt.Errorf("at entry %d the digest of node %q differs from that of nodes %q, and none has a majority: "+
-		"bring back any node that is away, or empty the folder of the one that is wrong", index, n.config.ID, rivals)}
-	if last := n.dispute.Swap(d); last == nil || last.index != index {
+		"bring back any node that is away, or empty the folder of the one that is wrong", index, g.config.ID, rivals)}
+	if last := g.dispute.Swap(d); last == nil || last.index != index {
 		m.replica.CountComparison(shard.DigestDisputed)
-		n.logger.Error("the replicas differ, and it is not known which is right", "reason", d.error)
+		g.logger.Error("the replicas differ, and it is not known which is right", "reason", d.error)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/backoff"
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
@@ -28,10 +29,13 @@ import (
 const foundingTerm = 1
 
 // form returns once the node belongs to a cluster, or stops.
-func (n *Node) form() error {
-	for ; n.running.Err() == nil; n.sleep(pollInterval) {
-		mine, answers := n.handshake(), n.askAll(n.running, n.config.Peers)
-		if err := n.checkBelonging(mine, answers); err != nil {
+func (g *group) form() error {
+	if g.shard != placement.Root {
+		return g.formShard()
+	}
+	for ; g.running.Err() == nil; g.sleep(pollInterval) {
+		mine, answers := g.handshake(), g.askAll(g.running, g.config.Peers)
+		if err := g.checkBelonging(mine, answers); err != nil {
 			return err
 		}
 		plan, err := planFormation(mine, answers)
@@ -39,18 +43,18 @@ func (n *Node) form() error {
 		case err != nil:
 			return err
 		case plan.cluster != "":
-			n.askOtherMembers(plan.cluster, answers)
-			f, err := planJoining(n.config.ID, plan.cluster, answers)
+			g.askOtherMembers(plan.cluster, answers)
+			f, err := planJoining(g.config.ID, plan.cluster, answers)
 			if err == nil {
-				n.logger.Info("joining a cluster", "cluster", plan.cluster)
-				return n.enter(f)
+				g.logger.Info("joining a cluster", "cluster", plan.cluster)
+				return g.enter(f)
 			}
 			plan.awaits = err
-			n.awaitsVoters.Store(&err)
+			g.awaitsVoters.Store(&err)
 		case plan.founds:
-			return n.found(commonFormat(mine, answers))
+			return g.found(strings.ToLower(rand.Text()[:12]), g.config.Peers, commonFormat(mine, answers))
 		}
-		n.waitWarning.report(n.logger, "waiting to form or join the cluster", plan.awaits)
+		g.waitWarning.report(g.logger, "waiting to form or join the cluster", plan.awaits)
 	}
 	return nil
 }
@@ -98,31 +102,31 @@ func planFormation(mine handshake, answers map[string]answer) (f formation, _ er
 	return f, nil
 }
 
-func (n *Node) found(v format.Version) error {
-	options := n.config.Broker
+func (g *group) found(cluster string, members map[string]string, v format.Version) error {
+	options := g.config.Broker
 	options.Format = v
 	index, err := shard.Seed(options.Shard())
 	if err != nil {
 		return err
 	}
-	f := metadata{cluster: strings.ToLower(rand.Text()[:12]), snapshot: snapshotMark{index: index, term: foundingTerm, membersIndex: uint64(index)}}
+	f := metadata{cluster: cluster, snapshot: snapshotMark{index: index, term: foundingTerm, membersIndex: uint64(index)}}
 	f.founder = true
 	f.values = []value{{key: termKey, number: foundingTerm}} // as Raft's own bootstrap does
-	for _, id := range slices.Sorted(maps.Keys(n.config.Peers)) {
-		f.snapshot.members = append(f.snapshot.members, raft.Server{Suffrage: raft.Voter, ID: raft.ServerID(id), Address: raft.ServerAddress(n.config.Peers[id])})
+	for _, id := range slices.Sorted(maps.Keys(members)) {
+		f.snapshot.members = append(f.snapshot.members, raft.Server{Suffrage: raft.Voter, ID: raft.ServerID(id), Address: raft.ServerAddress(members[id])})
 	}
-	n.logger.Info("founding a cluster", "cluster", f.cluster, "with_data", n.ownFormat != 0)
-	return n.enter(f)
+	g.logger.Info("founding a cluster", "cluster", f.cluster, "with_data", g.ownFormat != 0)
+	return g.enter(f)
 }
 
-func (n *Node) enter(f metadata) error {
-	f.node = n.config.ID
-	l, err := createMetaStore(n.disk, f)
+func (g *group) enter(f metadata) error {
+	f.node = g.config.ID
+	l, err := createMetaStore(g.disk, f)
 	if err != nil {
 		return err
 	}
-	n.waitWarning.clear()
-	return n.join(l)
+	g.waitWarning.clear()
+	return g.join(l)
 }
 
-func (n *Node) sleep(d time.Duration) bool { return backoff.Sleep(n.running, d) }
+func (g *group) sleep(d time.Duration) bool { return backoff.Sleep(g.running, d) }

@@ -16,7 +16,8 @@ import (
 // Forwarded describes a client whose connection a node forwards to the leader.
 // Its password or token is in the bytes that follow, for the leader to judge.
 type Forwarded struct {
-	Door string `json:"door"`
+	Door  string         `json:"door"`
+	Shard broker.ShardID `json:"shard,omitempty"`
 	// Auth is the setting of the node that it came by.
 	Auth auth.Mode `json:"auth,omitempty"`
 	access.Origin
@@ -29,22 +30,42 @@ const (
 	forwardTime    = 5 * electionTimeout
 )
 
-// Forward returns a connection to a door of the leader, which may be this node. It
-// is closed if the leader changes.
+// Forward returns a connection to a door of a shard's leader, which may be this node. It is
+// closed if that stops leading, or goes silent.
 func (n *Node) Forward(ctx context.Context, client Forwarded) (net.Conn, error) {
+	return n.connectToLeader(ctx, toForward, client)
+}
+
+func (n *Node) connectToLeader(ctx context.Context, p purpose, client Forwarded) (conn net.Conn, err error) {
+	if !n.Placement().IsUsed() {
+		return n.root.connectByView(ctx, p, client)
+	}
+	err = n.atLeader(ctx, client.Shard, func(ctx context.Context, leader string) error {
+		socket, err := n.root.call(ctx, leader, p, &client)
+		if err == nil {
+			answering, release := n.watchPeer(leader)
+			conn = &closingConn{closeWith(answering, socket), sync.OnceFunc(release)}
+		}
+		return err
+	})
+	return conn, err
+}
+
+// connectByView is for a cluster in which every node has shard 0, and some may be of a release that knows no other.
+func (g *group) connectByView(ctx context.Context, p purpose, client Forwarded) (net.Conn, error) {
 	waiting, cancel := context.WithTimeout(ctx, forwardTime)
 	defer cancel()
 	for {
-		view := n.leaders.current()
-		if view.leader == "" && (time.Since(view.since) > leaderlessTime || n.member.Load() == nil || n.running.Err() != nil) {
-			return nil, n.leaderless()
+		view := g.leaders.current()
+		if view.leader == "" && (time.Since(view.since) > leaderlessTime || g.member.Load() == nil || g.running.Err() != nil) {
+			return nil, g.leaderless()
 		}
-		if m := n.member.Load(); view.leader == n.config.ID && m != nil && m.replica.Watch().Hangs() {
-			return nil, n.Ready() // Raft is stuck, and hears of no other leader
+		if m := g.member.Load(); view.leader == g.config.ID && m != nil && m.replica.Watch().Hangs() {
+			return nil, g.ready() // Raft is stuck, and hears of no other leader
 		}
 		if view.leader != "" {
-			conn, err := n.forward(waiting, view, client)
-			if _, refused := errors.AsType[*api.Error](err); err == nil || (refused && !errors.Is(err, api.ErrUnavailable)) {
+			conn, err := g.connectInView(waiting, view, p, client)
+			if isFinal(err) {
 				return conn, err
 			}
 		}
@@ -52,58 +73,72 @@ func (n *Node) Forward(ctx context.Context, client Forwarded) (net.Conn, error) 
 		case <-view.lasting.Done():
 		case <-time.After(pollInterval / 5):
 		case <-waiting.Done():
-			return nil, api.ErrUnavailable.Withf("node %q cannot reach a leader: use another node, or try again", n.config.ID)
+			return nil, api.ErrUnavailable.Withf("node %q cannot reach a leader: use another node, or try again", g.config.ID)
 		}
 	}
 }
 
-func (n *Node) forward(ctx context.Context, view *leaderView, client Forwarded) (net.Conn, error) {
+func (g *group) connectInView(ctx context.Context, view *leaderView, p purpose, client Forwarded) (net.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(view.lasting, cancel)()
-	socket, err := n.call(ctx, view.leader, toForward, &client)
+	socket, err := g.call(ctx, view.leader, p, &client)
 	if err != nil {
 		return nil, err
 	}
-	n.leaders.forwarded.Add(1)
-	return &closingConn{closeWith(view.lingering, socket), sync.OnceFunc(func() { n.leaders.forwarded.Add(-1) })}, nil
+	g.leaders.forwarded.Add(1)
+	return &closingConn{closeWith(view.lingering, socket), sync.OnceFunc(func() { g.leaders.forwarded.Add(-1) })}, nil
 }
 
-// LeaderView ends when the leader changes. Connections from before should then be left.
-func (n *Node) LeaderView() context.Context { return n.leaders.current().lasting }
+// isFinal reports whether a leader has taken a call, or has refused it as any other would.
+func isFinal(err error) bool {
+	_, refused := errors.AsType[*api.Error](err)
+	return err == nil || (refused && !errors.Is(err, api.ErrUnavailable))
+}
+
+// LeaderView ends when shard 0's leader changes. Idle connections from before should then be left.
+func (n *Node) LeaderView() context.Context { return n.root.leaders.current().lasting }
 
 func (n *Node) admitForwarded(via string, client *Forwarded) (func(net.Conn), error) {
-	if client == nil || n.serving.Load() == nil {
+	if client == nil {
+		return nil, errNotLeader
+	}
+	g := n.group(client.Shard)
+	if g.leading() == nil {
 		return nil, errNotLeader
 	}
 	client.Node = via
-	serve, err := n.config.Admit(*client)
+	serve, err := g.config.Admit(*client)
 	if err != nil {
 		return nil, err
 	}
 	return func(conn net.Conn) {
-		n.leaders.forwarded.Add(1)
-		defer n.leaders.forwarded.Add(-1)
+		g.leaders.forwarded.Add(1)
+		defer g.leaders.forwarded.Add(-1)
 		lend(n.alive, conn, func(conn net.Conn) { serve(access.PassedOn(conn, client.Origin)) })
 	}, nil
 }
 
-// CatchUp returns the node's own broker once it holds all that was acknowledged
-// before the call.
+// CatchUp returns the node's own broker of shard 0 once it holds all that was acknowledged
+// before the call. A node that has no replica of that returns its copy of the control state.
 func (n *Node) CatchUp(ctx context.Context) (*broker.Broker, error) {
-	leader := n.leaders.current().leader
+	g := n.root
+	if g.isElsewhere() {
+		return n.ControlCopy(), nil
+	}
+	leader := g.leaders.current().leader
 	if leader == "" {
-		return nil, n.leaderless()
+		return nil, g.leaderless()
 	}
-	a := n.askMembers(ctx)[leader]
+	a := g.askMembers(ctx)[leader]
 	if a.err != nil || !a.Serving {
-		return nil, api.ErrUnavailable.Withf("node %q cannot reach a leader: use another node, or try again", n.config.ID)
+		return nil, api.ErrUnavailable.Withf("node %q cannot reach a leader: use another node, or try again", g.config.ID)
 	}
-	for n.handshake().Applied < a.Applied {
-		if err := errors.Join(ctx.Err(), n.running.Err()); err != nil {
+	for g.handshake().Applied < a.Applied {
+		if err := errors.Join(ctx.Err(), g.running.Err()); err != nil {
 			return nil, err
 		}
-		n.sleep(pollInterval / 5)
+		g.sleep(pollInterval / 5)
 	}
-	return n.Broker(), nil
+	return g.broker(), nil
 }

@@ -54,7 +54,7 @@ func (c nextCheckpoint) Persist(raft.SnapshotSink) error {
 func (nextCheckpoint) Release() {}
 
 // takeSnapshots has Raft take one after each checkpoint, which lets it trim the journal.
-func (n *Node) takeSnapshots(m *member) {
+func (g *group) takeSnapshots(m *member) {
 	for {
 		saved, grown := m.replica.Saved()
 		if before := m.meta.read().snapshot.index; saved > before {
@@ -65,7 +65,7 @@ func (n *Node) takeSnapshots(m *member) {
 		}
 		select {
 		case <-grown:
-		case <-n.running.Done():
+		case <-g.running.Done():
 			return
 		}
 	}

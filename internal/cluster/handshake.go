@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/journal"
@@ -32,6 +33,11 @@ const (
 	toForward purpose = "visit"
 	// toFetch carries blocks to a node whose own are damaged. Nodes of format 1 refuse it.
 	toFetch purpose = "fetch"
+	// These are between nodes of a cluster that uses its placement map: requests and their answers
+	// (exchange.go), the heartbeats of all shards (pulse.go), and a shard's snapshot for a backup.
+	toExchange purpose = "exchange"
+	toPulse    purpose = "pulse"
+	toBackUp   purpose = "backup"
 	// The rest carry Raft's requests.
 	toAppend    purpose = "append"
 	toHeartbeat purpose = "beat"
@@ -48,8 +54,12 @@ type handshake struct {
 	Version   string            `json:"version"`
 	Node      string            `json:"node"`
 	ProcessID string            `json:"instance"`
-	// Kafka is its [Config.Kafka].
+	// These are as in its [Config].
 	Kafka string `json:"kafka,omitempty"`
+	RESP  string `json:"resp,omitempty"`
+	Zone  string `json:"zone,omitempty"`
+	// Shard is whose Raft group all below is about. For another than 0, Cluster is that group's name.
+	Shard placement.ShardID `json:"shard,omitempty"`
 	// Cluster is empty until it belongs to one. HasData is only set until then.
 	Cluster string        `json:"cluster,omitempty"`
 	HasData bool          `json:"has_data,omitempty"`
@@ -62,12 +72,14 @@ type handshake struct {
 	// Peers is where it would call each node that it knows.
 	Peers  map[string]string `json:"peers,omitempty"`
 	Voters []string          `json:"voters,omitempty"`
+	// Leaderless is how long it has known of no leader.
+	Leaderless time.Duration `json:"leaderless,omitempty"`
 	// Term is Raft's, and Last the end of its journal.
 	Term uint64        `json:"term,omitempty"`
 	Last journal.Index `json:"last,omitempty"`
 	// Founding reports that it has founded the cluster, and has yet to lead it.
 	Founding bool `json:"founding,omitempty"`
-	// Recovering and Unfit are as [member.recovering] and [Node.unfit] say, and Problem is [Node.warning].
+	// Recovering and Unfit are as [member.recovering] and [group.unfit] say, and Problem is [group.warning].
 	Recovering bool     `json:"recovering,omitempty"`
 	Unfit      bool     `json:"unfit,omitempty"`
 	Problem    string   `json:"problem,omitempty"`
@@ -83,6 +95,8 @@ type handshake struct {
 
 	Purpose   purpose    `json:"purpose,omitempty"`
 	Forwarded *Forwarded `json:"visitor,omitempty"`
+	// Size is that of a snapshot, in a second handshake that answers toBackUp.
+	Size int64 `json:"size,omitempty"`
 	// Refusal is why the caller's purpose will not be served.
 	Refusal *refusal `json:"refusal,omitempty"`
 }
@@ -112,38 +126,52 @@ func refuse(err error) *refusal {
 	return r
 }
 
-func (n *Node) handshake() handshake {
-	h := handshake{Formats: [2]format.Version{format.Oldest, n.config.newestFormat()}, Version: n.config.Version, Node: n.config.ID, ProcessID: n.processID, Kafka: n.config.Kafka}
-	m := n.member.Load()
+func (r *refusal) err() error { return &api.Error{Code: r.Code, Message: r.Message} }
+
+// handshake is what the node says of a shard that it has no part in.
+func (n *Node) handshake(shard placement.ShardID) handshake {
+	c := &n.config
+	return handshake{
+		Format: formatTag * int(format.Oldest), Formats: [2]format.Version{format.Oldest, c.newestFormat()}, Version: c.Version,
+		Node: c.ID, ProcessID: n.processID, Kafka: c.Kafka, RESP: c.RESP, Zone: c.Zone, Shard: shard,
+	}
+}
+
+func (g *group) handshake() handshake {
+	h := g.node.handshake(g.shard)
+	m := g.member.Load()
 	if m == nil {
-		h.HasData, h.Format = n.ownFormat != 0, formatTag*int(max(n.ownFormat, format.Oldest))
+		h.HasData, h.Format = g.ownFormat != 0, formatTag*int(max(g.ownFormat, format.Oldest))
 		return h
 	}
 	h.Format = formatTag * int(m.replica.Format())
-	h.Cluster, h.Serving, h.Applied = m.meta.read().cluster, n.serving.Load() != nil, m.replica.Applied()
+	h.Cluster, h.Serving, h.Applied = m.meta.read().cluster, g.serving.Load() != nil, m.replica.Applied()
 	return h
 }
 
 // report is the handshake in full.
-func (n *Node) report() handshake {
-	m, l := n.member.Load(), n.serving.Load()
-	h := n.handshake()
-	h.Peers = n.addresses()
+func (g *group) report() handshake {
+	m, l := g.member.Load(), g.serving.Load()
+	h := g.handshake()
+	h.Peers = g.addresses()
 	if m == nil {
 		h.Recovering = h.Cluster != "" // it has joined this moment
-		if n.awaitsVoters.Load() != nil {
-			h.Problem = n.notJoined().Error()
+		if g.awaitsVoters.Load() != nil {
+			h.Problem = g.notJoined().Error()
 		}
 		return h
 	}
-	h.Voters = voters(n.servers())
+	h.Voters = voters(g.servers())
+	if view := g.leaders.current(); view.leader == "" {
+		h.Leaderless = time.Since(view.since)
+	}
 	f := m.meta.read()
 	h.Term, h.Last = m.meta.term(), m.replica.Journal().Last()
 	h.Serving = l != nil && l.term == h.Term
 	h.Founding = f.founder && f.snapshot.term == foundingTerm && h.Last == f.snapshot.index
 	h.Established = f.snapshot.term > foundingTerm || h.Applied > f.snapshot.index
-	h.Recovering, h.Unfit, h.Disk = m.recovering(), n.unfit(m) != nil, m.diskUse()
-	h.Digests, h.Problem, h.SyncTime = m.replica.Digests(), n.warning(m, h.Disk), m.logs.syncs.latest()
+	h.Recovering, h.Unfit, h.Disk = m.recovering(), g.unfit(m) != nil, m.diskUse()
+	h.Digests, h.Problem, h.SyncTime = m.replica.Digests(), g.warning(m, h.Disk), m.logs.syncs.latest()
 	return h
 }
 

@@ -18,18 +18,27 @@ func (t *transport) Consumer() <-chan raft.RPC { return t.requests }
 // A node that can store nothing refuses them. Or else it could keep a leader in office that
 // reaches too few others to commit, while those could elect one that can.
 func (t *transport) SetHeartbeatHandler(shortCut func(raft.RPC)) {
+	t.shortCut.Store(&shortCut)
 	t.Transport.SetHeartbeatHandler(func(rpc raft.RPC) {
-		if t.member.replica.Watch().Hangs() || t.member.logs.full.Load() {
-			rpc.Respond(nil, errBusy)
-			return
-		}
-		r := t.member.raft.Load()
-		if req, ok := rpc.Command.(*raft.AppendEntriesRequest); ok && r != nil && r.State() == raft.Follower && r.CurrentTerm() == req.Term {
-			shortCut(rpc)
-		} else {
+		if !t.answerAtOnce(rpc) {
 			t.pass(rpc)
 		}
 	})
+}
+
+// answerAtOnce reports whether a heartbeat can do without Raft's main loop, and has then been dealt with.
+func (t *transport) answerAtOnce(rpc raft.RPC) bool {
+	if t.member.replica.Watch().Hangs() || t.member.logs.full.Load() {
+		rpc.Respond(nil, errBusy)
+		return true
+	}
+	r := t.member.raft.Load()
+	req, ok := rpc.Command.(*raft.AppendEntriesRequest)
+	if !ok || r == nil || r.State() != raft.Follower || r.CurrentTerm() != req.Term {
+		return false
+	}
+	(*t.shortCut.Load())(rpc)
+	return true
 }
 
 func (t *transport) takeRequests() {
@@ -72,7 +81,7 @@ func (t *transport) pass(rpc raft.RPC) {
 // paper has it. The library would refuse, and the cluster might never have a leader again. It
 // reads the header's ID only for that check: the vote itself goes by the address.
 func (t *transport) admitCandidate(header *raft.RPCHeader) {
-	if ids := voters(t.node.servers()); len(ids) > 0 && !slices.Contains(ids, string(header.ID)) {
+	if ids := voters(t.group.servers()); len(ids) > 0 && !slices.Contains(ids, string(header.ID)) {
 		header.ID = []byte(ids[0])
 	}
 }
@@ -105,7 +114,7 @@ func (t *transport) passSnapshot(rpc raft.RPC) {
 	}
 	answer := <-answers
 	if t.member.outdated.Swap(false) {
-		t.node.restartRaft(t.member, func() error { return nil })
+		t.group.restartRaft(t.member, func() error { return nil })
 	}
 	sender <- answer
 }

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/fanlog/fanlog/internal/broker"
 )
 
 // absentTime is how long a leader goes on telling Kafka's clients of a silent node. It
@@ -21,33 +23,37 @@ type KafkaDoor struct {
 	RaftIP netip.Addr
 }
 
-// kafkaAddress is what a node's last handshake has said.
-type kafkaAddress struct {
-	text   string
-	raftIP netip.Addr
-	heard  time.Time
+// knownDoors is what a node's last handshake has said.
+type knownDoors struct {
+	kafka, resp string
+	raftIP      netip.Addr
+	heard       time.Time
 }
 
-func (n *Node) noteKafkaAddress(h handshake, from net.Addr) {
+func (n *Node) noteDoors(h handshake, from net.Addr) {
 	remote, _ := netip.ParseAddrPort(from.String()) // none, unless it is TCP's
-	n.kafka.change(h.Node, func(a *kafkaAddress) { *a = kafkaAddress{h.Kafka, remote.Addr().Unmap(), time.Now()} })
+	n.doors.change(h.Node, func(a *knownDoors) { *a = knownDoors{h.Kafka, h.RESP, remote.Addr().Unmap(), time.Now()} })
 }
 
-// KafkaDoors is for a leader. It returns the doors of the members that it hears from,
+// KafkaDoors is for a shard's leader. It returns the doors of the members that it hears from,
 // and its own, by id. It asks nobody.
-func (n *Node) KafkaDoors() (doors []KafkaDoor) {
-	m, addresses := n.member.Load(), n.addresses()
+func (n *Node) KafkaDoors(shard broker.ShardID) (doors []KafkaDoor) {
+	g := n.group(shard)
+	if g == nil {
+		return nil
+	}
+	m, addresses := g.member.Load(), g.addresses()
 	recent := func(t time.Time) bool { return time.Since(t) < absentTime }
 	for _, id := range slices.Sorted(maps.Keys(addresses)) {
-		known := n.kafka.of(id)
-		if id == n.config.ID {
-			known = kafkaAddress{text: n.config.Kafka, heard: time.Now()}
+		known := n.doors.of(id)
+		if id == g.config.ID {
+			known = knownDoors{kafka: g.config.Kafka, heard: time.Now()}
 		}
 		// A new leader may have yet to hear from a node that is well.
-		present := recent(known.heard) || recent(n.leaders.current().since) || (m != nil && recent(m.transport.progress.of(id).acked))
-		if known.text != "" && present {
+		present := recent(known.heard) || recent(g.leaders.current().since) || (m != nil && recent(m.transport.progress.of(id).acked))
+		if known.kafka != "" && present {
 			host, _, _ := net.SplitHostPort(addresses[id]) // it has been checked
-			doors = append(doors, KafkaDoor{id, known.text, host, known.raftIP})
+			doors = append(doors, KafkaDoor{id, known.kafka, host, known.raftIP})
 		}
 	}
 	return doors

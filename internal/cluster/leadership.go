@@ -11,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/lock"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
@@ -19,11 +20,14 @@ const enqueueTime = 5 * time.Second
 
 // leadership is one term of this node as the leader. It is the broker's [shard.Consensus].
 type leadership struct {
-	node   *Node
+	group  *group
 	member *member
 	raft   *raft.Raft
 	term   uint64
 	format format.Version
+	broker *broker.Broker // once it serves
+	// controller is nil unless the shard is 0.
+	controller *controller
 	// inflight is shared by the entries on their way. A transfer takes it, so that the
 	// next leader has all of them, and none is in doubt.
 	inflight lock.RWMutex
@@ -32,7 +36,7 @@ type leadership struct {
 var errNotLeader = api.ErrUnavailable.Withf("this node is not the leader: connect again")
 
 func (l *leadership) isCurrent() bool {
-	return l.raft.State() == raft.Leader && l.raft.CurrentTerm() == l.term && l.node.unfit(l.member) == nil
+	return l.raft.State() == raft.Leader && l.raft.CurrentTerm() == l.term && l.group.unfit(l.member) == nil
 }
 
 func (l *leadership) Format() format.Version { return l.format }
@@ -61,8 +65,9 @@ func (l *leadership) Propose(data []byte) (wait func() error) {
 func (l *leadership) Confirm() error {
 	progress := &l.member.transport.progress
 	round := progress.round.Add(1)
+	defer l.member.transport.hurry()()
 	for l.isCurrent() && l.await(l.raft.VerifyLeader()) == nil {
-		if progress.confirms(servers(l.raft), l.node.config.ID, l.term, round) && l.isCurrent() {
+		if progress.confirms(servers(l.raft), l.group.config.ID, l.term, round) && l.isCurrent() {
 			return nil
 		}
 	}
@@ -79,18 +84,18 @@ func (l *leadership) await(future raft.Future) error {
 		return err
 	case <-l.member.replica.Watch().Hung():
 		return errHung
-	case <-l.node.alive.Done():
+	case <-l.group.alive.Done():
 		return raft.ErrRaftShutdown
 	}
 }
 
 // lead serves for as long as the leadership lasts. An error stops the node.
-func (n *Node) lead(m *member, r *raft.Raft) error {
-	l := &leadership{node: n, member: m, raft: r, term: r.CurrentTerm(), format: n.agreedFormat}
-	n.agreedFormat = 0
+func (g *group) lead(m *member, r *raft.Raft) error {
+	l := &leadership{group: g, member: m, raft: r, term: r.CurrentTerm(), format: g.agreedFormat}
+	g.agreedFormat = 0
 	b, err := m.replica.Lead(l)
 	if err == nil {
-		err = n.config.Lead(b)
+		err = g.config.Lead(b)
 	}
 	select {
 	case <-b.Done():
@@ -98,28 +103,33 @@ func (n *Node) lead(m *member, r *raft.Raft) error {
 	default:
 	}
 	if err == nil {
-		n.serve(l, b)
+		g.serve(l, b)
 	}
 	b.Shard().Resign()
-	if err == nil && n.running.Err() == nil {
+	if err == nil && g.running.Err() == nil {
 		return m.replica.Follow()
 	}
-	if l.isCurrent() && len(servers(r)) > 1 {
-		if err := l.transfer("", n.askMembers(n.alive)); err != nil {
-			n.logger.Warn("stopping without handing over the lead", "error", err)
+	if l.isCurrent() && len(servers(r)) > 1 && !g.deleted.Load() {
+		if err := l.transfer("", g.askMembers(g.alive)); err != nil {
+			g.logger.Warn("stopping without handing over the lead", "error", err)
 		}
 	}
 	return err
 }
 
-func (n *Node) serve(l *leadership, b *broker.Broker) {
-	n.serving.Store(l)
-	defer n.serving.Store(nil)
+func (g *group) serve(l *leadership, b *broker.Broker) {
 	var monitoring sync.WaitGroup
 	defer monitoring.Wait()
-	ctx, cancel := context.WithCancel(n.running)
+	ctx, cancel := context.WithCancel(g.running)
 	defer cancel()
-	monitoring.Go(func() { n.monitorMembers(ctx, l, b) })
+	l.broker = b
+	if g.shard == placement.Root {
+		l.controller = newController(ctx, l)
+		monitoring.Go(l.controller.run)
+	}
+	g.serving.Store(l)
+	defer g.serving.Store(nil)
+	monitoring.Go(func() { g.monitorMembers(ctx, l, b) })
 	defer b.Shard().Resign()
 	for l.isCurrent() {
 		select {
@@ -127,7 +137,7 @@ func (n *Node) serve(l *leadership, b *broker.Broker) {
 		case <-l.member.replica.Watch().Hung():
 		case <-b.Done():
 			return
-		case <-n.running.Done():
+		case <-g.running.Done():
 			return
 		}
 	}

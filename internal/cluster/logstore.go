@@ -34,6 +34,8 @@ type logStore struct {
 	trimming lock.Mutex // held to trim the front, or to reset
 	recent   recent
 	syncs    syncTimes
+	// appended tells of each write, before its sync.
+	appended signal
 }
 
 func (s *logStore) FirstIndex() (uint64, error) {
@@ -101,6 +103,7 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 	start := time.Now()
 	err := s.retryIfFull(func() error { return s.journal.Append(entries...) })
 	if err == nil {
+		s.appended.raise()
 		appended := time.Now()
 		err = s.watch.Do(shard.HangTime, s.journal.Sync)
 		s.syncs.note(time.Since(appended), time.Since(start))

@@ -29,34 +29,36 @@ type member struct {
 	// outdated is set when Raft must read its stores again, and paused while there is no Raft.
 	outdated, paused atomic.Bool
 	restart          chan restartRequest
-	// readyAt is what the leader had applied when it first called: see [Node.Ready].
+	// readyAt is what the leader had applied when it first called: see [group.ready].
 	readyAt atomic.Uint64
 	// fullWarning tells of a full disk. copyFull is set by a copy from the leader that found no free space.
 	fullWarning onceWarner
 	copyFull    atomic.Bool
+	// copied counts the bytes of such a copy so far.
+	copied atomic.Int64
 	// wrong and unreadable are reasons to copy the data again.
 	wrong      atomic.Pointer[error]
 	unreadable atomic.Pointer[api.Error]
 
-	// These belong to [Node.watchPeers].
+	// These belong to [group.watchPeers].
 	goal      catchUpGoal
 	fullSince time.Time
 }
 
-// restartRequest asks [Node.supervise] for a new Raft. An error of meanwhile stops the node.
+// restartRequest asks [group.supervise] for a new Raft. An error of meanwhile stops the node.
 type restartRequest struct {
 	meanwhile func() error
 	done      chan struct{}
 }
 
 // join opens the replica and starts Raft. It closes the meta store if it fails.
-func (n *Node) join(l *metaStore) (err error) {
+func (g *group) join(l *metaStore) (err error) {
 	m, f := &member{meta: l, restart: make(chan restartRequest)}, l.read()
 	if f.catchUp == unknownIndex && f.snapshot.index == 0 {
-		err = datadir.Empty(n.disk, func() error { return disk.RemoveAll(n.disk, datadir.JournalDir) })
+		err = datadir.Empty(g.disk, func() error { return disk.RemoveAll(g.disk, datadir.JournalDir) })
 	}
 	if err == nil {
-		m.replica, err = broker.OpenReplica(n.config.Broker, f.snapshot.index)
+		m.replica, err = broker.OpenReplica(g.config.Broker, f.snapshot.index)
 	}
 	if damage, ok := errors.AsType[*state.DamageError](err); ok { // whose own advice is for a single node
 		err = api.ErrDamaged.Withf("%s is damaged: %s; empty the folder, and the node will copy the cluster's data", damage.File, damage.Cause)
@@ -69,25 +71,25 @@ func (n *Node) join(l *metaStore) (err error) {
 	}
 	l.watch = m.replica.Watch()
 	m.logs = &logStore{
-		journal: m.replica.Journal(), meta: l, watch: l.watch, fail: n.stop, lose: func(err error) { n.loseEntry(m, err) },
-		keep: func() uint64 { return n.oldestToKeep(m) }, awaitSpace: func() bool { return n.awaitSpace(m) },
+		journal: m.replica.Journal(), meta: l, watch: l.watch, fail: g.stop, lose: func(err error) { g.loseEntry(m, err) },
+		keep: func() uint64 { return g.oldestToKeep(m) }, awaitSpace: func() bool { return g.awaitSpace(m) },
 	}
-	m.snapshots = &snapshotStore{node: n, member: m}
-	m.transport = newTransport(n, m)
+	m.snapshots = &snapshotStore{group: g, member: m}
+	m.transport = newTransport(g, m)
 	_, err = m.logs.align()
 	if err == nil {
-		err = n.startRaft(m)
+		err = g.startRaft(m)
 	}
 	if err != nil {
 		return errors.Join(err, m.close())
 	}
-	n.member.Store(m)
+	g.member.Store(m)
 	return nil
 }
 
-func (n *Node) startRaft(m *member) error {
+func (g *group) startRaft(m *member) error {
 	c := raft.DefaultConfig()
-	c.LocalID, c.Logger = raft.ServerID(n.config.ID), raftLogger(n.logger)
+	c.LocalID, c.Logger = raft.ServerID(g.config.ID), raftLogger(g.logger)
 	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
 	c.MaxAppendEntries, c.ShutdownOnRemove, c.NoLegacyTelemetry = maxBatch, false, true
 	// The state is on disk already, snapshots follow checkpoints, and the log store
@@ -100,9 +102,9 @@ func (n *Node) startRaft(m *member) error {
 		err      error
 		starting sync.WaitGroup
 	)
-	running, m.endRaft = context.WithCancel(n.running)
-	starting.Go(func() { // since [Node.loseEntry] may end it
-		r, err = raft.NewRaft(c, fsm{running, m.replica}, m.logs, &stableStore{metaStore: m.meta, fail: n.stop}, m.snapshots, m.transport)
+	running, m.endRaft = context.WithCancel(g.running)
+	starting.Go(func() { // since [group.loseEntry] may end it
+		r, err = raft.NewRaft(c, fsm{running, m.replica}, m.logs, &stableStore{metaStore: m.meta, fail: g.stop}, m.snapshots, m.transport)
 	})
 	starting.Wait()
 	switch {
@@ -111,32 +113,32 @@ func (n *Node) startRaft(m *member) error {
 	case r == nil:
 		return errUnreadable(m.unreadable.Load())
 	}
-	n.leaders.follow(r, n.logger)
+	g.leaders.follow(r, g.logger)
 	m.raft.Store(r)
 	return nil
 }
 
-// restartRaft has [Node.supervise] replace Raft, and waits for that.
-func (n *Node) restartRaft(m *member, meanwhile func() error) {
+// restartRaft has [group.supervise] replace Raft, and waits for that.
+func (g *group) restartRaft(m *member, meanwhile func() error) {
 	request := restartRequest{meanwhile, make(chan struct{})}
 	select {
 	case m.restart <- request:
 		<-request.done
-	case <-n.running.Done():
+	case <-g.running.Done():
 	}
 }
 
-func (n *Node) replaceRaft(m *member, meanwhile func() error) error {
+func (g *group) replaceRaft(m *member, meanwhile func() error) error {
 	m.paused.Store(true)
 	defer m.paused.Store(false)
 	if err := m.stopRaft(); err != nil {
 		return err
 	}
-	n.leaders.begin("")
+	g.leaders.begin("")
 	if err := meanwhile(); err != nil {
 		return err
 	}
-	return n.startRaft(m)
+	return g.startRaft(m)
 }
 
 func (m *member) stopRaft() error {

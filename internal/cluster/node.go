@@ -1,78 +1,60 @@
-// Package cluster keeps copies of one broker on several nodes, with hashicorp/raft.
-// The journal is Raft's log, apply is its state machine, and a checkpoint is its
-// snapshot. Elections, replication and membership are all the library's.
+// Package cluster keeps copies of a broker's shards on several nodes, with hashicorp/raft. Each shard
+// is one Raft group: its journal is the log, apply the state machine, and a checkpoint the snapshot.
+// Elections, replication and membership are all the library's. Placement and routing are ours.
 //
 // # Guarantees
 //
-//   - A change is answered once a majority has synced it, and the leader has applied it.
-//   - Only the leader serves. Any other node passes its clients on to it, with who they are.
+//   - A change is answered once a majority of its shard's replicas has synced it, and the leader has applied it.
+//   - Only a shard's leader serves it. Any other node passes its clients on, with who they are.
+//   - A shard goes on while any other has no leader, shard 0 too.
 //   - Nodes talk only to nodes of their own cluster, and off loopback only by mutual TLS.
-//   - A node whose folder was emptied does not vote until it has caught up again.
+//   - A replica whose folder is new or was emptied does not vote until it has caught up.
+//   - A node deletes a replica only once it has seen that a majority of the others has all of it, or with its namespace.
 //   - A node whose disk hangs, or whose data is wrong, does not lead. One whose disk is slow hands over.
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"log/slog"
 	"net"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/raft"
-
-	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/base/lock"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/accept"
-	"github.com/fanlog/fanlog/internal/shard/datadir"
-	"github.com/fanlog/fanlog/internal/storage/disk"
-	"github.com/fanlog/fanlog/internal/storage/format"
-)
-
-const (
-	// electionTimeout is how long a node hears nothing before it gives a leader up. With
-	// Raft's jitter, a new one is elected within three times that.
-	electionTimeout = 500 * time.Millisecond
-	// pollInterval is how often a node looks at what sends it no signal.
-	pollInterval = 100 * time.Millisecond
-	// maxBatch bounds the entries in one request. Raft counts them, whatever their size.
-	maxBatch = 16
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
 )
 
 // Node is this process's part in a cluster.
 type Node struct {
 	config    Config
-	disk      disk.Disk // the data folder
 	logger    *slog.Logger
 	processID string // tells this process from another with the same id
-	// ownFormat is that of the data in its folder when it started, or zero for none.
-	ownFormat format.Version
 	inbound   *accept.Loop
-	changing  lock.Mutex // held to judge a change of members, and make it
 
-	// member is nil until the node knows its cluster.
-	member  atomic.Pointer[member]
-	serving atomic.Pointer[leadership] // nil unless it leads, and is ready to
-	// agreedFormat passes from a leadership to the next what [Node.agreeOnFormat] has found.
-	agreedFormat format.Version
-	leaders      leaderTracker
-	processes    peerTable[peerProcess]
-	waitWarning  onceWarner
-	dispute      atomic.Pointer[dispute] // nil unless the last digests have left one
-	kafka        peerTable[kafkaAddress]
-	// awaitsVoters is why it may not join the cluster that it has found, if it has found one.
-	awaitsVoters atomic.Pointer[error]
+	root    *group
+	control controlCopy
+	keeper  keeper
+	// caughtUp is set once the node has been ready with all its replicas.
+	caughtUp atomic.Bool
+
+	processes peerTable[peerProcess]
+	doors     peerTable[knownDoors]
+	idle      peerTable[[]*exchangeConn]
+	pulses    peerTable[*pulse]
+	watches   peerTable[peerWatch]
+	routes    sync.Map // has a *route under each placement.ShardID that has been looked for
+	moves     pacer
 
 	// running ends when the node begins to stop, with any fault as its cause. Alive
-	// ends once it has handed over the lead, and takes all connections with it.
+	// ends once it has handed over its leads, and takes all connections with it.
 	running, alive context.Context
 	stop           context.CancelCauseFunc
 	die            context.CancelFunc
-	workers        sync.WaitGroup
 	stopped        chan struct{}
 	err            error // set before stopped is closed
 }
@@ -81,127 +63,102 @@ type Node struct {
 // config's listener, also if it fails.
 func Start(config Config) (*Node, error) {
 	n := &Node{config: config, logger: config.Broker.Logger, processID: rand.Text(), stopped: make(chan struct{})}
-	n.config.Broker.Cluster, n.config.Broker.Host, n.config.Broker.Replicas = oneShard{n}, oneShard{n}, replicas{n}
+	n.config.Broker.Cluster, n.config.Broker.Host = n, n
 	if config.Dial == nil {
 		n.config.Dial = new(net.Dialer).DialContext
 	}
+	n.moves.rate, n.keeper.wake = cmp.Or(config.MoveRate, defaultMoveRate), make(chan struct{}, 1)
 	n.alive, n.die = context.WithCancel(context.Background())
 	n.running, n.stop = context.WithCancelCause(n.alive)
-	n.leaders.begin("")
 	n.inbound = accept.New("cluster", n.logger, n.receive)
-	if err := n.rejoin(); err != nil {
+	if err := n.open(); err != nil {
 		n.die()
 		return nil, errors.Join(err, config.Listener.Close())
 	}
-	n.workers.Go(func() { n.stop(n.inbound.Serve(config.Listener)) })
 	go n.run()
 	return n, nil
 }
 
-// rejoin starts a node whose folder already belongs to a cluster.
-func (n *Node) rejoin() (err error) {
-	noPeers := api.ErrInvalid.Withf("node %q belongs to no cluster yet: name the nodes with --peers ID=ADDRESS,...", n.config.ID)
-	if _, absent := os.Stat(n.config.Broker.Dir); absent != nil && n.config.Broker.Disk == nil && len(n.config.Peers) == 0 {
-		return noPeers // before the folder is made
-	}
-	n.disk, err = n.config.Broker.Shard().Folder()
-	if err != nil {
+func (n *Node) open() error {
+	if err := n.config.Broker.Share(); err != nil {
 		return err
 	}
-	n.ownFormat, err = datadir.ReadFormat(n.disk, nil, n.config.newestFormat())
-	if err != nil {
+	n.root = n.newGroup(placement.Root, n.config.Broker)
+	if err := n.root.rejoin(); err != nil {
 		return err
 	}
-	l, err := openMetaStore(n.disk)
-	switch {
-	case err != nil:
-		return err
-	case l == nil && len(n.config.Peers) == 0:
-		return noPeers
-	case l == nil:
+	m := n.root.member.Load()
+	if m == nil {
 		return nil
-	case l.read().node != n.config.ID:
-		return errors.Join(api.ErrInvalid.Withf("%s is the data folder of node %q, not of %q: check --node and --data",
-			n.disk.Path("."), l.read().node, n.config.ID), l.close())
 	}
-	if err := n.noteLostJournal(l); err != nil {
-		return errors.Join(err, l.close())
-	}
-	return n.join(l)
-}
-
-func (n *Node) run() {
-	defer close(n.stopped)
-	if n.member.Load() == nil {
-		if err := n.form(); err != nil {
-			n.stop(err)
-		}
-	}
-	m := n.member.Load()
-	if m != nil {
-		defer context.AfterFunc(m.replica.Sound(), func() { n.stop(context.Cause(m.replica.Sound())) })()
-		n.workers.Go(func() { n.watchPeers(m) })
-		n.workers.Go(func() { n.takeSnapshots(m) })
-		n.workers.Go(func() { n.reclaimSpace(m) })
-		n.workers.Go(func() { n.compareDigests(m) })
-		n.stop(n.supervise(m))
-	}
-	n.leaders.close()
-	n.die()
-	_ = n.inbound.Shutdown(n.alive) // which has ended, so this waits for no peer
-	if fault := context.Cause(n.running); !errors.Is(fault, context.Canceled) {
-		n.err = fault
-	}
-	if m != nil {
-		if err := m.close(); n.err == nil {
-			n.err = err
-		}
-	}
-	n.workers.Wait()
-}
-
-// supervise leads whenever Raft says so, until the node stops.
-func (n *Node) supervise(m *member) (err error) {
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
-	for err == nil && n.running.Err() == nil {
-		r := m.raft.Load()
-		select {
-		case <-n.running.Done():
-		case <-r.LeaderCh():
-		case <-ticker.C:
-		case request := <-m.restart:
-			err = n.replaceRaft(m, request.meanwhile)
-			close(request.done)
-		}
-		switch {
-		case r.State() != raft.Leader:
-			n.agreedFormat = 0
-		case m.wrong.Load() != nil:
-			err = n.replaceRaft(m, func() error { return nil }) // which makes it a follower
-		case n.unfit(m) == nil:
-			err = n.lead(m, r)
-		}
-	}
-	return err
-}
-
-// Broker returns the node's own copy, which is for logins and figures only unless
-// it was given to [Config.Lead]. It is nil until the node has the cluster's accounts.
-func (n *Node) Broker() *broker.Broker {
-	if m := n.member.Load(); m != nil && m.replica.Applied() > 0 {
-		return m.replica.Broker()
+	if err := n.reopenControlCopy(); err != nil {
+		n.die()
+		return errors.Join(err, m.close())
 	}
 	return nil
 }
 
+func (n *Node) run() {
+	defer close(n.stopped)
+	var listening, keeping sync.WaitGroup
+	listening.Go(func() { n.stop(n.inbound.Serve(n.config.Listener)) })
+	keeping.Go(n.keepReplicas)
+	go n.root.run()
+	<-n.running.Done()
+	keeping.Wait()
+
+	// The others must still reach this node while its groups hand over.
+	groups := n.groups()
+	for _, g := range groups {
+		<-g.alive.Done()
+	}
+	n.die()
+	_ = n.inbound.Shutdown(n.alive) // which has ended, so this waits for no peer
+	listening.Wait()
+	if fault := context.Cause(n.running); !errors.Is(fault, context.Canceled) {
+		n.err = fault
+	}
+	for _, g := range groups {
+		<-g.stopped
+		n.err = cmp.Or(n.err, g.err)
+	}
+	n.err = cmp.Or(n.err, n.control.close())
+}
+
+// Broker returns the node's own copy of shard 0, which is for logins and figures only
+// unless it was given to [Config.Lead]. It is nil while the node has none.
+func (n *Node) Broker() *broker.Broker { return n.root.broker() }
+
+// AwaitServing reports whether a broker that was given to [Config.Lead] has begun to serve, or else is done.
+func (n *Node) AwaitServing(b *broker.Broker) bool {
+	for n.group(b.ID()).leading() != b {
+		select {
+		case <-b.Done():
+			return false
+		case <-time.After(pollInterval / 10):
+		}
+	}
+	return true
+}
+
+// Replica is [Node.Broker] for any shard.
+func (n *Node) Replica(shard broker.ShardID) *broker.Broker { return n.group(shard).broker() }
+
 // Addr is where the node listens to others.
 func (n *Node) Addr() net.Addr { return n.config.Listener.Addr() }
+
+// ClusterID is empty until the node has joined one.
+func (n *Node) ClusterID() string {
+	if m := n.root.member.Load(); m != nil {
+		return m.meta.read().cluster
+	}
+	return ""
+}
 
 // Done is closed when the node begins to stop.
 func (n *Node) Done() <-chan struct{} { return n.running.Done() }
 
-// Close hands over the lead if the node has it, and stops the node. It returns the
+// Close hands over the leads that the node has, and stops it. It returns the
 // fault that had stopped it, if one had, and is safe twice.
 func (n *Node) Close() error {
 	n.stop(nil)

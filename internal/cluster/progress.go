@@ -21,6 +21,8 @@ type position struct {
 	// It still accepted this term when it got a request that was sent in this round.
 	term, round uint64
 	acked       time.Time
+	// told is the last request that it has taken, unless a heartbeat has failed since.
+	told idleRequest
 }
 
 func (p *progress) note(id raft.ServerID, has uint64, copying bool) {

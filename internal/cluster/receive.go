@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
 )
 
 // receive serves a connection from another node.
@@ -26,24 +27,42 @@ func (n *Node) receive(socket net.Conn) {
 	if socket, ok := socket.(interface{ Identified() }); ok {
 		socket.Identified() // so that it is not closed to make room for another
 	}
-	mine := n.handshake()
-	var serve func(net.Conn)
-	if theirs.Purpose == toAsk {
-		mine = n.report()
-	} else if admitted, err := n.admit(mine, theirs); err != nil {
-		mine.Refusal = refuse(err)
-	} else {
-		serve = admitted
-		n.noteKafkaAddress(theirs, socket.RemoteAddr())
+
+	mine, serve := n.welcome(theirs)
+	if serve != nil {
+		n.noteDoors(theirs, socket.RemoteAddr())
 	}
 	if mine.write(conn) == nil && serve != nil && socket.SetDeadline(time.Time{}) == nil {
 		serve(conn)
 	}
 }
 
+// welcome returns the answer to a handshake, and what then serves the connection, if anything does.
+func (n *Node) welcome(theirs handshake) (handshake, func(net.Conn)) {
+	g := n.group(theirs.Shard)
+	if g == nil {
+		mine := n.handshake(theirs.Shard)
+		mine.Refusal = refuse(n.errNoReplica(theirs.Shard))
+		return mine, nil
+	}
+	if theirs.Purpose == toAsk {
+		return g.report(), nil
+	}
+	mine := g.handshake()
+	serve, err := g.admit(mine, theirs)
+	if err != nil {
+		mine.Refusal = refuse(err)
+	}
+	return mine, serve
+}
+
+func (n *Node) errNoReplica(shard placement.ShardID) error {
+	return api.ErrUnavailable.Withf("node %q has no replica of shard %d", n.config.ID, shard)
+}
+
 // admit returns what serves a caller's purpose until its connection is done with.
-func (n *Node) admit(mine, theirs handshake) (func(net.Conn), error) {
-	m := n.member.Load()
+func (g *group) admit(mine, theirs handshake) (func(net.Conn), error) {
+	m := g.member.Load()
 	if err := mine.incompatibility(theirs); err != nil {
 		return nil, err
 	} else if m == nil || theirs.Cluster == "" {
@@ -51,9 +70,15 @@ func (n *Node) admit(mine, theirs handshake) (func(net.Conn), error) {
 	}
 	switch theirs.Purpose {
 	case toForward:
-		return n.admitForwarded(theirs.Node, theirs.Forwarded)
+		return g.node.admitForwarded(theirs.Node, theirs.Forwarded)
+	case toBackUp:
+		return g.node.admitBackup(theirs.Forwarded)
+	case toExchange:
+		return g.node.serveExchanges, nil
+	case toPulse:
+		return func(conn net.Conn) { g.node.servePulse(theirs.Node, conn) }, nil
 	case toFetch:
-		return func(conn net.Conn) { n.serveFetch(m, conn) }, nil
+		return func(conn net.Conn) { g.serveFetch(m, conn) }, nil
 	case toElect:
 		if m.recovering() {
 			return nil, errRecovering(mine.Node)
@@ -67,6 +92,6 @@ func (n *Node) admit(mine, theirs handshake) (func(net.Conn), error) {
 		if theirs.Purpose == toCopy {
 			conn = stallingConn{conn, copyReadStall}
 		}
-		lend(n.alive, conn, m.transport.inbound.Hand)
+		lend(g.alive, conn, m.transport.inbound.Hand)
 	}, nil
 }

@@ -24,32 +24,32 @@ const (
 
 // copyAgain is for a node whose data is wrong. From now on it does not lead, also after a
 // restart, and it discards its data as soon as that is safe.
-func (n *Node) copyAgain(reason error) {
-	m := n.member.Load()
+func (g *group) copyAgain(reason error) {
+	m := g.member.Load()
 	if !m.wrong.CompareAndSwap(nil, &reason) {
 		return
 	}
-	n.logger.Error("this node's data is wrong, so it will copy the cluster's again", "reason", reason)
+	g.logger.Error("this node's data is wrong, so it will copy the cluster's again", "reason", reason)
 	if err := m.meta.change(func(f *metadata) { f.wrong = reason.Error() }); err != nil {
-		n.stop(errors.Join(reason, err))
+		g.stop(errors.Join(reason, err))
 	}
 }
 
 // loseEntry is for an entry that Raft cannot do without, and would panic for. It ends the
 // calling goroutine, which is one of Raft's: any entry in its place could be applied or sent on.
-func (n *Node) loseEntry(m *member, cause error) {
+func (g *group) loseEntry(m *member, cause error) {
 	reason := api.ErrDamaged.Withf("%v", cause)
 	if damage, ok := errors.AsType[*journal.DamageError](cause); ok {
 		reason = api.ErrDamaged.Withf("%s is damaged: %s", damage.File, damage.Cause)
 	}
 	if m.unreadable.CompareAndSwap(nil, reason) {
-		n.logger.Error("a journal entry cannot be read", "error", reason)
-		n.workers.Go(func() {
-			n.restartRaft(m, func() error {
-				if !n.awaitHandOver(m) {
+		g.logger.Error("a journal entry cannot be read", "error", reason)
+		g.workers.Go(func() {
+			g.restartRaft(m, func() error {
+				if !g.awaitHandOver(m) {
 					return errUnreadable(reason)
 				}
-				return n.discard(m)
+				return g.discard(m)
 			})
 		})
 	}
@@ -62,7 +62,7 @@ func errUnreadable(reason error) error {
 
 // recopyIfDue discards a follower's data if it is wrong, or if the leader's would fit on a
 // disk that has no free space for the entries that lead there.
-func (n *Node) recopyIfDue(m *member, leader string) {
+func (g *group) recopyIfDue(m *member, leader string) {
 	if !m.isFull() {
 		m.fullSince = time.Now()
 	}
@@ -70,25 +70,25 @@ func (n *Node) recopyIfDue(m *member, leader string) {
 	if m.replica.Applied() == 0 || (!isWrong && time.Since(m.fullSince) < fullDiskTime) {
 		return
 	}
-	answers := n.askMembers(n.running)
+	answers := g.askMembers(g.running)
 	theirs := answers[leader].Disk
-	if !n.othersHold(0, answers) || (!isWrong && (theirs == nil || !m.replica.WouldFit(theirs.Logs))) {
+	if !g.othersHold(0, answers) || (!isWrong && (theirs == nil || !m.replica.WouldFit(theirs.Logs))) {
 		return
 	}
-	n.restartRaft(m, func() error {
-		if !n.awaitHandOver(m) {
+	g.restartRaft(m, func() error {
+		if !g.awaitHandOver(m) {
 			return nil
 		}
-		return n.discard(m)
+		return g.discard(m)
 	})
 	m.fullSince, m.goal = time.Now(), catchUpGoal{}
 }
 
 // awaitHandOver reports whether the node's data is needless. Raft must be stopped.
-func (n *Node) awaitHandOver(m *member) bool {
+func (g *group) awaitHandOver(m *member) bool {
 	last := m.replica.Journal().Last()
-	for start := time.Now(); n.running.Err() == nil && time.Since(start) < handOverTime; n.sleep(2 * pollInterval) {
-		if n.othersHold(last, n.askMembers(n.running)) {
+	for start := time.Now(); g.running.Err() == nil && time.Since(start) < handOverTime; g.sleep(2 * pollInterval) {
+		if g.othersHold(last, g.askMembers(g.running)) {
 			return true
 		}
 	}
@@ -97,15 +97,15 @@ func (n *Node) awaitHandOver(m *member) bool {
 
 // othersHold reports whether a majority of sound voters, without this node, has applied
 // the entries up to last, or as many of those as their leader has.
-func (n *Node) othersHold(last journal.Index, answers map[string]answer) bool {
-	delete(answers, n.config.ID)
+func (g *group) othersHold(last journal.Index, answers map[string]answer) bool {
+	delete(answers, g.config.ID)
 	var leader handshake
 	for _, a := range answers {
 		if a.err == nil && a.Serving && (!leader.Serving || a.Term > leader.Term) {
 			leader = a.handshake
 		}
 	}
-	if !leader.Serving || (leader.Term < n.member.Load().meta.term() && !leader.isOfFormat1()) {
+	if !leader.Serving || (leader.Term < g.member.Load().meta.term() && !leader.isOfFormat1()) {
 		return false
 	}
 	holders := 0
@@ -119,7 +119,7 @@ func (n *Node) othersHold(last journal.Index, answers map[string]answer) bool {
 }
 
 // discard empties the node, but for its term and vote. A start finishes what a crash cuts short.
-func (n *Node) discard(m *member) error {
+func (g *group) discard(m *member) error {
 	err := m.meta.change(func(f *metadata) { f.catchUp, f.snapshot, f.wrong = unknownIndex, snapshotMark{}, "" })
 	switch {
 	case errors.Is(err, disk.ErrFull) && m.unreadable.Load() == nil:
@@ -127,7 +127,7 @@ func (n *Node) discard(m *member) error {
 	case err != nil:
 		return err
 	}
-	n.logger.Warn("discarding this node's data, all of which a majority of the others has, to copy theirs")
+	g.logger.Warn("discarding this node's data, all of which a majority of the others has, to copy theirs")
 	m.logs.trimming.Lock()
 	defer m.logs.trimming.Unlock()
 	err = m.replica.Discard()

@@ -35,10 +35,15 @@ func errRecovering(id string) error {
 }
 
 // askOtherMembers adds the answers of the members that the node's own peers leave out.
-func (n *Node) askOtherMembers(cluster string, answers map[string]answer) {
+func (g *group) askOtherMembers(cluster string, answers map[string]answer) {
 	others := maps.Clone(furthestAhead(cluster, answers).Peers)
-	maps.DeleteFunc(others, func(id, _ string) bool { return id == n.config.ID || n.config.Peers[id] != "" })
-	maps.Copy(answers, n.askAll(n.running, others))
+	for _, a := range answers {
+		if others == nil && a.err == nil && a.Cluster == cluster { // a node without shard 0 knows who has it
+			others = maps.Clone(a.Peers)
+		}
+	}
+	maps.DeleteFunc(others, func(id, _ string) bool { return id == g.config.ID || g.config.Peers[id] != "" })
+	maps.Copy(answers, g.askAll(g.running, others))
 }
 
 // remembers reports whether a node can vouch for its cluster's term.
@@ -96,10 +101,10 @@ type catchUpGoal struct {
 }
 
 // finishRecovery gives a recovering node its vote once it has reached its goal.
-func (n *Node) finishRecovery(m *member, leader string) {
+func (g *group) finishRecovery(m *member, leader string) {
 	term := m.raft.Load().CurrentTerm()
 	if m.goal.term != term {
-		a := n.ask(n.running, leader, n.addresses()[leader])
+		a := g.ask(g.running, leader, g.contacts()[leader])
 		if a.err != nil || !a.Serving || (a.Term != term && !a.isOfFormat1()) {
 			return
 		}
@@ -110,23 +115,23 @@ func (n *Node) finishRecovery(m *member, leader string) {
 	}
 	m.goal = catchUpGoal{}
 	if err := m.meta.change(func(f *metadata) { f.catchUp = 0 }); err != nil {
-		n.logger.Warn("cannot note that the node has caught up; trying again", "error", err)
+		g.logger.Warn("cannot note that the node has caught up; trying again", "error", err)
 		return
 	}
-	n.logger.Info("this node has caught up, and may vote")
+	g.logger.Info("this node has caught up, and may vote")
 }
 
 // noteLostJournal takes the vote from a node whose journal is gone, until it has caught up:
 // it may have acknowledged entries that its state does not cover. This must be saved before
 // the replica is opened, which begins a new journal.
-func (n *Node) noteLostJournal(l *metaStore) error {
-	names, err := n.disk.List(datadir.JournalDir)
+func (g *group) noteLostJournal(l *metaStore) error {
+	names, err := g.disk.List(datadir.JournalDir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if len(names) > 0 || l.term() <= foundingTerm || l.read().catchUp == unknownIndex {
 		return nil
 	}
-	n.logger.Error("the journal is missing, so this node does not vote until it has caught up", "folder", n.disk.Path(datadir.JournalDir))
+	g.logger.Error("the journal is missing, so this node does not vote until it has caught up", "folder", g.disk.Path(datadir.JournalDir))
 	return l.change(func(f *metadata) { f.catchUp = unknownIndex })
 }

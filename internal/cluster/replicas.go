@@ -20,16 +20,16 @@ import (
 const fetchStall = 5 * time.Second
 
 // replicas are the other members, as [log.Replicas].
-type replicas struct{ node *Node }
+type replicas struct{ group *group }
 
 func (r replicas) Others() []string {
-	others := r.node.addresses()
-	delete(others, r.node.config.ID)
+	others := r.group.addresses()
+	delete(others, r.group.config.ID)
 	return slices.Sorted(maps.Keys(others))
 }
 
 func (r replicas) Fetch(ctx context.Context, id string, blocks log.Range) (io.ReadCloser, error) {
-	socket, err := r.node.call(ctx, id, toFetch, nil)
+	socket, err := r.group.call(ctx, id, toFetch, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (r replicas) Fetch(ctx context.Context, id string, blocks log.Range) (io.Re
 	return conn, nil
 }
 
-func (n *Node) serveFetch(m *member, socket net.Conn) {
+func (g *group) serveFetch(m *member, socket net.Conn) {
 	conn := stallingConn{socket, fetchStall}
 	var blocks log.Range
 	err := binary.Read(conn, binary.BigEndian, &blocks)
@@ -49,6 +49,6 @@ func (n *Node) serveFetch(m *member, socket net.Conn) {
 		err = m.replica.SendRange(conn, blocks)
 	}
 	if err != nil {
-		n.logger.Warn("cannot send blocks to a node that mends its own", "address", socket.RemoteAddr(), "error", err)
+		g.logger.Warn("cannot send blocks to a node that mends its own", "address", socket.RemoteAddr(), "error", err)
 	}
 }

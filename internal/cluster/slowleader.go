@@ -37,13 +37,13 @@ func (l *leadership) handOverIfSlow(answers map[string]answer) {
 	}
 	own, faster := syncs.latest(), maps.Clone(answers)
 	maps.DeleteFunc(faster, func(_ string, a answer) bool { return slowFactor*a.SyncTime > own })
-	successor, err := l.node.chooseSuccessor("", faster)
+	successor, err := l.group.chooseSuccessor("", faster)
 	if err != nil {
 		return
 	}
 	syncs.slow.Store(0) // an attempt holds up writes, so the next waits for another spell
-	l.node.logger.Warn("this node's disk is slow, so it hands over the lead: check the disk", "sync_time", own, "successor", successor)
+	l.group.logger.Warn("this node's disk is slow, so it hands over the lead: check the disk", "sync_time", own, "successor", successor)
 	if err := l.transfer(successor, faster); err != nil {
-		l.node.logger.Warn("the hand-over has failed, or is not confirmed yet", "error", err)
+		l.group.logger.Warn("the hand-over has failed, or is not confirmed yet", "error", err)
 	}
 }

@@ -16,7 +16,7 @@ import (
 // broker's own state and logs, and the meta store marks an entry that they cover. They
 // may cover more, since apply skips what it has had.
 type snapshotStore struct {
-	node   *Node
+	group  *group
 	member *member
 }
 
@@ -46,7 +46,7 @@ func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, erro
 	if id == installedID {
 		return meta, http.NoBody, nil
 	}
-	snapshot, err := s.member.replica.Shard().Snapshot(s.node.running)
+	snapshot, err := s.member.replica.Shard().Snapshot(s.group.running)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -79,7 +79,8 @@ func (*sink) ID() string { return installedID }
 
 func (s *sink) Write(p []byte) (int, error) {
 	if s.stream == nil {
-		s.node.logger.Info("copying the cluster's data from the leader")
+		s.group.logger.Info("copying the cluster's data from the leader")
+		s.member.copied.Store(0)
 		r, w := io.Pipe()
 		s.stream, s.installed = w, make(chan error, 1)
 		go func() {
@@ -87,12 +88,13 @@ func (s *sink) Write(p []byte) (int, error) {
 			s.member.copyFull.Store(errors.Is(err, disk.ErrFull))
 			r.CloseWithError(err)
 			if err != nil {
-				s.node.logger.Warn("the copy has failed, and will be tried again", "error", err)
+				s.group.logger.Warn("the copy has failed, and will be tried again", "error", err)
 			}
 			s.installed <- err
 			close(s.installed)
 		}()
 	}
+	s.member.copied.Add(int64(len(p)))
 	return s.stream.Write(p)
 }
 
@@ -122,10 +124,10 @@ func (s *sink) Close() error {
 	if err != nil || s.stream == nil {
 		return err
 	}
-	s.node.logger.Info("the cluster's data has been copied", "applied", s.member.replica.Applied())
+	s.group.logger.Info("the cluster's data has been copied", "applied", s.member.replica.Applied())
 	overtook, err := s.member.logs.align()
 	if err != nil {
-		s.node.stop(err) // a start aligns them
+		s.group.stop(err) // a start aligns them
 	} else if overtook {
 		// Raft remembers where the journal ended, and would refuse entries up to there.
 		s.member.outdated.Store(true)

@@ -18,7 +18,7 @@ const (
 )
 
 // oldestToKeep returns the first entry of the trailing log.
-func (n *Node) oldestToKeep(m *member) uint64 {
+func (g *group) oldestToKeep(m *member) uint64 {
 	j := m.replica.Journal()
 	first, last, size := uint64(j.First()), uint64(j.Last()), max(j.Bytes(), 1)
 	unit, spare := m.replica.JournalBudget()
@@ -47,7 +47,7 @@ func (n *Node) oldestToKeep(m *member) uint64 {
 		if low {
 			wanted = present && p.has+1 >= oldest // only what it is about to send
 		}
-		if wanted && string(s.ID) != n.config.ID {
+		if wanted && string(s.ID) != g.config.ID {
 			keep = min(keep, p.has)
 		}
 	}
@@ -62,8 +62,8 @@ func (m *member) isLowOnSpace() bool {
 }
 
 // reclaimSpace gives up the trailing log whenever the node is low on space.
-func (n *Node) reclaimSpace(m *member) {
-	for ; n.running.Err() == nil; n.sleep(2 * electionTimeout) {
+func (g *group) reclaimSpace(m *member) {
+	for ; g.running.Err() == nil; g.sleep(g.pause(2 * electionTimeout)) {
 		if m.isLowOnSpace() {
 			m.logs.shrink()
 		}

@@ -12,7 +12,7 @@ import (
 
 // transfer hands the lead to a node, or to any of those that have answered if id is empty.
 func (l *leadership) transfer(id string, answers map[string]answer) error {
-	successor, err := l.node.chooseSuccessor(id, answers)
+	successor, err := l.group.chooseSuccessor(id, answers)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (l *leadership) awaitCaughtUp(id string) bool {
 }
 
 // chooseSuccessor checks the node that was asked for, or else finds the one furthest ahead.
-func (n *Node) chooseSuccessor(id string, answers map[string]answer) (successor string, _ error) {
+func (g *group) chooseSuccessor(id string, answers map[string]answer) (successor string, _ error) {
 	a, member := answers[id]
 	switch {
 	case id == "":
@@ -49,13 +49,13 @@ func (n *Node) chooseSuccessor(id string, answers map[string]answer) (successor 
 		return "", api.ErrInvalid.Withf("node %q cannot lead: %v", id, a.err)
 	case a.Unfit:
 		return "", api.ErrInvalid.Withf("node %q cannot lead: %s", id, a.Problem)
-	case !n.votes(id):
+	case !g.votes(id):
 		return "", api.ErrInvalid.Withf("node %q cannot lead until it has caught up: wait, or choose another", id)
 	default:
 		return id, nil
 	}
 	for _, other := range slices.Sorted(maps.Keys(answers)) {
-		if a := answers[other]; other != n.config.ID && a.err == nil && !a.Unfit && n.votes(other) && (successor == "" || a.Applied > answers[successor].Applied) {
+		if a := answers[other]; other != g.config.ID && a.err == nil && !a.Unfit && g.votes(other) && (successor == "" || a.Applied > answers[successor].Applied) {
 			successor = other
 		}
 	}

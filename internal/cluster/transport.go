@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -32,9 +33,17 @@ type transport struct {
 	heartbeats, elections, copies *raft.NetworkTransport
 	all                           []*raft.NetworkTransport
 
-	node     *Node
+	group    *group
 	member   *member
 	progress progress
+	// confirming counts the reads that wait for heartbeats.
+	confirming atomic.Int32
+	// passingBeat is set while a heartbeat of a new term waits for Raft.
+	passingBeat atomic.Bool
+	// shortCut takes the others, once Raft runs.
+	shortCut atomic.Pointer[func(raft.RPC)]
+	// missed tells of each heartbeat that has failed.
+	missed signal
 
 	requests chan raft.RPC
 	passing  sync.WaitGroup
@@ -43,13 +52,13 @@ type transport struct {
 	close context.CancelFunc
 }
 
-func newTransport(n *Node, m *member) *transport {
-	t := &transport{node: n, member: m, requests: make(chan raft.RPC)}
+func newTransport(g *group, m *member) *transport {
+	t := &transport{group: g, member: m, requests: make(chan raft.RPC)}
 	t.open, t.close = context.WithCancel(context.Background())
 	open := func(p purpose, pool int, timeout time.Duration) (*raft.NetworkTransport, *streams) {
-		s := &streams{accept.NewHandover(), n, p}
+		s := &streams{accept.NewHandover(), g, p}
 		network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-			Stream: s, ServerAddressProvider: s, Logger: raftLogger(n.logger), MaxPool: pool, Timeout: timeout,
+			Stream: s, ServerAddressProvider: s, Logger: raftLogger(g.logger), MaxPool: pool, Timeout: timeout,
 			MaxRPCsInFlight: 1, // entries that wait meanwhile share the next request, and its sync
 		})
 		t.all = append(t.all, network)
@@ -78,7 +87,10 @@ func (t *transport) shut() (err error) {
 // After failures, Raft would wait up to ten seconds to notice that it is back.
 func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	if len(req.Entries) == 0 && req.PrevLogEntry == 0 && req.LeaderCommitIndex == 0 {
-		return t.send(t.heartbeats, id, to, req, resp)
+		return t.beat(id, to, req, resp)
+	}
+	if t.rest(id, req, resp) {
+		return nil
 	}
 	for tries := 0; ; tries++ {
 		// Raft's follower would commit what it holds beyond these, which may be a deposed leader's.
@@ -86,19 +98,20 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *
 		err := t.send(t.Transport, id, to, req, resp)
 		switch {
 		case err == nil && resp.Success:
+			t.noteAnswered(id, req)
 			t.progress.note(id, req.PrevLogEntry+uint64(len(req.Entries)), false)
 		case err == nil:
 			t.progress.note(id, min(req.PrevLogEntry, resp.LastLog), false)
 		case t.leads(id, req.Term) && !errors.Is(err, errHung):
 			if tries == 3 {
-				t.node.logger.Warn("cannot reach a node", "peer", id, "error", err)
+				t.group.logger.Warn("cannot reach a node", "peer", id, "error", err)
 			}
 			req.Entries = req.Entries[:(len(req.Entries)+1)/2] // in case the link is too slow for so many
 			time.Sleep(min(time.Duration(tries), 2) * pollInterval)
 			continue
 		}
 		if err == nil && tries > 3 {
-			t.node.logger.Info("a node is back", "peer", id)
+			t.group.logger.Info("a node is back", "peer", id)
 		}
 		return err
 	}
@@ -122,31 +135,34 @@ func (t *transport) send(by raft.Transport, id raft.ServerID, to raft.ServerAddr
 
 func (t *transport) leads(id raft.ServerID, term uint64) bool {
 	r := t.member.raft.Load()
-	_, member := t.node.addresses()[string(id)]
-	return member && t.node.alive.Err() == nil && r != nil && r.State() == raft.Leader && r.CurrentTerm() == term
+	_, member := t.group.addresses()[string(id)]
+	return member && t.group.alive.Err() == nil && r != nil && r.State() == raft.Leader && r.CurrentTerm() == term
 }
 
 func (t *transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, data io.Reader) error {
-	t.node.logger.Info("sending a node the cluster's data", "peer", id, "bytes", req.Size)
+	t.group.logger.Info("sending a node the cluster's data", "peer", id, "bytes", req.Size)
 	t.progress.note(id, req.LastLogIndex, true)
 	defer t.progress.note(id, req.LastLogIndex, false)
+	if t.group.record() != nil && !t.group.votes(string(id)) { // a move, for which nobody waits
+		data = t.group.node.moves.pace(t.group.running, data)
+	}
 	err := t.copies.InstallSnapshot(id, to, req, resp, data)
-	if err != nil && t.node.running.Err() == nil {
-		t.node.logger.Warn("cannot send a node the cluster's data", "peer", id, "error", err)
+	if err != nil && t.group.running.Err() == nil {
+		t.group.logger.Warn("cannot send a node the cluster's data", "peer", id, "error", err)
 	}
 	return err
 }
 
 // RequestVote fails for a node that may not lead.
 func (t *transport) RequestVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
-	if err := t.node.unfit(t.member); err != nil {
+	if err := t.group.unfit(t.member); err != nil {
 		return err
 	}
 	return t.elections.RequestVote(id, to, req, resp)
 }
 
 func (t *transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
-	if err := t.node.unfit(t.member); err != nil {
+	if err := t.group.unfit(t.member); err != nil {
 		return err
 	}
 	return t.elections.RequestPreVote(id, to, req, resp)
@@ -159,7 +175,7 @@ func (t *transport) TimeoutNow(id raft.ServerID, to raft.ServerAddress, req *raf
 // streams is Raft's StreamLayer for one purpose.
 type streams struct {
 	*accept.Handover
-	node    *Node
+	group   *group
 	purpose purpose
 }
 
@@ -169,7 +185,7 @@ func (*streams) ServerAddr(id raft.ServerID) (raft.ServerAddress, error) {
 }
 
 func (s *streams) Dial(id raft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	conn, err := s.node.call(s.node.alive, string(id), s.purpose, nil)
+	conn, err := s.group.call(s.group.alive, string(id), s.purpose, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -179,4 +195,4 @@ func (s *streams) Dial(id raft.ServerAddress, _ time.Duration) (net.Conn, error)
 	return conn, nil
 }
 
-func (s *streams) Addr() net.Addr { return s.node.Addr() }
+func (s *streams) Addr() net.Addr { return s.group.config.Listener.Addr() }

@@ -27,12 +27,12 @@ func commonFormat(mine handshake, answers map[string]answer) format.Version {
 
 // agreeOnFormat reports whether every member can run a newer format than the active one.
 // The leader's next broker then starts in that, which clients see as a change of leader.
-func (n *Node) agreeOnFormat(active format.Version, answers map[string]answer) bool {
-	common := commonFormat(n.handshake(), answers)
+func (g *group) agreeOnFormat(active format.Version, answers map[string]answer) bool {
+	common := commonFormat(g.handshake(), answers)
 	if common <= active {
 		return false
 	}
-	n.logger.Info("every node is upgraded, so the cluster's format rises", "format", int(common))
-	n.agreedFormat = common
+	g.logger.Info("every node is upgraded, so the cluster's format rises", "format", int(common))
+	g.agreedFormat = common
 	return true
 }

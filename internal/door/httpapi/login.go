@@ -21,6 +21,8 @@ func (c *call) login() (err error) {
 		// A login would fail on a node that is between two brokers, which must still tell how it is.
 		c.who = c.door.broker.Auth().AnonymousAt(given.Door, given.Remote)
 		err = c.who.Err()
+	case c.route.local: // as must one whose accounts may be out of date
+		c.who, err = c.door.broker.Auth().Login(c.ctx, given)
 	default:
 		c.who, err = c.door.broker.Login(c.door.broker.Provisional(c.ctx), given)
 	}
