@@ -84,7 +84,7 @@ func TestTheClustersPortTakesTheSocketsThatClientsMayNot(t *testing.T) {
 		t.Fatal("the first client is refused")
 	}
 	n := &node{gate: &gate{sockets: budget}}
-	if _, err := (&httpFront{node: n}).forward(t.Context(), "", ""); err == nil || !strings.Contains(err.Error(), "ulimit -n") {
+	if _, err := (&httpFront{node: n}).forward(t.Context(), "tcp", "0:80"); err == nil || !strings.Contains(err.Error(), "ulimit -n") {
 		t.Fatalf("relaying past the limit gives %v", err)
 	}
 

@@ -80,7 +80,7 @@ func (g *group) admit(mine, theirs handshake) (func(net.Conn), error) {
 	case toFetch:
 		return func(conn net.Conn) { g.serveFetch(m, conn) }, nil
 	case toElect:
-		if m.recovering() {
+		if m.recovering() && !g.isOnlyOther(theirs.Node) {
 			return nil, errRecovering(mine.Node)
 		}
 	case toAppend, toHeartbeat, toCopy:

@@ -34,6 +34,13 @@ func errRecovering(id string) error {
 	return api.ErrUnavailable.Withf("node %q is copying the cluster's data, and does not vote until it has caught up", id)
 }
 
+// isOnlyOther reports whether a shard is kept by just this node and that one. Nothing is then committed without
+// the other, so a node that is recovering may elect it. If it did not, the shard would never have a leader again.
+func (g *group) isOnlyOther(id string) bool {
+	s := g.record()
+	return s != nil && len(s.Holders()) == 2 && s.IsHeldBy(id) && s.IsHeldBy(g.config.ID) && g.node.takesLogins() == nil
+}
+
 // askOtherMembers adds the answers of the members that the node's own peers leave out.
 func (g *group) askOtherMembers(cluster string, answers map[string]answer) {
 	others := maps.Clone(furthestAhead(cluster, answers).Peers)
