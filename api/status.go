@@ -66,7 +66,7 @@ const (
 	ConcernBehind     ConcernKind = "behind"     // in spite of consumers, a message has waited five minutes
 )
 
-// ServerStatus spans all namespaces.
+// ServerStatus spans all shards of the node that serves the namespace.
 type ServerStatus struct {
 	Started time.Time
 	// Memory reports that nothing is on disk. StateBytes, FreeBytes and MinFreeBytes are then 0.

@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} knows of no leader, and refuses clients."
 
+      - alert: FanlogShardWithoutLeader
+        expr: fanlog_shards_without_leader > 0 unless fanlog_cluster_has_leader == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} knows of shards that no node serves: see fanlog cluster status."
+
       - alert: FanlogNodeUnreachable
         expr: fanlog_cluster_members{state="unreachable"} > 0 and ignoring(state) fanlog_cluster_is_leader == 1
         for: 5m

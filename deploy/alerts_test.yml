@@ -137,6 +137,8 @@ tests:
       - {series: 'fanlog_cluster_members{instance="a", state="unreachable"}', values: 1x30}
       - {series: 'fanlog_cluster_members_in_trouble{instance="a"}', values: 1x30}
       - {series: 'fanlog_cluster_has_leader{instance="c"}', values: 0x30}
+      - {series: 'fanlog_shards_without_leader{instance="a"}', values: 1x30}
+      - {series: 'fanlog_shards_without_leader{instance="c"}', values: 2x30}
       - {series: 'fanlog_cluster_is_leader{instance="c"}', values: 0x30}
       - {series: 'fanlog_cluster_members{instance="c", state="unreachable"}', values: 2x30}
     alert_rule_test:
@@ -145,6 +147,11 @@ tests:
         exp_alerts:
           - exp_labels: {instance: c, severity: critical}
             exp_annotations: {summary: "c knows of no leader, and refuses clients."}
+      - eval_time: 25m
+        alertname: FanlogShardWithoutLeader
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations: {summary: "a knows of shards that no node serves: see fanlog cluster status."}
       - eval_time: 25m
         alertname: FanlogNodeInTrouble
         exp_alerts:

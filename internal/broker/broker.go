@@ -81,7 +81,7 @@ func newBroker(options Options, s *shard.Shard) *Broker {
 	b.live.Pool, b.trail.wake = options.buffers, make(chan struct{}, 1)
 	b.refusals.record = b.recordRefusal
 	b.auth = b.findAuthority()
-	b.inspector = inspect.New(s, &b.live, b.auth.CountConnections, options.Limits)
+	b.inspector = inspect.New(s, &b.live, options.Limits)
 	s.PublishWillsBy(b.PublishWills)
 	s.RunErrandsBy(b)
 	b.servePushes()
@@ -151,15 +151,6 @@ func (b *Broker) CheckAccounts(ctx context.Context) error {
 		return cmp.Or(b.shard.Running(ctx), own.takesLogins())
 	}
 	return cmp.Or(b.shard.Running(ctx), b.shard.Leads(ctx))
-}
-
-// Metrics is [inspect.Inspector.Metrics], with the quotas.
-func (b *Broker) Metrics(ctx context.Context, limit int) (inspect.Metrics, error) {
-	m, err := b.inspector.Metrics(ctx, limit)
-	if err == nil {
-		err = b.addQuotas(ctx, &m)
-	}
-	return m, err
 }
 
 // Limits returns the limits in force.

@@ -33,7 +33,7 @@ func (g Guard) Status(ctx context.Context) (api.Status, error) {
 func (g Guard) visibility(ctx context.Context, rights *auth.Grant) inspect.Visibility {
 	if rights.Monitors() {
 		all := func(string) bool { return true }
-		return inspect.Visibility{Server: true, HidesErrors: !rights.IsAdmin(), Queue: all, Log: all, Group: all, Schedule: func(api.Message) bool { return true }}
+		return inspect.Visibility{Server: processOf(g.n.b.neighbours()), HidesErrors: !rights.IsAdmin(), Queue: all, Log: all, Group: all, Schedule: func(api.Message) bool { return true }}
 	}
 	return inspect.Visibility{
 		Queue:    func(name string) bool { return g.MayConsume(ctx, name) == nil },

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
+	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/rules/access"
@@ -68,7 +69,7 @@ type part struct {
 func (o *Options) Share() error {
 	err := o.resolve()
 	if err == nil && o.buffers == nil {
-		o.buffers = budget.NewPool(o.Limits.BufferedBytes)
+		o.buffers, o.tally = budget.NewPool(o.Limits.BufferedBytes), new(inspect.Tally)
 	}
 	return err
 }

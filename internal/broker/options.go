@@ -12,6 +12,7 @@ import (
 	"github.com/fanlog/fanlog/internal/base/ram"
 	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/delivery/push"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/setting"
@@ -70,6 +71,7 @@ type Options struct {
 	trail   api.TopicConfig // what Audit resolves to
 	part    part
 	buffers *budget.Pool // see [Options.Share]
+	tally   *inspect.Tally
 }
 
 // Shard returns the options of the broker's shard.

@@ -10,7 +10,6 @@ import (
 	"github.com/fanlog/fanlog/internal/base/backoff"
 	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/broker/auth"
-	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/broker/quota"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
@@ -68,16 +67,6 @@ func (g Guard) quotaStatusIfAny(ctx context.Context, s quota.Subject) (*api.Quot
 	}
 	status, err := g.quotaStatus(ctx, s)
 	return &status, err
-}
-
-// addQuotas completes the metrics.
-func (b *Broker) addQuotas(ctx context.Context, m *inspect.Metrics) (err error) {
-	m.Quotas = b.ledger.Total()
-	for i := 0; i < len(m.Namespaces) && err == nil; i++ {
-		g := b.Guard(b.auth.Owner(), m.Namespaces[i].Name)
-		m.Namespaces[i].Quotas, err = g.quotaStatusIfAny(b.shard.Provisional(ctx), g.tenant().Namespace)
-	}
-	return err
 }
 
 // anonymousUser stands for all who do not log in. No user's name has a slash.

@@ -22,13 +22,12 @@ import (
 type Inspector struct {
 	Traffic Traffic
 
-	shard       *shard.Shard
-	hub         *live.Hub
-	connections func() int
-	limits      api.Limits
-	started     time.Time
-	history     history
-	meters      *meters
+	shard   *shard.Shard
+	hub     *live.Hub
+	limits  api.Limits
+	started time.Time
+	history history
+	meters  *meters
 
 	mu sync.Mutex
 	// reported has the totals that the last metrics gave for each namespace.
@@ -53,9 +52,9 @@ func (t *Traffic) OfDoor(name string) *atomic.Int64 {
 	return count.(*atomic.Int64)
 }
 
-// New is given the broker's subscriptions, and a count of its connections.
-func New(s *shard.Shard, hub *live.Hub, connections func() int, limits api.Limits) *Inspector {
-	in := &Inspector{shard: s, hub: hub, connections: connections, limits: limits, started: s.Now().Time()}
+// New is given the broker's subscriptions.
+func New(s *shard.Shard, hub *live.Hub, limits api.Limits) *Inspector {
+	in := &Inspector{shard: s, hub: hub, limits: limits, started: s.Now().Time()}
 	in.meters = &meters{of: map[meterName]*meter{}}
 	in.history.queues = roster{limit: MaxQueueHistories, series: map[objectName]*series{}}
 	in.history.groups = roster{limit: MaxGroupHistories, series: map[objectName]*series{}}

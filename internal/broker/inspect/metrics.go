@@ -1,8 +1,10 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,7 +15,7 @@ import (
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-// Metrics is a reading of the whole broker, of bounded size.
+// Metrics is a reading of all shards of a process, of bounded size.
 type Metrics struct {
 	api.ServerStatus
 	// Refused counts the messages that a full queue or disk, or any other fault
@@ -29,6 +31,7 @@ type Metrics struct {
 	// MemoryBytes is the limit of that name.
 	MemoryBytes int64
 	Holds       shard.Holds
+	Integrity   shard.Integrity
 	// Publishes times stored publishes from proposal to answer, and Syncs the
 	// journal's syncs that calls wait for.
 	Publishes, Syncs shard.Latencies
@@ -90,36 +93,70 @@ type GroupMetrics struct {
 	Lag, Missed     int64
 }
 
-// Metrics reads the broker, with up to limit each of queues, topics and groups. The figures
+// Metrics reads the process, with up to limit each of queues, topics and groups. The figures
 // are this node's own, whether or not it leads.
-func (in *Inspector) Metrics(ctx context.Context, limit int) (m Metrics, err error) {
-	ctx = in.shard.Provisional(ctx)
-	var names []string
-	err = in.shard.Read(ctx, func(v shard.View) error {
-		names, m.Deleted = v.Namespaces(), v.Deleted()
-		in.forgetDeleted(v.Catalog)
-		return nil
-	})
+func (p *Process) Metrics(ctx context.Context, limit int) (m Metrics, err error) {
+	var spaces []space
+	for _, part := range p.Parts {
+		own, names, err := part.readCounters(ctx)
+		if p.excuse(err) != nil {
+			return m, err
+		}
+		if err != nil {
+			continue
+		}
+		p.Tally.note(part.shard.Done(), own)
+		holds := part.shard.Holds()
+		m.Holds = shard.Holds{Machine: max(m.Holds.Machine, holds.Machine), Catalog: max(m.Holds.Catalog, holds.Catalog), Steps: max(m.Holds.Steps, holds.Steps)}
+		m.Integrity.Left = append(m.Integrity.Left, own.Integrity.Left...)
+		for _, name := range part.Serves(names) {
+			spaces = append(spaces, space{part.Inspector, name})
+		}
+	}
+	m.Buffers, m.MemoryBytes = p.Parts[0].hub.Pool.Usage(), p.Parts[0].limits.MemoryBytes
+	m.ServerStatus, _, err = p.serverStatus()
 	if err != nil {
 		return m, err
 	}
-	m.Holds, m.PublishedByDoor = in.shard.Holds(), map[string]int64{}
-	for door, count := range in.Traffic.byDoor.Range {
-		m.PublishedByDoor[door.(string)] = count.(*atomic.Int64).Load()
-	}
-	m.Requests, m.Unanswered = in.Traffic.Requests.Load(), in.Traffic.Unanswered.Load()
-	m.Refused, m.Publishes, m.Syncs = in.Traffic.Refused.Load(), in.Traffic.Publishes.Read(), in.shard.Syncs()
-	m.Buffers, m.MemoryBytes = in.hub.Pool.Usage(), in.limits.MemoryBytes
-	if _, err := in.serverStatus(&m.ServerStatus); err != nil {
-		return m, err
-	}
-	for _, name := range names {
-		if err := m.readLogs(ctx, in, name, limit); err != nil {
+	m.Published, m.SubscriberDrops = 0, 0 // the tally has them, with those of closed shards
+	p.Tally.addTo(&m)
+
+	// A name is in two shards for a moment, if it is deleted and created again.
+	slices.SortFunc(spaces, func(a, b space) int { return cmp.Compare(a.name, b.name) })
+	spaces = slices.CompactFunc(spaces, func(a, b space) bool { return a.name == b.name })
+	for _, s := range spaces {
+		if err := p.excuse(m.readLogs(s.in.shard.Provisional(ctx), s.in, s.name, limit)); err != nil {
 			return m, err
 		}
 	}
-	err = m.readQueues(ctx, in, names, limit)
+	err = p.readQueues(ctx, &m, spaces, limit)
 	return m, err
+}
+
+// space is a namespace, and who reads its shard.
+type space struct {
+	in   *Inspector
+	name string
+}
+
+// readCounters returns the part's own, and the namespaces of its machine.
+func (p Part) readCounters(ctx context.Context) (m *Metrics, names []string, err error) {
+	m = &Metrics{Quotas: p.Quotas, PublishedByDoor: map[string]int64{}}
+	err = p.shard.Read(p.shard.Provisional(ctx), func(v shard.View) error {
+		names, m.Deleted = v.Namespaces(), v.Deleted()
+		p.forgetDeleted(v.Catalog)
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	for door, count := range p.Traffic.byDoor.Range {
+		m.PublishedByDoor[door.(string)] = count.(*atomic.Int64).Load()
+	}
+	m.Published, m.SubscriberDrops, m.Integrity = p.Traffic.Published.Load(), p.hub.Dropped(), p.shard.Integrity()
+	m.Requests, m.Unanswered = p.Traffic.Requests.Load(), p.Traffic.Unanswered.Load()
+	m.Refused, m.Publishes, m.Syncs = p.Traffic.Refused.Load(), p.Traffic.Publishes.Read(), p.shard.Syncs()
+	return m, names, nil
 }
 
 func (m *Metrics) readLogs(ctx context.Context, in *Inspector, namespace string, limit int) error {
@@ -135,30 +172,32 @@ func (m *Metrics) readLogs(ctx context.Context, in *Inspector, namespace string,
 	return errors.Join(topicsErr, groupsErr)
 }
 
-func (m *Metrics) readQueues(ctx context.Context, in *Inspector, namespaces []string, limit int) error {
+func (p *Process) readQueues(ctx context.Context, m *Metrics, spaces []space, limit int) error {
 	type placed struct {
-		namespace string
+		space space
 		reading
 	}
 	longest := ranking[*placed]{limit: limit}
-	for _, name := range namespaces {
-		sum, err := in.sumQueues(ctx, name, func(r *reading) {
+	for _, s := range spaces {
+		sum, err := s.in.sumQueues(s.in.shard.Provisional(ctx), s.name, func(r *reading) {
 			if longest.admits(r.unfinished()) {
-				longest.offer(r.unfinished(), &placed{name, *r})
+				longest.offer(r.unfinished(), &placed{s, *r})
 			}
 		})
-		if err != nil {
+		m.Omitted.Queues += sum.Queues
+		if err == nil {
+			m.Namespaces = append(m.Namespaces, sum)
+		} else if p.excuse(err) != nil {
 			return err
 		}
-		m.Namespaces, m.Omitted.Queues = append(m.Namespaces, sum), m.Omitted.Queues+sum.Queues
 	}
 	m.Omitted.Queues -= len(longest.items)
 	for _, q := range longest.items {
-		age, err := in.oldestPendingAge(ctx, &q.reading)
-		if err != nil {
+		age, err := q.space.in.oldestPendingAge(q.space.in.shard.Provisional(ctx), &q.reading)
+		if p.excuse(err) != nil {
 			return err
 		}
-		m.Queues = append(m.Queues, QueueMetrics{q.namespace, q.name, q.paused, q.consumers, q.bytes, q.counts, age, q.fill, q.absence.abandoned, q.overrun.Messages, q.push})
+		m.Queues = append(m.Queues, QueueMetrics{q.space.name, q.name, q.paused, q.consumers, q.bytes, q.counts, age, q.fill, q.absence.abandoned, q.overrun.Messages, q.push})
 	}
 	return nil
 }

@@ -12,7 +12,8 @@ const maxLargest = 10
 
 // Visibility says what a status may tell of.
 type Visibility struct {
-	Server bool
+	// Server, unless nil, is summed up too.
+	Server *Process
 	// HidesErrors leaves out the text of errors, which may quote a message.
 	HidesErrors       bool
 	Queue, Log, Group func(name string) bool
@@ -59,9 +60,9 @@ func (in *Inspector) Status(ctx context.Context, namespace string, visible Visib
 		})
 	}
 	var ofServer []api.Concern
-	if err == nil && visible.Server {
+	if err == nil && visible.Server != nil {
 		s.Server = new(api.ServerStatus)
-		ofServer, err = in.serverStatus(s.Server)
+		*s.Server, ofServer, err = visible.Server.serverStatus()
 	}
 	if err != nil {
 		return api.Status{}, err
@@ -72,7 +73,7 @@ func (in *Inspector) Status(ctx context.Context, namespace string, visible Visib
 }
 
 func (in *Inspector) serverStatus(s *api.ServerStatus) ([]api.Concern, error) {
-	s.Started, s.Published, s.SubscriberDrops, s.Connections = in.started, in.Traffic.Published.Load(), in.hub.Dropped(), in.connections()
+	s.Started, s.Published, s.SubscriberDrops = in.started, in.Traffic.Published.Load(), in.hub.Dropped()
 	s.BufferedBytes, s.BufferedLimitBytes = in.hub.Pool.Used(), in.limits.BufferedBytes
 	return in.shard.Storage(s)
 }

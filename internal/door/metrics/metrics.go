@@ -1,4 +1,4 @@
-// Package metrics shows a broker to Prometheus.
+// Package metrics shows a broker, with all shards of its process, to Prometheus.
 //
 // Everything is read when it is scraped, so the broker links no Prometheus code
 // and pays nothing for a message. A scrape has series for at most [MaxLabelled]
@@ -48,7 +48,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	m, err := c.broker.Metrics(ctx, MaxLabelled)
-	cluster, clusterErr := c.broker.Namespace("").Cluster().Status(ctx)
+	cluster, clusterErr := c.broker.Guard(c.broker.Auth().Owner(), "").Cluster().Status(ctx)
 	// A node is between two brokers after it has led, and for as long as its disk then hangs.
 	between := cluster.Node != "" && errors.Is(err, api.ErrUnavailable)
 	if err := cmp.Or(clusterErr, err); err != nil && !between {
@@ -57,16 +57,17 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	s := scrape{out: out}
 	s.doors(c.doors)
+	s.shards(cluster)
 	if between {
 		s.cluster(cluster)
 		return
 	}
 	s.server(&m)
-	s.integrity(c.broker.Shard().Integrity(), cluster.Node != "")
+	s.integrity(m.Integrity, cluster.Node != "")
 	if cluster.Node != "" {
-		// A follower has the same queues, but none of their consumers.
+		// A follower has the same queues, but none of their consumers. With shards, m has only those that it leads.
 		s.cluster(cluster)
-		if cluster.Leader != cluster.Node {
+		if cluster.Leader != cluster.Node && !c.broker.Placement().IsUsed() {
 			return
 		}
 	}

@@ -41,6 +41,8 @@ type seenFrom struct {
 func (c seenFrom) Status(context.Context) (api.ClusterStatus, error) {
 	return api.ClusterStatus{Node: c.node, Leader: "a", Members: []api.ClusterMember{
 		{ID: "a", Applied: 9}, {ID: "b", Applied: 7, Lag: 2}, {ID: "c", Problem: "down"},
+	}, Shards: []api.ShardStatus{
+		{Leader: "a", Replicas: []string{"a", "b", "c"}, Bytes: 5}, {ID: 1, Namespace: "x", Replicas: []string{"c"}, Moves: []api.ShardMove{{To: "b"}}},
 	}}, nil
 }
 
@@ -54,8 +56,9 @@ func TestAFollowerShowsItselfAndLeavesTheQueuesToTheLeader(t *testing.T) {
 			t.Errorf("there is no %s", want)
 		}
 	}
-	if strings.Contains(series, "fanlog_queue_") {
-		t.Error("it has series of queues")
+	expectSeries(t, series, `fanlog_shard_is_leader{ns="",shard="0"} 0`, `fanlog_shard_stored_bytes{ns="",shard="0"} 5`, "fanlog_shards_without_leader 1", "fanlog_shard_moves 1")
+	if strings.Contains(series, "fanlog_queue_") || strings.Contains(series, `shard="1"`) {
+		t.Error("it has series of queues, or of another node's shard")
 	}
 }
 

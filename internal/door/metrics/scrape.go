@@ -2,6 +2,8 @@ package metrics
 
 import (
 	"maps"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -136,6 +138,25 @@ func (s scrape) cluster(status api.ClusterStatus) {
 	gauge(s, "cluster_has_leader", "1 if this node knows of a leader.", oneIf(status.Leader != ""))
 	split(s, gauge, "cluster_members", "Members, by whether this node reaches them.",
 		"state", map[string]int{"reachable": len(status.Members) - unreachable, "unreachable": unreachable})
+}
+
+// shards sends the series of those that this node keeps, and counts over all.
+func (s scrape) shards(status api.ClusterStatus) {
+	if len(status.Shards) == 0 {
+		return
+	}
+	alone, leaderless, moves := status.Node == "", 0, 0
+	for _, one := range status.Shards {
+		led := one.Leader != "" || (alone && one.Problem == "")
+		leaderless, moves = leaderless+oneIf(!led), moves+len(one.Moves)
+		if alone || one.Leader == status.Node || slices.Contains(one.Replicas, status.Node) {
+			s := s.in(one.Namespace).with("shard", strconv.Itoa(one.ID))
+			gauge(s, "shard_is_leader", "1 if this node serves the shard.", oneIf(led && one.Leader == status.Node))
+			gauge(s, "shard_stored_bytes", "Size of one copy of the shard's messages and state.", one.Bytes)
+		}
+	}
+	gauge(s, "shards_without_leader", "Shards that no node serves, as far as this one knows.", leaderless)
+	gauge(s, "shard_moves", "Replicas that are being added, moved or removed.", moves)
 }
 
 // objects sends the series of namespaces, queues, topics and groups.
