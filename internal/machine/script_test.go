@@ -100,6 +100,7 @@ type driver struct {
 	producers   map[string]uint64                 // Kafka's, by the script's names for them
 	connections map[string][]machine.ConnectionID // of each MQTT client, oldest first
 	wills       map[string]machine.DueWill        // that a connect has been told to publish first
+	controls    map[string]machine.Control        // that the script has noted
 }
 
 func newDriver(t *testing.T) *driver {
@@ -107,7 +108,7 @@ func newDriver(t *testing.T) *driver {
 		node: newNode(t), now: origin,
 		queues: map[string]queue.ID{}, topics: map[string]record.LogID{},
 		receipts: map[delivery]receipt{}, sweeps: map[string]queue.Sweep{}, producers: map[string]uint64{},
-		connections: map[string][]machine.ConnectionID{}, wills: map[string]machine.DueWill{},
+		connections: map[string][]machine.ConnectionID{}, wills: map[string]machine.DueWill{}, controls: map[string]machine.Control{},
 	}
 }
 
