@@ -59,6 +59,9 @@ func (h accountsHandle) change(ctx context.Context, op machine.Op) error {
 	if err := h.b.shard.NoteUsers(); err != nil {
 		return cause.OutcomeUnknown(err) // any other error would say that nothing has changed
 	}
+	if !h.b.Placement().IsUsed() { // so no node has a copy
+		return nil
+	}
 	missed := h.b.host.Spread(ctx)
 	if len(missed) > 0 {
 		h.b.options.Logger.Warn("a change of the accounts has not reached some nodes, which get it when they are back", "nodes", missed)
