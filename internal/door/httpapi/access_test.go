@@ -22,6 +22,7 @@ const (
 	everyone audience = iota
 	users             // any login; a list shows only what is the user's
 	owners            // a login, for the names that its role covers
+	tenants           // a login, for the namespaces that its role may enter
 	admins
 )
 
@@ -170,6 +171,8 @@ var accessTable = map[string]struct {
 	"GET /debug/pprof/{profile}": {admins, ""},
 
 	"GET /ns":                {users, ""},
+	"PUT /ns/{namespace}":    {admins, `{"shards": 1}`},
+	"GET /ns/{namespace}":    {tenants, ""},
 	"DELETE /ns/{namespace}": {admins, ""},
 
 	"GET /users":                       {admins, ""},
@@ -191,10 +194,14 @@ var accessTable = map[string]struct {
 	"GET /connections":                 {admins, ""},
 	"DELETE /connections/{id}":         {admins, ""},
 
-	"GET /cluster":                  {admins, ""},
-	"PUT /cluster/nodes/{id}":       {admins, `{"address": "host:1"}`},
-	"DELETE /cluster/nodes/{id}":    {admins, ""},
-	"POST /cluster/transfer-leader": {admins, `{"node": "NAME"}`},
+	"GET /cluster":                      {admins, ""},
+	"PUT /cluster/nodes/{id}":           {admins, `{"address": "host:1"}`},
+	"DELETE /cluster/nodes/{id}":        {admins, ""},
+	"POST /cluster/transfer-leader":     {admins, `{"node": "NAME"}`},
+	"POST /cluster/nodes/{id}/drain":    {admins, ""},
+	"POST /cluster/rebalance":           {admins, ""},
+	"PUT /cluster/shards/{shard}":       {admins, `{"replicas": 3}`},
+	"POST /cluster/shards/{shard}/move": {admins, `{"from": "a", "to": "NAME"}`},
 }
 
 // secured is a door with an admin, and a limited user named "mine".
@@ -235,7 +242,7 @@ var pathParameter = regexp.MustCompile(`\{\w+\}`)
 func (s secured) try(route, name string, headers ...string) answer {
 	s.Helper()
 	id := map[string]string{"mine": "1", "theirs": "2", "absent": "3"}[name]
-	line := strings.NewReplacer("{partition}", "0", "{version}", "1", "{id}", id).Replace(route)
+	line := strings.NewReplacer("{partition}", "0", "{shard}", "0", "{version}", "1", "{id}", id).Replace(route)
 	line = pathParameter.ReplaceAllString(line, name)
 	body := strings.NewReplacer("NAME", name, "RECEIPT", api.Receipt{1}.String()).Replace(accessTable[strings.Replace(route, " /ns/theirs/", " /", 1)].input)
 	if strings.HasPrefix(body, "?") {
@@ -306,6 +313,10 @@ func (s secured) checkLimited(route string, audience audience) {
 	absent := s.try(route, "absent", s.limited).refused(403, "forbidden", "").get("detail")
 	if strings.NewReplacer("theirs", "absent", "schema 2", "schema 3").Replace(theirs) != absent {
 		s.Fatalf("%s tells what exists:\n%s\n%s", route, theirs, absent)
+	}
+	if audience == tenants {
+		s.try(route, "default", s.limited).is(200, `{}`)
+		return
 	}
 	if mine := s.try(route, "mine", s.limited); audience == owners {
 		mine.admitted()

@@ -16,7 +16,6 @@ import (
 
 // roster is a cluster that does at once what it is told.
 type roster struct {
-	api.Cluster
 	sync.Mutex
 	status api.ClusterStatus
 }
@@ -48,8 +47,60 @@ func (r *roster) TransferLeader(_ context.Context, node string) error {
 	return nil
 }
 
+func (r *roster) Drain(_ context.Context, node string) error {
+	r.Lock()
+	defer r.Unlock()
+	r.status.Members = append(r.status.Members, api.ClusterMember{ID: node, Draining: true})
+	return nil
+}
+
+func (r *roster) MoveShard(_ context.Context, shard int, from, to string) error {
+	r.Lock()
+	defer r.Unlock()
+	r.status.Shards = []api.ShardStatus{{ID: shard, Moves: []api.ShardMove{{Shard: shard, From: from, To: to}}}}
+	return nil
+}
+
+func (r *roster) SetReplicas(_ context.Context, shard, replicas int) error {
+	r.Lock()
+	defer r.Unlock()
+	r.status.Shards = []api.ShardStatus{{ID: shard, WantedReplicas: replicas}}
+	return nil
+}
+
+func (*roster) Rebalance(_ context.Context, options api.RebalanceOptions) ([]api.ShardMove, error) {
+	if options.DryRun {
+		return []api.ShardMove{{Shard: 1, From: "a", To: "b"}}, nil
+	}
+	return nil, nil
+}
+
 func serveNode(t *testing.T) client {
 	return serveBroker(t, broker.Options{Cluster: &roster{status: api.ClusterStatus{ID: "c1", Node: "a", Leader: "a"}}}, httpapi.Options{})
+}
+
+func TestShardRoutesReachTheCluster(t *testing.T) {
+	c := serveNode(t)
+	c.do("POST /cluster/nodes/b/drain", "").is(200, `{}`)
+	c.do("PUT /cluster/shards/2", `{"replicas": 5}`).is(200, `{}`)
+	c.do("GET /cluster", "").is(200, `{"members": [{"id": "b", "draining": true}], "shards": [{"id": 2, "wanted_replicas": 5}]}`)
+	c.do("POST /cluster/shards/3/move", `{"from": "a", "to": "b"}`).is(200, `{}`)
+	c.do("GET /cluster", "").is(200, `{"shards": [{"id": 3, "moves": [{"from": "a", "to": "b"}]}]}`)
+	c.do("POST /cluster/rebalance", `{"dry_run": true}`).is(200, `{"moves": [{"shard": 1, "to": "b"}]}`)
+	c.do("POST /cluster/rebalance", "").is(200, `{"moves": []}`)
+	c.do("PUT /cluster/shards/2", `{"replicas": 8}`).refused(400, "invalid", "replicas cannot be 8")
+	c.do("PUT /cluster/shards/two", `{"replicas": 3}`).refused(400, "invalid", "shard")
+}
+
+func TestPutCreatesANamespaceOrChangesItsReplicas(t *testing.T) {
+	c := serve(t, httpapi.Options{})
+	c.do("GET /ns/acme", "").refused(404, "not_found", "does not exist")
+	c.do("PUT /ns/acme", `{"shards": 1}`).is(201, `{"name": "acme", "shards": 1, "replicas": 3}`)
+	c.do("PUT /ns/acme", `{"replicas": 5}`).is(200, `{"replicas": 5}`)
+	c.do("PUT /ns/acme", "").is(200, `{"shards": 1, "replicas": 5}`)
+	c.do("PUT /ns/plain", "").is(201, `{"name": "plain"}`)
+	c.do("PUT /ns/plain", `{"shards": 1}`).refused(409, "exists", "its shards are fixed")
+	c.do("PUT /ns/acme", `{"shards": -1}`).refused(400, "invalid", "shards")
 }
 
 func TestClusterRoutesReachTheCluster(t *testing.T) {

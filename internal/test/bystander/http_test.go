@@ -176,6 +176,9 @@ var httpCalls = []call{
 	route("PUT /cluster/nodes/{id=n}", `{"address":"127.0.0.1:1"}`).refused("cluster"),
 	route("DELETE /cluster/nodes/{id=n}", "").refused("cluster"),
 	route("POST /cluster/transfer-leader", "").refused("cluster"),
+	route("POST /cluster/nodes/{id=n}/drain", "").refused("cluster"),
+	route("POST /cluster/rebalance", "").refused("cluster"),
+	route("POST /cluster/shards/{shard=0}/move", `{"from":"a","to":"b"}`).refused("cluster"),
 
 	route("GET /metrics", ""),
 	route("GET /debug/pprof/{profile=heap}", ""),
@@ -186,6 +189,10 @@ var httpCalls = []call{
 	route("GET /ns", ""),
 	route("PUT /ns/doomed/queues/{queue=q}", `{"filters":$filters}`),
 	route("DELETE /ns/{namespace=doomed}", ""),
+	route("PUT /ns/{namespace=apart}", `{"shards":1}`),
+	route("GET /ns/{namespace=apart}", ""),
+	route("PUT /cluster/shards/{shard=1}", `{"replicas":5}`),
+	route("DELETE /ns/{namespace=apart}", ""),
 }
 
 var filledIn = regexp.MustCompile(`\{(\w+)=([^}]*)\}`)
