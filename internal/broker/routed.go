@@ -128,7 +128,7 @@ func (r routed) DeleteTopic(ctx context.Context, name string, options api.Delete
 }
 
 func (r routed) Group(name string) api.Group {
-	return r.own().Group(name)
+	return routedGroup{r, name}
 }
 
 func (r routed) Groups(ctx context.Context, page api.Page) ([]string, error) {
@@ -144,15 +144,15 @@ func (r routed) DeleteGroup(ctx context.Context, name string) error {
 }
 
 func (r routed) Exchanges() api.Exchanges {
-	return r.own().Exchanges()
+	return routedExchanges{r}
 }
 
 func (r routed) Schedules() api.Schedules {
-	return r.own().Schedules()
+	return routedSchedules{r}
 }
 
 func (r routed) Schemas() api.Schemas {
-	return r.own().Schemas()
+	return routedSchemas{r}
 }
 
 func (r routed) Why(ctx context.Context, query api.WhyQuery) (api.Explanation, error) {
