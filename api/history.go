@@ -2,9 +2,12 @@ package api
 
 import "time"
 
-// HistoryQuery asks for the history of a Queue or a Group. With neither it asks for the whole broker's, which is for admins and monitors.
+// HistoryQuery asks for the history of a Queue or a Group. With neither, and without Sum, it asks for that of
+// the namespace's whole shard, which is for admins and monitors.
 type HistoryQuery struct {
 	Queue, Group string
+	// Sum adds up the histories of the namespace's queues and groups that the caller may use. It has no Published.
+	Sum bool
 	// Span is how far to look back (15m), up to a day. The longer it is, the longer the step.
 	Span time.Duration
 }

@@ -108,6 +108,9 @@ type DeleteTopicOptions struct {
 	Force bool
 	// IfEmpty refuses, with [ErrNotEmpty], while the topic has messages to read.
 	IfEmpty bool
+	// AtMost, unless nil, refuses likewise while it has more than so many. They are counted just
+	// before the deletion, so a publish that is being committed at that moment may go with them.
+	AtMost *int64
 }
 
 // Offsets that stand for the ends of a partition.

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 )
@@ -18,6 +19,10 @@ func (g Guard) History(ctx context.Context, query api.HistoryQuery) (api.History
 	switch {
 	case query.Queue != "" && query.Group != "":
 		err = api.ErrInvalid.Withf("both a queue and a group are given: keep one")
+	case query.Sum && query.Queue+query.Group != "":
+		err = api.ErrInvalid.Withf("sum is of all queues and groups: leave it out, or name none")
+	case query.Sum:
+		return g.sumHistory(ctx, query.Span)
 	case query.Queue != "":
 		_, err = g.Queue(ctx, query.Queue)
 	case query.Group != "":
@@ -31,4 +36,14 @@ func (g Guard) History(ctx context.Context, query api.HistoryQuery) (api.History
 		return api.History{}, err
 	}
 	return g.n.b.inspector.History(g.n.name, query)
+}
+
+func (g Guard) sumHistory(ctx context.Context, span time.Duration) (api.History, error) {
+	ctx, err := g.n.confirm(ctx)
+	if err != nil {
+		return api.History{}, err
+	}
+	return g.n.b.inspector.SumHistory(g.n.name, span,
+		func(queue string) bool { return g.MayConsume(ctx, queue) == nil },
+		func(group string) bool { return g.MayUseGroup(ctx, group) == nil })
 }

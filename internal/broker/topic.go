@@ -63,6 +63,10 @@ func (h topicHandle) Info(ctx context.Context) (api.TopicInfo, error) {
 	if err := h.guard.MaySee(h.name); err != nil {
 		return api.TopicInfo{}, err
 	}
+	return h.describe(ctx)
+}
+
+func (h topicHandle) describe(ctx context.Context) (api.TopicInfo, error) {
 	t, config, err := h.find(ctx)
 	if err != nil {
 		return api.TopicInfo{}, err
@@ -83,11 +87,24 @@ func offsetRange(p *log.Partition) api.OffsetRange {
 }
 
 func (h topicHandle) delete(ctx context.Context, options api.DeleteTopicOptions) error {
-	if _, _, err := h.find(ctx); err != nil {
+	info, err := h.describe(ctx)
+	if err := cmp.Or(checkAtMost(options.AtMost), err); err != nil {
 		return err
 	}
+	op := &machine.DeleteTopicOp{Namespace: h.namespace.name, Name: h.name, Force: options.Force, IfEmpty: options.IfEmpty}
+	if most := options.AtMost; most != nil {
+		var messages, offsets int64
+		for _, p := range info.Partitions {
+			messages, offsets = messages+p.Messages, offsets+p.Latest-p.Earliest
+		}
+		if messages > *most {
+			return api.ErrNotEmpty.Withf("topic %q has %d messages, and at_most is %d: look at them, or raise at_most", h.name, messages, *most)
+		}
+		// Apply cannot count messages, but it can tell that there are still none.
+		op.IfEmpty = op.IfEmpty || *most == 0 && offsets == 0
+	}
 	ctx = h.audit(ctx, "topic.delete", h.name, describe(jsonform.From[jsonform.DeleteTopicOptions](options)))
-	result, err := h.b.shard.Ask(ctx, &machine.DeleteTopicOp{Namespace: h.namespace.name, Name: h.name, Force: options.Force, IfEmpty: options.IfEmpty})
+	result, err := h.b.shard.Ask(ctx, op)
 	if err != nil {
 		return err
 	}

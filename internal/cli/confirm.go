@@ -75,20 +75,31 @@ func (s *session) confirmAny(lost string) error {
 	return s.confirm("%s", lost)
 }
 
-// removeWithCare deletes a queue or a topic, and asks first if it has messages.
-// The broker judges that, so that none can arrive between a look and the deletion.
-func (s *session) removeWithCare(noun, name string, request func(ifEmpty bool) admin.HTTPRequest[admin.Nothing], contents func() (string, error)) error {
-	if err := s.remove(request(true), noun, name); !errors.Is(err, api.ErrNotEmpty) {
+// removeWithCare deletes a queue or a topic, and asks first if it has messages, of which kind is the noun.
+// The broker judges that, so that those which arrive while the question is open are not lost.
+func (s *session) removeWithCare(noun, name, kind string, request func(ifEmpty bool, atMost *int64) admin.HTTPRequest[admin.Nothing], held func() (int64, error)) error {
+	if err := s.remove(request(true, nil), noun, name); !errors.Is(err, api.ErrNotEmpty) {
 		return err
 	}
-	lost, err := contents()
+	if s.flagIsOn("yes") {
+		return s.remove(request(false, nil), noun, name)
+	}
+	agreed, err := held()
 	if err != nil {
 		return err
 	}
-	if err := s.confirm("deleting %s %q discards %s", noun, name, lost); err != nil {
+	if err := s.confirm("deleting %s %q discards %s", noun, name, count(agreed, kind)); err != nil {
 		return err
 	}
-	return s.remove(request(false), noun, name)
+	err = s.remove(request(false, &agreed), noun, name)
+	if errors.Is(err, api.ErrNotEmpty) {
+		return errGrown(noun, name)
+	}
+	return err
+}
+
+func errGrown(noun, name string) error {
+	return fmt.Errorf("%s %q now holds more than you agreed to lose, so nothing was deleted: run this again, or pass --yes to delete whatever it holds", noun, name)
 }
 
 // deleteCommand returns one that always asks first. Loses says what goes with the thing.

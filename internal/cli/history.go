@@ -12,10 +12,10 @@ import (
 
 func historyCommand() *cobra.Command {
 	var query jsonform.HistoryQuery
-	cmd := command("history", `Show up to a day of rates, backlog and lag: of the broker, a queue or a group.
+	cmd := command("history", `Show up to a day of rates, backlog and lag: of a shard, a queue or a group.
 
-A row is 10s for up to 15 minutes, 1m for up to 2 hours, and else 10m. The broker
-keeps this in memory, for itself and for its busiest queues and groups.
+A row is 10s for up to 15 minutes, 1m for up to 2 hours, and else 10m. The namespace's
+shard keeps this in memory, for itself and for its busiest queues and groups.
 
   fanlog history
   fanlog history --queue billing --span 24h`, func(s *session, _ []string) error {
@@ -23,6 +23,7 @@ keeps this in memory, for itself and for its busiest queues and groups.
 	})
 	aText.flag(cmd, &query.Queue, "queue,q", "only that queue")
 	aText.flag(cmd, &query.Group, "group,g", "only that consumer group")
+	cmd.Flags().BoolVar(&query.Sum, "sum", false, "the sum of this namespace's queues and groups that you may use")
 	aDuration.flag(cmd, &query.Span, "span", "how far to look back (default 15m)")
 	return cmd
 }
@@ -38,6 +39,8 @@ func showHistory(t *table, query jsonform.HistoryQuery, h jsonform.History) {
 			t.row(when, received, completed, backlog)
 		case query.Group != "":
 			t.row(when, completed, lag)
+		case query.Sum:
+			t.row(when, received, completed, backlog, lag)
 		default:
 			t.row(when, published, received, completed, backlog, lag)
 		}

@@ -156,12 +156,12 @@ func queueDeleteCommand() *cobra.Command {
 
   fanlog queue delete billing
   fanlog queue delete billing --yes`, func(s *session, args []string) error {
-		request := func(ifEmpty bool) admin.HTTPRequest[admin.Nothing] {
-			return admin.DeleteQueue.HTTP(jsonform.DeleteQueueOptions{IfEmpty: ifEmpty}, args[0])
+		request := func(ifEmpty bool, atMost *int64) admin.HTTPRequest[admin.Nothing] {
+			return admin.DeleteQueue.HTTP(jsonform.DeleteQueueOptions{IfEmpty: ifEmpty, AtMost: atMost}, args[0])
 		}
-		return s.removeWithCare("queue", args[0], request, func() (string, error) {
+		return s.removeWithCare("queue", args[0], "unfinished message", request, func() (int64, error) {
 			info, err := s.queue(args[0])
-			return count(unfinished(info.Counts), "unfinished message"), err
+			return unfinished(info.Counts), err
 		})
 	}))
 }

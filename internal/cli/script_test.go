@@ -23,7 +23,8 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata", Setup: startServer, RequireUniqueNames: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"await": await, "capture": capture, "stop-server": stopServer, "start-nodes": startNodes, "stop-node": stopNode,
-			"create-shard": createShard,
+			"create-shard":   createShard,
+			"publish-before": publishBefore,
 		},
 	})
 }

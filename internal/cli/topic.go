@@ -148,12 +148,12 @@ While queues still need its messages, this is refused without --force.
   fanlog topic delete orders
   fanlog topic delete orders --yes`, func(s *session, args []string) error {
 		force := s.flagIsOn("force")
-		request := func(ifEmpty bool) admin.HTTPRequest[admin.Nothing] {
-			return admin.DeleteTopic.HTTP(jsonform.DeleteTopicOptions{Force: force, IfEmpty: ifEmpty && !force}, args[0])
+		request := func(ifEmpty bool, atMost *int64) admin.HTTPRequest[admin.Nothing] {
+			return admin.DeleteTopic.HTTP(jsonform.DeleteTopicOptions{Force: force, IfEmpty: ifEmpty && !force, AtMost: atMost}, args[0])
 		}
-		err := s.removeWithCare("topic", args[0], request, func() (string, error) {
+		err := s.removeWithCare("topic", args[0], "message", request, func() (int64, error) {
 			info, err := s.topic(args[0])
-			return count(info.TotalMessages, "message"), err
+			return info.TotalMessages, err
 		})
 		if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Is(api.ErrTopicInUse) {
 			return fmt.Errorf("queues %q still need messages of topic %q: finish those, or pass --force to purge them", refusal.Queues, args[0])

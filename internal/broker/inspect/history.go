@@ -201,21 +201,34 @@ func countsSample(c api.Counts) sample {
 
 // History answers a query, up to the last interval that has been sampled or was idle.
 func (in *Inspector) History(namespace string, query api.HistoryQuery) (api.History, error) {
-	span := cmp.Or(query.Span, resolutions[0].span)
-	if longest := resolutions[len(resolutions)-1].span; span < 0 || span > longest {
-		return api.History{}, api.ErrInvalid.Withf("span cannot be %v: the history goes back up to 24h", span)
+	span, err := checkSpan(query.Span)
+	if err != nil {
+		return api.History{}, err
 	}
-	end, h := in.shard.Now().Time().Truncate(SampleInterval), &in.history
+	now, h := in.shard.Now().Time(), &in.history
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !h.due.IsZero() && !end.Before(h.due) {
-		end = h.due.Add(-SampleInterval)
-	}
 	switch {
 	case query.Queue != "":
-		return h.queues.series[objectName{namespace, query.Queue}].read(end, span), nil
+		return h.queues.series[objectName{namespace, query.Queue}].read(h.end(now), span), nil
 	case query.Group != "":
-		return h.groups.series[objectName{namespace, query.Group}].read(end, span), nil
+		return h.groups.series[objectName{namespace, query.Group}].read(h.end(now), span), nil
 	}
-	return h.overall.read(end, span), nil
+	return h.overall.read(h.end(now), span), nil
+}
+
+func checkSpan(span time.Duration) (time.Duration, error) {
+	if longest := resolutions[len(resolutions)-1].span; span < 0 || span > longest {
+		return 0, api.ErrInvalid.Withf("span cannot be %v: the history goes back up to 24h", span)
+	}
+	return cmp.Or(span, resolutions[0].span), nil
+}
+
+// end is that of the last interval that has been sampled or was idle. The caller holds the lock.
+func (h *history) end(now time.Time) time.Time {
+	end := now.Truncate(SampleInterval)
+	if !h.due.IsZero() && !end.Before(h.due) {
+		return h.due.Add(-SampleInterval)
+	}
+	return end
 }

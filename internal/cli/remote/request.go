@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -31,6 +32,7 @@ type Request struct {
 	// NeedsNoLeader marks one that a node answers although it is not ready.
 	NeedsNoLeader bool
 
+	namespace  string // in place of the client's
 	onlyCreate bool
 	consuming  bool // a GET that moves the caller's place, so that a repeat would skip messages
 }
@@ -52,7 +54,7 @@ func (r Request) Waiting(wait time.Duration) Request {
 }
 
 func (c *Client) build(ctx context.Context, root string, r Request) (_ *http.Request, err error) {
-	address := root + "/ns/" + url.PathEscape(c.namespace)
+	address := root + "/ns/" + url.PathEscape(cmp.Or(r.namespace, c.namespace))
 	if r.Path[0] == "ns" {
 		address = root
 	}
@@ -124,6 +126,9 @@ func Patiently(r *Request) { r.Wait = longOperation }
 
 // OnlyCreate keeps a PUT from changing what exists.
 func OnlyCreate(r *Request) { r.onlyCreate = true }
+
+// In aims a call at another namespace than the client's.
+func In(namespace string) Option { return func(r *Request) { r.namespace = namespace } }
 
 // Fetch makes an administrative call.
 func Fetch[Out any](ctx context.Context, c *Client, call admin.HTTPRequest[Out], options ...Option) (Out, error) {

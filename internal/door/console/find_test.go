@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/fanlog/fanlog/api"
 )
@@ -152,4 +153,29 @@ func searchATopic(t *tab) {
 	t.see("#reader footer", "2 messages in 3 partitions")
 	t.fill("key", "k\r")
 	t.list("#reader tbody button", "orders/b")
+
+	t.move("topics/orders?topic=orders")
+	seen := map[string]bool{}
+	for page, rows := range []int{100, 100, 2} {
+		t.see("#reader footer", fmt.Sprint("Page ", page+1))
+		t.lack("#reader", "Searching")
+		offsets := strings.Split(t.run(`[...document.querySelectorAll('#reader td[data-label=Offset]')].map((e) => e.textContent)`), ",")
+		t.want("rows", len(offsets), rows)
+		for _, offset := range offsets {
+			seen[offset] = true
+		}
+		t.click("#reader button", "Next")
+	}
+	t.want("different messages", len(seen), 202)
+
+	for i := range 30 {
+		t.topic(fmt.Sprintf("a%02d-Events", i), 1)
+	}
+	t.move("topics")
+	t.fill("find", "events")
+	t.click("button", "Next")
+	t.see("tbody", "a20-", "a29-")
+	t.lack("tbody", "orders")
+	t.fill("find", "der")
+	t.list("tbody a", "orders")
 }

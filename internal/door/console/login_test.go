@@ -28,7 +28,7 @@ func limitedUser(t *tab) {
 		must(t.Namespace("acme").CreateQueue(t.ctx, name, api.QueueConfig{}))
 	}
 	must(t.Namespace("acme").Publish(t.ctx, api.Message{Queue: "watched", Topic: "job"}))
-	t.user("ana", api.RoleConfig{Namespaces: []string{"acme"}, Queues: []string{"mine"}, Consume: []string{"watched"}})
+	t.user("ana", api.RoleConfig{Namespaces: []string{"acme"}, Queues: []string{"mine"}, Consume: []string{"watched"}, Quotas: api.Quotas{Queues: 9}})
 	check(t.Accounts().SetUsers(t.ctx, api.UserConfig{Name: "ana", Password: "sésame"}))
 
 	t.open("")
@@ -38,6 +38,9 @@ func limitedUser(t *tab) {
 	t.fill("secret", "sésame\r")
 	t.see(".heading", "2 queues ·")
 	t.see(".namespace", "acme")
+	t.see(".history", "History of your queues and groups", "Received", "Your queues0 of 9")
+	t.click(".choices button", "Day")
+	t.until(`performance.getEntriesByType('resource').some((e) => e.name.endsWith('sum=true&span=24h') && e.responseStatus === 200)`)
 	t.list("nav a", "Overview", "Flow", "Queues", "Publish", "Look up", "Dead letters", "Schedules", "Webhooks", "Quotas")
 	t.click("nav a", "Queues")
 	t.list("tbody a", "mine", "watched")

@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"os/exec"
 	"strings"
@@ -58,7 +59,7 @@ func discardOnlyWhatWasAgreed(t *tab) {
 	t.see("dialog", "It has no unfinished messages")
 	t.flood("orders", 500)
 	t.click("dialog button", "Delete")
-	t.see("dialog", "the broker refused", "500 unfinished messages will be lost")
+	t.see("dialog", "this was refused", "500 unfinished messages will be lost")
 	t.ok(t.browser.key("\r")) // which cancels
 	t.lack("dialog", "")
 
@@ -68,7 +69,7 @@ func discardOnlyWhatWasAgreed(t *tab) {
 	t.click("dialog button", "Purge")
 	t.see("dialog", "Purge 501 pending messages?")
 	t.want("pending", t.counts(q).Pending, 501)
-	t.click("dialog label", "Also those that arrive")
+	t.click("dialog label", "Also whatever arrives")
 	t.flood("orders", 1)
 	t.agree("Purge")
 	t.see(".toast", "Purged 502 messages")
@@ -78,6 +79,55 @@ func discardOnlyWhatWasAgreed(t *tab) {
 	t.see(".command", "fanlog queue create")
 	_, err := q.Info(t.ctx)
 	t.want("the queue is gone", errors.Is(err, api.ErrNotFound), true)
+}
+
+func deleteOnlyWhatWasShown(t *tab) {
+	t.topic("orders", 2)
+	t.flood("orders", 3)
+	t.open("topics/orders")
+	t.click("main button", "Delete")
+	t.see("dialog", "Its 3 messages will be lost")
+	t.flood("orders", 1)
+	t.fill("typed", "orders\r")
+	t.see("dialog", "this was refused", "Its 4 messages will be lost")
+	t.fill("typed", "orders\r")
+	t.see(".empty", "No created topics")
+
+	staging := t.Namespace("staging")
+	must(staging.CreateTopic(t.ctx, "events", api.TopicConfig{}))
+	t.move("namespaces")
+	t.click("tbody button", "Delete staging")
+	t.see("dialog", "0 queues", "stores 0 B")
+	must(staging.Publish(t.ctx, api.Message{Topic: "events"}))
+	t.fill("typed", "staging\r")
+	t.see("dialog", "this was refused")
+	t.want("namespaces", must(t.Namespaces(t.ctx)), "[default staging]")
+	t.fill("typed", "staging\r")
+	t.list("tbody a", "default")
+}
+
+// lastMomentEdits has someone else's change arrive between the console's last look and its write.
+func lastMomentEdits(t *tab) {
+	check(t.Accounts().SetRole(t.ctx, "device", api.RoleConfig{}))
+	must(t.Schedules().Set(t.ctx, "nightly", api.ScheduleConfig{Cron: "@daily", Message: api.Message{Topic: "a"}}))
+	t.open("")
+	for _, edit := range []struct{ place, field, mine, theirs, shown string }{
+		{"roles/device", "groups", "mine", `{"groups": ["theirs"]}`, "theirs"},
+		{"quotas", "queues", "5", `{"queues": 7}`, "7"},
+		{"schedules/nightly", "cron", "@hourly", `{"cron": "@weekly", "message": {"topic": "a"}}`, "@weekly"},
+	} {
+		t.move(edit.place)
+		t.click("main button", "Edit")
+		t.fill(edit.field, edit.mine)
+		t.run(fmt.Sprintf(`((real) => (window.fetch = async (url, options) => {
+			if (options.method === 'PUT') await (window.fetch = real)(url, {method: 'PUT', body: %s});
+			return real(url, options);
+		}))(fetch)`, script(edit.theirs)))
+		t.click("dialog button", "Save")
+		t.refused(edit.field, edit.mine, "changed this to “"+edit.shown+"”")
+		t.agree("Save")
+		t.see("main", edit.mine)
+	}
 }
 
 func purgeTooLate(t *tab) {

@@ -136,7 +136,7 @@ func flow(t *tab) {
 	t.open("flow?by=backlog")
 	t.see("a.node", "billing", "backlog 7", "lag 7")
 	t.see("footer", "12 of 301 queues")
-	t.see(".sources", "orders/…", "other topics")
+	t.see(".sources", "orders/…", "others")
 	t.until(`((boxes) => boxes.length <= 44 && boxes.every((a) => boxes.every((b) => a === b || a.right <= b.left || b.right <= a.left || a.bottom <= b.top || b.bottom <= a.top)))(
 		[...document.querySelectorAll('.node')].map((e) => e.getBoundingClientRect()))`)
 	t.flood("a299/x", 3)
@@ -144,7 +144,25 @@ func flow(t *tab) {
 	t.see("a.node", "device-299")
 	t.until(`document.querySelector('path.moving')`)
 	t.fill("find", "device-42")
-	t.list("a.node strong", "device-42")
+	t.list("ol:not(.sources) a.node strong", "device-42")
 	t.click("a.node", "device-42")
 	t.see("h1", "device-42")
+}
+
+func flowSources(t *tab) {
+	t.topic("orders", 2)
+	t.queue("billing", "orders/#")
+	t.queue("mail")
+	for _, name := range []string{"events", "front"} {
+		check(t.Exchanges().Ensure(t.ctx, name, api.ExchangeConfig{}))
+	}
+	check(t.Exchanges().Bind(t.ctx, "events", api.Binding{Queue: "mail", Key: "signup"}))
+	check(t.Exchanges().Bind(t.ctx, "front", api.Binding{Exchange: "events"}))
+	t.open("flow?by=backlog")
+	t.see(".sources", "eventsexchangeby signup · from front")
+	t.until(`performance.getEntriesByType('resource').some((e) => e.name.endsWith('/topics/orders'))`)
+	t.flood("orders", 50)
+	t.until(`/^orders\/…[1-9][\d,.]*\/s/.test(document.querySelector('.sources').textContent)`)
+	t.press(".sources a", "events")
+	t.see("h1", "events")
 }

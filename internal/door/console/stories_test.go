@@ -22,6 +22,8 @@ var otherStories = []story{
 	{"values are shown as they are", valuesAreExact},
 	{"a command names its server and namespace", commandsAreSafe},
 	{"an edit keeps the changes of others", concurrentEdits},
+	{"a topic or a namespace that has grown is not deleted", deleteOnlyWhatWasShown},
+	{"a change at the last moment is not overwritten", lastMomentEdits},
 	{"a completed message is not purged", purgeTooLate},
 	{"a double click is one action", doubleClick},
 	{"routing tells of full queues", routeToFullQueues},
@@ -52,6 +54,7 @@ var otherStories = []story{
 	{"retained messages are listed and deleted", retained},
 	{"the history goes back a day", history},
 	{"the map stays readable", flow},
+	{"the map has exchanges, and the rates of topics", flowSources},
 	{"a cluster is shown through a failover, and without a leader", watchACluster},
 }
 

@@ -39,6 +39,7 @@ func (c *call) administer(declaration admin.Declaration, spec admin.Spec) error 
 	request := admin.Request{
 		Ctx: c.ctx, Broker: c.broker, Host: c.door.broker, Number: number, DescribeRole: describeRole,
 		OnlyCreate: spec.Is(admin.MayCreate) && c.r.Header.Get("If-None-Match") == "*",
+		IfMatch:    c.r.Header.Get("If-Match"),
 	}
 	for _, segment := range c.route.segments {
 		if strings.HasPrefix(segment, "{") {
@@ -51,12 +52,14 @@ func (c *call) administer(declaration admin.Declaration, spec admin.Spec) error 
 	request.Ctx = broker.TellMissedNodes(c.ctx, func(nodes []string) { c.w.Header().Set("Fanlog-Missed-Nodes", strings.Join(nodes, ",")) })
 	out, err := declaration.AnswerHTTP(&request, c.decode)
 	switch {
-	case request.OnlyCreate && errors.Is(err, api.ErrExists):
+	case request.OnlyCreate && errors.Is(err, api.ErrExists), request.IfMatch != "" && errors.Is(err, api.ErrConfigMismatch):
 		return statusError{err, http.StatusPreconditionFailed}
 	case err != nil:
 		return err
 	case request.Created:
 		c.status = http.StatusCreated
+	case request.Tag != "":
+		c.w.Header().Set("ETag", request.Tag)
 	}
 	return c.answer("application/json", out)
 }

@@ -23,6 +23,8 @@ type Request struct {
 	OnlyCreate bool
 	// Created is set by such a call.
 	Created bool
+	// Tag is set by a call that reads what another replaces whole. That one refuses unless IfMatch is empty or has the tag.
+	Tag, IfMatch string
 }
 
 // Host is what calls need of the broker behind the doors.

@@ -15,12 +15,11 @@ var (
 		func(role api.Role) string { return role.Name }, Global)
 
 	ShowRole = declare[Nothing, jsonform.Role]("showRole", "Describe a role",
-		"GET /roles/{role}", "FL.ROLE.INFO role",
-		func(r *Request, _ Nothing) (api.Role, error) { return r.accounts().Role(r.Ctx, r.name()) }, Global)
+		"GET /roles/{role}", "FL.ROLE.INFO role", showRole, Global)
 
 	SetRole = declareRESP[jsonform.RoleConfig, Nothing]("FL.ROLE.SET role settings",
 		func(r *Request, config api.RoleConfig) (Nothing, error) {
-			return done(r.accounts().SetRole(r.Ctx, r.name(), config))
+			return done(setRole(r, r.name(), config))
 		}, Global)
 
 	PostRole = declareHTTP[jsonform.Role, jsonform.Role]("createRole", "Create a role", "POST /roles", postRole, Global, Creates)
@@ -38,6 +37,16 @@ var (
 		"DELETE /roles/{role}", "FL.ROLE.DELETE role",
 		func(r *Request, _ Nothing) (Nothing, error) { return done(r.accounts().DeleteRole(r.Ctx, r.name())) }, Global)
 )
+
+func showRole(r *Request, _ Nothing) (api.Role, error) {
+	role, err := r.accounts().Role(r.Ctx, r.name())
+	r.Tag = tagOf(jsonform.From[jsonform.RoleConfig](role.RoleConfig))
+	return role, err
+}
+
+func setRole(r *Request, name string, config api.RoleConfig) error {
+	return replace(r, "role", name, showRole, func() error { return r.accounts().SetRole(r.Ctx, name, config) })
+}
 
 func postRole(r *Request, role api.Role) (api.Role, error) {
 	if _, err := r.accounts().Role(r.Ctx, role.Name); err == nil {
@@ -58,7 +67,7 @@ func putRole(r *Request, role api.Role) (api.Role, error) {
 
 // storeRole works out its answer if the change has taken the caller's own rights.
 func storeRole(r *Request, role api.Role) (api.Role, error) {
-	if err := r.accounts().SetRole(r.Ctx, role.Name, role.RoleConfig); err != nil {
+	if err := setRole(r, role.Name, role.RoleConfig); err != nil {
 		return role, err
 	}
 	if stored, err := r.accounts().Role(r.Ctx, role.Name); err == nil {

@@ -18,12 +18,9 @@ var (
 		func(s api.ScheduleInfo) string { return s.Name })
 
 	ShowSchedule = declare[Nothing, jsonform.ScheduleInfo]("showSchedule", "Describe a schedule, with its next times",
-		"GET /schedules/{schedule}", "FL.SCHEDULE.INFO namespace schedule", onSchedule(api.Schedules.Get))
+		"GET /schedules/{schedule}", "FL.SCHEDULE.INFO namespace schedule", showSchedule)
 
-	SetSchedule = declareRESP[jsonform.ScheduleConfig, jsonform.ScheduleInfo]("FL.SCHEDULE.SET namespace schedule settings",
-		func(r *Request, config api.ScheduleConfig) (api.ScheduleInfo, error) {
-			return r.Broker.Schedules().Set(r.Ctx, r.name(), config)
-		})
+	SetSchedule = declareRESP[jsonform.ScheduleConfig, jsonform.ScheduleInfo]("FL.SCHEDULE.SET namespace schedule settings", setSchedule)
 
 	PutSchedule = declareHTTP[jsonform.ScheduleReplacement, jsonform.ScheduleInfo]("putSchedule", "Create a schedule, or replace its settings",
 		"PUT /schedules/{schedule}", putSchedule, MayCreate)
@@ -49,6 +46,20 @@ func onSchedule[Value any](method func(api.Schedules, context.Context, string) (
 	return func(r *Request, _ Nothing) (Value, error) { return method(r.Broker.Schedules(), r.Ctx, r.name()) }
 }
 
+func showSchedule(r *Request, _ Nothing) (api.ScheduleInfo, error) {
+	info, err := r.Broker.Schedules().Get(r.Ctx, r.name())
+	r.Tag = tagOf(jsonform.From[jsonform.ScheduleConfig](info.Config))
+	return info, err
+}
+
+func setSchedule(r *Request, config api.ScheduleConfig) (info api.ScheduleInfo, err error) {
+	err = replace(r, "schedule", r.name(), showSchedule, func() (err error) {
+		info, err = r.Broker.Schedules().Set(r.Ctx, r.name(), config)
+		return err
+	})
+	return info, err
+}
+
 func putSchedule(r *Request, in jsonform.ScheduleReplacement) (info api.ScheduleInfo, err error) {
 	config, err := jsonform.API[api.ScheduleConfig](in.ScheduleConfig)
 	if err != nil {
@@ -66,5 +77,5 @@ func putSchedule(r *Request, in jsonform.ScheduleReplacement) (info api.Schedule
 	case in.Paused != nil && *in.Paused != current.Paused:
 		return info, api.ErrInvalid.Withf("paused is not a setting: leave it out, and POST to the schedule's /pause or /resume")
 	}
-	return r.Broker.Schedules().Set(r.Ctx, r.name(), config)
+	return setSchedule(r, config)
 }

@@ -6,6 +6,7 @@ import "time"
 type HistoryQuery struct {
 	Queue string   `json:"queue,omitempty"`
 	Group string   `json:"group,omitempty"`
+	Sum   bool     `json:"sum,omitempty" doc:"Adds up the histories of the namespace's queues and groups that the caller may use."`
 	Span  Duration `json:"span,omitempty" doc:"How far to look back (15m), up to a day."`
 }
 

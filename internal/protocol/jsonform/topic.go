@@ -108,8 +108,9 @@ func (i TopicInfo) API() (api.TopicInfo, error) {
 
 // DeleteTopicOptions is the shape of [api.DeleteTopicOptions].
 type DeleteTopicOptions struct {
-	Force   bool `json:"force,omitempty" doc:"Purges its messages from the queues that still need them."`
-	IfEmpty bool `json:"if_empty,omitempty" doc:"Refuses while the topic has messages to read."`
+	Force   bool   `json:"force,omitempty" doc:"Purges its messages from the queues that still need them."`
+	IfEmpty bool   `json:"if_empty,omitempty" doc:"Refuses while the topic has messages to read."`
+	AtMost  *int64 `json:"at_most,omitempty" doc:"Refuses while it has more than so many."`
 }
 
 // ReadOptions is the shape of [api.ReadOptions].

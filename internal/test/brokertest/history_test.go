@@ -21,6 +21,7 @@ func TestHistoryHasRatesBacklogAndLag(t *testing.T) {
 			{}:           {Published: 3, Received: 3, Completed: 1, Backlog: 20, Lag: 30},
 			{Queue: "q"}: {Received: 3, Completed: 1, Backlog: 20},
 			{Group: "g"}: {Lag: 30},
+			{Sum: true}:  {Received: 3, Completed: 1, Backlog: 20, Lag: 30},
 		} {
 			var sum api.HistoryPoint
 			for _, p := range must(b.History(ctx, query)).Points {

@@ -126,6 +126,9 @@ func TestIfEmptySparesWhatHasMessages(t *testing.T) {
 		b.refused(b.DeleteTopic(ctx, "t", api.DeleteTopicOptions{IfEmpty: true, Force: true}), api.ErrNotEmpty)
 		q.complete(leased...)
 		check(b.DeleteQueue(ctx, "q", api.DeleteQueueOptions{IfEmpty: true}))
+		b.refused(b.DeleteTopic(ctx, "t", api.DeleteTopicOptions{AtMost: new(int64(0))}), api.ErrNotEmpty, "at_most is 0")
+		b.refused(b.DeleteTopic(ctx, "t", api.DeleteTopicOptions{AtMost: new(int64(-1))}), api.ErrInvalid, "at_most")
+		check(b.DeleteTopic(ctx, "t", api.DeleteTopicOptions{AtMost: new(int64(1))}))
 		check(b.DeleteTopic(ctx, "empty", api.DeleteTopicOptions{IfEmpty: true}))
 	})
 }

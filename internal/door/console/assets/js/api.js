@@ -2,7 +2,7 @@
 
 import { authorization, loginEnded } from './login.js';
 import { encode } from './place.js';
-import { Problem, unless } from './problem.js';
+import { asProblem, mistake, Problem, unless } from './problem.js';
 
 const global = new Set(['ns', 'whoami', 'access', 'settings', 'users', 'roles', 'audit', 'connections', 'cluster']);
 
@@ -60,6 +60,20 @@ export class Client {
   patch = (path, body) => this.#json('PATCH', path, { body });
   /** @param {string[]} path @param {object} body */
   put = (path, body) => this.#json('PUT', path, { body });
+  /**
+   * replace stores what edit makes of the settings as they are now, and starts over if another change gets in between.
+   * @template T @param {string[]} path @param {(stored: T) => object} edit @returns {Promise<unknown>}
+   */
+  async replace(path, edit, tries = 3) {
+    const read = await this.request('GET', path);
+    const [body, tag] = [edit(await read.json()), read.headers.get('ETag')];
+    return this.#json('PUT', path, { body, headers: tag ? { 'If-Match': tag } : {} }).catch((error) => {
+      if (asProblem(error).code !== 'config_mismatch') throw error;
+      if (tries === 1) throw mistake('', 'Someone else keeps changing these settings, so nothing was saved. Save again.');
+      return this.replace(path, edit, tries - 1);
+    });
+  }
+
   /** @param {string[]} path @param {object} body */
   create = (path, body) => this.#json('PUT', path, { body, headers: { 'If-None-Match': '*' } });
   /** @template T @param {string[]} path @param {Query} [query] @returns {Promise<T>} */

@@ -55,7 +55,7 @@ interface Quotas { stored_bytes?: number | string; queues?: number; connections?
 interface QuotaStatus extends Quotas { used: Record<'stored_bytes' | 'queues' | 'connections' | 'throttled' | 'refused', number> }
 interface Status {
   time: string; queues: number; consumers: number; counts: Counts; pinned_bytes: number; attention: Concern[]; concerns: number;
-  largest_queues: Usage[]; largest_topics: Usage[]; server?: ServerStatus; user_quotas?: QuotaStatus;
+  largest_queues: Usage[]; largest_topics: Usage[]; server?: ServerStatus; quotas?: QuotaStatus; user_quotas?: QuotaStatus;
 }
 type Figure = 'published' | 'received' | 'completed' | 'backlog' | 'lag';
 type Point = Record<Figure, number> & { time: string };

@@ -1,24 +1,42 @@
 // The list of namespaces, which is also where to change to another.
 
+import { Client } from '../api.js';
 import { component } from '../dom.js';
+import { count, size } from '../format.js';
 import { action, danger, primary } from '../parts/action.js';
 import { badge, heading } from '../parts/card.js';
 import { ask } from '../parts/dialog.js';
+import { askBounded } from '../parts/discard.js';
 import { empty } from '../parts/empty.js';
 import { field } from '../parts/form.js';
 import { finder, useListing } from '../parts/listing.js';
+import { toast } from '../parts/notices.js';
+import { unfinished } from '../parts/states.js';
 import { rowLink, table } from '../parts/table.js';
 import { defaultNamespace, go, link, remember } from '../place.js';
-import { mistake } from '../problem.js';
+import { Problem } from '../problem.js';
+
+/** holdings counts a namespace's queues, their unfinished messages, and all that it stores. @param {string} name */
+async function holdings(name) {
+  const api = new Client(name);
+  const [{ queues, counts }, { used }] = await Promise.all([api.status(), api.quotas()]);
+  return [queues, unfinished(counts), used.stored_bytes];
+}
 
 /** @param {Client} api @param {string} name */
-const askDelete = (api, name) => ask({
-  title: `Delete the namespace “${name}”?`, text: 'All of its queues, topics, groups, schedules, exchanges and schemas will be lost. This cannot be undone.',
-  fields: field('Type its name to confirm', 'typed', { required: true }), verb: 'Delete', tone: 'danger',
-}, async ({ typed }) => {
-  if (typed !== name) throw mistake('typed', `That is not “${name}”.`);
-  await api.remove(['ns', name]);
-  if (name === api.namespace) remember({ ns: defaultNamespace });
+const askDelete = (api, name) => askBounded({
+  tally: () => holdings(name),
+  question: ([queues, messages, bytes]) => ({
+    title: `Delete the namespace “${name}”?`, verb: 'Delete', name,
+    text: `It has ${count(queues, 'queue')} with ${count(messages, 'unfinished message')}, and stores ${size(bytes)}. All of its queues, topics, groups, schedules, exchanges and schemas will be lost.`,
+  }),
+  discard: async (atMost) => {
+    // The broker takes no bound for this, so the console counts again.
+    if (atMost && (await holdings(name)).some((amount, i) => amount > atMost[i])) throw new Problem('not_empty', 'It holds more now.');
+    await api.remove(['ns', name]);
+    toast(`Deleted “${name}”.`);
+    if (name === api.namespace) remember({ ns: defaultNamespace });
+  },
 });
 
 const askEnter = () =>

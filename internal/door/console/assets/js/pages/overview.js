@@ -21,7 +21,8 @@ export const overviewPage = component((/** @type {Page} */ page) => {
     heading({ title: 'Overview', about: about.join(' · ') }, server?.memory && badge('warning', 'In memory: nothing is saved')),
     status.queues === 0 && page.may('consume') && h('section.card', noQueues(page)),
     stateTiles(status.counts),
-    server && historyCharts({ beside: storage(status, server) }),
+    server ? historyCharts({ title: 'History of all namespaces', beside: storage(status, server) })
+      : (page.may('consume') || page.may('use_group')) && historyCharts({ title: 'History of your queues and groups', sum: true, beside: allowance(status) }),
     h('div.summary', attention(status, page),
       largest('Pinning the most bytes', 'queues', status.largest_queues, page.may('consume')),
       largest('Largest topics', 'topics', status.largest_topics, page.may('read_topic'))),
@@ -41,6 +42,20 @@ function storage(status, server) {
       ['Pinned here', size(status.pinned_bytes)],
       ['Connections', number(server.connections)],
     ])));
+}
+
+/** allowance is what a user sees in place of the disk: what its queues pin, and the quotas that it is held to. @param {Status} status */
+function allowance({ pinned_bytes: pinned, quotas, user_quotas: own }) {
+  /** @param {string} whose @param {QuotaStatus} [bounds] */
+  const rows = (whose, bounds) => (bounds ? [
+    [`${whose} bytes`, bounds.stored_bytes && `${size(bounds.used.stored_bytes)} of ${size(Number(bounds.stored_bytes))}`],
+    [`${whose} queues`, bounds.queues && `${number(bounds.used.queues)} of ${number(bounds.queues)}`],
+    [`${whose} connections`, bounds.connections && `${number(bounds.used.connections)} of ${number(bounds.connections)}`],
+    [`${whose} publish rate`, bounds.publish_rate],
+  ] : []);
+  return card('Storage and quotas', '', h('div.inset.stack',
+    h('div.figure.active', h('span.dot', 'Pinned by your queues'), h('strong', size(pinned))),
+    own || quotas ? facts([...rows('Your', own), ...rows('Namespace’s', quotas)]) : h('p.muted', 'No quota applies to you here.')));
 }
 
 /** @type {Partial<Record<string, {tone: string, label: string, state?: State}>>} */

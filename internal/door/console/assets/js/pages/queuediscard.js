@@ -1,35 +1,11 @@
 // Purges and deletes. Each names a number, and the broker refuses if more than that would go.
 
-import { h } from '../dom.js';
 import { count } from '../format.js';
-import { ask } from '../parts/dialog.js';
-import { field } from '../parts/form.js';
+import { askBounded } from '../parts/discard.js';
 import { toast } from '../parts/notices.js';
 import { unfinished } from '../parts/states.js';
 import { go } from '../place.js';
-import { asProblem } from '../problem.js';
 import { scope, sweep } from './queuebulk.js';
-
-/**
- * askBounded asks again, with the new number, if more have arrived. Only then does it offer to go without a bound, as a busy queue needs.
- * @param {{tally: () => Promise<number>, question: (n: number) => {title: string, text: string, verb: string}, discard: (atMost?: number) => Promise<void>}} job
- */
-async function askBounded(job, again = false) {
-  const agreed = await job.tally();
-  const { text, ...question } = job.question(agreed);
-  ask({
-    ...question, tone: 'danger', wary: true,
-    text: [again && h('p.notice.warning', { role: 'alert' }, 'More messages have arrived than you agreed to lose, so the broker refused.'), h('p', text, ' This cannot be undone.')],
-    fields: again && field('Also those that arrive before I confirm', 'unbounded', { type: 'checkbox' }),
-  }, async ({ unbounded }) => {
-    try {
-      await job.discard(unbounded ? undefined : agreed);
-    } catch (error) {
-      if (asProblem(error).code !== 'not_empty') throw error;
-      await askBounded(job, true);
-    }
-  });
-}
 
 /** @param {Client} api @param {string} queue @param {import('./queuebulk.js').Choice} choice */
 export const askPurge = (api, queue, choice) => askBounded({

@@ -33,7 +33,7 @@ export const quotaFields = (values, prefix = '') =>
 async function askEdit(api) {
   const draft = new Draft(writtenQuotas(await api.quotas()));
   ask({ title: `Quotas of “${api.namespace}”`, text: 'They hold at once. Lowering one removes nothing.', verb: 'Save', fields: h('div.fields', quotaFields(draft.opened)) }, async (typed) => {
-    await api.put(['quotas'], readQuotas(draft.merge(typed, writtenQuotas(await api.quotas()))));
+    await api.replace(['quotas'], (/** @type {Quotas} */ stored) => readQuotas(draft.merge(typed, writtenQuotas(stored))));
     toast('Saved.');
   });
 }

@@ -80,7 +80,7 @@ export const askNewRole = (api) =>
 export async function askEditRole(api, name) {
   const draft = new Draft(written(await api.role(name)));
   ask({ title: `Edit “${name}”`, text: 'A change applies at once, also to those who are connected.', verb: 'Save', wide: true, fields: fields(draft.opened) }, async (typed) => {
-    await api.put(['roles', name], read(draft.merge(typed, written(await api.role(name)))));
+    await api.replace(['roles', name], (/** @type {Role} */ stored) => read(draft.merge(typed, written(stored))));
     toast('Saved.');
   });
 }

@@ -109,8 +109,7 @@ const askNew = (api) => ask({ title: 'New schedule', verb: 'Create', wide: true,
 function askEdit(api, schedule) {
   const draft = new Draft(written(schedule));
   ask({ title: `Edit “${schedule.name}”`, verb: 'Save', wide: true, fields: fields(draft.opened) }, async (typed) => {
-    const stored = await api.schedule(schedule.name);
-    await api.put(['schedules', schedule.name], settings(draft.merge(typed, written(stored)), draft.edited(typed), stored.message));
+    await api.replace(['schedules', schedule.name], (/** @type {Schedule} */ stored) => settings(draft.merge(typed, written(stored)), draft.edited(typed), stored.message));
     toast('Saved.');
   });
 }

@@ -5,13 +5,12 @@ import { count, number, size } from '../format.js';
 import { useLive } from '../live.js';
 import { action, danger } from '../parts/action.js';
 import { bar, card, heading, tiles } from '../parts/card.js';
-import { ask } from '../parts/dialog.js';
-import { field } from '../parts/form.js';
+import { askBounded } from '../parts/discard.js';
 import { toast } from '../parts/notices.js';
 import { askEdit, settingFacts } from '../parts/settings.js';
 import { amount, rowLink, table } from '../parts/table.js';
 import { absent, trouble } from '../parts/trouble.js';
-import { go, link, remember } from '../place.js';
+import { go, link, narrow } from '../place.js';
 import { asProblem, mistake } from '../problem.js';
 import { useMay } from '../rights.js';
 import { topicReader } from './topicreader.js';
@@ -38,7 +37,7 @@ export const topicPage = component((/** @type {Page} */ page) => {
 
 /** The reader may be out of sight, as on a phone, so choosing a partition goes there. @param {string} partition */
 function read(partition) {
-  remember({ partition, from: undefined });
+  narrow({ partition, from: undefined });
   const reader = document.getElementById('reader');
   reader?.focus({ preventScroll: true });
   reader?.scrollIntoView();
@@ -68,24 +67,16 @@ const readers = component((/** @type {{name: string}} */ { name }) => {
     ]));
 });
 
-/** One that was empty when the user agreed goes only if it still is. @param {Client} api @param {string} name */
-async function askDelete(api, name) {
-  const held = (await api.topic(name)).total_messages;
-  ask({
-    title: `Delete “${name}”?`, verb: 'Delete', tone: 'danger',
-    text: `${held ? `All of its messages will be lost: ${count(held, 'message')} now, and any that arrive meanwhile.` : 'It has no messages.'} This cannot be undone.`,
-    fields: held > 0 && field('Type its name to confirm', 'typed', { required: true }),
-  }, async ({ typed }) => {
-    if (held > 0 && typed !== name) throw mistake('typed', `That is not “${name}”.`);
-    try {
-      await api.remove(['topics', name], { if_empty: held === 0 });
-    } catch (error) {
+/** @param {Client} api @param {string} name */
+const askDelete = (api, name) => askBounded({
+  tally: async () => (await api.topic(name)).total_messages,
+  question: (n) => ({ title: `Delete “${name}”?`, text: n ? `Its ${count(n, 'message')} will be lost.` : 'It has no messages.', verb: 'Delete', name: n ? name : undefined }),
+  discard: async (atMost) => {
+    await api.remove(['topics', name], { at_most: atMost }).catch((error) => {
       const { code, queues } = asProblem(error);
-      if (code === 'topic_in_use') throw mistake('', `These queues still need its messages: ${queues?.join(', ')}. Consume or purge them first.`);
-      if (code !== 'not_empty') throw error;
-      return askDelete(api, name);
-    }
+      throw code === 'topic_in_use' ? mistake('', `These queues still need its messages: ${queues?.join(', ')}. Consume or purge them first.`) : error;
+    });
     toast(`Deleted “${name}”.`);
     go(['topics']);
-  });
-}
+  },
+});

@@ -7,16 +7,17 @@ import { card } from '../parts/card.js';
 import { command } from '../parts/command.js';
 import { empty } from '../parts/empty.js';
 import { field, form, pastTime, timeHint } from '../parts/form.js';
+import { pager } from '../parts/listing.js';
 import { keyColumn, openMessage, timeColumn, topicColumn } from '../parts/message.js';
 import { searchFields, selectorOf } from '../parts/search.js';
 import { table } from '../parts/table.js';
-import { link, remember } from '../place.js';
+import { link, narrow, remember } from '../place.js';
 import { mistake } from '../problem.js';
 
 const limit = 20;
 const mostFound = 100;
 
-/** @typedef {{messages: Message[], footer: Child}} Reading */
+/** @typedef {{messages: Message[], footer?: Child, next?: string}} Reading */
 
 /** Newest reads again even if the address stays the same. @param {string} partition @param {number | undefined} from */
 function turn(partition, from) {
@@ -55,31 +56,35 @@ async function read(api, name, chosen, from) {
   };
 }
 
-/** search goes through each partition up to where that ended when it began. @param {Client} api @param {string} name @param {string | undefined} chosen @param {string} from @param {string} where @returns {Promise<Reading>} */
-async function search(api, name, chosen, from, where) {
+/**
+ * search goes through each partition up to where that ended when it began. It finds a page at a time, and resume is the partition and offset at which that starts.
+ * @param {Client} api @param {string} name @param {{chosen?: string, from: string, where: string, resume?: string}} options
+ * @returns {Promise<Reading>}
+ */
+async function search(api, name, { chosen, from, where, resume = '' }) {
   const ranges = Object.entries((await api.topic(name)).partition_offsets).filter(([index]) => !chosen || index === chosen);
+  const [first = 0, firstOffset] = resume.match(/^(\d+)-(\d+)$/)?.slice(1).map(Number) ?? [];
   /** @type {Message[]} */
   const messages = [];
-  for (const [partition, { earliest, latest }] of ranges) {
-    let { since, offset = earliest } = startOf(from);
+  for (const [partition, { earliest, latest }] of ranges.filter(([index]) => Number(index) >= first)) {
+    let { since, offset = earliest } = Number(partition) === first && firstOffset !== undefined ? { since: undefined, offset: firstOffset } : startOf(from);
     while (offset < latest) {
-      const found = await api.read(name, partition, { ...(since ? { since } : { offset: Math.max(offset, earliest) }), where, limit: mostFound - messages.length });
+      // One more tells whether there is a next page, and where it starts.
+      const found = await api.read(name, partition, { ...(since ? { since } : { offset: Math.max(offset, earliest) }), where, limit: mostFound + 1 - messages.length });
       messages.push(...found.messages);
-      if (messages.length >= mostFound) {
-        return { messages, footer: `The first ${mostFound}, up to offset ${found.next - 1} of partition ${partition}. To see more, choose a partition or a later start.` };
-      }
+      if (messages.length > mostFound) return { messages: messages.slice(0, mostFound), next: `${partition}-${messages[mostFound].offset}` };
       if (found.next <= offset) break;
       [since, offset] = [undefined, found.next];
     }
   }
-  return { messages, footer: `Found ${count(messages.length, 'message')} in ${count(ranges.length, 'partition')}.` };
+  return { messages, footer: !resume && `Found ${count(messages.length, 'message')} in ${count(ranges.length, 'partition')}.` };
 }
 
 export const topicReader = component((/** @type {{topic: Topic, query: Partial<Values>}} */ { topic: { name, partition_offsets: ranges }, query }) => {
   const [from, where] = [query.from?.trim() ?? '', selectorOf(query)];
-  const { data, problem, current } = useLive((api) => (where ? search(api, name, query.partition, from, where) : read(api, name, query.partition, from)), [query], Infinity);
+  const { data, problem, current } = useLive((api) => (where ? search(api, name, { chosen: query.partition, from, where, resume: query.cursor }) : read(api, name, query.partition, from)), [query], Infinity);
   const controls = form({
-    inline: true, verb: 'Read', tone: '', problem, submit: remember,
+    inline: true, verb: 'Read', tone: '', problem, submit: narrow,
     buttons: where && h('a.button', { href: link(['topics', name]) }, current ? 'Clear' : 'Stop'),
     fields: [
       field('Partition', 'partition', { value: query.partition, options: [['', 'any'], ...Object.keys(ranges)] }),
@@ -90,12 +95,14 @@ export const topicReader = component((/** @type {{topic: Topic, query: Partial<V
   /** @param {Message} message */
   const open = (message) =>
     openMessage(message, async (api) => (await api.read(name, message.partition ?? 0, { offset: message.offset, limit: 1, value_bytes: undefined })).messages[0]);
-  const list = (/** @type {Reading} */ { messages, footer }) => [
+  const list = (/** @type {Reading} */ { messages, footer, next }) => [
     messages.length > 0 ? table(messages, ({ partition, offset }) => `${partition} ${offset}`, [
       { title: 'Offset', class: 'number muted', cell: ({ partition, offset }) => (where ? `${partition} · ${offset}` : offset) }, timeColumn, topicColumn(open), keyColumn,
     ]) : where ? empty('lookup', 'No messages match', 'Text is matched in its own case.')
       : empty('topics', 'No messages here', 'This partition has none from there on. This prints the topic, and changes nothing:', command('topic read', [name])),
-    h('footer', footer),
+    footer ? h('footer', footer) : pager({ current, shown: messages.length, next }),
   ];
-  return h('div', { id: 'reader', tabindex: -1 }, card('Messages', '', h('div.inset', controls), where && !current ? h('p.inset.muted', 'Searching…') : data && list(data)));
+  return h('div', { id: 'reader', tabindex: -1 }, card('Messages', '', h('div.inset', controls),
+    // The pager stays while another page is searched for, since it has the focus.
+    where && !current && h('p.inset.muted', { role: 'status' }, 'Searching…'), data && (current || !where || query.page) && list(data)));
 });

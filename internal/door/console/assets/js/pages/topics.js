@@ -34,15 +34,31 @@ const columns = [
   { title: 'Retention', class: 'number', cell: retention },
 ];
 
+/**
+ * findTopics reads on through the names until it has a page of those that contain a text, in any case.
+ * @param {Client} api @param {string} text @param {string | undefined} cursor @param {number} limit
+ * @returns {Promise<Paged<'topics', string>>}
+ */
+async function findTopics(api, text, cursor, limit) {
+  /** @type {string[]} */
+  const found = [];
+  do {
+    const page = await api.topicNames({ cursor, limit: 1000 });
+    found.push(...page.topics.filter((name) => name.toLowerCase().includes(text.toLowerCase())));
+    cursor = page.next_cursor;
+  } while (cursor && found.length <= limit);
+  return { topics: found.slice(0, limit), next_cursor: found.length > limit ? found[limit - 1] : undefined };
+}
+
 export const topicsPage = component((/** @type {Page} */ { query, may }) => {
   const { list } = useListing(async (api, { cursor, limit }) => {
-    const { topics, next_cursor: next } = await api.topicNames({ prefix: query.find, cursor, limit });
+    const { topics, next_cursor: next } = await (query.find ? findTopics(api, query.find, cursor, limit) : api.topicNames({ cursor, limit }));
     return { rows: await describe(topics, api.topic), next };
   }, ({ rows }) => table(rows, ({ name }) => name, columns),
   () => empty('topics', 'No created topics', 'Publishing needs none. A created topic keeps its messages in a log that can be read again.',
     may('create_topic') && command('topic create', ['orders'])), 20);
   return [
-    heading({ title: 'Topics', about: 'Partitioned logs, which can be read again.' }, finder('Find topics'), may('create_topic') && action('New topic', newTopic, primary)),
+    heading({ title: 'Topics', about: 'Partitioned logs, which can be read again.' }, finder('Find topics', 'Name contains…'), may('create_topic') && action('New topic', newTopic, primary)),
     list,
   ];
 });

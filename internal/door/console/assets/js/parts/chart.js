@@ -38,7 +38,7 @@ export const chart = component((/** @type {ChartOptions} */ { title, points, ser
 
   return card(title, pointed !== undefined && chosen ? `at ${moment(chosen.time)}` : '', h('div.inset',
     h('div.legend', series.map(({ name, tone, figure }) => h('div.figure', { class: tone }, h('span.dot', name), h('strong', chosen ? format(chosen[figure]) : '–')))),
-    last < 1 ? h('p.plot.muted', 'No history yet. A point comes every 10 s, for the broker and its busiest queues and groups.') : [
+    last < 1 ? h('p.plot.muted', 'No history yet. A point comes every 10 s. Only the busiest queues and groups get any.') : [
       h('div.plot', { tabindex: 0, role: 'img', 'aria-label': `${title} over time. The arrow keys read it.`, onpointermove, onpointerleave: leave, onkeydown, onblur: leave },
         h('span', format(top)),
         h('svg', { viewBox: '0 0 100 100', preserveAspectRatio: 'none' },

@@ -1,4 +1,4 @@
-// Up to a day of the broker, a queue or a group.
+// Up to a day of a shard, a user's queues, one queue or a group.
 
 import { component, h } from '../dom.js';
 import { number, rate } from '../format.js';
@@ -19,15 +19,19 @@ const series = {
   lag: { name: 'Lag of groups', tone: 'scheduled', figure: 'lag' },
 };
 
-/** With neither a queue nor a group it is of the whole broker. Beside is one more card. */
-export const historyCharts = component((/** @type {{queue?: string, group?: string, beside?: Child}} */ { queue, group, beside }) => {
+/**
+ * With neither a queue nor a group it is of the namespace's whole shard, or with sum of the user's queues and groups. Beside is one more card.
+ * @typedef {{queue?: string, group?: string, sum?: boolean, title?: string, beside?: Child}} Subject
+ */
+
+export const historyCharts = component((/** @type {Subject} */ { queue, group, sum, title = 'History', beside }) => {
   const span = place.value.query.span ?? '15m';
-  const { data, problem } = useLive((api) => api.history({ queue, group, span }), [span], 5000);
+  const { data, problem } = useLive((api) => api.history({ queue, group, sum, span }), [span, sum], 5000);
   const points = data?.points ?? [];
-  const rates = group ? [{ ...series.completed, name: 'Committed' }] : [queue ? series.received : series.published, series.completed];
+  const rates = group ? [{ ...series.completed, name: 'Committed' }] : [queue || sum ? series.received : series.published, series.completed];
   const levels = group ? [{ ...series.lag, name: 'Behind' }] : queue ? [series.backlog] : [series.backlog, series.lag];
   return h('section.stack.history',
-    h('div.row', h('h2.grow', queue || group ? 'History' : 'History of all namespaces'), choices('How far back', spans, span, (chosen) => remember({ span: chosen }))),
+    h('div.row', h('h2.grow', title), choices('How far back', spans, span, (chosen) => remember({ span: chosen }))),
     problem && !problem.isOutage && trouble(problem),
     h('div.thirds',
       chart({ title: 'Throughput', points, series: rates, format: rate }),
