@@ -23,6 +23,8 @@ func phone(t *tab) {
 		}
 		t.until("document.documentElement.scrollWidth <= innerWidth")
 	}
+	t.move("flow?by=backlog")
+	t.locate(".sources .node", "orders/…")
 	t.move("topics/orders")
 	t.see("#reader footer", "Partition 1")
 	t.click("tbody button", "Read partition 0")

@@ -205,6 +205,9 @@ func tailOutlastsAPublish(t *tab) {
 	t.see(".facts", "1 subscription")
 	t.click("nav a", "Live tail")
 	t.see("tbody", "while away")
+	t.focus("main button", "Stop")
+	t.ok(t.browser.key("\t"))
+	t.see(".badge", "paused")
 	t.fill("filter", "a/#/b\r")
 	t.refused("filter", "a/#/b", "a/#/b")
 }

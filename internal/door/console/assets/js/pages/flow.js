@@ -63,7 +63,7 @@ const map = component((/** @type {{stages: Stage[], bindings: Bound[]}} */ props
   /** @param {number} row @param {unknown[]} column */
   const middle = (row, column) => (row + 0.5) / column.length;
 
-  return h('div.flow', { style: { '--rows': String(Math.max(stages.length, sources.length)) } },
+  return h('div.flow', { style: { '--rows': String(Math.max(stages.length, sources.length)), '--stages': String(stages.length) } },
     [sources.some(({ exchange }) => exchange) ? 'Topics and exchanges' : 'Topics', '', 'Queues and groups', '', 'Consumers'].map((title) => h('h3', title)),
     h('ol.sources', sources.map((source, row) => {
       const fed = stages.filter(({ from }) => from.includes(row));

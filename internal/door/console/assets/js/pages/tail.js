@@ -50,12 +50,14 @@ export const tailPage = component((/** @type {Page} */ { namespace, query, may }
   });
   const output = (/** @type {import('../tail.js').Tail} */ { state, reason, entries, seen, dropped }) => {
     const shown = frozen ?? entries;
+    // Tabbing into the list pauses it, or the row with the focus would run out of sight.
+    const holdStill = (/** @type {KeyboardEvent} */ { key }) => key === 'Tab' && freeze(shown);
     const label = state === 'live' ? (frozen ? badge('warning', 'paused') : badge('good', 'live')) : badge('danger', state);
     const tally = count(seen, 'message') + (dropped ? `, and ${number(dropped)} too fast to follow` : '');
     return card([label, h('span.muted.aside', tally)],
       state !== 'ended' && [h('button', { onclick: () => freeze(frozen ? undefined : entries) }, frozen ? 'Resume' : 'Pause'), h('button', { onclick: stopTail }, 'Stop')],
       state !== 'live' && h('div.inset', h('p.notice.danger', reason ? sentence(reason) : 'The connection is lost, so messages are being missed. Trying again…')),
-      shown.length > 0 ? table(shown.toReversed(), (entry) => entry.number, columns)
+      shown.length > 0 ? h('div', { onkeyup: holdStill }, table(shown.toReversed(), (entry) => entry.number, columns))
         : state === 'live' && empty('tail', 'Waiting for messages', 'Only what is published from now on is shown. It goes on listening while you are on other pages.'));
   };
   return [
