@@ -36,7 +36,7 @@ func newSocketBudget(inCluster bool) (*socketBudget, error) {
 // take counts one more socket, unless limit are open. [socketBudget.hold] or
 // [socketBudget.release] must follow.
 func (b *socketBudget) take(limit int64) bool {
-	for b.open.Add(1) > limit {
+	for b.open.Add(1) > limit-openfiles.ForShards() {
 		b.release()
 		if !b.strangers.evictOldest() {
 			return false

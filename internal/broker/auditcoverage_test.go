@@ -32,7 +32,8 @@ var auditedElsewhere = map[string]string{
 	"Registry.ResetConfig":       "Registry.configure",
 	"Registry.SetMode":           "Registry.configure",
 	"scheduleHandle.store":       "schedulesGuard.Set",
-	"FoundQueue.dropIn":          "", // with its connection or its last consumer
+	"Broker.ChangePlacement":     "Guard.CreateNamespace", // and the cluster's handle; the rest is the cluster's own doing
+	"FoundQueue.dropIn":          "",                      // with its connection or its last consumer
 }
 
 // Nothing changes but by an operation, so this holds for every door, and for calls that are yet to be written.

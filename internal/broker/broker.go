@@ -54,15 +54,20 @@ func Open(options Options) (*Broker, error) {
 		options.Host, options.Cluster = alone, cmp.Or[api.Cluster](options.Cluster, alone)
 	}
 	b := newBroker(options, s)
+	var folders []ShardID
 	if alone != nil {
 		alone.root = b
+		folders, err = alone.listFolders()
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	if err := s.Serve(); err != nil {
 		return nil, err
 	}
 	b.beginServing()
 	if alone != nil {
-		if err := alone.start(); err != nil {
+		if err := alone.start(folders); err != nil {
 			return nil, errors.Join(err, b.Close())
 		}
 	}

@@ -69,7 +69,7 @@ type part struct {
 func (o *Options) Share() error {
 	err := o.resolve()
 	if err == nil && o.buffers == nil {
-		o.buffers, o.tally = budget.NewPool(o.Limits.BufferedBytes), new(inspect.Tally)
+		o.buffers, o.budget, o.tally = budget.NewPool(o.Limits.BufferedBytes), shard.NewBudget(o.Limits.MemoryBytes), new(inspect.Tally)
 	}
 	return err
 }

@@ -58,10 +58,18 @@ func (h *aloneHost) set(id ShardID, o openedShard) {
 	h.others.Store(&others)
 }
 
+// listFolders returns the shards that have one.
+func (h *aloneHost) listFolders() ([]ShardID, error) {
+	if err := datadir.FinishDiscards(h.disk()); err != nil {
+		return nil, err
+	}
+	return datadir.Shards(h.disk())
+}
+
 // start opens the shards of the map. One that is damaged fails only its own calls.
-func (h *aloneHost) start() error {
+func (h *aloneHost) start(folders []ShardID) error {
 	ctx := context.Background()
-	if err := errors.Join(datadir.FinishDiscards(h.disk()), h.adoptFolders(ctx)); err != nil {
+	if err := h.adoptFolders(ctx, folders); err != nil {
 		return err
 	}
 	for _, s := range h.Placement().Shards {
@@ -84,8 +92,7 @@ func (h *aloneHost) start() error {
 }
 
 // adoptFolders gives the map back the shards that a repair has made it forget.
-func (h *aloneHost) adoptFolders(ctx context.Context) error {
-	ids, err := datadir.Shards(h.disk())
+func (h *aloneHost) adoptFolders(ctx context.Context, ids []ShardID) (err error) {
 	for _, id := range ids {
 		if h.Placement().Shard(id) != nil {
 			continue

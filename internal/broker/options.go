@@ -68,9 +68,11 @@ type Options struct {
 	SegmentBytes, CheckpointBytes int64
 	Pace                          func(shard.Job)
 
-	trail   api.TopicConfig // what Audit resolves to
-	part    part
-	buffers *budget.Pool // see [Options.Share]
+	trail api.TopicConfig // what Audit resolves to
+	part  part
+	// See [Options.Share].
+	buffers *budget.Pool
+	budget  *shard.Budget
 	tally   *inspect.Tally
 }
 
@@ -79,7 +81,7 @@ func (o *Options) Shard() shard.Options {
 	return shard.Options{
 		Dir: o.Dir, Memory: o.Memory, Sync: o.Sync, MinFree: o.MinFree, SessionCap: o.SessionDefaults.Expiry,
 		Configured: o.Configured, Replicas: o.Replicas, Logger: o.Logger,
-		MemoryBytes: o.Limits.MemoryBytes,
+		MemoryBytes: o.Limits.MemoryBytes, Budget: o.budget,
 		Testing: shard.Testing{
 			Disk: o.Disk, State: o.State, Format: o.Format, Clock: o.Clock,
 			SegmentBytes: o.SegmentBytes, CheckpointBytes: o.CheckpointBytes, Pace: o.Pace,

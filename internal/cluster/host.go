@@ -14,7 +14,6 @@ import (
 	"github.com/fanlog/fanlog/internal/cluster/balance"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/rules/access"
-	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // These make the node the [broker.Host] of its brokers.
@@ -139,18 +138,13 @@ func (n *Node) admitBackup(of *Forwarded) (func(net.Conn), error) {
 
 func (n *Node) sendSnapshot(b *broker.Broker, conn net.Conn) error {
 	h := n.handshake(b.ID())
-	ctx, err := b.Shard().Confirm(n.running)
-	var snapshot shard.Snapshot
-	if err == nil {
-		snapshot, err = b.Shard().Snapshot(ctx)
-	}
+	stream, size, err := b.AnswerSnapshot(n.running)
 	if err != nil {
 		h.Refusal = refuse(err)
 		return h.write(conn)
 	}
-	stream := snapshot.Reader()
 	defer stream.Close()
-	h.Size = snapshot.Size()
+	h.Size = size
 	if err := h.write(conn); err != nil {
 		return err
 	}

@@ -193,6 +193,8 @@ const (
 // recent holds the newest entries, which Raft reads back for each follower and
 // for apply. Raft's own cache has no bound in bytes.
 type recent struct {
+	budget *shard.Budget // unless nil, it divides maxRecentBytes among the node's replicas
+
 	mu    sync.Mutex
 	logs  []*raft.Log // consecutive
 	bytes int
@@ -205,7 +207,11 @@ func (r *recent) add(logs []*raft.Log) {
 		// A copy, since the leader's own is part of a future that it goes on using.
 		r.logs, r.bytes = append(r.logs, new(*log)), r.bytes+cap(log.Data)
 	}
-	for len(r.logs) > maxRecentEntries || r.bytes > maxRecentBytes {
+	limit := maxRecentBytes
+	if r.budget != nil {
+		limit = r.budget.Share(limit)
+	}
+	for len(r.logs) > maxRecentEntries || r.bytes > limit {
 		r.bytes -= cap(r.logs[0].Data)
 		r.logs[0], r.logs = nil, r.logs[1:]
 	}

@@ -74,6 +74,7 @@ func (g *group) join(l *metaStore) (err error) {
 		journal: m.replica.Journal(), meta: l, watch: l.watch, fail: g.stop, lose: func(err error) { g.loseEntry(m, err) },
 		keep: func() uint64 { return g.oldestToKeep(m) }, awaitSpace: func() bool { return g.awaitSpace(m) },
 	}
+	m.logs.recent.budget = g.config.Broker.Shard().Budget
 	m.snapshots = &snapshotStore{group: g, member: m}
 	m.transport = newTransport(g, m)
 	_, err = m.logs.align()

@@ -26,6 +26,8 @@ import (
 
 const (
 	asNode = "CLUSTERTEST_AS_NODE"
+	// usual, as that variable's value, leaves the sizes of checkpoints and segments alone.
+	usual = "usual"
 	// checkpointBytes is so small that journals are trimmed several times a second.
 	checkpointBytes = 32 << 10
 )
@@ -35,7 +37,10 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asNode) == "" {
 		os.Exit(m.Run())
 	}
-	ctx := broker.WithOptions(context.Background(), func(o *broker.Options) { o.CheckpointBytes, o.SegmentBytes = checkpointBytes, 4*checkpointBytes })
+	ctx := context.Background()
+	if os.Getenv(asNode) != usual {
+		ctx = broker.WithOptions(ctx, func(o *broker.Options) { o.CheckpointBytes, o.SegmentBytes = checkpointBytes, 4*checkpointBytes })
+	}
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin) // which ends with the test, however that does
 		os.Exit(1)
@@ -50,8 +55,9 @@ type node struct {
 	// proxy is where the other nodes call it.
 	proxy string
 	// program is empty for this one. Flags override those that every node has.
-	program string
-	flags   []string
+	program          string
+	flags            []string
+	usualCheckpoints bool
 
 	process   *exec.Cmd     // nil while it is down
 	ended     chan struct{} // closed once the process's log has ended
@@ -75,6 +81,9 @@ func (n *node) command(ctx context.Context, peers string) *exec.Cmd {
 	}
 	process := exec.CommandContext(ctx, cmp.Or(n.program, self), append(args, n.flags...)...)
 	process.Env = []string{asNode + "=1", "FANLOG_TLS=off", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + n.t.TempDir()}
+	if n.usualCheckpoints {
+		process.Env[0] = asNode + "=" + usual
+	}
 	return process
 }
 

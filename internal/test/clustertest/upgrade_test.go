@@ -76,9 +76,13 @@ func upgradeCluster(t *testing.T, old string) {
 	u.restartWith(u.leader(), "", (*node).kill)
 	u.serveBy(c)
 	u.expectMeaningsOf(2)
-	u.load.audit()
 	u.compareInFormat(2)
 	u.expectOldProgramRefused(c)
+
+	u.note("the cluster grows")
+	u.grow()
+	u.doEverything()
+	u.load.audit()
 }
 
 // restartWith ends a node's process, if it has one, and waits until all nodes are ready again.
