@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker/declare"
@@ -39,7 +40,11 @@ func (s routedSpace) CheckPlacement(ctx context.Context, to api.Placement) error
 	if err := checkPlacement(to); err != nil || to == (api.Placement{}) || b.Placement().Locate(name) != RootShard {
 		return err
 	}
-	return b.mayPlace(ctx, name)
+	err := b.mayPlace(ctx, name)
+	if errors.Is(err, api.ErrExists) { // so it is the definition that is wrong
+		return api.ErrInvalid.Withf("%v, or leave out shards and replicas", err)
+	}
+	return err
 }
 
 func (s routedSpace) SetSettings(ctx context.Context, config api.NamespaceConfig) (err error) {

@@ -73,6 +73,9 @@ func (op *PlaceOp) apply(m *Machine) error {
 		if s.ID == placement.Root || old.Shard(s.ID) != nil {
 			continue
 		}
+		if before := old.Locate(s.Namespace); before != placement.Root && op.Map.Shard(before) == nil {
+			continue // its creation begins again, on other nodes
+		}
 		if err := m.mayPlace(s.Namespace, op.Limit); err != nil {
 			return err
 		}
