@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/format"
@@ -71,19 +72,22 @@ func (w *world) allReady() (err error) {
 	return err
 }
 
-// hasSoundMajority reports whether, whoever the voters may be, most of them are sound and reach each other.
-func (w *world) hasSoundMajority() bool {
+// hasSoundMajority reports whether, whoever a shard's voters may be, most of them are sound and reach each other.
+func (w *world) hasSoundMajority(id broker.ShardID) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, voters := range w.voters {
-		sound := slices.DeleteFunc(slices.Clone(voters), func(h *host) bool {
-			return h.process == nil || h.process.doomed || h.isLost() || w.syncTime(h) > soundSyncTime
-		})
+	for _, voters := range w.votersOf(id) {
+		sound := slices.DeleteFunc(slices.Clone(voters), func(h *host) bool { return !w.isSound(h) })
 		if !w.hasClique(sound, len(voters)/2+1) {
 			return false
 		}
 	}
 	return true
+}
+
+// isSound needs the lock.
+func (w *world) isSound(h *host) bool {
+	return h.process != nil && !h.process.doomed && !h.isLost() && w.syncTime(h) <= soundSyncTime
 }
 
 // hasClique reports whether so many of the hosts all reach each other.
@@ -97,21 +101,27 @@ func (w *world) hasClique(hosts []*host, size int) bool {
 	return false
 }
 
-// expectWrites keeps all faults as they are until a write succeeds, if a sound majority exists.
+// expectWrites keeps all faults as they are until a write succeeds in each shard that has a sound majority.
 func (w *world) expectWrites() {
-	if !w.hasSoundMajority() {
+	for _, s := range w.currentSpaces() {
+		w.expectWritesIn(s)
+	}
+}
+
+func (w *world) expectWritesIn(s *space) {
+	if !w.hasSoundMajority(s.shard) {
 		return
 	}
-	w.notef(byCheck, "a sound majority exists, so writes must resume")
-	c := w.newClient("probe")
-	w.await(resumeTime, "a write to a sound majority", func() error {
-		if !w.hasSoundMajority() {
+	w.notef(byCheck, "shard %d has a sound majority, so writes must resume", s.shard)
+	c := w.newClientIn(s, "probe")
+	w.await(resumeTime, fmt.Sprint("a write to a sound majority of shard ", s.shard), func() error {
+		if !w.hasSoundMajority(s.shard) || s.deleted.Load() {
 			return nil // a change of members has taken it away
 		}
-		if len(w.leaders()) == 0 {
+		if len(c.leaders()) == 0 {
 			return errNoLeader
 		}
-		err := c.publish(w.model.draft(logTopic, 0, false, 10))
+		err := c.publish(c.model.draft(logTopic, 0, false, 10))
 		if errors.Is(err, api.ErrDiskFull) && w.hasFullDisk() {
 			// The reserve counts every node's disk, and holds back only publishes.
 			return c.changeQueue("resume", func(ctx context.Context, q api.Queue) error { return q.Resume(ctx) })
@@ -135,7 +145,7 @@ func (w *world) finish() {
 	w.await(mendTime, "the change of members", func() error {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if len(w.voters) > 1 {
+		if len(w.voters) > 1 || w.tasks > 0 {
 			return errors.New("it is under way")
 		}
 		return nil
@@ -156,16 +166,22 @@ func (w *world) finish() {
 	})
 	w.rest()
 	w.clients.Wait()
-	w.audit()
+	if w.settings.shards > 0 {
+		w.await(mendTime, "the cluster's coming to rest", w.checkRest)
+		w.checkControl()
+	}
+	for _, s := range w.currentSpaces() {
+		w.audit(s)
+	}
 	w.errander.audit()
 	w.await(mendTime, "agreement of the digests", w.compareDigests)
 }
 
 // audit reads the whole log and drains the queue, so that the model sees all that is stored.
-func (w *world) audit() {
-	c := w.newClient("audit")
+func (w *world) audit(s *space) {
+	c := w.newClientIn(s, "audit")
 	// Whatever was still on its way comes before this.
-	w.await(resumeTime, "the last publish", func() error { return c.publish(w.model.draft(logTopic, 0, false, 10)) })
+	w.await(resumeTime, "the last publish", func() error { return c.publish(c.model.draft(logTopic, 0, false, 10)) })
 	var ends [partitions]int64
 	for p := range ends {
 		w.await(mendTime, "reading the whole log", func() error {
@@ -190,20 +206,32 @@ func (w *world) audit() {
 		return err
 	})
 	c.checkCommits()
-	w.model.audit(ends, counts)
+	c.model.audit(ends, counts)
 }
 
 func (w *world) compareDigests() error {
 	if err := w.allReady(); err != nil {
 		return err
 	}
+	if w.settings.shards == 0 {
+		return w.compareReplicas(broker.RootShard, w.currentMembers())
+	}
+	for _, s := range w.newestMap().Shards {
+		if err := w.compareReplicas(s.ID, w.hostsNamed(s.Holders())); err != nil {
+			return fmt.Errorf("shard %d: %w", s.ID, err)
+		}
+	}
+	return nil
+}
+
+func (w *world) compareReplicas(id broker.ShardID, holders []*host) error {
 	digests := map[shard.Digest][]string{}
-	for _, h := range w.currentMembers() {
+	for _, h := range holders {
 		node := w.node(h)
-		if node == nil || node.Broker() == nil {
+		if node == nil || node.Replica(id) == nil {
 			return fmt.Errorf("node %s has no data", h.id)
 		}
-		digest, err := node.Broker().Shard().Digest(w.running)
+		digest, err := node.Replica(id).Shard().Digest(w.running)
 		if err != nil {
 			return fmt.Errorf("node %s: %w", h.id, err)
 		}

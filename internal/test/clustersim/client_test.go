@@ -15,16 +15,33 @@ const callTime = 2 * time.Second
 
 var errNoLeader = api.ErrUnavailable.Withf("no node serves")
 
-// client calls the broker of any node that takes itself for the leader, which no partition hides from it.
+// client calls the broker of any node that takes itself for its shard's leader, which no partition hides from it.
 type client struct {
 	*world
+	*space
 	name   string
 	random *rand.Rand
 	member api.Membership // of the group
 }
 
-func (w *world) newClient(name string) *client {
-	return &client{world: w, name: name, random: w.random(name)}
+func (w *world) newClient(name string) *client { return w.newClientIn(w.space, name) }
+
+func (w *world) newClientIn(s *space, name string) *client {
+	if s != w.space {
+		name = fmt.Sprint(name, s.shard)
+	}
+	return &client{world: w, space: s, name: name, random: w.random(name)}
+}
+
+func (c *client) leaders() []leader { return c.leadersOf(c.shard) }
+
+// repeat takes a step now and then, until the namespace's clients rest.
+func (c *client) repeat(step func(*client)) {
+	c.clients.Go(func() {
+		for sleep(c.working, between(c.random, 0, 2*c.settings.pause)) {
+			step(c)
+		}
+	})
 }
 
 // startClients has each of them make calls until the world rests.
@@ -42,12 +59,7 @@ func (w *world) startClients() {
 		"asker":  (*client).askQuestion,
 		"answer": (*client).answerQuestion,
 	} {
-		c := w.newClient(name)
-		w.clients.Go(func() {
-			for sleep(w.working, between(c.random, 0, 2*w.settings.pause)) {
-				step(c)
-			}
-		})
+		w.newClient(name).repeat(step)
 	}
 }
 
@@ -61,7 +73,7 @@ func (c *client) call(what string, request func(context.Context, api.Broker) err
 	ctx, cancel := context.WithTimeout(l.alive, callTime)
 	defer cancel()
 	answer := make(chan error, 1)
-	go func() { answer <- request(ctx, l.broker.Namespace("")) }()
+	go func() { answer <- request(ctx, l.broker.Namespace(c.namespace)) }()
 	var err error
 	select {
 	case err = <-answer:
@@ -72,7 +84,7 @@ func (c *client) call(what string, request func(context.Context, api.Broker) err
 		err = api.ErrOutcomeUnknown.Withf("the node has died")
 	}
 	c.notef(c.name, "%s, at %s for %v: %v", what, l.host.id, time.Since(start).Round(time.Millisecond), err)
-	if !c.isExcused(l, err) {
+	if !c.isExcused(l, err) && !c.deleted.Load() {
 		c.failf("node %s answers %q with: %v", l.host.id, what, err)
 	}
 	return err

@@ -8,11 +8,20 @@
 //   - writes resume within 15 seconds whenever a sound majority exists;
 //   - once the faults end, every node becomes ready, the format rises, and all digests agree.
 //
+// TestShardSeeds gives namespaces shards of their own, and checks all of that for each. Its operator moves
+// replicas, changes nodes, and creates and deletes namespaces, with crashes at the steps of those. It also checks that:
+//
+//   - a shard with a sound majority is written to and found, whatever becomes of shard 0;
+//   - a change of the accounts is on every node that its answer does not name as missed;
+//   - in the end replicas and leaders are even, and no node has a folder that the map does not list;
+//   - every node then has shard 0's accounts and map, and shard 0's trail has each audit event once.
+//
 // A seed fixes the faults, but not how goroutines are scheduled. So each run writes its
 // history to a temporary file, which stays if the run fails, panics or freezes.
 //
-//	go test ./internal/test/clustersim -run Seeds -seeds 5000 -timeout 0
-//	go test ./internal/test/clustersim -run Seeds -seed 17 -seeds 1 -count 50
+//	go test ./internal/test/clustersim -run TestSeeds -seeds 5000 -timeout 0
+//	go test ./internal/test/clustersim -run TestShardSeeds -seeds 5000 -timeout 0
+//	go test ./internal/test/clustersim -run TestSeeds -seed 17 -seeds 1 -count 50
 //
 // Virtual time stands still while a goroutine waits for a sync.Mutex. Whatever is held
 // across a sync or a peer's answer must therefore come from package lock, or a run freezes.

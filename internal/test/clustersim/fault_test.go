@@ -77,15 +77,22 @@ func (w *world) restart(h *host) {
 
 // crashAtStep cuts a node's power in the middle of its disk's work.
 func (w *world) crashAtStep(h *host, steps int, d time.Duration) {
-	var p *process
-	w.locked(func() {
-		p = h.process
-		if p != nil {
-			w.notef(byFault, "%s's disk fails in %d steps", h.id, steps)
-			p.doomed = true
-			h.disk.CutAfter(steps)
-		}
-	})
+	w.crashOnceEnded(h, w.doom(h, steps), d)
+}
+
+// doom makes a host's disk fail at a later step, and returns its process if it has one.
+func (w *world) doom(h *host, steps int) *process {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if h.process != nil {
+		w.notef(byFault, "%s's disk fails in %d steps", h.id, steps)
+		h.process.doomed = true
+		h.disk.CutAfter(steps)
+	}
+	return h.process
+}
+
+func (w *world) crashOnceEnded(h *host, p *process, d time.Duration) {
 	if p != nil {
 		select {
 		case <-p.ended:
@@ -103,7 +110,12 @@ func (w *world) mayLose(h *host) bool {
 			lost++
 		}
 	}
-	return !slices.ContainsFunc(w.voters, func(voters []*host) bool { return 2*lost >= len(voters) })
+	for id := range w.shards {
+		if slices.ContainsFunc(w.votersOf(id), func(voters []*host) bool { return 2*lost >= len(voters) }) {
+			return false
+		}
+	}
+	return w.shrinking == 0
 }
 
 // empty kills a node and, if the promise allows, gives it a new disk.
@@ -188,6 +200,9 @@ func (w *world) flipLastEntry(r *rand.Rand, h *host) {
 func (w *world) flip(h *host, name string, bit int64) {
 	if path.Ext(name) == ".journal" && h.process == nil && slices.Contains(h.flipped, name) {
 		return // after a power cut, two flips in the last write look like a torn one: see docs/guarantees.md
+	}
+	if w.creating > 0 {
+		return // the shard may begin on only two nodes, before the damage is found
 	}
 	if h.disk.FlipBit(name, bit) == nil { // or else the node has just cut or deleted the file
 		w.notef(byFault, "a bit flips in byte %d of %s's %s", bit/8, h.id, name)

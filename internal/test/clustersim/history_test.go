@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/fanlog/fanlog/internal/broker"
 )
 
 // history is all that happens in a run. Each line goes straight to a file, so that a panic loses none.
@@ -91,6 +93,17 @@ func (l logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 }
 
 func (l logHandler) WithGroup(string) slog.Handler { return l }
+
+// shardOf returns the shard that a record is about.
+func shardOf(r slog.Record) broker.ShardID {
+	for a := range r.Attrs {
+		if a.Key == "shard" {
+			id, _ := a.Value.Any().(broker.ShardID)
+			return id
+		}
+	}
+	return broker.RootShard
+}
 
 func recordText(r slog.Record) string {
 	text := []byte(r.Message)

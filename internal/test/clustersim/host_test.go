@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/cluster"
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
@@ -20,6 +22,7 @@ import (
 // host is a machine with a disk, which runs one node. The world's lock guards it.
 type host struct {
 	id, address string
+	zone        string
 	disk        *disk.Sim
 	process     *process // nil while it is down
 	// old is set while it runs the release of format 1.
@@ -48,8 +51,8 @@ type process struct {
 	// ended is closed once its node has stopped.
 	ended chan struct{}
 
-	node    *cluster.Node  // nil until it has started
-	serving *broker.Broker // the last that was given clients
+	node    *cluster.Node                     // nil until it has started
+	serving map[broker.ShardID]*broker.Broker // the last of each shard that was given clients
 	// doomed is set once a fault is bound to end it, and wasFull if its disk has had a limit.
 	doomed, wasFull bool
 }
@@ -58,6 +61,9 @@ type process struct {
 func (w *world) addHost(old bool) *host {
 	n := len(w.hosts)
 	h := &host{id: string(rune('a' + n)), address: fmt.Sprintf("127.0.0.1:%d", 7001+n), old: old}
+	if w.settings.zones > 0 {
+		h.zone = fmt.Sprint("zone", n%w.settings.zones)
+	}
 	w.hosts = append(w.hosts, h)
 	w.replaceDisk(h)
 	return h
@@ -95,19 +101,24 @@ func (w *world) start(h *host) {
 	}
 	p := &process{host: h, port: w.network.listen(h.address), ended: make(chan struct{}), wasFull: len(h.limits) > 0}
 	p.alive, p.die = context.WithCancel(context.Background())
+	p.serving = map[broker.ShardID]*broker.Broker{}
 	h.process = p
 	config := cluster.Config{
 		ID: h.id, Listener: p.port, Dial: p.port.dial, Peers: map[string]string{h.id: h.address},
+		Zone: h.zone, RebuildAfter: w.settings.rebuildAfter, MoveRate: w.settings.moveRate,
 		Broker: broker.Options{
 			Disk: h.disk, Logger: slog.New(logHandler{hear: func(r slog.Record) { w.hear(p, r) }}),
 			PushDialer: w.endpoint.Dialer(),
 			MinFree:    minFree, SegmentBytes: w.settings.segmentBytes, CheckpointBytes: w.settings.checkpointBytes,
 		},
 		Lead: func(b *broker.Broker) error {
-			w.locked(func() { p.serving = b })
+			w.locked(func() { p.serving[b.ID()], w.shardHistory(b.ID()).leader = b, h })
 			return nil
 		},
-		Admit: func(cluster.Forwarded) (func(net.Conn), error) { return nil, api.ErrUnavailable },
+		Admit: func(client cluster.Forwarded) (func(net.Conn), error) { return greeter(client.Shard), nil },
+	}
+	if w.settings.shards > 0 {
+		config.Broker.Audit = new(api.AuditConfig)
 	}
 	if h.old {
 		config.Broker.Format = format.V1
@@ -157,6 +168,11 @@ func (w *world) supervise(p *process, config cluster.Config) {
 	case !p.wasFull || !errors.Is(err, disk.ErrFull) && !errors.Is(err, api.ErrDiskFull):
 		w.failf("node %s has stopped for no fault of its disk: %v", h.id, err)
 	}
+	w.startSoon(h)
+}
+
+// startSoon does nothing if another fault has taken the host over meanwhile.
+func (w *world) startSoon(h *host) {
 	crashed := h.disk
 	time.AfterFunc(time.Second, func() {
 		w.locked(func() {
@@ -167,12 +183,14 @@ func (w *world) supervise(p *process, config cluster.Config) {
 	})
 }
 
+var outerFolders = regexp.MustCompile(`^(shards/\d+/|control/)?(incoming/)?`)
+
 // explains reports whether an error names damage in a file in which a bit has flipped.
 func (h *host) explains(err error) bool {
 	text := strings.ToLower(fmt.Sprint(err))
 	return slices.ContainsFunc(h.flipped, func(name string) bool {
 		// Drafts, copies and the journal's files are renamed, and a folder's format may read as a newer one.
-		name = strings.ToLower(strings.TrimPrefix(name, "incoming/"))
+		name = strings.ToLower(outerFolders.ReplaceAllString(name, ""))
 		stem := name[:strings.IndexAny(name+".", "./")]
 		return strings.Contains(text, stem) && (stem == "format" || strings.Contains(text, "damaged"))
 	})
@@ -192,7 +210,7 @@ func (w *world) watch(p *process) {
 		}
 		var awaited bool
 		w.locked(func() { awaited = p.host.copying && len(p.host.limits) == 0 })
-		if !awaited || p.node.Ready() != nil {
+		if !awaited || p.node.Ready() != nil || !hasAllReplicas(p) {
 			continue
 		}
 		w.locked(func() {
@@ -202,6 +220,21 @@ func (w *world) watch(p *process) {
 			}
 		})
 	}
+}
+
+// hasAllReplicas adds to readiness, which leaves out a shard without a leader, and any that is copied again later.
+func hasAllReplicas(p *process) bool {
+	m := p.node.Placement()
+	if !m.IsUsed() {
+		return true
+	}
+	if slices.ContainsFunc(m.Shards, func(s placement.Shard) bool {
+		return slices.Contains(s.Nodes, p.host.id) && p.node.Replica(s.ID) == nil
+	}) {
+		return false
+	}
+	status, err := p.node.Status(p.alive)
+	return err == nil && slices.ContainsFunc(status.Members, func(m api.ClusterMember) bool { return m.ID == p.host.id && m.Problem+m.Warning == "" })
 }
 
 // terminate asks a node to stop, and kills it if a faulty disk or network holds it up. It takes the lock.
@@ -232,18 +265,38 @@ func (w *world) hear(p *process, r slog.Record) {
 	}
 	text := recordText(r)
 	w.notef(p.host.id, "%v %s", r.Level, text)
+	id := shardOf(r)
+	w.noteVoters(p, id, text)
+	w.spring(id, text)
 	if r.Level < slog.LevelInfo {
 		return
+	}
+	if strings.HasPrefix(text, "a replica cannot be opened") {
+		w.emptyIfDamaged(p, text)
 	}
 	if strings.Contains(text, "digest differs") {
 		// It will copy the data again, which would hide that from the last comparison.
 		w.failf("node %s has applied the same entries to another state: %s", p.host.id, text)
 	}
-	if text == "the cluster has a leader leader="+p.host.id {
-		w.elected.Store(p.host)
+	if strings.HasPrefix(text, "the cluster has a leader leader="+p.host.id) {
+		if id == broker.RootShard {
+			w.elected.Store(p.host)
+		}
 		offer(w.elections, p.host)
 	}
 	offer(w.remarks, p.host)
+}
+
+// emptyIfDamaged acts as an operator would for a node that goes on without a replica.
+func (w *world) emptyIfDamaged(p *process, complaint string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if h := p.host; h.process == p && !p.doomed && h.explains(errors.New(complaint)) {
+		w.notef(byFault, "%s is emptied, as it has named damage", h.id)
+		w.kill(h, false)
+		w.replaceDisk(h)
+		w.startSoon(h)
+	}
 }
 
 // offer gives a host to a goroutine that is waiting for one, if any is.

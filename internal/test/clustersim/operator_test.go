@@ -3,11 +3,15 @@ package clustersim
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
 )
 
 func (w *world) isOld(h *host) bool {
@@ -24,6 +28,10 @@ func (w *world) upgrade(h *host) {
 
 // administer makes a request of any node that takes itself for the leader.
 func (w *world) administer(r *rand.Rand, what string, request func(context.Context, api.Broker) error) error {
+	return w.atController(r, what, func(ctx context.Context, b *broker.Broker) error { return request(ctx, b.Namespace("")) })
+}
+
+func (w *world) atController(r *rand.Rand, what string, request func(context.Context, *broker.Broker) error) error {
 	leaders := w.leaders()
 	if len(leaders) == 0 {
 		return errNoLeader
@@ -32,7 +40,7 @@ func (w *world) administer(r *rand.Rand, what string, request func(context.Conte
 	ctx, cancel := context.WithTimeout(l.alive, callTime)
 	defer cancel()
 	answer := make(chan error, 1)
-	go func() { answer <- request(ctx, l.broker.Namespace("")) }()
+	go func() { answer <- request(ctx, l.broker) }()
 	var err error
 	select {
 	case err = <-answer:
@@ -58,14 +66,25 @@ func (w *world) replace(r *rand.Rand, old *host, removeFirst bool) {
 	if len(w.voters) > 1 || !slices.Contains(w.members, old) {
 		return
 	}
-	before, newcomer := w.voters[0], w.addHost(false)
+	before := w.voters[0]
 	rest := withoutOne(slices.Clone(before), old)
+	mayShrink := !slices.ContainsFunc(rest, func(h *host) bool { return !w.mayLose(h) && h.isLost() })
+	// Beyond format 1 a sixth node gets no vote until another has gone, whichever step is first.
+	isSixth := len(before) == placement.RootReplicas
+	mustShrink := isSixth && !slices.ContainsFunc(before, func(h *host) bool { return h.old })
+	if mustShrink && !mayShrink {
+		return
+	}
+	newcomer := w.addHost(false)
 	after := append(slices.Clone(rest), newcomer)
 	steps := []func(){func() { w.add(r, newcomer) }, func() { w.remove(r, old) }}
 	w.voters = [][]*host{before, rest, after}
-	if removeFirst && !slices.ContainsFunc(rest, func(h *host) bool { return !w.mayLose(h) && h.isLost() }) {
+	switch {
+	case removeFirst && mayShrink:
 		slices.Reverse(steps)
-	} else {
+	case isSixth: // and the format may rise meanwhile
+		w.voters = append(w.voters, append(slices.Clone(before), newcomer))
+	default:
 		w.voters[1] = append(slices.Clone(before), newcomer)
 	}
 	w.notef(byFault, "%s is to replace %s", newcomer.id, old.id)
@@ -73,6 +92,7 @@ func (w *world) replace(r *rand.Rand, old *host, removeFirst bool) {
 		for _, step := range steps {
 			step()
 		}
+		w.awaitVoters(r, after)
 		w.locked(func() { w.voters = [][]*host{after} })
 	})
 }
@@ -86,6 +106,15 @@ func (w *world) insist(r *rand.Rand, what string, request func(context.Context, 
 	}
 }
 
+// commitAll returns once all that a leader of shard 0 has proposed so far is committed.
+func commitAll(ctx context.Context, b api.Broker) error {
+	q, err := b.Queue(ctx, queueName)
+	if err != nil {
+		return err
+	}
+	return q.Resume(ctx)
+}
+
 // committedRole returns a node's role, or "" if it is no member.
 func committedRole(ctx context.Context, b api.Broker, h *host) (role api.NodeRole, _ error) {
 	status, err := b.Cluster().Status(ctx)
@@ -97,12 +126,22 @@ func committedRole(ctx context.Context, b api.Broker, h *host) (role api.NodeRol
 			role = m.Role
 		}
 	}
-	// A leader goes by its newest members, committed or not. A later write commits them.
-	q, err := b.Queue(ctx, queueName)
-	if err != nil {
-		return "", err
-	}
-	return role, q.Resume(ctx)
+	// A leader goes by its newest members, committed or not.
+	return role, commitAll(ctx, b)
+}
+
+// awaitVoters returns once shard 0 has just these.
+func (w *world) awaitVoters(r *rand.Rand, voters []*host) {
+	w.insist(r, "look for the voters "+names(voters), func(ctx context.Context, b api.Broker) error {
+		status, err := b.Cluster().Status(ctx)
+		if err != nil {
+			return err
+		}
+		if root := status.Shards[0]; root.Leader != status.Node || len(root.Moves) > 0 || strings.Join(root.Replicas, "") != names(voters) {
+			return fmt.Errorf("it is %+v", root)
+		}
+		return commitAll(ctx, b)
+	})
 }
 
 func (w *world) add(r *rand.Rand, h *host) {
@@ -125,11 +164,19 @@ func (w *world) add(r *rand.Rand, h *host) {
 func (w *world) remove(r *rand.Rand, h *host) {
 	w.insist(r, "remove "+h.id, func(ctx context.Context, b api.Broker) error {
 		err := b.Cluster().Remove(ctx, h.id)
-		if errors.Is(err, api.ErrNotFound) {
-			_, err = committedRole(ctx, b, h)
+		if err != nil && !errors.Is(err, api.ErrNotFound) {
+			return err
+		}
+		role, err := committedRole(ctx, b, h)
+		if err == nil && role != "" {
+			return errors.New("it is still a member")
 		}
 		return err
 	})
+	w.switchOff(h)
+}
+
+func (w *world) switchOff(h *host) {
 	w.locked(func() {
 		w.notef(byFault, "%s is switched off for good", h.id)
 		w.members = withoutOne(w.members, h)

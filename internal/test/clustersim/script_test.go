@@ -293,7 +293,7 @@ func TestANodeThatMissedAChangeOfMembersVotesForTheNewOne(t *testing.T) {
 		w.operator.Wait()
 		w.crash(a, false, untilTheEnd)
 		w.locked(func() { w.start(c) })
-		if !w.hasSoundMajority() {
+		if !w.hasSoundMajority(w.shard) {
 			w.failf("the new node and the one that was away are no sound majority")
 		}
 		w.expectWrites()

@@ -1,6 +1,7 @@
 package clustersim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -10,6 +11,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -18,8 +20,9 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 0, "how many seeds to run (36, or 8 with -short)")
+	seeds     = flag.Uint64("seeds", 0, "how many seeds to run (by default a few)")
 	firstSeed = flag.Uint64("seed", 1, "the first of those seeds")
+	keep      = flag.Bool("keep", false, "keep the history of a run that passes")
 )
 
 // frozenTime is the real time after which a run whose virtual time stands still is given up.
@@ -33,24 +36,29 @@ func TestMain(m *testing.M) {
 }
 
 func TestSeeds(t *testing.T) {
-	count := *seeds
-	switch {
-	case count > 0:
-	case testing.Short():
-		count = 8
-	default:
-		count = 36
+	playSeeds(t, 36, drawSettings, func(w *world) {
+		w.stumble()
+		w.form()
+		w.startClients()
+		w.startErrands()
+		w.storm(strikes, 6)
+	})
+}
+
+func TestShardSeeds(t *testing.T) {
+	playSeeds(t, 8, drawShardSettings, func(w *world) {
+		w.formShards()
+		w.storm(slices.Concat(strikes, shardStrikes), 3)
+	})
+}
+
+func playSeeds(t *testing.T, usual uint64, draw func(*rand.Rand) settings, script func(*world)) {
+	if testing.Short() {
+		usual /= 4
 	}
-	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			play(t, seed, drawSettings(rand.New(rand.NewPCG(seed, seed))), func(w *world) {
-				w.stumble()
-				w.form()
-				w.startClients()
-				w.startErrands()
-				w.storm()
-			})
-		})
+	for i := range cmp.Or(*seeds, usual) {
+		seed := *firstSeed + i
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { play(t, seed, draw(rand.New(rand.NewPCG(seed, seed))), script) })
 	}
 }
 
@@ -67,7 +75,9 @@ func play(t *testing.T, seed uint64, s settings, script func(*world)) {
 	if err := errors.Join(err, h.err, file.Close()); err != nil {
 		t.Fatalf("%s\nseed %d: %v\nThe whole history is in %s", h.excerpt(), seed, err, file.Name())
 	}
-	if err := os.Remove(file.Name()); err != nil {
+	if *keep {
+		t.Log("the history is in", file.Name())
+	} else if err := os.Remove(file.Name()); err != nil {
 		t.Error(err)
 	}
 }

@@ -20,12 +20,14 @@ type strike struct {
 	lasts time.Duration
 }
 
-// strikes are the kinds of fault. Each seed draws its own weights for them, so that in some
+// strikeKind is a kind of fault. Each seed draws its own weights for them, so that in some
 // runs a few kinds meet again and again.
-var strikes = []struct {
+type strikeKind struct {
 	weight int
 	do     func(strike)
-}{
+}
+
+var strikes = []strikeKind{
 	{4, func(s strike) { s.crash(s.target, s.coin(), s.lasts) }},
 	{2, func(s strike) { s.crashAtStep(s.target, 1+s.r.IntN(20), s.lasts) }},
 	{2, func(s strike) { s.empty(s.target, s.lasts/4) }},
@@ -46,7 +48,7 @@ var strikes = []struct {
 	{1, func(s strike) {
 		s.partition(s.coin(), link{delay: pick[time.Duration](s.r, 20, 200, 600) * time.Millisecond})
 	}},
-	{1, func(s strike) { s.replace(s.r, s.target, s.coin()) }},
+	{1, strike.changeNodes},
 	{1, func(s strike) { s.transferLeader(s.r, pick(s.r, "", s.others[0].id)) }},
 	{2, strike.rollOn},
 }
@@ -55,14 +57,23 @@ func (s strike) hosts() []*host { return append([]*host{s.target}, s.others...) 
 
 func (s strike) coin() bool { return s.r.IntN(2) == 0 }
 
-// storm makes the seed's faults, one on top of another.
-func (w *world) storm() {
+func (s strike) changeNodes() {
+	if s.settings.shards == 0 {
+		s.replace(s.r, s.target, s.coin())
+		return
+	}
+	s.addNode()
+	s.removeNode()
+}
+
+// storm makes from least to twice as many faults and one more, one on top of another.
+func (w *world) storm(kinds []strikeKind, least int) {
 	r := w.random("storm")
 	var choices []func(strike)
-	for _, kind := range strikes {
+	for _, kind := range kinds {
 		choices = append(choices, slices.Repeat([]func(strike){kind.do}, kind.weight*pick(r, 0, 1, 1, 4))...)
 	}
-	for n := range 6 + r.IntN(8) {
+	for n := range least + r.IntN(least+2) {
 		if len(choices) == 0 || w.running.Err() != nil {
 			return
 		}
@@ -70,6 +81,7 @@ func (w *world) storm() {
 		do(s)
 		if r.IntN(3) == 0 {
 			w.expectWrites()
+			w.expectRoutes(s.target)
 		}
 	}
 }
@@ -116,6 +128,9 @@ func (s strike) lag() {
 		s.crash(h, s.coin(), 3*time.Second+s.lasts)
 	}
 	c, start := s.newClient("burst"), time.Now()
+	if s.settings.shards > 0 {
+		c = s.newClientIn(pick(s.r, s.currentSpaces()...), "burst")
+	}
 	for range 20 + s.r.IntN(60) {
 		if time.Since(start) < 2*time.Second {
 			c.publishRandom(1, false)

@@ -25,6 +25,11 @@ type settings struct {
 	segmentBytes, checkpointBytes int64
 	// pause is how long a client rests between calls, on average.
 	pause time.Duration
+
+	// shards is how many namespaces begin with one of their own. The rest is only for a run that has some.
+	shards, zones int
+	rebuildAfter  time.Duration
+	moveRate      int64
 }
 
 func drawSettings(r *rand.Rand) settings {
@@ -49,20 +54,17 @@ func between(r *rand.Rand, least, most time.Duration) time.Duration {
 // world is one run: a cluster, its clients, and what they have been promised.
 type world struct {
 	*history
+	*space   // the default namespace, in shard 0
 	seed     uint64
 	settings settings
 	network  *network
-	model    *model
 	errander *errander // nil unless it has been started
 	// endpoint is where every push leads.
 	endpoint *pushtest.Endpoint
 
 	// running ends with the run, at the latest with its first failure as the cause.
-	running context.Context
-	stop    context.CancelCauseFunc
-	// working ends when the clients are to finish.
-	working                      context.Context
-	rest                         context.CancelFunc
+	running                      context.Context
+	stop                         context.CancelCauseFunc
 	processes, clients, operator sync.WaitGroup
 
 	// elected is the host that has last won an election. Elections and remarks carry a host
@@ -70,23 +72,28 @@ type world struct {
 	elected            atomic.Pointer[host]
 	elections, remarks chan *host
 
+	// trap is nil unless a crash waits for a line of a log.
+	trap atomic.Pointer[trap]
+
 	// repairs belongs to the goroutine that makes the faults.
 	repairs []repair
 
 	mu    sync.Mutex // never held while waiting
 	hosts []*host    // all that there have been
 	disks uint64
-	// members are the hosts that may be in the cluster, and voters each set that may be its voters.
+	// members are the hosts that may be in the cluster, and voters each set that the operator's plan may make its voters.
 	members []*host
 	voters  [][]*host
+	shards  map[broker.ShardID]*shardHistory
+	sharding
 }
 
 func newWorld(h *history, seed uint64, s settings) *world {
 	h.start = time.Now()
 	w := &world{history: h, seed: seed, settings: s, elections: make(chan *host), remarks: make(chan *host)}
 	w.running, w.stop = context.WithCancelCause(context.Background())
-	w.working, w.rest = context.WithCancel(w.running)
-	w.network, w.model = newNetwork(w.random("network"), s.latency), newModel(w.failf)
+	w.space, w.shards = w.newSpace(w.running, "", broker.RootShard), map[broker.ShardID]*shardHistory{}
+	w.network = newNetwork(w.random("network"), s.latency)
 	w.endpoint = pushtest.Start()
 	w.notef(byFault, "seed %d: %+v", seed, s)
 	for range s.nodes {
@@ -139,16 +146,19 @@ type leader struct {
 	broker *broker.Broker
 }
 
-// leaders may include some that have been deposed, and do not know yet.
-func (w *world) leaders() (all []leader) {
+// leaders are those of shard 0.
+func (w *world) leaders() []leader { return w.leadersOf(broker.RootShard) }
+
+// leadersOf may include some that have been deposed, and do not know yet.
+func (w *world) leadersOf(id broker.ShardID) (all []leader) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, h := range w.hosts {
-		if p := h.process; p != nil && p.serving != nil {
+		if p := h.process; p != nil && p.serving[id] != nil {
 			select {
-			case <-p.serving.Done():
+			case <-p.serving[id].Done():
 			default:
-				all = append(all, leader{p, p.serving})
+				all = append(all, leader{p, p.serving[id]})
 			}
 		}
 	}
