@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -199,5 +198,5 @@ func (n *Node) Spread(ctx context.Context) (missed []string) {
 	if l, err := n.leadership(); err == nil {
 		return l.controller.spread(ctx)
 	}
-	return slices.DeleteFunc(nodeIDs(n.plan()), func(id string) bool { return id == n.config.ID }) // the next leader tells them
+	return nodeIDs(n.plan()) // the next leader tells them, and this node's own copy too
 }
