@@ -131,9 +131,12 @@ func (c *controller) survey(m *placement.Map, answers map[string]nodeAnswer) bal
 		survey.Nodes[id] = n
 	}
 	for id, s := range survey.Shards {
-		l := c.leads[id]
-		if l.node != s.Leader {
+		l, known := c.leads[id]
+		if !known || l.node != s.Leader {
 			l = lead{node: s.Leader, since: time.Now()}
+		}
+		if s.Leader == "" {
+			s.Leaderless = time.Since(l.since)
 		}
 		s.Calm = time.Since(l.since) >= calmAfter && time.Since(l.ordered) >= 4*calmAfter
 		c.leads[id], survey.Shards[id] = l, s

@@ -41,6 +41,9 @@ func (g *group) formShard() error {
 	return nil
 }
 
+// barredError keeps a node out of a group that has been founded, until more of its voters have their data.
+type barredError struct{ error }
+
 // errStartAgain ends a group, and not its node.
 var errStartAgain = errors.New("the replica is to be started again")
 
@@ -58,7 +61,7 @@ func (g *group) foundOrJoin(s *placement.Shard) (awaits, _ error) {
 		if a.err == nil && a.Cluster == name {
 			f, refusal := planJoining(me, name, answers)
 			if refusal != nil {
-				return refusal, nil
+				return barredError{refusal}, nil
 			}
 			return nil, g.enter(f)
 		}

@@ -43,6 +43,8 @@ type replicaReport struct {
 	Sound   bool          `json:"sound,omitempty"`
 	Problem string        `json:"problem,omitempty"`
 	Applied journal.Index `json:"applied,omitempty"`
+	// Barred is as in [barredError].
+	Barred bool `json:"barred,omitempty"`
 	// Bytes is its size, or how much of a copy has arrived.
 	Bytes int64 `json:"bytes,omitempty"`
 	// Leads is nil unless it serves.
@@ -97,6 +99,7 @@ func (g *group) reportReplica(use *diskUse) replicaReport {
 	if m == nil {
 		if awaits := g.awaitsVoters.Load(); awaits != nil {
 			r.Problem = fmt.Sprintf("node %q cannot join yet: %v", g.config.ID, *awaits)
+			_, r.Barred = errors.AsType[barredError](*awaits)
 		}
 		return r
 	}
@@ -181,6 +184,8 @@ func surveyOf(m *placement.Map, answers map[string]nodeAnswer) balance.Survey {
 			case r.OwnData:
 				facts.OwnData = append(facts.OwnData, id)
 			case r.Generation != s.Generation:
+			case r.Barred:
+				facts.Barred = true
 			case r.Sound && s.IsHeldBy(id):
 				facts.Sound = append(facts.Sound, id)
 			}

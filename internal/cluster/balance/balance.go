@@ -42,6 +42,10 @@ type Shard struct {
 	Settled         bool
 	// Calm reports that the lead has neither changed nor been asked to for a while.
 	Calm bool
+	// Leaderless is for how long none has served.
+	Leaderless time.Duration
+	// Barred reports that one of its nodes may not join, because too few of the others have its data.
+	Barred bool
 	// Sound are the nodes whose replicas are whole, and OwnData those with a folder for it that no cluster has yet.
 	Sound, OwnData []string
 	Bytes          int64

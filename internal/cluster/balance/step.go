@@ -41,9 +41,11 @@ func (l *layout) found(s *placement.Shard) {
 	isAway := func(node string) bool {
 		return l.survey.Nodes[node].Absent >= repickAfter || l.Node(node).State == placement.Removing
 	}
+	// A folder was emptied before the others had their copies.
+	isStuck := facts.Barred && facts.Leaderless >= repickAfter
 	switch {
 	case s.ID == placement.Root:
-	case s.State == placement.Creating && (len(s.Nodes) == 0 || slices.ContainsFunc(s.Holders(), isAway)):
+	case s.State == placement.Creating && (isStuck || len(s.Nodes) == 0 || slices.ContainsFunc(s.Holders(), isAway)):
 		l.createAgain(*s)
 	case s.Founder == "" && len(facts.OwnData) > 0 && len(facts.Sound) < majority(len(s.Nodes)):
 		// A folder that was restored, detached or a single node's takes the place of all that there was.
