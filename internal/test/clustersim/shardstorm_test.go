@@ -14,7 +14,7 @@ import (
 
 // shardStrikes come on top of the others in a run with shards.
 var shardStrikes = []strikeKind{
-	{12, strike.move},
+	{24, strike.move},
 	{4, strike.create},
 	{2, func(s strike) { s.deleteSpace(s.fork()) }},
 	{3, strike.drain},
@@ -35,11 +35,16 @@ var shardStrikes = []strikeKind{
 // fork returns numbers for another goroutine.
 func (s strike) fork() *rand.Rand { return rand.New(rand.NewPCG(s.r.Uint64(), 0)) }
 
-// request asks once, beside the faults, which may well have it refused.
+// request asks a few times, beside the faults, which may well have it refused.
 func (s strike) request(what string, request func(context.Context, api.Cluster) error) {
 	r := s.fork()
 	s.task(func() {
-		_ = s.administer(r, what, func(ctx context.Context, b api.Broker) error { return request(ctx, b.Cluster()) })
+		for range 3 {
+			err := s.administer(r, what, func(ctx context.Context, b api.Broker) error { return request(ctx, b.Cluster()) })
+			if err == nil || !sleep(s.running, 700*time.Millisecond) {
+				return
+			}
+		}
 	})
 }
 
@@ -65,6 +70,9 @@ func (s strike) crashDuring(id broker.ShardID, steps []string, hosts []*host, be
 
 func (s strike) move() {
 	shard := s.anyShard()
+	if shard != nil && len(shard.Nodes) == len(s.hosts()) { // as shard 0 often is
+		shard = s.anyShard()
+	}
 	if shard == nil {
 		return
 	}
