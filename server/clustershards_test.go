@@ -16,8 +16,14 @@ import (
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
+// verdict is a response without its body.
+type verdict struct {
+	StatusCode int
+	Header     http.Header
+}
+
 // send makes a request of a node's HTTP door. Login, unless empty, is "user:password".
-func (c *nodes) send(id, login, request, body string) (*http.Response, string) {
+func (c *nodes) send(id, login, request, body string) (verdict, string) {
 	c.Helper()
 	method, path, _ := strings.Cut(request, " ")
 	r, err := http.NewRequestWithContext(c.Context(), method, "http://"+c.running[id].HTTPAddr()+path, strings.NewReader(body))
@@ -30,13 +36,13 @@ func (c *nodes) send(id, login, request, body string) (*http.Response, string) {
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	succeed(c.T, err)
-	return response, string(text)
+	return verdict{response.StatusCode, response.Header}, string(text)
 }
 
 // must repeats a request for as long as it is "unavailable", and expects it to succeed.
 func (c *nodes) must(id, request, body string) (answer string) {
 	c.Helper()
-	var response *http.Response
+	var response verdict
 	eventually(c.T, request+" is answered", func() bool {
 		response, answer = c.send(id, "", request, body)
 		return response.StatusCode != http.StatusServiceUnavailable
@@ -176,7 +182,7 @@ func TestAChangeOfRightsHoldsInEveryShardAndNamesTheNodesThatItMissed(t *testing
 		config.Queues = []Queue{{Namespace: "acme", Name: "q", Config: api.QueueConfig{Filters: []string{"t"}}}}
 	}
 	c.start("a", "b", "c")
-	expect := func(id, login, request, body string, want int) *http.Response {
+	expect := func(id, login, request, body string, want int) verdict {
 		t.Helper()
 		response, answer := c.send(id, login, request, body)
 		if response.StatusCode != want {
@@ -233,6 +239,6 @@ func TestASingleNodesShardsFoundACluster(t *testing.T) {
 	c.stop("b")
 	succeed(t, os.RemoveAll(c.configs["b"].Data))
 	c.start("b")
-	c.rest("b", "the emptied node has its replicas again", func(s jsonform.ClusterStatus) bool { return c.running["b"].node.Ready() == nil })
+	c.rest("b", "the emptied node has its replicas again", func(jsonform.ClusterStatus) bool { return c.running["b"].node.Ready() == nil })
 	c.expectShardData("c", "acme")
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
-	"slices"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
@@ -68,7 +67,7 @@ func (n *Node) exchangeWith(ctx context.Context, id string, req request) (respon
 	var conn *exchangeConn
 	n.idle.change(id, func(idle *[]*exchangeConn) {
 		if last := len(*idle) - 1; last >= 0 {
-			conn, *idle = (*idle)[last], slices.Delete(*idle, last, last+1)
+			conn, *idle = (*idle)[last], (*idle)[:last]
 		}
 	})
 	if conn != nil {
