@@ -41,7 +41,7 @@ func (n *node) serviceOf(id broker.ShardID) *service {
 func (n *node) openDoors(b *broker.Broker) {
 	id, all := b.ID(), &n.services
 	s := newService(b, n.config, surroundings{
-		draining: b.Done(), ready: n.Ready, router: nodeRouter{n}, kafkaNodes: func() []kafka.Node { return n.kafkaNodes(id) },
+		draining: b.Done(), ready: n.Ready, router: nodeRouter{n}, kafkaNodes: func() []kafka.Node { return n.kafkaNodes(id) }, raftIP: n.RaftIP,
 	})
 	all.mu.Lock()
 	defer all.mu.Unlock()

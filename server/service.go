@@ -40,6 +40,7 @@ type surroundings struct {
 	router handover.Router
 	// kafkaNodes, in a cluster, lists those that Kafka's clients can use.
 	kafkaNodes func() []kafka.Node
+	raftIP     func(node string) netip.Addr
 }
 
 var errStopping = api.ErrUnavailable.Withf("the server is stopping: try again once it is back")
@@ -56,7 +57,7 @@ func newService(b *broker.Broker, config Config, in surroundings) *service {
 		"mqtt": mqttDoor.Loop,
 		"amqp": amqp.New(b, amqp.Options{Router: in.router, Logger: config.Logger}).Loop,
 		"kafka": kafka.New(b, kafka.Options{
-			Advertise: advertise, Node: config.Node, Nodes: in.kafkaNodes, NoAutoCreate: !kafkaAutoCreates[config.KafkaAutoCreate],
+			Advertise: advertise, Node: config.Node, Nodes: in.kafkaNodes, RaftIP: in.raftIP, NoAutoCreate: !kafkaAutoCreates[config.KafkaAutoCreate],
 			Router: in.router, Logger: config.Logger,
 		}).Loop,
 	}}

@@ -35,6 +35,9 @@ func (n *Node) noteDoors(h handshake, from net.Addr) {
 	n.doors.change(h.Node, func(a *knownDoors) { *a = knownDoors{h.Kafka, h.RESP, remote.Addr().Unmap(), time.Now()} })
 }
 
+// RaftIP returns [KafkaDoor.RaftIP] of any other node.
+func (n *Node) RaftIP(node string) netip.Addr { return n.doors.of(node).raftIP }
+
 // KafkaDoors is for a shard's leader. It returns the doors of the members that it hears from,
 // and its own, by id. It asks nobody.
 func (n *Node) KafkaDoors(shard broker.ShardID) (doors []KafkaDoor) {

@@ -17,6 +17,8 @@ type Node struct {
 	Address  Address
 	RaftHost string
 	RaftIP   netip.Addr
+	// outside marks the one that a client has reached, if it does not keep the shard.
+	outside bool
 }
 
 // endpoint is a node as a client is told of it.
@@ -55,6 +57,9 @@ func (c *conn) brokers() brokers {
 	if c.server.Nodes != nil {
 		nodes = c.server.Nodes()
 	}
+	if len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n Node) bool { return n.Name == via }) {
+		nodes = append(nodes, Node{Name: via, RaftIP: c.server.RaftIP(via), outside: true})
+	}
 	return describeBrokers(nodes, c.server.Node, via, advertise, local)
 }
 
@@ -82,7 +87,7 @@ func describeBrokers(nodes []Node, leader, via string, advertise Address, local 
 	slices.SortFunc(b.all, func(x, y endpoint) int { return cmp.Compare(x.id, y.id) })
 	for _, e := range b.all {
 		switch {
-		case e == reached && len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n Node) bool { return n.Name == via }):
+		case e == reached && slices.ContainsFunc(nodes, func(n Node) bool { return n.outside }):
 		case e == b.leader:
 			b.replicas = slices.Insert(b.replicas, 0, e.id)
 		default:

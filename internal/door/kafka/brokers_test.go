@@ -24,9 +24,14 @@ func TestAClientIsSentToTheLeaderWhereItCanGetThere(t *testing.T) {
 }
 
 func TestTheNodeThatWasReachedIsAReplicaOnlyIfItKeepsTheShard(t *testing.T) {
-	nodes := []Node{{Name: "a", Address: Address{"a.example.com", 9092}}, {Name: "b", Address: Address{"b.example.com", 9092}}}
-	for via, brokers := range map[string]int{"a": 2, "b": 2, "c": 3} {
-		b := describeBrokers(nodes, "b", via, Address{}, netip.MustParseAddrPort("192.0.2.2:9092"))
+	local := netip.MustParseAddrPort("10.0.0.1:9092")
+	for via, brokers := range map[string]int{"a": 2, "c": 3} {
+		nodes := []Node{{Name: "a", RaftHost: "a.internal", RaftIP: local.Addr()}, {Name: "b", RaftHost: "b.internal"}}
+		if via == "c" {
+			nodes = append(nodes, Node{Name: via, RaftIP: local.Addr(), outside: true})
+		}
+		b := describeBrokers(nodes, "b", via, Address{}, local)
+		same(t, via+": leader", b.leader.host, "b.internal")
 		same(t, via+": replicas", fmt.Sprint(b.replicas), fmt.Sprint([]int32{brokerID("b"), brokerID("a")}))
 		same(t, via+": brokers", len(b.all), brokers)
 	}

@@ -18,6 +18,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"net/netip"
 	"strconv"
 	"strings"
 
@@ -34,6 +35,8 @@ type Options struct {
 	// In a cluster, Node is the name of this one, and Nodes lists those of the broker's shard that clients can use.
 	Node  string
 	Nodes func() []Node
+	// RaftIP is [Node.RaftIP] for any node, also one that does not keep the shard. It must be set with Nodes.
+	RaftIP func(node string) netip.Addr
 	// NoAutoCreate keeps clients from creating a topic by using it.
 	NoAutoCreate bool
 	// Router finds the doors of other shards. Without one, their namespaces are refused.
