@@ -47,6 +47,12 @@ func (i *interview) note(answer any, format string, args ...any) {
 	i.lines = append(i.lines, fmt.Sprintf(format, args...)+"\t"+string(must(json.Marshal(answer))))
 }
 
+// guard is the owner's, in the shard that keeps a namespace.
+func (i *interview) guard(namespace string) broker.Guard {
+	id, _ := i.core.Locate(namespace)
+	return must(i.core.Local(id)).Guard(i.core.Auth().Owner(), namespace)
+}
+
 func codeOf(err error) string {
 	if refusal, is := errors.AsType[*api.Error](err); is {
 		return refusal.Code
@@ -56,7 +62,7 @@ func codeOf(err error) string {
 }
 
 func (i *interview) listTopics(namespace string) {
-	b := i.core.NewSession(i.core.Auth().Owner()).Namespace(namespace)
+	b := i.guard(namespace)
 	for _, name := range must(b.Topics(ctx, api.Page{})) {
 		topic := must(b.Topic(ctx, name))
 		info := must(topic.Info(ctx))
@@ -90,7 +96,7 @@ func (i *interview) listQueues(namespace string) {
 }
 
 func (i *interview) listGroups(namespace string) {
-	b := i.core.NewSession(i.core.Auth().Owner()).Namespace(namespace)
+	b := i.guard(namespace)
 	for _, name := range must(b.Groups(ctx, api.Page{})) {
 		i.note(must(b.KafkaGroup(name).CommittedOffsets(ctx)), "%s: group %s", namespace, name)
 	}

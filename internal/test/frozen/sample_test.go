@@ -165,7 +165,7 @@ func resumeQueues(core *broker.Broker) {
 
 func backUp(core *broker.Broker, path string) {
 	file := must(os.Create(path))
-	ok(core.Shard().Backup(ctx, file))
+	ok(core.Backup(ctx, file))
 	ok(file.Close())
 }
 

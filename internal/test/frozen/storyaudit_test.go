@@ -4,10 +4,12 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine"
 )
 
 func (s *story) addExpiringToken() {
-	ok(s.Accounts().CreateUsers(ctx, api.UserConfig{Name: "visitor", Role: api.AdminRole}))
+	ok(s.Accounts().CreateUsers(ctx, api.UserConfig{Name: "visitor", Role: api.AdminRole, Password: "for the first day"}))
+	ok(s.core.Shard().Do(ctx, &machine.DeletePasswordOp{User: "visitor"}))
 	must(s.Accounts().IssueToken(ctx, "visitor", api.TokenOptions{Label: "a day", ExpiresIn: 24 * time.Hour}))
 }
 
