@@ -26,6 +26,7 @@ type rig struct {
 	t       *testing.T
 	target  target
 	options broker.Options
+	core    *broker.Broker // nil if the target is replicated
 	stop    func()
 	queues  []*mailbox
 

@@ -2,6 +2,7 @@ package brokertest
 
 import (
 	"errors"
+	"flag"
 	"os"
 	"testing"
 
@@ -34,6 +35,9 @@ var (
 	durableTargets = []target{disk, killed, networkOnDisk, replicated}
 )
 
+// shardDefault leaves out the network, whose client pauses when it meets a shard, so that no time is exact.
+var shardDefault = flag.Bool("shard", false, "give the default namespace of an embedded broker a shard of its own")
+
 // start opens the broker, and connects to it if the target says so.
 func (b *rig) start() {
 	stopServer := b.serve()
@@ -56,13 +60,23 @@ func (b *rig) serve() (stop func()) {
 		return b.pair.lead(b)
 	}
 	core := must(broker.Open(b.options))
+	if _, here := core.Locate(api.DefaultNamespace); here && *shardDefault && !b.target.network {
+		check(core.Namespace("").CreateNamespace(ctx, api.DefaultNamespace, ownShard))
+	}
+	b.core = core
 	if !b.target.network {
 		b.Broker = core.Namespace(api.DefaultNamespace)
 		return func() { check(core.Close()) }
 	}
-	door, listener := resp.New(core, resp.Options{}), b.pipes.listen()
+	others := newRouter(core)
+	door, listener := resp.New(core, resp.Options{Router: others}), b.pipes.listen()
 	served := later(func() (struct{}, error) { return struct{}{}, door.Serve(listener) })
-	return func() { check(errors.Join(door.Shutdown(ctx), errorOf(served()), core.Close())) }
+	return func() {
+		others.drain()
+		err := door.Shutdown(ctx)
+		others.closing.Wait()
+		check(errors.Join(err, errorOf(served()), core.Close()))
+	}
 }
 
 // snapshot copies a data folder whose broker is at rest.
