@@ -33,8 +33,8 @@ type host struct {
 	limits    []int64
 	// flipped names the files in which a bit has flipped, since the folder was last empty.
 	flipped []string
-	// copying is set while it may lack data that it once had: from when its folder is new or
-	// its disk full, until it is ready.
+	// copying is set while it may lack data that it once had: from when its folder, or a shard's, is new
+	// or its disk full, until it is ready.
 	copying bool
 }
 
@@ -112,7 +112,10 @@ func (w *world) start(h *host) {
 			MinFree:    minFree, SegmentBytes: w.settings.segmentBytes, CheckpointBytes: w.settings.checkpointBytes,
 		},
 		Lead: func(b *broker.Broker) error {
-			w.locked(func() { p.serving[b.ID()], w.shardHistory(b.ID()).leader = b, h })
+			w.locked(func() {
+p.serving[b.ID()] = b
+w.noteLeader(b.ID(), h)
+})
 			return nil
 		},
 		Admit: func(client cluster.Forwarded) (func(net.Conn), error) { return greeter(client.Shard), nil },
@@ -196,9 +199,11 @@ func (h *host) explains(err error) bool {
 	})
 }
 
+const watchInterval = 250 * time.Millisecond
+
 // watch notes when a node has caught up, until it stops or is killed.
 func (w *world) watch(p *process) {
-	ticker := time.NewTicker(250 * time.Millisecond)
+	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
 	for {
 		select {
@@ -210,7 +215,7 @@ func (w *world) watch(p *process) {
 		}
 		var awaited bool
 		w.locked(func() { awaited = p.host.copying && len(p.host.limits) == 0 })
-		if !awaited || p.node.Ready() != nil || !hasAllReplicas(p) {
+		if !awaited || p.node.Ready() != nil || !w.hasAllReplicas(p) {
 			continue
 		}
 		w.locked(func() {
@@ -223,15 +228,18 @@ func (w *world) watch(p *process) {
 }
 
 // hasAllReplicas adds to readiness, which leaves out a shard without a leader, and any that is copied again later.
-func hasAllReplicas(p *process) bool {
+func (w *world) hasAllReplicas(p *process) bool {
 	m := p.node.Placement()
-	if !m.IsUsed() {
-		return true
+	var isBehind bool
+	w.locked(func() { isBehind = w.shards[m.LastShard+1] != nil })
+	lacks := func(s placement.Shard) bool {
+		return slices.Contains(s.Nodes, p.host.id) && (s.State == placement.Creating || p.node.Replica(s.ID) == nil)
 	}
-	if slices.ContainsFunc(m.Shards, func(s placement.Shard) bool {
-		return slices.Contains(s.Nodes, p.host.id) && p.node.Replica(s.ID) == nil
-	}) {
+	switch {
+	case isBehind || slices.ContainsFunc(m.Shards, lacks):
 		return false
+	case !m.IsUsed():
+		return true
 	}
 	status, err := p.node.Status(p.alive)
 	return err == nil && slices.ContainsFunc(status.Members, func(m api.ClusterMember) bool { return m.ID == p.host.id && m.Problem+m.Warning == "" })

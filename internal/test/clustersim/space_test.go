@@ -78,6 +78,7 @@ func (w *world) formShards() {
 		w.createSpace(w.random(fmt.Sprint("space ", i)))
 	}
 	w.await(mendTime, "creating the namespaces", w.checkIdle)
+	w.pass(watchInterval, nil) // after which most nodes are known to have their replicas
 	w.newClient("mixed").repeat(func(c *client) { pick(c.random, (*client).write, (*client).consume)(c) })
 	w.newClient("roles").repeat(newRoleChanger())
 }

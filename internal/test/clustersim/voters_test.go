@@ -37,6 +37,17 @@ func (w *world) shardHistory(id broker.ShardID) *shardHistory {
 	return w.shards[id]
 }
 
+// noteLeader needs the lock. A new shard's other voters may not have joined yet, and are then like emptied ones.
+func (w *world) noteLeader(id broker.ShardID, leader *host) {
+	s := w.shardHistory(id)
+	if s.leader == nil && id != broker.RootShard && len(s.proposals) > 0 {
+		for _, h := range s.proposals[0].voters {
+			h.copying = h.copying || h != leader
+		}
+	}
+	s.leader = leader
+}
+
 func (w *world) noteVoters(p *process, id broker.ShardID, line string) {
 	starts, proposes := strings.Contains(line, "initial configuration"), strings.Contains(line, "updating configuration")
 	commits := slices.ContainsFunc(commitLines, func(text string) bool { return strings.HasPrefix(line, text) })
