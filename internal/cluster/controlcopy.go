@@ -15,7 +15,6 @@ import (
 	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/disk"
-	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/journal"
 )
 
@@ -71,7 +70,7 @@ func (n *Node) reopenControlCopy() error {
 
 func (n *Node) openControlCopy() error {
 	d := n.root.disk
-	if err := errors.Join(datadir.RaiseFormat(d, format.V2), disk.MakeDurableFolder(d, datadir.ControlDir)); err != nil {
+	if err := datadir.MakeControl(d); err != nil {
 		return err
 	}
 	b, err := broker.Open(n.config.Broker.ForControlCopy(d, n.config.ID, n.takesLogins))

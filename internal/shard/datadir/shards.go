@@ -2,6 +2,7 @@ package datadir
 
 import (
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/internal/base/usertext"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // The data folder is shard 0's. Each of these is a whole data folder too:
@@ -40,6 +42,23 @@ func MakeShard(d disk.Disk, id placement.ShardID, namespace string) error {
 		return err
 	}
 	return NameShard(d, id, namespace)
+}
+
+// MakeControl makes the folder of a node's copy, and has programs of format 1 leave the data folder alone.
+func MakeControl(d disk.Disk) error {
+	if err := disk.MakeDurableFolder(d, ControlDir); err != nil {
+		return err
+	}
+	found, err := ReadFormat(d, nil, format.Newest)
+	if err != nil || found >= format.V2 {
+		return err
+	}
+	// Shard 0 may be raising the format too, so this needs a draft of its own.
+	const draft = FormatFile + ".control"
+	if err := disk.WriteFile(d, draft, fmt.Appendf(nil, formatLine, uint8(format.V2))); err != nil {
+		return err
+	}
+	return errors.Join(d.Rename(draft, FormatFile), d.SyncDir("."))
 }
 
 // NameShard writes the file that names a shard's namespace.

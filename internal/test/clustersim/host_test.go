@@ -113,9 +113,9 @@ func (w *world) start(h *host) {
 		},
 		Lead: func(b *broker.Broker) error {
 			w.locked(func() {
-p.serving[b.ID()] = b
-w.noteLeader(b.ID(), h)
-})
+				p.serving[b.ID()] = b
+				w.noteLeader(b.ID(), h)
+			})
 			return nil
 		},
 		Admit: func(client cluster.Forwarded) (func(net.Conn), error) { return greeter(client.Shard), nil },
