@@ -67,7 +67,7 @@ func TestDefinitionsWorkInShardsAsTheyDoInOne(t *testing.T) {
 func TestAFileCannotGiveAShardToANamespaceThatExists(t *testing.T) {
 	s := newSite(t)
 	s.file("queues: [{name: q, namespace: eu}]")
-	expectError(t, s.tryFile("namespaces: [{name: eu, shards: 1}]\nqueues: [{name: q, namespace: eu}]"), api.ErrExists, "its shards are fixed")
+	expectError(t, s.tryFile("namespaces: [{name: eu, shards: 1}]\nqueues: [{name: q, namespace: eu}]"), api.ErrInvalid, "its shards are fixed")
 }
 
 func TestDefinitionsReachTheShardsOfOtherNodes(t *testing.T) {

@@ -212,7 +212,7 @@ func TestDefinitionsCreateAShardAndChangeOnlyItsReplicas(t *testing.T) {
 
 		check(b.CreateNamespace(ctx, "plain", api.Placement{}))
 		d.Namespaces = append(d.Namespaces, api.NamespaceDefinition{Name: "plain", NamespaceConfig: api.NamespaceConfig{Placement: ownShard}})
-		b.refused(errorOf(b.Declarations().Apply(ctx, d, api.ApplyOptions{DryRun: true})), api.ErrExists, "its shards are fixed")
+		b.refused(errorOf(b.Declarations().Apply(ctx, d, api.ApplyOptions{DryRun: true})), api.ErrInvalid, "its shards are fixed")
 	})
 }
 
