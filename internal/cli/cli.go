@@ -65,7 +65,7 @@ FANLOG_SERVER, and print tables, or JSON with -o json.`
 	for _, cmd := range []*cobra.Command{
 		pubCommand(), requestCommand(), subCommand(), pullCommand(), workCommand(), whyCommand(), statusCommand(), historyCommand(), applyCommand(), diffCommand(),
 		retainedCommand(), exportCommand(), importCommand(), queueCommand(), scheduleCommand(), exchangeCommand(), topicCommand(), groupCommand(), schemaCommand(), namespaceCommand(), quotaCommand(),
-		userCommand(), roleCommand(), connectionCommand(), whoamiCommand(), auditCommand(), backupCommand(), clusterCommand(),
+		userCommand(), roleCommand(), connectionCommand(), whoamiCommand(), auditCommand(), backupCommand(), clusterCommand(), shardCommand(),
 	} {
 		addSessionFlags(cmd)
 		addDecodeFlags(cmd)

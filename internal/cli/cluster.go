@@ -3,8 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,8 +16,9 @@ import (
 )
 
 func clusterCommand() *cobra.Command {
-	return family("cluster", "See a cluster's nodes, add and remove them, and move the leader",
-		clusterStatusCommand(), clusterAddCommand(), clusterRemoveCommand(), clusterTransferCommand(), clusterDetachCommand())
+	return family("cluster", "See a cluster's nodes, add, drain and remove them, and even them out",
+		clusterStatusCommand(), clusterAddCommand(), clusterDrainCommand(), clusterRemoveCommand(), clusterRebalanceCommand(),
+		clusterTransferCommand(), clusterDetachCommand())
 }
 
 // watchCluster shows the cluster's status to reached, until that says yes or fails.
@@ -41,65 +40,8 @@ func (s *session) watchCluster(reached func(jsonform.ClusterStatus) (bool, error
 	}
 }
 
-func clusterStatusCommand() *cobra.Command {
-	return command("status", `Show the nodes, their roles, and how far each is behind.
-
-The node that is asked answers for itself, so this works without a leader too.
-APPLIED is the number of a node's last change, and LAG how many it lacks.
-
-  fanlog cluster status
-  fanlog cluster status --server a:8080,b:8080,c:8080 -o json`, func(s *session, _ []string) error {
-		return show(s, admin.ShowCluster.HTTP(none), describeCluster)
-	})
-}
-
-// describeFormat names the nodes that an upgrade is waiting for.
-func describeFormat(status jsonform.ClusterStatus) string {
-	if status.Format == 0 { // the first release does not say
-		return "1, until the upgrade is finished on " + status.Node + " at least"
-	}
-	var behind []string
-	for _, m := range status.Members {
-		if m.NewestFormat <= status.Format {
-			behind = append(behind, m.ID)
-		}
-	}
-	if len(behind) == 0 || len(behind) == len(status.Members) {
-		return strconv.Itoa(status.Format)
-	}
-	return fmt.Sprintf("%d, until the upgrade is finished on %s", status.Format, strings.Join(behind, ", "))
-}
-
-func describeCluster(t *table, status jsonform.ClusterStatus) {
-	switch {
-	case status.Node == "":
-		t.row(`this broker runs alone: "fanlog serve --help" tells how to form a cluster`)
-		return
-	case len(status.Members) == 0:
-		t.row("node " + status.Node + ` is in no cluster yet: start its peers, or admit it with "fanlog cluster add" at a member`)
-		return
-	}
-	t.row("cluster", status.ID)
-	t.row("seen from", status.Node)
-	if status.Leader == "" {
-		t.row("leader", "none: clients are refused until most of the nodes reach each other")
-	} else {
-		t.row("leader", status.Leader)
-	}
-	t.row("format", describeFormat(status))
-	t.row()
-	t.row("NODE", "ADDRESS", "ROLE", "APPLIED", "LAG", "VERSION", "PROBLEM")
-	for _, m := range status.Members {
-		if m.Problem != "" {
-			t.row(m.ID, m.Address, m.Role, "", "", "", m.Problem)
-		} else {
-			t.row(m.ID, m.Address, m.Role, m.Applied, m.Lag, m.Version, m.Warning)
-		}
-	}
-}
-
 func clusterAddCommand() *cobra.Command {
-	cmd := command("add ID [ADDRESS]", `Admit a running node, or give a member a new address.
+	cmd := command("add ID [ADDRESS]", `Admit a running node, give a member a new address, or end its drain.
 
 ID and ADDRESS are the node's --node and --raft. It is a learner while it copies
 the data, and then becomes a follower, whether or not this command still waits.
@@ -145,15 +87,14 @@ type catchUp struct {
 }
 
 func (c *catchUp) reached(status jsonform.ClusterStatus) (bool, error) {
-	at := slices.IndexFunc(status.Members, func(m jsonform.ClusterMember) bool { return m.ID == c.id })
-	if at < 0 {
+	m := findMember(status, c.id)
+	if m == nil {
 		if time.Since(c.listed) > listingTime {
 			return false, fmt.Errorf(`node %q does not list it: see "fanlog cluster status"`, status.Node)
 		}
 		return false, nil
 	}
 	c.listed = time.Now()
-	m := status.Members[at]
 	if m.Problem == "" && m.Role != api.NodeLearner {
 		return true, nil
 	}
@@ -171,7 +112,8 @@ func (c *catchUp) reached(status jsonform.ClusterStatus) (bool, error) {
 func clusterRemoveCommand() *cobra.Command {
 	return command("remove ID", `Take a node out of the cluster. Its data folder is left as it is.
 
-This is refused if too few of the other nodes are reachable to go on.
+This is refused if too few of the other nodes are reachable to go on. Drain it
+first, so that no shard is short of a replica meanwhile.
 
   fanlog cluster remove c`, func(s *session, args []string) error {
 		return say(s, admin.RemoveNode.HTTP(none, args[0]), "removed node %q", args[0])
@@ -179,9 +121,9 @@ This is refused if too few of the other nodes are reachable to go on.
 }
 
 func clusterTransferCommand() *cobra.Command {
-	return command("transfer-leader [ID]", `Make a node the leader: by default, the follower that is furthest ahead.
+	return command("transfer-leader [ID]", `Make a node the leader of shard 0: by default, the follower that is furthest ahead.
 
-Every client's connection is closed, and it must connect again.
+The connections of that shard's clients are closed, and they must connect again.
 
   fanlog cluster transfer-leader
   fanlog cluster transfer-leader b`, transferLeader)

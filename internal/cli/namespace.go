@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
@@ -10,23 +13,53 @@ import (
 
 func namespaceCommand() *cobra.Command {
 	cmd := family("namespace", "Manage namespaces: isolated sets of topics, queues, groups and schemas",
-		namespaceListCommand(), namespaceDeleteCommand())
-	cmd.Long = cmd.Short + ".\n\nA namespace needs no creating: it appears on its first write."
+		namespaceCreateCommand(), namespaceListCommand(), namespaceDeleteCommand())
+	cmd.Long = cmd.Short + ".\n\nA namespace appears on its first write, in shard 0. Create it to give it a shard of its own."
 	cmd.Example = `  fanlog queue create billing 'orders/#' --namespace staging
+  fanlog namespace create acme
   fanlog namespace list`
 	return cmd
 }
 
+func namespaceCreateCommand() *cobra.Command {
+	where := jsonform.Placement{Shards: 1}
+	cmd := command("create NAME", `Create a namespace, by default with a shard of its own.
+
+Such a shard has its own journal, and in a cluster its own leader and replicas,
+so it waits for no other namespace. Whether a namespace has one cannot be changed.
+
+  fanlog namespace create acme
+  fanlog namespace create acme --replicas 5
+  fanlog namespace create staging --shards 0`, func(s *session, args []string) error {
+		if where.Shards == 0 && where.Replicas != 0 {
+			return usagef(`--replicas is for a shard of its own: leave out --shards 0, or change shard 0 with "fanlog shard set"`)
+		}
+		return show(s, admin.PutNamespace.HTTP(where, args[0]), func(t *table, info jsonform.NamespaceInfo) {
+			t.say("created namespace %q in shard %s", info.Name, joinNumbers(info.ShardIDs))
+		}, remote.OnlyCreate)
+	})
+	aNumber.flag(cmd, &where.Shards, "shards", "1 for a shard of its own, or 0 to share shard 0 (default 1)")
+	aPositive.flag(cmd, &where.Replicas, "replicas", "how many nodes keep that shard (default 3, or all if there are fewer)")
+	return cmd
+}
+
 func namespaceListCommand() *cobra.Command {
-	return command("list [PREFIX]", `List the namespaces.
+	return command("list [PREFIX]", `List the namespaces, with their shards.
+
+REPLICAS is how many nodes are to keep a namespace's own shard.
 
   fanlog namespace list`, func(s *session, args []string) error {
-		return showAll(s, admin.ListNamespaces.HTTP, args, func(t *table, list jsonform.NamespaceList) {
-			t.row("NAME")
-			for _, name := range list.Namespaces {
-				t.row(name)
+		list, err := listAll(s, admin.ListNamespaces.HTTP, args...)
+		if err != nil {
+			return err
+		}
+		return s.showEach(list, list.Namespaces, func(name string) ([]any, error) {
+			info, err := call(s, admin.ShowNamespace.HTTP(none, name))
+			if errors.Is(err, api.ErrNotFound) || errors.Is(err, api.ErrInvalid) { // a node of the first release cannot tell
+				err = nil
 			}
-		})
+			return []any{name, joinNumbers(info.ShardIDs), valueOr(&info.Replicas, "")}, err
+		}, "NAME", "SHARD", "REPLICAS")
 	})
 }
 
@@ -47,6 +80,9 @@ func (s *session) confirmNamespace(name string) error {
 		return nil
 	}
 	agreed, err := s.holdings(name)
+	if errors.Is(err, api.ErrUnavailable) { // one whose shard is lost must still be deletable
+		return s.confirm("namespace %q does not answer, and deleting it discards whatever it holds", name)
+	}
 	if err != nil {
 		return err
 	}

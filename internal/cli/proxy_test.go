@@ -39,3 +39,12 @@ func publishBefore(ts *testscript.TestScript, _ bool, args []string) {
 		}
 	})
 }
+
+// missNodes is "miss-nodes LIST", after which every change is answered as if it had not reached those.
+func missNodes(ts *testscript.TestScript, _ bool, args []string) {
+	interpose(ts, func(_ *server.Server, w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			w.Header().Set("Fanlog-Missed-Nodes", args[0])
+		}
+	})
+}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/server"
 )
 
@@ -23,8 +22,7 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata", Setup: startServer, RequireUniqueNames: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"await": await, "capture": capture, "stop-server": stopServer, "start-nodes": startNodes, "stop-node": stopNode,
-			"create-shard":   createShard,
-			"publish-before": publishBefore,
+			"publish-before": publishBefore, "miss-nodes": missNodes,
 		},
 	})
 }
@@ -46,11 +44,6 @@ func startServer(env *testscript.Env) error {
 
 func stopServer(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Check(ts.Value(serverKey{}).(*server.Server).Close())
-}
-
-// createShard is "create-shard NAMESPACE".
-func createShard(ts *testscript.TestScript, _ bool, args []string) {
-	ts.Check(ts.Value(serverKey{}).(*server.Server).Broker().CreateNamespace(context.Background(), args[0], api.Placement{Shards: 1}))
 }
 
 // await is "await PATTERN COMMAND...", which runs a command until its stdout matches.

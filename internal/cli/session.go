@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -47,6 +48,7 @@ func newSession(cmd *cobra.Command) (*session, error) {
 	out, err := newOutput(cmd, os.Stdout)
 	client, clientErr := remote.New(address, namespace)
 	if err == nil && clientErr == nil {
+		client.OnMissed = warnOfMissedNodes()
 		err = login(cmd, client)
 	}
 	s := &session{ctx: cmd.Context(), cmd: cmd, client: client, output: out}
@@ -54,6 +56,17 @@ func newSession(cmd *cobra.Command) (*session, error) {
 		s.decoder = &decoder{s, map[int]registry.Compiled{}}
 	}
 	return s, cmp.Or(err, clientErr)
+}
+
+// warnOfMissedNodes does not repeat itself for a command that makes many changes.
+func warnOfMissedNodes() func(nodes []string) {
+	var warned sync.Map
+	return func(nodes []string) {
+		list := strings.Join(nodes, ", ")
+		if _, repeat := warned.LoadOrStore(list, true); !repeat {
+			note("warning: the change has not reached these nodes: %s. Each gets it when it is back, and takes no new logins after a minute without contact", list)
+		}
+	}
 }
 
 // command returns a command that runs in a session. The first line of its help

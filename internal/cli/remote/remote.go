@@ -40,6 +40,9 @@ const (
 
 // Client is one namespace of a broker.
 type Client struct {
+	// OnMissed, unless nil, is told of the nodes that a change of accounts has not reached.
+	OnMissed func(nodes []string)
+
 	roots         []string     // the servers' URLs
 	current       atomic.Int64 // among roots
 	chosen        atomic.Bool  // the current one was ready, and has not failed since
@@ -142,6 +145,9 @@ func (c *Client) sendOnce(ctx context.Context, r Request) (*http.Response, error
 		return nil, c.broken(r.Method, err)
 	}
 	response.Body = watchedBody{response.Body, stop}
+	if missed := response.Header.Get("Fanlog-Missed-Nodes"); missed != "" && c.OnMissed != nil {
+		c.OnMissed(strings.Split(missed, ","))
+	}
 	if response.StatusCode/100 == 2 {
 		return response, nil
 	}

@@ -65,10 +65,8 @@ func tailOverARestart(t *tab) {
 	t.until(`/after.*Gap.*before/.test(document.querySelector('tbody').textContent)`)
 }
 
-func watchACluster(t *tab) {
-	t.open("cluster")
-	t.see(".empty", "runs alone")
-
+// serveCluster starts three nodes, and turns the tab to one of them.
+func (t *tab) serveCluster() map[string]*server.Server {
 	listeners, peers, nodes := map[string]net.Listener{}, map[string]string{}, map[string]*server.Server{}
 	for _, id := range []string{"a", "b", "c"} {
 		listeners[id] = must(net.Listen("tcp", "127.0.0.1:0"))
@@ -77,6 +75,11 @@ func watchACluster(t *tab) {
 	for id, l := range listeners {
 		nodes[id] = t.serve(server.Config{Data: t.TempDir(), Node: id, RaftListener: l, Peers: peers})
 	}
+	return nodes
+}
+
+func watchACluster(t *tab) {
+	nodes := t.serveCluster()
 	t.queue("billing", "orders")
 	t.flood("orders", 3)
 	others := map[string][2]string{"a": {"b", "c"}, "b": {"c", "a"}, "c": {"a", "b"}}[must(t.Cluster().Status(t.ctx)).Leader]

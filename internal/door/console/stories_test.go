@@ -55,6 +55,10 @@ var otherStories = []story{
 	{"the history goes back a day", history},
 	{"the map stays readable", flow},
 	{"the map has exchanges, and the rates of topics", flowSources},
+	{"a broker that runs alone shows its shards", shardsOfOneNode},
+	{"replicas are moved, added and drained in a cluster", moveAReplica},
+	{"nodes that missed a change are named", missedNodes},
+	{"a hundred nodes and their shards stay readable", manyShards},
 	{"a cluster is shown through a failover, and without a leader", watchACluster},
 }
 

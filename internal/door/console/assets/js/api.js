@@ -1,6 +1,7 @@
 // Calls the HTTP API. Paths are relative, so the console also works under a proxy's prefix.
 
 import { authorization, loginEnded } from './login.js';
+import { caution } from './parts/notices.js';
 import { encode } from './place.js';
 import { asProblem, mistake, Problem, unless } from './problem.js';
 
@@ -37,6 +38,8 @@ export class Client {
     const response = await fetch(encode(segments, query), { method, headers, signal: this.signal, cache: 'no-store', body: body && JSON.stringify(body) }).catch(() => {
       throw new Problem('unreachable', method === 'GET' ? 'The broker does not answer.' : 'The broker did not answer, so this may or may not have been done. Look before you repeat it.');
     });
+    const missed = response.headers.get('Fanlog-Missed-Nodes');
+    if (missed) caution(`The change has not reached these nodes: ${missed.replaceAll(',', ', ')}. Each gets it when it is back, and takes no new logins after a minute without contact.`);
     if (response.ok) return response;
     /** @type {{code?: string, detail?: string, count?: number, queues?: string[]}} */
     const problem = await response.json().catch(() => ({}));
@@ -127,6 +130,8 @@ export class Client {
   quotas = () => this.get(['quotas']);
   /** @type {(query: Query) => Promise<Paged<'namespaces', string>>} */
   namespaces = (query) => this.get(['ns'], query);
+  /** @type {(name: string) => Promise<Namespace>} */
+  placement = (name) => this.get(['ns', name]);
   /** @type {() => Promise<User>} */
   whoAmI = () => this.get(['whoami']);
   /** @type {(query: Query) => Promise<Paged<'users', User>>} */

@@ -78,8 +78,14 @@ type Action = 'enter' | 'publish' | 'subscribe' | 'consume' | 'manage_queue' | '
 interface AccessReport { results: { allowed: boolean; reason?: string }[]; home: string }
 interface AuditEvent { time: string; action: string; user?: string; door?: string; remote?: string; namespace?: string; name?: string; detail?: string; count?: number }
 interface Connection { id: string; door: string; remote: string; user?: string; client?: string; tls: boolean; since: string }
-interface Member { id: string; address: string; role: string; problem?: string; warning?: string; applied: number; lag: number; version: string }
-interface Cluster { node: string; leader: string; id: string; members: Member[] }
+interface Member {
+  id: string; address: string; role: string; problem?: string; warning?: string; applied: number; lag: number; version: string;
+  zone: string; draining: boolean; replicas: number; leaders: number; bytes: number; free_bytes: number;
+}
+interface Move { shard: number; namespace: string; from: string; to: string; copied_bytes: number; bytes: number }
+interface Shard { id: number; namespace: string; leader: string; replicas: string[]; wanted_replicas: number; bytes: number; moves: Move[]; pinned: boolean; problem: string }
+interface Cluster { node: string; leader: string; id: string; members: Member[]; shards: Shard[] }
+interface Namespace { name: string; shards?: number; replicas?: number; shard_ids: number[] }
 interface Setting { path: string; type: 'list' | 'text' | 'word' | 'count' | 'duration' | 'size'; help: string; choices?: string[]; default?: string; off?: string; secret?: boolean }
 
 // What the console's own modules pass between them.

@@ -1,6 +1,6 @@
 // The list of namespaces, which is also where to change to another.
 
-import { Client } from '../api.js';
+import { Client, describe } from '../api.js';
 import { component } from '../dom.js';
 import { count, size } from '../format.js';
 import { action, danger, primary } from '../parts/action.js';
@@ -12,9 +12,10 @@ import { field } from '../parts/form.js';
 import { finder, useListing } from '../parts/listing.js';
 import { toast } from '../parts/notices.js';
 import { unfinished } from '../parts/states.js';
-import { rowLink, table } from '../parts/table.js';
+import { nothing, rowLink, table } from '../parts/table.js';
 import { defaultNamespace, go, link, remember } from '../place.js';
-import { Problem } from '../problem.js';
+import { Problem, unless } from '../problem.js';
+import { askNewNamespace } from './clusteractions.js';
 
 /** holdings counts a namespace's queues, their unfinished messages, and all that it stores. @param {string} name */
 async function holdings(name) {
@@ -23,12 +24,16 @@ async function holdings(name) {
   return [queues, unfinished(counts), used.stored_bytes];
 }
 
+/** @param {number[]} held */
+const inWords = ([queues, messages, bytes]) => `It has ${count(queues, 'queue')} with ${count(messages, 'unfinished message')}, and stores ${size(bytes)}.`;
+
 /** @param {Client} api @param {string} name */
 const askDelete = (api, name) => askBounded({
-  tally: () => holdings(name),
-  question: ([queues, messages, bytes]) => ({
+  // One whose shard is lost must still be deletable.
+  tally: () => holdings(name).catch(unless('unavailable')),
+  question: (held) => ({
     title: `Delete the namespace “${name}”?`, verb: 'Delete', name,
-    text: `It has ${count(queues, 'queue')} with ${count(messages, 'unfinished message')}, and stores ${size(bytes)}. All of its queues, topics, groups, schedules, exchanges and schemas will be lost.`,
+    text: `${held ? inWords(held) : 'Its shard does not answer, so what it holds cannot be counted.'} All of its queues, topics, groups, schedules, exchanges and schemas will be lost.`,
   }),
   discard: async (atMost) => {
     // The broker takes no bound for this, so the console counts again.
@@ -43,12 +48,15 @@ const askEnter = () =>
   ask({ title: 'Enter a namespace', text: 'A new one appears on its first write.', verb: 'Enter', fields: field('Name', 'ns', { required: true }) }, ({ ns }) => go([], { ns }));
 
 export const namespacesPage = component((/** @type {Page} */ { namespace, query, may }) => [
-  heading({ title: 'Namespaces', about: 'Each has queues, topics, groups and schemas of its own.' }, finder('Find namespaces'), action('Enter another', askEnter, primary)),
+  heading({ title: 'Namespaces', about: 'Each has queues, topics, groups and schemas of its own.' }, finder('Find namespaces'),
+    action('Enter another', askEnter), may('administer') && action('New namespace', askNewNamespace, primary)),
   useListing(async (api, { cursor, limit }) => {
     const { namespaces, next_cursor: next } = await api.namespaces({ prefix: query.find, cursor, limit });
-    return { rows: namespaces, next };
-  }, ({ rows }) => table(rows, (name) => name, [
-    { title: 'Namespace', class: 'fill whole', cell: (name) => [rowLink(link([], { ns: name }), name), ' ', name === namespace && badge('accent', 'current')] },
-    { title: '', class: 'number', cell: (name) => may('administer') && name !== defaultNamespace && action('Delete…', (api) => askDelete(api, name), { ...danger, about: `Delete ${name}` }) },
-  ]), () => empty('namespaces', 'No namespaces for you', 'None that your role may enter exists yet.')).list,
+    return { rows: await describe(namespaces, api.placement), next };
+  }, ({ rows }) => table(rows, ({ name }) => name, [
+    { title: 'Namespace', class: 'fill whole', cell: ({ name }) => [rowLink(link([], { ns: name }), name), ' ', name === namespace && badge('accent', 'current')] },
+    { title: 'Shard', class: 'number', cell: ({ shard_ids: ids }) => ids.join(', ') },
+    { title: 'Replicas', class: 'number', cell: ({ replicas }) => replicas ?? nothing() },
+    { title: '', class: 'number', cell: ({ name }) => may('administer') && name !== defaultNamespace && action('Delete…', (api) => askDelete(api, name), { ...danger, about: `Delete ${name}` }) },
+  ]), () => empty('namespaces', 'No namespaces for you', 'None that your role may enter exists yet.'), 20).list,
 ]);

@@ -13,15 +13,16 @@ import { noQueues } from './queues.js';
 
 export const overviewPage = component((/** @type {Page} */ page) => {
   const { data: status, problem } = useLive((api) => api.status(), []);
+  const scope = useScope(page);
   if (!status) return [heading({ title: 'Overview' }), trouble(problem)];
   const { server } = status;
   const about = [count(status.queues, 'queue'), count(status.consumers, 'consumer')];
-  if (server) about.push(`up ${span((Date.parse(status.time) - Date.parse(server.started)) / 1000)}`);
+  if (server) about.push(`${scope.up} ${span((Date.parse(status.time) - Date.parse(server.started)) / 1000)}`);
   return [
     heading({ title: 'Overview', about: about.join(' · ') }, server?.memory && badge('warning', 'In memory: nothing is saved')),
     status.queues === 0 && page.may('consume') && h('section.card', noQueues(page)),
     stateTiles(status.counts),
-    server ? historyCharts({ title: 'History of all namespaces', beside: storage(status, server) })
+    server ? historyCharts({ title: scope.history, beside: storage(status, server, scope.where) })
       : (page.may('consume') || page.may('use_group')) && historyCharts({ title: 'History of your queues and groups', sum: true, beside: allowance(status) }),
     h('div.summary', attention(status, page),
       largest('Pinning the most bytes', 'queues', status.largest_queues, page.may('consume')),
@@ -29,16 +30,28 @@ export const overviewPage = component((/** @type {Page} */ page) => {
   ];
 });
 
-/** @param {Status} status @param {ServerStatus} server */
-function storage(status, server) {
+/** useScope words what the history and the server's figures cover: the namespace's shard, on the node that leads it. @param {Page} page */
+function useScope({ may, namespace }) {
+  const { data: cluster } = useLive(async (api) => (may('monitor') ? api.cluster() : undefined), [], 15_000);
+  if (!cluster) return { history: 'History', up: 'up', where: '' };
+  if (cluster.shards.every(({ id }) => id === 0)) return { history: 'History of all namespaces', up: 'up', where: cluster.leader && `on node ${cluster.leader}` };
+  const { id, leader } = cluster.shards.find((shard) => shard.namespace === namespace) ?? cluster.shards[0];
+  return {
+    history: id === 0 ? 'History of all namespaces in shard 0' : 'History of this namespace',
+    up: `shard ${id} up`, where: `of shard ${id}${leader && `, on node ${leader}`}`,
+  };
+}
+
+/** @param {Status} status @param {ServerStatus} server @param {string} where */
+function storage(status, server, where) {
   const stored = server.log_bytes + server.journal_bytes + server.state_bytes;
-  return card(server.memory ? 'Storage' : 'Disk', '', h('div.inset.stack',
+  return card(server.memory ? 'Storage' : 'Disk', where, h('div.inset.stack',
     h('div.figure.active', h('span.dot', 'Stored'), h('strong', size(stored))),
     !server.memory && bar([['active', stored]], stored + server.free_bytes),
     facts([
       ['Logs', size(server.log_bytes)],
       ['Journal and state', server.memory ? undefined : size(server.journal_bytes + server.state_bytes)],
-      ['Free', server.memory ? undefined : size(server.free_bytes)],
+      ['Free on the disk', server.memory ? undefined : size(server.free_bytes)],
       ['Pinned here', size(status.pinned_bytes)],
       ['Connections', number(server.connections)],
     ])));

@@ -24,6 +24,8 @@ function show(tone, content, life) {
 export const toast = (...content) => show('good', content, 8000);
 /** @param {Child[]} content */
 export const alarm = (...content) => show('danger', content, 20_000);
+/** @param {Child[]} content */
+export const caution = (...content) => show('warning', content, 30_000);
 
 export const notices = component(() => {
   const [isSilent, reason, shown] = [useCell(silent), useCell(unready), useCell(toasts)];

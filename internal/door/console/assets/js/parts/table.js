@@ -28,7 +28,7 @@ function forward({ target, currentTarget }) {
  * @param {Row[]} rows @param {(row: Row) => string | number} keyOf @param {Column<Row>[]} columns @param {string} [sorted]
  */
 export function table(rows, keyOf, columns, sorted) {
-  const direction = sorted === 'name' ? 'ascending' : 'descending';
+  const direction = sorted === 'name' || sorted === 'id' ? 'ascending' : 'descending';
   return keepingFocus({ content: h('table',
     h('thead', h('tr', columns.map(({ title, class: classes, sort }) =>
       h('th', { class: classes, scope: 'col', 'aria-sort': sort && sort === sorted ? direction : undefined },
