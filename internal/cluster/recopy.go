@@ -127,7 +127,11 @@ func (g *group) discard(m *member) error {
 	case err != nil:
 		return err
 	}
-	g.logger.Warn("discarding this node's data, all of which a majority of the others has, to copy theirs")
+	if g.isElsewhere() {
+		g.logger.Info("dropping this node's replica, which the shard no longer needs")
+	} else {
+		g.logger.Warn("discarding this node's data, all of which a majority of the others has, to copy theirs")
+	}
 	m.logs.trimming.Lock()
 	defer m.logs.trimming.Unlock()
 	err = m.replica.Discard()
