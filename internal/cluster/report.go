@@ -75,12 +75,13 @@ func (n *Node) report() *report {
 		r.Problem = err.Error()
 	}
 	for _, g := range n.groups() {
-		if m := g.member.Load(); m != nil && (m.replica.Watch().Hangs() || m.isFull() || m.logs.syncs.latest() > slowSync) {
+		if g.broker() == nil && g.isElsewhere() {
+			continue // nothing is written for it, so what it knows of the disk is old
+		}
+		if m := g.member.Load(); m != nil && (m.replica.Watch().Hangs() || m.isFull() || m.logs.syncs.isSlow()) {
 			r.Unsteady = true
 		}
-		if g.broker() != nil || !g.isElsewhere() {
-			r.Replicas = append(r.Replicas, g.reportReplica(use))
-		}
+		r.Replicas = append(r.Replicas, g.reportReplica(use))
 	}
 	parked := n.keeper.parkedFolders()
 	for _, id := range slices.Sorted(maps.Keys(parked)) {

@@ -13,20 +13,32 @@ const (
 	slowSync   = 250 * time.Millisecond
 	slowSpell  = 5 * time.Second
 	slowFactor = 4
+	// slowMemory is how long one slow sync counts against a node. An idle shard may make no other for an hour.
+	slowMemory = 30 * time.Second
 )
 
 // syncTimes is how long the journal's syncs take: the last, and all writes since the last fast one.
-type syncTimes struct{ last, slow atomic.Int64 }
+type syncTimes struct {
+	last, slow atomic.Int64
+	slowAt     atomic.Pointer[time.Time] // nil unless the last was slow
+}
 
 func (s *syncTimes) latest() time.Duration { return time.Duration(s.last.Load()) }
+
+func (s *syncTimes) isSlow() bool {
+	at := s.slowAt.Load()
+	return at != nil && time.Since(*at) < slowMemory
+}
 
 // note takes the times of a write's last sync, and of all of it: one that begins a file has several.
 func (s *syncTimes) note(sync, write time.Duration) {
 	s.last.Store(int64(sync))
 	if sync > slowSync {
 		s.slow.Add(int64(write))
+		s.slowAt.Store(new(time.Now()))
 	} else {
 		s.slow.Store(0)
+		s.slowAt.Store(nil)
 	}
 }
 
