@@ -113,14 +113,15 @@ func (b *Broker) findAuthority() *auth.Authority {
 	return a
 }
 
-// watchShard reviews the changes of accounts whose callers are not here to wait for it, and
+// watchShard follows up the changes of accounts and of the map whose callers are not here to wait for it, and
 // in the end closes the subscriptions.
 func (b *Broker) watchShard() {
 	defer b.live.Close()
 	for {
 		select {
-		case <-b.shard.AccountsChanged():
+		case <-b.shard.ControlChanged():
 			b.auth.Review()
+			b.displaceAll()
 		case <-b.Done():
 			return
 		}

@@ -129,12 +129,7 @@ func (b *Broker) ChangePlacement(ctx context.Context, edit func(*placement.Map) 
 		if machine.IsStale(err) {
 			continue
 		}
-		for _, s := range b.shard.Placement().Shards {
-			if s.ID != RootShard && old.Shard(s.ID) == nil { // those who listen here would hear nothing more
-				b.live.End(s.Namespace, machine.ErrElsewhere(s.Namespace, s.ID))
-				b.displaceResidents()
-			}
-		}
+		b.displaceAll()
 		return err
 	}
 }

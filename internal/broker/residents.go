@@ -14,6 +14,9 @@ import (
 type residents struct {
 	mu  sync.Mutex
 	all map[*resident]struct{}
+
+	sweeping sync.Mutex
+	swept    ShardID // the newest that displaceAll has seen
 }
 
 type resident struct {
@@ -48,8 +51,23 @@ func (b *Broker) displace(r *resident) {
 	}
 }
 
-// displaceResidents ends those whose namespaces have been given shards.
-func (b *Broker) displaceResidents() {
+// displaceAll ends the residents and the subscriptions whose namespaces have been given shards: they would hear nothing more.
+func (b *Broker) displaceAll() {
+	if !b.isRoot() {
+		return
+	}
+	b.residents.sweeping.Lock()
+	defer b.residents.sweeping.Unlock()
+	m := b.shard.Placement()
+	if m.LastShard == b.residents.swept {
+		return
+	}
+	for _, s := range m.Shards {
+		if s.ID > b.residents.swept {
+			b.live.End(s.Namespace, machine.ErrElsewhere(s.Namespace, s.ID))
+		}
+	}
+	b.residents.swept = m.LastShard
 	b.residents.mu.Lock()
 	all := slices.Collect(maps.Keys(b.residents.all))
 	b.residents.mu.Unlock()

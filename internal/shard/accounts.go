@@ -36,9 +36,6 @@ func (s *Shard) Accounts(read func(t *accounts.Table, hadUsers bool)) {
 // AccountsVersion counts their changes.
 func (s *Shard) AccountsVersion() uint64 { return s.machine.Catalog().Accounts().Version() }
 
-// AccountsChanged gets a token after each change, unless it holds one.
-func (s *Shard) AccountsChanged() <-chan struct{} { return s.accountsChanged }
-
 func (s *Shard) hadUsers() (had bool) {
 	s.Accounts(func(_ *accounts.Table, hadUsers bool) { had = hadUsers })
 	return had

@@ -142,7 +142,7 @@ func (s *Shard) applyLocked(b *batch) error {
 	if (s.replica == nil && b.Index != s.machine.Applied()+1) || s.machine.Damage() != nil {
 		return cmp.Or(s.Err(), s.machine.Damage()) // the shard has stopped, or is about to
 	}
-	accounts := s.AccountsVersion()
+	accounts, places := s.AccountsVersion(), s.Placement()
 	s.limitForEntry()
 	if err := s.machine.Apply(b.Entry, &s.effects); err != nil {
 		return err
@@ -153,8 +153,8 @@ func (s *Shard) applyLocked(b *batch) error {
 	}
 	clear(s.effects.Results)
 	b.flush = s.logs.Ripe()
-	if s.AccountsVersion() != accounts {
-		nudge(s.accountsChanged)
+	if s.AccountsVersion() != accounts || s.Placement() != places {
+		nudge(s.controlChanged)
 	}
 	if s.effects.Digest {
 		s.digests.offer(s.machine)

@@ -8,6 +8,9 @@ import (
 // Placement returns the map as this shard's own machine has it. It takes no lock.
 func (s *Shard) Placement() *placement.Map { return s.machine.Catalog().Placement() }
 
+// ControlChanged gets a token after each change of the accounts or the map, unless it holds one.
+func (s *Shard) ControlChanged() <-chan struct{} { return s.controlChanged }
+
 // Disk returns its data folder.
 func (s *Shard) Disk() disk.Disk { return s.reserve.disk }
 

@@ -73,8 +73,8 @@ type Shard struct {
 	traces       traces
 	scrubbed     atomic.Int64 // counts the scrub's whole passes
 	authFile     authFileState
-	// accountsChanged holds one token.
-	accountsChanged chan struct{}
+	// controlChanged holds one token.
+	controlChanged chan struct{}
 	// So does active.
 	active chan struct{}
 
@@ -101,7 +101,7 @@ func Open(options Options) (*Shard, error) {
 }
 
 func newShard(options Options) *Shard {
-	s := &Shard{options: options, logger: options.Logger, watch: watchDisk(options.Logger), following: true, accountsChanged: make(chan struct{}, 1), active: make(chan struct{}, 1)}
+	s := &Shard{options: options, logger: options.Logger, watch: watchDisk(options.Logger), following: true, controlChanged: make(chan struct{}, 1), active: make(chan struct{}, 1)}
 	s.running, s.stop = context.WithCancelCause(context.Background())
 	s.close = sync.OnceValue(s.shutDown)
 	s.clock.wall = options.Clock
