@@ -66,7 +66,7 @@ func (g *group) checkNewcomer(ctx context.Context, id, address string, members m
 	if err := mine.incompatibility(newcomer.handshake); err != nil {
 		return err
 	}
-	if old, member := members[id]; member && !(draining && old == address) && (old == address || g.ask(ctx, id, old).err == nil) {
+	if old, member := members[id]; member && (!draining || old != address) && (old == address || g.ask(ctx, id, old).err == nil) {
 		return api.ErrExists.Withf("node %q is a member already, at %s: give the new node another id", id, old)
 	}
 	if newcomer.Cluster == "" && !sharesKey(newcomer.Peers, members) {
