@@ -206,18 +206,19 @@ func (s strike) behead() {
 	if spared == nil {
 		return
 	}
+	const noticed = 2500 * time.Millisecond
 	victims := s.hostsNamed(m.Shards[0].Nodes)
 	s.r.Shuffle(len(victims), func(i, j int) { victims[i], victims[j] = victims[j], victims[i] })
 	others := slices.DeleteFunc(slices.Clone(victims), func(h *host) bool { return spared.IsHeldBy(h.id) })
 	holders := slices.DeleteFunc(slices.Clone(victims), func(h *host) bool { return !spared.IsHeldBy(h.id) })
 	for _, h := range append(others, holders...)[:(len(victims)+1)/2] {
 		if s.coin() {
-			s.crash(h, s.coin(), time.Second+s.lasts/2)
+			s.crash(h, s.coin(), noticed+s.lasts/2)
 		} else {
-			s.sever([]*host{h}, s.hosts(), true, link{cut: 1}, time.Second+s.lasts/2)
+			s.sever([]*host{h}, s.hosts(), true, link{cut: 1}, noticed+s.lasts/2)
 		}
 	}
-	s.pass(time.Second-time.Millisecond, nil)
+	s.pass(noticed-time.Millisecond, nil)
 	s.expectWrites()
 	s.expectRoutes(s.hosts()...)
 }

@@ -129,7 +129,11 @@ func (w *world) createSpace(r *rand.Rand) {
 			return
 		}
 		s := w.newSpace(w.working, name, m.Locate(name))
-		for c := w.newClientIn(s, "admin"); c.declare() != nil && sleep(w.running, 100*time.Millisecond); {
+		admin := w.newClientIn(s, "admin")
+		for admin.declare() != nil {
+			if !sleep(w.running, 100*time.Millisecond) {
+				return
+			}
 		}
 		w.newClientIn(s, "write").repeat((*client).write)
 		w.newClientIn(s, "take").repeat((*client).consume)

@@ -176,8 +176,8 @@ func (w *world) shutDown() error {
 	})
 	ended := make(chan struct{})
 	go func() {
+		w.operator.Wait() // which starts clients
 		w.clients.Wait()
-		w.operator.Wait()
 		w.processes.Wait()
 		close(ended)
 	}()
