@@ -197,6 +197,13 @@ func TestAChangeOfRightsHoldsInEveryShardAndNamesTheNodesThatItMissed(t *testing
 		})
 	}
 	c.settle()
+	for _, s := range c.running {
+		_, err := s.Broker().Namespace("acme").Queue(t.Context(), "q")
+		succeed(t, err)
+	}
+	if _, listed := c.send("a", "root:secret", "GET /connections", ""); !strings.Contains(listed, `"connections":[]`) {
+		t.Errorf("the nodes' own programs are listed: %s", listed)
+	}
 
 	expect("a", "root:secret", "POST /users", `{"name":"ana","role":"admin","password":"hers"}`, http.StatusCreated)
 	for id := range c.running {

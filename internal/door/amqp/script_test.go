@@ -169,6 +169,10 @@ func (p *player) run(c *command, conn *amqp091.Connection, ch *playedChannel) (a
 				return fmt.Sprint(q.Messages), err
 			}
 		}
+	case "await-end": // of a queue that goes some time after its consumer
+		for deadline := time.Now().Add(patience); err == nil && time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+			_, err = ch.QueueDeclarePassive(a, false, false, false, false, nil)
+		}
 	case "pause": // for a queue to expire, which any look at it would put off
 		time.Sleep(time.Duration(c.number(0)) * time.Millisecond)
 	case "exchange":

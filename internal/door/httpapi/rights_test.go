@@ -18,7 +18,7 @@ func TestConsumeAndMonitorAddOnlyTheirRoutes(t *testing.T) {
 			"GET " + queue, "GET " + queue + "/messages", "GET " + queue + "/tenants", "GET " + queue + "/errors", "POST " + queue + "/pull", "POST " + queue + "/complete",
 			"POST " + queue + "/fail", "POST " + queue + "/release", "POST " + queue + "/extend", "POST " + queue + "/leave",
 		}},
-		{`{"monitor": true}`, "/", []string{"GET /metrics", "GET /cluster", "GET /history"}},
+		{`{"monitor": true}`, "/", []string{"GET /metrics", "GET /cluster", "GET /history", "GET /ns/{namespace}"}},
 	} {
 		s := serveSecured(t)
 		s.do("PUT /roles/limited", tc.role, s.admin).is(200, `{}`)

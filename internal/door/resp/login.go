@@ -88,10 +88,11 @@ func (c *conn) become(who *auth.Identity) {
 	c.register()
 }
 
-// register puts the connection on the broker's list, as who it is now. An upstream is not, since its client is.
+// register puts the connection on the broker's list, as who it is now. An upstream is not, since its client is,
+// nor is the program that runs a node, which alone would need no connection.
 func (c *conn) register() {
 	c.unregister()
-	if c.proxied {
+	if origin, _ := access.OriginOf(c.socket); c.proxied || origin.Owner {
 		return
 	}
 	about := api.Connection{Door: "resp", Remote: c.socket.RemoteAddr().String(), Client: c.name, TLS: c.secure}
