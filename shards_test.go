@@ -134,3 +134,35 @@ func TestTheAuditTrailHasEachEventOfAShardOnce(t *testing.T) {
 		t.Errorf("the trail has %q, %v", got, err)
 	}
 }
+
+func TestFoldersThatHaveChangedPlacesAreRefused(t *testing.T) {
+	dir := t.TempDir()
+	b := openIn(t, dir)
+	createShards(t, b, "acme", "bolt")
+	one, two, aside := filepath.Join(dir, "shards/1"), filepath.Join(dir, "shards/2"), filepath.Join(dir, "aside")
+	if err := errors.Join(b.Close(), os.Rename(one, aside), os.Rename(two, one), os.Rename(aside, two)); err != nil {
+		t.Fatal(err)
+	}
+	_, err := openIn(t, dir).Namespace("acme").Publish(t.Context(), fanlog.Message{Topic: "t"})
+	if !errors.Is(err, fanlog.ErrDamaged) || !strings.Contains(err.Error(), `holds namespace "bolt"`) {
+		t.Errorf("a publish gives %v", err)
+	}
+}
+
+func TestTheDefaultNamespaceReturnsToShard0WhenItsLostShardIsDeleted(t *testing.T) {
+	dir := t.TempDir()
+	b := openIn(t, dir)
+	createShards(t, b, fanlog.DefaultNamespace)
+	if err := errors.Join(b.Close(), os.RemoveAll(filepath.Join(dir, "shards/1"))); err != nil {
+		t.Fatal(err)
+	}
+	b = openIn(t, dir)
+	if err := b.DeleteNamespace(t.Context(), fanlog.DefaultNamespace); err != nil {
+		t.Fatal(err)
+	}
+	fill(t, b, fanlog.DefaultNamespace)
+	expectFilled(t, b, fanlog.DefaultNamespace)
+	if err := b.DeleteNamespace(t.Context(), fanlog.DefaultNamespace); !errors.Is(err, fanlog.ErrInvalid) {
+		t.Errorf("in shard 0, deleting it gives %v", err)
+	}
+}

@@ -19,7 +19,6 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/client"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/shard/repair"
 	"github.com/fanlog/fanlog/internal/storage/state"
@@ -193,13 +192,13 @@ func TestABackupOrADetachedNodeOutlivesItsCluster(t *testing.T) {
 	succeed(t, c.running[follower].Backup(t.Context(), &direct))
 	_, relayed := c.get(follower, "/backup")
 	survivor := c.configs[follower].Data
-	expectError(t, cluster.Detach(survivor), state.ErrLocked, "")
+	expectError(t, detach(survivor), state.ErrLocked, "")
 	c.stop("a", "b", "c")
 
 	_, err := repair.Check(t.Context(), survivor, repair.Options{Repair: true})
 	expectError(t, err, api.ErrInvalid, "fanlog cluster detach")
-	succeed(t, cluster.Detach(survivor))
-	expectError(t, cluster.Detach(survivor), api.ErrNotFound, "not the data folder of a cluster's node")
+	succeed(t, detach(survivor))
+	expectError(t, detach(survivor), api.ErrNotFound, "not the data folder of a cluster's node")
 	folders := []string{survivor}
 	for _, backup := range []string{direct.String(), relayed} {
 		file, folder := filepath.Join(t.TempDir(), "backup"), t.TempDir()

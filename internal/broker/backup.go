@@ -45,7 +45,7 @@ func (b *Broker) Backup(ctx context.Context, to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(backup.Send(ctx, to), backup.Close())
+	return cmp.Or(backup.Send(ctx, to), backup.Close())
 }
 
 // BeginBackup takes the snapshots. The context must last until they are sent. If the broker is a
@@ -60,7 +60,7 @@ func (b *Broker) BeginBackup(ctx context.Context) (*Backup, error) {
 		err = backup.takeOthers(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(err, backup.Close())
+		return nil, cmp.Or(err, backup.Close())
 	}
 	return backup, nil
 }
@@ -188,13 +188,13 @@ func (k *Backup) blame(p *backupPart, err error) error {
 	if err == nil || len(k.broker.Placement().Shards) <= 1 {
 		return err
 	}
-	return fmt.Errorf("the backup lacks %s: %w", p.shard.Describe(), err)
+	return fmt.Errorf("the backup has failed at %s: %w", p.shard.Describe(), err)
 }
 
 func (k *Backup) stream() (stream datadir.Backup) {
 	for _, p := range k.parts {
 		stream = append(stream, datadir.Part{Shard: p.shard.ID, Size: p.size, Send: func(ctx context.Context, to io.Writer) error {
-			err := errors.Join(p.send(ctx, to), p.release())
+			err := cmp.Or(p.send(ctx, to), p.release())
 			if err != nil && k.isDeleted(ctx, p) {
 				return datadir.ErrDeleted
 			}

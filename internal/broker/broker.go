@@ -17,6 +17,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/broker/quota"
 	"github.com/fanlog/fanlog/internal/delivery/live"
+	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
@@ -194,9 +195,15 @@ func (b *Broker) Close() error {
 
 // CloseDeleted is Close for a shard whose namespace is gone, so that nothing of it needs saving.
 func (b *Broker) CloseDeleted() {
-	b.live.End(b.options.part.namespace, b.Placement().Unserved(b.ID()))
-	b.shard.Resign()
+	b.ResignDeleted()
 	_ = b.Close()
+}
+
+// ResignDeleted ends all calls and subscriptions, and tells them that the namespace is gone.
+func (b *Broker) ResignDeleted() {
+	gone := placement.ErrDeleted(b.ID())
+	b.live.End(b.options.part.namespace, gone)
+	b.shard.ResignFor(gone)
 }
 
 // Namespace returns one of the broker's namespaces as its owner uses it, with no limit on

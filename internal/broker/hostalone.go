@@ -128,7 +128,9 @@ func (h *aloneHost) open(ctx context.Context, s *placement.Shard) error {
 			return err
 		}
 	} else if exists, err := disk.Exists(options.Disk, datadir.FormatFile); !exists {
-		return cmp.Or(err, error(api.ErrDamaged.Withf("%s is missing or empty: put it back from a backup or from another node, or delete the namespace", d.Path(datadir.ShardDir(s.ID)))))
+		return cmp.Or(err, error(api.ErrDamaged.Withf("%s is missing or empty: put it back from a backup and start the broker again, or delete the namespace", d.Path(datadir.ShardDir(s.ID)))))
+	} else if err := datadir.CheckOwner(options.Disk, s); err != nil {
+		return err
 	}
 	b, err := Open(options)
 	if err != nil {
@@ -181,7 +183,7 @@ func (h *aloneHost) CreateShard(ctx context.Context, namespace string, replicas 
 	if failure == nil {
 		return nil
 	}
-	if namespace == api.DefaultNamespace || h.finishDeleting(ctx, created.ID) != nil {
+	if h.finishDeleting(ctx, created.ID) != nil {
 		return cause.OutcomeUnknown(failure) // the next start tries again
 	}
 	return api.ErrUnavailable.Withf("the shard cannot be made, so the namespace is not created: %v", failure)

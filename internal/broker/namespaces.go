@@ -101,14 +101,14 @@ func (g Guard) DeleteNamespace(ctx context.Context, name string) error {
 	if err := cmp.Or(g.who.Administer("delete a namespace"), b.checkRoot()); err != nil {
 		return err
 	}
-	if name == api.DefaultNamespace {
+	id, here := b.Locate(name)
+	if name == api.DefaultNamespace && here { // with a shard it can be, and is then shard 0's again
 		return api.ErrInvalid.Withf("the namespace %q cannot be deleted: delete its queues and topics instead", name)
 	}
 	doomed := b.Guard(g.who, name).n
 	if err := cmp.Or(doomed.mayWrite(), b.checkPlainName("namespace", name)); err != nil {
 		return err
 	}
-	id, here := b.Locate(name)
 	if here {
 		return b.shard.Do(doomed.audit(ctx, "namespace.delete", name, ""), &machine.DeleteNamespaceOp{Name: name})
 	}

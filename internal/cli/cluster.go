@@ -169,17 +169,26 @@ func clusterDetachCommand() *cobra.Command {
 of its cluster is gone for good. It can then found a new cluster.
 
 The folder keeps all that this node has. What only the lost nodes had is lost with
-them, so choose the node that was furthest ahead. It cannot rejoin the old cluster.`, `  fanlog cluster detach --data /var/lib/fanlog --yes`,
+them, so choose the node that was furthest ahead. It cannot rejoin the old cluster.
+
+If only one shard has lost its majority, name that shard's folder, and start the
+node again. The folder may be a backup's, and takes the place of all replicas.`, `  fanlog cluster detach --data /var/lib/fanlog --yes
+  fanlog cluster detach --data /var/lib/fanlog/shards/3 --yes`,
 		func(_ *cobra.Command, out *output, data string, _ []string) error {
 			if !yes {
 				return usagef("a detached folder can never rejoin its cluster: pass --yes if that is gone for good")
 			}
-			if err := cluster.Detach(data); err != nil {
+			isShard, err := cluster.Detach(data)
+			if err != nil {
 				return err
+			}
+			next := "serve it alone, or with --node and --peers to found one"
+			if isShard {
+				next = "start the node, which founds the shard again from it, unless that has a leader"
 			}
 			return out.say(struct {
 				Detached string `json:"detached"`
-			}{data}, "%s now belongs to no cluster: serve it alone, or with --node and --peers to found one", data)
+			}{data}, "%s now belongs to no cluster: %s", data, next)
 		})
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "go ahead")
 	return cmd

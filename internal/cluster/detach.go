@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"os"
 
@@ -11,26 +12,30 @@ import (
 )
 
 // Detach makes a stopped node's folder that of a broker on its own, with every shard that it has. That can
-// then be the first member of a new cluster. Given one of those shards' folders, it detaches that alone.
+// then be the first member of a new cluster. Given one shard's folder, also a backup's, it detaches that alone,
+// and offers it to the node's cluster in place of that shard's replicas. It reports which of the two it was given.
 //
 // A damaged folder is detached too, so that it can be repaired. If it is cut short, it can be run again.
-func Detach(dir string) error {
+func Detach(dir string) (isShard bool, _ error) {
 	noNode := api.ErrNotFound.Withf("%s is not the data folder of a cluster's node: check the path", dir)
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return noNode
+		return false, noNode
 	}
 	d, err := disk.NewOS(dir)
 	if err != nil {
-		return err
+		return false, err
 	}
-	if isNode, err := disk.Exists(d, datadir.ClusterFile); err != nil {
-		return err
-	} else if !isNode {
-		return noNode
+	isNode, nodeErr := disk.Exists(d, datadir.ClusterFile)
+	isShard, shardErr := disk.Exists(d, datadir.NamespaceFile)
+	if err := errors.Join(nodeErr, shardErr); err != nil || (!isNode && !isShard) {
+		return false, cmp.Or(err, error(noNode))
 	}
 	var x detacher
 	err = x.detach(d, func() error { return x.detachOthers(d) })
-	return errors.Join(err, x.damage)
+	if err == nil && isShard {
+		err = disk.WriteFile(d, datadir.FoundFile, []byte("If this shard has lost its majority, it is to be founded again from this folder.\n"))
+	}
+	return isShard, errors.Join(err, x.damage)
 }
 
 // detacher keeps damage apart from the errors that stop it.

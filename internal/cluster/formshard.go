@@ -9,6 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
+	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
@@ -61,7 +62,7 @@ func (g *group) foundOrJoin(s *placement.Shard) (awaits, _ error) {
 		if a.err == nil && a.Cluster == name {
 			f, refusal := planJoining(me, name, answers)
 			if refusal != nil {
-				return barredError{refusal}, nil
+				return barredError{fmt.Errorf("%w (of this shard alone: --data DIR/%s)", refusal, datadir.ShardDir(s.ID))}, nil
 			}
 			return nil, g.enter(f)
 		}
@@ -72,7 +73,7 @@ func (g *group) foundOrJoin(s *placement.Shard) (awaits, _ error) {
 	}
 	switch {
 	case s.Founder == "":
-		return errors.New("no node that has its data answers"), nil
+		return fmt.Errorf("no node that has its data answers; if all are lost, delete the namespace, or put a backup's folder on a node, %s", howToFound(s.ID)), nil
 	case awaits != nil:
 		return awaits, nil
 	case g.ownFormat == 0 && s.State != placement.Creating:
@@ -81,8 +82,13 @@ func (g *group) foundOrJoin(s *placement.Shard) (awaits, _ error) {
 	if err := g.found(name, g.node.addressesOf(s.Nodes), format.Newest); err != nil {
 		return nil, err
 	}
+	_ = g.disk.Remove(datadir.FoundFile) // most have none, and in a folder that has joined it means nothing
 	g.workers.Go(g.standAtOnce)
 	return nil, nil
+}
+
+func howToFound(id placement.ShardID) string {
+	return fmt.Sprintf(`stop that node, run "fanlog cluster detach --data DIR/%s", and start it again`, datadir.ShardDir(id))
 }
 
 // standAtOnce spares a founder the wait for its first election, once enough others have joined to elect it.

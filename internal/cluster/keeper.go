@@ -42,6 +42,8 @@ type keeper struct {
 type parkedFolder struct {
 	// ownData marks one with data of no cluster: a single node's, restored or detached. It is never dropped.
 	ownData bool
+	// offered marks one of those that an operator has detached, so that it may replace a shard that has other nodes.
+	offered bool
 	problem error
 }
 
@@ -177,7 +179,8 @@ func (n *Node) startGroup(s *placement.Shard) error {
 	g.die()
 	switch {
 	case err == nil && g.ownFormat != 0:
-		n.keeper.set(s.ID, nil, &parkedFolder{ownData: true})
+		offered, _ := disk.Exists(g.disk, datadir.FoundFile)
+		n.keeper.set(s.ID, nil, &parkedFolder{ownData: true, offered: offered})
 	case err == nil:
 		return n.dropFolder(s.ID)
 	case errors.Is(err, api.ErrDamaged), errors.Is(err, api.ErrInvalid), errors.Is(err, disk.ErrFull), errors.Is(err, api.ErrDiskFull):
@@ -208,11 +211,18 @@ func (g *group) openShard(s *placement.Shard) (runs bool, err error) {
 		return err == nil, err
 	}
 	if l != nil {
-		if err := errors.Join(l.close(), g.setAside()); err != nil {
+		if err := errors.Join(l.close(), g.setAside("the shard has been founded again from another folder")); err != nil {
 			return false, err
 		}
 	}
 	g.ownFormat, err = datadir.ReadFormat(g.disk, nil, format.Newest)
+	if err == nil && g.ownFormat != 0 {
+		err = datadir.CheckOwner(g.disk, s)
+	}
+	// If it were left, it could later replace what the shard has acknowledged since.
+	if err == nil && g.ownFormat != 0 && s.Founder != g.config.ID && g.isServedElsewhere(s) {
+		g.ownFormat, err = 0, g.setAside("the shard has a leader, and needs no restored or detached folder")
+	}
 	if err != nil || !s.IsHeldBy(g.config.ID) || (g.ownFormat != 0 && s.Founder != g.config.ID) {
 		return false, err
 	}
@@ -220,8 +230,19 @@ func (g *group) openShard(s *placement.Shard) (runs bool, err error) {
 	return err == nil, err
 }
 
-// setAside keeps the folder of a group that another has replaced, since it may have what that one lacks.
-func (g *group) setAside() error {
+func (g *group) isServedElsewhere(s *placement.Shard) bool {
+	others := g.node.addressesOf(s.Holders())
+	delete(others, g.config.ID)
+	for _, a := range g.askAll(g.running, others) {
+		if a.err == nil && a.Serving && a.Cluster == g.groupName() {
+			return true
+		}
+	}
+	return false
+}
+
+// setAside keeps a folder that is not the shard's group's, since it may have what that lacks.
+func (g *group) setAside(reason string) error {
 	d, dir := g.node.root.disk, datadir.ShardDir(g.shard)
 	aside := fmt.Sprintf("%s.replaced-%s", dir, g.node.processID[:6])
 	for n := 2; ; n++ {
@@ -230,7 +251,7 @@ func (g *group) setAside() error {
 		}
 		aside = fmt.Sprintf("%s.replaced-%s-%d", dir, g.node.processID[:6], n)
 	}
-	g.logger.Warn("the shard has been founded again from another folder, so this one is set aside: delete it once nothing is missed", "folder", d.Path(aside))
+	g.logger.Warn("a shard's folder is set aside: delete it once nothing is missed", "reason", reason, "folder", d.Path(aside))
 	return errors.Join(d.Rename(dir, aside), d.SyncDir(path.Dir(dir)))
 }
 

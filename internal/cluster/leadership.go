@@ -138,6 +138,9 @@ func (g *group) serve(l *leadership, b *broker.Broker) {
 		case <-b.Done():
 			return
 		case <-g.running.Done():
+			if g.deleted.Load() {
+				b.ResignDeleted()
+			}
 			return
 		}
 	}

@@ -38,8 +38,9 @@ type report struct {
 type replicaReport struct {
 	Shard      placement.ShardID `json:"shard"`
 	Generation uint32            `json:"generation,omitempty"`
-	// OwnData is as in [parkedFolder]. Sound reports that it has joined its group, and is fit to lead.
+	// OwnData and Offered are as in [parkedFolder]. Sound reports that it has joined its group, and is fit to lead.
 	OwnData bool          `json:"own_data,omitempty"`
+	Offered bool          `json:"offered,omitempty"`
 	Sound   bool          `json:"sound,omitempty"`
 	Problem string        `json:"problem,omitempty"`
 	Applied journal.Index `json:"applied,omitempty"`
@@ -87,7 +88,7 @@ func (n *Node) report() *report {
 	for _, id := range slices.Sorted(maps.Keys(parked)) {
 		switch folder := parked[id]; {
 		case folder.ownData:
-			r.Replicas = append(r.Replicas, replicaReport{Shard: id, OwnData: true})
+			r.Replicas = append(r.Replicas, replicaReport{Shard: id, OwnData: true, Offered: folder.offered})
 		case folder.problem != nil:
 			r.Replicas = append(r.Replicas, replicaReport{Shard: id, Problem: fmt.Sprintf("on node %q, %v", c.ID, folder.problem)})
 		}
@@ -99,7 +100,7 @@ func (g *group) reportReplica(use *diskUse) replicaReport {
 	r, m := replicaReport{Shard: g.shard, Generation: g.generation}, g.member.Load()
 	if m == nil {
 		if awaits := g.awaitsVoters.Load(); awaits != nil {
-			r.Problem = fmt.Sprintf("node %q cannot join yet: %v", g.config.ID, *awaits)
+			r.Problem = fmt.Sprintf("node %q cannot join %s yet: %v", g.config.ID, g.node.describe(g.shard), *awaits)
 			_, r.Barred = errors.AsType[barredError](*awaits)
 		}
 		return r
@@ -182,8 +183,9 @@ func surveyOf(m *placement.Map, answers map[string]nodeAnswer) balance.Survey {
 			switch {
 			case s == nil:
 				continue
-			case r.OwnData:
+			case r.OwnData && (r.Offered || len(s.Nodes) == 0):
 				facts.OwnData = append(facts.OwnData, id)
+			case r.OwnData:
 			case r.Generation != s.Generation:
 			case r.Barred:
 				facts.Barred = true

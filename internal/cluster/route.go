@@ -99,7 +99,7 @@ func (n *Node) findLeader(ctx context.Context, id placement.ShardID) (string, er
 	if leader := r.leader.Load(); leader != nil {
 		return *leader, nil
 	} else if r.hopeless {
-		return "", api.ErrUnavailable.Withf("%s has no leader that node %q can reach: bring back a majority of nodes %q, or try again", n.describe(id), n.config.ID, s.Nodes)
+		return "", api.ErrUnavailable.Withf("%s has no leader that node %q can reach: bring back a majority of its replicas on nodes %q, or see \"fanlog cluster status\"", n.describe(id), n.config.ID, s.Nodes)
 	}
 	return "", nil
 }

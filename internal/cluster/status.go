@@ -107,6 +107,8 @@ func describeNode(member *api.ClusterMember, r *report, plan *placement.Map, sur
 		case member.Warning != "":
 		case replica.OwnData && (s == nil || survey.Shards[s.ID].Leader != ""):
 			member.Warning = fmt.Sprintf("its folder shards/%d has data that is not the cluster's, and is left alone: move it away", replica.Shard)
+		case replica.OwnData && !slices.Contains(survey.Shards[s.ID].OwnData, member.ID):
+			member.Warning = fmt.Sprintf(`its folder shards/%d has data that is not the cluster's: if that is to replace the lost replicas, %s`, s.ID, howToFound(s.ID))
 		case s != nil && s.IsHeldBy(member.ID) && !isIncoming(s, survey, member.ID):
 			member.Warning = replica.Problem
 		}

@@ -217,7 +217,10 @@ func (s *Shard) writeLogs(flush log.Flush) error {
 }
 
 // Resign refuses new calls, and returns once those under way are answered.
-func (s *Shard) Resign() {
-	s.halt(errDeposed)
+func (s *Shard) Resign() { s.ResignFor(errDeposed) }
+
+// ResignFor is Resign with the error that calls get.
+func (s *Shard) ResignFor(reason error) {
+	s.halt(reason)
 	s.committing.Wait()
 }

@@ -46,7 +46,7 @@ type Shard struct {
 	Leaderless time.Duration
 	// Barred reports that one of its nodes may not join, because too few of the others have its data.
 	Barred bool
-	// Sound are the nodes whose replicas are whole, and OwnData those with a folder for it that no cluster has yet.
+	// Sound are the nodes whose replicas are whole, and OwnData those with a folder of no cluster, from which it may be founded.
 	Sound, OwnData []string
 	Bytes          int64
 }

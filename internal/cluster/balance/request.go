@@ -62,7 +62,7 @@ func (l *layout) noTarget(s *placement.Shard, what string) error {
 	if reasons == nil {
 		reasons = []string{"every other node has it already"}
 	}
-	return code.Withf("%s, since %s: add a node, or see to those", what, strings.Join(reasons, ", and "))
+	return code.Withf(`%s, since %s: add or mend a node, or ask for fewer replicas with "fanlog shard set"`, what, strings.Join(reasons, ", and "))
 }
 
 // refusalOf puts in words why a node cannot take a shard, or returns nil.
@@ -175,6 +175,9 @@ func Remove(m *placement.Map, survey Survey, id string) error {
 		facts := survey.Shards[s.ID]
 		rest := without(facts.Voters, id)
 		sound := slices.DeleteFunc(slices.Clone(rest), func(node string) bool { return !slices.Contains(facts.Sound, node) })
+		if len(rest) == 0 {
+			return api.ErrInvalid.Withf("node %q has the only replica of %s, which would be left with no majority: drain the node first", id, s.Describe())
+		}
 		if len(sound) < majority(len(rest)) {
 			return api.ErrInvalid.Withf("without node %q, %d of the %d other replicas of %s could be reached and are sound, which is no majority: drain the node, or bring back, add or remove others first",
 				id, len(sound), len(rest), s.Describe())

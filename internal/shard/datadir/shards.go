@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/usertext"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/storage/disk"
@@ -22,6 +23,8 @@ const (
 	ShardsDir     = "shards"
 	NamespaceFile = "NAMESPACE"
 	ControlDir    = "control"
+	// FoundFile, in a shard's folder, is an operator's word that it is to replace the shard's lost replicas.
+	FoundFile = "FOUND"
 
 	// deletedSuffix marks a folder that is being removed.
 	deletedSuffix = ".deleted"
@@ -75,6 +78,15 @@ func ShardNamespace(d disk.Disk, id placement.ShardID) (string, error) {
 func OwnNamespace(d disk.Disk) (string, error) {
 	text, err := disk.ReadFile(d, NamespaceFile)
 	return strings.TrimSpace(string(usertext.Decode(text))), err
+}
+
+// CheckOwner refuses a shard's own disk if its file names another namespace. One that cannot be read names none.
+func CheckOwner(d disk.Disk, s *placement.Shard) error {
+	if named, _ := OwnNamespace(d); named != "" && named != s.Namespace {
+		return api.ErrDamaged.Withf("%s is the place of %s, but holds namespace %.80q: put the right folder there or, if its file %s is wrong, delete that",
+			d.Path("."), s.Describe(), named, NamespaceFile)
+	}
+	return nil
 }
 
 // Shards lists those that have a folder, in order.

@@ -118,6 +118,8 @@ func (x *checker) checkAndRepair() (err error) {
 		} else {
 			x.placements = placements{x.machine.Catalog().Placement()}
 		}
+	case x.member:
+		err = api.ErrDamaged.Withf(`%s is damaged: empty it, and the node will copy the cluster's data; if there is no other copy, run "fanlog cluster detach" on it, and then a repair`, d.Path("."))
 	default:
 		err = api.ErrDamaged.Withf(`%s is damaged: restore a backup, or run "fanlog check --repair"`, d.Path("."))
 	}

@@ -116,6 +116,10 @@ func (x *checker) checkName(id placement.ShardID, placed *placement.Shard) (stri
 	case placed == nil:
 		x.noted("%s is not in the map of the shards: the next start adds it as namespace %q, unless that name is taken", dir, named)
 	case named == placed.Namespace:
+	case named != "":
+		err := datadir.CheckOwner(disk.Sub(x.disk, datadir.ShardDir(id)), placed)
+		x.found("%v", err)
+		return named, err
 	case x.Repair:
 		x.did("wrote the name of namespace %q in the file %s of %s", placed.Namespace, datadir.NamespaceFile, dir)
 		return placed.Namespace, datadir.NameShard(x.disk, id, placed.Namespace)

@@ -20,10 +20,14 @@ type ShardID uint32
 const Root ShardID = 0
 
 const (
-	// DefaultReplicas is for a namespace's shard, and RootReplicas the most that shard 0 gets unless it is told.
-	DefaultReplicas, RootReplicas = 3, 5
-	// MaxReplicas bounds those of one shard, and MaxPerNode those on one node, beside shard 0.
-	MaxReplicas, MaxPerNode = 7, 64
+	// DefaultReplicas is for a namespace's shard.
+	DefaultReplicas = 3
+	// RootReplicas is the most that shard 0 gets unless it is told.
+	RootReplicas = 5
+	// MaxReplicas bounds those of one shard.
+	MaxReplicas = 7
+	// MaxPerNode bounds the replicas on one node, beside shard 0's.
+	MaxPerNode = 64
 )
 
 // Map has no shards and no nodes until it is first stored. A broker that runs alone has no nodes.
@@ -242,9 +246,14 @@ func (m *Map) Unserved(id ShardID) error {
 	case id == Root:
 		return nil
 	case s == nil || s.State == Deleting:
-		return api.ErrUnavailable.Withf("shard %d has been deleted with its namespace: connect again", id)
+		return ErrDeleted(id)
 	case s.State == Creating:
 		return api.ErrUnavailable.Withf("%s is being created: try again", s.Describe())
 	}
 	return nil
+}
+
+// ErrDeleted is what the calls of a shard get once it is deleted.
+func ErrDeleted(id ShardID) error {
+	return api.ErrUnavailable.Withf("shard %d has been deleted with its namespace: connect again", id)
 }
