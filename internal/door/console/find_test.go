@@ -171,8 +171,11 @@ func searchATopic(t *tab) {
 	for i := range 30 {
 		t.topic(fmt.Sprintf("a%02d-Events", i), 1)
 	}
+	t.topic("a00-Aside", 1)
 	t.move("topics")
+	t.see("tbody", "Aside")
 	t.fill("find", "events")
+	t.lack("tbody", "Aside") // or the search could apply after the click, and turn back to page 1
 	t.click("button", "Next")
 	t.see("tbody", "a20-", "a29-")
 	t.lack("tbody", "orders")
