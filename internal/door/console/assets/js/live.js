@@ -3,7 +3,7 @@
 import { Client } from './api.js';
 import { Cell } from './cell.js';
 import { loginEnded } from './login.js';
-import { silent, unready } from './outage.js';
+import { noteRead, silent, unready } from './outage.js';
 import { place } from './place.js';
 import { asProblem } from './problem.js';
 import { useLayoutEffect, useRef, useState } from './preact/hooks.js';
@@ -56,11 +56,13 @@ export function useLive(load, inputs, period = usualPeriod) {
         const data = await newest.current(new Client(namespace, { signal }));
         if (signal.aborted) return;
         setState({ key, data });
+        noteRead(newest);
         // A slow answer means a busy broker, which is then asked less often.
         rest = Math.max(period, Math.min(4 * (performance.now() - began), longestRest));
       } catch (error) {
         if (signal.aborted) return;
         const problem = asProblem(error);
+        noteRead(newest, problem);
         // What was there before an outage is still worth reading; before a refusal, it is wrong.
         setState((old) => ({ key, problem, data: problem.isOutage && old.key === key ? old.data : undefined }));
         if (problem.isOutage) rest = usualPeriod / 2;
@@ -73,6 +75,7 @@ export function useLive(load, inputs, period = usualPeriod) {
     refresh();
     return () => {
       halt();
+      noteRead(newest);
       watches.forEach((end) => end());
       document.removeEventListener('visibilitychange', onVisible);
     };

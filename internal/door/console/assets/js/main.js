@@ -4,7 +4,7 @@ import { useCell } from './cell.js';
 import { component, h } from './dom.js';
 import { frame } from './frame.js';
 import { loginEnded } from './login.js';
-import { silent, watchBroker } from './outage.js';
+import { seesNodes, silent, watchBroker } from './outage.js';
 import { loginAgain, loginPage } from './pages/login.js';
 import { ignoreRepeats } from './parts/action.js';
 import { dialogs } from './parts/dialog.js';
@@ -52,6 +52,12 @@ const workspace = component((/** @type {{who: User, where: Place}} */ { who, whe
     if (lands) remember({ ns: known.home });
     else arrived.current ||= known !== undefined;
   });
+
+  const monitors = page.may('monitor');
+  useLayoutEffect(() => {
+    seesNodes.set(monitors);
+    return () => seesNodes.set(false);
+  }, [monitors]);
 
   // The notice of a missing namespace would push the page down under the pointer, so the page waits for that answer.
   const ready = known ? !lands : isAdmin && (where.namespace === defaultNamespace || rights.problem !== undefined);

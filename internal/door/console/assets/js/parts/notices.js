@@ -3,7 +3,7 @@
 import { Cell, useCell } from '../cell.js';
 import { component, h } from '../dom.js';
 import { sentence } from '../format.js';
-import { silent, unready } from '../outage.js';
+import { seesNodes, silent, unready, unserved } from '../outage.js';
 import { link } from '../place.js';
 import { iconButton } from './icon.js';
 
@@ -28,11 +28,13 @@ export const alarm = (...content) => show('danger', content, 20_000);
 export const caution = (...content) => show('warning', content, 30_000);
 
 export const notices = component(() => {
-  const [isSilent, reason, shown] = [useCell(silent), useCell(unready), useCell(toasts)];
+  const [isSilent, whyUnready, [whyUnserved], shown] = [useCell(silent), useCell(unready), useCell(unserved).values(), useCell(toasts)];
+  const offersNodes = useCell(seesNodes);
+  const reason = whyUnready || (whyUnserved && `${sentence(whyUnserved)} What you see may be out of date.`);
   return [
     h('div.outage', { role: 'alert' }, isSilent
       ? h('p.notice.danger', 'The broker does not answer, so what you see is out of date. Trying again…')
-      : reason && h('p.notice.danger', sentence(reason), ' ', /leader|cluster/.test(reason) && h('a', { href: link(['cluster']) }, 'See the nodes'))),
+      : reason && h('p.notice.danger', sentence(reason), ' ', offersNodes && /leader|cluster|shard/.test(reason) && h('a', { href: link(['cluster']) }, 'See the nodes'))),
     h('div.toasts', { role: 'status' }, shown.map(({ key, tone, content }) =>
       h('div.toast', { key, class: tone }, h('div', content), iconButton('close', 'Dismiss', () => dismiss(key))))),
   ];
