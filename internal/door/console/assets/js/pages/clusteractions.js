@@ -2,7 +2,7 @@
 
 import { h } from '../dom.js';
 import { capital, count, size, sum } from '../format.js';
-import { ask } from '../parts/dialog.js';
+import { ask, confirm } from '../parts/dialog.js';
 import { field, wholeNumber } from '../parts/form.js';
 import { toast } from '../parts/notices.js';
 import { nodesOf, route, shardName } from '../parts/placement.js';
@@ -57,8 +57,13 @@ export const askReplicas = (api, { id, namespace, wanted_replicas: wanted, repli
   fields: field('Replicas', 'replicas', { required: true, value: String(wanted || nodes.length), hint: replicasHint }),
 }, async (typed) => {
   const replicas = wholeNumber('replicas', typed.replicas);
+  const losesSafety = replicas > 0 && replicas < Math.min(nodes.length, 3);
+  if (losesSafety && !(await confirm({
+    title: `Keep only ${count(replicas, 'replica')} of ${shardName(id, namespace)}?`, verb: 'Drop the others',
+    text: replicas === 1 ? 'It then stops while its node is down, and its data is lost with that node’s disk.' : 'It then stops while either of its nodes is down.',
+  }))) return false;
   await api.put(['cluster', 'shards', String(id)], { replicas });
-  toast(`Shard ${id} is to have ${count(replicas, 'replica')}.`);
+  return toast(`Shard ${id} is to have ${count(replicas, 'replica')}.`);
 });
 
 /** @param {Client} api @param {number} pinned How many shards are. */

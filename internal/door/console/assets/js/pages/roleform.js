@@ -6,7 +6,9 @@ import { Draft, nest, valueAt } from '../parts/draft.js';
 import { field, lines } from '../parts/form.js';
 import { toast } from '../parts/notices.js';
 import { go } from '../place.js';
+import { mistake } from '../problem.js';
 import { quotaFields, readQuotas, writtenQuotas } from './quotas.js';
+import { mayLoseAdmin } from './users.js';
 
 /** Each is a path, a label and a hint. */
 export const nameLists = [
@@ -69,9 +71,16 @@ const fields = (values) => [
   switches.map(([path, label]) => field(label, path, { type: 'checkbox', value: values[path] })),
 ];
 
+/** The broker would store "eu, us" as one name, which no namespace can have. @param {Values} typed */
+function checkNamespaces({ admin, namespaces }) {
+  const joined = lines(namespaces).find((line) => /[\s,]/.test(line));
+  if (joined && !admin) throw mistake('namespaces', `“${joined}” is no namespace’s name: write one a line.`);
+}
+
 /** @param {Client} api */
 export const askNewRole = (api) =>
   ask({ title: 'New role', verb: 'Create', wide: true, fields: [field('Name', 'name', { required: true }), fields(written({ name: '' }))] }, async (typed) => {
+    checkNamespaces(typed);
     await api.post(['roles'], { name: typed.name, ...read(typed) });
     go(['roles', typed.name]);
   });
@@ -80,7 +89,9 @@ export const askNewRole = (api) =>
 export async function askEditRole(api, name) {
   const draft = new Draft(written(await api.role(name)));
   ask({ title: `Edit “${name}”`, text: 'A change applies at once, also to those who are connected.', verb: 'Save', wide: true, fields: fields(draft.opened) }, async (typed) => {
+    checkNamespaces(typed);
+    if (draft.opened.admin && !typed.admin && !(await mayLoseAdmin(api, ({ role }) => (role === name ? undefined : role)))) return false;
     await api.replace(['roles', name], (/** @type {Role} */ stored) => read(draft.merge(typed, written(stored))));
-    toast('Saved.');
+    return toast('Saved.');
   });
 }

@@ -5,7 +5,7 @@ import { useLive } from '../live.js';
 import { action, danger, primary } from '../parts/action.js';
 import { badge, card, facts, heading } from '../parts/card.js';
 import { copyButton } from '../parts/command.js';
-import { ask, drawer } from '../parts/dialog.js';
+import { ask, confirm, drawer } from '../parts/dialog.js';
 import { empty } from '../parts/empty.js';
 import { field } from '../parts/form.js';
 import { finder, useListing } from '../parts/listing.js';
@@ -14,6 +14,7 @@ import { toast } from '../parts/notices.js';
 import { amount, rowLink, table } from '../parts/table.js';
 import { absent } from '../parts/trouble.js';
 import { go, link } from '../place.js';
+import { asProblem, mistake } from '../problem.js';
 import { user as me } from '../session.js';
 
 /** @param {string} role */
@@ -34,7 +35,9 @@ async function askNew(api) {
   const fields = [field('Name', 'name', { required: true }), await roleField(api), passwordField('Password', 'Without one, it logs in by a token or a certificate.')];
   const text = isFirst && h('p.notice.warning', 'From the first user on, every client must log in, and so must you. Make it an admin with a password.');
   ask({ title: 'New user', text, verb: 'Create', fields }, async ({ name, role, password }) => {
-    await api.post(['users'], { name, role, password });
+    await api.post(['users'], { name, role, password }).catch((error) => {
+      throw asProblem(error).message.includes('has no admin') ? mistake('role', 'The first user must be an admin, or nobody could manage the broker.') : error;
+    });
     go(['users', name]);
   });
 }
@@ -52,14 +55,36 @@ export const usersPage = component((/** @type {Page} */ { query }) => [
   ]), () => empty('users', 'No users', 'From the first user on, every client must log in.')).list,
 ]);
 
+/**
+ * mayLoseAdmin asks before a change that leaves no user an admin, which only a restart undoes. It is true if the change may go on.
+ * @param {Client} api
+ * @param {(user: User) => string | undefined} roleAfter The role that a user has after the change, if it keeps one with its present rights.
+ */
+export async function mayLoseAdmin(api, roleAfter) {
+  const [{ users, next_cursor: moreUsers }, { roles, next_cursor: moreRoles }] = await Promise.all([api.users({ limit: 1000 }), api.roles({ limit: 1000 })]);
+  const adminRoles = new Set(['admin', ...roles.filter(({ admin }) => admin).map(({ name }) => name)]);
+  const admins = users.filter(({ role }) => adminRoles.has(role));
+  const isPartial = Boolean(moreUsers || moreRoles);
+  const mine = me.value?.name && adminRoles.has(me.value.role) ? [me.value] : [];
+  const remains = (/** @type {User} */ user) => adminRoles.has(roleAfter(user) ?? '');
+  if ([...admins, ...mine].every(remains) || [...users, ...mine].some(remains)) return true;
+  return confirm({
+    title: 'Leave the broker without an admin?', verb: 'Go on without one',
+    text: `${isPartial ? 'No other admin is among the first 1,000 users' : 'No other user is an admin'}. To get one back, you would have to restart the broker with FANLOG_ADMIN_PASSWORD.`,
+  });
+}
+
 /** @param {Client} api @param {User} user */
 async function askEdit(api, { name, role }) {
-  const fields = [await roleField(api, role), passwordField('New password', 'Leave it empty to keep the present one. A new one ends the logins that used that.')];
+  // Without the name, a password manager would store the new password for whoever is logged in.
+  const whose = h('input', { hidden: true, autocomplete: 'username', value: name });
+  const fields = [await roleField(api, role), whose, passwordField('New password', 'Leave it empty to keep the present one. A new one ends the logins that used that.')];
   const text = name === me.value?.name && h('p.notice.warning', 'This is your own user: a role that is no admin cannot undo the change.');
   ask({ title: `Edit “${name}”`, text, verb: 'Save', fields }, async (typed) => {
-    if (typed.role === role && !typed.password) return;
+    if (typed.role === role && !typed.password) return true;
+    if (typed.role !== role && !(await mayLoseAdmin(api, (user) => (user.name === name ? typed.role : user.role)))) return false;
     await api.patch(['users', name], { role: typed.role === role ? undefined : typed.role, password: typed.password || undefined });
-    toast('Saved.');
+    return toast('Saved.');
   });
 }
 
@@ -86,7 +111,11 @@ export const userPage = component((/** @type {Page} */ { name }) => {
   /** @param {Client} api */
   const remove = (api) => ask({
     title: `Delete “${name}”?`, verb: 'Delete', tone: 'danger', text: `${name === me.value?.name ? 'This is your own user. ' : ''}Its tokens are revoked, and its connections closed.`,
-  }, () => api.remove(['users', name]).then(() => go(['users'])));
+  }, async () => {
+    if (!(await mayLoseAdmin(api, (one) => (one.name === name ? undefined : one.role)))) return false;
+    await api.remove(['users', name]);
+    return go(['users']);
+  });
   return [
     heading({ title: name, parent: 'users' }, action('Edit', (api) => askEdit(api, user)), action('Delete…', remove, danger)),
     h('div.split',
