@@ -22,7 +22,7 @@ export const overviewPage = component((/** @type {Page} */ page) => {
     heading({ title: 'Overview', about: about.join(' · ') }, server?.memory && badge('warning', 'In memory: nothing is saved')),
     status.queues === 0 && page.may('consume') && h('section.card', noQueues(page)),
     stateTiles(status.counts),
-    server ? historyCharts({ title: scope.history, beside: storage(status, server, scope.where) })
+    server ? historyCharts({ title: scope.history, beside: storage(status, server, scope) })
       : (page.may('consume') || page.may('use_group')) && historyCharts({ title: 'History of your queues and groups', sum: true, beside: allowance(status) }),
     h('div.summary', attention(status, page),
       largest('Pinning the most bytes', 'queues', status.largest_queues, page.may('consume')),
@@ -30,20 +30,25 @@ export const overviewPage = component((/** @type {Page} */ page) => {
   ];
 });
 
-/** useScope words what the history and the server's figures cover: the namespace's shard, on the node that leads it. @param {Page} page */
+/**
+ * useScope words what the figures cover. The history is that of the namespace's shard, and the server's are over all shards of the node that leads it.
+ * @param {Page} page
+ * @returns {{history: string, up: string, where: string, shard?: Shard}}
+ */
 function useScope({ may, namespace }) {
   const { data: cluster } = useLive(async (api) => (may('monitor') ? api.cluster() : undefined), [], 15_000);
   if (!cluster) return { history: 'History', up: 'up', where: '' };
   if (cluster.shards.every(({ id }) => id === 0)) return { history: 'History of all namespaces', up: 'up', where: cluster.leader && `on node ${cluster.leader}` };
-  const { id, leader } = cluster.shards.find((shard) => shard.namespace === namespace) ?? cluster.shards[0];
+  const shard = cluster.shards.find((one) => one.namespace === namespace) ?? cluster.shards[0];
+  const { id, leader } = shard;
   return {
     history: id === 0 ? 'History of all namespaces in shard 0' : 'History of this namespace',
-    up: `shard ${id} up`, where: `of shard ${id}${leader && `, on node ${leader}`}`,
+    up: leader ? `node ${leader} up` : 'up', where: `of all shards${leader && ` on node ${leader}`}`, shard,
   };
 }
 
-/** @param {Status} status @param {ServerStatus} server @param {string} where */
-function storage(status, server, where) {
+/** @param {Status} status @param {ServerStatus} server @param {ReturnType<useScope>} scope */
+function storage(status, server, { where, shard }) {
   const stored = server.log_bytes + server.journal_bytes + server.state_bytes;
   return card(server.memory ? 'Storage' : 'Disk', where, h('div.inset.stack',
     h('div.figure.active', h('span.dot', 'Stored'), h('strong', size(stored))),
@@ -52,6 +57,7 @@ function storage(status, server, where) {
       ['Logs', size(server.log_bytes)],
       ['Journal and state', server.memory ? undefined : size(server.journal_bytes + server.state_bytes)],
       ['Free on the disk', server.memory ? undefined : size(server.free_bytes)],
+      [`Shard ${shard?.id}`, shard && size(shard.bytes)],
       ['Pinned here', size(status.pinned_bytes)],
       ['Connections', number(server.connections)],
     ])));
@@ -99,7 +105,8 @@ function attention(status, { may }) {
         : queue && may('consume') && link(['queues', queue], { state });
     return { key: `${kind} ${name}`, label: badge(tone, label), title: href ? h('a', { href }, name) : (name ?? 'The data folder'), text: capital(detail) };
   };
-  if (status.concerns === 0) return h('section.card', empty('check', 'Nothing needs attention', 'No message has failed, and no queue is stuck or nearly full.'));
+  const allClear = status.server ? 'No message has failed, and no queue is stuck or nearly full.' : 'This covers only the queues and groups that your role may use.';
+  if (status.concerns === 0) return h('section.card', empty('check', 'Nothing needs attention', allClear));
   const shown = status.attention.length;
   return card('Needs attention', shown < status.concerns ? `the first ${shown} of ${number(status.concerns)}` : '', items(status.attention.map(item)));
 }
