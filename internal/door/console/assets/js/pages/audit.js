@@ -21,15 +21,23 @@ const open = (event) => drawer(event.action, () => facts([
 const columns = [
   { title: 'Time', class: 'muted', cell: (event) => time(event.time) },
   { title: 'Action', cell: (event) => h('button.link', { 'data-opens': true, onclick: () => open(event) }, badge(/delete|purge|refuse|fail|revoke/.test(event.action) ? 'danger' : 'accent', event.action)) },
-  { title: 'Of', class: 'fill whole', cell: ({ namespace, name, detail, count: times }) => [[namespace, name].filter(Boolean).join(' / '), times && times > 1 ? ` ${count(times, 'time')}` : '', h('small.mono', detail)] },
+  { title: 'Of', class: 'fill whole', cell: ({ action, namespace, name, detail, count: times }) => [[!action.startsWith('namespace.') && namespace, name].filter(Boolean).join(' / '), times && times > 1 ? ` ${count(times, 'time')}` : '', h('small.mono', detail)] },
   { title: 'By', cell: ({ user, door, remote }) => [user || nothing(), h('small', [door, remote].filter(Boolean).join(' · '))] },
 ];
 
+const mostEmptyPages = 10;
+
+/** The broker looks through only so many events in a call, so a page can be empty though older ones match. @param {Client} api @param {Query} query */
+async function firstFound(api, query) {
+  let page = await api.audit(query);
+  for (let i = 1; i < mostEmptyPages && page.events.length === 0 && page.next_cursor; i++) page = await api.audit({ ...query, cursor: page.next_cursor });
+  return { rows: page.events, next: page.next_cursor };
+}
+
 export const auditPage = component((/** @type {Page} */ { query: { user, action, since } }) => {
-  const { list, problem } = useListing(async (api, { cursor, limit }) => {
-    const { events, next_cursor: next } = await api.audit({ user, action, since: since && pastTime('since', since), cursor, limit });
-    return { rows: events, next };
-  }, ({ rows }) => table(rows, (event) => JSON.stringify(event), columns), () => empty('audit', 'No such events', 'Each administrative change and each refused login is recorded.'));
+  const { list, problem } = useListing(
+    (api, { cursor, limit }) => firstFound(api, { user, action, since: since && pastTime('since', since), cursor, limit }),
+    ({ rows }) => table(rows, (event) => JSON.stringify(event), columns), () => empty('audit', 'No such events', 'Each administrative change and each refused login is recorded.'));
   const fields = [
     field('User', 'user', { value: user }),
     field('Action', 'action', { value: action, placeholder: 'queue, or queue.delete' }),

@@ -12,6 +12,7 @@ import { finder, slice, useListing } from '../parts/listing.js';
 import { amount, nothing, rowLink, table } from '../parts/table.js';
 import { absent } from '../parts/trouble.js';
 import { go, link } from '../place.js';
+import { mistake } from '../problem.js';
 import { useMay } from '../rights.js';
 
 /** @param {Exchange} exchange */
@@ -42,6 +43,9 @@ function askNew(api) {
     field('Delete it with its last binding', 'auto_delete', { type: 'checkbox' }),
   ];
   ask({ title: 'New exchange', verb: 'Create', fields }, async ({ name, type, alternate, internal, auto_delete: autoDelete }) => {
+    // To declare one that exists is no error to the broker.
+    const { exchanges: [first] } = await api.exchanges({ prefix: name, limit: 1 });
+    if (first?.name === name) throw mistake('name', `“${name}” already exists: choose another name.`);
     await api.put(['exchanges', name], { type, alternate, internal: Boolean(internal), auto_delete: Boolean(autoDelete) });
     go(['exchanges', name]);
   });

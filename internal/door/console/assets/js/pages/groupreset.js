@@ -60,7 +60,9 @@ function preview(api, { name, members }, moves) {
     ])),
   ];
   ask({ title: `Move the offsets of “${name}”?`, text, verb: 'Move them', tone: skipped ? 'danger' : 'accent', wide: true }, async () => {
-    const moved = new Map((await api.group(name)).partitions.map((one) => [keyOf(one), one.next]));
+    const now = await api.group(name);
+    if (now.members.length > 0) throw mistake('', `The group still has ${count(now.members.length, 'member')}, so nothing was moved. Stop them first.`);
+    const moved = new Map(now.partitions.map((one) => [keyOf(one), one.next]));
     if (moves.some((one) => moved.get(keyOf(one)) !== one.next)) throw mistake('', 'The group has read on since this preview. Cancel, and make another.');
     await api.post(['groups', name, 'offsets', 'reset'], { offsets: offsetsOf(moves) });
     toast('The offsets are moved.');

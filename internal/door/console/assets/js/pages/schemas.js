@@ -17,7 +17,7 @@ import { rowLink, table } from '../parts/table.js';
 import { absent } from '../parts/trouble.js';
 import { source } from '../parts/value.js';
 import { go, link } from '../place.js';
-import { asProblem, Problem } from '../problem.js';
+import { asProblem, mistake, Problem } from '../problem.js';
 import { useMay } from '../rights.js';
 
 const modes = ['BACKWARD', 'BACKWARD_TRANSITIVE', 'FORWARD', 'FORWARD_TRANSITIVE', 'FULL', 'FULL_TRANSITIVE', 'NONE'];
@@ -43,9 +43,12 @@ function askVersion(api, latest) {
     field('Schema', 'schema', { required: true, rows: 14, value: latest?.schema, placeholder: '{"type": "object"}' }),
   ];
   ask({ title: latest ? `New version of “${latest.subject}”` : 'New subject', verb: 'Register', wide: true, fields }, async ({ subject = latest?.subject ?? '', schemaType, schema }) => {
+    // The broker would take it for that subject's next version, and validate publishes by it.
+    if (!latest && (await api.subjects()).includes(subject)) throw mistake('subject', `“${subject}” already exists: open it to add a version, or choose another name.`);
     /** @type {Schema} */
     const made = await api.post(['schemas', 'subjects', subject, 'versions'], { schemaType, schema, references: latest?.references }).catch((error) => {
-      const { code, message } = asProblem(error);
+      const { code, message, field: about } = asProblem(error);
+      if (about === 'name') throw mistake('subject', message);
       throw ['invalid', 'incompatible_schema'].includes(code) && !message.includes('\'s name') ? new Problem(code, message, { field: 'schema' }) : error;
     });
     toast(`That is version ${made.version}.`);

@@ -8,8 +8,8 @@ import { iconButton } from './icon.js';
 import { notices } from './notices.js';
 
 /**
- * One without onclose cannot be closed.
- * @typedef {{key: string, kind: string, title: string, content: Child, onclose?: () => void}} Dialog
+ * One without onclose cannot be closed. Openers are what had the focus before it, and before each dialog below it.
+ * @typedef {{key: string, kind: string, title: string, content: Child, onclose?: () => void, openers?: (Element | null)[]}} Dialog
  */
 
 const stack = new Cell(/** @type {Dialog[]} */ ([]));
@@ -26,17 +26,21 @@ const open = (kind, title, content) =>
       stack.set(stack.value.filter((dialog) => dialog.key !== key));
       resolve();
     };
-    stack.set([...stack.value, { key, kind, title, content: content(close), onclose: close }]);
+    const openers = [document.activeElement, ...(stack.value.at(-1)?.openers ?? [])];
+    stack.set([...stack.value, { key, kind, title, content: content(close), onclose: close, openers }]);
   });
 
-const modal = component((/** @type {{dialog: Dialog, isTop: boolean}} */ { dialog: { kind, title, content, onclose }, isTop }) => {
+const modal = component((/** @type {{dialog: Dialog, isTop: boolean}} */ { dialog: { kind, title, content, onclose, openers = [] }, isTop }) => {
   const element = useRef(/** @type {HTMLDialogElement | null} */ (null));
   useLayoutEffect(() => {
-    const [dialog, opener] = [element.current, document.activeElement];
+    const [dialog, before] = [element.current, [document.activeElement, ...openers]];
     dialog?.showModal();
     /** @type {HTMLElement | null | undefined} */ (dialog?.querySelector('[data-focus]'))?.focus();
     // Once it is gone, for a browser gives the focus back only from a dialog that it closes itself.
-    return () => queueMicrotask(() => document.activeElement === document.body && opener instanceof HTMLElement && opener.focus());
+    return () => queueMicrotask(() => {
+      const opener = before.find((one) => one?.isConnected && one !== document.body);
+      if (document.activeElement === document.body && opener instanceof HTMLElement) opener.focus();
+    });
   }, []);
   return h('dialog', {
     ref: element, class: kind, 'aria-label': title,
