@@ -81,6 +81,12 @@ func moveOffsets(t *tab) {
 	t.flood("orders", 5)
 	t.agree("Move them")
 	t.want("after the move", must(g.Offsets(t.ctx)), api.Offsets{"orders": {0: 10}})
+
+	must(g.Join(t.ctx, api.JoinOptions{Topics: []string{"orders"}}))
+	t.click("button", "Move offsets")
+	t.fill("to", "earliest\r")
+	t.click("dialog button", "Move them")
+	t.see("dialog .danger", "still has 1 member")
 }
 
 func changeAccess(t *tab) {
@@ -93,6 +99,10 @@ func changeAccess(t *tab) {
 	t.fill("quotas.publish_rate", "fast\r")
 	t.refused("quotas.publish_rate", "fast", "")
 	t.fill("quotas.publish_rate", "10/s")
+	t.fill("namespaces", "eu, us")
+	t.click("dialog button", "Create")
+	t.refused("namespaces", "eu, us", "one a line")
+	t.fill("namespaces", "")
 	t.agree("Create")
 	t.see(".facts", "devices/$user/#")
 	t.fill("user", "d1")
@@ -117,6 +127,7 @@ func changeAccess(t *tab) {
 	t.fill("label", "factory\r")
 	t.until(`document.querySelector('dialog .value')?.textContent.length > 20`)
 	t.click("dialog header button", "Close")
+	t.until(`document.activeElement.textContent === 'New token'`)
 	t.click("button", "Revoke factory")
 	t.agree("Revoke")
 	t.want("tokens", len(must(t.Accounts().User(t.ctx, "d1")).Tokens), 0)
@@ -132,6 +143,53 @@ func changeAccess(t *tab) {
 	t.fill("user", "boss")
 	t.fill("action", "token\r")
 	t.list("tbody .badge", "token.revoke", "token.create")
+
+	// A long trail begins with pages in which nothing matches.
+	t.run(`((real) => (window.fetch = async (url, options) =>
+		url.startsWith('audit') && !url.includes('cursor=') ? Response.json({events: [], next_cursor: 'older'}) : real(url.replace('cursor=older', ''), options)))(fetch)`)
+	t.fill("action", "user.create\r")
+	t.list("tbody .badge", "user.create")
+}
+
+func lastAdmin(t *tab) {
+	accounts := t.Accounts()
+	check(accounts.SetRole(t.ctx, "chief", api.RoleConfig{Admin: true}))
+	check(accounts.SetRole(t.ctx, "reader", api.RoleConfig{}))
+	t.open("users")
+	t.click("button", "New user")
+	t.fill("role", "reader")
+	t.fill("name", "ana\r")
+	t.refused("role", "reader", "must be an admin")
+	t.fill("role", "chief")
+	t.fill("password", "sesame\r")
+	t.fill("user", "ana")
+	t.fill("secret", "sesame\r")
+	t.lack("dialog", "Log in")
+	decline := func(verb string) {
+		t.Helper()
+		t.click("dialog button.solid", verb)
+		t.see("dialog", "Leave the broker without an admin?")
+		t.click("dialog:last-of-type button", "Cancel")
+		t.lack("dialog", "without an admin")
+		t.click("dialog button", "Cancel")
+	}
+
+	t.click("main button", "Delete")
+	decline("Delete")
+	t.click("main button", "Edit")
+	t.fill("role", "reader")
+	decline("Save")
+	t.click("main a", "chief")
+	t.click("main button", "Edit")
+	t.click("dialog label", "Admin:")
+	decline("Save")
+	t.want("still an admin", []any{must(accounts.User(t.ctx, "ana")).Role, must(accounts.Role(t.ctx, "chief")).Admin}, []any{"chief", true})
+
+	check(accounts.CreateUsers(t.ctx, api.UserConfig{Name: "root", Role: api.AdminRole}))
+	t.move("users/root")
+	t.click("main button", "Delete")
+	t.agree("Delete")
+	t.list("tbody td:first-child a", "ana")
 }
 
 func changeSchemas(t *tab) {
@@ -157,5 +215,13 @@ func changeSchemas(t *tab) {
 	t.see(".value", "object")
 	t.click("button", "Delete version")
 	t.agree("Delete")
+
+	t.click("nav a", "Schemas")
+	t.click("button", "New subject")
+	t.fill("schema", first)
+	t.fill("subject", "..\r")
+	t.refused("subject", "..", "cannot be")
+	t.fill("subject", "orders\r")
+	t.refused("subject", "orders", "already exists")
 	t.want("versions", must(t.Schemas().Versions(t.ctx, "orders")), []int{2})
 }

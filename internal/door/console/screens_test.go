@@ -74,6 +74,8 @@ func exchanges(t *tab) {
 	t.queue("billing")
 	t.open("exchanges")
 	t.click("button", "New exchange")
+	t.fill("name", "amq.direct\r")
+	t.refused("name", "amq.direct", "already exists")
 	t.fill("type", "topic")
 	t.fill("name", "events\r")
 	t.click("main button", "Bind")

@@ -22,7 +22,7 @@ func shardsOfOneNode(t *tab) {
 	t.list("td[data-label=Shard]", "0", "1")
 	t.lack("button", "Move")
 	t.click("#shards a", "acme")
-	t.see(".history", "History of this namespace", "of shard 1")
+	t.see(".history", "History of this namespace", "of all shards", "Shard 1")
 	t.click(".namespace", "acme")
 	t.list("td[data-label=Replicas]", "5", "–")
 	t.click("tbody a", "default")
@@ -56,6 +56,13 @@ func moveAReplica(t *tab) {
 	t.refused("replicas", "0", "")
 	t.fill("replicas", "2\r")
 	t.until(`document.querySelectorAll('` + replicas + `').length === 2`)
+	t.click("button", "Set the replicas of shard 1")
+	t.fill("replicas", "1\r")
+	t.see("dialog", "Keep only 1 replica", "its data is lost")
+	t.click("dialog:last-of-type button", "Cancel")
+	t.lack("dialog", "Keep only")
+	t.click("dialog button", "Cancel")
+	t.want("replicas", must(t.Cluster().Status(t.ctx)).Shards[1].WantedReplicas, 2)
 
 	t.click("button", "Drain "+to)
 	t.agree("Drain")
@@ -66,6 +73,44 @@ func moveAReplica(t *tab) {
 
 	t.move("queues/jobs?ns=acme")
 	t.see("tbody", "kept")
+}
+
+// lostShard has a node that stays ready, and so only the page's own reads can tell.
+func lostShard(t *tab) {
+	nodes := t.serveCluster()
+	check(t.CreateNamespace(t.ctx, "acme", api.Placement{Replicas: 1}))
+	must(t.Namespace("acme").CreateQueue(t.ctx, "jobs", api.QueueConfig{}))
+	holder := must(t.Cluster().Status(t.ctx)).Shards[1].Replicas[0]
+	t.use(nodes[map[string]string{"a": "b", "b": "c", "c": "a"}[holder]])
+	t.open("queues?ns=acme")
+	t.see("tbody", "jobs")
+	nodes[holder].Close()
+	t.see(".outage", `(namespace "acme") has no leader`, "out of date", "See the nodes")
+	t.move("queues")
+	t.see(".empty", "No queues")
+	t.lack(".outage", "out of date")
+}
+
+// limitedUserWithoutALeader gives the page the answers of a node whose shard 0 has no leader.
+func limitedUserWithoutALeader(t *tab) {
+	token := t.user("ana", api.RoleConfig{Queues: []string{"*"}})
+	t.open("")
+	t.fill("secret", token.Secret+"\r")
+	t.see(".empty", "only the queues and groups that your role may use")
+	t.run(`((real) => (window.fetch = async (url, options) => {
+		if (window.back || !/^(whoami|cluster|access|ns\b)/.test(url)) return real(url, options);
+		if (url === 'cluster') return Response.json({code: 'forbidden'}, {status: 403});
+		return Response.json({code: 'unavailable', detail: 'shard 0 has no leader'}, {status: 503});
+	}))(fetch)`)
+	t.refresh()
+	t.see(".outage", "Shard 0 has no leader")
+	t.lack(".outage", "See the nodes")
+	t.press("button", "Log out")
+	t.lack("nav", "Queues")
+	t.see(".outage", "Shard 0 has no leader")
+	t.run("window.back = true")
+	t.see("form", "Log in")
+	t.lack(".outage", "leader")
 }
 
 func missedNodes(t *tab) {
