@@ -88,6 +88,12 @@ func exchanges(t *tab) {
 	t.click("tbody button", "Unbind")
 	t.agree("Unbind")
 	t.see(".empty", "No bindings")
+
+	t.open("exchanges/amq.headers")
+	t.click("main button", "Bind")
+	t.fill("arguments", "x-match: some")
+	t.fill("to", "billing\r")
+	t.refused("arguments", "x-match: some", "any-with-x")
 }
 
 func retained(t *tab) {

@@ -36,7 +36,7 @@ func CompileBinding(kind api.ExchangeType, key string, arguments api.Headers) (*
 	case api.ExchangeHeaders:
 		mode := cmp.Or(arguments.Get("x-match"), `"all"`)
 		if !slices.Contains([]string{`"all"`, `"any"`, `"all-with-x"`, `"any-with-x"`}, mode) {
-			return nil, api.ErrInvalid.Withf("x-match cannot be %.64s: use all, any, all-with-x or any-with-x", mode)
+			return nil, api.ErrInvalid.Withf("x-match cannot be %.64s in the arguments: use all, any, all-with-x or any-with-x", mode)
 		}
 		veto = &bindingVeto{anyOne: strings.HasPrefix(mode, `"any`)}
 		veto.wanted = slices.DeleteFunc(slices.Clone(arguments), func(h api.Header) bool {

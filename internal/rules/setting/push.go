@@ -36,7 +36,7 @@ func resolvePush(p *api.Push) error {
 	}
 	if p.URL == "" {
 		if p.Secret != "" || p.Headers != nil || p.Concurrency != 0 || p.Timeout != 0 {
-			return api.ErrInvalid.Withf("push has no url: give one, or leave out the rest of push")
+			return api.ErrInvalid.Withf("push.url is missing: give one, or leave out the rest of push")
 		}
 		return nil
 	}

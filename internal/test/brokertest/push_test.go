@@ -279,7 +279,7 @@ func TestWrongRatesFairnessAndPushesAreRefused(t *testing.T) {
 			"port":             {Push: api.Push{URL: "http://hooks.test:70000"}},
 			"a login":          {Push: api.Push{URL: "http://me:pw@hooks.test"}},
 			"link-local":       {Push: api.Push{URL: "http://[fe80::1]/"}},
-			"no url":           {Push: api.Push{Secret: "s"}},
+			"url is missing":   {Push: api.Push{Secret: "s"}},
 			"not base64":       {Push: api.Push{URL: pushtest.URL, Secret: "whsec_?"}},
 			"line break":       {Push: api.Push{URL: pushtest.URL, Headers: map[string]string{"A": "1\r\nB: 2"}}},
 			"the broker sets":  {Push: api.Push{URL: pushtest.URL, Headers: map[string]string{"Webhook-Id": "1"}}},

@@ -25,6 +25,7 @@ var idle = flag.Duration("idle", 0, "measure for so long what 64 idle replicas c
 // tenant is a namespace with a shard, and a client that publishes 0, 1, 2… to its queue.
 type tenant struct {
 	name   string
+	client api.Broker
 	broker api.Broker
 
 	mu        sync.Mutex
@@ -36,7 +37,8 @@ type tenant struct {
 
 func (c *cluster) addTenant(name string, through int) *tenant {
 	must(c.t, c.admin.CreateNamespace(c.t.Context(), name, api.Placement{Shards: 1}))
-	tn := &tenant{name: name, broker: c.connect(through).Namespace(name)}
+	tn := &tenant{name: name, client: c.connect(through)}
+	tn.broker = tn.client.Namespace(name)
 	_, err := tn.broker.CreateQueue(c.t.Context(), "q", api.QueueConfig{Filters: []string{"t"}})
 	must(c.t, err)
 	return tn
@@ -268,9 +270,10 @@ func TestWhatIdleReplicasCost(t *testing.T) {
 	for i := range 64 {
 		tn := c.addTenant(fmt.Sprint("tenant-", i), 0)
 		tn.publish(t)
-		must(t, tn.broker.Namespace("").Close())
+		must(t, tn.client.Close())
 	}
 	c.awaitEven(3)
+	must(t, c.admin.Close())
 	time.Sleep(20 * time.Second) // for the last checkpoints and digests
 	var before []time.Duration
 	for _, n := range c.nodes() {
