@@ -14,7 +14,7 @@ import (
 )
 
 // An idle Raft group sends each follower some thirty requests a second, which dozens of shards cannot afford.
-// So the heartbeats of all shards but 0 to one node travel together, and an empty request that tells a
+// So the heartbeats of all shards to one node travel together, and an empty request that tells a
 // follower nothing new is held back. After the handshakes of toPulse, these take turns:
 //
 //	| count:2 | (shard:4 | generation:4 | term:8)... |      big-endian
@@ -61,10 +61,13 @@ func (n *Node) pulseTo(id string) *pulse {
 	})
 }
 
-// beat sends a heartbeat. Shard 0's go by themselves, as nodes of format 1 expect.
+// usesPulse is false for shard 0 until the map is used, since nodes of format 1 know no pulse.
+func (g *group) usesPulse() bool { return g.shard != placement.Root || g.node.plan().IsUsed() }
+
+// beat sends a heartbeat.
 func (t *transport) beat(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) (err error) {
 	switch {
-	case t.group.shard == placement.Root:
+	case !t.group.usesPulse():
 		err = t.send(t.heartbeats, id, to, req, resp)
 	case t.member.replica.Watch().Hangs():
 		err = errHung
@@ -91,6 +94,8 @@ func (t *transport) joinPulse(id raft.ServerID, term uint64) error {
 	p.mu.Unlock()
 	if t.confirming.Load() > 0 {
 		nudge(p.now)
+	} else {
+		t.skipPause()
 	}
 	select {
 	case err := <-beat.answer:
@@ -103,10 +108,27 @@ func (t *transport) joinPulse(id raft.ServerID, term uint64) error {
 	}
 }
 
+// skipPause has Raft hand in its next heartbeats as soon as these are answered. It would otherwise
+// sleep for a random time, and each of those timers would wake the process by itself.
+//
+// It asks once for each regular pulse, or idle shards would keep up with all the pulses that another's reads hurry. And it
+// asks once at a time: while Raft waits for the disk, more would fill its queue and hold the heartbeats up.
+func (t *transport) skipPause() {
+	r, tick := t.member.raft.Load(), time.Now().Truncate(pulseInterval).UnixNano()
+	if r == nil || t.skippedAt.Swap(tick) == tick || t.skips.Add(1) > 1 {
+		return
+	}
+	go func() {
+		for wanted := t.skips.Load(); wanted > 0; wanted = t.skips.Add(-wanted) {
+			_ = r.VerifyLeader().Error() // a leader that is deposed hears of it elsewhere
+		}
+	}()
+}
+
 // hurry has heartbeats sent at once, until done is called.
 func (t *transport) hurry() (done func()) {
 	t.confirming.Add(1)
-	if g := t.group; g.shard != placement.Root {
+	if g := t.group; g.usesPulse() {
 		for _, s := range g.servers() {
 			nudge(g.node.pulseTo(string(s.ID)).now)
 		}
@@ -235,7 +257,7 @@ func (t *transport) noteAnswered(id raft.ServerID, req *raft.AppendEntriesReques
 // rest holds back a request that repeats the last. If an entry comes meanwhile, it gives the follower's
 // last answer again and reports true, so that the entry need not wait for a round trip.
 func (t *transport) rest(id raft.ServerID, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) (answered bool) {
-	if len(req.Entries) > 0 || req.LeaderCommitIndex != req.PrevLogEntry || t.group.shard == placement.Root {
+	if len(req.Entries) > 0 || req.LeaderCommitIndex != req.PrevLogEntry || !t.group.usesPulse() {
 		return false
 	}
 	appended, missed := t.member.logs.appended.await(), t.missed.await()
