@@ -57,6 +57,6 @@ export const namespacesPage = component((/** @type {Page} */ { namespace, query,
     { title: 'Namespace', class: 'fill whole', cell: ({ name }) => [rowLink(link([], { ns: name }), name), ' ', name === namespace && badge('accent', 'current')] },
     { title: 'Shard', class: 'number', cell: ({ shard_ids: ids }) => ids.join(', ') },
     { title: 'Replicas', class: 'number', cell: ({ replicas }) => replicas ?? nothing() },
-    { title: '', class: 'number', cell: ({ name, shard_ids: ids }) => may('administer') && (name !== defaultNamespace || ids.some((id) => id > 0)) && action('Delete…', (api) => askDelete(api, name), { ...danger, about: `Delete ${name}` }) },
+    { title: '', class: 'number', cell: ({ name, shard_ids: ids }) => may('administer') && (name !== defaultNamespace || ids[0] !== 0) && action('Delete…', (api) => askDelete(api, name), { ...danger, about: `Delete ${name}` }) },
   ]), () => empty('namespaces', 'No namespaces for you', 'None that your role may enter exists yet.'), 20).list,
 ]);
