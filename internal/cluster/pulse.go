@@ -95,7 +95,7 @@ func (t *transport) joinPulse(id raft.ServerID, term uint64) error {
 	if t.confirming.Load() > 0 {
 		nudge(p.now)
 	} else {
-		t.skipPause()
+		t.skipPause(id, term)
 	}
 	select {
 	case err := <-beat.answer:
@@ -112,17 +112,13 @@ func (t *transport) joinPulse(id raft.ServerID, term uint64) error {
 // sleep for a random time, and each of those timers would wake the process by itself.
 //
 // It asks once for each regular pulse, or idle shards would keep up with all the pulses that another's reads hurry. And it
-// asks once at a time: while Raft waits for the disk, more would fill its queue and hold the heartbeats up.
-func (t *transport) skipPause() {
+// asks only while the shard is idle: behind one slow write after another, Raft's queue would fill and hold the heartbeats up.
+func (t *transport) skipPause(id raft.ServerID, term uint64) {
+	isIdle := t.progress.of(string(id)).told == idleRequest{term, uint64(t.member.logs.journal.Last())}
 	r, tick := t.member.raft.Load(), time.Now().Truncate(pulseInterval).UnixNano()
-	if r == nil || t.skippedAt.Swap(tick) == tick || t.skips.Add(1) > 1 {
-		return
+	if r != nil && isIdle && t.skippedAt.Swap(tick) != tick {
+		go r.VerifyLeader()
 	}
-	go func() {
-		for wanted := t.skips.Load(); wanted > 0; wanted = t.skips.Add(-wanted) {
-			_ = r.VerifyLeader().Error() // a leader that is deposed hears of it elsewhere
-		}
-	}()
 }
 
 // hurry has heartbeats sent at once, until done is called.

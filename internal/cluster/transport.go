@@ -40,8 +40,7 @@ type transport struct {
 	confirming atomic.Int32
 	// passingBeat is set while a heartbeat of a new term waits for Raft.
 	passingBeat atomic.Bool
-	// skips counts the calls of [transport.skipPause] that Raft has not answered, and skippedAt is the pulse of the last.
-	skips     atomic.Int32
+	// skippedAt is the last pulse in which [transport.skipPause] has asked Raft.
 	skippedAt atomic.Int64
 	// shortCut takes the others, once Raft runs.
 	shortCut atomic.Pointer[func(raft.RPC)]
