@@ -74,6 +74,19 @@ type declaring struct {
 	doneInFormat1 bool
 	// configured lets the node's brokers run their timers.
 	configured func()
+	// unfinished has the ids of the shards that were created before that, and may still lack their queues.
+	unfinished sync.Map
+}
+
+// holdsBack reports whether a shard must turn clients away, since what they published might reach no queue.
+func (n *node) holdsBack(id broker.ShardID) bool {
+	select {
+	case <-n.configured:
+		return false
+	default:
+		_, isUnfinished := n.declaring.unfinished.Load(id)
+		return isUnfinished
+	}
 }
 
 // declareAnswer has a refusal that is final, or else an obstacle that may pass.

@@ -30,6 +30,8 @@ type node struct {
 
 	services  services
 	declaring declaring
+	// configured is closed by [declaring.configured].
+	configured chan struct{}
 	// forwarded are the HTTP connections that other nodes pass on.
 	forwarded *accept.Handover
 	http      *http.Server
@@ -89,8 +91,8 @@ func startNode(ctx, running context.Context, config Config, c cluster.Config, li
 	n.services.ofShards, n.services.draining = map[broker.ShardID]*service{}, running
 	c.Broker = config.brokerOptions() // whose Auth is settled only now
 	c.Broker.Adjust(ctx)
-	configured := make(chan struct{})
-	c.Broker.Configured, n.declaring.configured = configured, sync.OnceFunc(func() { close(configured) })
+	n.configured = make(chan struct{})
+	c.Broker.Configured, n.declaring.configured = n.configured, sync.OnceFunc(func() { close(n.configured) })
 	c.Listener = config.RaftListener
 	if c.Listener == nil {
 		c.Listener, err = net.Listen("tcp", listen)
@@ -145,6 +147,9 @@ func (n *node) lead(b *broker.Broker) error {
 	<-n.started
 	switch {
 	case b.ID() != broker.RootShard:
+		if b.Placement().Unserved(b.ID()) != nil {
+			n.declaring.unfinished.Store(b.ID(), true)
+		}
 	case b.Placement().IsUsed(): // so the configuration may wait for other shards, and shard 0 must not
 		if err := n.config.checkAccounts(b); err != nil {
 			return err

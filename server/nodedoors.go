@@ -105,6 +105,8 @@ func (n *node) admit(v cluster.Forwarded) (func(net.Conn), error) {
 		return nil, api.ErrForbidden.Withf("this node asks for logins, but its leader %q would let anyone in: give all nodes the same --auth and users", n.config.Node)
 	case v.Door == declareDoor:
 		return func(conn net.Conn) { n.serveDeclaration(s.broker, conn) }, nil
+	case !v.Owner && n.holdsBack(v.Shard):
+		return nil, api.ErrUnavailable.Withf("shard %d is being set up by the configuration: try again", v.Shard)
 	case !v.Owner && sockets.open.Load() > sockets.forClients:
 		err := sockets.refusal()
 		n.gate.warn(v.Remote.String(), err.Error())
