@@ -219,12 +219,26 @@ func (c *controller) request(ctx context.Context, change func(*placement.Map, ba
 	draft := c.broker.Placement().Next()
 	c.enlist(draft)
 	answers := c.group.node.askNodes(ctx, c.withoutAbsent(nodeIDs(draft)))
+	for start := time.Now(); c.isElecting(draft, answers) && time.Since(start) < transferTime && backoff.Sleep(ctx, pollInterval); {
+		answers = c.group.node.askNodes(ctx, c.withoutAbsent(nodeIDs(draft)))
+	}
 	if !c.broker.Placement().IsUsed() {
 		c.group.changing.Lock()
 		defer c.group.changing.Unlock()
 	}
 	return c.edit(ctx, func(m *placement.Map) error {
 		return change(m, c.survey(m, answers))
+	})
+}
+
+// isElecting reports whether a shard has only just lost its leader, as in a hand-over, which is no reason to refuse a request.
+func (c *controller) isElecting(m *placement.Map, answers map[string]nodeAnswer) bool {
+	survey := surveyOf(m, answers)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(m.Shards, func(s placement.Shard) bool {
+		l := c.leads[s.ID]
+		return s.State == placement.Ready && survey.Shards[s.ID].Leader == "" && (l.node != "" || time.Since(l.since) < transferTime)
 	})
 }
 
