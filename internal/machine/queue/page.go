@@ -2,7 +2,6 @@ package queue
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"slices"
 
 	"github.com/fanlog/fanlog/internal/storage/codec"
@@ -31,19 +30,21 @@ type layout[T any] struct {
 	last      func(*T) place
 	footprint func(*T) int // in memory
 	code      func(*codec.Coder, *[]T)
+	isHole    func(*T) bool // nil if its pages never have holes
 	pages     func(*loaded, shelfID) *[]loadedPage[T]
 }
 
 // page is a stretch of a list. It holds the places after the page before it,
 // up to high, and is stored under high. The last page's is lastPlace.
 //
-// Always: items is sorted, and only the last page may be empty.
+// Always: items is sorted, neither end of it is a hole, and only the last page may be empty.
 type page[T any] struct {
 	items   []T
 	high    place
 	low     place // the lowest place that is known to belong here
 	stored  bool  // the state store has a version of it
 	changed bool
+	holes   uint8 // among the items
 	found   uint8 // where the last search has ended, since a removal mostly follows one for the same place
 }
 
@@ -98,13 +99,9 @@ func (l paged[T]) page(at place) *page[T] {
 
 // reaching returns the index of the first page that reaches at.
 func reaching[T any](pages []loadedPage[T], at place) int {
-	// Nobody can predict the comparisons, so they are added up and not branched on.
 	low := 0
 	for n := len(pages); n > 0; n /= 2 {
-		high := pages[low+n/2].high
-		_, borrow := bits.Sub64(uint64(high.seq), uint64(at.seq), 0)
-		_, before := bits.Sub64(high.rank, at.rank, borrow)
-		low += (n - n/2) & -int(before)
+		low += (n - n/2) & -pages[low+n/2].high.below(at)
 	}
 	return low
 }
@@ -136,7 +133,7 @@ func (l paged[T]) storedPage(at place) (*page[T], []byte) {
 	return &page[T]{low: at, high: high, stored: true}, encoded
 }
 
-// put inserts an item in a page, and splits the page if that fills it.
+// put inserts an item in a page that has room or no holes, and splits the page if that fills it.
 func (l paged[T]) put(p *page[T], i int, item T) {
 	p.items, p.changed = slices.Insert(p.items, i, item), true
 	l.q.store.memory += l.footprint(&p.items[i])
@@ -170,8 +167,7 @@ func (l paged[T]) putAway(p *page[T]) {
 func (l paged[T]) erase(p *page[T], i int) {
 	l.q.store.memory -= l.footprint(&p.items[i])
 	p.changed = true
-	if i < len(p.items)/2 { // the shorter side moves
-		copy(p.items[1:], p.items[:i])
+	if i == 0 && len(p.items) > 1 && !l.id.holdsLines() { // a page of lines will need its room again
 		p.items = p.items[1:]
 		return
 	}
@@ -193,6 +189,7 @@ func (l paged[T]) save(p *page[T]) {
 	switch {
 	case !p.changed:
 	case len(p.items) > 0:
+		l.closeHoles(p)
 		encoded := codec.Encode(make([]byte, 0, 16+3*len(p.items)), func(c *codec.Coder) { l.code(c, &p.items) })
 		l.q.store.state.Put(pageKey(l.q.id, l.id, p.high), encoded)
 	case p.stored:

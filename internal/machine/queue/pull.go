@@ -51,15 +51,16 @@ func (q *Queue) PullOn(terms Terms, now record.Time, epoch Epoch, consumer strin
 		expected := int(min(wanted, q.Available(), stepRuns))
 		grants, q.leases.list = slices.Grow(grants, expected), slices.Grow(q.leases.list, expected)
 	}
-	warmed := 0
+	var turns round
 	for expiry := q.store.newStep(); wanted > 0 && !expiry.spent() && q.Available() > 0; {
-		next := q.nextReady()
+		next := q.nextReady(&turns)
 		if next == nil {
 			break
 		}
 		if next.expiredBy(cmp.Or(terms.AsOf, now)) {
 			q.giveUp(now, ready, next.first(), next.Count, expiredLetter)
 			expiry.next()
+			turns.end()
 			continue
 		}
 		n := min(wanted, q.Available(), int64(next.Count))
@@ -74,9 +75,8 @@ func (q *Queue) PullOn(terms Terms, now record.Time, epoch Epoch, consumer strin
 		run := q.shelf(ready).remove(next.first(), int32(max(n, 1)))
 		if run.Tenant != 0 {
 			q.fairness.served[run.Priority] = run.Tenant
-			warmed--
-			if warmed <= 0 && wanted >= WarmBatch {
-				warmed = q.warmTurns(&run)
+			if turns.isOver() && wanted >= WarmBatch/4 && q.Config.FairBy != "" && q.turns().size() == q.sizes[ready] {
+				turns.lookAhead(q, &run)
 			}
 		}
 		run.Attempts++
@@ -91,9 +91,9 @@ func (q *Queue) PullOn(terms Terms, now record.Time, epoch Epoch, consumer strin
 	return grants, deadline
 }
 
-func (q *Queue) nextReady() *Run {
+func (q *Queue) nextReady(turns *round) *Run {
 	if q.Config.FairBy != "" {
-		return q.nextInTurn()
+		return turns.next(q)
 	}
 	return q.shelf(ready).front()
 }

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -33,6 +34,7 @@ type Run struct {
 	Expendable bool
 
 	inLine   bool // it has a place in its key's line
+	hole     bool // it has left its page: see [shelf.vacate]
 	Attempts int32
 	History  History
 	// since is when it became pending, or zero if that was at its publish.
@@ -100,6 +102,13 @@ var lastPlace = place{math.MaxUint64, math.MaxUint64}
 
 func (p place) before(other place) bool {
 	return p.rank < other.rank || (p.rank == other.rank && p.seq < other.seq)
+}
+
+// below is before as 1 or 0. Nobody can predict the comparisons of a search, so they are added up and not branched on.
+func (p place) below(other place) int {
+	_, borrow := bits.Sub64(uint64(p.seq), uint64(other.seq), 0)
+	_, borrow = bits.Sub64(p.rank, other.rank, borrow)
+	return int(borrow)
 }
 
 func (p place) next() place { return place{p.rank, p.seq + 1} }

@@ -28,6 +28,7 @@ var runFormat = layout[Run]{
 	last:      (*Run).last,
 	footprint: func(r *Run) int { return int(unsafe.Sizeof(*r)) + len(r.History) },
 	code:      codeRuns,
+	isHole:    func(r *Run) bool { return r.hole },
 	pages:     func(l *loaded, id shelfID) *[]loadedPage[Run] { return &l.shelves[id] },
 }
 
@@ -54,6 +55,9 @@ func (s shelf) seekInPages(at place) *Run {
 	for {
 		p := s.page(at)
 		if i := searchRuns(p.items, at); i < len(p.items) {
+			for p.items[i].hole {
+				i++
+			}
 			p.found = uint8(i)
 			return &p.items[i]
 		}
@@ -72,12 +76,7 @@ func (s shelf) insert(rank uint64, run Run) {
 		s.q.shelveArrivals()
 	}
 	run.rank = rank
-	if run.Expendable {
-		s.q.expendables.noteShelved(s.id, run.first())
-	}
-	if run.Tenant != 0 && s.id == ready {
-		s.q.joinTurns(&run)
-	}
+	s.index(&run)
 	p := s.page(run.first())
 	for p.high.before(run.last()) {
 		s.insert(rank, s.q.store.cut(&run, int32(p.high.seq-run.seq)+1))
@@ -88,8 +87,18 @@ func (s shelf) insert(rank uint64, run Run) {
 		s.q.countDeadLetters(&run, +1)
 	}
 	p.changed = true
-	if i := searchRuns(p.items, run.first()); i == 0 || !p.items[i-1].absorb(&run) {
+	if i := s.slotFor(p, run.first()); i == 0 || !p.items[i-1].absorb(&run) {
 		s.put(p, i, run)
+	}
+}
+
+// index notes a run that is being shelved, wherever else its place is kept.
+func (s shelf) index(run *Run) {
+	if run.Expendable {
+		s.q.expendables.noteShelved(s.id, run.first())
+	}
+	if run.Tenant != 0 && s.id == ready {
+		s.q.joinTurns(run)
 	}
 }
 
@@ -124,7 +133,7 @@ func (s shelf) cutOut(at place, n int32) Run {
 		*run = s.q.store.cut(&rest, skip)
 		taken := s.q.store.cut(&rest, n)
 		if rest.Count > 0 {
-			s.put(p, i+1, rest)
+			s.put(p, s.slotFor(p, rest.first()), rest)
 		}
 		return taken
 	}
@@ -132,7 +141,7 @@ func (s shelf) cutOut(at place, n int32) Run {
 		return s.q.store.cut(run, n)
 	}
 	taken := *run
-	s.erase(p, i)
+	s.vacate(p, i)
 	return taken
 }
 
@@ -146,6 +155,9 @@ func searchRuns(runs []Run, at place) int {
 		return n
 	}
 	i := guess(at, runs[0].first(), runs[n-1].first(), n)
+	if runs[i].first() == at {
+		return i
+	}
 	for i > 0 && !runs[i-1].last().before(at) {
 		i--
 	}
