@@ -90,7 +90,7 @@ type Reader struct {
 		block  *record.Block
 	}
 	// warmed has the block of each grant that was last warmed, or nil.
-	warmed [queue.WarmBatch]*record.Block
+	warmed [log.MaxCached]*record.Block
 	warmth int // keeps the compiler from dropping the reads of warm
 }
 
@@ -112,49 +112,47 @@ func (s *Shard) Reader() *Reader { return &Reader{logs: s.logs} }
 // Find returns the block that holds a message, and its index there.
 func (r *Reader) Find(ref queue.Ref) (*record.Block, int, error) {
 	recent := &r.recent[recentSlot(ref.Source)]
-	block := recent.block
-	if block == nil || recent.source != ref.Source || ref.Offset < block.Base || ref.Offset >= block.End() {
-		p := r.logs.Partition(ref.Source)
-		if p == nil || ref.Offset < 0 {
-			return nil, 0, log.ErrGone
+	if block := recent.block; block != nil && recent.source == ref.Source {
+		if i, ok := block.Index(ref.Offset); ok {
+			return block, i, nil
 		}
-		var err error
-		block, err = p.Read(ref.Offset)
-		if err != nil {
-			return nil, 0, err
-		}
-		if block == nil {
-			return nil, 0, log.ErrGone
-		}
-		recent.source, recent.block = ref.Source, block
 	}
-	if i := block.Find(ref.Offset); i < block.Len() && block.Offset(i) == ref.Offset {
+	p := r.logs.Partition(ref.Source)
+	if p == nil || ref.Offset < 0 {
+		return nil, 0, log.ErrGone
+	}
+	block, err := p.Read(ref.Offset)
+	if err != nil {
+		return nil, 0, err
+	}
+	if block == nil {
+		return nil, 0, log.ErrGone
+	}
+	recent.source, recent.block = ref.Source, block
+	if i, ok := block.Index(ref.Offset); ok {
 		return block, i, nil
 	}
 	return nil, 0, log.ErrGone
 }
 
-// warm reads a little of the first message of each of up to [queue.WarmBatch] grants, if it is cached.
-func (r *Reader) warm(grants []queue.Grant) {
-	blocks, offsets := make([]*record.Block, 0, queue.WarmBatch), make([]record.Offset, 0, queue.WarmBatch)
+// warm reads a little of the first message of each grant, if it is cached.
+func (r *Reader) warm(grants *[log.MaxCached]queue.Grant) {
+	var sources [log.MaxCached]record.Source
+	var offsets [log.MaxCached]record.Offset
 	for i := range grants {
 		ref := grants[i].Ref(0)
-		if p := r.logs.Partition(ref.Source); p != nil {
-			r.warmed[i] = p.Cached(ref.Offset)
-		}
-		if r.warmed[i] != nil {
-			blocks, offsets = append(blocks, r.warmed[i]), append(offsets, ref.Offset)
-		}
+		sources[i], offsets[i] = ref.Source, ref.Offset
 	}
-	r.warmth += record.Warm(blocks, offsets)
+	r.logs.Cached(sources[:], offsets[:], r.warmed[:])
+	r.warmth += record.Warm(r.warmed[:], offsets[:])
 }
 
 // turnTo precedes the Find of each of a pull's grants, in order. Many grants are mostly those of
 // keys or tenants, whose messages are scattered, and so they are warmed a batch at a time.
 func (r *Reader) turnTo(grants []queue.Grant, n int) {
-	i := n % queue.WarmBatch
-	if i == 0 && len(grants)-n >= queue.WarmBatch {
-		r.warm(grants[n : n+queue.WarmBatch])
+	i := n % log.MaxCached
+	if i == 0 && len(grants)-n >= log.MaxCached {
+		r.warm((*[log.MaxCached]queue.Grant)(grants[n:]))
 	}
 	if block := r.warmed[i]; block != nil {
 		source := grants[n].Ref(0).Source

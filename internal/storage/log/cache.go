@@ -53,6 +53,16 @@ func blockAfter(blocks []*record.Block, o record.Offset) int {
 func (c *blockCache) find(p *Partition, o record.Offset) *record.Block {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
+	r := useRun(p, o)
+	if r == nil {
+		return nil
+	}
+	i, _ := slices.BinarySearch(r.ends, o+1)
+	return r.blocks[i]
+}
+
+// useRun returns the run that answers for an offset, or nil.
+func useRun(p *Partition, o record.Offset) *run {
 	i := runAfter(p, o)
 	if i == len(p.runs) || o < p.runs[i].from {
 		return nil
@@ -61,12 +71,48 @@ func (c *blockCache) find(p *Partition, o record.Offset) *record.Block {
 	if !r.used.Load() {
 		r.used.Store(true)
 	}
-	i, _ = slices.BinarySearch(r.ends, o+1)
-	return r.blocks[i]
+	return r
 }
 
-// Cached returns the block that answers for an offset, or nil if it would have to be loaded.
-func (p *Partition) Cached(o record.Offset) *record.Block { return p.store.cache.find(p, o) }
+// MaxCached is the most places that [Store.Cached] takes.
+const MaxCached = 32
+
+// Cached sets each block to the one that answers for the source and offset beside it, or to nil if that would have
+// to be loaded. All take each step together, so that their misses of the CPU's cache overlap (the row "fair" of bench).
+func (s *Store) Cached(sources []record.Source, offsets []record.Offset, blocks []*record.Block) {
+	var partitions [MaxCached]*Partition
+	s.partitions.RLock()
+	for i, source := range sources {
+		partitions[i] = s.partitions.bySource[source]
+	}
+	s.partitions.RUnlock()
+
+	s.cache.mu.RLock()
+	defer s.cache.mu.RUnlock()
+	var runs [MaxCached]*run
+	for i, o := range offsets {
+		if p := partitions[i]; p != nil {
+			runs[i] = useRun(p, o)
+		}
+	}
+	var places [MaxCached]int
+	for i, o := range offsets {
+		if r := runs[i]; r != nil && r.ends[0] <= o {
+			places[i] = 1
+		}
+	}
+	for i, o := range offsets {
+		if places[i] > 0 {
+			places[i], _ = slices.BinarySearch(runs[i].ends, o+1)
+		}
+	}
+	for i := range offsets {
+		blocks[i] = nil
+		if r := runs[i]; r != nil {
+			blocks[i] = r.blocks[places[i]]
+		}
+	}
+}
 
 // extend adds the newest block of a partition.
 func (c *blockCache) extend(p *Partition, b *record.Block) {

@@ -85,6 +85,18 @@ func (b *Block) Find(o Offset) int {
 	return sort.Search(len(b.entries), func(i int) bool { return b.Offset(i) >= o })
 }
 
+// Index returns the record at o, if the block has one.
+func (b *Block) Index(o Offset) (int, bool) {
+	if i := uint64(o - b.Base); i < uint64(len(b.entries)) && uint64(b.entries[i].delta) == i {
+		return int(i), true
+	}
+	if o < b.Base || o >= b.End() {
+		return 0, false
+	}
+	i := b.Find(o)
+	return i, b.Offset(i) == o
+}
+
 // Record overwrites into with record i. It allocates only for headers.
 func (b *Block) Record(i int, into *Record) {
 	e := &b.entries[i]
@@ -146,22 +158,29 @@ func (b *Block) Export(i int, src Source, into *api.Record) {
 	into.Timestamp = timestamp.Time()
 }
 
-// Warm reads a byte of the record at each offset, in the block beside it, and returns a number of no meaning.
-// Scattered records cost mostly cache misses, and in loops as short as these they overlap. It changes offsets.
+// Warm reads a little of the record at each offset, in the block beside it unless that is nil, and returns a number of no
+// meaning. Scattered records cost mostly cache misses, and in loops as short as these they overlap. It changes offsets.
 func Warm(blocks []*Block, offsets []Offset) (warmth int) {
 	for i, b := range blocks {
-		offsets[i] -= b.Base
-		warmth += len(b.entries)
-	}
-	for i, b := range blocks {
-		if uint64(offsets[i]) < uint64(len(b.entries)) { // it is its index, unless there are gaps
-			warmth += int(b.entries[offsets[i]].flags)
+		if b != nil {
+			offsets[i] -= b.Base // it is its index, unless there are gaps
 		}
 	}
 	for i, b := range blocks {
-		if uint64(offsets[i]) < uint64(len(b.entries)) {
-			e, last := &b.entries[offsets[i]], uint32(len(b.records)-1)
-			warmth += int(b.records[e.topic] + b.records[min(e.parts, last)] + b.records[min(e.parts+64, last)])
+		if b == nil || uint64(offsets[i]) >= uint64(len(b.entries)) {
+			offsets[i] = -1
+		}
+	}
+	for i, b := range blocks {
+		if offsets[i] >= 0 {
+			warmth += int(b.entries[offsets[i]].flags) + int(b.codec)
+		}
+	}
+	for i, b := range blocks {
+		if offsets[i] >= 0 {
+			e, records := &b.entries[offsets[i]], b.records
+			at, last := e.parts, uint32(len(records)-1)
+			warmth += int(records[e.topic] + records[min(at, last)] + records[min(at+64, last)] + records[min(at+128, last)] + records[min(at+192, last)])
 		}
 	}
 	return warmth
