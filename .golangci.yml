@@ -145,6 +145,7 @@ linters:
             - github.com/fanlog/fanlog/internal/machine
             - github.com/fanlog/fanlog/internal/protocol/amqpform
             - github.com/fanlog/fanlog/internal/protocol/jsonform
+            - github.com/fanlog/fanlog/internal/protocol/wire
             - github.com/fanlog/fanlog/internal/rules
             - github.com/fanlog/fanlog/internal/shard
             - github.com/fanlog/fanlog/internal/storage

@@ -22,6 +22,9 @@ type Error struct {
 	Range *OffsetRange
 	// RetryAfter is how long to wait, in an [ErrRateLimited].
 	RetryAfter time.Duration
+	// Stored are the places, from 0, of the messages that are known to be published, in the
+	// [ErrOutcomeUnknown] of a batch that spans the shards of a wide namespace.
+	Stored []int
 }
 
 // The kinds of refusal.

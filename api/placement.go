@@ -4,12 +4,20 @@ package api
 // share that appear on their first write.
 type Placement struct {
 	// Shards is 1 for a shard of its own: a journal, state and logs that no other namespace
-	// waits for, with a leader of its own in a cluster. It is fixed at creation.
+	// waits for, with a leader of its own in a cluster. With more, up to 256, the namespace is
+	// wide: its messages and queues are spread over them. The number is fixed at creation.
 	Shards int
-	// Replicas is how many nodes keep a copy of that shard: 3, or all if there are fewer.
+	// Replicas is how many nodes keep a copy of each shard: 3, or all if there are fewer.
 	// Giving it implies a shard. A broker that runs alone only remembers it.
 	Replicas int
 }
+
+// UndeliveredQueue appears in a wide namespace when one shard refuses a message that another has
+// accepted for it, such as the result of [Queue.CompleteAndPublish]. It keeps those, as failed.
+const UndeliveredQueue = "fanlog-undelivered"
+
+// HeaderUndeliveredTo has the queue that such a message was addressed to, if any.
+const HeaderUndeliveredTo = "fanlog-undelivered-to"
 
 // NamespaceInfo describes a namespace.
 type NamespaceInfo struct {

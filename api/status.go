@@ -51,19 +51,20 @@ type ConcernKind string
 
 // The kinds of concern, the most pressing first.
 const (
-	ConcernDamage     ConcernKind = "damage"     // stored messages are damaged, and not mended
-	ConcernDisk       ConcernKind = "disk"       // less than four times the reserve is free
-	ConcernFull       ConcernKind = "full"       // a queue that rejects is at nine tenths of a limit
-	ConcernAbandoned  ConcernKind = "abandoned"  // an MQTT session or share fills while its clients stay away
-	ConcernMissed     ConcernKind = "missed"     // retention has passed a group's commit
-	ConcernRefused    ConcernKind = "refused"    // a schedule's message is being refused
-	ConcernFailed     ConcernKind = "failed"     // messages are out of attempts
-	ConcernDown       ConcernKind = "down"       // a push's endpoint cannot be reached
-	ConcernStuck      ConcernKind = "stuck"      // messages have been active for ten leases
-	ConcernOverdue    ConcernKind = "overdue"    // leases have run out
-	ConcernPaused     ConcernKind = "paused"     // messages wait in a paused queue
-	ConcernUnconsumed ConcernKind = "unconsumed" // messages wait, and there is no consumer
-	ConcernBehind     ConcernKind = "behind"     // in spite of consumers, a message has waited five minutes
+	ConcernUnreachable ConcernKind = "unreachable" // a shard of a wide namespace does not answer, and is left out of the figures
+	ConcernDamage      ConcernKind = "damage"      // stored messages are damaged, and not mended
+	ConcernDisk        ConcernKind = "disk"        // less than four times the reserve is free
+	ConcernFull        ConcernKind = "full"        // a queue that rejects is at nine tenths of a limit
+	ConcernAbandoned   ConcernKind = "abandoned"   // an MQTT session or share fills while its clients stay away
+	ConcernMissed      ConcernKind = "missed"      // retention has passed a group's commit
+	ConcernRefused     ConcernKind = "refused"     // a schedule's message is being refused
+	ConcernFailed      ConcernKind = "failed"      // messages are out of attempts
+	ConcernDown        ConcernKind = "down"        // a push's endpoint cannot be reached
+	ConcernStuck       ConcernKind = "stuck"       // messages have been active for ten leases
+	ConcernOverdue     ConcernKind = "overdue"     // leases have run out
+	ConcernPaused      ConcernKind = "paused"      // messages wait in a paused queue
+	ConcernUnconsumed  ConcernKind = "unconsumed"  // messages wait, and there is no consumer
+	ConcernBehind      ConcernKind = "behind"      // in spite of consumers, a message has waited five minutes
 )
 
 // ServerStatus spans all shards of the node that serves the namespace.

@@ -16,6 +16,12 @@ func (q queue) Consume(ctx context.Context, handle api.Handler, options ...api.C
 }
 
 func (q queue) Pull(ctx context.Context, options api.PullOptions) ([]api.Delivery, error) {
+	switch whole, isWide, err := q.widened(ctx); {
+	case err != nil:
+		return nil, err
+	case isWide:
+		return whole.Pull(ctx, options)
+	}
 	if options.Streaming {
 		if err := q.tie(ctx, (*pipeline).bind, options.Consumer); err != nil {
 			return nil, err
@@ -71,6 +77,12 @@ func (q queue) giveBack(ctx context.Context, deliveries []api.Delivery) error {
 const releaseTime = 4 * closeTimeout
 
 func (q queue) Leave(ctx context.Context, consumer string) error {
+	switch whole, isWide, err := q.widened(ctx); {
+	case err != nil:
+		return err
+	case isWide:
+		return whole.Leave(ctx, consumer)
+	}
 	if err := q.run(ctx, admin.LeaveQueue.RESP(consumer, q.name)); err != nil {
 		return err
 	}
@@ -102,6 +114,12 @@ func (q queue) Fail(ctx context.Context, failure api.Failure, receipts ...api.Re
 // CompleteAndPublish returns no results if the client had to repeat the call
 // and the first one had got through.
 func (q queue) CompleteAndPublish(ctx context.Context, receipts []api.Receipt, messages []api.Message) ([]api.PublishResult, error) {
+	switch whole, isWide, err := q.widened(ctx); {
+	case err != nil:
+		return nil, err
+	case isWide:
+		return whole.CompleteAndPublish(ctx, receipts, messages)
+	}
 	reply, err := q.send(ctx, func() *call {
 		c := newCall(6, "FL.COMPLETE", q.namespace, q.name)
 		c.request.Receipts(receipts)
@@ -120,6 +138,14 @@ func (q queue) CompleteAndPublish(ctx context.Context, receipts []api.Receipt, m
 }
 
 func (q queue) settle(ctx context.Context, verb string, receipts []api.Receipt, more ...string) error {
+	switch whole, isWide, err := q.widened(ctx); {
+	case err != nil:
+		return err
+	case isWide:
+		return whole.Settle(ctx, receipts, func(ctx context.Context, in api.Queue, own []api.Receipt) error {
+			return in.(queue).settle(ctx, verb, own, more...)
+		})
+	}
 	_, err := q.send(ctx, func() *call {
 		c := newCall(4+len(more), verb, q.namespace, q.name)
 		c.request.Receipts(receipts)

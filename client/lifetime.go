@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 )
 
 // lifetime lets Close end the calls on pooled connections, and wait for them.
@@ -10,6 +11,7 @@ type lifetime struct {
 	open    context.Context // ends on close
 	shut    context.CancelFunc
 	running sync.WaitGroup // calls and subscriptions
+	calls   atomic.Int64   // the same
 
 	entering sync.Mutex
 }
@@ -31,9 +33,10 @@ func (l *lifetime) enter(ctx context.Context) (_ context.Context, leave func(), 
 		return nil, nil, err
 	}
 	l.running.Add(1)
+	l.calls.Add(1)
 	ctx, cancel := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(l.open, func() { cancel(errClosed) })
-	return ctx, func() { stop(); cancel(nil); l.running.Done() }, nil
+	return ctx, func() { stop(); cancel(nil); l.calls.Add(-1); l.running.Done() }, nil
 }
 
 func (l *lifetime) end() {

@@ -22,6 +22,12 @@ func (r remote) PublishBatch(ctx context.Context, messages []api.Message) ([]api
 }
 
 func (r remote) publish(ctx context.Context, messages []api.Message, room []api.PublishResult) ([]api.PublishResult, error) {
+	switch whole, isWide, err := r.widened(ctx); {
+	case err != nil:
+		return nil, err
+	case isWide:
+		return whole.PublishBatch(ctx, messages)
+	}
 	reply, err := paced(ctx, func() (wire.Reply, error) {
 		return r.send(ctx, func() *call {
 			c := newCall(3+producerWords, "FL.PUBLISH", r.namespace)

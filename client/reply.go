@@ -12,6 +12,12 @@ import (
 )
 
 func (r remote) Request(ctx context.Context, m api.Message) (api.Record, error) {
+	switch whole, isWide, err := r.widened(ctx); {
+	case err != nil:
+		return api.Record{}, err
+	case isWide:
+		return whole.Request(ctx, m)
+	}
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel func()
 		ctx, cancel = context.WithTimeout(ctx, api.DefaultRequestTimeout)

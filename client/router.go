@@ -13,7 +13,9 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/backoff"
+	"github.com/fanlog/fanlog/internal/delivery/wide"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
 type shardID int64
@@ -41,17 +43,24 @@ type router struct {
 	*lifetime
 	dialer *dialer
 	plain  *shard
+	memory *wide.Memory
 	root   atomic.Pointer[shard] // shards[rootShard], without the lock
 
 	mu        sync.RWMutex
-	placement map[string]shardID
+	placement map[string]placed
 	shards    map[shardID]*shard
 	closed    bool
 }
 
+// placed is the shard of a namespace or a slice. Of a wide namespace it is the first, and width counts all.
+type placed struct {
+	shard shardID
+	width int
+}
+
 // newRouter takes over a first connection, which may be nil.
 func newRouter(d *dialer, first *conn) *router {
-	r := &router{lifetime: newLifetime(), dialer: d, placement: map[string]shardID{}, shards: map[shardID]*shard{}}
+	r := &router{lifetime: newLifetime(), dialer: d, memory: wide.NewMemory(), placement: map[string]placed{}, shards: map[shardID]*shard{}}
 	r.plain = &shard{pool: newPool(d.to(anyShard), r.lifetime, plainCalls)}
 	if first != nil && first.sharded {
 		r.plain.pool.giveBack(first)
@@ -82,7 +91,7 @@ func (r *router) retire(id shardID) {
 	r.mu.Lock()
 	s := r.shards[id]
 	delete(r.shards, id)
-	maps.DeleteFunc(r.placement, func(_ string, in shardID) bool { return in == id })
+	maps.DeleteFunc(r.placement, func(_ string, in placed) bool { return in.shard == id })
 	r.mu.Unlock()
 	s.pool.close()
 }
@@ -124,38 +133,67 @@ func (r *router) find(ctx context.Context, p place) (*shard, error) {
 	case p.shard == anyShard:
 		return r.plain, nil
 	}
-	id, known := p.shard, true
-	r.mu.RLock()
+	at := placed{shard: p.shard}
 	if p.namespace != "" {
-		id, known = r.placement[p.namespace]
-	}
-	s := r.shards[id]
-	r.mu.RUnlock()
-	if known && s != nil {
-		return s, nil
-	}
-	if !known {
-		reply, err := r.plain.pool.do(ctx, command("FL.LOCATE", p.namespace))
-		// A release that does not know the command has only shard 0.
-		if err != nil && !strings.HasPrefix(err.Error(), "unknown command") {
+		var err error
+		at, err = r.locate(ctx, p.namespace)
+		if err != nil {
 			return nil, err
 		}
-		id = shardID(max(reply.Int, 0))
 	}
-	return r.remember(p.namespace, id)
+	return r.connectionsTo(at.shard)
 }
 
-func (r *router) remember(namespace string, id shardID) (*shard, error) {
+// widthOf returns how many shards a namespace has, or zero if it is not wide.
+func (r *router) widthOf(ctx context.Context, namespace string) (int, error) {
+	if !r.dialer.sharded.Load() {
+		return 0, nil
+	}
+	at, err := r.locate(ctx, inNamespace(namespace).namespace)
+	return at.width, err
+}
+
+func (r *router) locate(ctx context.Context, name string) (placed, error) {
+	r.mu.RLock()
+	at, known := r.placement[name]
+	r.mu.RUnlock()
+	if known {
+		return at, nil
+	}
+	reply, err := r.plain.pool.do(ctx, command("FL.LOCATE", name))
+	// A release that does not know the command has only shard 0.
+	if err != nil && !strings.HasPrefix(err.Error(), "unknown command") {
+		return at, err
+	}
+	at = placed{shardID(max(reply.Int, 0)), len(reply.Items)}
+	if namespace, s := slice.Parse(name); s.IsWide() && at.shard == rootShard {
+		r.forget(namespace)
+		return at, api.ErrUnavailable.Withf("namespace %q has been deleted, or no longer has %d shards: try again", namespace, s.Width)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.placement)+at.width >= maxPlacements {
+		clear(r.placement)
+	}
+	for i, id := range reply.Items {
+		r.placement[slice.Slice{Index: i, Width: at.width}.Name(name)] = placed{shard: shardID(id.Int)}
+		at.shard = shardID(reply.Items[0].Int)
+	}
+	r.placement[name] = at
+	return at, nil
+}
+
+func (r *router) connectionsTo(id shardID) (*shard, error) {
+	r.mu.RLock()
+	s := r.shards[id]
+	r.mu.RUnlock()
+	if s != nil {
+		return s, nil
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
 		return nil, errClosed
-	}
-	if len(r.placement) == maxPlacements {
-		clear(r.placement)
-	}
-	if namespace != "" {
-		r.placement[namespace] = id
 	}
 	if s := r.shards[id]; s != nil {
 		return s, nil
@@ -166,11 +204,15 @@ func (r *router) remember(namespace string, id shardID) (*shard, error) {
 func (r *router) forget(namespace string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for i := range r.placement[namespace].width {
+		delete(r.placement, slice.Slice{Index: i, Width: r.placement[namespace].width}.Name(namespace))
+	}
 	delete(r.placement, namespace)
 }
 
 func (r *router) close() {
 	r.end() // first, as the pulls that this ends release on a pipeline
+	r.memory.Close()
 	r.mu.Lock()
 	r.closed = true
 	shards := slices.Collect(maps.Values(r.shards))

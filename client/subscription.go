@@ -36,6 +36,12 @@ type lentBatch struct {
 var receiveRequest = command("FL.RECEIVE", "1m").encode()
 
 func (r remote) Subscribe(ctx context.Context, config api.SubscribeConfig) (api.Subscription, error) {
+	switch whole, isWide, err := r.widened(ctx); {
+	case err != nil:
+		return nil, err
+	case isWide:
+		return whole.Subscribe(ctx, config)
+	}
 	request := command("FL.SUBSCRIBE", r.namespace).with(jsonform.From[jsonform.SubscribeConfig](config))
 	s := &subscription{remote: r, request: request.encode()}
 	if err := cmp.Or(request.err, r.router.dialer.checkSize(len(s.request))); err != nil {
@@ -54,7 +60,9 @@ func (r remote) Subscribe(ctx context.Context, config api.SubscribeConfig) (api.
 	running, stop := context.WithCancel(r.router.open)
 	stopped := make(chan struct{})
 	s.buffer = live.NewBuffer(config.BufferBytes, func() { stop(); <-stopped })
+	r.router.calls.Add(1)
 	r.router.running.Go(func() {
+		defer r.router.calls.Add(-1)
 		defer close(stopped)
 		defer stop()
 		s.buffer.Fail(s.run(running, c))

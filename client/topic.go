@@ -62,6 +62,12 @@ func (t topic) Publish(ctx context.Context, key, value []byte) (api.PublishResul
 }
 
 func (t topic) Read(ctx context.Context, options api.ReadOptions) (api.ReadPage, error) {
+	switch whole, isWide, err := t.widened(ctx); {
+	case err != nil:
+		return api.ReadPage{}, err
+	case isWide:
+		return whole.TopicNamed(t.name).Read(ctx, options)
+	}
 	r := command("FL.TOPIC.READ", t.namespace, t.name).with(jsonform.From[jsonform.ReadOptions](options))
 	reply, err := t.ask(ctx, r.waiting(options.Wait > 0))
 	if err != nil {

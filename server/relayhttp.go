@@ -147,16 +147,17 @@ func (f *httpFront) refuseRelayed(w http.ResponseWriter, r *http.Request, err er
 // serveForwarded makes a request look as it did to the node that has passed it on.
 func (f *httpFront) serveForwarded(w http.ResponseWriter, r *http.Request) {
 	var origin access.Origin
+	unreadable := json.Unmarshal([]byte(r.Header.Get(originHeader)), &origin)
+	r = r.WithContext(context.WithValue(r.Context(), http.LocalAddrContextKey, net.TCPAddrFromAddrPort(origin.Local)))
+	r.RemoteAddr, r.TLS = origin.Remote.String(), nil
 	s := f.node.serviceOf(f.shardOf(r))
 	if s == nil { // so that the other node looks for the leader again
 		w.Header().Set("Connection", "close")
 	}
-	if err := json.Unmarshal([]byte(r.Header.Get(originHeader)), &origin); err != nil || (s == nil && !f.node.Placement().IsUsed()) {
+	if unreadable != nil || (s == nil && !f.node.Placement().IsUsed()) {
 		f.refuse(w, r, api.ErrUnavailable.Withf("the leader has changed: try again"))
 		return
 	}
-	r = r.WithContext(context.WithValue(r.Context(), http.LocalAddrContextKey, net.TCPAddrFromAddrPort(origin.Local)))
-	r.RemoteAddr, r.TLS = origin.Remote.String(), nil
 	if origin.Secure {
 		r.TLS = &tls.ConnectionState{VerifiedChains: [][]*x509.Certificate{{{Subject: pkix.Name{CommonName: origin.Certificate}}}}}
 	}

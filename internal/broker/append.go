@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -56,7 +57,7 @@ func (g Guard) planAppend(ctx context.Context, b Batch) (_ *machine.AppendOp, _ 
 	}
 	err := g.n.lookup(g.n.b.shard.Provisional(ctx), func(s machine.Namespace) error {
 		_, err := s.Partitioned(b.Topic, b.Partition)
-		return err
+		return cmp.Or(err, g.n.b.checkOwnPartition(b.Topic, b.Partition))
 	})
 	if err != nil {
 		return nil, nil, err

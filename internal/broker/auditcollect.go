@@ -41,11 +41,7 @@ type trailEvent struct {
 
 // passOnEvents runs for as long as a broker serves.
 func (b *Broker) passOnEvents() {
-	ctx, cancel := context.WithCancel(context.Background())
-	b.shard.Go(func() {
-		<-b.Done()
-		cancel()
-	})
+	ctx := b.shard.Context()
 	for pause := backoff.ForCalls(); ctx.Err() == nil; {
 		if b.sendEvents(ctx) != nil { // they are safe here until shard 0 is back
 			pause.Wait(ctx)

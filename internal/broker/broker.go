@@ -17,6 +17,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/broker/quota"
 	"github.com/fanlog/fanlog/internal/delivery/live"
+	"github.com/fanlog/fanlog/internal/delivery/wide"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/shard"
 )
@@ -36,6 +37,8 @@ type Broker struct {
 	bindings  consumerBindings
 	refusals  refusals
 	trail     trailSender
+	others    otherSlices
+	senders   []sender      // by the slice
 	planning  chan struct{} // holds a token from the making of a plan to its end
 	warned    atomic.Int64  // the minute of the last warning of a refusal
 }
@@ -80,18 +83,24 @@ func (b *Broker) beginServing() {
 	if !b.isRoot() && b.options.Audit != nil {
 		b.shard.Go(b.passOnEvents)
 	}
+	for to := range b.senders {
+		b.shard.Go(func() { b.runSender(to) })
+	}
 }
 
 func newBroker(options Options, s *shard.Shard) *Broker {
 	b := &Broker{options: options, shard: s, host: options.Host, planning: make(chan struct{}, 1)}
 	b.live.Pool, b.trail.wake = options.buffers, make(chan struct{}, 1)
 	b.refusals.record = b.recordRefusal
+	b.others.memory, b.others.clients = wide.NewMemory(), map[clientKey]*sliceClient{}
+	b.makeSenders()
 	b.auth = b.findAuthority()
 	b.inspector = inspect.New(s, &b.live, options.Limits)
 	s.PublishWillsBy(b.PublishWills)
 	s.RunErrandsBy(b)
 	b.servePushes()
 	s.Go(b.watchShard)
+	s.Go(b.tendOtherSlices)
 	if options.Pace == nil { // a test that paces the jobs wants no other
 		s.Go(b.inspector.KeepHistory)
 	}
@@ -213,5 +222,8 @@ func (b *Broker) Namespace(name string) api.Broker {
 }
 
 func (b *Broker) namespace(name string) namespace {
+	if own := &b.options.part; own.slice.IsWide() && name == own.keeps {
+		return namespace{b: b, name: own.namespace, sliced: true}
+	}
 	return namespace{b: b, name: cmp.Or(name, api.DefaultNamespace)}
 }

@@ -56,13 +56,13 @@ func (g Guard) DeclareQueue(ctx context.Context, name string, config api.QueueCo
 	if err := cmp.Or(g.mayConfigure(ctx, name, &judged), g.MayPublish(api.Message{Queue: target}), err, checkAMQPName("queue", name)); err != nil {
 		return nil, err
 	}
-	config, err = resolveQueue(config, g.n.b.options.QueueDefaults, g.n.b.options.Limits)
+	config, err = g.n.b.resolveQueue(config, g.n.b.options.QueueDefaults)
 	if err != nil {
 		return nil, err
 	}
 	name, d.Arguments = strings.Clone(name), amqpform.Table(strings.Clone(string(d.Arguments)))
 	ctx = g.queue(name).q.auditSettings(ctx, "queue.create", g.n.b.options.QueueDefaults, config)
-	result, err := g.n.b.shard.Ask(ctx, &machine.DeclareQueueOp{CreateQueueOp: machine.CreateQueueOp{Namespace: ref, Name: name, Config: config, Creator: g.creator()}, Declaration: d})
+	result, err := g.n.b.define(ctx, &machine.DeclareQueueOp{CreateQueueOp: machine.CreateQueueOp{Namespace: ref, Name: name, Config: config, Creator: g.creator()}, Declaration: d})
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +101,7 @@ func (f *FoundQueue) Drop(ctx context.Context, ifEmpty bool) (int64, error) {
 		return 0, err
 	}
 	ctx = f.guard.q.audit(ctx, "queue.delete", f.Name, "")
-	result, err := f.guard.q.b.shard.Ask(ctx, &machine.DropQueueOp{Queue: f.ID, IfEmpty: ifEmpty})
+	result, err := f.guard.q.b.define(ctx, &machine.DropQueueOp{Queue: f.ID, IfEmpty: ifEmpty})
 	if err != nil {
 		return 0, err
 	}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -80,7 +81,8 @@ func (d declarer) ResolveBinding(exchange string, b api.Binding) (machine.Bindin
 // ResolveQueue returns the settings that altering a queue would give it, or why they are invalid.
 func (b *Broker) ResolveQueue(from, to api.QueueConfig) (api.QueueConfig, error) {
 	to.Push = setting.KeepSecrets(from.Push, to.Push)
-	return resolveQueue(to, setting.Queue.KeepOff(b.options.QueueDefaults, &from), b.options.Limits)
+	to, err := b.resolveQueue(to, setting.Queue.KeepOff(b.options.QueueDefaults, &from))
+	return to, cmp.Or(err, setting.CheckWideChange(&from, &to, b.Slice().Width))
 }
 
 // ResolveTopic is [Broker.ResolveQueue] for a topic.
@@ -88,7 +90,7 @@ func (b *Broker) ResolveTopic(name string, from, to api.TopicConfig) (api.TopicC
 	defaults, limits := setting.Topic.KeepOff(b.options.TopicDefaults, &from), b.options.Limits
 	defaults.KeyLevel = 0
 	limits.Partitions = max(limits.Partitions, from.Partitions)
-	to, err := setting.ResolveTopic(to, defaults, limits)
+	to, err := b.resolveTopic(to, defaults, limits)
 	if err == nil && to.Partitions < from.Partitions {
 		err = api.ErrInvalid.Withf("topic %q has %d partitions, and cannot shrink to %d: create a new topic for fewer", name, from.Partitions, to.Partitions)
 	}

@@ -91,7 +91,7 @@ func (s declaredSpace) CheckNewQueue(ctx context.Context, name string, config ap
 		invalid = cmp.Or(checkAMQPName("queue", name), err)
 	}
 	_, badNamespace := s.n.ref()
-	resolved, err := resolveQueue(config, b.options.QueueDefaults, b.options.Limits)
+	resolved, err := b.resolveQueue(config, b.options.QueueDefaults)
 	return cmp.Or(s.mayConfigureSoon(ctx, name, api.QueueConfig{}, config), badNamespace, invalid, err, route.CheckPrefixes(resolved.Syntax, resolved.Filters...))
 }
 

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/rules/setting"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -42,7 +42,7 @@ func (p destination) key(m *api.Message) []byte {
 	if m.Key != nil || p.config == nil || p.config.KeyLevel == 0 {
 		return m.Key
 	}
-	return level(m.Topic, p.config.KeyLevel)
+	return route.LevelOf(m.Topic, p.config.KeyLevel)
 }
 
 // placer chooses among the partitions of one topic, during a lookup.
@@ -79,7 +79,7 @@ func (t *placer) admit(m *api.Message, now func() time.Time) error {
 	return c.timestamps.Check(m.Timestamp, now())
 }
 
-func (t *placer) place(s *shard.Shard, m *api.Message) (destination, error) {
+func (t *placer) place(s *shard.Shard, own slice.Slice, m *api.Message) (destination, error) {
 	p := t.first
 	key, partitions := p.key(m), uint32(p.config.Partitions)
 	switch {
@@ -96,18 +96,12 @@ func (t *placer) place(s *shard.Shard, m *api.Message) (destination, error) {
 		if t.turns == nil {
 			t.turns = s.Turns(t.topic)
 		}
-		p.source.Partition = uint32((t.turns.Add(1) - 1) % uint64(partitions))
+		// The turns go round the partitions of one slice.
+		width, index := uint64(max(own.Width, 1)), own.Index
+		if own.IsWide() && m.DedupID != "" {
+			index = slice.OfMessage(m, 0, own.Width)
+		}
+		p.source.Partition = uint32((t.turns.Add(1)-1)*width%uint64(partitions)) + uint32(index)
 	}
 	return p, nil
-}
-
-// level returns a topic's nth level, counted from 1, or nil if it has fewer.
-func level(topic string, n int) []byte {
-	for text := range strings.SplitSeq(topic, "/") {
-		n--
-		if n == 0 {
-			return append([]byte{}, text...)
-		}
-	}
-	return nil
 }

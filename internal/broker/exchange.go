@@ -57,7 +57,7 @@ func (n namespace) ensureExchange(ctx context.Context, name string, config api.E
 		x, err := n.exchange(ctx, name)
 		switch {
 		case err == nil:
-			return mismatch("exchange", name, exchangeDifferences(&x.ExchangeConfig, &config))
+			return cmp.Or(mismatch("exchange", name, exchangeDifferences(&x.ExchangeConfig, &config)), n.b.awaitDefinitions(ctx))
 		case !errors.Is(err, api.ErrNotFound):
 			return err
 		}
@@ -66,7 +66,7 @@ func (n namespace) ensureExchange(ctx context.Context, name string, config api.E
 		}
 		config.Type, config.Alternate = api.ExchangeType(strings.Clone(string(config.Type))), strings.Clone(config.Alternate)
 		audited := n.audit(ctx, "exchange.create", name, describe(jsonform.From[jsonform.ExchangeConfig](config)))
-		err = n.b.shard.Do(audited, &machine.CreateExchangeOp{Namespace: ref, Name: strings.Clone(name), Config: config})
+		err = n.b.redefine(audited, &machine.CreateExchangeOp{Namespace: ref, Name: strings.Clone(name), Config: config})
 		if !errors.Is(err, api.ErrExists) {
 			return err
 		}
@@ -120,11 +120,14 @@ func (n namespace) bind(ctx context.Context, exchange string, b api.Binding, add
 		return err
 	}
 	bound, err := fromCatalog(ctx, n, func(s machine.Namespace) (bool, error) { return s.HasBinding(&op.Binding), nil })
-	if err != nil || bound == add {
+	if err != nil {
 		return err
 	}
+	if bound == add {
+		return n.b.awaitDefinitions(ctx)
+	}
 	detail := fmt.Sprintf("%s %q, key %q", either(b.Queue != "", "queue", "exchange"), b.Queue+b.Exchange, b.Key)
-	return n.b.shard.Do(n.audit(ctx, either(add, "exchange.bind", "exchange.unbind"), exchange, detail), op)
+	return n.b.redefine(n.audit(ctx, either(add, "exchange.bind", "exchange.unbind"), exchange, detail), op)
 }
 
 // maxArgumentBytes bounds the arguments of one binding.

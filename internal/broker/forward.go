@@ -81,8 +81,7 @@ func (n namespace) forward(ctx context.Context, op machine.ForwardOp, copies []o
 		c := &copies[i]
 		op.Claims = append(op.Claims, c.claim)
 		if c.message.Topic != "" || c.message.Queue != "" {
-			d.messages, d.users, d.deadIn = append(d.messages, c.message), append(d.users, c.user), append(d.deadIn, c.deadIn)
-			d.bytes += storedSize(&c.message)
+			d.add(*c)
 		}
 	}
 	if len(d.messages) == 0 {
@@ -96,6 +95,11 @@ func (n namespace) forward(ctx context.Context, op machine.ForwardOp, copies []o
 		return &Pending{err: err}
 	}
 	return n.b.proposeBy(ctx, (*shard.Shard).ProposeCopies, &op, d.visits, nil)
+}
+
+func (d *preparedPublish) add(c outgoing) {
+	d.messages, d.users, d.deadIn = append(d.messages, c.message), append(d.users, c.user), append(d.deadIn, c.deadIn)
+	d.bytes += storedSize(&c.message)
 }
 
 // placeCopies finds the copies' targets. One that goes to a topic must fit that topic's schema.

@@ -144,7 +144,7 @@ func (g Guard) PublishBatch(ctx context.Context, messages []api.Message) ([]api.
 	if err := g.paceCall(ctx, len(messages)); err != nil {
 		return nil, err
 	}
-	return g.publishBy(ctx, messages, RequestID{}, nil, false, plain).Wait(ctx)
+	return g.publishBy(ctx, messages, RequestID{}, nil, false, nil).Wait(ctx)
 }
 
 // CheckPublish tells why a message could not be published as things stand, short of a full queue or disk.

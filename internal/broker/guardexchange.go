@@ -92,7 +92,7 @@ func (x exchangesGuard) Delete(ctx context.Context, name string, options api.Del
 		return err
 	}
 	ctx = x.g.n.audit(ctx, "exchange.delete", name, "")
-	return x.g.n.b.shard.Do(ctx, &machine.DeleteExchangeOp{Namespace: x.g.n.name, Name: strings.Clone(name), IfUnused: options.IfUnused})
+	return x.g.n.b.redefine(ctx, &machine.DeleteExchangeOp{Namespace: x.g.n.name, Name: strings.Clone(name), IfUnused: options.IfUnused})
 }
 
 // mayBind checks both ends of a binding.

@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/rules/access"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/storage/disk"
@@ -40,9 +41,9 @@ type Host interface {
 
 	// The rest are for shard 0's leader. Their context may carry an audit event.
 
-	// CreateShard returns once the namespace is served. Zero replicas are the default number.
-	CreateShard(ctx context.Context, namespace string, replicas int) error
-	DeleteShard(ctx context.Context, id ShardID) error
+	// CreateShards returns once the namespace is served. Zero replicas are the default number.
+	CreateShards(ctx context.Context, namespace string, where api.Placement) error
+	DeleteShards(ctx context.Context, namespace string) error
 	// Spread returns once every node that can be reached has the accounts as they are now, and names the others.
 	Spread(ctx context.Context) (missed []string)
 }
@@ -57,6 +58,9 @@ type Callee struct {
 type part struct {
 	id        ShardID
 	namespace string
+	// slice is zero unless that is wide, and keeps is the name of the one or else the other.
+	slice slice.Slice
+	keeps string
 	// control, unless nil, is the broker whose accounts this one goes by.
 	control *Broker
 	// node, unless empty, makes it that node's copy of the control state, which keeps no namespace.
@@ -77,7 +81,7 @@ func (o *Options) Share() error {
 // ForShard returns the options of another shard's broker. D is the data folder, and control the broker that has the accounts.
 func (o *Options) ForShard(d disk.Disk, s *placement.Shard, control *Broker) Options {
 	other := o.under(d, datadir.ShardDir(s.ID))
-	other.part, other.Logger = part{id: s.ID, namespace: s.Namespace, control: control}, o.Logger.With("shard", s.ID)
+	other.part, other.Logger = part{id: s.ID, namespace: s.Namespace, slice: s.Slice, keeps: s.Keeps(), control: control}, o.Logger.With("shard", s.ID)
 	return other
 }
 
@@ -121,7 +125,8 @@ func (b *Broker) Placement() *placement.Map {
 	return b.host.Placement()
 }
 
-// Locate returns the shard of a namespace, and whether that is this broker's.
+// Locate returns the shard of a namespace or a slice, and whether that is this broker's. Any shard
+// of a wide namespace serves all of it, and others are sent to the first.
 func (b *Broker) Locate(namespace string) (id ShardID, here bool) {
 	if own := &b.options.part; own.id != RootShard && own.namespace == b.namespace(namespace).name {
 		return own.id, true
@@ -155,6 +160,9 @@ func (b *Broker) checkKept(namespace string) error {
 	}
 	if _, err := b.Local(id); err != nil {
 		return err
+	}
+	if name, s := slice.Parse(namespace); s.IsWide() && id == RootShard {
+		return api.ErrUnavailable.Withf("namespace %.200q no longer has %d shards: get the handle again", name, s.Width)
 	}
 	return machine.ErrElsewhere(namespace, id)
 }

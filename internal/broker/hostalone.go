@@ -14,6 +14,7 @@ import (
 	"github.com/fanlog/fanlog/internal/base/lock"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/rules/access"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 )
@@ -97,13 +98,14 @@ func (h *aloneHost) adoptFolders(ctx context.Context, ids []ShardID) (err error)
 		if h.Placement().Shard(id) != nil {
 			continue
 		}
-		namespace, refusal := datadir.ShardNamespace(h.disk(), id)
+		kept, refusal := datadir.ShardNamespace(h.disk(), id)
+		namespace, part := slice.Parse(kept)
 		if refusal == nil {
 			refusal = h.root.checkPlainName("namespace", namespace)
 		}
 		if refusal == nil {
 			refusal = h.root.ChangePlacement(ctx, func(m *placement.Map) error {
-				m.AddShard(placement.Shard{ID: id, Namespace: namespace, Replicas: placement.DefaultReplicas})
+				m.AddShard(placement.Shard{ID: id, Namespace: namespace, Slice: part, Replicas: placement.DefaultReplicas})
 				return nil
 			})
 		}
@@ -124,7 +126,7 @@ func (h *aloneHost) adoptFolders(ctx context.Context, ids []ShardID) (err error)
 func (h *aloneHost) open(ctx context.Context, s *placement.Shard) error {
 	d, options := h.disk(), h.root.options.ForShard(h.disk(), s, h.root)
 	if s.State == placement.Creating {
-		if err := datadir.MakeShard(d, s.ID, s.Namespace); err != nil {
+		if err := datadir.MakeShard(d, s.ID, s.Keeps()); err != nil {
 			return err
 		}
 	} else if exists, err := disk.Exists(options.Disk, datadir.FormatFile); !exists {
@@ -161,46 +163,69 @@ func errNoShard(id int) error {
 	return api.ErrNotFound.Withf(`there is no shard %d: see "fanlog cluster status"`, id)
 }
 
-func (h *aloneHost) CreateShard(ctx context.Context, namespace string, replicas int) error {
+func (h *aloneHost) CreateShards(ctx context.Context, namespace string, where api.Placement) error {
 	h.changing.Lock()
 	defer h.changing.Unlock()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx) // since nothing else would finish it
-	var created placement.Shard
+	var created []placement.Shard
 	err := h.root.ChangePlacement(ctx, func(m *placement.Map) error {
-		if len(m.Shards) > placement.MaxPerNode {
-			return api.ErrTooLarge.Withf("one node keeps at most %d shards: create the namespace without a shard of its own, or form a cluster", placement.MaxPerNode)
+		created = placement.Planned(namespace, where)
+		if len(m.Shards)-1+len(created) > placement.MaxPerNode {
+			return api.ErrTooLarge.Withf("one node keeps at most %d shards, and this one has %d: ask for fewer, or form a cluster", placement.MaxPerNode, len(m.Shards)-1)
 		}
-		created = *m.AddShard(placement.Shard{Namespace: namespace, State: placement.Creating, Replicas: cmp.Or(replicas, placement.DefaultReplicas)})
+		for i, s := range created {
+			created[i] = *m.AddShard(s)
+		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	failure := h.open(ctx, &created)
+	var failure error
+	for i := 0; i < len(created) && failure == nil; i++ {
+		failure = h.open(ctx, &created[i])
+	}
 	if failure == nil {
 		return nil
 	}
-	if h.finishDeleting(ctx, created.ID) != nil {
+	if h.deleteShards(ctx, namespace) != nil {
 		return cause.OutcomeUnknown(failure) // the next start tries again
 	}
 	return api.ErrUnavailable.Withf("the shard cannot be made, so the namespace is not created: %v", failure)
 }
 
-func (h *aloneHost) DeleteShard(ctx context.Context, id ShardID) error {
+func (h *aloneHost) DeleteShards(ctx context.Context, namespace string) error {
 	h.changing.Lock()
 	defer h.changing.Unlock()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	ctx = context.WithoutCancel(ctx)
-	if err := h.setState(ctx, id, placement.Deleting); err != nil {
+	return h.deleteShards(context.WithoutCancel(ctx), namespace)
+}
+
+func (h *aloneHost) deleteShards(ctx context.Context, namespace string) error {
+	ids := h.Placement().ShardsOf(namespace)
+	if ids == nil {
+		return api.ErrNotFound.Withf("the namespace has been deleted meanwhile")
+	}
+	err := h.root.ChangePlacement(ctx, func(m *placement.Map) error {
+		for _, id := range ids {
+			if s := m.Shard(id); s != nil {
+				s.State = placement.Deleting
+			}
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
-	if err := h.finishDeleting(ctx, id); err != nil {
-		return cause.OutcomeUnknown(err)
+	for _, id := range ids {
+		if err := h.finishDeleting(ctx, id); err != nil {
+			return cause.OutcomeUnknown(err)
+		}
 	}
 	return nil
 }

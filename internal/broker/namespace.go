@@ -14,6 +14,8 @@ import (
 type namespace struct {
 	b    *Broker
 	name string
+	// sliced says that the caller has named this shard's slice of a wide namespace, and not the whole.
+	sliced bool
 	// user is stamped on what is published through the handle.
 	user string
 	// who is named in the audit trail for changes. It is nil for the broker's own.

@@ -5,10 +5,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
@@ -44,22 +47,27 @@ func (g Guard) NamespaceInfo(ctx context.Context, name string) (info api.Namespa
 			return api.ErrNotFound.Withf("namespace %q does not exist: create it, or check the name", g.n.name)
 		}
 		info = api.NamespaceInfo{Name: g.n.name, Placement: placementOf(c.Placement(), g.n.name), ShardIDs: []int{int(id)}}
+		for i, id := range c.Placement().ShardsOf(g.n.name) {
+			info.ShardIDs = append(info.ShardIDs[:i], int(id))
+		}
 		return nil
 	})
 	return info, err
 }
 
 func placementOf(m *placement.Map, namespace string) api.Placement {
-	if id := m.Locate(namespace); id != RootShard {
-		return api.Placement{Shards: 1, Replicas: m.Shard(id).Replicas}
+	for _, id := range m.ShardsOf(namespace) {
+		if s := m.Shard(id); s != nil {
+			return api.Placement{Shards: max(s.Slice.Width, 1), Replicas: s.Replicas}
+		}
 	}
 	return api.Placement{}
 }
 
 func checkPlacement(where api.Placement) error {
 	switch {
-	case where.Shards < 0 || where.Shards > 1:
-		return api.ErrInvalid.Withf("shards cannot be %d: give 1 for a shard of its own, or 0 to share shard 0", where.Shards)
+	case where.Shards < 0 || where.Shards > slice.MaxWidth:
+		return api.ErrInvalid.Withf("shards cannot be %d: give 1 for a shard of its own, up to %d for a wide namespace, or 0 to share shard 0", where.Shards, slice.MaxWidth)
 	case where.Replicas != 0:
 		return checkReplicas(where.Replicas)
 	}
@@ -86,8 +94,8 @@ func (g Guard) CreateNamespace(ctx context.Context, name string, where api.Place
 	if err := b.mayPlace(ctx, name); err != nil {
 		return err
 	}
-	detail := fmt.Sprintf("shards=1 replicas=%d", cmp.Or(where.Replicas, placement.DefaultReplicas))
-	return b.host.CreateShard(n.audit(ctx, "namespace.create", name, detail), name, where.Replicas)
+	detail := fmt.Sprintf("shards=%d replicas=%d", max(where.Shards, 1), cmp.Or(where.Replicas, placement.DefaultReplicas))
+	return b.host.CreateShards(n.audit(ctx, "namespace.create", name, detail), name, where)
 }
 
 // mayPlace tells why a namespace could not be given a shard, whatever the nodes.
@@ -101,7 +109,7 @@ func (g Guard) DeleteNamespace(ctx context.Context, name string) error {
 	if err := cmp.Or(g.who.Administer("delete a namespace"), b.checkRoot()); err != nil {
 		return err
 	}
-	id, here := b.Locate(name)
+	_, here := b.Locate(name)
 	if name == api.DefaultNamespace && here { // with a shard it can be, and is then shard 0's again
 		return api.ErrInvalid.Withf("the namespace %q cannot be deleted: delete its queues and topics instead", name)
 	}
@@ -112,8 +120,12 @@ func (g Guard) DeleteNamespace(ctx context.Context, name string) error {
 	if here {
 		return b.shard.Do(doomed.audit(ctx, "namespace.delete", name, ""), &machine.DeleteNamespaceOp{Name: name})
 	}
-	b.collectLastEvents(ctx, id)
-	return b.host.DeleteShard(doomed.audit(ctx, "namespace.delete", name, ""), id)
+	var collecting sync.WaitGroup
+	for _, id := range b.Placement().ShardsOf(name) {
+		collecting.Go(func() { b.collectLastEvents(budget.With(ctx, nil), id) })
+	}
+	collecting.Wait()
+	return b.host.DeleteShards(doomed.audit(ctx, "namespace.delete", name, ""), name)
 }
 
 // ChangePlacement stores the map as edit leaves it, unless that has changed nothing. If another change gets

@@ -80,7 +80,7 @@ type Options struct {
 func (o *Options) Shard() shard.Options {
 	return shard.Options{
 		Dir: o.Dir, Memory: o.Memory, Sync: o.Sync, MinFree: o.MinFree, SessionCap: o.SessionDefaults.Expiry,
-		Configured: o.Configured, Replicas: o.Replicas, Logger: o.Logger,
+		Slice: o.part.slice, Configured: o.Configured, Replicas: o.Replicas, Logger: o.Logger,
 		MemoryBytes: o.Limits.MemoryBytes, Budget: o.budget,
 		Testing: shard.Testing{
 			Disk: o.Disk, State: o.State, Format: o.Format, Clock: o.Clock,

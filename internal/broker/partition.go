@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ func (g Guard) Partition(ctx context.Context, topic string, index int) (Partitio
 
 func (h topicHandle) partition(ctx context.Context, index int) (Partition, error) {
 	t, err := fromCatalog(ctx, h.namespace, func(s machine.Namespace) (machine.Topic, error) { return s.Partitioned(h.name, index) })
-	if err != nil {
+	if err := cmp.Or(err, h.b.checkOwnPartition(h.name, index)); err != nil {
 		return Partition{}, err
 	}
 	p := h.b.shard.Partition(t.Source(index))

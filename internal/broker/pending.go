@@ -104,12 +104,21 @@ func (o *Outcomes) Of(place int) (*api.PublishResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.call != nil {
-		if result, _ := p.call.Wait(context.Background()); result.Published.Refusals != nil && result.Published.Refusals[place] != nil {
-			return nil, discreet(p.who, result.Published.Refusals[place])
-		}
+	if refusal := p.refusalOf(place); refusal != nil {
+		return nil, discreet(p.who, refusal)
 	}
 	return &results[place], nil
+}
+
+// refusalOf returns that of one message, in a publish that has been answered and goes a message at a time if it must.
+func (p *Pending) refusalOf(place int) error {
+	if p.call == nil {
+		return nil
+	}
+	if result, _ := p.call.Wait(context.Background()); result.Published.Refusals != nil {
+		return result.Published.Refusals[place]
+	}
+	return nil
 }
 
 // Await returns the same as an answer that is known.

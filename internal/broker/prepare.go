@@ -11,7 +11,9 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // directPrefix starts the topic of a message that names only a queue.
@@ -38,6 +40,10 @@ type preparedPublish struct {
 	whole bool
 	// admitted says that the messages are those of a [Batch].
 	admitted bool
+	// arrived says that they come from another slice, which has chosen this one and their partitions.
+	arrived bool
+	// onward reports whether any is for another slice.
+	onward bool
 }
 
 func (n namespace) prepare(ctx context.Context, messages []api.Message) (preparedPublish, error) {
@@ -89,12 +95,19 @@ func isTombstone(m *api.Message) bool { return m.Value == nil || (m.Retain && le
 
 // place chooses a partition for each message of a created topic.
 func (d *preparedPublish) place(s machine.Namespace) error {
+	own := d.namespace.b.Slice()
 	var to placer
 	var checked string // the last topic that names an exchange
 	last := "/"        // the first level that it is for, which at first is none
 	for i := range d.messages {
 		m := &d.messages[i]
+		if m.Retain && own.IsWide() {
+			return machine.InBatch(errRetainedWhenWide, i, len(d.messages))
+		}
 		if m.Queue != "" {
+			if d.users == nil { // a copy stays where its original is
+				d.passOn(i, own)
+			}
 			continue
 		}
 		if m.Topic != checked && route.IsExchangeTopic(m.Topic) && d.deadIn == nil {
@@ -107,25 +120,47 @@ func (d *preparedPublish) place(s machine.Namespace) error {
 			to, last = placerOf(s, first), first
 		}
 		created := to.first.config != nil
+		if d.arrived && (!created || *m.Partition >= to.first.config.Partitions) {
+			m.Partition = nil
+		}
 		if !created && m.Partition != nil {
 			return machine.InBatch(api.ErrInvalid.Withf("partition chooses a place in a created topic, and %.256q is not in one: create it, or leave out partition", m.Topic), i, len(d.messages))
 		}
 		if !created {
+			d.passOn(i, own)
 			continue
 		}
 		if d.destinations == nil {
 			d.destinations = make([]destination, len(d.messages))
 		}
 		var err error
-		d.destinations[i], err = to.place(d.namespace.b.shard, m)
+		d.destinations[i], err = to.place(d.namespace.b.shard, own, m)
 		if err == nil && !d.admitted {
 			err = to.admit(m, d.namespace.b.Now)
 		}
 		if err != nil {
 			return machine.InBatch(err, i, len(d.messages))
 		}
+		if source := &d.destinations[i].source; !own.HasPartition(int(source.Partition)) {
+			source.Log, d.onward = machine.OnwardLog, true
+		}
 	}
 	return nil
+}
+
+var errRetainedWhenWide = slice.Refuse("retained messages", "a topic's last message could be in any shard", "use a compacted topic, or "+slice.OneShard)
+
+// passOn has a message that no created topic stores go to another slice, if it belongs there.
+func (d *preparedPublish) passOn(place int, own slice.Slice) {
+	if !own.IsWide() || d.arrived {
+		return
+	}
+	if index := slice.OfMessage(&d.messages[place], 0, own.Width); index != slice.Any && index != own.Index {
+		if d.destinations == nil {
+			d.destinations = make([]destination, len(d.messages))
+		}
+		d.destinations[place].source, d.onward = record.Source{Log: machine.OnwardLog, Partition: uint32(index)}, true
+	}
 }
 
 // isWanted reports whether a queue may want a message, or apply has to judge one.

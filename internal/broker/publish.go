@@ -12,12 +12,15 @@ import (
 )
 
 // propose proposes messages, through a session if there is one, in the operation that carry
-// makes. Those that nothing durable wants go straight to the subscriptions, unless durable is set.
+// makes, unless that is nil. Those that nothing durable wants go straight to the subscriptions, unless durable is set.
 func (g Guard) propose(ctx context.Context, messages []api.Message, p RequestID, session *Session, durable bool, carry func(*machine.PublishOp) machine.Op) *Pending {
 	n := g.n
 	d, err := n.prepare(ctx, messages)
 	if err != nil || len(messages) == 0 {
 		return &Pending{err: err}
+	}
+	if d.onward && carry == nil { // so its caller can go there, and hear that slice's answer
+		return &Pending{err: errMisplacedMessage}
 	}
 	n.countForDoor(session, len(messages))
 	skips := !durable && !d.wanted && (session == nil || session.inFlight.Load() == 0)
@@ -41,7 +44,10 @@ func (g Guard) propose(ctx context.Context, messages []api.Message, p RequestID,
 	if err != nil {
 		return &Pending{err: err}
 	}
-	carrier := carry(op)
+	carrier := machine.Op(op)
+	if carry != nil {
+		carrier = carry(op)
+	}
 	if err := machine.CheckSplit(carrier, d.visits); err != nil {
 		return &Pending{err: err}
 	}
@@ -61,9 +67,6 @@ func (g Guard) proposeWithinQuota(ctx context.Context, d *preparedPublish, op ma
 	}
 	return pending
 }
-
-// plain carries messages in no other operation.
-func plain(op *machine.PublishOp) machine.Op { return op }
 
 // proposePublish proposes an operation that is a publish or carries one, once there is room.
 func (b *Broker) proposePublish(ctx context.Context, op machine.Op, visits int, session *Session) *Pending {
@@ -88,6 +91,9 @@ func (b *Broker) proposeBy(ctx context.Context, propose proposer, op machine.Op,
 	session.countInFlight(+1)
 	call, err := propose(b.shard, ctx, op, bytes, visits, func(result *machine.Result) shard.Sequel {
 		rest := b.notePublish(publish, result, proposed)
+		if _, isCopy := op.(*machine.ForwardOp); result.Published != nil && result.Published.Posted != nil && !isCopy && !isWill {
+			rest = b.awaitPosted(result.Published, rest)
+		}
 		if rest != nil && !isWill {
 			return func(answer func()) {
 				rest(func() {
@@ -128,7 +134,11 @@ func (b *Broker) notePublish(op *machine.PublishOp, result *machine.Result, prop
 		}
 	}
 	b.noteRefusal(op.Namespace.Name, refused, published.Refusal)
-	b.inspector.Traffic.Published.Add(int64(len(published.Results) - refused))
+	count := len(published.Results) - refused
+	for _, posted := range published.Posted { // which their own slices count
+		count -= len(posted.Places)
+	}
+	b.inspector.Traffic.Published.Add(int64(count))
 	return b.announce(op.Namespace.Name, published)
 }
 

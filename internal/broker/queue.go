@@ -60,11 +60,18 @@ func (q queueHandle) delete(ctx context.Context, options api.DeleteQueueOptions)
 	if err := checkAtMost(options.AtMost); err != nil {
 		return err
 	}
+	if err := q.checkAllSlices(ctx, options); err != nil {
+		return err
+	}
+	return q.b.redefine(q.audit(ctx, "queue.delete", q.name, ""), q.deletion(options))
+}
+
+func (q queueHandle) deletion(options api.DeleteQueueOptions) *machine.DeleteQueueOp {
 	op := &machine.DeleteQueueOp{Namespace: q.namespace.name, Name: q.name, IfEmpty: options.IfEmpty}
 	if most := options.AtMost; most != nil {
 		op.IfEmpty, op.AtMost = op.IfEmpty || *most == 0, *most
 	}
-	return q.b.shard.Do(q.audit(ctx, "queue.delete", q.name, ""), op)
+	return op
 }
 
 func (q queueHandle) create(ctx context.Context, config api.QueueConfig, by machine.Creator) error {
@@ -79,9 +86,12 @@ func (q queueHandle) create(ctx context.Context, config api.QueueConfig, by mach
 	since := op.Config.Since
 	op.Config.Since, op.Creator = time.Time{}, by
 	if since.IsZero() {
-		return q.b.shard.Do(ctx, op)
+		return q.b.redefine(ctx, op)
 	}
-	return q.b.shard.CreateWithHistory(ctx, op, record.TimeOf(since))
+	if err := q.b.shard.CreateWithHistory(ctx, op, op, record.TimeOf(since)); err != nil {
+		return err
+	}
+	return q.b.awaitDefinitions(ctx)
 }
 
 func (q queueHandle) ensure(ctx context.Context, config api.QueueConfig, by machine.Creator) error {
@@ -94,7 +104,7 @@ func (q queueHandle) ensure(ctx context.Context, config api.QueueConfig, by mach
 			return err
 		}
 		if id != 0 {
-			return mismatch("queue", q.name, setting.Queue.Contradicted(current, config))
+			return cmp.Or(mismatch("queue", q.name, setting.Queue.Contradicted(current, config)), q.b.awaitDefinitions(ctx))
 		}
 		if err := q.create(ctx, config, by); !errors.Is(err, api.ErrExists) {
 			return err
@@ -115,16 +125,18 @@ func (q queueHandle) plan(config api.QueueConfig) (*machine.CreateQueueOp, error
 	if err := cmp.Or(err, q.b.checkName("queue", q.name)); err != nil {
 		return nil, err
 	}
-	config, err = resolveQueue(config, q.b.options.QueueDefaults, q.b.options.Limits)
+	config, err = q.b.resolveQueue(config, q.b.options.QueueDefaults)
 	return &machine.CreateQueueOp{Namespace: ref, Name: strings.Clone(q.name), Config: config}, err
 }
 
-func resolveQueue(config, defaults api.QueueConfig, limits api.Limits) (api.QueueConfig, error) {
+func (b *Broker) resolveQueue(config, defaults api.QueueConfig) (api.QueueConfig, error) {
+	limits, width := b.options.Limits, b.Slice().Width
+	setting.WidenQueue(&config, width)
 	config, err := setting.ResolveQueue(config, defaults)
 	if err != nil {
 		return config, err
 	}
-	return config, cmp.Or(machine.RouteSpec(&config).Check(limits), checkDeadLetterTopic(config.DeadLetter.Topic, limits))
+	return config, cmp.Or(machine.RouteSpec(&config).Check(limits), checkDeadLetterTopic(config.DeadLetter.Topic, limits), setting.CheckWideQueue(&config, width))
 }
 
 func (n namespace) Queues(ctx context.Context, page api.Page) ([]api.QueueInfo, error) {

@@ -33,7 +33,7 @@ func (q queueHandle) Alter(ctx context.Context, change func(*api.QueueConfig) er
 		if err := checkNewPrefixes(&op.From, &op.To); err != nil {
 			return err
 		}
-		err = q.b.shard.Do(q.auditSettings(ctx, "queue.alter", op.From, op.To), op)
+		err = q.b.redefine(q.auditSettings(ctx, "queue.alter", op.From, op.To), op)
 		if err == nil && op.To.FairBy != from.FairBy {
 			q.b.shard.AwaitRegrouping(ctx, q.fullName())
 		}
@@ -67,7 +67,7 @@ func (q queueHandle) setPaused(ctx context.Context, paused bool) error {
 		return err
 	}
 	ctx = q.audit(ctx, either(paused, "queue.pause", "queue.resume"), q.name, "")
-	return q.b.shard.Do(ctx, &machine.PauseQueueOp{Namespace: q.namespace.name, Name: q.name, Paused: paused})
+	return q.b.redefine(ctx, &machine.PauseQueueOp{Namespace: q.namespace.name, Name: q.name, Paused: paused})
 }
 
 // amend adds a filter, or removes one.
@@ -81,7 +81,7 @@ func (q queueHandle) amend(ctx context.Context, filter string, add bool) error {
 		return err
 	}
 	ctx = q.audit(ctx, either(add, "queue.add_filter", "queue.remove_filter"), q.name, filter)
-	return q.b.shard.Do(ctx, &machine.AmendQueueOp{Namespace: q.namespace.name, Name: q.name, Filter: strings.Clone(filter), Add: add, Limit: limits.Filters})
+	return q.b.redefine(ctx, &machine.AmendQueueOp{Namespace: q.namespace.name, Name: q.name, Filter: strings.Clone(filter), Add: add, Limit: limits.Filters})
 }
 
 // checkNewPrefixes lets a queue keep the filters with a reserved prefix that it has.

@@ -21,11 +21,11 @@ import (
 // SetQuotas implements [api.Broker].
 func (g Guard) SetQuotas(ctx context.Context, quotas api.Quotas) error {
 	ref, err := g.n.ref()
-	if err := cmp.Or(g.who.Administer("set quotas"), g.n.mayWrite(), err, setting.CheckQuotas(quotas)); err != nil {
+	if err := cmp.Or(g.who.Administer("set quotas"), g.n.mayWrite(), err, setting.CheckQuotas(quotas), setting.CheckWideQuotas(quotas, g.n.b.Slice().Width)); err != nil {
 		return err
 	}
 	ctx = g.n.audit(ctx, "namespace.set_quotas", g.n.name, describe(jsonform.From[jsonform.Quotas](quotas)))
-	return g.n.b.shard.Do(ctx, &machine.SetQuotasOp{Namespace: ref, Quotas: quotas})
+	return g.n.b.redefine(ctx, &machine.SetQuotasOp{Namespace: ref, Quotas: quotas})
 }
 
 // Quotas implements [api.Broker].
@@ -42,6 +42,9 @@ func (g Guard) Quotas(ctx context.Context) (api.QuotaStatus, error) {
 
 func (g Guard) quotaStatus(ctx context.Context, s quota.Subject) (api.QuotaStatus, error) {
 	status := api.QuotaStatus{Quotas: s.Quotas, Used: g.n.b.ledger.Usage(s.Key)}
+	if !s.IsUser { // and not this shard's share of them
+		status.Quotas = g.n.b.shard.Quotas(g.n.name)
+	}
 	survey, err := g.n.b.inspector.Holdings(ctx, g.n.name)
 	if err != nil {
 		return status, err
@@ -82,7 +85,7 @@ func userOf(who *auth.Identity) quota.Subject {
 
 // tenant takes no lock.
 func (g Guard) tenant() quota.Tenant {
-	return quota.Tenant{Namespace: quota.Subject{Key: quota.Key{Name: g.n.name}, Quotas: g.n.b.shard.Quotas(g.n.name)}, User: userOf(g.who)}
+	return quota.Tenant{Namespace: quota.Subject{Key: quota.Key{Name: g.n.name}, Quotas: g.n.b.shard.ShareOfQuotas(g.n.name)}, User: userOf(g.who)}
 }
 
 // creator is for the queues that the client makes.

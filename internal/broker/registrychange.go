@@ -117,7 +117,7 @@ func (r Registry) Register(ctx context.Context, subject string, submission regis
 			return api.Schema{}, cmp.Or(refusal, err)
 		}
 		if same, err := c.Registered(false); err == nil && cmp.Or(submission.ID, same.ID) == same.ID {
-			return same.Plain(), nil
+			return same.Plain(), r.g.n.b.awaitDefinitions(ctx)
 		}
 		if refusal != nil {
 			return api.Schema{}, refusal
@@ -147,7 +147,7 @@ func (r Registry) propose(ctx context.Context, subject string, c *schemas.Candid
 	if err != nil {
 		return api.Schema{}, err
 	}
-	return *result.Schema, nil
+	return *result.Schema, r.g.n.b.awaitDefinitions(ctx)
 }
 
 // DeleteVersion returns the number of the version, which may be given as [api.Latest].
@@ -170,7 +170,7 @@ func (r Registry) delete(ctx context.Context, op *machine.DeleteSchemaOp) ([]int
 	}
 	op.Namespace = r.g.n.name
 	ctx = r.g.n.audit(ctx, "schema.delete", op.Subject, either(op.Whole, "all versions", either(op.Version == api.Latest, "the latest version", fmt.Sprint("version ", op.Version))))
-	result, err := r.g.n.b.shard.Ask(ctx, op)
+	result, err := r.g.n.b.define(ctx, op)
 	if err != nil {
 		return nil, err
 	}
@@ -221,5 +221,5 @@ func (r Registry) configure(ctx context.Context, op *machine.ConfigureSchemasOp,
 	if op.Change == machine.SetSchemaMode || op.Change == machine.ResetSchemaConfig {
 		detail = either(op.Change == machine.SetSchemaMode, fmt.Sprintf("mode=%q", op.Mode), "back to the defaults")
 	}
-	return r.g.n.b.shard.Do(r.g.n.audit(ctx, "schema.configure", op.Subject, detail), op)
+	return r.g.n.b.redefine(r.g.n.audit(ctx, "schema.configure", op.Subject, detail), op)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
 // Inbox is a subscription to a new reply address. Whoever is told the address can publish to it, without
@@ -22,7 +23,7 @@ type Inbox struct {
 
 // OpenInbox returns one that the caller must close. It fails if the client loses its login.
 func (g Guard) OpenInbox() (Inbox, error) {
-	address, stop, release := route.ReplyAddress(rand.Text()), func() {}, func() {}
+	address, stop, release := g.n.b.newReplyAddress(), func() {}, func() {}
 	buffer := live.NewBuffer(0, func() {
 		stop()
 		release()
@@ -33,6 +34,15 @@ func (g Guard) OpenInbox() (Inbox, error) {
 	}
 	stop, release = g.n.b.live.Subscribe(strings.Clone(g.n.name), route.Inbox(address), buffer), permit
 	return Inbox{address, buffer}, nil
+}
+
+// newReplyAddress returns one that leads to this shard.
+func (b *Broker) newReplyAddress() string {
+	for own := b.Slice(); ; {
+		if address := route.ReplyAddress(rand.Text()); !own.IsWide() || slice.OfKey([]byte(address), own.Width) == own.Index {
+			return address
+		}
+	}
 }
 
 // isReply reports whether a message is for an inbox.

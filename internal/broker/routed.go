@@ -27,10 +27,19 @@ func (cs shardClients) close() (err error) {
 
 func (r routed) own() api.Broker {
 	id, here := r.guard.n.b.Locate(r.guard.n.name)
-	if here {
-		return r.guard
+	switch {
+	case here:
+		return r.guard.Whole()
+	case len(r.guard.n.b.Placement().ShardsOf(r.guard.n.name)) > 1 && r.isAtHand(id):
+		return r.guard.widened()
 	}
 	return r.in(id)
+}
+
+// isAtHand reports whether a shard is in this process, or should be.
+func (r routed) isAtHand(id ShardID) bool {
+	b, err := r.guard.n.b.Local(id)
+	return b != nil || err != nil
 }
 
 func (r routed) root() api.Broker { return r.in(RootShard) }
@@ -40,7 +49,7 @@ func (r routed) in(id ShardID) api.Broker {
 	b, err := g.n.b.Local(id)
 	switch {
 	case b != nil:
-		return b.Guard(g.who, g.n.name)
+		return b.Guard(g.who, g.n.name).Whole()
 	case err != nil || r.clients == nil:
 		return g // which refuses each call with the reason
 	case r.clients[id] == nil:

@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker/declare"
@@ -54,7 +56,9 @@ func (s routedSpace) SetSettings(ctx context.Context, config api.NamespaceConfig
 	case m.Locate(g.n.name) == RootShard:
 		err = g.CreateNamespace(ctx, g.n.name, config.Placement)
 	case config.Replicas != 0 && config.Replicas != placementOf(m, g.n.name).Replicas:
-		err = g.Cluster().SetReplicas(ctx, int(m.Locate(g.n.name)), config.Replicas)
+		for _, id := range slices.Backward(m.ShardsOf(g.n.name)) { // the first tells the number for all
+			err = cmp.Or(err, g.Cluster().SetReplicas(ctx, int(id), config.Replicas))
+		}
 	}
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/delivery/live"
+	"github.com/fanlog/fanlog/internal/delivery/wide"
 	"github.com/fanlog/fanlog/internal/machine"
 )
 
@@ -78,7 +80,11 @@ func (s *Session) queue(ctx context.Context, namespace, name string) (queueHandl
 
 // Publish is [api.Broker.PublishBatch]. It blocks only while too much is proposed.
 func (s *Session) Publish(ctx context.Context, namespace string, messages []api.Message, p RequestID) *Pending {
-	return s.confirm(s.Namespace(namespace).publishBy(ctx, messages, s.alias(p), s, false, plain))
+	g := s.Namespace(namespace)
+	if g.IsWide() {
+		return s.confirm(s.publishAcross(ctx, g, messages, s.alias(p)))
+	}
+	return s.confirm(g.publishBy(ctx, messages, s.alias(p), s, false, nil))
 }
 
 // PublishEach has the effect of one Publish for each message, in order, so that
@@ -96,10 +102,25 @@ func (s *Session) PublishBy(ctx context.Context, g Guard, messages []api.Message
 
 // Settle is any of the methods of [api.Queue] that take receipts.
 func (s *Session) Settle(ctx context.Context, namespace, queue string, settlement Settlement) *Pending {
-	return s.confirm(s.Namespace(namespace).queue(queue).settle(ctx, settlement, s))
+	g := s.Namespace(namespace)
+	if own := s.b.Slice(); g.IsWide() && wide.SliceOfAll(settlement.Receipts, own.Width) != own.Index {
+		return g.settleAcross(ctx, queue, settlement)
+	}
+	return s.confirm(g.queue(queue).settle(ctx, settlement, s))
 }
 
-// Pull is [api.Queue.Pull]. The batch that each gets is reused.
+// PullAcross is [api.Queue.Pull] for a namespace that [Guard.IsWide].
+func (s *Session) PullAcross(ctx context.Context, namespace, queue string, o api.PullOptions) ([]api.Delivery, error) {
+	if o.Streaming {
+		if err := s.Bind(namespace, queue, o.Consumer); err != nil {
+			return nil, err
+		}
+	}
+	o.Streaming = false // it is tied to this session, and not to the broker's own connections
+	return s.Namespace(namespace).widened().QueueNamed(queue).Pull(ctx, o)
+}
+
+// Pull is [api.Queue.Pull] for any other. The batch that each gets is reused.
 func (s *Session) Pull(ctx context.Context, namespace, queue string, o api.PullOptions, each func(*DeliveryBatch)) error {
 	if o.Streaming {
 		if err := s.Bind(namespace, queue, o.Consumer); err != nil {
@@ -133,7 +154,7 @@ func (s *Session) Bind(namespace, queue, consumer string) error {
 	bindings := &s.b.bindings
 	bindings.mu.Lock()
 	defer bindings.mu.Unlock()
-	binding := consumerBinding{s.b.namespace(namespace).name, queue, consumer}
+	binding := consumerBinding{cmp.Or(namespace, api.DefaultNamespace), queue, consumer}
 	switch old := bindings.sessions[binding]; {
 	case old == s:
 		return nil
@@ -155,7 +176,7 @@ func (s *Session) Unbind(namespace, queue, consumer string) {
 	bindings := &s.b.bindings
 	bindings.mu.Lock()
 	defer bindings.mu.Unlock()
-	if binding := (consumerBinding{s.b.namespace(namespace).name, queue, consumer}); bindings.sessions[binding] == s {
+	if binding := (consumerBinding{cmp.Or(namespace, api.DefaultNamespace), queue, consumer}); bindings.sessions[binding] == s {
 		delete(bindings.sessions, binding)
 		delete(s.bound, binding)
 	}
@@ -169,6 +190,11 @@ func (s *Session) Close(leave bool) {
 	defer bindings.mu.Unlock()
 	for binding := range s.bound {
 		delete(bindings.sessions, binding)
+		if g := s.b.Guard(s.b.auth.Owner(), binding.namespace); leave && g.IsWide() {
+			// Should that fail, its leases run out.
+			go func() { _ = g.widened().QueueNamed(binding.queue).Leave(s.b.shard.Context(), binding.consumer) }()
+			continue
+		}
 		// A queue that has gone has nothing to take back.
 		q := queueHandle{s.b.namespace(binding.namespace), binding.queue}
 		if id, err := q.id(s.b.shard.Provisional(context.Background())); leave && err == nil {

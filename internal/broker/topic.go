@@ -88,6 +88,9 @@ func offsetRange(p *log.Partition) api.OffsetRange {
 
 func (h topicHandle) delete(ctx context.Context, options api.DeleteTopicOptions) error {
 	info, err := h.describe(ctx)
+	if err == nil && h.b.Slice().IsWide() && (options.IfEmpty || options.AtMost != nil) {
+		info, err = h.asOwner().TopicNamed(h.name).Info(ctx)
+	}
 	if err := cmp.Or(checkAtMost(options.AtMost), err); err != nil {
 		return err
 	}
@@ -103,8 +106,11 @@ func (h topicHandle) delete(ctx context.Context, options api.DeleteTopicOptions)
 		// Apply cannot count messages, but it can tell that there are still none.
 		op.IfEmpty = op.IfEmpty || *most == 0 && offsets == 0
 	}
+	if err := h.checkAllSlices(ctx, info, options); err != nil {
+		return err
+	}
 	ctx = h.audit(ctx, "topic.delete", h.name, describe(jsonform.From[jsonform.DeleteTopicOptions](options)))
-	result, err := h.b.shard.Ask(ctx, op)
+	result, err := h.b.define(ctx, op)
 	if err != nil {
 		return err
 	}
@@ -132,12 +138,17 @@ func (n namespace) planTopic(name string, config api.TopicConfig) (*machine.Crea
 	if err := n.b.checkPlainName("topic", name); err != nil {
 		return nil, err
 	}
-	config, err = setting.ResolveTopic(config, n.b.options.TopicDefaults, n.b.options.Limits)
+	config, err = n.b.resolveTopic(config, n.b.options.TopicDefaults, n.b.options.Limits)
 	return &machine.CreateTopicOp{Namespace: ref, Name: strings.Clone(name), Config: config}, err
 }
 
+func (b *Broker) resolveTopic(config, defaults api.TopicConfig, limits api.Limits) (api.TopicConfig, error) {
+	config, err := setting.ResolveTopic(config, setting.WidenTopic(defaults, limits, b.Slice().Width), limits)
+	return config, cmp.Or(err, setting.CheckWideTopic(&config, b.Slice().Width))
+}
+
 func (h topicHandle) create(ctx context.Context, op *machine.CreateTopicOp) error {
-	return h.b.shard.Do(h.auditSettings(ctx, "topic.create", h.b.options.TopicDefaults, op.Config), op)
+	return h.b.redefine(h.auditSettings(ctx, "topic.create", h.b.options.TopicDefaults, op.Config), op)
 }
 
 func (h topicHandle) ensure(ctx context.Context, config api.TopicConfig) error {
@@ -148,7 +159,7 @@ func (h topicHandle) ensure(ctx context.Context, config api.TopicConfig) error {
 	for {
 		_, current, err := h.find(ctx)
 		if err == nil {
-			return mismatch("topic", h.name, slices.Sorted(slices.Values(setting.Topic.Contradicted(current, config))))
+			return cmp.Or(mismatch("topic", h.name, slices.Sorted(slices.Values(setting.Topic.Contradicted(current, config)))), h.b.awaitDefinitions(ctx))
 		}
 		if errors.Is(err, api.ErrNotFound) {
 			err = h.create(ctx, op)
@@ -177,7 +188,7 @@ func (h topicHandle) Alter(ctx context.Context, change func(*api.TopicConfig) er
 			return err
 		}
 		op := &machine.AlterTopicOp{Namespace: h.namespace.name, Name: h.name, From: from, To: to}
-		if err := h.b.shard.Do(h.auditSettings(ctx, "topic.alter", from, to), op); !machine.IsStale(err) {
+		if err := h.b.redefine(h.auditSettings(ctx, "topic.alter", from, to), op); !machine.IsStale(err) {
 			return err
 		}
 	}

@@ -38,7 +38,7 @@ so it waits for no other namespace. Whether a namespace has one cannot be change
 			t.say("created namespace %q in shard %s", info.Name, joinNumbers(info.ShardIDs))
 		}, remote.OnlyCreate)
 	})
-	aNumber.flag(cmd, &where.Shards, "shards", "1 for a shard of its own, or 0 to share shard 0 (default 1)")
+	aNumber.flag(cmd, &where.Shards, "shards", "1 for a shard of its own, more for a wide namespace, or 0 to share shard 0 (default 1)")
 	aPositive.flag(cmd, &where.Replicas, "replicas", "how many nodes keep that shard (default 3, or all if there are fewer)")
 	return cmd
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
@@ -154,37 +155,38 @@ func (n *Node) sendSnapshot(b *broker.Broker, conn net.Conn) error {
 // creationTime is how long a call waits for a new shard's first leader.
 const creationTime = 20 * time.Second
 
-// CreateShard implements [broker.Host].
-func (n *Node) CreateShard(ctx context.Context, namespace string, replicas int) error {
+// CreateShards implements [broker.Host].
+func (n *Node) CreateShards(ctx context.Context, namespace string, where api.Placement) error {
 	l, err := n.leadership()
 	if err == nil {
-		err = l.controller.request(ctx, func(m *placement.Map, s balance.Survey) error { return balance.Create(m, s, namespace, replicas) })
+		err = l.controller.request(ctx, func(m *placement.Map, s balance.Survey) error { return balance.Create(m, s, namespace, where) })
 	}
 	if err != nil {
 		return err
 	}
 	isServed := func() bool {
 		m := l.broker.Placement()
-		return m.Unserved(m.Locate(namespace)) == nil
+		return !slices.ContainsFunc(m.ShardsOf(namespace), func(id broker.ShardID) bool { return m.Unserved(id) != nil })
 	}
 	if !l.controller.await(ctx, creationTime, isServed) {
-		return api.ErrOutcomeUnknown.Withf(`namespace %q is created, but its shard has no leader yet: see "fanlog cluster status"`, namespace)
+		return api.ErrOutcomeUnknown.Withf(`namespace %q is created, but not every shard of it has a leader yet: see "fanlog cluster status"`, namespace)
 	}
 	l.controller.spread(ctx)
 	return nil
 }
 
-// DeleteShard implements [broker.Host]. Each node drops its replica once it has the map.
-func (n *Node) DeleteShard(ctx context.Context, id broker.ShardID) error {
+// DeleteShards implements [broker.Host]. Each node drops its replicas once it has the map.
+func (n *Node) DeleteShards(ctx context.Context, namespace string) error {
 	l, err := n.leadership()
 	if err != nil {
 		return err
 	}
 	err = l.controller.edit(ctx, func(m *placement.Map) error {
-		if m.Shard(id) == nil {
+		before := len(m.Shards)
+		m.Shards = slices.DeleteFunc(m.Shards, func(s placement.Shard) bool { return s.ID != placement.Root && s.Namespace == namespace })
+		if len(m.Shards) == before {
 			return api.ErrNotFound.Withf("the namespace has been deleted meanwhile")
 		}
-		m.DeleteShard(id)
 		return nil
 	})
 	if err == nil {

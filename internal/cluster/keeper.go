@@ -226,7 +226,7 @@ func (g *group) openShard(s *placement.Shard) (runs bool, err error) {
 	if err != nil || !s.IsHeldBy(g.config.ID) || (g.ownFormat != 0 && s.Founder != g.config.ID) {
 		return false, err
 	}
-	err = datadir.MakeShard(g.node.root.disk, s.ID, s.Namespace)
+	err = datadir.MakeShard(g.node.root.disk, s.ID, s.Keeps())
 	return err == nil, err
 }
 

@@ -37,7 +37,7 @@ func (op *AuditedOp) messages() *PublishOp { return MessagesOf(op.Op) }
 
 func (op *AuditedOp) apply(m *Machine) error {
 	if op.Op != nil {
-		if err := op.Op.apply(m); err != nil {
+		if err := m.apply(op.Op); err != nil {
 			return err
 		}
 	}

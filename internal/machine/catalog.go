@@ -121,6 +121,14 @@ func (n Namespace) Storing(topic string) (Topic, bool) {
 	return Topic{t}, t != nil
 }
 
+// KeyLevel returns that of the created topic which stores the messages of a topic, or zero.
+func (n Namespace) KeyLevel(topic string) int {
+	if t := n.state.storing(topic); t != nil {
+		return t.config.KeyLevel
+	}
+	return 0
+}
+
 // Queue is part of the [Catalog]. It stays the same for as long as the queue has its name.
 type Queue struct{ state *queueState }
 

@@ -73,8 +73,11 @@ func (op *PlaceOp) apply(m *Machine) error {
 		if s.ID == placement.Root || old.Shard(s.ID) != nil {
 			continue
 		}
-		if before := old.Locate(s.Namespace); before != placement.Root && op.Map.Shard(before) == nil {
+		if before := old.Locate(s.Keeps()); before != placement.Root && op.Map.Shard(before) == nil {
 			continue // its creation begins again, on other nodes
+		}
+		if ids := old.ShardsOf(s.Namespace); s.Slice.IsWide() && len(ids) == s.Slice.Width && ids[s.Slice.Index] == placement.Lost {
+			continue // its folder has been found
 		}
 		if err := m.mayPlace(s.Namespace, op.Limit); err != nil {
 			return err

@@ -18,6 +18,8 @@ func Cost(op Op) int {
 		cost = StepCost
 	case *DeleteQueueOp, *DropQueueOp: // which do not tell how large the queue is
 		cost = StepCost / 2
+	case *AcceptOp:
+		cost = Cost(op.Definition)
 	case *DeclareQueueOp:
 		cost = Cost(&op.CreateQueueOp)
 	case *ForwardOp:

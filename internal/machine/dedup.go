@@ -73,7 +73,7 @@ func (m *Machine) findDuplicates(s *namespaceState, op *publication, slots []slo
 	// Routing is costly, and so it is asked only once an id comes again, and once for each message.
 	stored := map[int]bool{}
 	holdsID := func(place int) bool {
-		if m.format == format.V1 || slots[place].duplicate || stored[place] {
+		if m.format == format.V1 || slots[place].skipped || stored[place] {
 			return true
 		}
 		p := &op.parts[slots[place].part]
@@ -84,22 +84,22 @@ func (m *Machine) findDuplicates(s *namespaceState, op *publication, slots []slo
 	for place := range slots {
 		slot := &slots[place]
 		op.parts[slot.part].Block.Record(int(slot.index), &r)
-		if r.DedupID == "" {
+		if r.DedupID == "" || slot.skipped {
 			continue
 		}
 		id := m.dedupID(&r)
 		if first, ok := seen[id]; ok && holdsID(first) {
-			repeats[place], slot.duplicate = first, true
+			repeats[place], slot.skipped = first, true
 		} else {
 			seen[id] = place
 			if result, ok := m.original(s, &r, id); ok {
-				results[place], slot.duplicate = asDuplicate(result), true
+				results[place], slot.skipped = asDuplicate(result), true
 			}
 		}
 		if walk.steps > MaxComparisons {
 			return nil, errTooManyComparisons
 		}
-		affected[slot.part] = affected[slot.part] || slot.duplicate
+		affected[slot.part] = affected[slot.part] || slot.skipped
 	}
 	for i := range op.parts {
 		if affected[i] {
@@ -132,7 +132,7 @@ func (m *Machine) dropDuplicates(p *part, number int32, slots []slot) {
 	var r record.Record
 	for i := range p.Block.Len() {
 		p.Block.Record(i, &r)
-		if !slots[r.Place].duplicate {
+		if !slots[r.Place].skipped {
 			builder.Add(&r)
 		}
 	}
@@ -163,7 +163,7 @@ func (m *Machine) rememberDedupIDs(s *namespaceState, op *publication, results [
 		if first, ok := repeats[place]; ok && m.remembers(results[first]) {
 			results[place] = asDuplicate(results[first])
 		}
-		if slot.duplicate || !m.remembers(results[place]) {
+		if slot.skipped || !m.remembers(results[place]) {
 			continue
 		}
 		op.parts[slot.part].Block.Record(int(slot.index), &r)

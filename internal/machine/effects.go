@@ -28,6 +28,8 @@ type Effects struct {
 	Expired []Deletion
 	// PastRetention and ExpiredRetained count the messages that have aged out.
 	PastRetention, ExpiredRetained int64
+	// Posted are the slices for which the outbox has gained letters.
+	Posted []int
 	// Rescheduled reports that a schedule has changed.
 	Rescheduled bool
 	// Control reports a change of the control state, once the placement map is used.
@@ -61,6 +63,8 @@ type Result struct {
 	Sweep     *queue.Sweep
 	Schema    *api.Schema
 	Versions  []int
+	// Unheeded is why the definition of an [AcceptOp] has changed nothing, which only a lost past explains.
+	Unheeded error
 	// Number is a count of messages, or a producer's id.
 	Number int64
 }

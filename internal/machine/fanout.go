@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -43,7 +44,7 @@ type fanout struct {
 	runs      []queue.Run
 }
 
-// routed is a message that is not a duplicate.
+// routed is a message that is not skipped.
 type routed struct {
 	part   *part
 	index  int32 // in that
@@ -117,7 +118,7 @@ func (f *fanout) route(s *namespaceState, op *publication, results []api.Publish
 	}
 	for place := range op.slots {
 		slot := &op.slots[place]
-		if slot.duplicate {
+		if slot.skipped {
 			continue
 		}
 		p, at := &op.parts[slot.part], int32(len(f.messages))
@@ -292,13 +293,17 @@ func (q *queueState) checkRoom(arriving queue.Load) error {
 	if arriving.Messages == 0 || q.Config.Overflow != api.OverflowReject || q.Fits(arriving.Messages, arriving.Bytes) {
 		return nil
 	}
-	if c := q.Config; (c.MaxMessages > 0 && arriving.Messages > c.MaxMessages) || (c.MaxBytes > 0 && arriving.Bytes > c.MaxBytes) {
-		return api.ErrQueueFull.Withf("queue %q is too small for the publish, even when empty: send less at once, or raise its max_messages or max_bytes", q.name)
+	limit, what := q.Limit(), fmt.Sprintf("queue %q", q.name)
+	if limit != (queue.Load{Messages: q.Config.MaxMessages, Bytes: q.Config.MaxBytes}) {
+		what = "one shard's share of " + what
 	}
-	if limit := q.Config.MaxMessages; limit > 0 && q.Load().Messages+arriving.Messages > limit {
-		return api.ErrQueueFull.Withf("queue %q is full (%d messages): consume or purge it, or raise max_messages", q.name, limit)
+	if (limit.Messages > 0 && arriving.Messages > limit.Messages) || (limit.Bytes > 0 && arriving.Bytes > limit.Bytes) {
+		return api.ErrQueueFull.Withf("%s is too small for the publish, even when empty: send less at once, or raise its max_messages or max_bytes", what)
 	}
-	return api.ErrQueueFull.Withf("queue %q is full (%s): consume or purge it, or raise max_bytes", q.name, size.Text(q.Config.MaxBytes))
+	if limit.Messages > 0 && q.Load().Messages+arriving.Messages > limit.Messages {
+		return api.ErrQueueFull.Withf("%s is full (%d messages): consume or purge it, or raise max_messages", what, limit.Messages)
+	}
+	return api.ErrQueueFull.Withf("%s is full (%s): consume or purge it, or raise max_bytes", what, size.Text(limit.Bytes))
 }
 
 // fate is what the queues would do with a message.
@@ -325,7 +330,7 @@ func (f *fanout) fates() []fate {
 func (op *publication) checkRequired(fates []fate) error {
 	for _, place := range op.required {
 		slot := op.slots[place]
-		if slot.duplicate || op.parts[slot.part].topic != nil || fates[slot.routed].kept {
+		if slot.skipped || op.parts[slot.part].topic != nil || fates[slot.routed].kept {
 			continue
 		}
 		if q := fates[slot.routed].dropper; q != nil {

@@ -19,7 +19,6 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/machine/table"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
@@ -28,6 +27,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/machine/table/retained"
 	"github.com/fanlog/fanlog/internal/machine/table/schemas"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/journal"
@@ -44,9 +44,9 @@ type Machine struct {
 	queueStore *queue.Store
 	meta
 
-	namespaces map[string]*namespaceState            // catalog
-	quotas     atomic.Pointer[map[string]api.Quotas] // of the namespaces that have any
-	createdBy  map[string]int                        // counts each user's queues
+	namespaces map[string]*namespaceState              // catalog
+	quotas     atomic.Pointer[map[string]listedQuotas] // of the namespaces that have any
+	createdBy  map[string]int                          // counts each user's queues
 	queues     map[queue.ID]*queueState
 	topics     map[record.LogID]*topicState // catalog; the created ones and the hidden ones
 	// deletedTopics are those whose messages are still being purged from queues.
@@ -68,6 +68,10 @@ type Machine struct {
 	producers    dedup.Producers
 	retained     *retained.Table
 	keys         *keyindex.Table
+
+	slice slice.Slice // catalog
+	// lastLetter is the number of the last that went into the outbox, and lastDefinition that of the last definition.
+	lastLetter, lastDefinition uint64
 
 	steps int64 // see [Machine.Steps]
 
@@ -103,7 +107,7 @@ func (m *meta) code(c *codec.Coder) {
 	codec.Uint(c, &m.lastLog)
 	codec.Uint(c, &m.serial)
 	m.link.code(c)
-	codeFormat(c, &m.format, &m.appended)
+	codeFormat(c, &m.format, func(c *codec.Coder) { codec.Uint(c, &m.appended) })
 }
 
 // New reads the counters of a saved state, which is all that a machine has until
@@ -121,6 +125,7 @@ func New(saved *state.Store, catalog sync.Locker) (*Machine, error) {
 	m.state, m.queueStore = table.New(saved, &m.format, catalog), queue.NewStore(saved, pins{m})
 	m.state.Load(state.Meta.Key(), m.meta.code)
 	m.loadControl()
+	m.loadSlice()
 	return m, m.Damage()
 }
 

@@ -106,7 +106,7 @@ func ErrElsewhere(namespace string, id placement.ShardID) error {
 
 // mayAddNamespace counts those of all shards, but not the broker's own.
 func (m *Machine) mayAddNamespace(ref NamespaceRef) error {
-	count := len(m.namespaces) + max(len(m.placement.Load().Shards)-1, 0)
+	count := len(m.namespaces) + len(m.placement.Load().Namespaces())
 	if m.namespaces[api.SystemNamespace] != nil {
 		count--
 	}

@@ -51,9 +51,9 @@ func (o Offline) RaiseCounters(lastLog record.LogID, lastQueue queue.ID, newest 
 func (o Offline) Renew(random func() uint64) {
 	m := o.m
 	for old := m.incarnation; m.incarnation == old; {
-		m.incarnation = record.Incarnation(random() | 1)
+		m.incarnation, m.epoch = record.Incarnation(random()|1), queue.Epoch(random()>>1)
+		m.markAsSlice()
 	}
-	m.epoch = queue.Epoch(random() >> 1)
 	m.serial += Leap
 	m.lastLog += namesLeap
 	for _, s := range m.namespaces {

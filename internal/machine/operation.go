@@ -95,6 +95,9 @@ var operations = map[OpKind]Op{
 	69: new(PlaceOp),
 	70: new(CopyControlOp),
 	71: new(CollectOp),
+	72: new(AcceptOp),
+	73: new(TrimOutboxOp),
+	74: new(RedefineQueueOp),
 }
 
 const lastOfFormat1 OpKind = 44
@@ -130,7 +133,7 @@ func NeedsSync(op Op) bool {
 	switch op := op.(type) {
 	case *TransactionOp:
 		return op.Answered
-	case *PullOp, *TickOp, *ExpireMemosOp:
+	case *PullOp, *TickOp, *ExpireMemosOp, *TrimOutboxOp:
 		return false
 	}
 	return true
@@ -149,6 +152,9 @@ func KindsMissingFrom(entries [][]byte) ([]OpKind, error) {
 			delete(missing, kindOf(op))
 			if audited, ok := op.(*AuditedOp); ok && audited.Op != nil {
 				delete(missing, kindOf(audited.Op))
+			}
+			if accepted, ok := op.(*AcceptOp); ok && accepted.Definition != nil {
+				delete(missing, kindOf(accepted.Definition))
 			}
 		}
 	}

@@ -64,9 +64,10 @@ type part struct {
 
 // slot is where the message at some place of a publish is.
 type slot struct {
-	part, index       int32
-	routed            int32 // in the fanout's messages
-	duplicate, direct bool
+	part, index int32
+	routed      int32 // in the fanout's messages
+	// skipped marks a duplicate, and a message that is for another slice.
+	skipped, direct bool
 }
 
 func (op *PublishOp) code(c *codec.Coder) {
@@ -151,6 +152,7 @@ func (m *Machine) publishAll(publishes []*Published) (err error) {
 		op.describe(p.Results)
 		m.retainMessages(s, op, p.Results)
 		m.rememberDedupIDs(s, op, p.Results, op.repeats)
+		m.postOnward(p)
 		m.requests.Remember(op.Request, p.Results, m.now)
 	}
 	return nil
@@ -195,7 +197,7 @@ func (op *publication) open(c Catalog) error {
 		}
 		if c.m.readable(p.Source) != nil {
 			p.topic = c.m.topics[p.Source.Log]
-		} else {
+		} else if p.Source.Log != OnwardLog {
 			p.Source = record.Source{}
 		}
 		p.fill(int32(i), op.slots)
@@ -206,7 +208,7 @@ func (op *publication) open(c Catalog) error {
 
 func (p *part) fill(number int32, slots []slot) {
 	for i := range p.Block.Len() {
-		slots[p.Block.Place(i)] = slot{part: number, index: int32(i)}
+		slots[p.Block.Place(i)] = slot{part: number, index: int32(i), skipped: p.Source.Log == OnwardLog}
 	}
 }
 
@@ -223,7 +225,7 @@ func (m *Machine) appendParts(s *namespaceState, op *publication) {
 // appendPart stamps a part and appends it to its log, if anything wants it.
 func (m *Machine) appendPart(s *namespaceState, p *part, origin dedup.Sequence) {
 	stamp := record.Stamp{Time: m.now, Serial: m.serial, Incarnation: m.incarnation, Hidden: p.topic == nil}
-	if p.Block.Len() == 0 || (p.topic == nil && !p.wanted) {
+	if p.Block.Len() == 0 || (p.topic == nil && !p.wanted) { // as one that goes onward is not
 		p.Block = p.Block.Restamp(stamp)
 		return
 	}
@@ -248,7 +250,7 @@ func (m *Machine) appendPart(s *namespaceState, p *part, origin dedup.Sequence) 
 func (op *publication) describe(results []api.PublishResult) {
 	for place, slot := range op.slots {
 		p, r := &op.parts[slot.part], &results[place]
-		if slot.duplicate || (p.topic == nil && r.Queues == 0) {
+		if slot.skipped || (p.topic == nil && r.Queues == 0) {
 			continue
 		}
 		offset := p.Block.Base + record.Offset(slot.index)
@@ -269,7 +271,7 @@ func (m *Machine) retainMessages(s *namespaceState, op *publication, results []a
 	defer record.Builders.Put(builder)
 	var r record.Record
 	for place, slot := range op.slots {
-		if slot.duplicate {
+		if slot.skipped {
 			continue
 		}
 		op.parts[slot.part].Block.Record(int(slot.index), &r)

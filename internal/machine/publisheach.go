@@ -68,6 +68,9 @@ func (op *PublishOp) applyEach(m *Machine, stop StopRule) error {
 		all.singles[place], all.Refusals[place] = m.publish(single, dedup.Sequence{})
 		if all.Refusals[place] == nil {
 			all.Results[place] = all.singles[place].Results[0]
+			for _, posted := range all.singles[place].Posted {
+				all.Posted = append(all.Posted, Posted{posted.To, posted.Seq, []int{place}})
+			}
 		} else if stop.StopsAt(envelopes[place]) {
 			break
 		}

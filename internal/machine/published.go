@@ -13,6 +13,8 @@ type Published struct {
 	// each one's own, or nil.
 	Refusal  error
 	Refusals []error
+	// Posted are those that other slices are to publish. Their results say only that they are stored.
+	Posted []Posted
 
 	publication publication
 	singles     []*Published // those that were published one at a time
@@ -26,7 +28,7 @@ func (p *Published) Broadcast(add func(place int, priority uint8) *api.Record) {
 		}
 	}
 	for place, slot := range p.publication.slots {
-		if slot.duplicate || slot.direct {
+		if slot.skipped || slot.direct {
 			continue
 		}
 		block := p.publication.parts[slot.part].Block

@@ -63,7 +63,7 @@ func (m *Machine) applyFirst(ops []Op, results []Result) int {
 	n := max(len(publishes), 1) // if one is refused, each has to find out for itself
 	for i, op := range ops[:n] {
 		m.result = &results[i]
-		m.result.Err = op.apply(m)
+		m.result.Err = m.apply(op)
 	}
 	return n
 }

@@ -95,13 +95,21 @@ func (op *DeleteQueueOp) apply(m *Machine) error {
 	if err != nil {
 		return err
 	}
-	if op.IfEmpty && q.Unfinished() > 0 {
-		return api.ErrNotEmpty.Withf("queue %q has unfinished messages (%d): consume or purge them, or delete without if_empty", op.Name, q.Unfinished())
-	}
-	if op.AtMost > 0 && q.Unfinished() > op.AtMost {
-		return api.ErrNotEmpty.Withf("queue %q has %d unfinished messages, and at_most is %d: look at them, or raise at_most", op.Name, q.Unfinished(), op.AtMost)
+	if err := op.Check(q.Unfinished()); err != nil {
+		return err
 	}
 	m.deleteQueue(q)
+	return nil
+}
+
+// Check refuses the deletion of a queue that has so many unfinished messages, if its conditions say so.
+func (op *DeleteQueueOp) Check(unfinished int64) error {
+	if op.IfEmpty && unfinished > 0 {
+		return api.ErrNotEmpty.Withf("queue %q has unfinished messages (%d): consume or purge them, or delete without if_empty", op.Name, unfinished)
+	}
+	if op.AtMost > 0 && unfinished > op.AtMost {
+		return api.ErrNotEmpty.Withf("queue %q has %d unfinished messages, and at_most is %d: look at them, or raise at_most", op.Name, unfinished, op.AtMost)
+	}
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
@@ -30,16 +31,18 @@ func (op *SetQuotasOp) apply(m *Machine) error {
 	return nil
 }
 
+type listedQuotas struct{ whole, share api.Quotas }
+
 // listQuotas replaces the map that publishers read, so that they need no lock.
 func (m *Machine) listQuotas(namespace string, quotas api.Quotas) {
 	if quotas == (Catalog{m}).Quotas(namespace) {
 		return
 	}
-	all := map[string]api.Quotas{}
+	all := map[string]listedQuotas{}
 	if old := m.quotas.Load(); old != nil {
 		maps.Copy(all, *old)
 	}
-	all[namespace] = quotas
+	all[namespace] = listedQuotas{quotas, setting.ShareOfQuotas(quotas, m.slice)}
 	if quotas == (api.Quotas{}) {
 		delete(all, namespace)
 	}
@@ -47,11 +50,16 @@ func (m *Machine) listQuotas(namespace string, quotas api.Quotas) {
 }
 
 // Quotas returns a namespace's. It needs no lock.
-func (c Catalog) Quotas(namespace string) api.Quotas {
-	if all := c.m.quotas.Load(); all != nil {
+func (c Catalog) Quotas(namespace string) api.Quotas { return c.m.listed(namespace).whole }
+
+// ShareOfQuotas returns the part of them that this shard holds its clients to. It needs no lock.
+func (c Catalog) ShareOfQuotas(namespace string) api.Quotas { return c.m.listed(namespace).share }
+
+func (m *Machine) listed(namespace string) listedQuotas {
+	if all := m.quotas.Load(); all != nil {
 		return (*all)[namespace]
 	}
-	return api.Quotas{}
+	return listedQuotas{}
 }
 
 // CountQueues counts all of them.

@@ -3,6 +3,7 @@ package machine
 import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -12,11 +13,12 @@ import (
 type StartOp struct {
 	Incarnation record.Incarnation // taken only by a new data folder
 	Format      format.Version     // to rise to
+	Slice       slice.Slice
 }
 
 func (op *StartOp) code(c *codec.Coder) {
 	codec.Uint(c, &op.Incarnation)
-	codeFormat(c, &op.Format)
+	codeFormat(c, &op.Format, func(c *codec.Coder) { codeSlice(c, &op.Slice) })
 }
 
 func (op *StartOp) apply(m *Machine) error {
@@ -29,6 +31,7 @@ func (op *StartOp) apply(m *Machine) error {
 	if m.incarnation == 0 {
 		m.incarnation = op.Incarnation
 	}
+	m.becomeSlice(op.Slice)
 	if m.placement.Load().Locate(api.DefaultNamespace) != placement.Root {
 		return nil
 	}
@@ -95,14 +98,12 @@ func (m *Machine) raiseFormat(to format.Version) {
 	}
 }
 
-// codeFormat leaves out the first format, which had no such field, nor the numbers after it.
-func codeFormat(c *codec.Coder, v *format.Version, after ...*uint64) {
+// codeFormat leaves out the first format, which had no such field, nor those after it.
+func codeFormat(c *codec.Coder, v *format.Version, after func(*codec.Coder)) {
 	codec.Since(c, format.V2, func(c *codec.Coder) {
 		if c.Reading() || *v > format.V1 {
 			codec.Uint(c, v)
-			for _, n := range after {
-				codec.Uint(c, n)
-			}
+			after(c)
 		}
 	})
 	if c.Reading() {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/storage/codec"
+	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // CreateTopicOp makes a topic.
@@ -64,6 +66,9 @@ func (op *AlterTopicOp) apply(m *Machine) error {
 type DeleteTopicOp struct {
 	Namespace, Name string
 	Force, IfEmpty  bool
+	// Spare has Force leave their messages to the queues that need them. It is for a slice
+	// that has gained some since the first one looked.
+	Spare bool
 }
 
 func (op *DeleteTopicOp) code(c *codec.Coder) {
@@ -71,6 +76,7 @@ func (op *DeleteTopicOp) code(c *codec.Coder) {
 	codec.String(c, &op.Name)
 	codec.Bool(c, &op.Force)
 	codec.Bool(c, &op.IfEmpty)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Bool(c, &op.Spare) })
 }
 
 func (op *DeleteTopicOp) apply(m *Machine) error {
@@ -81,21 +87,21 @@ func (op *DeleteTopicOp) apply(m *Machine) error {
 	}
 	for p := 0; op.IfEmpty && p < t.config.Partitions; p++ {
 		if partition := m.logs.Partition(t.source(p)); partition.Start() < partition.End() {
-			return api.ErrNotEmpty.Withf("topic %q has messages: wait for its retention, or delete without if_empty", op.Name)
+			return TopicNotEmpty(op.Name)
 		}
 	}
 	var holding []*queueState
 	var needing []string
 	for name, q := range s.queues.Scan {
-		if q.Holds(t.id) {
+		if q.Holds(t.id) && (!op.Spare || !q.Needs(t.id)) {
 			holding = append(holding, q)
 		}
-		if q.Needs(t.id) || slices.ContainsFunc(q.backfill, func(s Span) bool { return s.Source.Log == t.id }) {
+		if q.needsLog(t.id) {
 			needing = append(needing, name)
 		}
 	}
 	if len(needing) > 0 && !op.Force {
-		return topicInUse(op.Name, needing)
+		return TopicInUse(op.Name, needing)
 	}
 	for _, q := range holding {
 		q.Forget(t.id)
@@ -111,7 +117,27 @@ func (op *DeleteTopicOp) apply(m *Machine) error {
 	return nil
 }
 
-func topicInUse(name string, queues []string) error {
+func (q *queueState) needsLog(id record.LogID) bool {
+	return q.Needs(id) || slices.ContainsFunc(q.backfill, func(s Span) bool { return s.Source.Log == id })
+}
+
+// QueuesNeeding names those that keep a topic from being deleted.
+func (v View) QueuesNeeding(t Topic) (names []string) {
+	for name, q := range t.state.namespace.queues.Scan {
+		if q.needsLog(t.ID()) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// TopicNotEmpty refuses a deletion with if_empty.
+func TopicNotEmpty(name string) error {
+	return api.ErrNotEmpty.Withf("topic %q has messages: wait for its retention, or delete without if_empty", name)
+}
+
+// TopicInUse refuses the deletion of one that those queues need.
+func TopicInUse(name string, queues []string) error {
 	const named = 10
 	list := fmt.Sprintf("%q", queues[:min(len(queues), named)])
 	list = strings.ReplaceAll(list[1:len(list)-1], `" "`, `", "`)

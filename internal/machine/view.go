@@ -141,11 +141,12 @@ func (q QueueView) Fill() (share float64) {
 	} else if c.Overflow != api.OverflowReject {
 		return 0
 	}
-	if c.MaxBytes > 0 {
-		share = float64(q.Load().Bytes) / float64(c.MaxBytes)
+	limit := q.state.Limit()
+	if limit.Bytes > 0 {
+		share = float64(q.Load().Bytes) / float64(limit.Bytes)
 	}
-	if c.MaxMessages > 0 {
-		share = max(share, float64(q.Load().Messages)/float64(c.MaxMessages))
+	if limit.Messages > 0 {
+		share = max(share, float64(q.Load().Messages)/float64(limit.Messages))
 	}
 	return share
 }

@@ -175,6 +175,11 @@ func (s *Shard) followUp(e *machine.Effects) {
 	v := s.machine.View()
 	s.deletions.note(e)
 	s.topics.note(e)
+	for _, to := range e.Posted {
+		if to < len(s.posted) { // a folder may be opened by itself, to be detached
+			nudge(s.posted[to])
+		}
+	}
 	if e.Rescheduled {
 		nudge(s.courier.wake)
 	}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/log"
@@ -27,6 +28,8 @@ type Options struct {
 	Budget *Budget
 	// SessionCap, unless zero, is the longest that an MQTT session outlives its connection.
 	SessionCap time.Duration
+	// Slice is zero unless the shard is one of a wide namespace.
+	Slice slice.Slice
 	// Configured, unless nil, holds the timers back until it is closed.
 	Configured <-chan struct{}
 	// Replicas are where a cluster's node fetches the blocks that are damaged in its own logs.

@@ -7,6 +7,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/setting"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
 // Pusher consumes a queue that has a push.
@@ -61,7 +62,9 @@ func (s *Shard) tendPusher(q machine.QueueView) {
 func (s *Shard) startPusher(name machine.QueueName, settings *api.QueueConfig) *runningPusher {
 	ps := &s.pushers
 	ctx, stop := context.WithCancel(s.running)
-	before, p := ps.newest[name], &runningPusher{ps.make(name, settings.Push), settings, stop, make(chan struct{})}
+	push := settings.Push
+	push.Concurrency = slice.Share(s.options.Slice, push.Concurrency)
+	before, p := ps.newest[name], &runningPusher{ps.make(name, push), settings, stop, make(chan struct{})}
 	ps.newest[name] = p
 	s.workers.Go(func() {
 		defer close(p.ended)

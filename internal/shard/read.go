@@ -68,6 +68,11 @@ func (s *Shard) locked(use func(View)) {
 // Quotas returns a namespace's, from this node's own copy. It takes no lock.
 func (s *Shard) Quotas(namespace string) api.Quotas { return s.machine.Catalog().Quotas(namespace) }
 
+// ShareOfQuotas returns the part of them that this shard holds its clients to. It takes no lock.
+func (s *Shard) ShareOfQuotas(namespace string) api.Quotas {
+	return s.machine.Catalog().ShareOfQuotas(namespace)
+}
+
 // Format returns the active format, which never changes while the shard serves.
 func (s *Shard) Format() format.Version {
 	s.catalog.RLock()

@@ -157,7 +157,7 @@ func (s *Shard) begin(c committer, v format.Version) error {
 	s.mu.Unlock()
 	s.startCommitting(c)
 
-	op := &machine.StartOp{Incarnation: record.Incarnation(random() | 1), Format: v}
+	op := &machine.StartOp{Incarnation: record.Incarnation(random() | 1), Format: v, Slice: s.options.Slice}
 	err := s.Do(context.Background(), op)
 	if errors.Is(err, api.ErrDiskFull) {
 		// What has just been replayed may be all that takes the space.

@@ -126,8 +126,8 @@ func (s *Shard) Replay(ctx context.Context, name machine.QueueName, since, until
 }
 
 // CreateWithHistory makes a queue, and returns once it has what was stored from a time on.
-// That is added whether or not the caller waits for it.
-func (s *Shard) CreateWithHistory(ctx context.Context, op *machine.CreateQueueOp, since record.Time) (err error) {
+// That is added whether or not the caller waits for it. Carrier is op, or an operation that has it.
+func (s *Shard) CreateWithHistory(ctx context.Context, op *machine.CreateQueueOp, carrier machine.Op, since record.Time) (err error) {
 	op.History, err = s.spansSince(ctx, op.Namespace.Name, op.Config.Filters, since)
 	if err != nil {
 		return err
@@ -138,9 +138,11 @@ func (s *Shard) CreateWithHistory(ctx context.Context, op *machine.CreateQueueOp
 	if err := s.reserve.claimGrowth(machine.Growth(op)); err != nil {
 		return err
 	}
-	filled, c := make(chan struct{}), newCallFor(ctx, op)
+	filled, c := make(chan struct{}), newCallFor(ctx, carrier)
 	c.applied = func(result *machine.Result) Sequel {
-		if result.Err == nil {
+		if result.Unheeded != nil {
+			close(filled)
+		} else if result.Err == nil {
 			s.workers.Go(func() {
 				s.backfill(result.Queue)
 				close(filled)

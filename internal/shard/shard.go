@@ -75,8 +75,9 @@ type Shard struct {
 	authFile     authFileState
 	// controlChanged holds one token.
 	controlChanged chan struct{}
-	// So does active.
+	// So does active, and each of posted, which are by the slice.
 	active chan struct{}
+	posted []chan struct{}
 
 	// running ends when the shard stops, with the error for later calls as its cause.
 	running context.Context
@@ -115,6 +116,9 @@ func newShard(options Options) *Shard {
 	s.janitor = janitor{
 		clock: &s.clock, logger: s.logger, sessionCap: options.SessionCap, wake: make(chan struct{}, 1), room: s.reserve.room,
 		do: func(op machine.Op) error { return s.Do(s.running, op) }, locked: s.locked, pace: func() bool { return s.awaitPace(Janitor) },
+	}
+	for range options.Slice.Width {
+		s.posted = append(s.posted, make(chan struct{}, 1))
 	}
 	s.equipWills()
 	return s
@@ -156,6 +160,12 @@ func (s *Shard) Active() <-chan struct{} { return s.active }
 
 // NoteActivity is for traffic that passes the journal by.
 func (s *Shard) NoteActivity() { nudge(s.active) }
+
+// Posted yields when the outbox has gained letters for a slice.
+func (s *Shard) Posted(to int) <-chan struct{} { return s.posted[to] }
+
+// Context ends when the shard stops, with the error that calls then get as its cause.
+func (s *Shard) Context() context.Context { return s.running }
 
 // Go runs work that must have ended when the shard is closed. It should end with [Shard.Done].
 func (s *Shard) Go(work func()) { s.workers.Go(work) }

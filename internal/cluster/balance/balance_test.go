@@ -53,7 +53,7 @@ func (c *cluster) request(change func(*placement.Map) error) error {
 
 func (c *cluster) create(count, replicas int) {
 	for range count {
-		if err := c.request(func(m *placement.Map) error { return Create(m, c.survey, fmt.Sprint("ns", m.LastShard), replicas) }); err != nil {
+		if err := c.request(func(m *placement.Map) error { return Create(m, c.survey, fmt.Sprint("ns", m.LastShard), api.Placement{Replicas: replicas}) }); err != nil {
 			c.Fatal(err)
 		}
 		c.obey()
@@ -248,5 +248,5 @@ func TestARequestThatWouldDoHarmIsRefusedByName(t *testing.T) {
 	c.obey()
 	c.expectRefusal(api.ErrInvalid, `shard 1 (namespace "ns0") could be reached and are sound, which is no majority`, func(m *placement.Map) error { return Remove(m, c.survey, "n01") })
 	c.survey.Nodes["n01"], c.survey.Nodes["n03"] = Node{}, Node{}
-	c.expectRefusal(api.ErrUnavailable, `node "n01" cannot be reached`, func(m *placement.Map) error { return Create(m, c.survey, "more", 3) })
+	c.expectRefusal(api.ErrUnavailable, `node "n01" cannot be reached`, func(m *placement.Map) error { return Create(m, c.survey, "more", api.Placement{Replicas: 3}) })
 }

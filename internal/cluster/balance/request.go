@@ -14,14 +14,18 @@ import (
 
 // These are what an operator asks for. After a refusal the map must be thrown away.
 
-// Create adds a shard for a namespace. Zero replicas are the default number, or as many as there are nodes.
-func Create(m *placement.Map, survey Survey, namespace string, replicas int) error {
+// Create adds the shards of a namespace. Zero replicas are the default number, or as many as there are nodes.
+func Create(m *placement.Map, survey Survey, namespace string, where api.Placement) error {
 	l := newLayout(m, survey)
-	if err := l.checkEnoughNodes(replicas); err != nil {
+	if err := l.checkEnoughNodes(where.Replicas); err != nil {
 		return err
 	}
-	_, err := l.create(namespace, cmp.Or(replicas, placement.DefaultReplicas))
-	return err
+	for _, s := range placement.Planned(namespace, where) {
+		if err := l.create(s); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *layout) checkEnoughNodes(replicas int) error {
@@ -31,18 +35,20 @@ func (l *layout) checkEnoughNodes(replicas int) error {
 	return nil
 }
 
-func (l *layout) create(namespace string, replicas int) (*placement.Shard, error) {
-	s := placement.Shard{ID: l.LastShard + 1, Namespace: namespace, State: placement.Creating, Replicas: replicas}
+// create adds a shard that keeps the same as another, with an id and nodes of its own.
+func (l *layout) create(like placement.Shard) error {
+	s := placement.Shard{ID: l.LastShard + 1, Namespace: like.Namespace, Slice: like.Slice, State: placement.Creating, Replicas: like.Replicas}
 	l.fill(&s)
 	if len(s.Nodes) < majority(l.wanted(&s)) {
 		for _, node := range s.Nodes {
 			l.count(&s, node, -1)
 		}
-		return nil, l.noTarget(&s, fmt.Sprintf("namespace %q would have %d of its %d replicas, which is no majority", namespace, len(s.Nodes), l.wanted(&s)))
+		return l.noTarget(&s, fmt.Sprintf("namespace %q would have %d of its %d replicas, which is no majority", s.Namespace, len(s.Nodes), l.wanted(&s)))
 	}
 	led := l.ledShards()
 	s.Founder = slices.MinFunc(s.Nodes, func(a, b string) int { return cmp.Compare(len(led[a]), len(led[b])) })
-	return l.AddShard(s), nil
+	l.AddShard(s)
+	return nil
 }
 
 // noTarget tells why no more nodes can take a shard.

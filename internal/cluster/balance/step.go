@@ -63,7 +63,7 @@ func (l *layout) createAgain(old placement.Shard) {
 	for _, node := range old.Nodes {
 		l.count(&old, node, -1)
 	}
-	if _, err := l.create(old.Namespace, old.Replicas); err == nil {
+	if l.create(old) == nil {
 		l.DeleteShard(old.ID)
 		return
 	}

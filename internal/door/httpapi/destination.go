@@ -6,12 +6,14 @@ import (
 
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/console"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
 // A request is routed before any door sees it: to the node itself, to shard 0, or to its namespace's shard.
 
 var (
 	localRoutes  = slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return !r.local })
+	spreadRoutes = slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return !r.spread })
 	globalRoutes = slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return !r.global })
 )
 
@@ -35,6 +37,11 @@ func ShardOf(b *broker.Broker, r *http.Request) broker.ShardID {
 	namespace, isGlobal := matchAny(r, globalRoutes)
 	if isGlobal {
 		return broker.RootShard
+	}
+	if ids := m.ShardsOf(namespace); len(ids) > 1 {
+		if _, isSpread := matchAny(r, spreadRoutes); isSpread { // a connection keeps to one
+			return ids[slice.OfKey([]byte(r.RemoteAddr), len(ids))]
+		}
 	}
 	return m.Locate(namespace)
 }

@@ -51,18 +51,18 @@ type Options struct {
 var routes = slices.Concat(messageRoutes, adminRoutes(), confluentRoutes, serverRoutes)
 
 var messageRoutes = []route{
-	newRoute("POST /publish/{topic...}", "publish", "Publish the body as one message", publish, rawBody),
-	newRoute("POST /publish-lines/{topic...}", "publishLines", "Publish each line of the body as a message, all or none", publishLines, rawBody),
-	newRoute("POST /publish", "publishBatch", "Publish messages, all or none", publishBatch),
-	newRoute("POST /request/{topic...}", "request", "Publish the body, and answer with the value of its reply", request, rawBody, writes(valueType)),
-	newRoute("GET /subscribe", "subscribe", "Receive live messages as Server-Sent Events", subscribe, stream, consuming),
-	newRoute("POST /queues/{queue}/pull", "pull", "Lease the next messages", on(api.Broker.Queue, pull)),
-	newRoute("POST /queues/{queue}/complete", "complete", "Finish messages, and publish their results", on(api.Broker.Queue, complete)),
-	newRoute("POST /queues/{queue}/fail", "fail", "End attempts in failure", on(api.Broker.Queue, fail)),
-	newRoute("POST /queues/{queue}/release", "release", "Put messages back, at no cost in attempts", on(api.Broker.Queue, release)),
-	newRoute("POST /queues/{queue}/extend", "extend", "Make leases last longer", on(api.Broker.Queue, extend)),
-	newRoute("POST /topics/{topic}/messages", "publishToTopic", "Publish messages to a created topic", on(api.Broker.Topic, publishToTopic)),
-	newRoute("GET /topics/{topic}/partitions/{partition}/messages", "read", "Read a partition", on(api.Broker.Topic, read)),
+	newRoute("POST /publish/{topic...}", "publish", "Publish the body as one message", publish, rawBody, spread),
+	newRoute("POST /publish-lines/{topic...}", "publishLines", "Publish each line of the body as a message, all or none", publishLines, rawBody, spread),
+	newRoute("POST /publish", "publishBatch", "Publish messages, all or none", publishBatch, spread),
+	newRoute("POST /request/{topic...}", "request", "Publish the body, and answer with the value of its reply", request, rawBody, writes(valueType), spread),
+	newRoute("GET /subscribe", "subscribe", "Receive live messages as Server-Sent Events", subscribe, stream, consuming, spread),
+	newRoute("POST /queues/{queue}/pull", "pull", "Lease the next messages", on(api.Broker.Queue, pull), spread),
+	newRoute("POST /queues/{queue}/complete", "complete", "Finish messages, and publish their results", on(api.Broker.Queue, complete), spread),
+	newRoute("POST /queues/{queue}/fail", "fail", "End attempts in failure", on(api.Broker.Queue, fail), spread),
+	newRoute("POST /queues/{queue}/release", "release", "Put messages back, at no cost in attempts", on(api.Broker.Queue, release), spread),
+	newRoute("POST /queues/{queue}/extend", "extend", "Make leases last longer", on(api.Broker.Queue, extend), spread),
+	newRoute("POST /topics/{topic}/messages", "publishToTopic", "Publish messages to a created topic", on(api.Broker.Topic, publishToTopic), spread),
+	newRoute("GET /topics/{topic}/partitions/{partition}/messages", "read", "Read a partition", on(api.Broker.Topic, read), spread),
 	newRoute("GET /groups/{group}/poll", "poll", "Read a member's next messages", poll, consuming),
 }
 

@@ -27,7 +27,7 @@ func (c *call) login() (err error) {
 		c.who, err = c.door.broker.Login(c.door.broker.Provisional(c.ctx), given)
 	}
 	if err == nil {
-		c.broker = c.door.broker.Guard(c.who, c.namespace).Through("http")
+		c.broker = c.door.broker.Guard(c.who, c.namespace).Through("http").Whole()
 	}
 	return err
 }

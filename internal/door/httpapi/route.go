@@ -29,6 +29,7 @@ type route struct {
 	global    bool  // the same in every namespace
 	public    bool  // it needs no login, and so must hold no body for anyone
 	local     bool  // every node of a cluster answers it itself, with or without a leader
+	spread    bool  // any shard of a wide namespace may answer it
 	confluent bool  // its refusals have the codes of Confluent's registry too
 	// mediaType is set if the handler writes a body of its own that is not JSON.
 	mediaType string
@@ -75,6 +76,7 @@ func stream(r *route)    { r.stream = true }
 func consuming(r *route) { r.consuming = true }
 func public(r *route)    { r.public = true }
 func local(r *route)     { r.local = true }
+func spread(r *route)    { r.spread = true }
 func global(r *route)    { r.global = true }
 
 // check refuses an input that lacks a field, or contradicts itself.

@@ -59,6 +59,7 @@ var nativeCommands = []command{
 	{usage: "FL.PUBLISH namespace messages [PRODUCER id sequence unanswered]", run: (*conn).publish, queue: (*transaction).queueBatch, pipelined: true, leaves: aSequence},
 	{usage: "FL.REQUEST namespace message [timeout]", run: (*conn).publishRequest, waits: true},
 	{usage: "FL.PULL namespace queue [options]", run: (*conn).pull, waits: true},
+	{usage: "FL.AWAIT namespace queue consumer wait", run: (*conn).await, waits: true, repeatable: true},
 	{usage: "FL.TIE namespace queue consumer", run: (*conn).bindConsumer, pipelined: true, leaves: aTie},
 	{usage: "FL.UNTIE namespace queue consumer", run: (*conn).unbindConsumer, pipelined: true},
 	{usage: "FL.COMPLETE namespace queue receipts [PUBLISH messages]", run: settle(broker.Complete), pipelined: true},
@@ -160,7 +161,7 @@ func (c *conn) chargeWords(words [][]byte) error {
 }
 
 // namespace takes the first argument of a native command.
-func (c *conn) namespace(a *arguments) api.Broker { return c.session.Namespace(a.string()) }
+func (c *conn) namespace(a *arguments) api.Broker { return c.session.Namespace(a.string()).Whole() }
 
 // upper changes ASCII letters to capitals, in place.
 func upper(word []byte) []byte {

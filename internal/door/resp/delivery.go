@@ -15,6 +15,9 @@ func (c *conn) pull(a *arguments) error {
 	if err != nil {
 		return err
 	}
+	if c.session.Namespace(namespace).IsWide() {
+		return c.pullAcross(namespace, queue, options)
+	}
 	var deliveries deliveryWriter
 	if c.packing == wire.Packing {
 		deliveries.pieces = &c.server.pieces
@@ -37,6 +40,48 @@ func (c *conn) pull(a *arguments) error {
 		return errCutShort
 	}
 	return err
+}
+
+// pullAcross is pull for a client that leaves the slices of a wide namespace to the broker.
+func (c *conn) pullAcross(namespace, queue string, options api.PullOptions) (err error) {
+	var deliveries []api.Delivery
+	gone := c.waiting(options.Wait, func(ctx context.Context) { deliveries, err = c.session.PullAcross(ctx, namespace, queue, options) })
+	if gone {
+		release := broker.Settlement{Verb: broker.Release}
+		for i := range deliveries {
+			release.Receipts = append(release.Receipts, deliveries[i].Receipt)
+		}
+		_, _ = c.session.Settle(c.ctx(), namespace, queue, release).Wait(c.ctx()) // should it fail, their leases run out
+		return errCutShort
+	}
+	if err != nil {
+		return err
+	}
+	batch := c.reply().BeginDeliveries(0)
+	for i := range deliveries {
+		batch.AddDelivery(&deliveries[i])
+	}
+	batch.End()
+	return nil
+}
+
+func (c *conn) await(a *arguments) error {
+	q, consumer, wait := c.session.Namespace(a.string()).SliceOfQueue(a.string()), a.string(), a.duration()
+	err := a.finish()
+	if err != nil {
+		return err
+	}
+	var ready bool
+	c.waiting(wait, func(ctx context.Context) { ready, err = q.Await(ctx, consumer, wait) })
+	if err != nil {
+		return err
+	}
+	if ready {
+		c.reply().Int(1)
+	} else {
+		c.reply().Int(0)
+	}
+	return nil
 }
 
 func (c *conn) bindConsumer(a *arguments) error {

@@ -4,6 +4,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
 // scope says which namespace a command uses, and so which shard runs it.
@@ -35,9 +36,9 @@ func (c *conn) destination(cmd *command, words [][]byte) (_ broker.ShardID, here
 	switch {
 	case !c.server.isSharded():
 	case cmd.scope == atHome:
-		return b.Locate(c.homeName)
+		return b.Enter(c.homeName, uint64(c.id))
 	case cmd.scope == named:
-		return b.Locate(string(words[1]))
+		return b.Enter(string(words[1]), uint64(c.id))
 	case cmd.scope == global:
 		return broker.RootShard, b.Keeps(broker.RootShard)
 	case cmd.scope == withSubscription && c.subscribedAt != nil:
@@ -72,5 +73,6 @@ func (c *conn) mayLocate(namespace string) error {
 	if err != nil || rights.Monitors() {
 		return err
 	}
+	namespace, _ = slice.Parse(namespace)
 	return c.session.Namespace(namespace).MayEnter()
 }

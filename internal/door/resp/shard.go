@@ -22,7 +22,16 @@ func (c *conn) locate(a *arguments) error {
 	if err := c.mayLocate(namespace); err != nil {
 		return err
 	}
-	c.reply().Int(int64(c.server.broker.Placement().Locate(namespace)))
+	m, w := c.server.broker.Placement(), c.reply()
+	ids := m.ShardsOf(namespace)
+	if len(ids) <= 1 {
+		w.Int(int64(m.Locate(namespace)))
+		return nil
+	}
+	w.Array(len(ids))
+	for _, id := range ids {
+		w.Int(int64(id))
+	}
 	return nil
 }
 

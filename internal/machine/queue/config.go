@@ -28,7 +28,7 @@ func (q *Queue) adopt(c api.QueueConfig) {
 	q.Config, q.pace = q.store.share(c), nil
 	if c.Rate != "" {
 		if pace, err := setting.PaceOf(&c); err == nil { // it was checked when it was set
-			q.pace = new(pace)
+			q.pace = new(pace.Share(q.store.Slice))
 		}
 	}
 	if c.FairBy != "" && q.fairness == nil {

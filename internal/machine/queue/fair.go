@@ -4,6 +4,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
@@ -135,7 +136,7 @@ func (q *Queue) firstWithRoom(from, end uint64) (place, bool) {
 
 // roomFor returns how many more of a tenant's messages may be active.
 func (q *Queue) roomFor(tenant TenantHash) int64 {
-	limit := int64(q.Config.MaxActiveEach)
+	limit := int64(slice.Share(q.store.Slice, q.Config.MaxActiveEach))
 	if limit <= 0 || tenant == 0 {
 		return noLimit
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -28,6 +29,11 @@ func (q *Queue) within(count, bytes int64) bool {
 	return (c.MaxMessages <= 0 || count <= c.MaxMessages) && (c.MaxBytes <= 0 || bytes <= c.MaxBytes)
 }
 
+// Limit is the queue's, or this slice's share of it. Either field is off unless it is above zero.
+func (q *Queue) Limit() Load {
+	return Load{slice.Share(q.store.Slice, q.Config.MaxMessages), slice.Share(q.store.Slice, q.Config.MaxBytes)}
+}
+
 // room returns how many more messages and bytes the queue can take: beside all that it has, or
 // under [api.OverflowDropOldest] beside its leases.
 func (q *Queue) room() Load {
@@ -36,10 +42,10 @@ func (q *Queue) room() Load {
 		leased := q.leaseLoad()
 		used = Load{min(used.Messages, leased.Messages), min(used.Bytes, leased.Bytes)}
 	}
-	if limit := q.Config.MaxMessages; limit > 0 {
+	if limit := q.Limit().Messages; limit > 0 {
 		room.Messages = limit - used.Messages
 	}
-	if limit := q.Config.MaxBytes; limit > 0 {
+	if limit := q.Limit().Bytes; limit > 0 {
 		room.Bytes = limit - used.Bytes
 	}
 	return room
@@ -106,10 +112,10 @@ func (q *Queue) dropExcess(now record.Time) {
 	for step := q.store.newStep(); q.overflowing() && step.next(); {
 		from, run := q.oldest()
 		var excess Load
-		if limit := q.Config.MaxMessages; limit > 0 {
+		if limit := q.Limit().Messages; limit > 0 {
 			excess.Messages = q.Load().Messages - limit
 		}
-		if limit := q.Config.MaxBytes; limit > 0 {
+		if limit := q.Limit().Bytes; limit > 0 {
 			excess.Bytes = q.Load().Bytes - limit
 		}
 		q.giveUp(now, from, run.first(), q.store.covering(run, excess), droppedLetter)

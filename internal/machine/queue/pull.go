@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -26,7 +27,7 @@ func (q *Queue) Available() int64 {
 	if q.paused || q.filling || len(q.leases.list)-q.leases.ended >= maxLeases || (q.fairness != nil && q.fairness.capped) {
 		return 0
 	}
-	if limit := int64(q.Config.MaxActive); limit > 0 {
+	if limit := int64(slice.Share(q.store.Slice, q.Config.MaxActive)); limit > 0 {
 		return max(0, min(q.sizes[ready], limit-q.leases.active))
 	}
 	return q.sizes[ready]

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/backoff"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -141,7 +142,7 @@ func (q *Queue) extend(now record.Time, i int, by time.Duration) int {
 	deadline := now.Add(cmp.Or(by, q.Config.Lease))
 	l := &q.leases.list[i]
 	count, revived := int64(l.Count), int64(l.Count)
-	if limit := int64(q.Config.MaxActive); limit > 0 {
+	if limit := int64(slice.Share(q.store.Slice, q.Config.MaxActive)); limit > 0 {
 		revived = min(count, limit-q.leases.active)
 	}
 	revived = min(revived, q.roomFor(l.Tenant))

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -29,6 +30,8 @@ type Store struct {
 	MemoryLimit int
 	// Format is the active one. Nothing newer is stored.
 	Format format.Version
+	// Slice divides the limits of all its queues.
+	Slice slice.Slice
 
 	state   *state.Store
 	pins    Pins

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
@@ -58,12 +59,18 @@ func putNamespace(r *Request, where api.Placement) (api.NamespaceInfo, error) {
 	switch {
 	case err != nil || where == api.Placement{}:
 		return info, err
-	case info.Shards == 0:
+	case info.Shards == 0 || (where.Shards != 0 && where.Shards != info.Shards):
 		return info, refusal
-	case where.Replicas != 0 && where.Replicas != info.Replicas:
-		info.Replicas, err = where.Replicas, r.cluster().SetReplicas(r.Ctx, info.ShardIDs[0], where.Replicas)
+	case where.Replicas == 0 || where.Replicas == info.Replicas:
+		return info, nil
 	}
-	return info, err
+	for _, id := range slices.Backward(info.ShardIDs) { // the first tells the number for all
+		if err := r.cluster().SetReplicas(r.Ctx, id, where.Replicas); err != nil {
+			return info, err
+		}
+	}
+	info.Replicas = where.Replicas
+	return info, nil
 }
 
 func getWhy(r *Request, in jsonform.WhyParameters) (out jsonform.Explanation, err error) {

@@ -18,6 +18,7 @@ type Problem struct {
 	Code       string        `json:"code" doc:"Stable, and the same through every door."`
 	Detail     string        `json:"detail" doc:"The cause and the remedy."`
 	Receipts   []api.Receipt `json:"receipts,omitempty" doc:"With lease_lost: those that did not settle."`
+	Stored     []int         `json:"stored,omitempty" doc:"With outcome_unknown, for a batch that spans shards: the places, from 0, of the messages that are known to be published."`
 	Queues     []string      `json:"queues,omitempty" doc:"With topic_in_use: those that still need the topic."`
 	Range      *OffsetRange  `json:"range,omitempty" doc:"With offset_out_of_range: the valid offsets."`
 	RetryAfter Duration      `json:"retry_after,omitempty" doc:"With rate_limited: how long to wait."`
@@ -32,11 +33,11 @@ func FromError(err error) Problem {
 	}
 	return Problem{
 		Code: refusal.Code, Detail: err.Error(),
-		Receipts: refusal.Receipts, Queues: refusal.Queues, Range: (*OffsetRange)(refusal.Range), RetryAfter: Duration(refusal.RetryAfter),
+		Receipts: refusal.Receipts, Stored: refusal.Stored, Queues: refusal.Queues, Range: (*OffsetRange)(refusal.Range), RetryAfter: Duration(refusal.RetryAfter),
 	}
 }
 
 // API returns the error.
 func (p Problem) API() *api.Error {
-	return &api.Error{Code: p.Code, Message: p.Detail, Receipts: p.Receipts, Queues: p.Queues, Range: (*api.OffsetRange)(p.Range), RetryAfter: time.Duration(p.RetryAfter)}
+	return &api.Error{Code: p.Code, Message: p.Detail, Receipts: p.Receipts, Stored: p.Stored, Queues: p.Queues, Range: (*api.OffsetRange)(p.Range), RetryAfter: time.Duration(p.RetryAfter)}
 }

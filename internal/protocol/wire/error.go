@@ -26,6 +26,7 @@ type errorDetails struct {
 	Range      *jsonform.OffsetRange `json:"range,omitempty"`
 	Count      int64                 `json:"count,omitempty"`
 	RetryAfter jsonform.Duration     `json:"retry_after,omitempty"`
+	Stored     []int                 `json:"stored,omitempty"`
 	// Busy tells full buffers from a broker that is going away.
 	Busy bool `json:"busy,omitempty"`
 }
@@ -59,7 +60,7 @@ func (w *Writer) Error(err error) {
 	code, details := genericCode, errorDetails{}
 	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		code = cmp.Or(toRedis[refusal.Code], refusal.Code)
-		details = errorDetails{Receipts: refusal.Receipts, Queues: refusal.Queues, Range: (*jsonform.OffsetRange)(refusal.Range)}
+		details = errorDetails{Receipts: refusal.Receipts, Queues: refusal.Queues, Range: (*jsonform.OffsetRange)(refusal.Range), Stored: refusal.Stored}
 		details.Busy, details.RetryAfter = IsBusy(refusal), jsonform.Duration(refusal.RetryAfter)
 	}
 	if errors.Is(err, api.ErrOutcomeUnknown) {
@@ -106,6 +107,7 @@ func parseError(line []byte) error {
 		err = &api.Error{
 			Code: cmp.Or(fromRedis[code], code), Message: message,
 			Receipts: details.Receipts, Queues: details.Queues, Range: (*api.OffsetRange)(details.Range), RetryAfter: time.Duration(details.RetryAfter),
+			Stored: details.Stored,
 		}
 	}
 	if details.Busy && code == budget.ErrExhausted.Code {

@@ -1,6 +1,9 @@
 package route
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"strings"
+)
 
 // PartitionOf places a key as Kafka's Java client does.
 func PartitionOf(key []byte, partitions uint32) uint32 { return murmur2(key) & 0x7fffffff % partitions }
@@ -20,4 +23,15 @@ func murmur2(data []byte) uint32 {
 	}
 	h = (h ^ h>>13) * multiplier
 	return h ^ h>>15
+}
+
+// LevelOf returns a topic's nth level, counted from 1, or nil if it has fewer.
+func LevelOf(topic string, n int) []byte {
+	for text := range strings.SplitSeq(topic, "/") {
+		n--
+		if n == 0 {
+			return append([]byte{}, text...)
+		}
+	}
+	return nil
 }

@@ -46,7 +46,7 @@ func (r *restorer) run(dir string) error {
 }
 
 func (r *restorer) restoreShard(root disk.Disk, s *placement.Shard, e extent) error {
-	if err := MakeShard(root, s.ID, s.Namespace); err != nil {
+	if err := MakeShard(root, s.ID, s.Keeps()); err != nil {
 		return err
 	}
 	d := disk.Sub(root, ShardDir(s.ID))

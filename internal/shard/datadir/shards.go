@@ -82,7 +82,7 @@ func OwnNamespace(d disk.Disk) (string, error) {
 
 // CheckOwner refuses a shard's own disk if its file names another namespace. One that cannot be read names none.
 func CheckOwner(d disk.Disk, s *placement.Shard) error {
-	if named, _ := OwnNamespace(d); named != "" && named != s.Namespace {
+	if named, _ := OwnNamespace(d); named != "" && named != s.Keeps() {
 		return api.ErrDamaged.Withf("%s is the place of %s, but holds namespace %.80q: put the right folder there or, if its file %s is wrong, delete that",
 			d.Path("."), s.Describe(), named, NamespaceFile)
 	}

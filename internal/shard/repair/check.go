@@ -18,6 +18,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/machine/table"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 	"github.com/fanlog/fanlog/internal/storage/journal"
@@ -70,7 +71,8 @@ func CheckDisk(ctx context.Context, d disk.Disk, options Options) (Report, error
 		all.total += bytesToCheck(d.Path(datadir.ShardDir(id)))
 	}
 	x := newChecker(ctx, d, options, all)
-	x.namespace, _ = datadir.OwnNamespace(d) // only a shard's folder has one
+	kept, _ := datadir.OwnNamespace(d) // only a shard's folder has one
+	x.namespace, _ = slice.Parse(kept)
 	err = x.checkAndRepair()
 	if err == nil || errors.Is(err, api.ErrDamaged) {
 		err = errors.Join(err, x.checkShards(ids))

@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/storage/disk"
 )
@@ -97,7 +98,7 @@ func (x *checker) checkShard(id placement.ShardID) (found bool, _ error) {
 		return true, err
 	}
 	sub := newChecker(x.ctx, d, x.Options, x.progress)
-	sub.namespace = namespace
+	sub.namespace, _ = slice.Parse(namespace)
 	err = errors.Join(sub.checkAndRepair(), sub.close())
 	x.report.add(sub.report, dir, d.Path("."))
 	return true, err
@@ -115,14 +116,14 @@ func (x *checker) checkName(id placement.ShardID, placed *placement.Shard) (stri
 		x.noted("%s is not in the map of the shards, so it is not served: write its namespace's name in a file %s there, and the next start adds it", dir, datadir.NamespaceFile)
 	case placed == nil:
 		x.noted("%s is not in the map of the shards: the next start adds it as namespace %q, unless that name is taken", dir, named)
-	case named == placed.Namespace:
+	case named == placed.Keeps():
 	case named != "":
 		err := datadir.CheckOwner(disk.Sub(x.disk, datadir.ShardDir(id)), placed)
 		x.found("%v", err)
 		return named, err
 	case x.Repair:
 		x.did("wrote the name of namespace %q in the file %s of %s", placed.Namespace, datadir.NamespaceFile, dir)
-		return placed.Namespace, datadir.NameShard(x.disk, id, placed.Namespace)
+		return placed.Keeps(), datadir.NameShard(x.disk, id, placed.Keeps())
 	default:
 		x.noted("the file %s of %s does not name its namespace %q, which matters if the map of the shards is lost: a repair writes it", datadir.NamespaceFile, dir, placed.Namespace)
 	}

@@ -40,6 +40,7 @@ const (
 	RetainedCopies
 	RetainedBytes
 	Marks
+	Outbox
 )
 
 // Key is a table followed by fields. Keys sort as their fields do, and the key

@@ -24,7 +24,6 @@ func (b *rig) audited(o api.AuditOptions) string {
 }
 
 func TestTheAuditTrailHasEachChangeOnceAndSurvivesARestart(t *testing.T) {
-	needsOneShard(t)
 	run(t, durableTargets, broker.Options{Audit: &api.AuditConfig{}}, func(b *rig) {
 		q := b.queue("jobs", api.QueueConfig{})
 		b.refused(errorOf(b.CreateQueue(ctx, "jobs", api.QueueConfig{})), api.ErrExists)
@@ -43,7 +42,6 @@ func TestTheAuditTrailHasEachChangeOnceAndSurvivesARestart(t *testing.T) {
 }
 
 func TestTheAuditTrailCanBeForwardedButNotWritten(t *testing.T) {
-	needsOneShard(t)
 	run(t, targets, broker.Options{Audit: &api.AuditConfig{}}, func(b *rig) {
 		system := b.Namespace(api.SystemNamespace)
 		siem := must(system.CreateQueue(ctx, "siem", api.QueueConfig{Filters: []string{"audit/topic/#"}}))

@@ -13,15 +13,8 @@ import (
 
 var ownShard = api.Placement{Shards: 1}
 
-func needsOneShard(t *testing.T) {
-	if *shardDefault {
-		t.Skip("it must start with only shard 0")
-	}
-}
-
 // eachWithShards leaves out the pair of replicas, which has only shard 0.
 func eachWithShards(t *testing.T, options broker.Options, test func(b *rig)) {
-	needsOneShard(t)
 	run(t, []target{disk, killed, networkOnDisk}, options, test)
 }
 

@@ -2,7 +2,6 @@ package brokertest
 
 import (
 	"errors"
-	"flag"
 	"os"
 	"testing"
 
@@ -21,6 +20,8 @@ type target struct {
 	killed bool
 	// replicated has two replicas, and restarts by making the other one lead.
 	replicated bool
+	// shards, unless zero, are the default namespace's own.
+	shards int
 }
 
 var (
@@ -30,13 +31,13 @@ var (
 	network       = target{name: "network", network: true}
 	networkOnDisk = target{name: "network", network: true, disk: true}
 	replicated    = target{name: "replicated", disk: true, replicated: true}
+	wide          = target{name: "wide", shards: 3}
+	wideKilled    = target{name: "wide", disk: true, killed: true, shards: 3}
+	wideNetwork   = target{name: "wide network", network: true, shards: 3}
 
 	targets        = []target{memory, disk, network, replicated}
 	durableTargets = []target{disk, killed, networkOnDisk, replicated}
 )
-
-// shardDefault leaves out the network, whose client pauses when it meets a shard, so that no time is exact.
-var shardDefault = flag.Bool("shard", false, "give the default namespace of an embedded broker a shard of its own")
 
 // start opens the broker, and connects to it if the target says so.
 func (b *rig) start() {
@@ -60,8 +61,8 @@ func (b *rig) serve() (stop func()) {
 		return b.pair.lead(b)
 	}
 	core := must(broker.Open(b.options))
-	if _, here := core.Locate(api.DefaultNamespace); here && *shardDefault && !b.target.network {
-		check(core.Namespace("").CreateNamespace(ctx, api.DefaultNamespace, ownShard))
+	if _, here := core.Locate(api.DefaultNamespace); here && b.target.shards > 0 {
+		check(core.Namespace("").CreateNamespace(ctx, api.DefaultNamespace, api.Placement{Shards: b.target.shards}))
 	}
 	b.core = core
 	if !b.target.network {

@@ -7,9 +7,11 @@ package placement
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
@@ -18,6 +20,9 @@ type ShardID uint32
 
 // Root is shard 0: the data folder itself, with the accounts, this map, and every namespace that the map does not name.
 const Root ShardID = 0
+
+// Lost stands for the shard of a slice that the map lacks, as after a repair.
+const Lost ShardID = math.MaxUint32
 
 const (
 	// DefaultReplicas is for a namespace's shard.
@@ -41,7 +46,8 @@ type Map struct {
 	Nodes  []Node
 	Shards []Shard
 
-	byNamespace map[string]ShardID
+	// byNamespace has the shards of each namespace, in the order of their slices, and the shard of each slice by its name.
+	byNamespace map[string][]ShardID
 }
 
 // Node is a member of the cluster.
@@ -66,7 +72,9 @@ const (
 type Shard struct {
 	ID        ShardID
 	Namespace string
-	State     ShardState
+	// Slice is zero unless the namespace is wide.
+	Slice slice.Slice
+	State ShardState
 	// Replicas is how many it should have. Zero, for shard 0, means all nodes up to [RootReplicas].
 	Replicas int
 	// Nodes are to keep it, and Leaving do so until those all vote. Both are sorted.
@@ -116,6 +124,8 @@ func (s *Shard) code(c *codec.Coder) {
 	codec.String(c, &s.Founder)
 	codec.Uint(c, &s.Generation)
 	codec.Bool(c, &s.Pinned)
+	codec.Int(c, &s.Slice.Index)
+	codec.Int(c, &s.Slice.Width)
 }
 
 // Clone shares nothing with m, and has no index until it is [Map.Sealed].
@@ -141,11 +151,16 @@ func (m *Map) Next() *Map {
 // Sealed returns a copy that can be asked for namespaces.
 func (m *Map) Sealed() *Map {
 	sealed := m.Clone()
-	sealed.byNamespace = make(map[string]ShardID, len(m.Shards))
+	sealed.byNamespace = make(map[string][]ShardID, len(m.Shards))
 	for _, s := range m.Shards {
-		if s.ID != Root {
-			sealed.byNamespace[s.Namespace] = s.ID
+		if s.ID == Root {
+			continue
 		}
+		if sealed.byNamespace[s.Namespace] == nil {
+			sealed.byNamespace[s.Namespace] = slices.Repeat([]ShardID{Lost}, max(s.Slice.Width, 1))
+		}
+		sealed.byNamespace[s.Namespace][s.Slice.Index] = s.ID
+		sealed.byNamespace[s.Keeps()] = []ShardID{s.ID}
 	}
 	return sealed
 }
@@ -160,13 +175,24 @@ func (m *Map) Equal(other *Map) bool {
 // IsUsed reports whether the map has been stored. Until then, shard 0 is all there is, on every node.
 func (m *Map) IsUsed() bool { return m.Version > 0 }
 
-// Locate returns the shard that keeps a namespace, or would.
+// Locate returns the shard that keeps a namespace or a slice, or would. Of a wide namespace it is the first.
 func (m *Map) Locate(namespace string) ShardID {
+	if ids := m.ShardsOf(namespace); ids != nil {
+		return ids[0]
+	}
+	return Root
+}
+
+// ShardsOf returns those of a namespace by the index of their slices, or nil if it is shard 0's. The list must not be changed.
+func (m *Map) ShardsOf(namespace string) []ShardID {
 	if len(m.byNamespace) == 0 {
-		return Root
+		return nil
 	}
 	return m.byNamespace[cmp.Or(namespace, api.DefaultNamespace)]
 }
+
+// Keeps returns the name of the shard's namespace, or of its slice of a wide one.
+func (s *Shard) Keeps() string { return s.Slice.Name(s.Namespace) }
 
 // Namespaces names those that have a shard of their own.
 func (m *Map) Namespaces() (names []string) {
@@ -175,7 +201,8 @@ func (m *Map) Namespaces() (names []string) {
 			names = append(names, s.Namespace)
 		}
 	}
-	return names
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (m *Map) findShard(id ShardID) (int, bool) {
@@ -196,6 +223,18 @@ func (m *Map) AddShard(s Shard) *Shard {
 	i, _ := m.findShard(s.ID)
 	m.Shards, m.LastShard = slices.Insert(m.Shards, i, s), max(m.LastShard, s.ID)
 	return &m.Shards[i]
+}
+
+// Planned returns the shards that a new namespace is to have, which have no ids yet.
+func Planned(namespace string, where api.Placement) []Shard {
+	shards := make([]Shard, max(where.Shards, 1))
+	for i := range shards {
+		shards[i] = Shard{Namespace: namespace, State: Creating, Replicas: cmp.Or(where.Replicas, DefaultReplicas)}
+		if len(shards) > 1 {
+			shards[i].Slice = slice.Slice{Index: i, Width: len(shards)}
+		}
+	}
+	return shards
 }
 
 // DeleteShard does nothing if there is none with that id.

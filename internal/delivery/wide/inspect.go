@@ -1,0 +1,116 @@
+package wide
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/slice"
+)
+
+// Why implements [api.Broker]. The message's slice knows all that has become of it.
+func (n Namespace) Why(ctx context.Context, query api.WhyQuery) (x api.Explanation, err error) {
+	index := max(n.Home, 0)
+	switch {
+	case !query.ID.IsZero():
+		index = slice.OfID(query.ID, n.Width)
+	case query.Key != nil:
+		index = slice.OfKey(query.Key, n.Width)
+	}
+	x, err = n.At(index).Why(ctx, query)
+	// A producer may have chosen the partition by a rule of its own.
+	for step := 1; step < n.Width && query.ID.IsZero() && query.Key != nil && errors.Is(err, api.ErrNotFound); step++ {
+		if other, missing := n.At((index+step)%n.Width).Why(ctx, query); !errors.Is(missing, api.ErrNotFound) {
+			return other, n.blame((index+step)%n.Width, missing)
+		}
+	}
+	return x, n.blame(index, err)
+}
+
+// Quotas implements [api.Broker].
+func (n Namespace) Quotas(ctx context.Context) (sum api.QuotaStatus, _ error) {
+	err := n.each(func(i int, in Slice) error {
+		own, err := in.Quotas(ctx)
+		if i == 0 {
+			sum = own
+		} else {
+			addUsage(&sum, &own)
+		}
+		return err
+	})
+	return sum, err
+}
+
+// addUsage takes nil for a status that has no quotas.
+func addUsage(sum, own *api.QuotaStatus) {
+	if sum == nil || own == nil {
+		return
+	}
+	sum.Used.StoredBytes += own.Used.StoredBytes
+	sum.Used.Connections += own.Used.Connections
+	sum.Used.Throttled += own.Used.Throttled
+	sum.Used.Refused += own.Used.Refused
+}
+
+// Status implements [api.Broker]. A slice that cannot be reached is its first concern.
+func (n Namespace) Status(ctx context.Context) (sum api.Status, _ error) {
+	var unreachable []api.Concern
+	var failure error
+	for i := range n.Width {
+		own, err := n.At(i).Status(ctx)
+		switch {
+		case api.IsTransient(err) && ctx.Err() == nil:
+			failure = n.blame(i, err)
+			unreachable = append(unreachable, api.Concern{Kind: api.ConcernUnreachable, Detail: "these figures leave out " + failure.Error()})
+		case err != nil:
+			return api.Status{}, err
+		case sum.Namespace == "":
+			sum = own
+		default:
+			addStatus(&sum, &own)
+		}
+	}
+	if len(unreachable) == n.Width {
+		return api.Status{}, failure
+	}
+	const mostConcerns, mostLargest = 20, 10
+	sum.Attention, sum.Concerns = append(unreachable, sum.Attention...), sum.Concerns+len(unreachable)
+	sum.Attention = sum.Attention[:min(len(sum.Attention), mostConcerns)]
+	for _, list := range []*[]api.Usage{&sum.LargestQueues, &sum.LargestTopics} {
+		slices.SortStableFunc(*list, func(a, b api.Usage) int { return cmp.Compare(b.Bytes, a.Bytes) })
+		*list = (*list)[:min(len(*list), mostLargest)]
+	}
+	return sum, nil
+}
+
+func addStatus(sum, own *api.Status) {
+	sum.Counts.Add(own.Counts)
+	sum.Consumers, sum.PinnedBytes = max(sum.Consumers, own.Consumers), sum.PinnedBytes+own.PinnedBytes
+	sum.LargestQueues, sum.LargestTopics = addUsages(sum.LargestQueues, own.LargestQueues), addUsages(sum.LargestTopics, own.LargestTopics)
+	addUsage(sum.Quotas, own.Quotas)
+	addUsage(sum.UserQuotas, own.UserQuotas)
+	sum.Concerns += own.Concerns
+	for _, c := range own.Attention {
+		at := slices.IndexFunc(sum.Attention, func(o api.Concern) bool {
+			return o.Kind == c.Kind && o.Queue == c.Queue && o.Group == c.Group && o.Schedule == c.Schedule
+		})
+		if at < 0 {
+			sum.Attention = append(sum.Attention, c)
+		} else {
+			sum.Attention[at].Messages, sum.Concerns = sum.Attention[at].Messages+c.Messages, sum.Concerns-1
+		}
+	}
+}
+
+func addUsages(sum, own []api.Usage) []api.Usage {
+	for _, u := range own {
+		if at := slices.IndexFunc(sum, func(o api.Usage) bool { return o.Name == u.Name }); at < 0 {
+			sum = append(sum, u)
+		} else {
+			sum[at].Messages, sum[at].Bytes = sum[at].Messages+u.Messages, sum[at].Bytes+u.Bytes
+		}
+	}
+	return sum
+}
