@@ -17,8 +17,9 @@ import (
 const (
 	// MaxPageBytes bounds the messages of one answer, beyond its first.
 	MaxPageBytes = 16 << 20
-	// browseStep is how many messages are listed without letting apply in.
-	browseStep = 1024
+	// browseStep is how many messages are listed without letting apply in. A page starts with
+	// fewer, so one that memory cuts short has not listed many in vain.
+	browseStep, firstBrowseStep = 1024, 16
 	// maxBrowseSkipped bounds the effort of the messages that one page passes over.
 	maxBrowseSkipped = 1 << 20
 )
@@ -53,8 +54,8 @@ func (in *Inspector) Browse(ctx context.Context, name machine.QueueName, o api.B
 	if err := ParseCursor(o.Cursor, br.cursor.Code); err != nil {
 		return api.BrowsePage{}, err
 	}
-	for !br.cursor.Done() {
-		step := browseStep
+	for most := firstBrowseStep; !br.cursor.Done(); most = min(8*most, browseStep) {
+		step := most
 		if o.Key == nil && !where.Narrows() {
 			step = min(step, o.Limit-len(br.messages)+1) // one more, to know whether the page is the last
 		}
