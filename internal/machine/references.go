@@ -14,3 +14,11 @@ func References(saved state.Reader, visit func(source record.Source, offset reco
 	}
 	return retained.References(saved, visit)
 }
+
+// TallyReferences is [References] with one visit for the pins that several queues share, in no order.
+func TallyReferences(saved state.Reader, visit func(source record.Source, offset record.Offset, count, times int)) error {
+	if err := queue.TallyReferences(saved, visit); err != nil {
+		return err
+	}
+	return retained.References(saved, func(source record.Source, offset record.Offset, count int) { visit(source, offset, count, 1) })
+}

@@ -312,7 +312,7 @@ func (c *checkpointer) reclaim(idle bool) error {
 		return nil
 	}
 
-	if err := c.references(sparse.Mark); err != nil {
+	if err := c.references(sparse.MarkTimes); err != nil {
 		return err
 	}
 	for _, rewrite := range sparse {
@@ -329,10 +329,10 @@ func (c *checkpointer) reclaim(idle bool) error {
 	return nil
 }
 
-func (c *checkpointer) references(mark func(record.Source, record.Offset, int)) error {
+func (c *checkpointer) references(mark func(source record.Source, offset record.Offset, count, times int)) error {
 	saved := c.state.Snapshot()
 	defer saved.Close()
-	return machine.References(saved, mark)
+	return machine.TallyReferences(saved, mark)
 }
 
 // rebuild finds what is needed of a damaged segment in a fresh checkpoint.
@@ -343,7 +343,8 @@ func (c *checkpointer) rebuild(r *log.Rebuild) error {
 	if err := c.checkpointOrFail(); err != nil {
 		return err
 	}
-	if err := errors.Join(c.references(r.Mark), c.markSurvivors(r)); err != nil {
+	mark := func(source record.Source, offset record.Offset, count, _ int) { r.Mark(source, offset, count) }
+	if err := errors.Join(c.references(mark), c.markSurvivors(r)); err != nil {
 		return err
 	}
 	defer nudge(c.wake) // to save the new length

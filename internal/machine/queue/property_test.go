@@ -201,6 +201,15 @@ func (p *pair) restart() {
 	if err := References(p.state, saved.Pin); err != nil || !maps.Equal(saved, p.pins) {
 		p.t.Fatalf("the saved state has %d references and there are %d pins: %v", len(saved), len(p.pins), err)
 	}
+	tallied := pinCounts{}
+	err := TallyReferences(p.state, func(source record.Source, offset record.Offset, count, times int) {
+		for range times {
+			tallied.Pin(source, offset, count)
+		}
+	})
+	if err != nil || !maps.Equal(tallied, p.pins) {
+		p.t.Fatalf("the tally has %d references and there are %d pins: %v", len(tallied), len(p.pins), err)
+	}
 	if miscounts, err := AuditSelections(p.state); err != nil || !miscounts.None() {
 		p.t.Fatalf("the selections' uses should be %+v: %v", miscounts, err)
 	}

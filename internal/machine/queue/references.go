@@ -1,9 +1,11 @@
 package queue
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -14,22 +16,43 @@ import (
 // for each pin that had not been given up when it was saved.
 func References(saved state.Reader, visit func(source record.Source, offset record.Offset, count int)) error {
 	selections := savedSelections{saved: saved}
-	return eachSavedRun(saved, func(r *Run) {
+	return eachSavedRun(saved, func(r *Run) { selections.neighbours(r, visit) })
+}
+
+// maxTalliedRuns bounds the memory of [TallyReferences].
+const maxTalliedRuns = 1 << 16
+
+// TallyReferences is [References] in another order, with one visit for the references that
+// several queues share. So its time follows the size of the state, and not queues times messages.
+func TallyReferences(saved state.Reader, visit func(source record.Source, offset record.Offset, count, times int)) error {
+	type shared struct {
+		selection selectionID
+		offset    record.Offset
+		count     int32
+	}
+	selections, tally := savedSelections{saved: saved}, map[shared]int{}
+	visitRun := func(r *Run, times int) {
+		selections.neighbours(r, func(source record.Source, offset record.Offset, count int) { visit(source, offset, count, times) })
+	}
+	flush := func() {
+		// In this order each selection is read once.
+		for _, s := range slices.SortedFunc(maps.Keys(tally), func(a, b shared) int { return cmp.Compare(a.selection, b.selection) }) {
+			visitRun(&Run{selection: s.selection, Offset: s.offset, Count: s.count}, tally[s])
+		}
+		clear(tally)
+	}
+	err := eachSavedRun(saved, func(r *Run) {
 		if r.selection == 0 {
-			visit(r.Source, r.Offset, int(r.Count))
-		} else if list := selections.of(r); list != nil {
-			for source, offsets := range list.offsets(r) {
-				for len(offsets) > 0 {
-					n := 1
-					for n < len(offsets) && offsets[n] == offsets[0]+record.Offset(n) {
-						n++
-					}
-					visit(source, offsets[0], n)
-					offsets = offsets[n:]
-				}
-			}
+			visitRun(r, 1)
+			return
+		}
+		tally[shared{r.selection, r.Offset, r.Count}]++
+		if len(tally) == maxTalliedRuns {
+			flush()
 		}
 	})
+	flush()
+	return cmp.Or(err, saved.Err())
 }
 
 func eachSavedRun(saved state.Reader, visit func(*Run)) error {
@@ -74,6 +97,28 @@ func (s *savedSelections) of(r *Run) *selection {
 		s.last, _ = savedSelection(s.saved, r)
 	}
 	return s.last
+}
+
+// neighbours visits a run as ranges of offsets.
+func (s *savedSelections) neighbours(r *Run, visit func(source record.Source, offset record.Offset, count int)) {
+	if r.selection == 0 {
+		visit(r.Source, r.Offset, int(r.Count))
+		return
+	}
+	list := s.of(r)
+	if list == nil {
+		return
+	}
+	for source, offsets := range list.offsets(r) {
+		for len(offsets) > 0 {
+			n := 1
+			for n < len(offsets) && offsets[n] == offsets[0]+record.Offset(n) {
+				n++
+			}
+			visit(source, offsets[0], n)
+			offsets = offsets[n:]
+		}
+	}
 }
 
 // unfold visits a run of a partition as it is, and one of a selection a message at a time.

@@ -84,7 +84,8 @@ func TestRecordsKeptByManyQueuesHoldLittle(t *testing.T) {
 		p.Pin(9850, 100)
 	}
 	offers := f.offer(p)
-	for range 100 {
+	offers.MarkTimes(orders, 9850, 100, 40)
+	for range 60 {
 		offers.Mark(orders, 9850, 100)
 		offers.Mark(record.Source{Log: 8}, 9850, 100)
 	}

@@ -3,6 +3,7 @@ package log
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -25,15 +26,20 @@ type Rewrite struct {
 
 // Mark notes one reference, in the last committed checkpoint, to each of n
 // offsets from o on. Those outside the segment are ignored.
-func (r *Rewrite) Mark(o record.Offset, n int) {
+func (r *Rewrite) Mark(o record.Offset, n int) { r.markTimes(o, n, 1) }
+
+func (r *Rewrite) markTimes(o record.Offset, n, times int) {
 	seg := r.segment
 	if r.needed == nil {
 		r.needed = make([]uint64, (seg.end-seg.base+63)/64)
 	}
-	for i := max(o, seg.base) - seg.base; i < min(o+record.Offset(n), seg.end)-seg.base; i++ {
-		r.marks++
-		r.unique += int64(^r.needed[i/64] >> (i % 64) & 1)
-		r.needed[i/64] |= 1 << (i % 64)
+	for i, end := max(o, seg.base)-seg.base, min(o+record.Offset(n), seg.end)-seg.base; i < end; {
+		inWord := min(64-i%64, end-i)
+		mask := ^uint64(0) >> (64 - inWord) << (i % 64)
+		r.marks += int64(inWord) * int64(times)
+		r.unique += int64(bits.OnesCount64(mask &^ r.needed[i/64]))
+		r.needed[i/64] |= mask
+		i += inWord
 	}
 }
 

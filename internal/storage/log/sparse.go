@@ -165,9 +165,12 @@ func (r *Rewrite) compare(src record.Source, o record.Offset) int {
 
 // Mark notes one reference to each of n offsets from o on, in whichever of the
 // segments they fall.
-func (rs Rewrites) Mark(src record.Source, o record.Offset, n int) {
+func (rs Rewrites) Mark(src record.Source, o record.Offset, n int) { rs.MarkTimes(src, o, n, 1) }
+
+// MarkTimes is so many calls of Mark.
+func (rs Rewrites) MarkTimes(src record.Source, o record.Offset, n, times int) {
 	i, _ := slices.BinarySearchFunc(rs, o, func(r *Rewrite, o record.Offset) int { return r.compare(src, o) })
 	for ; i < len(rs) && rs[i].compare(src, o+record.Offset(n)-1) <= 0; i++ {
-		rs[i].Mark(o, n)
+		rs[i].markTimes(o, n, times)
 	}
 }
