@@ -70,7 +70,7 @@ func (b *Broker) withEncodedEvent(ctx context.Context, topic string, value []byt
 			case b.trail.wake <- struct{}{}:
 			default:
 			}
-			if rest := b.announce(api.SystemNamespace, p); rest != nil {
+			if rest := b.announce(api.SystemNamespace, p, 0); rest != nil {
 				rest(func() {})
 			}
 		},

@@ -90,7 +90,7 @@ func (b *Broker) proposeBy(ctx context.Context, propose proposer, op machine.Op,
 	_, isWill := op.(*machine.WillOp)
 	session.countInFlight(+1)
 	call, err := propose(b.shard, ctx, op, bytes, visits, func(result *machine.Result) shard.Sequel {
-		rest := b.notePublish(publish, result, proposed)
+		rest := b.notePublish(publish, bytes, result, proposed)
 		if _, isCopy := op.(*machine.ForwardOp); result.Published != nil && result.Published.Posted != nil && !isCopy && !isWill {
 			rest = b.awaitPosted(result.Published, rest)
 		}
@@ -118,7 +118,7 @@ func (b *Broker) proposeBy(ctx context.Context, propose proposer, op machine.Op,
 }
 
 // notePublish counts a publish that has been through the journal, and hands it to subscriptions.
-func (b *Broker) notePublish(op *machine.PublishOp, result *machine.Result, proposed time.Time) shard.Sequel {
+func (b *Broker) notePublish(op *machine.PublishOp, bytes int, result *machine.Result, proposed time.Time) shard.Sequel {
 	if result.Err != nil {
 		b.noteRefusal(op.Namespace.Name, op.Count, result.Err)
 		return nil
@@ -139,7 +139,7 @@ func (b *Broker) notePublish(op *machine.PublishOp, result *machine.Result, prop
 		count -= len(posted.Places)
 	}
 	b.inspector.Traffic.Published.Add(int64(count))
-	return b.announce(op.Namespace.Name, published)
+	return b.announce(op.Namespace.Name, published, bytes)
 }
 
 // noteRefusal logs, once a minute, one that only an operator can cure.

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 
@@ -55,7 +56,18 @@ type broadcast struct {
 	counts     []int
 }
 
+// maxKeptRecords keeps one huge publish from holding its memory in the pool.
+const maxKeptRecords = 1 << 14
+
 var broadcasts = sync.Pool{New: func() any { return new(broadcast) }}
+
+// broadcastFor returns an empty one with room for so many messages.
+func broadcastFor(count int) *broadcast {
+	bc := broadcasts.Get().(*broadcast)
+	bc.records, bc.priorities = slices.Grow(bc.records, count), slices.Grow(bc.priorities, count)
+	bc.places, bc.counts = slices.Grow(bc.places, count), slices.Grow(bc.counts, count)
+	return bc
+}
 
 // add returns the record to fill in for the message at that place.
 func (bc *broadcast) add(place int, priority uint8) *api.Record {
@@ -69,6 +81,9 @@ func (bc *broadcast) finish(results []api.PublishResult) {
 	for i, place := range bc.places {
 		results[place].Subscribers = bc.counts[i]
 	}
+	if cap(bc.records) > maxKeptRecords {
+		return
+	}
 	clear(bc.records)
 	bc.records, bc.priorities, bc.places, bc.counts = bc.records[:0], bc.priorities[:0], bc.places[:0], bc.counts[:0]
 	broadcasts.Put(bc)
@@ -79,7 +94,7 @@ func (n namespace) announceUnstored(messages []api.Message, results []api.Publis
 	if n.b.live.Idle(n.name) {
 		return
 	}
-	bc, now := broadcasts.Get().(*broadcast), n.b.Now()
+	bc, now := broadcastFor(len(messages)), n.b.Now()
 	for place := range messages {
 		m := &messages[place]
 		r := bc.add(place, uint8(m.Priority))
@@ -95,11 +110,25 @@ func (n namespace) announceUnstored(messages []api.Message, results []api.Publis
 	bc.finish(results)
 }
 
-// announce hands subscriptions a publish that has been applied. It runs on the commit path, so
-// unless that is quick it returns the rest of the work, which does not block.
-func (b *Broker) announce(namespace string, published *machine.Published) shard.Sequel {
+// maxQuickRecords is the most messages of a publish that the commit path hands to subscriptions itself.
+const maxQuickRecords = 4096
+
+// announce hands subscriptions a publish of so many bytes that has been applied. It runs on the commit
+// path, so unless that is quick it returns the rest of the work, which does not block.
+func (b *Broker) announce(namespace string, published *machine.Published, bytes int) shard.Sequel {
 	if b.live.Idle(namespace) {
 		return nil
+	}
+	if count := len(published.Results); count > maxQuickRecords {
+		return func(done func()) {
+			b.live.RunLater(namespace, count, int64(bytes), func() {
+				bc := broadcastFor(count)
+				published.Broadcast(bc.add)
+				b.live.Deliver(namespace, bc.records, bc.priorities, bc.counts)
+				bc.finish(published.Results)
+				done()
+			})
+		}
 	}
 	bc := broadcasts.Get().(*broadcast)
 	published.Broadcast(bc.add)

@@ -1,13 +1,16 @@
 package broker
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"testing"
 	"testing/synctest"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/delivery/live"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/test/capped"
 )
@@ -53,6 +56,48 @@ func TestCostlyMatchingHoldsUpNoOtherNamespace(t *testing.T) {
 			check(err)
 			if results[0].Subscribers != 1 || string(r.Value) != strconv.Itoa(i) {
 				t.Errorf("message %d: got %q, for %d subscribers", i, r.Value, results[0].Subscribers)
+			}
+		}
+	})
+}
+
+func TestALargePublishReachesSubscriptionsOffTheCommitPath(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, err := Open(Options{Memory: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer b.Close()
+		guard := b.Guard(b.auth.Owner(), "busy")
+		buffer, err := guard.n.subscribe(t.Context(), api.SubscribeConfig{Filters: []string{"#"}, BufferBytes: 16 << 20}, func() {})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer buffer.Close()
+		messages := make([]api.Message, maxQuickRecords+2)
+		for i := range messages {
+			messages[i] = api.Message{Topic: "t", Value: []byte(strconv.Itoa(i))}
+		}
+		large, last := messages[:maxQuickRecords+1], messages[maxQuickRecords+1:]
+		results, err := guard.propose(t.Context(), large, RequestID{}, nil, true, plain).Wait(t.Context())
+		if err != nil || results[maxQuickRecords].Subscribers != 1 || buffer.Len() != len(large) {
+			t.Fatalf("the publish was answered before it was delivered: %v", err)
+		}
+
+		applied := machine.Published{Results: results}
+		rest := b.announce("busy", &applied, 0)
+		if rest == nil {
+			t.Fatal("the commit path has delivered it")
+		}
+		stuck := make(chan struct{})
+		rest(func() { <-stuck })
+		guard.propose(t.Context(), large, RequestID{}, nil, true, plain)
+		guard.propose(t.Context(), last, RequestID{}, nil, true, plain)
+		synctest.Wait()
+		close(stuck)
+		for _, m := range slices.Concat(large, large, last) {
+			if r, err := buffer.Next(t.Context()); err != nil || !bytes.Equal(r.Value, m.Value) {
+				t.Fatalf("message %s: got %q, %v", m.Value, r.Value, err)
 			}
 		}
 	})

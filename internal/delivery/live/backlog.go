@@ -33,11 +33,8 @@ type backlog struct {
 }
 
 type delivery struct {
-	records    []api.Record
-	priorities []uint8
-	counts     []int
-	bytes      int64
-	done       func()
+	bytes int64
+	run   func()
 }
 
 // TryDeliver is [Hub.Deliver] for a caller that others wait for. It does nothing, and returns false,
@@ -65,10 +62,20 @@ func (h *Hub) TryDeliver(namespace string, records []api.Record, priorities []ui
 // DeliverLater is [Hub.Deliver] on a goroutine of the namespace's own, in the order of the calls.
 // It returns at once, and keeps what it is given until it calls done.
 func (h *Hub) DeliverLater(namespace string, records []api.Record, priorities []uint8, counts []int, done func()) {
-	d := delivery{records: records, priorities: priorities, counts: counts, done: done}
+	var bytes int64
 	for i := range records {
-		d.bytes += costOf(&records[i])
+		bytes += costOf(&records[i])
 	}
+	h.RunLater(namespace, 0, bytes, func() {
+		h.Deliver(namespace, records, priorities, counts)
+		done()
+	})
+}
+
+// RunLater is [Hub.DeliverLater] for records that are too many even to list now. In their turn it calls
+// deliver, which lists them and calls [Hub.Deliver]. Until that returns, it charges for so many records and bytes.
+func (h *Hub) RunLater(namespace string, records int, bytes int64, deliver func()) {
+	d := delivery{int64(records)*recordOverhead + bytes, deliver}
 	all := &h.backlogs
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -104,8 +111,7 @@ func (h *Hub) AwaitRoom(ctx context.Context, namespace string) error {
 
 func (h *Hub) drain(namespace string, b *backlog) {
 	for d, ok := h.backlogs.next(namespace, b, 0); ok; d, ok = h.backlogs.next(namespace, b, d.bytes) {
-		h.Deliver(namespace, d.records, d.priorities, d.counts)
-		d.done()
+		d.run()
 	}
 }
 
