@@ -3,6 +3,7 @@ package bystander
 import (
 	"bufio"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -33,10 +34,15 @@ func (p *program) MQTTAddr() string   { return p.doors.MQTT }
 func (p *program) KafkaAddr() string  { return p.doors.Kafka }
 func (p *program) AMQPAddr() string   { return p.doors.AMQP }
 
+var built = flag.String("program", "", "the path of the program for -full and -soak, in place of building it")
+
 func startProgram(t *testing.T) *program {
-	p := &program{t: t, path: filepath.Join(t.TempDir(), "fanlog.exe"), data: t.TempDir()}
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", p.path, "../../../cmd/fanlog").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+	p := &program{t: t, path: *built, data: t.TempDir()}
+	if p.path == "" {
+		p.path = filepath.Join(t.TempDir(), "fanlog.exe")
+		if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", p.path, "../../../cmd/fanlog").CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
 	}
 	p.start()
 	t.Cleanup(p.kill)
