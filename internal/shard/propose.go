@@ -24,6 +24,8 @@ type Call struct {
 	pull *proposedPull
 	// audit is set if op was made a [machine.AuditedOp].
 	audit *Audit
+	// ticket is held until it is answered.
+	ticket ticket
 }
 
 // Sequel starts what must precede a call's answer but is too slow for the commit path. It does not
@@ -35,6 +37,7 @@ func newCall(op machine.Op) *Call {
 }
 
 func (c *Call) answer() {
+	c.ticket.release()
 	if c.applied != nil {
 		if sequel := c.applied(&c.result); sequel != nil {
 			sequel(func() { close(c.done) })
@@ -109,13 +112,28 @@ func (s *Shard) ProposeCopies(ctx context.Context, op machine.Op, bytes, visits 
 	c.visits, c.applied = visits, applied
 	// A will is in memory already, and all timers would wait behind it.
 	if _, isWill := op.(*machine.WillOp); !isWill {
-		if err := s.proposals.reserve(ctx, bytes); err != nil {
+		if err := s.awaitRoom(ctx, c, machine.MessagesOf(op), bytes); err != nil {
 			return nil, err
 		}
-		c.bytes = bytes
 	}
 	s.proposals.add(c)
 	return c, nil
+}
+
+// awaitRoom gets a call its work and its bytes. Its publish may be nil.
+func (s *Shard) awaitRoom(ctx context.Context, c *Call, op *machine.PublishOp, bytes int) (err error) {
+	if op != nil {
+		c.ticket, err = s.admission.admit(ctx, op.Namespace.Name, workOf(op.Count, c.visits))
+		if err != nil {
+			return err
+		}
+	}
+	if err := s.proposals.reserve(ctx, bytes); err != nil {
+		c.ticket.release()
+		return err
+	}
+	c.bytes = bytes
+	return nil
 }
 
 // Ask proposes an operation, and is then [Call.Wait].

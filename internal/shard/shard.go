@@ -61,6 +61,7 @@ type Shard struct {
 	replica   *Replica  // nil unless it is in a cluster, and then owns the journal
 	committer committer // under catalog; nil while it follows
 	proposals proposals
+	admission admission
 	// committing are the goroutines that take them.
 	committing sync.WaitGroup
 
