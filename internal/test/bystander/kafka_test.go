@@ -62,7 +62,8 @@ const fetchLarge = `{"MaxBytes":1000000000,"Topics":[{"Topic":"large","Partition
 
 func init() {
 	list := func(items []string) string { return "[" + strings.Join(items, ",") + "]" }
-	again := func(item string) string { return "[" + strings.Repeat(item+",", 50*many()) + item + "]" }
+	// Such a request may have 1 MiB.
+	again := func(item string) string { return "[" + strings.Repeat(item+",", 20*many()+3000) + item + "]" }
 	parts["partitions"] = func(*stage) string {
 		return list(numbered(`{"Partition":%d,"CurrentLeaderEpoch":-1,"PartitionMaxBytes":1000000,"Timestamp":1,"Offset":1}`, 1024))
 	}
