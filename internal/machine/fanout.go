@@ -356,8 +356,12 @@ func (f *fanout) deliver(m *Machine) {
 	}
 }
 
-// maxChunkMessages keeps the selections that all queues are given in turn within the store's memory.
-const maxChunkMessages = 1 << 16
+const (
+	// A chunk is what all queues are given in turn. These bound the memory of its runs and selections.
+	maxChunkRuns, maxChunkMessages = 1 << 16, 1 << 18
+	// Where manyQueues each take manyRuns, none keeps its pages in memory.
+	manyQueues, manyRuns = 256, 16
+)
 
 func (f *fanout) deliverPortion(m *Machine, p *portion) {
 	// drops has, for each place, how many more queues have dropped it than the one before.
@@ -365,7 +369,8 @@ func (f *fanout) deliverPortion(m *Machine, p *portion) {
 	for rest, done := f.stretches[p.from:p.to], 0; len(rest) > 0; {
 		// A queue takes many runs in a row, while its pages are at hand.
 		first := done
-		for f.runs = f.runs[:0]; len(f.runs) < len(rest) && done-first < maxChunkMessages; {
+		most := min(len(rest), maxChunkRuns)
+		for f.runs = slices.Grow(f.runs[:0], most); len(f.runs) < most && done-first < maxChunkMessages; {
 			s := &rest[len(f.runs)]
 			f.runs, done = append(f.runs, f.runOf(m.queueStore, p, s)), done+len(s.places)
 		}
@@ -388,8 +393,12 @@ func (f *fanout) deliverPortion(m *Machine, p *portion) {
 				at += int(f.runs[i].Count)
 			}
 			m.touch(q)
-			m.queueStore.Trim()
+			if len(p.queues) >= manyQueues && len(f.runs) >= manyRuns {
+				m.queueStore.Release(q.Queue)
+			}
+			m.queueStore.TrimBeside(done - first)
 		}
+		m.queueStore.Trim()
 		rest = rest[len(f.runs):]
 	}
 	takers := len(p.queues)

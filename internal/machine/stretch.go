@@ -32,6 +32,7 @@ func (f *fanout) cut(p *portion) error {
 	for rest := p.places; len(rest) > 0; {
 		alike, expendable := f.alike(p, rest)
 		if p.singly() {
+			f.stretches = slices.Grow(f.stretches, alike)
 			for i := range alike {
 				f.stretches = append(f.stretches, stretch{places: rest[i : i+1], expendable: expendable})
 			}

@@ -89,6 +89,9 @@ func (l paged[T]) page(at place) *page[T] {
 		(*pages)[i].page.low = at
 		return (*pages)[i].page
 	}
+	if runs, ok := any(&found.items).(*[]Run); ok {
+		*runs = l.q.store.takeSpareRuns()
+	}
 	l.q.store.decode(l.q.id, encoded, func(c *codec.Coder) { l.code(c, &found.items) })
 	for i := range found.items {
 		l.q.store.memory += l.footprint(&found.items[i])

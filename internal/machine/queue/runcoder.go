@@ -32,7 +32,7 @@ const (
 
 func codeRuns(c *codec.Coder, runs *[]Run) {
 	var rc RunCoder
-	codec.Slice(c, runs, rc.Code)
+	codec.SliceInPlace(c, runs, rc.Code)
 }
 
 // RunCoder codes a series of runs. Its zero value is ready for the first.

@@ -100,9 +100,11 @@ func sumByLog(counts []logCount) []logCount {
 	return sums
 }
 
+// selectedBytes is the memory that a selection takes for each message.
+const selectedBytes = int(unsafe.Sizeof(selected{}) + unsafe.Sizeof(record.Offset(0)) + unsafe.Sizeof(uint16(0)))
+
 func (s *selection) footprint() int {
-	const eachMessage = int(unsafe.Sizeof(selected{}) + unsafe.Sizeof(record.Offset(0)) + unsafe.Sizeof(uint16(0)))
-	return int(unsafe.Sizeof(*s)) + len(s.messages)*eachMessage + len(s.parts)*int(unsafe.Sizeof(selectionPart{}))
+	return int(unsafe.Sizeof(*s)) + len(s.messages)*selectedBytes + len(s.parts)*int(unsafe.Sizeof(selectionPart{}))
 }
 
 // weight is how many runs take as long to handle as the selection does to load.

@@ -47,6 +47,8 @@ type Store struct {
 	selections    map[selectionID]*openSelection // those in memory
 	lastSelection selectionID                    // zero until it is needed
 
+	spareRuns []Run // see Release
+
 	scratch []Run // see arrived
 	leaving handOver
 	warmth  uint64 // keeps the compiler from dropping the reads of warm
@@ -83,8 +85,12 @@ func (s *Store) Remove(q *Queue) {
 
 // Trim moves pages out of memory if they take too much. Call it between the
 // calls of queues' methods, reading ones too.
-func (s *Store) Trim() {
-	if s.memory > s.MemoryLimit {
+func (s *Store) Trim() { s.TrimBeside(0) }
+
+// TrimBeside is Trim for a caller that is adding selections of so many messages to many queues.
+// Those do not count, since each queue would have to load them again.
+func (s *Store) TrimBeside(selected int) {
+	if s.memory > s.MemoryLimit+selected*selectedBytes {
 		s.unloadAll()
 	}
 }

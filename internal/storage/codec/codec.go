@@ -159,14 +159,26 @@ func Bytes(c *Coder, field *[]byte) {
 
 // Slice codes a list, each item by code. An empty list reads as nil.
 func Slice[T any](c *Coder, field *[]T, code func(*Coder, *T)) {
+	if c.reading {
+		*field = nil
+	}
+	SliceInPlace(c, field, code)
+}
+
+// SliceInPlace is [Slice], but reads into the memory that the field has, if that is enough.
+func SliceInPlace[T any](c *Coder, field *[]T, code func(*Coder, *T)) {
 	n := uint64(len(*field))
 	Uint(c, &n)
 	if c.reading {
-		*field = nil
-		if n > uint64(len(c.buf)) { // an item takes at least a byte
+		switch {
+		case n > uint64(len(c.buf)): // an item takes at least a byte
+			*field = nil
 			c.fail()
-		} else if n > 0 {
+		case n > uint64(cap(*field)):
 			*field = make([]T, n)
+		default:
+			*field = (*field)[:n]
+			clear(*field)
 		}
 	}
 	for i := range *field {

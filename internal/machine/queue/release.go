@@ -1,0 +1,41 @@
+package queue
+
+// Where thousands of queues each take many runs, their pages do not fit in memory together. So each
+// queue's are saved while they are in the CPU's cache, and the next queue reads its own into the
+// same memory (BenchmarkLargePublish in package broker).
+
+// Release saves a queue's pages, and takes them out of memory.
+func (s *Store) Release(q *Queue) {
+	pages := q.loaded
+	if pages == nil {
+		return
+	}
+	q.unload()
+	s.memory -= openFootprint
+	for _, list := range pages.shelves {
+		s.memory -= runFormat.footprintOf(list)
+		for _, p := range list {
+			if cap(p.page.items) > cap(s.spareRuns) {
+				s.spareRuns = p.page.items[:0]
+			}
+		}
+	}
+	for _, list := range pages.lines {
+		s.memory -= lineFormat.footprintOf(list)
+	}
+}
+
+func (l *layout[T]) footprintOf(pages []loadedPage[T]) (bytes int) {
+	for _, p := range pages {
+		for i := range p.page.items {
+			bytes += l.footprint(&p.page.items[i])
+		}
+	}
+	return bytes
+}
+
+// takeSpareRuns returns the room that the last release has left, or nil.
+func (s *Store) takeSpareRuns() (runs []Run) {
+	runs, s.spareRuns = s.spareRuns, nil
+	return runs
+}
