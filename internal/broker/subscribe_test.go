@@ -35,7 +35,7 @@ func TestCostlyMatchingHoldsUpNoOtherNamespace(t *testing.T) {
 		}
 		publish := func(name string, i int) *Pending {
 			m := api.Message{Topic: fmt.Sprintf("a/user-%d/b", i), Value: []byte(strconv.Itoa(i))}
-			return b.Guard(b.auth.Owner(), name).propose(t.Context(), []api.Message{m}, RequestID{}, nil, true, plain)
+			return b.Guard(b.auth.Owner(), name).propose(t.Context(), []api.Message{m}, RequestID{}, nil, true, nil)
 		}
 		stuck := make(chan struct{})
 		b.live.DeliverLater("busy", nil, nil, nil, func() { <-stuck })
@@ -79,7 +79,7 @@ func TestALargePublishReachesSubscriptionsOffTheCommitPath(t *testing.T) {
 			messages[i] = api.Message{Topic: "t", Value: []byte(strconv.Itoa(i))}
 		}
 		large, last := messages[:maxQuickRecords+1], messages[maxQuickRecords+1:]
-		results, err := guard.propose(t.Context(), large, RequestID{}, nil, true, plain).Wait(t.Context())
+		results, err := guard.propose(t.Context(), large, RequestID{}, nil, true, nil).Wait(t.Context())
 		if err != nil || results[maxQuickRecords].Subscribers != 1 || buffer.Len() != len(large) {
 			t.Fatalf("the publish was answered before it was delivered: %v", err)
 		}
@@ -91,8 +91,8 @@ func TestALargePublishReachesSubscriptionsOffTheCommitPath(t *testing.T) {
 		}
 		stuck := make(chan struct{})
 		rest(func() { <-stuck })
-		guard.propose(t.Context(), large, RequestID{}, nil, true, plain)
-		guard.propose(t.Context(), last, RequestID{}, nil, true, plain)
+		guard.propose(t.Context(), large, RequestID{}, nil, true, nil)
+		guard.propose(t.Context(), last, RequestID{}, nil, true, nil)
 		synctest.Wait()
 		close(stuck)
 		for _, m := range slices.Concat(large, large, last) {
