@@ -95,7 +95,7 @@ func allRows(s settings) []row {
 	return slices.Concat(
 		publishRows(), latencyRows(), queueRows(), amqpRows(), jobRows(), slowDiskRows(), fanOutRows(s), bystanderRows(s), tenantRows(),
 		liveRows(), mqttRows(s), filterRows(s), inProcessRows(),
-		restartRows(s), heapRows(s), backlogRows(s), topicRows(s), keyOrderRows(), selectorRows(), fairRows(), pushRows(), bulkRows(s), kafkaRows(s), accessRows(), redisBenchmarkRows(),
+		restartRows(s), heapRows(s), backlogRows(s), topicRows(s), keyOrderRows(), selectorRows(), fairRows(), pushRows(), unusedRows(), bulkRows(s), kafkaRows(s), accessRows(), redisBenchmarkRows(),
 		sparseRows(s), valueRows(), waitingRows(s), churnRows(s), quietRows(s),
 	)
 }
