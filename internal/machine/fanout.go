@@ -117,6 +117,9 @@ func (f *fanout) route(s *namespaceState, op *publication, results []api.Publish
 		f.messages = make([]routed, 0, op.Count)
 	}
 	for place := range op.slots {
+		if place%route.WarmBatch == 0 && len(op.slots)-place >= route.WarmBatch/4 && f.routes.IsCold() {
+			f.warmRoutes(op, op.slots[place:min(place+route.WarmBatch, len(op.slots))])
+		}
 		slot := &op.slots[place]
 		if slot.skipped {
 			continue
@@ -140,6 +143,19 @@ func (f *fanout) route(s *namespaceState, op *publication, results []api.Publish
 		}
 	}
 	return nil
+}
+
+func (f *fanout) warmRoutes(op *publication, slots []slot) {
+	topics := make([]string, 0, route.WarmBatch)
+	for _, slot := range slots {
+		if slot.skipped {
+			continue
+		}
+		if topic := op.parts[slot.part].Block.Topic(int(slot.index)); len(topics) == 0 || topic != topics[len(topics)-1] {
+			topics = append(topics, topic)
+		}
+	}
+	f.routes.Warm(topics)
 }
 
 func (f *fanout) routeOne(s *namespaceState, slot *slot, r *record.Record) error {
@@ -264,12 +280,14 @@ func (f *fanout) divide(s *namespaceState, publishes []*Published, now record.Ti
 // of the time goes to cache misses, and in a loop as short as this they overlap (the row "devices" of bench).
 func (f *fanout) warm(audiences []route.Audience[*queueState]) {
 	for i := range audiences {
-		if q := audiences[i].Subscribers[0]; q.touched {
-			f.warmth++
-		}
+		q := audiences[i].Subscribers[0]
+		f.warmth += int64(len(q.name)+len(q.creator)) + int64(q.since)
 	}
 	for i := range audiences {
 		f.warmth += audiences[i].Subscribers[0].Warm()
+	}
+	for i := range audiences {
+		f.warmth += audiences[i].Subscribers[0].WarmLists()
 	}
 }
 

@@ -184,9 +184,11 @@ func (s *Shard) followUp(e *machine.Effects) {
 		nudge(s.courier.wake)
 	}
 	s.consumers.note(v, e, s.machine.Time())
-	s.consumers.warm(e.Touched)
-	for _, q := range e.Touched {
-		s.attend(v.Of(q))
+	for queues := range slices.Chunk(e.Touched, warmQueues) {
+		s.consumers.warm(queues)
+		for _, q := range queues {
+			s.attend(v.Of(q))
+		}
 	}
 	s.janitor.reconsider(s.consumers.timers.first(), s.machine.Time())
 }

@@ -17,7 +17,7 @@ type consumers struct {
 	propose func(*Call)
 	of      map[machine.Queue]*queueUse
 	timers  timers
-	warming [64]*queueUse // see warm
+	warmth  record.Time // keeps the compiler from dropping the reads of warm
 }
 
 // queueUse is that for one queue.
@@ -30,10 +30,10 @@ type queueUse struct {
 	hadLeases bool // when it last was; a queue is in use until its last lease ends
 	// allowedAt, unless zero, is when the rate, or the end of a kept turn, lets a waiting pull be served.
 	allowedAt record.Time
-	// noticeAt, unless zero, is when the rate lets its watchers be told of another message.
-	noticeAt record.Time
 	// touched is closed when the queue is next attended to. It is nil unless somebody waits for that.
 	touched chan struct{}
+	// noticeAt, unless zero, is when the rate lets its watchers be told of another message.
+	noticeAt record.Time
 }
 
 // line is a queue's consumers.
@@ -126,20 +126,21 @@ func (cs *consumers) note(v machine.View, e *machine.Effects, now record.Time) {
 	}
 }
 
-// warm reads a little of what attend will need. Where each message has a queue of its own, attending
-// is mostly cache misses, and in loops as short as these they overlap (the row "devices" of bench).
+// warmQueues is how many queues are worth warming together.
+const warmQueues = 64
+
+// warm reads a little of what attend will need for up to warmQueues. Where each message has a queue of its own,
+// attending is mostly cache misses, and in loops as short as these they overlap (the row "devices" of bench).
 func (cs *consumers) warm(queues []machine.Queue) {
-	for chunk := range slices.Chunk(queues, len(cs.warming)) {
-		for i, q := range chunk {
-			cs.warming[i] = cs.of[q]
-		}
-		for i, u := range cs.warming[:len(chunk)] {
-			if u != nil && u.lastUsed != 0 {
-				cs.warming[i] = nil
-			}
+	var uses [warmQueues]*queueUse
+	for i, q := range queues {
+		uses[i] = cs.of[q]
+	}
+	for _, u := range uses[:len(queues)] {
+		if u != nil {
+			cs.warmth += u.lastUsed + u.noticeAt
 		}
 	}
-	clear(cs.warming[:min(len(queues), len(cs.warming))])
 }
 
 // attend serves the consumers that wait for a queue, and sets its timer.

@@ -102,7 +102,19 @@ func (q *Queue) Configure(config api.QueueConfig) {
 
 // Warm reads a word of each cache line that [Queue.Add] will need, and returns a number of no meaning.
 func (q *Queue) Warm() int64 {
-	return int64(q.Config.TTL) + int64(q.nextSeq) + q.sizes[ready] + q.bytes + q.arrivals.messages + q.received + q.leases.active + int64(q.firstDue)
+	return int64(len(q.Filters)) + int64(q.id) + int64(q.nextSeq) + q.sizes[ready] + q.bytes + q.arrivals.messages + q.received + q.leases.active + int64(q.firstDue) + int64(len(q.chores))
+}
+
+// WarmLists follows Warm, and reads what the queue points to.
+func (q *Queue) WarmLists() int64 {
+	warmth := int64(q.Config.TTL)
+	if len(q.holds) > 0 {
+		warmth += q.holds[0].all
+	}
+	if n := len(q.arrivals.encoded); n > 0 {
+		warmth += int64(q.arrivals.encoded[n-1])
+	}
+	return warmth
 }
 
 // Paused reports whether pulls are held back by [Queue.SetPaused].

@@ -34,6 +34,7 @@ type Batch[T comparable] struct {
 
 	audiences []Audience[T]
 	overlaps  map[T]int // the audience of each subscriber that may be in several groups
+	warmth    int       // keeps the compiler from dropping the reads of Warm
 }
 
 type span struct{ from, to int }
@@ -62,6 +63,8 @@ const (
 	maxRememberedTopics = 4096
 	// maxKeptGroups and maxKeptPlaces keep one huge batch from holding its memory for good.
 	maxKeptGroups, maxKeptPlaces = 1024, 1024
+	// Beyond those, groups are kept with lists of only maxKeptFew, as where each message has a subscriber of its own.
+	maxKeptSmallGroups, maxKeptFew = 4096, 4
 )
 
 // Reset empties the batch, for messages to the subscribers of x.
@@ -69,18 +72,26 @@ func (b *Batch[T]) Reset(x *Index[T]) {
 	for i := range b.groups {
 		g := &b.groups[i]
 		clear(g.members)
-		*g = group[T]{members: kept(g.members, maxKeptGroups), places: kept(g.places, maxKeptPlaces)}
+		*g = group[T]{members: kept(g.members, keptAt(i, maxKeptGroups)), places: kept(g.places, keptAt(i, maxKeptPlaces))}
 	}
 	for i := range b.audiences {
 		a := &b.audiences[i]
 		clear(a.Subscribers)
-		*a = Audience[T]{Subscribers: kept(a.Subscribers, maxKeptGroups)}
+		*a = Audience[T]{Subscribers: kept(a.Subscribers, keptAt(i, maxKeptGroups))}
 	}
 	clear(b.hits[:cap(b.hits)])
 	*b = Batch[T]{
-		index: x, hits: b.hits, groups: kept(b.groups, maxKeptGroups), audiences: kept(b.audiences, maxKeptGroups),
+		index: x, hits: b.hits, groups: kept(b.groups, maxKeptSmallGroups), audiences: kept(b.audiences, maxKeptSmallGroups),
 		byNode: b.byNode.emptied(), byTopic: b.byTopic.emptied(), matched: kept(b.matched, 4*maxKeptGroups),
 	}
+}
+
+// keptAt returns how long a list the group or audience at an index may keep.
+func keptAt(index, most int) int {
+	if index >= maxKeptGroups {
+		return maxKeptFew
+	}
+	return most
 }
 
 func kept[T any](list []T, most int) []T {

@@ -119,3 +119,36 @@ func TestSubscribersWithTheSameWhereShareItsWorkWhichHasALimit(t *testing.T) {
 		t.Errorf("%d comparisons if shared, %d if not, and %d within a limit", shared, apart, cut)
 	}
 }
+
+func TestAFleetsBatchIsWarmedAndAllocatesNothing(t *testing.T) {
+	const devices, messages = 2 * minWarmNodes, 2000
+	var index Index[int]
+	var topics []string
+	for id := range devices {
+		device := "fleet/" + strconv.Itoa(id)
+		s, _ := Compile(Spec{Filters: []string{device + []string{"/#", "/state"}[id%2]}})
+		index.Add(s, id)
+		topics = append(topics, device+"/state")
+	}
+	var batch Batch[int]
+	routeAll := func() {
+		batch.Reset(&index)
+		for place, topic := range topics[:messages] {
+			if !batch.IsCold() {
+				t.Fatalf("message %d is not worth warming", place)
+			}
+			if place%WarmBatch == 0 {
+				batch.Warm(topics[place:][:WarmBatch])
+				batch.Warm([]string{"", "/", "fleet", "fleet//", "fleet/none/state"})
+			}
+			batch.Add(int32(place), topic, nil)
+		}
+		if audiences, _ := batch.Audiences(messages); len(audiences) != messages {
+			t.Fatalf("%d devices get a message, and not %d", len(audiences), messages)
+		}
+	}
+	routeAll()
+	if allocations := testing.AllocsPerRun(3, routeAll); allocations > messages/100 {
+		t.Errorf("a batch takes %v allocations", allocations)
+	}
+}

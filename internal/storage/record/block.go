@@ -63,6 +63,9 @@ func (b *Block) Footprint() int {
 // Offset returns the offset of record i.
 func (b *Block) Offset(i int) Offset { return b.Base + Offset(b.entries[i].delta) }
 
+// Topic returns that of record i.
+func (b *Block) Topic(i int) string { return text(b.label(b.entries[i].topic)) }
+
 // Place returns the place of record i in its publish call.
 func (b *Block) Place(i int) int { return int(b.entries[i].place) }
 
