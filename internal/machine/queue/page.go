@@ -138,20 +138,28 @@ func (l paged[T]) storedPage(at place) (*page[T], []byte) {
 
 // put inserts an item in a page that has room or no holes, and splits the page if that fills it.
 func (l paged[T]) put(p *page[T], i int, item T) {
-	p.items, p.changed = slices.Insert(p.items, i, item), true
+	p.changed = true
+	left, atEnd := []T(nil), i == maxPageItems
+	if atEnd { // most items arrive in order, and then it pays to leave full pages behind
+		left, p.items, i = p.items, make([]T, 0, maxPageItems), 0
+	}
+	p.items = slices.Insert(p.items, i, item)
 	l.q.store.memory += l.footprint(&p.items[i])
-	if len(p.items) <= maxPageItems {
-		return
+	if len(p.items) > maxPageItems {
+		left = slices.Clone(p.items[:maxPageItems/2])
+		p.items = slices.Delete(p.items, 0, len(left))
 	}
-	// Most items arrive in order, and then it pays to leave full pages behind.
-	keep := maxPageItems / 2
-	if i == maxPageItems {
-		keep = maxPageItems
+	if left != nil {
+		l.splitOff(p, left, atEnd)
 	}
-	left := &page[T]{items: slices.Clone(p.items[:keep]), low: p.low, high: l.last(&p.items[keep-1]), changed: true}
-	p.items, p.low = slices.Delete(p.items, 0, keep), left.high.next()
+}
+
+// splitOff makes a page of what were the first items of p.
+func (l paged[T]) splitOff(p *page[T], items []T, atEnd bool) {
+	left := &page[T]{items: items, low: p.low, high: l.last(&items[len(items)-1]), changed: true}
+	p.low = left.high.next()
 	pages := l.pages(l.q.loaded, l.id)
-	if keep == maxPageItems && p.high == lastPlace && len(*pages) >= maxGrowingPages && l.q.sizes[l.id] >= maxGrowingPages*maxPageItems {
+	if atEnd && p.high == lastPlace && len(*pages) >= maxGrowingPages && l.q.sizes[l.id] >= maxGrowingPages*maxPageItems {
 		l.putAway(left)
 		return
 	}
