@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker/auth"
@@ -44,6 +45,9 @@ func (p *Pending) Ready() bool {
 		return false
 	}
 }
+
+// Signals is [shard.Call.Signals].
+func (p *Pending) Signals(waiter *sync.Cond) bool { return p.call != nil && p.call.Signals(waiter) }
 
 // MayBePassed reports whether later calls may take effect first, unless the same is true of them.
 func (p *Pending) MayBePassed() bool { return p.call != nil && p.call.IsCostly() }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/machine"
@@ -26,6 +27,8 @@ type Call struct {
 	audit *Audit
 	// ticket is held until it is answered.
 	ticket ticket
+	// waiter, if set, is signalled once done is closed.
+	waiter atomic.Pointer[sync.Cond]
 }
 
 // Sequel starts what must precede a call's answer but is too slow for the commit path. It does not
@@ -40,11 +43,23 @@ func (c *Call) answer() {
 	c.ticket.release()
 	if c.applied != nil {
 		if sequel := c.applied(&c.result); sequel != nil {
-			sequel(func() { close(c.done) })
+			sequel(c.end)
 			return
 		}
 	}
+	c.end()
+}
+
+func (c *Call) end() {
 	close(c.done)
+	if waiter := c.waiter.Load(); waiter != nil {
+		waiter.Signal()
+	}
+}
+
+// Signals has the answer signal a condition, without its lock, and reports whether that is sure to come. A call takes only one.
+func (c *Call) Signals(waiter *sync.Cond) bool {
+	return c.waiter.CompareAndSwap(nil, waiter) && !received(c.done)
 }
 
 func (c *Call) refuse(err error) {

@@ -21,6 +21,12 @@ type Promise interface {
 	Keep(*wire.Writer)
 }
 
+// signaller is a promise that can wake the outbox itself.
+type signaller interface {
+	// Signals reports whether it will signal the condition once it is ready.
+	Signals(*sync.Cond) bool
+}
+
 // Batch is a run of replies, with places reserved for those not yet known. A door
 // that does not speak RESP appends to the writer's Buf.
 type Batch struct {
@@ -56,6 +62,15 @@ func (b *Batch) Weight() int { return len(b.Buf) + b.reserved }
 func (b *Batch) Reserve(p Promise, weight int) {
 	b.places = append(b.places, place{len(b.Buf), p})
 	b.reserved += placeBytes + weight
+}
+
+// signals reports whether nothing of b can be written before its first promise signals the condition.
+func (b *Batch) signals(waiter *sync.Cond) bool {
+	if len(b.places) == 0 || b.places[0].at > 0 {
+		return false
+	}
+	first, ok := b.places[0].Promise.(signaller)
+	return ok && first.Signals(waiter)
 }
 
 // absorb moves all of next to the end of b.

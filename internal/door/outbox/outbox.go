@@ -57,14 +57,23 @@ func (o *Outbox) Post(b *Batch) {
 		o.fail(budget.ErrExhausted)
 	}
 	for (o.posted != nil && o.posted.Weight()+b.Weight() > o.limit) || (short && (o.posted != nil || o.sending)) {
-		o.emptied.Wait()
+		o.awaitWriter()
 	}
-	if o.posted == nil {
-		o.posted = b
-		o.filled.Signal()
-	} else {
+	if o.posted != nil {
 		o.posted.absorb(b)
+		return
 	}
+	o.posted = b
+	// Woken now, the writer would only go back to sleep on the promise (the row "publish-64" of bench).
+	if !b.signals(&o.filled) {
+		o.filled.Signal()
+	}
+}
+
+// awaitWriter wakes the writer if a promise was to, since only the writer can give up on one.
+func (o *Outbox) awaitWriter() {
+	o.filled.Signal()
+	o.emptied.Wait()
 }
 
 // Drain returns once all that has been posted is written.
@@ -72,7 +81,7 @@ func (o *Outbox) Drain() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for o.posted != nil || o.sending {
-		o.emptied.Wait()
+		o.awaitWriter()
 	}
 }
 
