@@ -20,7 +20,7 @@ func unusedRows() []row {
 }
 
 // besideJobFeatures measures in a namespace where other queues, on topics of their own, have every job
-// feature and a waiting message. Schedules feed them each minute.
+// feature. Each gets a message at the start, and one a minute from a schedule.
 func besideJobFeatures(m measure) measure {
 	return func(ctx context.Context, t *trial) (result, error) {
 		endpoint := newSink()
