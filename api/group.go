@@ -156,4 +156,7 @@ type GroupPartition struct {
 	Gap int64
 	// MemberID is that of the member who has the partition, if any.
 	MemberID string
+	// Unreachable reports a partition of a wide namespace whose shard does not
+	// answer. Latest, Lag and Gap then go by what was last heard of it.
+	Unreachable bool
 }

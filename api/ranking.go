@@ -71,4 +71,6 @@ type RankedGroup struct {
 	Lag, Missed int64
 	// Committed is how far its offsets advance in a second.
 	Committed float64
+	// Unreachable counts its partitions that are [GroupPartition.Unreachable].
+	Unreachable int
 }

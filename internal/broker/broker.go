@@ -38,6 +38,7 @@ type Broker struct {
 	refusals  refusals
 	trail     trailSender
 	others    otherSlices
+	foreign   foreignLogs
 	senders   []sender      // by the slice
 	planning  chan struct{} // holds a token from the making of a plan to its end
 	warned    atomic.Int64  // the minute of the last warning of a refusal
@@ -96,6 +97,10 @@ func newBroker(options Options, s *shard.Shard) *Broker {
 	b.makeSenders()
 	b.auth = b.findAuthority()
 	b.inspector = inspect.New(s, &b.live, options.Limits)
+	if b.Slice().IsWide() {
+		b.foreign.open()
+		b.inspector.MeasureGroups = b.measureGroups
+	}
 	s.PublishWillsBy(b.PublishWills)
 	s.RunErrandsBy(b)
 	b.servePushes()

@@ -77,11 +77,14 @@ func (h groupHandle) Info(ctx context.Context) (info api.GroupInfo, err error) {
 	if err := h.mayUse(ctx); err != nil {
 		return info, err
 	}
-	err = h.report(ctx, func(_ shard.View, g shard.Group) error {
-		info = g.Info()
-		return nil
+	described, err := h.b.inspector.WholeGroups(ctx, func() ([]api.GroupInfo, error) {
+		err := h.report(ctx, func(_ shard.View, g shard.Group) error {
+			info = g.Info()
+			return nil
+		})
+		return []api.GroupInfo{info}, err
 	})
-	return info, err
+	return described[0], err
 }
 
 // MayUseGroup checks a group's name, the logs of some topics, and those of all

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -33,11 +34,13 @@ func (h groupHandle) Join(ctx context.Context, o api.JoinOptions) (membership ap
 	if err != nil {
 		return api.Membership{}, err
 	}
-	applicant.Selector, err = compileReader(route.Spec{Filters: o.Filters, Syntax: o.Syntax, MatchHeaders: o.MatchHeaders, Where: o.Where}, h.b.options.Limits)
+	applicant.Selection = route.Spec{Filters: slices.Clone(o.Filters), Syntax: o.Syntax, MatchHeaders: maps.Clone(o.MatchHeaders), Where: o.Where}
+	applicant.Selector, err = compileReader(applicant.Selection, h.b.options.Limits)
 	if err != nil {
 		return api.Membership{}, err
 	}
 	op := &machine.JoinGroupOp{Namespace: h.namespace.name, Name: strings.Clone(h.name)}
+	var starting []foreignPartition // those of the topics that the group begins to read
 	err = h.view(ctx, func(v shard.View, s machine.Namespace) error {
 		g, missing := v.Group(s, h.name)
 		if missing == nil && g.Members.CheckJoin() != nil {
@@ -49,12 +52,23 @@ func (h groupHandle) Join(ctx context.Context, o api.JoinOptions) (membership ap
 		if v.Format() >= format.V2 {
 			op.Topics = o.Topics
 		}
+		for _, name := range o.Topics {
+			if t, unknown := s.Topic(name); unknown == nil && (missing != nil || !g.Reads(t)) {
+				starting = h.b.appendForeign(starting, t)
+			}
+		}
 		members := coordinator.New(h.name, 0)
 		if missing == nil {
 			members = g.Members
 		}
 		return cmp.Or(countPartitions(s, o.Topics, applicant.Topics), members.CheckRoom(applicant))
 	})
+	if err == nil {
+		err = h.refresh(ctx, starting, measurement{patient: op.FromLatest != nil})
+	}
+	for i := 0; op.FromLatest != nil && i < len(starting); i++ {
+		op.ForeignEnds = append(op.ForeignEnds, machine.GroupOffset{Source: starting[i].source, Next: starting[i].End})
+	}
 	if err == nil {
 		err = h.b.shard.Do(ctx, op)
 	}

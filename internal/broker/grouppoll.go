@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	coordinator "github.com/fanlog/fanlog/internal/machine/group"
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/log"
@@ -26,10 +28,12 @@ type poll struct {
 	scan     *scan
 	wake     chan struct{}
 	unwatch  []func()
+	others   map[int]*polledSlice // nil unless the namespace is wide
 
 	// What the last look found.
 	membership api.Membership
 	stretches  []stretch
+	selection  route.Spec
 	// maxSleep is the time until the member must be heard again, or another may expire.
 	maxSleep time.Duration
 }
@@ -39,6 +43,10 @@ type stretch struct {
 	claim     coordinator.Claim
 	topic     machine.Topic
 	partition *log.Partition
+	// foreign reports that another slice has the partition, whose log here is empty.
+	foreign bool
+	// end is the partition's, when it was looked at.
+	end record.Offset
 	// From resume to from is a gap, and from there to to are the records and what the selector has skipped.
 	commit, resume, from, to record.Offset
 	count                    int // of its records
@@ -66,9 +74,15 @@ func (h groupHandle) poll(ctx context.Context, memberID string, o api.PollOption
 		return api.PollResult{}, err
 	}
 	p := &poll{groupHandle: h, memberID: memberID, reached: reached, scan: s, wake: make(chan struct{}, 1)}
+	if h.b.Slice().IsWide() {
+		p.others = map[int]*polledSlice{}
+	}
 	defer func() {
 		for _, stop := range p.unwatch {
 			stop()
+		}
+		for index := range p.others {
+			p.forgetSlice(index)
 		}
 	}()
 	for deadline := time.Now().Add(o.Wait); ; {
@@ -82,6 +96,7 @@ func (h groupHandle) poll(ctx context.Context, memberID string, o api.PollOption
 			return result, nil
 		}
 		p.passSkipped()
+		p.watchForeign()
 		select {
 		case <-p.wake:
 		case <-time.After(min(left, p.maxSleep)):
@@ -104,7 +119,8 @@ func (p *poll) try(ctx context.Context) (api.PollResult, error) {
 	if err := p.report(ctx, p.look); err != nil {
 		return api.PollResult{}, err
 	}
-	unreadable := p.read(ctx)
+	damage := p.measureForeign(ctx)
+	unreadable := cmp.Or(p.read(ctx), damage)
 	if len(p.scan.records) > 0 || p.scan.skipped > 0 || unreadable != nil {
 		if err := p.visit(ctx, p.serve); err != nil {
 			return api.PollResult{}, err
@@ -150,24 +166,30 @@ func (p *poll) look(v shard.View, g shard.Group) (err error) {
 			p.unwatch = append(p.unwatch, p.b.shard.WatchTopic(t, p.wake))
 		}
 	}
-	p.stretches, p.scan.selector = p.stretches[:0], g.Members.Selector(p.memberID)
+	p.stretches = p.stretches[:0]
+	p.scan.selector, p.selection = g.Members.Selector(p.memberID)
 	for _, claim := range g.Members.Claims(p.memberID) {
 		t, _ := g.Namespace().Topic(claim.Topic)
 		source := t.Source(claim.Index)
-		s := stretch{claim: claim, topic: t, partition: p.b.shard.Partition(source), commit: g.ReadFrom(source)}
-		s.resume = max(s.commit, p.reached[hold{source, claim.Since}])
-		s.from = max(s.resume, s.partition.Start())
-		s.to = s.from
+		s := stretch{claim: claim, topic: t, partition: p.b.shard.Partition(source), foreign: !p.b.Slice().HasPartition(claim.Index), commit: g.ReadFrom(source)}
+		p.place(&s, v.Span(source))
 		p.stretches = append(p.stretches, s)
 	}
 	return nil
+}
+
+// place finds where a stretch begins in what its partition has.
+func (p *poll) place(s *stretch, span machine.Span) {
+	s.resume = max(s.commit, p.reached[hold{span.Source, s.claim.Since}])
+	s.from = max(s.resume, span.Next)
+	s.to, s.end = s.from, span.End
 }
 
 // read fills the scan, and returns the error of a partition that it could not read.
 func (p *poll) read(ctx context.Context) (unreadable error) {
 	waiting := 0
 	for _, s := range p.stretches {
-		waiting += max(0, int(s.partition.End()-s.from))
+		waiting += max(0, int(s.end-s.from))
 	}
 	if waiting <= 0 {
 		return nil
@@ -176,7 +198,7 @@ func (p *poll) read(ctx context.Context) (unreadable error) {
 	p.scan.expect(waiting)
 	for i := range p.stretches {
 		s, before, skipped := &p.stretches[i], len(p.scan.records), p.scan.skipped
-		to, err := p.scan.read(p.b.shard.Log(s.partition), s.from)
+		to, err := p.readStretch(ctx, s)
 		s.count = len(p.scan.records) - before
 		if s.count > 0 || p.scan.skipped > skipped || (err == nil && to > s.from) { // the last is a gap up to the end
 			s.to = to
@@ -191,6 +213,13 @@ func (p *poll) read(ctx context.Context) (unreadable error) {
 		}
 	}
 	return unreadable
+}
+
+func (p *poll) readStretch(ctx context.Context, s *stretch) (record.Offset, error) {
+	if s.foreign {
+		return p.readForeign(ctx, s)
+	}
+	return p.scan.read(p.b.shard.Log(s.partition), s.from)
 }
 
 // serve drops what the member has meanwhile lost the right to.

@@ -60,6 +60,10 @@ func (k KafkaGroup) Commit(ctx context.Context, who coordinator.KafkaMember, gen
 	if err := k.checkOffsets(ctx, offsets); err != nil {
 		return &Pending{err: k.h.b.shard.ConfirmRefusal(err)}
 	}
+	foreign, err := k.measureForCommit(ctx, offsets)
+	if err != nil {
+		return &Pending{err: err}
+	}
 	op, pending := &machine.CommitOp{Namespace: k.h.namespace.name, Name: k.h.name}, &Pending{}
 	audited := ctx
 	if generation < 0 {
@@ -84,6 +88,7 @@ func (k KafkaGroup) Commit(ctx context.Context, who coordinator.KafkaMember, gen
 		if len(op.Offsets) == 0 {
 			return nil
 		}
+		k.h.b.tellSpans(v, foreign)
 		if missing != nil {
 			k.h.b.shard.Propose(&machine.JoinGroupOp{Namespace: op.Namespace, Name: op.Name})
 		} else if generation < 0 && habitual && !rewinds(g, op.Offsets) {
@@ -152,6 +157,13 @@ func (m *CommittedOffset) find(s machine.Namespace) (record.Source, bool) {
 // DeleteOffsets deletes commits, but not those of a topic that a member reads.
 func (k KafkaGroup) DeleteOffsets(ctx context.Context, offsets []CommittedOffset) error {
 	if err := k.checkOffsets(ctx, offsets); err != nil {
+		return err
+	}
+	var topics []string
+	for i := range offsets {
+		topics = append(topics, offsets[i].Topic)
+	}
+	if err := k.h.refreshTopics(ctx, topics...); err != nil {
 		return err
 	}
 	op := &machine.DeleteOffsetsOp{Namespace: k.h.namespace.name, Name: k.h.name}

@@ -74,9 +74,13 @@ func (p Partition) outOfRange(offset int64) error {
 
 // outOfRange refuses an offset, and tells the range to verb from.
 func outOfRange(verb, topic string, p *log.Partition, offset int64) error {
-	valid := offsetRange(p)
+	return outOfSpan(verb, topic, machine.Span{Source: p.Source(), Next: p.Start(), End: p.End()}, offset)
+}
+
+func outOfSpan(verb, topic string, s machine.Span, offset int64) error {
+	valid := api.OffsetRange{Earliest: int64(s.Next), Latest: int64(s.End)}
 	err := api.ErrOffsetOutOfRange.Withf("offset %d is out of range for partition %d of topic %q: %s from %d to %d",
-		offset, p.Source().Partition, topic, verb, valid.Earliest, valid.Latest)
+		offset, s.Source.Partition, topic, verb, valid.Earliest, valid.Latest)
 	err.Range = &valid
 	return err
 }

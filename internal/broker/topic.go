@@ -106,6 +106,9 @@ func (h topicHandle) delete(ctx context.Context, options api.DeleteTopicOptions)
 		// Apply cannot count messages, but it can tell that there are still none.
 		op.IfEmpty = op.IfEmpty || *most == 0 && offsets == 0
 	}
+	if err := h.refreshTopics(ctx, h.name); err != nil {
+		return err
+	}
 	if err := h.checkAllSlices(ctx, info, options); err != nil {
 		return err
 	}

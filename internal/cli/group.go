@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -52,6 +53,11 @@ GAP what of that the group has yet to pass.
 			t.row("generation", g.Generation)
 			t.row("lag", g.Lag)
 			t.row("missed", g.Missed)
+			for _, p := range g.Partitions {
+				if p.Unreachable {
+					t.row("unreachable", fmt.Sprintf("partition %d of %s, which is shown as it was last heard of", p.Partition, p.Topic))
+				}
+			}
 			t.row("members", len(g.Members))
 			for _, m := range g.Members {
 				t.row("member", m.MemberID, m.ClientID)

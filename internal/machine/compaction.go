@@ -156,6 +156,11 @@ func (m *Machine) countFrom(source record.Source, from record.Offset) int64 {
 // CountMessages returns how many a partition has for readers.
 func (v View) CountMessages(source record.Source) int64 { return v.m.countFrom(source, 0) }
 
+// CountMessagesFrom is the same from an offset on.
+func (v View) CountMessagesFrom(source record.Source, from record.Offset) int64 {
+	return v.m.countFrom(source, from)
+}
+
 // Survivors returns what compaction has left of a partition.
 func (v View) Survivors(source record.Source) keyindex.Survivors { return v.m.keys.Survivors(source) }
 

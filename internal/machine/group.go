@@ -98,7 +98,7 @@ func (m *Machine) saveGroup(g *groupState) {
 }
 
 func (m *Machine) savePartition(g *groupState, source record.Source, p groupPartition) {
-	if m.format >= format.V2 && p.next > m.logs.Partition(source).End() {
+	if m.format >= format.V2 && p.next > m.span(source).End {
 		p.pastEnd = true
 	}
 	g.partitions[source] = p

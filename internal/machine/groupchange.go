@@ -33,13 +33,18 @@ type JoinGroupOp struct {
 	FromLatest []string
 	// Topics are those that the group reads from now on.
 	Topics []string
+	// ForeignEnds are those of FromLatest's partitions that other slices have.
+	ForeignEnds []GroupOffset
 }
 
 func (op *JoinGroupOp) code(c *codec.Coder) {
 	codec.String(c, &op.Namespace)
 	codec.String(c, &op.Name)
 	codec.Slice(c, &op.FromLatest, codec.String)
-	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Slice(c, &op.Topics, codec.String) })
+	codec.Since(c, format.V2, func(c *codec.Coder) {
+		codec.Slice(c, &op.Topics, codec.String)
+		codec.Slice(c, &op.ForeignEnds, codeGroupOffset)
+	})
 }
 
 func (op *JoinGroupOp) apply(m *Machine) error {
@@ -60,9 +65,14 @@ func (op *JoinGroupOp) apply(m *Machine) error {
 	for _, name := range op.FromLatest {
 		t, _ := s.topics.Get(name)
 		for p := range t.config.Partitions {
-			if !g.partitions[t.source(p)].committed {
+			if !g.partitions[t.source(p)].committed && !m.isForeign(t.source(p)) {
 				m.saveOffset(g, GroupOffset{Source: t.source(p), Next: m.logs.Partition(t.source(p)).End()})
 			}
+		}
+	}
+	for _, end := range op.ForeignEnds {
+		if m.readable(end.Source) != nil && !g.partitions[end.Source].committed {
+			m.saveOffset(g, end)
 		}
 	}
 	return nil

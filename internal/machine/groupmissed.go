@@ -17,7 +17,7 @@ import (
 // or past the end. That counts as none, even once the partition has grown past it.
 func (m *Machine) commit(g *groupState, source record.Source) (next record.Offset, ok bool) {
 	p := g.partitions[source]
-	return p.next, p.committed && !p.pastEnd && p.next >= 0 && p.next <= m.logs.Partition(source).End()
+	return p.next, p.committed && !p.pastEnd && p.next >= 0 && p.next <= m.span(source).End
 }
 
 // resumeAt returns where the group goes on in a partition, which may be before its start.
@@ -33,7 +33,7 @@ func (m *Machine) resumeAt(g *groupState, source record.Source) record.Offset {
 
 // gap counts the messages of a partition that the group has missed, and that its total lacks.
 func (m *Machine) gap(g *groupState, source record.Source) int64 {
-	stored := m.topics[source.Log].countStored(source, m.gapStart(g, source), m.logs.Partition(source).Start())
+	stored := m.topics[source.Log].countStored(source, m.gapStart(g, source), m.span(source).Next)
 	return max(stored-g.partitions[source].emptied, 0)
 }
 
@@ -91,7 +91,7 @@ func (m *Machine) noteStarts(g *groupState, t *topicState) {
 		source := t.source(index)
 		if _, committed := m.commit(g, source); !committed {
 			p := g.partitions[source]
-			p.counted = m.logs.Partition(source).Start()
+			p.counted = m.span(source).Next
 			m.savePartition(g, source, p)
 		}
 	}
@@ -107,7 +107,7 @@ func (m *Machine) countGap(g *groupState, source record.Source) record.Offset {
 		g.missed += gap
 		m.saveGroup(g)
 	}
-	return m.logs.Partition(source).Start()
+	return m.span(source).Next
 }
 
 // stopReading forgets all that a group knows of a topic, but for what it has missed.

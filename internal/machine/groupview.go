@@ -62,10 +62,13 @@ func (g GroupView) Commits(yield func(topic string, commit GroupOffset) bool) {
 // Topics names those that the group has a place in: by a commit, or by a join.
 func (g GroupView) Topics() []string { return slices.Sorted(maps.Keys(g.m.committedTopics(g.state))) }
 
+// Reads reports whether the group has a place in a topic.
+func (g GroupView) Reads(t Topic) bool { return g.state.reads(t.state) }
+
 // ReadFrom returns where the group's readers go on in a partition, which may be before its start.
 func (g GroupView) ReadFrom(source record.Source) record.Offset { return g.m.resumeAt(g.state, source) }
 
-// Describe tells of each partition of the topics that the group or its members read.
+// Describe tells of each partition of the topics that the group or its members read. A foreign one has no lag.
 func (g GroupView) Describe(generation int64, members []api.MemberInfo) api.GroupInfo {
 	info := api.GroupInfo{Name: g.Name(), Generation: generation, Members: members, Missed: g.state.missed}
 	topics, owners := g.m.committedTopics(g.state), map[record.Source]string{}
@@ -92,15 +95,15 @@ func (g GroupView) Describe(generation int64, members []api.MemberInfo) api.Grou
 }
 
 func (g GroupView) describePartition(t *topicState, index int) api.GroupPartition {
-	partition := g.m.logs.Partition(t.source(index))
-	p := api.GroupPartition{Topic: t.name, Partition: index, Committed: -1, Latest: int64(partition.End())}
+	span := g.m.span(t.source(index))
+	p := api.GroupPartition{Topic: t.name, Partition: index, Committed: -1, Latest: int64(span.End)}
 	if place := g.state.partitions[t.source(index)]; place.committed {
 		p.Committed = max(int64(place.next), -1)
 	}
 	if p.Committed >= 0 || g.state.reads(t) { // a Kafka member's topic counts from its first commit
 		p.Gap = g.m.gap(g.state, t.source(index))
 	}
-	p.Next = int64(min(max(g.ReadFrom(t.source(index)), partition.Start()), partition.End()))
+	p.Next = int64(min(max(g.ReadFrom(t.source(index)), span.Next), span.End))
 	p.Lag = g.m.countFrom(t.source(index), g.ReadFrom(t.source(index)))
 	return p
 }

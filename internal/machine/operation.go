@@ -98,6 +98,7 @@ var operations = map[OpKind]Op{
 	72: new(AcceptOp),
 	73: new(TrimOutboxOp),
 	74: new(RedefineQueueOp),
+	75: new(NoteSpansOp),
 }
 
 const lastOfFormat1 OpKind = 44

@@ -54,6 +54,11 @@ func (a *Allowance) Take(block *record.Block, source record.Source, i, count int
 	return taken
 }
 
+// TakeFetched is Take for one message that has come from another node.
+func (a *Allowance) TakeFetched(r *api.Record) bool {
+	return a.request == nil || a.charge(a.costOfLabels(r)+len(r.Key)+len(r.Value)+a.request.EncodedSize(r.Key)+a.request.EncodedSize(r.Value))
+}
+
 // chargeStep is charged at a time, while it can be, so that small messages cost a subtraction each.
 const chargeStep = budget.Free / 2
 

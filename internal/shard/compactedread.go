@@ -67,13 +67,16 @@ func (l Log) Read(o record.Offset) (*record.Block, error) {
 }
 
 // CountMessages returns how many a partition has for readers.
-func (s *Shard) CountMessages(p *log.Partition) (count int64) {
-	if p.Horizon() == 0 {
-		return p.Count(0)
+func (s *Shard) CountMessages(p *log.Partition) int64 { return s.CountMessagesFrom(p, 0) }
+
+// CountMessagesFrom is the same from an offset on.
+func (s *Shard) CountMessagesFrom(p *log.Partition, from record.Offset) (count int64) {
+	if p.Horizon() <= from {
+		return p.Count(from)
 	}
 	s.locked(func(v View) {
 		if s.logs.Partition(p.Source()) != nil {
-			count = v.CountMessages(p.Source())
+			count = v.CountMessagesFrom(p.Source(), from)
 		}
 	})
 	return count

@@ -21,6 +21,9 @@ import (
 // Inspector reads one shard. It is safe for concurrent use.
 type Inspector struct {
 	Traffic Traffic
+	// MeasureGroups is nil unless the shard is a slice. It completes descriptions with the partitions of the
+	// other slices, and reports whether what it has found has put their gaps out of date.
+	MeasureGroups func(context.Context, []api.GroupInfo) (outdated bool, _ error)
 
 	shard   *shard.Shard
 	hub     *live.Hub

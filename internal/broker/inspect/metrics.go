@@ -91,6 +91,8 @@ type GroupMetrics struct {
 	Namespace, Name string
 	Members         int
 	Lag, Missed     int64
+	// Unreachable counts the partitions whose slices do not answer.
+	Unreachable int
 }
 
 // Metrics reads the process, with up to limit each of queues, topics and groups. The figures
@@ -162,7 +164,7 @@ func (p Part) readCounters(ctx context.Context) (m *Metrics, names []string, err
 func (m *Metrics) readLogs(ctx context.Context, in *Inspector, namespace string, limit int) error {
 	topics, topicsErr := in.topics(ctx, namespace, limit-len(m.Topics), func(t TopicMetrics) { m.Topics = append(m.Topics, t) })
 	groups, groupsErr := in.groups(ctx, namespace, limit-len(m.Groups), func(info api.GroupInfo) {
-		group := GroupMetrics{Namespace: namespace, Name: info.Name, Members: len(info.Members), Missed: info.Missed}
+		group := GroupMetrics{Namespace: namespace, Name: info.Name, Members: len(info.Members), Missed: info.Missed, Unreachable: countUnreachable(&info)}
 		for _, p := range info.Partitions {
 			group.Lag += p.Lag
 		}

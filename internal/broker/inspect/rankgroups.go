@@ -3,17 +3,11 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
-	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/shard"
 )
-
-// groupBatchPartitions ends a batch of groups early, since each costs by its partitions.
-const groupBatchPartitions = 1024
 
 // RankGroups is to groups what [Inspector.RankQueues] is to queues.
 func (in *Inspector) RankGroups(ctx context.Context, namespace string, o api.GroupRankOptions, visible func(name string) bool) (api.GroupRanking, error) {
@@ -29,22 +23,20 @@ func (in *Inspector) RankGroups(ctx context.Context, namespace string, o api.Gro
 	if err != nil {
 		return api.GroupRanking{}, err
 	}
+	names, described := make([]string, len(page)), map[string]api.GroupInfo{}
+	for i, e := range page {
+		names[i] = e.name
+	}
+	if err := in.namedGroups(ctx, namespace, names, func(g api.GroupInfo) { described[g.Name] = g }); err != nil {
+		return api.GroupRanking{}, err
+	}
 	ranking := api.GroupRanking{Total: len(c.entrants), Window: c.window}
 	for _, e := range page {
-		var info api.GroupInfo
-		err := in.view(ctx, namespace, func(v shard.View, n machine.Namespace) error {
-			g, err := v.Group(n, e.name)
-			if err == nil {
-				info = g.Info()
-			}
-			return err
-		})
-		if errors.Is(err, api.ErrNotFound) {
+		info, found := described[e.name]
+		if !found {
 			continue // deleted meanwhile
-		} else if err != nil {
-			return api.GroupRanking{}, err
 		}
-		ranked := api.RankedGroup{Name: e.name, Members: len(info.Members), Missed: info.Missed}
+		ranked := api.RankedGroup{Name: e.name, Members: len(info.Members), Missed: info.Missed, Unreachable: countUnreachable(&info)}
 		for _, p := range info.Partitions {
 			ranked.Topics = append(ranked.Topics, p.Topic)
 		}
@@ -61,7 +53,7 @@ func (in *Inspector) countGroups(ctx context.Context, namespace string, o api.Gr
 	var batch []api.GroupInfo
 	for after := ""; ; after = batch[len(batch)-1].Name {
 		var err error
-		batch, err = in.groupsAfter(ctx, namespace, after, batch[:0])
+		batch, err = in.groupsAfter(ctx, namespace, after, batch)
 		if err != nil || len(batch) == 0 {
 			return err
 		}
@@ -83,23 +75,6 @@ func (in *Inspector) countGroups(ctx context.Context, namespace string, o api.Gr
 			}
 		}
 	}
-}
-
-// groupsAfter appends the next groups, for one hold of the machine.
-func (in *Inspector) groupsAfter(ctx context.Context, namespace, after string, batch []api.GroupInfo) ([]api.GroupInfo, error) {
-	err := in.view(ctx, namespace, func(v shard.View, n machine.Namespace) error {
-		names, err := v.Groups(n, api.Page{After: after, Limit: describeBatch})
-		for i, partitions := 0, 0; i < len(names) && partitions < groupBatchPartitions; i++ {
-			g, err := v.Group(n, names[i])
-			if err != nil {
-				return err
-			}
-			info := g.Info()
-			batch, partitions = append(batch, info), partitions+len(info.Partitions)
-		}
-		return err
-	})
-	return batch, err
 }
 
 // lagIn returns a group's lag in one topic, and whether it reads that. No topic stands for all.

@@ -3,7 +3,6 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sort"
@@ -113,31 +112,6 @@ func (in *Inspector) topics(ctx context.Context, namespace string, limit int, vi
 		visit(m)
 	}
 	return omitted, err
-}
-
-// groups shows visit each consumer group.
-func (in *Inspector) groups(ctx context.Context, namespace string, limit int, visit func(api.GroupInfo)) (omitted int, err error) {
-	var names []string
-	err = in.view(ctx, namespace, func(v shard.View, n machine.Namespace) (err error) {
-		names, err = v.Groups(n, api.Page{})
-		return err
-	})
-	for _, name := range names[:min(len(names), limit)] {
-		var info api.GroupInfo
-		err := in.view(ctx, namespace, func(v shard.View, n machine.Namespace) error {
-			g, err := v.Group(n, name)
-			if err == nil {
-				info = g.Info()
-			}
-			return err
-		})
-		if err == nil {
-			visit(info)
-		} else if !errors.Is(err, api.ErrNotFound) { // which was deleted meanwhile
-			return 0, err
-		}
-	}
-	return max(0, len(names)-limit), err
 }
 
 // A session or a shared subscription that keeps all will in the end refuse

@@ -201,6 +201,9 @@ func (s scrape) objects(m *inspect.Metrics) {
 		gauge(s, "group_lag_messages", "Messages that can be read and are not committed.", g.Lag)
 		counter(s, "group_missed_messages", "Messages that retention removed before the group committed them.", g.Missed)
 		gauge(s, "group_members", "Members of a consumer group.", g.Members)
+		if g.Unreachable > 0 {
+			gauge(s, "group_unreachable_partitions", "Partitions whose shards do not answer, and whose lag is as it was last heard of.", g.Unreachable)
+		}
 	}
 }
 

@@ -52,6 +52,8 @@ type Applicant struct {
 	Session time.Duration
 	// Selector, unless nil, picks the messages that it is sent.
 	Selector *route.Selector
+	// Selection is what that was compiled from.
+	Selection route.Spec
 }
 
 type member struct {
@@ -60,6 +62,7 @@ type member struct {
 	topics      []string // sorted
 	session     time.Duration
 	selector    *route.Selector
+	selection   route.Spec
 	deadline    time.Time
 	told        int64   // the newest generation that it has been told of
 	claims      []Claim // sorted by partition
@@ -122,7 +125,7 @@ func (g *Group) Members() []api.MemberInfo {
 
 // Join adds a member, which fences the others until their next heartbeat.
 func (g *Group) Join(now time.Time, a Applicant) api.Membership {
-	m := &member{id: a.ID, clientID: a.ClientID, topics: slices.Sorted(maps.Keys(a.Topics)), session: a.Session, selector: a.Selector}
+	m := &member{id: a.ID, clientID: a.ClientID, topics: slices.Sorted(maps.Keys(a.Topics)), session: a.Session, selector: a.Selector, selection: a.Selection}
 	g.members = append(g.members, m)
 	g.byID[m.id] = m
 	g.countReader(m.topics, +1)
@@ -189,12 +192,12 @@ func (g *Group) Session(id string) time.Duration {
 	return 0
 }
 
-// Selector returns the one that a member has joined with, or nil.
-func (g *Group) Selector(id string) *route.Selector {
+// Selector returns the one that a member has joined with, or nil, and what that was compiled from.
+func (g *Group) Selector(id string) (*route.Selector, route.Spec) {
 	if m := g.byID[id]; m != nil {
-		return m.selector
+		return m.selector, m.selection
 	}
-	return nil
+	return nil, route.Spec{}
 }
 
 // Grow deals out a topic's new partitions, and reports whether that changed the group.

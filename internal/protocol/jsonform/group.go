@@ -125,12 +125,13 @@ type MemberInfo struct {
 
 // GroupPartition is the shape of [api.GroupPartition].
 type GroupPartition struct {
-	Topic     string `json:"topic"`
-	Partition int    `json:"partition"`
-	Committed *int64 `json:"committed,omitempty" doc:"Absent if there is no commit."`
-	Next      int64  `json:"next" doc:"Where the group goes on reading, with or without a commit."`
-	Latest    int64  `json:"latest"`
-	Lag       int64  `json:"lag"`
-	Gap       int64  `json:"gap" doc:"Messages that retention has removed, and that no commit has passed yet."`
-	MemberID  string `json:"member_id,omitempty"`
+	Topic       string `json:"topic"`
+	Partition   int    `json:"partition"`
+	Committed   *int64 `json:"committed,omitempty" doc:"Absent if there is no commit."`
+	Next        int64  `json:"next" doc:"Where the group goes on reading, with or without a commit."`
+	Latest      int64  `json:"latest"`
+	Lag         int64  `json:"lag"`
+	Gap         int64  `json:"gap" doc:"Messages that retention has removed, and that no commit has passed yet."`
+	MemberID    string `json:"member_id,omitempty"`
+	Unreachable bool   `json:"unreachable,omitempty" doc:"Its shard does not answer, so latest, lag and gap go by what was last heard of it."`
 }

@@ -43,10 +43,11 @@ type GroupRanking struct {
 
 // RankedGroup is the shape of [api.RankedGroup].
 type RankedGroup struct {
-	Name      string   `json:"name"`
-	Topics    []string `json:"topics"`
-	Members   int      `json:"members"`
-	Lag       int64    `json:"lag"`
-	Missed    int64    `json:"missed"`
-	Committed float64  `json:"committed" doc:"How far its offsets advance in a second."`
+	Name        string   `json:"name"`
+	Topics      []string `json:"topics"`
+	Members     int      `json:"members"`
+	Lag         int64    `json:"lag"`
+	Missed      int64    `json:"missed"`
+	Committed   float64  `json:"committed" doc:"How far its offsets advance in a second."`
+	Unreachable int      `json:"unreachable,omitempty" doc:"Its partitions whose shards do not answer. They count as they were last heard of."`
 }
