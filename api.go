@@ -68,6 +68,7 @@ const (
 	ConcernDamage     = api.ConcernDamage
 	ConcernDisk       = api.ConcernDisk
 	ConcernFull       = api.ConcernFull
+	ConcernUnreachable = api.ConcernUnreachable
 	ConcernAbandoned  = api.ConcernAbandoned
 	ConcernMissed     = api.ConcernMissed
 	ConcernRefused    = api.ConcernRefused

@@ -9,6 +9,18 @@ import (
 
 // History implements [api.Broker]. A monitor may read any.
 func (g Guard) History(ctx context.Context, query api.HistoryQuery) (api.History, error) {
+	sum, err := g.ownHistory(ctx, query)
+	if err != nil || query.Group != "" {
+		return sum, err
+	}
+	others, err := callHistory.fromOthers(ctx, g, query)
+	for _, other := range others {
+		sum = inspect.AddHistory(sum, other)
+	}
+	return sum, err
+}
+
+func (g Guard) ownHistory(ctx context.Context, query api.HistoryQuery) (api.History, error) {
 	rights, err := g.watch()
 	if err != nil {
 		return api.History{}, err

@@ -13,7 +13,7 @@ func (g Guard) RankQueues(ctx context.Context, options api.QueueRankOptions) (ap
 	if err != nil {
 		return api.QueueRanking{}, err
 	}
-	return g.n.b.inspector.RankQueues(ctx, g.n.name, options, visible)
+	return g.n.b.inspector.RankQueues(ctx, g.n.name, options, visible, g.restOfQueues(ctx))
 }
 
 // RankGroups implements [api.Broker].

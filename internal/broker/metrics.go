@@ -28,6 +28,9 @@ func quotasIn(ctx context.Context, brokers []*Broker, namespace string) (*api.Qu
 		}
 		g := b.Guard(b.auth.Owner(), namespace)
 		status, err := g.quotaStatusIfAny(b.shard.Provisional(ctx), g.tenant().Namespace)
+		if status != nil { // a slice's use is to be set beside its share
+			status.Quotas = g.tenant().Namespace.Quotas
+		}
 		if len(brokers) == 1 || (!errors.Is(err, api.ErrClosed) && !errors.Is(err, api.ErrUnavailable)) {
 			return status, err
 		}
@@ -53,7 +56,7 @@ func processOf(brokers []*Broker) *inspect.Process {
 	p := &inspect.Process{Tally: brokers[0].options.tally}
 	var counted []*auth.Authority
 	for _, b := range brokers {
-		p.Parts = append(p.Parts, inspect.Part{Inspector: b.inspector, Quotas: b.ledger.Total(), Serves: b.served})
+		p.Parts = append(p.Parts, inspect.Part{Inspector: b.inspector, Quotas: b.ledger.Total(), Slice: b.Slice(), Serves: b.served})
 		if !slices.Contains(counted, b.auth) {
 			counted = append(counted, b.auth)
 			p.Connections += b.auth.CountConnections()

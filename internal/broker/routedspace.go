@@ -31,6 +31,8 @@ func (s routedSpace) CheckExchange(name string, config api.ExchangeConfig) error
 	return s.here().CheckExchange(name, config)
 }
 
+func (s routedSpace) Shards() int { return len(s.guard.n.b.Placement().ShardsOf(s.guard.n.name)) }
+
 func (s routedSpace) Settings(ctx context.Context) (api.NamespaceConfig, error) {
 	config, err := callSettings.at(ctx, s.guard, nothing{})
 	config.Placement = placementOf(s.guard.n.b.Placement(), s.guard.n.name)
@@ -39,8 +41,11 @@ func (s routedSpace) Settings(ctx context.Context) (api.NamespaceConfig, error) 
 
 func (s routedSpace) CheckPlacement(ctx context.Context, to api.Placement) error {
 	b, name := s.guard.n.b, s.guard.n.name
-	if err := checkPlacement(to); err != nil || to == (api.Placement{}) || b.Placement().Locate(name) != RootShard {
+	switch err, has := checkPlacement(to), placementOf(b.Placement(), name).Shards; {
+	case err != nil || to == (api.Placement{}) || has == max(to.Shards, 1):
 		return err
+	case has != 0:
+		return api.ErrInvalid.Withf("namespace %q has %d shards, which is fixed, and cannot have %d: give that number, or use another name", name, has, to.Shards)
 	}
 	err := b.mayPlace(ctx, name)
 	if errors.Is(err, api.ErrExists) { // so it is the definition that is wrong

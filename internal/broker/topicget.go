@@ -26,8 +26,8 @@ func (h topicHandle) Get(ctx context.Context, key []byte) (api.Record, error) {
 		return api.Record{}, err
 	case !found:
 		return api.Record{}, api.ErrNotFound.Withf("topic %q has no message with key %.256q", h.name, key)
-	case r.Value == nil:
-		return api.Record{}, api.ErrNotFound.Withf("key %.256q of topic %q has been deleted, by the tombstone at offset %d of partition %d", key, h.name, r.Offset, r.Partition)
+	case r.Value == nil && !h.sliced: // for another slice may have an older value
+		return api.Record{}, wide.ErrTombstone(h.name, &r)
 	}
 	request := budget.From(ctx)
 	if err := request.NeedToDeliver(ctx, len(r.Value)+request.EncodedSize(r.Value)); err != nil {

@@ -26,16 +26,22 @@ func namespaceCreateCommand() *cobra.Command {
 	cmd := command("create NAME", `Create a namespace, by default with a shard of its own.
 
 Such a shard has its own journal, and in a cluster its own leader and replicas,
-so it waits for no other namespace. Whether a namespace has one cannot be changed.
+so it waits for no other namespace. With several shards the namespace is wide: each
+of its topics and queues is spread over them. The number cannot be changed.
 
   fanlog namespace create acme
+  fanlog namespace create events --shards 6
   fanlog namespace create acme --replicas 5
   fanlog namespace create staging --shards 0`, func(s *session, args []string) error {
 		if where.Shards == 0 && where.Replicas != 0 {
 			return usagef(`--replicas is for a shard of its own: leave out --shards 0, or change shard 0 with "fanlog shard set"`)
 		}
 		return show(s, admin.PutNamespace.HTTP(where, args[0]), func(t *table, info jsonform.NamespaceInfo) {
-			t.say("created namespace %q in shard %s", info.Name, joinNumbers(info.ShardIDs))
+			noun := "shard"
+			if len(info.ShardIDs) > 1 {
+				noun = "shards"
+			}
+			t.say("created namespace %q in %s %s", info.Name, noun, joinNumbers(info.ShardIDs))
 		}, remote.OnlyCreate)
 	})
 	aNumber.flag(cmd, &where.Shards, "shards", "1 for a shard of its own, more for a wide namespace, or 0 to share shard 0 (default 1)")

@@ -39,6 +39,7 @@ type queueUse struct {
 // line is a queue's consumers.
 type line struct {
 	waiting []*waiter // in turn
+	listeners listeners
 	// promised counts the messages that proposed pulls are about to take.
 	promised int64
 	// latest is closed once the last of those pulls is answered.
@@ -152,6 +153,7 @@ func (cs *consumers) attend(q machine.QueueView, noticeAt record.Time) {
 		u.touched = nil
 	}
 	cs.dispatch(q, u)
+	cs.notify(q, u)
 	cs.setTimer(q, u)
 }
 

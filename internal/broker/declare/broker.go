@@ -44,6 +44,8 @@ type Space interface {
 	api.Broker
 	Checks
 
+	// Shards counts its own.
+	Shards() int
 	Settings(ctx context.Context) (api.NamespaceConfig, error)
 	// SetSettings also creates the namespace.
 	SetSettings(ctx context.Context, config api.NamespaceConfig) error

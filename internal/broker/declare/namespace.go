@@ -30,11 +30,16 @@ func (p *planner) planNamespaces(ctx context.Context) error {
 	return nil
 }
 
+// width is the number of a namespace's own shards, as the steps leave it.
+func (p *planner) width(namespace string) int {
+	return cmp.Or(p.namespaces[cmp.Or(namespace, api.DefaultNamespace)].Shards, p.broker.Space(namespace).Shards())
+}
+
 func (p *planner) planNamespace(ctx context.Context, n api.NamespaceDefinition, exists bool) error {
 	it, space := itemOf(namespaceKind, "", n.Name), p.broker.Space(n.Name)
 	n.Schemas.Compatibility = lowered(n.Schemas.Compatibility)
 	if n.Replicas != 0 {
-		n.Shards = cmp.Or(n.Shards, 1)
+		n.Shards = cmp.Or(n.Shards, p.width(n.Name), 1)
 	}
 	given := settingsOf(jsonform.From[jsonform.NamespaceConfig](n.NamespaceConfig))
 	changed := p.say(it, given)
@@ -50,7 +55,7 @@ func (p *planner) planNamespace(ctx context.Context, n api.NamespaceDefinition, 
 	to.Schemas = resolveSchemaConfig(to.Schemas)
 	// A namespace keeps its shard, and that its replicas, if they are no longer given.
 	to.Shards, to.Replicas = cmp.Or(to.Shards, current.Shards), cmp.Or(to.Replicas, current.Replicas)
-	if err := cmp.Or(err, checkCompatibility(to.Schemas), setting.CheckQuotas(to.Quotas), space.CheckPlacement(ctx, to.Placement)); err != nil {
+	if err := cmp.Or(err, checkCompatibility(to.Schemas), setting.CheckQuotas(to.Quotas), setting.CheckWideQuotas(to.Quotas, to.Shards), space.CheckPlacement(ctx, to.Placement)); err != nil {
 		return err
 	}
 	if (exists && !p.alters(it, from, namespaceSettings(to))) || (!exists && !p.creates(it, wanted)) {

@@ -47,7 +47,7 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 			wanted.Since = q.Config.Since
 			p.newQueues[cmp.Or(q.Namespace, api.DefaultNamespace)]++
 			p.planNewQueue(q, wanted)
-			return space.CheckNewQueue(ctx, q.Name, wanted, q.AMQP)
+			return cmp.Or(space.CheckNewQueue(ctx, q.Name, wanted, q.AMQP), setting.CheckWideQueue(&wanted, p.width(q.Namespace)))
 		}
 		return nil
 	} else if err != nil {

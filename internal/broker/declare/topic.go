@@ -16,8 +16,8 @@ func topicSettings(c api.TopicConfig) settings { return settingsOf(jsonform.From
 
 func (p *planner) planTopic(ctx context.Context, t Topic) error {
 	it, space := t.item(topicKind), p.broker.Space(t.Namespace)
-	own := topicSettings(t.Config)
-	given := topicSettings(p.Lists.TopicDefaults).with(own, own.names())
+	own, width := topicSettings(t.Config), p.width(t.Namespace)
+	given := topicSettings(setting.WidenTopic(p.Lists.TopicDefaults, p.broker.Limits(), width)).with(own, own.names())
 	wanted, err := configOf[api.TopicConfig, jsonform.TopicConfig](given)
 	if err != nil {
 		return err
@@ -29,12 +29,12 @@ func (p *planner) planTopic(ctx context.Context, t Topic) error {
 	info, err := topicInfo(ctx, space, t.Name)
 	if errors.Is(err, api.ErrNotFound) {
 		if p.creates(it, len(changed) > 0) {
-			p.partitions[it] = cmp.Or(wanted.Partitions, p.broker.TopicDefaults().Partitions)
+			p.partitions[it] = cmp.Or(wanted.Partitions, setting.WidenTopic(p.broker.TopicDefaults(), p.broker.Limits(), width).Partitions)
 			p.step(func(ctx context.Context) error {
 				_, err := space.CreateTopic(ctx, t.Name, wanted)
 				return t.blame(topicKind, unless(api.ErrExists, err))
 			})
-			return space.CheckNewTopic(t.Name, wanted)
+			return cmp.Or(space.CheckNewTopic(t.Name, wanted), setting.CheckWideTopic(&wanted, width))
 		}
 		return nil
 	} else if err != nil {
@@ -53,7 +53,7 @@ func (p *planner) planTopic(ctx context.Context, t Topic) error {
 		return err
 	}
 	to, err = p.broker.ResolveTopic(t.Name, info.Config, to)
-	if err != nil {
+	if err := cmp.Or(err, setting.CheckWideTopic(&to, width)); err != nil {
 		return err
 	}
 	p.partitions[it] = to.Partitions

@@ -39,6 +39,20 @@ func (in *Inspector) SumHistory(namespace string, span time.Duration, seesQueue,
 	return sum, nil
 }
 
+// AddHistory adds that of another slice, step by step.
+func AddHistory(sum, other api.History) api.History {
+	for _, p := range other.Points {
+		i, found := slices.BinarySearchFunc(sum.Points, p.Time, func(q api.HistoryPoint, t time.Time) int { return q.Time.Compare(t) })
+		if !found {
+			sum.Points = slices.Insert(sum.Points, i, api.HistoryPoint{Time: p.Time})
+		}
+		s := &sum.Points[i]
+		s.Published, s.Received, s.Completed = s.Published+p.Published, s.Received+p.Received, s.Completed+p.Completed
+		s.Backlog, s.Lag = s.Backlog+p.Backlog, s.Lag+p.Lag
+	}
+	return sum
+}
+
 // visible judges the names with no lock held, since that may take the shard's.
 func (h *history) visible(r *roster, namespace string, sees func(name string) bool) (found []*series) {
 	all := map[string]*series{}

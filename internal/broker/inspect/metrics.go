@@ -37,7 +37,7 @@ type Metrics struct {
 	Publishes, Syncs shard.Latencies
 
 	// Namespaces sums up every queue. Queues has those with the longest
-	// backlogs, and Topics and Groups the first by namespace and name.
+	// backlogs, and Topics and Groups the first by namespace and name. A wide namespace goes by its slices' names.
 	Namespaces []NamespaceMetrics
 	Queues     []QueueMetrics
 	Topics     []TopicMetrics
@@ -112,7 +112,7 @@ func (p *Process) Metrics(ctx context.Context, limit int) (m Metrics, err error)
 		m.Holds = shard.Holds{Machine: max(m.Holds.Machine, holds.Machine), Catalog: max(m.Holds.Catalog, holds.Catalog), Steps: max(m.Holds.Steps, holds.Steps)}
 		m.Integrity.Left = append(m.Integrity.Left, own.Integrity.Left...)
 		for _, name := range part.Serves(names) {
-			spaces = append(spaces, space{part.Inspector, name})
+			spaces = append(spaces, space{part.Inspector, name, part.Slice.Name(name)})
 		}
 	}
 	m.Buffers, m.MemoryBytes = p.Parts[0].hub.Pool.Usage(), p.Parts[0].limits.MemoryBytes
@@ -124,10 +124,10 @@ func (p *Process) Metrics(ctx context.Context, limit int) (m Metrics, err error)
 	p.Tally.addTo(&m)
 
 	// A name is in two shards for a moment, if it is deleted and created again.
-	slices.SortFunc(spaces, func(a, b space) int { return cmp.Compare(a.name, b.name) })
-	spaces = slices.CompactFunc(spaces, func(a, b space) bool { return a.name == b.name })
+	slices.SortFunc(spaces, func(a, b space) int { return cmp.Compare(a.label, b.label) })
+	spaces = slices.CompactFunc(spaces, func(a, b space) bool { return a.label == b.label })
 	for _, s := range spaces {
-		if err := p.excuse(m.readLogs(s.in.shard.Provisional(ctx), s.in, s.name, limit)); err != nil {
+		if err := p.excuse(m.readLogs(s.in.shard.Provisional(ctx), s, limit)); err != nil {
 			return m, err
 		}
 	}
@@ -139,6 +139,8 @@ func (p *Process) Metrics(ctx context.Context, limit int) (m Metrics, err error)
 type space struct {
 	in   *Inspector
 	name string
+	// label is the name, or that of its slice.
+	label string
 }
 
 // readCounters returns the part's own, and the namespaces of its machine.
@@ -161,8 +163,12 @@ func (p Part) readCounters(ctx context.Context) (m *Metrics, names []string, err
 	return m, names, nil
 }
 
-func (m *Metrics) readLogs(ctx context.Context, in *Inspector, namespace string, limit int) error {
-	topics, topicsErr := in.topics(ctx, namespace, limit-len(m.Topics), func(t TopicMetrics) { m.Topics = append(m.Topics, t) })
+func (m *Metrics) readLogs(ctx context.Context, s space, limit int) error {
+	in, namespace := s.in, s.name
+	topics, topicsErr := in.topics(ctx, namespace, limit-len(m.Topics), func(t TopicMetrics) {
+		t.Namespace = s.label
+		m.Topics = append(m.Topics, t)
+	})
 	groups, groupsErr := in.groups(ctx, namespace, limit-len(m.Groups), func(info api.GroupInfo) {
 		group := GroupMetrics{Namespace: namespace, Name: info.Name, Members: len(info.Members), Missed: info.Missed, Unreachable: countUnreachable(&info)}
 		for _, p := range info.Partitions {
@@ -186,6 +192,7 @@ func (p *Process) readQueues(ctx context.Context, m *Metrics, spaces []space, li
 				longest.offer(r.unfinished(), &placed{s, *r})
 			}
 		})
+		sum.Name = s.label
 		m.Omitted.Queues += sum.Queues
 		if err == nil {
 			m.Namespaces = append(m.Namespaces, sum)
@@ -199,7 +206,7 @@ func (p *Process) readQueues(ctx context.Context, m *Metrics, spaces []space, li
 		if p.excuse(err) != nil {
 			return err
 		}
-		m.Queues = append(m.Queues, QueueMetrics{q.space.name, q.name, q.paused, q.consumers, q.bytes, q.counts, age, q.fill, q.absence.abandoned, q.overrun.Messages, q.push})
+		m.Queues = append(m.Queues, QueueMetrics{q.space.label, q.name, q.paused, q.consumers, q.bytes, q.counts, age, q.fill, q.absence.abandoned, q.overrun.Messages, q.push})
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ type Process struct {
 type Part struct {
 	*Inspector
 	Quotas quota.Counters
+	Slice  slice.Slice
 	// Serves returns the namespaces to report on, given those that its machine has.
 	Serves func(stored []string) []string
 }

@@ -22,8 +22,8 @@ var queuesWith = map[string]func(machine.QueueView) bool{
 	"fair_by":     func(q machine.QueueView) bool { return q.Settings().FairBy != "" },
 }
 
-// RankQueues sorts and searches the queues that are visible. It describes only those on the page.
-func (in *Inspector) RankQueues(ctx context.Context, namespace string, o api.QueueRankOptions, visible func(name string) bool) (api.QueueRanking, error) {
+// RankQueues sorts and searches the queues that are visible. It describes only those on the page. Rest may be nil.
+func (in *Inspector) RankQueues(ctx context.Context, namespace string, o api.QueueRankOptions, visible func(name string) bool, rest *Rest) (api.QueueRanking, error) {
 	o.By, o.Limit = cmp.Or(o.By, api.ByBacklog), cmp.Or(o.Limit, defaultRanked)
 	if err := checkRanking(o.By, o.Skip, o.Limit, api.ByBacklog, api.ByAge, api.ByFailed, api.ByRate, api.ByName); err != nil {
 		return api.QueueRanking{}, err
@@ -31,7 +31,22 @@ func (in *Inspector) RankQueues(ctx context.Context, namespace string, o api.Que
 	if queuesWith[o.With] == nil {
 		return api.QueueRanking{}, api.ErrInvalid.Withf("with cannot be %.64q: use dead_letter, push or fair_by", o.With)
 	}
-	c, err := in.measure(ctx, meterName{namespace, "queues"}, o.By, func(c *tally) error { return in.countQueues(ctx, namespace, o, visible, c) })
+	if rest == nil {
+		rest = &Rest{
+			Scores: func(api.QueueRankOptions) ([]Scores, error) { return nil, nil },
+			Info:   func(name string) (api.QueueInfo, error) { return in.Queue(ctx, machine.QueueName{Namespace: namespace, Name: name}) },
+		}
+	}
+	c, err := in.measure(ctx, meterName{namespace, "queues"}, o.By, func(c *tally) error {
+		if err := in.countQueues(ctx, namespace, o, visible, c); err != nil {
+			return err
+		}
+		others, err := rest.Scores(o)
+		for _, other := range others {
+			c.add(other, o.By)
+		}
+		return err
+	})
 	if err != nil {
 		return api.QueueRanking{}, err
 	}
@@ -41,7 +56,7 @@ func (in *Inspector) RankQueues(ctx context.Context, namespace string, o api.Que
 	}
 	ranking := api.QueueRanking{Total: len(c.entrants), Window: c.window}
 	for _, e := range page {
-		info, err := in.Queue(ctx, machine.QueueName{Namespace: namespace, Name: e.name})
+		info, err := rest.Info(e.name)
 		if errors.Is(err, api.ErrNotFound) {
 			continue // deleted meanwhile
 		} else if err != nil {

@@ -18,9 +18,41 @@ import (
 // maxTenantNameBytes is as much of a name as a list shows.
 const maxTenantNameBytes = 1024
 
-// Tenants lists a page of a fair queue's, in the order of their hashes. Nothing is stored for
+// Census is the tenants of one shard's queue whose hashes follow a cursor, up to Last.
+type Census struct {
+	Tenants map[queue.TenantHash]api.Tenant
+	Last    queue.TenantHash
+}
+
+// PageOfTenants adds up those of a queue's slices, as far as all have counted.
+func PageOfTenants(all []Census, limit int) api.TenantPage {
+	last, sums := queue.TenantHash(math.MaxUint64), map[queue.TenantHash]api.Tenant{}
+	for _, c := range all {
+		last = min(last, c.Last)
+		for hash, t := range c.Tenants {
+			s := sums[hash]
+			sums[hash] = api.Tenant{Name: t.Name, Scheduled: s.Scheduled + t.Scheduled, Pending: s.Pending + t.Pending, Active: s.Active + t.Active, Delayed: s.Delayed + t.Delayed, Failed: s.Failed + t.Failed}
+		}
+	}
+	hashes := slices.Sorted(maps.Keys(sums))
+	if len(hashes) > limit {
+		last = min(last, hashes[limit-1])
+	}
+	page := api.TenantPage{Tenants: []api.Tenant{}}
+	for _, hash := range hashes {
+		if hash <= last {
+			page.Tenants = append(page.Tenants, sums[hash])
+		}
+	}
+	if last != math.MaxUint64 {
+		page.NextCursor = strconv.FormatUint(uint64(last), 36)
+	}
+	return page
+}
+
+// Tenants counts a page of a fair queue's, in the order of their hashes. Nothing is stored for
 // a tenant, so each page takes a walk over the queue. The options' limit is not zero.
-func (in *Inspector) Tenants(ctx context.Context, name machine.QueueName, o api.TenantOptions, shows func(*api.Record) bool) (page api.TenantPage, err error) {
+func (in *Inspector) Tenants(ctx context.Context, name machine.QueueName, o api.TenantOptions, shows func(*api.Record) bool) (page Census, err error) {
 	after, err := strconv.ParseUint(cmp.Or(o.Cursor, "0"), 36, 64)
 	if err != nil {
 		return page, api.ErrInvalid.Withf("the cursor is not one that a list of tenants has given: pass next_cursor as it is")
@@ -33,13 +65,13 @@ func (in *Inspector) Tenants(ctx context.Context, name machine.QueueName, o api.
 			c.step(q)
 		})
 		if err != nil || fairBy == "" {
-			return api.TenantPage{Tenants: []api.Tenant{}}, err
+			return Census{Last: math.MaxUint64}, err
 		}
 		if len(c.found) > 2*c.limit {
 			c.trim()
 		}
 	}
-	page.Tenants = []api.Tenant{}
+	page.Tenants = map[queue.TenantHash]api.Tenant{}
 	tenancy, reader := machine.TenancyOf(fairBy), in.shard.Reader()
 	for _, hash := range c.trim() {
 		tenant := c.found[hash]
@@ -53,12 +85,10 @@ func (in *Inspector) Tenants(ctx context.Context, name machine.QueueName, o api.
 		if shows(&r) {
 			whole := tenancy.Of(r.Topic, r.Key, r.Headers)
 			tenant.Name = strings.Clone(strings.ToValidUTF8(whole[:min(len(whole), maxTenantNameBytes)], "\uFFFD"))
-			page.Tenants = append(page.Tenants, tenant.Tenant)
+			page.Tenants[hash] = tenant.Tenant
 		}
 	}
-	if c.last != math.MaxUint64 {
-		page.NextCursor = strconv.FormatUint(uint64(c.last), 36)
-	}
+	page.Last = c.last
 	return page, nil
 }
 

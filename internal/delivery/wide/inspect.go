@@ -98,9 +98,12 @@ func addStatus(sum, own *api.Status) {
 		})
 		if at < 0 {
 			sum.Attention = append(sum.Attention, c)
-		} else {
-			sum.Attention[at].Messages, sum.Concerns = sum.Attention[at].Messages+c.Messages, sum.Concerns-1
+			continue
 		}
+		same := &sum.Attention[at]
+		// The sentence has the count too, as its first number.
+		same.Detail = strings.Replace(" "+same.Detail, fmt.Sprintf(" %d ", same.Messages), fmt.Sprintf(" %d ", same.Messages+c.Messages), 1)[1:]
+		same.Messages, sum.Concerns = same.Messages+c.Messages, sum.Concerns-1
 	}
 }
 

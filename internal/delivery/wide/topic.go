@@ -110,8 +110,16 @@ func (t topic) Get(ctx context.Context, key []byte) (newest api.Record, missing 
 	if err != nil {
 		return api.Record{}, err
 	}
-	if found {
-		return newest, nil
+	switch {
+	case !found:
+		return api.Record{}, missing
+	case newest.Value == nil:
+		return api.Record{}, ErrTombstone(t.name, &newest)
 	}
-	return newest, missing
+	return newest, nil
+}
+
+// ErrTombstone is what Get makes of one. A slice returns the tombstone itself.
+func ErrTombstone(topic string, r *api.Record) error {
+	return api.ErrNotFound.Withf("key %.256q of topic %q has been deleted, by the tombstone at offset %d of partition %d", r.Key, topic, r.Offset, r.Partition)
 }

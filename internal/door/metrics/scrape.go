@@ -27,7 +27,13 @@ func (s scrape) with(label, value string) scrape {
 }
 
 // in has the label "ns" because Kubernetes' service discovery takes "namespace".
-func (s scrape) in(namespace string) scrape { return s.with("ns", namespace) }
+func (s scrape) in(name string) scrape {
+	namespace, part := slice.Parse(name)
+	if part.IsWide() {
+		s = s.with("slice", strconv.Itoa(part.Index))
+	}
+	return s.with("ns", namespace)
+}
 
 // describe cannot fail for a label's value, since the broker's names are UTF-8.
 func (s scrape) describe(name, help string) *prometheus.Desc {

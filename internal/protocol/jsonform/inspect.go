@@ -32,7 +32,7 @@ type Usage struct {
 
 // Concern is the shape of [api.Concern].
 type Concern struct {
-	Kind     api.ConcernKind `json:"kind" enum:"damage,disk,full,abandoned,missed,refused,failed,down,stuck,overdue,paused,unconsumed,behind"`
+	Kind     api.ConcernKind `json:"kind" enum:"unreachable,damage,disk,full,abandoned,missed,refused,failed,down,stuck,overdue,paused,unconsumed,behind"`
 	Queue    string          `json:"queue,omitempty"`
 	Group    string          `json:"group,omitempty"`
 	Schedule string          `json:"schedule,omitempty"`

@@ -2,7 +2,7 @@ package jsonform
 
 // Placement is the shape of [api.Placement].
 type Placement struct {
-	Shards   int `json:"shards,omitempty" doc:"1 for a shard of its own. By default it shares shard 0. It is fixed at creation."`
+	Shards   int `json:"shards,omitempty" doc:"1 for a shard of its own, or up to 256 for a wide namespace. By default it shares shard 0. It is fixed at creation."`
 	Replicas int `json:"replicas,omitempty" doc:"How many nodes keep that shard (3). Giving it implies a shard."`
 }
 

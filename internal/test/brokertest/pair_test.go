@@ -24,10 +24,15 @@ func (p *pair) lead(b *rig) (stop func()) {
 	for options := b.options; len(p.replicas) < 2; options.Dir = b.t.TempDir() {
 		p.replicas = append(p.replicas, must(broker.OpenReplica(options, 0)))
 	}
+	leader, stop := p.elect()
+	b.Broker = leader.Namespace(api.DefaultNamespace)
+	return stop
+}
+
+func (p *pair) elect() (_ *broker.Broker, depose func()) {
 	leader := p.replicas[p.terms%2]
 	p.terms++
-	b.Broker = must(leader.Lead(p)).Namespace(api.DefaultNamespace)
-	return func() { check(leader.Follow()) }
+	return must(leader.Lead(p)), func() { check(leader.Follow()) }
 }
 
 func (p *pair) Propose(data []byte) func() error {

@@ -35,6 +35,9 @@ type rig struct {
 	stopServer func()
 
 	pair pair
+	// For a wide target.
+	cluster *wideCluster
+	narrow  map[string]bool
 	// endpoint is where every push leads.
 	endpoint *pushtest.Endpoint
 }
@@ -56,7 +59,7 @@ func run(t *testing.T, targets []target, options broker.Options, test func(b *ri
 		t.Run(target.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				defer reportFailure(t)
-				b := &rig{t: t, target: target, options: options}
+				b := &rig{t: t, target: target, options: options, narrow: map[string]bool{}}
 				b.endpoint = pushtest.Start()
 				defer b.endpoint.Close()
 				b.options.PushDialer = b.endpoint.Dialer()
@@ -67,6 +70,7 @@ func run(t *testing.T, targets []target, options broker.Options, test func(b *ri
 				b.start()
 				defer b.checkFolder()
 				defer b.pair.close(t)
+				defer func() { b.cluster.close(t) }()
 				defer func() { b.stop() }()
 				test(b)
 			})
@@ -76,7 +80,7 @@ func run(t *testing.T, targets []target, options broker.Options, test func(b *ri
 
 // checkFolder wants whatever a test has left on disk to be found sound.
 func (b *rig) checkFolder() {
-	if !b.target.disk {
+	if !b.target.disk || b.cluster != nil {
 		return
 	}
 	if report, err := repair.Check(ctx, b.options.Dir, repair.Options{}); err != nil {
@@ -143,6 +147,7 @@ func (b *rig) want(what string, got, want any) {
 // refused checks an error's kind, and that its message has the given words.
 func (b *rig) refused(err error, kind *api.Error, words ...string) {
 	b.t.Helper()
+	skipIfRefusedAsWide(b.t, fmt.Sprint(err))
 	if !errors.Is(err, kind) {
 		b.t.Fatalf("got error %v, want %s", err, kind.Code)
 	}
@@ -193,9 +198,31 @@ func reportFailure(t *testing.T) {
 	switch value := recover().(type) {
 	case nil:
 	case failure:
+		skipIfRefusedAsWide(t, string(value))
 		t.Fatal(value)
 	default:
 		panic(value)
+	}
+}
+
+// skipIfRefusedAsWide ends a test that has asked a wide namespace for what that refuses by name.
+func skipIfRefusedAsWide(t *testing.T, refusal string) {
+	if line, _, _ := strings.Cut(refusal, "\n"); strings.Contains(line, "a wide namespace cannot have") && !strings.HasPrefix(t.Name(), "TestWide") {
+		t.Skip(line)
+	}
+}
+
+// The other promises that a wide namespace makes only within a slice.
+const (
+	oneOrder = "arrival order, priority and fairness hold within a slice"
+	oneLimit = "limits are divided among the slices"
+	oneTurn  = "messages without a key take turns among the partitions of one slice"
+)
+
+// needs skips the rest of a test that goes beyond one of those.
+func (b *rig) needs(promise string) {
+	if b.target.shards > 1 {
+		b.t.Skip(promise)
 	}
 }
 

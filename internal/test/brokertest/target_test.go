@@ -22,6 +22,8 @@ type target struct {
 	replicated bool
 	// shards, unless zero, are the default namespace's own.
 	shards int
+	// bare is wide without a [lens].
+	bare bool
 }
 
 var (
@@ -34,13 +36,19 @@ var (
 	wide          = target{name: "wide", shards: 3}
 	wideKilled    = target{name: "wide", disk: true, killed: true, shards: 3}
 	wideNetwork   = target{name: "wide network", network: true, shards: 3}
+	wideReplicated = target{name: "wide replicated", disk: true, replicated: true, shards: 3}
 
-	targets        = []target{memory, disk, network, replicated}
-	durableTargets = []target{disk, killed, networkOnDisk, replicated}
+	targets        = []target{memory, disk, network, replicated, wide, wideNetwork, wideReplicated}
+	durableTargets = []target{disk, killed, networkOnDisk, replicated, wideKilled, wideReplicated}
 )
 
 // start opens the broker, and connects to it if the target says so.
 func (b *rig) start() {
+	defer func() {
+		if b.target.shards > 1 && !b.target.bare {
+			b.Broker = lens{b.Broker, b.target.shards, b.narrow}
+		}
+	}()
 	stopServer := b.serve()
 	if !b.target.network {
 		b.stop = stopServer
@@ -57,6 +65,9 @@ func (b *rig) start() {
 
 // serve opens the broker, with a door if the target needs one.
 func (b *rig) serve() (stop func()) {
+	if b.target.replicated && b.target.shards > 1 {
+		return b.leadWide()
+	}
 	if b.target.replicated {
 		return b.pair.lead(b)
 	}

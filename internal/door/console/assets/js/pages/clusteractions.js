@@ -95,12 +95,15 @@ export const askNewNamespace = (api) => ask({
   title: 'New namespace', verb: 'Create',
   fields: [
     field('Name', 'name', { required: true, also: ['namespace'] }),
-    field('Kept in', 'shards', { options: [['1', 'a shard of its own'], ['0', 'shard 0, with the others']], hint: 'In a shard of its own, it waits for no other namespace. This cannot be changed.' }),
+    field('Kept in', 'shards', { options: [['1', 'a shard of its own'], ['0', 'shard 0, with the others'], ['wide', 'several shards']], hint: 'In a shard of its own, it waits for no other namespace. Over several, each topic and queue is spread. This cannot be changed.' }),
+    field('Shards', 'width', { placeholder: 'only for several shards', also: ['shards'] }),
     field('Replicas', 'replicas', { placeholder: '3, or all nodes if there are fewer', hint: `${replicasHint} A broker that runs alone only remembers this.` }),
   ],
 }, async ({ name, shards, ...typed }) => {
   const replicas = wholeNumber('replicas', typed.replicas);
   if (typed.replicas.trim() && (shards === '0' || replicas === 0)) throw mistake('replicas', shards === '0' ? 'This is for a shard of its own: leave it empty.' : 'A shard needs at least one.');
-  const { shard_ids: ids } = /** @type {Namespace} */ (await api.create(['ns', name], { shards: Number(shards), replicas }));
-  toast(`Created “${name}” in shard ${ids.join(', ')}.`);
+  const width = wholeNumber('width', typed.width);
+  if (shards === 'wide' ? !width || width < 2 : typed.width.trim()) throw mistake('width', shards === 'wide' ? 'Give 2 or more.' : 'This is for several shards: leave it empty.');
+  const { shard_ids: ids } = /** @type {Namespace} */ (await api.create(['ns', name], { shards: shards === 'wide' ? width : Number(shards), replicas }));
+  toast(`Created “${name}” in ${ids.length > 1 ? 'shards' : 'shard'} ${ids.join(', ')}.`);
 });

@@ -82,6 +82,7 @@ const concerns = {
   damage: { tone: 'danger', label: 'damage' },
   disk: { tone: 'danger', label: 'disk' },
   full: { tone: 'danger', label: 'nearly full' },
+  unreachable: { tone: 'danger', label: 'shard away' },
   abandoned: { tone: 'warning', label: 'abandoned', state: 'pending' },
   missed: { tone: 'danger', label: 'missed' },
   failed: { tone: 'danger', label: 'failed', state: 'failed' },
