@@ -65,20 +65,20 @@ type (
 
 // The kinds of concern, the most pressing first.
 const (
-	ConcernDamage     = api.ConcernDamage
-	ConcernDisk       = api.ConcernDisk
-	ConcernFull       = api.ConcernFull
+	ConcernDamage      = api.ConcernDamage
+	ConcernDisk        = api.ConcernDisk
+	ConcernFull        = api.ConcernFull
 	ConcernUnreachable = api.ConcernUnreachable
-	ConcernAbandoned  = api.ConcernAbandoned
-	ConcernMissed     = api.ConcernMissed
-	ConcernRefused    = api.ConcernRefused
-	ConcernFailed     = api.ConcernFailed
-	ConcernOverdue    = api.ConcernOverdue
-	ConcernPaused     = api.ConcernPaused
-	ConcernUnconsumed = api.ConcernUnconsumed
-	ConcernDown       = api.ConcernDown
-	ConcernStuck      = api.ConcernStuck
-	ConcernBehind     = api.ConcernBehind
+	ConcernAbandoned   = api.ConcernAbandoned
+	ConcernMissed      = api.ConcernMissed
+	ConcernRefused     = api.ConcernRefused
+	ConcernFailed      = api.ConcernFailed
+	ConcernOverdue     = api.ConcernOverdue
+	ConcernPaused      = api.ConcernPaused
+	ConcernUnconsumed  = api.ConcernUnconsumed
+	ConcernDown        = api.ConcernDown
+	ConcernStuck       = api.ConcernStuck
+	ConcernBehind      = api.ConcernBehind
 )
 
 // Queues and their settings.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/broker/inspect"
 )
 
 // History implements [api.Broker]. A monitor may read any.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
+	"github.com/fanlog/fanlog/internal/delivery/wide"
 )
 
 // Get needs the right to the whole log, since the key's message may have any topic in it.

@@ -38,7 +38,7 @@ type queueUse struct {
 
 // line is a queue's consumers.
 type line struct {
-	waiting []*waiter // in turn
+	waiting   []*waiter // in turn
 	listeners listeners
 	// promised counts the messages that proposed pulls are about to take.
 	promised int64

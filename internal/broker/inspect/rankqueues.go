@@ -34,7 +34,9 @@ func (in *Inspector) RankQueues(ctx context.Context, namespace string, o api.Que
 	if rest == nil {
 		rest = &Rest{
 			Scores: func(api.QueueRankOptions) ([]Scores, error) { return nil, nil },
-			Info:   func(name string) (api.QueueInfo, error) { return in.Queue(ctx, machine.QueueName{Namespace: namespace, Name: name}) },
+			Info: func(name string) (api.QueueInfo, error) {
+				return in.Queue(ctx, machine.QueueName{Namespace: namespace, Name: name})
+			},
 		}
 	}
 	c, err := in.measure(ctx, meterName{namespace, "queues"}, o.By, func(c *tally) error {

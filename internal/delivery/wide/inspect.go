@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/rules/slice"

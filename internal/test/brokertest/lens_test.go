@@ -1,7 +1,9 @@
 package brokertest
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"

@@ -27,15 +27,15 @@ type target struct {
 }
 
 var (
-	memory        = target{name: "memory"}
-	disk          = target{name: "disk", disk: true}
-	killed        = target{name: "killed", disk: true, killed: true}
-	network       = target{name: "network", network: true}
-	networkOnDisk = target{name: "network", network: true, disk: true}
-	replicated    = target{name: "replicated", disk: true, replicated: true}
-	wide          = target{name: "wide", shards: 3}
-	wideKilled    = target{name: "wide", disk: true, killed: true, shards: 3}
-	wideNetwork   = target{name: "wide network", network: true, shards: 3}
+	memory         = target{name: "memory"}
+	disk           = target{name: "disk", disk: true}
+	killed         = target{name: "killed", disk: true, killed: true}
+	network        = target{name: "network", network: true}
+	networkOnDisk  = target{name: "network", network: true, disk: true}
+	replicated     = target{name: "replicated", disk: true, replicated: true}
+	wide           = target{name: "wide", shards: 3}
+	wideKilled     = target{name: "wide", disk: true, killed: true, shards: 3}
+	wideNetwork    = target{name: "wide network", network: true, shards: 3}
 	wideReplicated = target{name: "wide replicated", disk: true, replicated: true, shards: 3}
 
 	targets        = []target{memory, disk, network, replicated, wide, wideNetwork, wideReplicated}
