@@ -99,6 +99,9 @@ func (a *acceptance) define(ctx context.Context, definition []byte) (err error) 
 		return a.b.shard.CreateWithHistory(ctx, create, a.op, create.Since)
 	}
 	result, err := a.b.shard.Ask(ctx, a.op)
+	if deletion, ok := a.op.Definition.(*machine.DeleteTopicOp); ok && err == nil && result.Unheeded == nil && !deletion.Spare {
+		a.b.awaitDropped(ctx, result.Topic)
+	}
 	if err == nil && result.Unheeded != nil {
 		a.b.options.Logger.Error("a definition of the namespace's first shard does not fit those of this one", "error", result.Unheeded)
 	}

@@ -117,17 +117,21 @@ func (h topicHandle) delete(ctx context.Context, options api.DeleteTopicOptions)
 	if err != nil {
 		return err
 	}
-	// The topic is gone for good. What is left is for queues' counts to show it.
+	h.b.awaitDropped(ctx, result.Topic)
+	return nil
+}
+
+// awaitDropped follows the deletion of a topic, which is gone for good. What is left is for queues' counts to show it.
+func (b *Broker) awaitDropped(ctx context.Context, t machine.Topic) {
 	wake := make(chan struct{}, 1)
-	defer h.b.shard.WatchTopic(result.Topic, wake)()
-	for h.b.shard.Partition(result.Topic.Source(0)) != nil && h.b.shard.Running(ctx) == nil {
+	defer b.shard.WatchTopic(t, wake)()
+	for b.shard.Partition(t.Source(0)) != nil && b.shard.Running(ctx) == nil {
 		select {
 		case <-wake:
 		case <-ctx.Done():
-		case <-h.b.Done():
+		case <-b.Done():
 		}
 	}
-	return nil
 }
 
 func (n namespace) planTopic(name string, config api.TopicConfig) (*machine.CreateTopicOp, error) {

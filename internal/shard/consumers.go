@@ -153,7 +153,6 @@ func (cs *consumers) attend(q machine.QueueView, noticeAt record.Time) {
 		u.touched = nil
 	}
 	cs.dispatch(q, u)
-	cs.notify(q, u)
 	cs.setTimer(q, u)
 }
 
@@ -216,8 +215,13 @@ func (l *line) forget(consumer string) {
 	}
 }
 
-// dispatch proposes a pull for each waiter whose turn has come.
+// dispatch serves those whose turn has come.
 func (cs *consumers) dispatch(q machine.QueueView, u *queueUse) {
+	cs.proposePulls(q, u)
+	cs.notify(q, u)
+}
+
+func (cs *consumers) proposePulls(q machine.QueueView, u *queueUse) {
 	leased := q.HasLeases()
 	if u.lastUsed == 0 || (u.hadLeases && !leased) {
 		u.lastUsed = cs.clock.now()

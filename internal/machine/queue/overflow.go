@@ -25,8 +25,8 @@ func (q *Queue) Keeps(count, bytes int64) bool {
 }
 
 func (q *Queue) within(count, bytes int64) bool {
-	c := q.Config
-	return (c.MaxMessages <= 0 || count <= c.MaxMessages) && (c.MaxBytes <= 0 || bytes <= c.MaxBytes)
+	limit := q.Limit()
+	return (limit.Messages <= 0 || count <= limit.Messages) && (limit.Bytes <= 0 || bytes <= limit.Bytes)
 }
 
 // Limit is the queue's, or this slice's share of it. Either field is off unless it is above zero.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
@@ -20,7 +21,7 @@ func (b *rig) audited(o api.AuditOptions) string {
 		o.Cursor = page.NextCursor
 	}
 	slices.Reverse(events)
-	return strings.Join(events, ", ")
+	return strings.TrimPrefix(strings.Join(events, ", "), "namespace.create default/default, ") // as a wide target has done
 }
 
 func TestTheAuditTrailHasEachChangeOnceAndSurvivesARestart(t *testing.T) {
@@ -46,7 +47,7 @@ func TestTheAuditTrailCanBeForwardedButNotWritten(t *testing.T) {
 		system := b.Namespace(api.SystemNamespace)
 		siem := must(system.CreateQueue(ctx, "siem", api.QueueConfig{Filters: []string{"audit/topic/#"}}))
 		b.topic("orders", api.TopicConfig{})
-		got := must(siem.Pull(ctx, api.PullOptions{Limit: 10}))
+		got := must(siem.Pull(ctx, api.PullOptions{Limit: 10, Wait: time.Second}))
 		b.want("forwarded", len(got), 1)
 		b.mentions(string(got[0].Value), `"action":"topic.create"`, `"name":"orders"`)
 

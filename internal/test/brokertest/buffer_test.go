@@ -10,6 +10,7 @@ import (
 
 func TestPullsShareABufferButNotTheirStrings(t *testing.T) {
 	each(t, func(b *rig) {
+		b.topic("t", api.TopicConfig{Partitions: 1})
 		q := b.queue("q", api.QueueConfig{Filters: []string{"t/#"}})
 		must(b.PublishBatch(ctx, []api.Message{
 			{Topic: "t/a", Key: []byte("k"), Value: []byte("1"), Headers: api.Headers{{Key: "h", Value: "v"}}},

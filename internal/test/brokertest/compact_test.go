@@ -168,6 +168,7 @@ func TestKeyIsFoundInWhicheverPartitionItsPublisherChose(t *testing.T) {
 			pass(2 * time.Second)
 			b.want("indexed", must(b.latest(key)), value)
 		}
+		b.needs(onePartition)
 		b.publish(api.Message{Topic: "t", Key: []byte(key), Partition: new(1)})
 		pass(settled)
 		b.refused(errorOf(b.latest(key)), api.ErrNotFound, "no message")

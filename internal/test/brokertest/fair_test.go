@@ -70,6 +70,7 @@ func TestATenantAtItsCapHoldsUpNoOther(t *testing.T) {
 
 func TestFairnessCombinesWithOrderByKeyDelaysExpiryAndDrops(t *testing.T) {
 	each(t, func(b *rig) {
+		b.needs(oneLimit)
 		q := b.queue("q", api.QueueConfig{Filters: allJobs, FairBy: "level:2", Order: api.OrderKey, MaxMessages: 7, Overflow: api.OverflowDropOldest})
 		b.sendKeyed("jobs/a", "w0", "x1", "x2", "y1")
 		b.sendKeyed("jobs/b", "z1", "z2")
@@ -89,6 +90,7 @@ func TestFairnessCombinesWithOrderByKeyDelaysExpiryAndDrops(t *testing.T) {
 
 func TestChangingFairByRegroupsTheBacklog(t *testing.T) {
 	eachDurable(t, func(b *rig) {
+		b.needs(oneOrder)
 		q := b.queue("q", api.QueueConfig{Filters: allJobs})
 		b.sendAs(0, slices.Concat([]string{"d1"}, slices.Repeat([]string{"a"}, 5000), []string{"b1", "b2"})...)
 		b.publish(api.Message{Topic: "jobs/c", Value: []byte("c1"), DeliverAfter: time.Second})

@@ -55,6 +55,7 @@ func without(messages []api.Message, leave func(api.Message) bool) []api.Message
 
 func TestMixedBatchReachesEachQueueInOrderWithExactBytes(t *testing.T) {
 	eachDurable(t, func(b *rig) {
+		b.needs(oneOrder)
 		b.topic("orders", api.TopicConfig{Partitions: 6})
 		b.topic("refunds", api.TopicConfig{})
 		messages := mixed(5000) // more than one selection
@@ -90,6 +91,7 @@ func TestMixedBatchReachesEachQueueInOrderWithExactBytes(t *testing.T) {
 
 func TestFullQueuesDropFromAMixedBatchAsFromSingleMessages(t *testing.T) {
 	each(t, func(b *rig) {
+		b.needs(oneLimit)
 		const limit = 3000
 		for _, overflow := range []api.Overflow{api.OverflowDropNewest, api.OverflowDropOldest} {
 			must(b.CreateQueue(ctx, string(overflow), api.QueueConfig{Filters: []string{"#"}, MaxBytes: limit, Overflow: overflow}))
@@ -121,6 +123,7 @@ func TestFullQueuesDropFromAMixedBatchAsFromSingleMessages(t *testing.T) {
 
 func TestBatchOfMixedPrioritiesKeepsItsOrderWithinEach(t *testing.T) {
 	each(t, func(b *rig) {
+		b.needs(oneOrder)
 		for i := range 8 {
 			must(b.CreateQueue(ctx, fmt.Sprint("q", i), api.QueueConfig{Filters: []string{"#"}}))
 		}

@@ -90,6 +90,9 @@ func (l lens) times(n int64) int64 { return n * int64(l.width) }
 func (l lens) share(n int64) int64 { return n / int64(l.width) }
 
 func (l lens) CreateQueue(ctx context.Context, name string, config api.QueueConfig) (api.Queue, error) {
+	if config.Push.URL != "" {
+		config.Push.Concurrency = cmp.Or(config.Push.Concurrency, 8)
+	}
 	l.scale(&config, l.times)
 	return l.queue(l.Broker.CreateQueue(ctx, name, config))
 }
@@ -142,6 +145,25 @@ func (q lensQueue) Pull(ctx context.Context, o api.PullOptions) ([]api.Delivery,
 		q.l.see(&deliveries[i].Record)
 	}
 	return deliveries, err
+}
+
+func (l lens) Subscribe(ctx context.Context, config api.SubscribeConfig) (api.Subscription, error) {
+	s, err := l.Broker.Subscribe(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return lensSubscription{s, l}, nil
+}
+
+type lensSubscription struct {
+	api.Subscription
+	l lens
+}
+
+func (s lensSubscription) Next(ctx context.Context) (api.Record, error) {
+	r, err := s.Subscription.Next(ctx)
+	s.l.see(&r)
+	return r, err
 }
 
 func (l lens) see(r *api.Record) { r.Partition = l.seen(r.Topic, r.Partition) }

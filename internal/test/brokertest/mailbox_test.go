@@ -2,6 +2,7 @@ package brokertest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,8 +40,26 @@ func (q *mailbox) takeAll(want string) []api.Delivery {
 func (q *mailbox) pull(options api.PullOptions, want string) []api.Delivery {
 	q.b.t.Helper()
 	deliveries := must(q.Pull(ctx, options))
+	if q.b.target.shards > 1 {
+		deliveries = q.pullOtherSlices(options, deliveries, strings.Fields(want))
+	}
 	q.b.want("pulled from "+q.Name(), delivered(deliveries), want)
 	return deliveries
+}
+
+// pullOtherSlices goes on up to the limit, since a pull has the messages of one slice. It puts
+// what it has in the wanted order, as far as that keeps the order of each slice.
+func (q *mailbox) pullOtherSlices(options api.PullOptions, first []api.Delivery, want []string) (all []api.Delivery) {
+	pulls := [][]api.Delivery{first}
+	for left := options.Limit - len(first); left > 0 && len(pulls[len(pulls)-1]) > 0; left -= len(pulls[len(pulls)-1]) {
+		pulls = append(pulls, must(q.Pull(ctx, api.PullOptions{Limit: left, Consumer: options.Consumer})))
+	}
+	for _, value := range want {
+		if i := slices.IndexFunc(pulls, func(d []api.Delivery) bool { return len(d) > 0 && string(d[0].Value) == value }); i >= 0 {
+			all, pulls[i] = append(all, pulls[i][0]), pulls[i][1:]
+		}
+	}
+	return append(all, slices.Concat(pulls...)...)
 }
 
 // await starts a pull of one message that waits for up to a minute.

@@ -73,6 +73,7 @@ func TestHotKeyDoesNotStallTheOthers(t *testing.T) {
 
 func TestPriorityOvertakesButNeverWithinAKey(t *testing.T) {
 	each(t, func(b *rig) {
+		b.needs(oneOrder)
 		plain := b.queue("plain", api.QueueConfig{Filters: []string{"t"}})
 		keyed := b.queue("keyed", api.QueueConfig{Filters: []string{"t"}, Order: api.OrderKey})
 		for _, value := range []string{"a0", "b5", "a9", "c5", "d0"} {

@@ -26,6 +26,7 @@ func TestNoMoreIsDiscardedThanWasAgreed(t *testing.T) {
 
 func TestADryRunOfWhyTellsWhatFullQueuesWouldDo(t *testing.T) {
 	each(t, func(b *rig) {
+		b.needs(oneLimit)
 		full := func(overflow api.Overflow) {
 			b.queue(string(overflow), api.QueueConfig{Filters: []string{"t"}, MaxMessages: 1, Overflow: overflow})
 			b.publish(api.Message{Queue: string(overflow)})

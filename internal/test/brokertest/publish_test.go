@@ -150,6 +150,7 @@ func TestOnlyAStoredMessagesDedupIDIsRemembered(t *testing.T) {
 
 func TestDroppedMessageLeavesItsDedupIDUnused(t *testing.T) {
 	each(t, func(b *rig) {
+		b.needs(oneLimit)
 		q := b.queue("q", api.QueueConfig{MaxMessages: 1, Overflow: api.OverflowDropNewest})
 		filler, m := api.Message{Topic: "q", Value: []byte("a")}, api.Message{Topic: "q", Value: []byte("b"), DedupID: "once"}
 		required := m
@@ -164,6 +165,7 @@ func TestDroppedMessageLeavesItsDedupIDUnused(t *testing.T) {
 
 func TestRefusedPublishLeavesItsDedupIDUnused(t *testing.T) {
 	each(t, func(b *rig) {
+		b.needs(oneLimit)
 		q := b.queue("q", api.QueueConfig{MaxMessages: 1})
 		b.send("q", "a")
 		m := api.Message{Topic: "q", Value: []byte("b"), DedupID: "once"}

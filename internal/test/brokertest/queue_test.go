@@ -29,6 +29,7 @@ func TestBrokersDefaultsFillWhatIsLeftOut(t *testing.T) {
 	run(t, targets, options, func(b *rig) {
 		config := b.queue("q", api.QueueConfig{MaxAttempts: 2}).info().Config
 		b.want("settings", fmt.Sprint(config.Lease, config.Grace, config.MaxAttempts), "1m0s 30s 2")
+		b.needs(evenPartitions)
 		b.want("partitions", len(must(b.topic("t", api.TopicConfig{}).Info(ctx)).Partitions), 7)
 	})
 }

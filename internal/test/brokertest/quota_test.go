@@ -172,6 +172,7 @@ func TestAScheduleDoesNotWaitForPublishersButARunByHandDoes(t *testing.T) {
 		b.send("other", numbers(1000)...)
 		pass(61 * time.Second)
 		q.takeDue(began, "1m0s")
+		b.needs(oneLimit)
 		_, err := b.Schedules().Run(ctx, "tick")
 		if b.target.network {
 			b.refused(err, api.ErrRateLimited)

@@ -214,9 +214,11 @@ func skipIfRefusedAsWide(t *testing.T, refusal string) {
 
 // The other promises that a wide namespace makes only within a slice.
 const (
-	oneOrder = "arrival order, priority and fairness hold within a slice"
-	oneLimit = "limits are divided among the slices"
-	oneTurn  = "messages without a key take turns among the partitions of one slice"
+	oneOrder       = "arrival order, priority and fairness hold within a slice"
+	oneLimit       = "limits are divided among the slices"
+	onePartition   = "what holds for a key holds within one partition, if its publisher chooses that"
+	evenPartitions = "partition counts are multiples of the width"
+	oneTurn        = "messages without a key take turns among the partitions of one slice"
 )
 
 // needs skips the rest of a test that goes beyond one of those.

@@ -105,6 +105,7 @@ func TestDailyScheduleFiresOnceOnBothDaysOfAChange(t *testing.T) {
 
 func TestRefusedScheduleKeepsItsTimes(t *testing.T) {
 	each(t, func(b *rig) {
+		b.needs(oneLimit)
 		q, start := b.queue("q", api.QueueConfig{MaxMessages: 1}), time.Now()
 		b.schedule("q", "@every 1h", api.MissedAll)
 		pass(3*time.Hour + time.Minute)

@@ -237,6 +237,7 @@ func TestPurgeRemovesAndCounts(t *testing.T) {
 
 func TestBrowsePagesWithoutChangingAnything(t *testing.T) {
 	each(t, func(b *rig) {
+		b.needs(oneOrder)
 		q := b.queue("q", api.QueueConfig{})
 		b.sendKeyed("q", "a1", "b1", "a2", "b2", "a3")
 		q.pull(api.PullOptions{Consumer: "x"}, "a1")

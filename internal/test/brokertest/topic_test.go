@@ -37,6 +37,14 @@ func TestTopicHasTheDocumentedDefaults(t *testing.T) {
 
 func TestPlacementIsByTurnKeyLevelOrChoice(t *testing.T) {
 	each(t, func(b *rig) {
+		b.want("TT0124 of 15", must(b.topic("fifteen", api.TopicConfig{Partitions: 15}).Publish(ctx, []byte("TT0124"), nil)).Partition, 10)
+		twelve := b.topic("twelve", api.TopicConfig{Partitions: 12, KeyLevel: 2})
+		b.want("foobar of 12", b.send("twelve/foobar/x", "a")[0].Partition, 6)
+		b.want("its key", string(must(twelve.Read(ctx, api.ReadOptions{Partition: 6})).Messages[0].Key), "foobar")
+		b.want("chosen", b.publish(api.Message{Topic: "twelve", Key: []byte("foobar"), Partition: new(0)}).Partition, 0)
+		b.refused(errorOf(b.Publish(ctx, api.Message{Topic: "twelve", Partition: new(12)})), api.ErrInvalid, "12")
+
+		b.needs(oneTurn)
 		b.topic("turns", api.TopicConfig{})
 		var places []string
 		for range 4 {
@@ -44,13 +52,6 @@ func TestPlacementIsByTurnKeyLevelOrChoice(t *testing.T) {
 			places = append(places, fmt.Sprint(result.Partition, "@", result.Offset))
 		}
 		b.want("places", strings.Join(places, " "), "0@0 1@0 2@0 0@1")
-
-		b.want("TT0124 of 15", must(b.topic("fifteen", api.TopicConfig{Partitions: 15}).Publish(ctx, []byte("TT0124"), nil)).Partition, 10)
-		twelve := b.topic("twelve", api.TopicConfig{Partitions: 12, KeyLevel: 2})
-		b.want("foobar of 12", b.send("twelve/foobar/x", "a")[0].Partition, 6)
-		b.want("its key", string(must(twelve.Read(ctx, api.ReadOptions{Partition: 6})).Messages[0].Key), "foobar")
-		b.want("chosen", b.publish(api.Message{Topic: "twelve", Key: []byte("foobar"), Partition: new(0)}).Partition, 0)
-		b.refused(errorOf(b.Publish(ctx, api.Message{Topic: "twelve", Partition: new(12)})), api.ErrInvalid, "12")
 	})
 }
 

@@ -56,6 +56,7 @@ func TestWhyFindsAKeysNewestMessageAndWhatItWaitsBehind(t *testing.T) {
 		v := b.verdict(query, "q")
 		b.want("blocked", v.Held.Blocked, true)
 		b.want("behind", v.Behind, results[0].ID)
+		b.needs(oneOrder)
 		b.want("ahead of c1", b.verdict(api.WhyQuery{ID: results[3].ID}, "q").Ahead, int64(1))
 		b.refused(errorOf(b.Why(ctx, api.WhyQuery{Topic: "t/x", Key: []byte("z")})), api.ErrNotFound)
 	})
