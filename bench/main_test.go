@@ -18,7 +18,7 @@ func TestMain(m *testing.M) {
 }
 
 func brief(t *testing.T) settings {
-	return settings{rows: "*", contestants: "fanlog,fanlog-amqp*,fanlog-mqtt,fanlog-cluster,fanlog-index,fanlog-work", duration: 50 * time.Millisecond, passes: 1, scale: 0.001, dir: t.TempDir()}
+	return settings{rows: "*", contestants: "fanlog,fanlog-amqp*,fanlog-mqtt,fanlog-cluster,fanlog-wide-3,fanlog-index,fanlog-work", duration: 50 * time.Millisecond, passes: 1, scale: 0.001, dir: t.TempDir()}
 }
 
 func TestEveryRowMeasuresFanlogAndLeavesNothingBehind(t *testing.T) {

@@ -43,21 +43,24 @@ func queueWindow(w workload) int64 { return int64(max(100_000/w.Readers, 4*pullS
 // last message is finished.
 func deliveryRate(w workload, window int64) measure {
 	return func(ctx context.Context, t *trial) (result, error) {
-		c, err := t.prepare(ctx, w)
+		c, readers, err := t.prepareDelivery(ctx, w)
 		if err != nil {
 			return result{}, err
-		}
-		readers := make([]contestant.Reader, w.AllReaders())
-		for n := range readers {
-			readers[n], err = t.openReader(ctx, w.Layout, n)
-			if err != nil {
-				return result{}, err
-			}
 		}
 		book := newLedger(len(readers), window)
 		took, err := t.timed(func() error { return deliver(ctx, c, c.during(t.duration), readers, book) })
 		return took.rate(book.deliveries()), err
 	}
+}
+
+// prepareDelivery is prepare with all of the workload's readers.
+func (t *trial) prepareDelivery(ctx context.Context, w workload) (*crew, []contestant.Reader, error) {
+	c, err := t.prepare(ctx, w)
+	readers := make([]contestant.Reader, w.AllReaders())
+	for n := 0; n < len(readers) && err == nil; n++ {
+		readers[n], err = t.openReader(ctx, w.Layout, n)
+	}
+	return c, readers, err
 }
 
 func deliver(ctx context.Context, c *crew, more func(int) bool, readers []contestant.Reader, book *ledger) error {

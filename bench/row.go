@@ -93,7 +93,7 @@ func tenfold(size int64, goal float64, what string, at func(size int64) measure)
 
 func allRows(s settings) []row {
 	return slices.Concat(
-		publishRows(), latencyRows(), queueRows(), amqpRows(), jobRows(), slowDiskRows(), fanOutRows(s), bystanderRows(s), tenantRows(),
+		publishRows(), latencyRows(), queueRows(), wideRows(), amqpRows(), jobRows(), slowDiskRows(), fanOutRows(s), bystanderRows(s), tenantRows(),
 		liveRows(), mqttRows(s), filterRows(s), inProcessRows(),
 		restartRows(s), heapRows(s), backlogRows(s), topicRows(s), keyOrderRows(), selectorRows(), fairRows(), pushRows(), unusedRows(), bulkRows(s), kafkaRows(s), accessRows(), redisBenchmarkRows(),
 		sparseRows(s), valueRows(), waitingRows(s), churnRows(s), quietRows(s),

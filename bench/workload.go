@@ -41,7 +41,7 @@ func (w workload) checkFor(reader int) check {
 	switch {
 	case w.traffic == nil:
 		return inOrder(w.valueSize, w.publishers*w.lanesEach())
-	case w.OrderByKey || w.FairBy != "":
+	case w.OrderByKey || w.FairBy != "" || w.Shards > 0:
 		return w.traffic.inKeyOrder(w.publishers)
 	}
 	return w.traffic.inOrder(w.publishers, func(leaf *contestant.Leaf) bool { return w.Wants(reader, leaf) })

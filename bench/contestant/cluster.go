@@ -48,7 +48,7 @@ type clusterDriver interface {
 
 // startCluster returns the leader, which stands for all the nodes.
 func (c *Contestant) startCluster(ctx context.Context, d clusterDriver, program Program, disk Disk) (_ *Server, err error) {
-	nodes, err := planNodes()
+	nodes, err := planNodes(c.Nodes())
 	var servers []*Server
 	defer func() {
 		for i := 0; err != nil && i < len(servers); i++ {
@@ -83,8 +83,8 @@ func (c *Contestant) startCluster(ctx context.Context, d clusterDriver, program 
 }
 
 // planNodes holds all the ports open until it has the last, so that they differ.
-func planNodes() ([]node, error) {
-	nodes := make([]node, clusterSize)
+func planNodes(count int) ([]node, error) {
+	nodes := make([]node, count)
 	for i := range nodes {
 		n := &nodes[i]
 		n.name = string(rune('a' + i))

@@ -7,6 +7,7 @@
 package contestant
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,13 +31,18 @@ type Contestant struct {
 
 	locate func(ctx context.Context, workDir string) (Program, error)
 	driver driver // nil for a library
+	nodes  int    // of a cluster, unless it has the usual number
 }
+
+// Nodes is the number of a cluster's.
+func (c *Contestant) Nodes() int { return cmp.Or(c.nodes, clusterSize) }
 
 // All lists the contestants.
 var All = []*Contestant{
 	Fanlog, FanlogWithRules, FanlogByKafka, FanlogByAMQP, JetStream, JetStreamFsync, NATS, Redis, RedisFsync,
 	RabbitClassic, RabbitQuorum, LeanFanlogByAMQP, LeanRabbitClassic, LeanRabbitQuorum, Asynq, AsynqServers,
-	FanlogMQTT, NATSMQTT, Mosquitto, FanlogCluster, JetStreamCluster, FanlogIndex, NATSSublist, FanlogWork, Channels, Ants,
+	FanlogMQTT, NATSMQTT, Mosquitto, FanlogCluster, JetStreamCluster, FanlogWide3, FanlogWide6, FanlogWide12,
+	FanlogIndex, NATSSublist, FanlogWork, Channels, Ants,
 }
 
 // A Program is a server's executable.

@@ -80,6 +80,11 @@ func (c *fanlogConn) Declare(ctx context.Context, l Layout) error {
 	if l.Live {
 		return nil
 	}
+	if l.Shards > 0 {
+		if err := c.widen(ctx, l.Shards); err != nil {
+			return err
+		}
+	}
 	if l.Partitions > 0 {
 		_, err := c.broker.CreateTopic(ctx, l.Topic, api.TopicConfig{Partitions: l.Partitions})
 		if err != nil || l.Groups {

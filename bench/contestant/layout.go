@@ -26,6 +26,8 @@ type Layout struct {
 	// Partitions, unless 0, makes fanlog create the topic. A peer's stream is a log
 	// of one partition in any case.
 	Partitions int
+	// Shards, unless 0, makes fanlog's namespace wide, so that only the messages of a key keep their order.
+	Shards int
 	// Groups read the created topic, in place of queues.
 	Groups bool
 	// OrderByKey makes fanlog's queues hand out one message of a key at a time.

@@ -6,8 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // startProcess gives the server a process group, so that a kill also reaches
@@ -39,6 +42,41 @@ func processMemory(pid int, field string) int64 {
 	var kibibytes int64
 	_, _ = fmt.Sscan(string(value), &kibibytes)
 	return kibibytes << 10
+}
+
+// processWrites reads write_bytes in proc_pid_io(5).
+func processWrites(pid int) (written int64) {
+	counters, _ := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
+	_, value, _ := bytes.Cut(counters, []byte("\nwrite_bytes:"))
+	_, _ = fmt.Sscan(string(value), &written)
+	return written
+}
+
+// processTraffic asks each of a child's TCP sockets, through a copy of its descriptor.
+func processTraffic(pid int) map[string]traffic {
+	process, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return nil
+	}
+	defer unix.Close(process)
+	dir, all := fmt.Sprintf("/proc/%d/fd/", pid), map[string]traffic{}
+	descriptors, _ := os.ReadDir(dir)
+	for _, d := range descriptors {
+		name, _ := os.Readlink(dir + d.Name())
+		number, _ := strconv.Atoi(d.Name())
+		if !strings.HasPrefix(name, "socket:") {
+			continue
+		}
+		socket, err := unix.PidfdGetfd(process, number, 0)
+		if err != nil {
+			continue
+		}
+		if info, err := unix.GetsockoptTCPInfo(socket, unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
+			all[name] = traffic{int64(info.Bytes_sent), int64(info.Bytes_received)}
+		}
+		unix.Close(socket)
+	}
+	return all
 }
 
 // SettleDisks returns once the system has written what is waiting, so that no

@@ -16,5 +16,9 @@ func processCPU(int) time.Duration { return 0 }
 
 func processMemory(int, string) int64 { return 0 }
 
+func processWrites(int) int64 { return 0 }
+
+func processTraffic(int) map[string]traffic { return nil }
+
 // SettleDisks does something on Linux only.
 func SettleDisks() {}

@@ -24,7 +24,8 @@ import (
 //	topic of one partition            one with a partition for each slice, of which the last is used
 type lens struct {
 	api.Broker
-	width int
+	lastSlice api.Broker
+	width     int
 	// narrow has the topics of one partition. It outlasts restarts.
 	narrow map[string]bool
 }
@@ -51,7 +52,7 @@ func (l lens) PublishBatch(ctx context.Context, messages []api.Message) ([]api.P
 			messages[i].Partition = new(l.last() + l.width**cmp.Or(m.Partition, new(0)))
 		}
 	}
-	results, err := l.Namespace(slice.Slice{Index: l.last(), Width: l.width}.Name(api.DefaultNamespace)).PublishBatch(ctx, messages)
+	results, err := l.lastSlice.PublishBatch(ctx, messages)
 	if errors.Is(err, slice.ErrMisplaced) {
 		results, err = l.Broker.PublishBatch(ctx, messages)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/client"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/resp"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
 // target is one way of reaching a broker.
@@ -46,7 +47,7 @@ var (
 func (b *rig) start() {
 	defer func() {
 		if b.target.shards > 1 && !b.target.bare {
-			b.Broker = lens{b.Broker, b.target.shards, b.narrow}
+			b.Broker = lens{b.Broker, b.slice(b.target.shards - 1), b.target.shards, b.narrow}
 		}
 	}()
 	stopServer := b.serve()
@@ -61,6 +62,15 @@ func (b *rig) start() {
 		check(remote.Close())
 		b.stopServer()
 	}
+}
+
+// slice returns one of a wide target's.
+func (b *rig) slice(index int) api.Broker {
+	name := slice.Slice{Index: index, Width: b.target.shards}.Name(api.DefaultNamespace)
+	if b.cluster != nil {
+		return b.cluster.leader(broker.ShardID(index + 1)).Namespace(name)
+	}
+	return b.Namespace(name)
 }
 
 // serve opens the broker, with a door if the target needs one.

@@ -50,10 +50,6 @@ func toEach(topic string) []api.Message {
 	return []api.Message{to(0, topic), to(1, topic), to(2, topic)}
 }
 
-func (b *rig) slice(index int) api.Broker {
-	return b.Namespace(slice.Slice{Index: index, Width: width}.Name(api.DefaultNamespace))
-}
-
 func slicesOf(results []api.PublishResult) (indexes []int) {
 	for _, r := range results {
 		indexes = append(indexes, slice.OfID(r.ID, width))
@@ -226,9 +222,7 @@ func TestWideNamespaceRefusesWhatItCannotHonour(t *testing.T) {
 		b.refused(alterTopic(b.topic("t", api.TopicConfig{}), func(c *api.TopicConfig) { c.Partitions = 5 }), api.ErrInvalid, "multiple of 3")
 		b.refused(errorOf(b.Publish(ctx, api.Message{Topic: "t", Value: []byte("v"), Retain: true})), api.ErrInvalid, "retained", "compacted")
 		b.refused(b.SetQuotas(ctx, api.Quotas{Connections: 2}), api.ErrInvalid, "connections")
-		if !b.target.replicated {
-			b.refused(errorOf(b.slice(1).CreateQueue(ctx, "own", api.QueueConfig{})), api.ErrInvalid, "one shard")
-		}
+		b.refused(errorOf(b.slice(1).CreateQueue(ctx, "own", api.QueueConfig{})), api.ErrInvalid, "one shard")
 	})
 }
 
