@@ -43,6 +43,9 @@ type dialer struct {
 func newDialer(a address, s settings) *dialer {
 	d := &dialer{address: a, settings: s, learned: map[string]*node{}}
 	d.unsharded, d.endUnsharded = context.WithCancel(context.Background())
+	if s.knowsOfShards {
+		d.noteShards()
+	}
 	if s.login != nil {
 		d.user, d.password, d.tokenSource = s.login.user, s.login.password, s.login.source
 	}
@@ -200,11 +203,12 @@ func (d *dialer) String() string { return fmt.Sprintf("the broker at %s", d.host
 type Option func(*settings)
 
 type settings struct {
-	retryFor time.Duration
-	tls      *tls.Config
-	login    *login
-	later    bool
-	connect  func(ctx context.Context, network, address string) (net.Conn, error)
+	retryFor      time.Duration
+	tls           *tls.Config
+	login         *login
+	later         bool
+	knowsOfShards bool
+	connect       func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 const (
@@ -221,6 +225,10 @@ func RetryFor(d time.Duration) Option { return func(s *settings) { s.retryFor = 
 // ConnectLater lets [Dial] succeed while the broker is away. The client connects
 // in the background, and its calls wait for that as they do after a break.
 func ConnectLater() Option { return func(s *settings) { s.later = true } }
+
+// Sharded tells the client at once that the broker has shards, so that with [ConnectLater] too it
+// connects to shard 0 only for a call that needs it.
+func Sharded() Option { return func(s *settings) { s.knowsOfShards = true } }
 
 // TLS encrypts the connections. An empty config trusts the system's authorities.
 func TLS(config *tls.Config) Option { return func(s *settings) { s.tls = config } }

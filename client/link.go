@@ -30,7 +30,7 @@ type link struct {
 func (p *pipeline) run(ctx context.Context, l *link) {
 	pause := backoff.ForConnecting()
 	if l == nil {
-		l = p.reconnect(ctx, &pause)
+		l = p.connect(ctx, &pause)
 	}
 	for l != nil {
 		since := time.Now()
@@ -38,12 +38,13 @@ func (p *pipeline) run(ctx context.Context, l *link) {
 			pause.Reset()
 		}
 		p.onBreak()
-		l = p.reconnect(ctx, &pause)
+		pause.Wait(ctx)
+		l = p.connect(ctx, &pause)
 	}
 }
 
-func (p *pipeline) reconnect(ctx context.Context, pause *backoff.Pauses) *link {
-	for pause.Wait(ctx) {
+func (p *pipeline) connect(ctx context.Context, pause *backoff.Pauses) *link {
+	for ; ctx.Err() == nil; pause.Wait(ctx) {
 		c, err := p.dialer.dialPatiently(ctx, p.noteFault)
 		if errors.Is(err, wire.ErrMoved) {
 			p.retire()

@@ -66,6 +66,9 @@ func newRouter(d *dialer, first *conn) *router {
 		r.plain.pool.giveBack(first)
 		return r
 	}
+	if first == nil && d.sharded.Load() {
+		return r
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// What waits for shard 0 may then turn out not to need it.

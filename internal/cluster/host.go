@@ -97,7 +97,7 @@ func (n *Node) Client(id broker.ShardID, who *access.Voucher) api.Broker {
 		return n.Forward(ctx, Forwarded{Door: "resp", Shard: id, Auth: auth.Off, Origin: access.Origin{Owner: who.Owner, Login: who}})
 	}
 	// Only its address and its options could be refused.
-	c, _ := client.Dial(context.Background(), "leader", client.ConnectLater(), client.RetryFor(forwardTime+time.Second), client.Dialer(connect))
+	c, _ := client.Dial(context.Background(), "leader", client.ConnectLater(), client.Sharded(), client.RetryFor(forwardTime+time.Second), client.Dialer(connect))
 	return c
 }
 

@@ -35,6 +35,7 @@ var allJobs = []string{"jobs/#"}
 
 func TestTenantsTakeTurnsWithinAPriority(t *testing.T) {
 	each(t, func(b *rig) {
+		b.needs(oneOrder)
 		for i, fairBy := range []string{"key", "header:tenant", "level:2"} {
 			b.queue(fmt.Sprint("q", i), api.QueueConfig{Filters: allJobs, FairBy: fairBy})
 		}

@@ -88,12 +88,16 @@ func (l lens) scale(c *api.QueueConfig, by func(int64) int64) {
 }
 
 func (l lens) times(n int64) int64 { return n * int64(l.width) }
-func (l lens) share(n int64) int64 { return n / int64(l.width) }
+
+// share leaves a default as it is.
+func (l lens) share(n int64) int64 {
+	if n%int64(l.width) != 0 {
+		return n
+	}
+	return n / int64(l.width)
+}
 
 func (l lens) CreateQueue(ctx context.Context, name string, config api.QueueConfig) (api.Queue, error) {
-	if config.Push.URL != "" {
-		config.Push.Concurrency = cmp.Or(config.Push.Concurrency, 8)
-	}
 	l.scale(&config, l.times)
 	return l.queue(l.Broker.CreateQueue(ctx, name, config))
 }

@@ -12,8 +12,9 @@ import (
 func TestMoveKeepsTheOrderOfEachKey(t *testing.T) {
 	each(t, func(b *rig) {
 		from, to := b.queue("from", api.QueueConfig{Order: api.OrderKey}), b.queue("to", api.QueueConfig{Order: api.OrderKey})
-		b.sendKeyed("from", "a1", "b1", "c1", "a2", "b2", "d1")
+		b.sendKeyed("from", "a1", "b1", "c1", "a2", "b2")
 		taken := from.take("a1 b1 c1")
+		b.sendKeyed("from", "d1")
 		from.failForGood("boom", taken[0])
 		check(from.Fail(ctx, api.Failure{RetryAfter: time.Hour}, taken[1].Receipt))
 		b.want("counted", must(from.Move(ctx, api.MoveOptions{To: "to", All: true, DryRun: true})), int64(5))

@@ -61,7 +61,7 @@ func TestAResetCanBePreviewedAndExact(t *testing.T) {
 		check(g.Leave(ctx, member.MemberID))
 
 		b.refused(errorOf(g.Reset(ctx, api.ResetOptions{Offsets: api.Offsets{"t": {0: 6}}})), api.ErrOffsetOutOfRange)
-		b.refused(errorOf(g.Reset(ctx, api.ResetOptions{Offsets: api.Offsets{"t": {1: 0}}})), api.ErrInvalid, "partition 1")
+		b.refused(errorOf(g.Reset(ctx, api.ResetOptions{Offsets: api.Offsets{"t": {1: 0}}})), api.ErrInvalid, "has no partition")
 		b.refused(errorOf(g.Reset(ctx, api.ResetOptions{Offsets: api.Offsets{"t": {0: 0}}, To: api.Latest})), api.ErrInvalid, "leave out")
 		must(g.Reset(ctx, api.ResetOptions{Offsets: api.Offsets{"t": {0: 3}}}))
 		b.want("next", must(g.Info(ctx)).Partitions[0].Next, int64(3))

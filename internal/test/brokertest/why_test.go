@@ -48,17 +48,18 @@ func TestWhyFindsAKeysNewestMessageAndWhatItWaitsBehind(t *testing.T) {
 	each(t, func(b *rig) {
 		b.topic("t", api.TopicConfig{})
 		q := b.queue("q", api.QueueConfig{Filters: []string{"t/#"}, Order: api.OrderKey})
-		results := b.sendKeyed("t/x", "a1", "b1", "a2", "c1")
+		results := b.sendKeyed("t/x", "a1")
 		q.take("a1")
+		results = append(results, b.sendKeyed("t/x", "b1", "a2", "c1")...)
 		query := api.WhyQuery{Topic: "t/x", Key: []byte("a")}
 		explanation := must(b.Why(ctx, query))
 		b.want("message and log", string(explanation.Message.Value)+" "+explanation.Log, "a2 t")
 		v := b.verdict(query, "q")
 		b.want("blocked", v.Held.Blocked, true)
 		b.want("behind", v.Behind, results[0].ID)
+		b.refused(errorOf(b.Why(ctx, api.WhyQuery{Topic: "t/x", Key: []byte("z")})), api.ErrNotFound)
 		b.needs(oneOrder)
 		b.want("ahead of c1", b.verdict(api.WhyQuery{ID: results[3].ID}, "q").Ahead, int64(1))
-		b.refused(errorOf(b.Why(ctx, api.WhyQuery{Topic: "t/x", Key: []byte("z")})), api.ErrNotFound)
 	})
 }
 

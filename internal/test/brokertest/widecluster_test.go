@@ -112,8 +112,16 @@ func (c *wideCluster) close(t *testing.T) {
 var errNoLeader = api.ErrUnavailable.Withf("the shard has no leader")
 
 func (c *wideCluster) Placement() *placement.Map     { return c.root.Shard().Placement() }
-func (*wideCluster) Brokers() []*broker.Broker       { return nil }
 func (*wideCluster) Spread(context.Context) []string { return nil }
+
+func (c *wideCluster) Brokers() (all []*broker.Broker) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, leader := range c.leaders {
+		all = append(all, leader.Broker)
+	}
+	return all
+}
 
 func (c *wideCluster) Local(id broker.ShardID) (*broker.Broker, error) {
 	if id == broker.RootShard {
@@ -130,7 +138,7 @@ func (c *wideCluster) Call(ctx context.Context, to broker.Callee, request []byte
 }
 
 func (c *wideCluster) Client(id broker.ShardID, who *access.Voucher) api.Broker {
-	return must(client.Dial(ctx, "leader", client.ConnectLater(), client.Dialer(func(context.Context, string, string) (net.Conn, error) {
+	return must(client.Dial(ctx, "leader", client.ConnectLater(), client.Sharded(), client.Dialer(func(context.Context, string, string) (net.Conn, error) {
 		leader := c.leader(id)
 		if leader == nil {
 			return nil, errNoLeader
