@@ -70,6 +70,27 @@ func (k *Backup) takeOthers(ctx context.Context) error {
 	if err != nil {
 		return k.blame(k.parts[0], err)
 	}
+	var plain []placement.Shard
+	wide := map[string][]placement.Shard{}
+	for _, s := range shards {
+		if s.Slice.IsWide() {
+			wide[s.Namespace] = append(wide[s.Namespace], s)
+		} else {
+			plain = append(plain, s)
+		}
+	}
+	err = k.takeAll(ctx, plain)
+	for _, parts := range wide {
+		if err == nil {
+			err = k.takeWide(ctx, parts)
+		}
+	}
+	k.parts = slices.DeleteFunc(k.parts, func(p *backupPart) bool { return p.close == nil })
+	slices.SortFunc(k.parts, func(a, b *backupPart) int { return cmp.Compare(a.shard.ID, b.shard.ID) })
+	return err
+}
+
+func (k *Backup) takeAll(ctx context.Context, shards []placement.Shard) error {
 	var taking sync.WaitGroup
 	turns, failures := make(chan struct{}, snapshotsAtOnce), make(chan error, len(shards))
 	for _, s := range shards {
@@ -86,7 +107,6 @@ func (k *Backup) takeOthers(ctx context.Context) error {
 	}
 	taking.Wait()
 	close(failures)
-	k.parts = slices.DeleteFunc(k.parts, func(p *backupPart) bool { return p.close == nil })
 	return <-failures
 }
 
@@ -146,26 +166,30 @@ func (b *Broker) AnswerSnapshot(ctx context.Context) (io.ReadCloser, int64, erro
 	return snapshot.Reader(), snapshot.Size(), nil
 }
 
-// callReadyShards confirms the lead. Shard 0 also answers with the other shards that are served.
+// callReadyShards confirms the lead. Shard 0 also answers with the other shards whose namespaces are served.
 var callReadyShards = declareCall("ready shards", func(ctx context.Context, g Guard, _ nothing) (ready []placement.Shard, _ error) {
 	s := g.n.b.shard
 	if err := s.Leads(ctx); err != nil {
 		return nil, err
 	}
-	for _, other := range s.Placement().Shards {
-		if other.ID != RootShard && other.State == placement.Ready {
+	m := s.Placement()
+	isUnserved := func(id ShardID) bool { return id != placement.Lost && m.Unserved(id) != nil }
+	for _, other := range m.Shards {
+		if other.ID != RootShard && !slices.ContainsFunc(m.ShardsOf(other.Namespace), isUnserved) {
 			ready = append(ready, other)
 		}
 	}
 	return ready, nil
 })
 
+var errSilentLeader = api.ErrUnavailable.Withf(`its leader has not answered within %v: see "fanlog cluster status", and try again`, leaderPatience)
+
 func askLeader(ctx context.Context, b *Broker, id ShardID) ([]placement.Shard, error) {
 	brief, cancel := context.WithTimeout(ctx, leaderPatience)
 	defer cancel()
 	ready, err := callReadyShards.in(brief, Callee{Shard: id}, b.Guard(b.auth.Owner(), ""), nothing{})
 	if err != nil && brief.Err() != nil && ctx.Err() == nil {
-		err = api.ErrUnavailable.Withf(`its leader has not answered within %v: see "fanlog cluster status", and try again`, leaderPatience)
+		err = errSilentLeader
 	}
 	return ready, err
 }

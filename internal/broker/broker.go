@@ -39,7 +39,9 @@ type Broker struct {
 	trail     trailSender
 	others    otherSlices
 	foreign   foreignLogs
-	senders   []sender      // by the slice
+	senders   []sender // by the slice
+	holds     outboxHolds
+	aligner   aligner
 	planning  chan struct{} // holds a token from the making of a plan to its end
 	warned    atomic.Int64  // the minute of the last warning of a refusal
 }
@@ -87,6 +89,9 @@ func (b *Broker) beginServing() {
 	for to := range b.senders {
 		b.shard.Go(func() { b.runSender(to) })
 	}
+	if b.Slice().IsWide() {
+		b.shard.Go(b.runAligner)
+	}
 }
 
 func newBroker(options Options, s *shard.Shard) *Broker {
@@ -95,6 +100,7 @@ func newBroker(options Options, s *shard.Shard) *Broker {
 	b.refusals.record = b.recordRefusal
 	b.others.memory, b.others.clients = wide.NewMemory(), map[clientKey]*sliceClient{}
 	b.makeSenders()
+	b.aligner = aligner{wake: make(chan struct{}, 1), tried: make(chan struct{})}
 	b.auth = b.findAuthority()
 	b.inspector = inspect.New(s, &b.live, options.Limits)
 	if b.Slice().IsWide() {

@@ -89,6 +89,7 @@ func (h *aloneHost) start(folders []ShardID) error {
 			return err
 		}
 	}
+	h.awaitAligners()
 	return nil
 }
 
@@ -285,6 +286,9 @@ func (h *aloneHost) Status(context.Context) (status api.ClusterStatus, _ error) 
 			described.Problem = err.Error()
 		} else {
 			described.Bytes = b.shard.Bytes()
+			if err := b.shard.CheckAligned(); err != nil {
+				described.Problem = err.Error()
+			}
 		}
 		status.Shards = append(status.Shards, described)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/fanlog/fanlog/internal/base/backoff"
 	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/machine"
-	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
@@ -84,15 +83,16 @@ func (b *Broker) runSender(to int) {
 }
 
 func (b *Broker) sendLetters(ctx context.Context, to int, letters []machine.Letter) error {
-	own := &b.options.part
-	var receipt mailReceipt
-	id, _ := b.Locate(slice.Slice{Index: to, Width: own.slice.Width}.Name(own.namespace))
-	err := b.Placement().Unserved(id)
-	if err == nil {
-		receipt, err = callAccept.in(ctx, Callee{Shard: id}, b.Guard(b.auth.Owner(), own.namespace), mail{own.slice.Index, to, letters})
+	// What passes either wait was posted, or accepted, before any later hold began.
+	if err := b.holds.await(ctx); err != nil {
+		return err
 	}
+	receipt, err := callAccept.inSlice(ctx, b, to, mail{b.Slice().Index, to, letters})
 	if b.senders[to].note(receipt, err) && ctx.Err() == nil {
-		b.options.Logger.Warn("another shard of the namespace takes no letters, which wait in the outbox", "to", id, "error", err)
+		b.options.Logger.Warn("another shard of the namespace takes no letters, which wait in the outbox", "slice", to, "error", err)
+	}
+	if err == nil {
+		err = b.holds.await(ctx)
 	}
 	if err != nil {
 		return err

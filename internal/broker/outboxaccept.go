@@ -35,14 +35,15 @@ func acceptMail(ctx context.Context, g Guard, m mail) (receipt mailReceipt, err 
 	if !g.IsWide() || b.Slice().Index != m.To {
 		return receipt, api.ErrUnavailable.Withf("the letters have come to shard %d, which they are not for", b.ID())
 	}
+	defer b.attendToDoubt()
 	err = b.shard.Read(b.shard.Provisional(ctx), func(v shard.View) error {
 		receipt.Through = v.Accepted(m.From)
-		return nil
+		return v.CheckAligned()
 	})
 	var accepting []acceptance
 	for after := receipt.Through; err == nil && len(m.Letters) > 0; m.Letters = m.Letters[1:] {
 		if letter := &m.Letters[0]; letter.Seq > after {
-			a := acceptance{namespace: g.n, op: &machine.AcceptOp{From: m.From, After: after, Seq: letter.Seq}}
+			a := acceptance{namespace: g.n, op: &machine.AcceptOp{From: m.From, After: after, Seq: letter.Seq, Follows: letter.Follows}}
 			a.propose(ctx, letter)
 			accepting, after, err = append(accepting, a), letter.Seq, a.pending.err
 		}

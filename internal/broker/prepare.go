@@ -96,6 +96,11 @@ func isTombstone(m *api.Message) bool { return m.Value == nil || (m.Retain && le
 // place chooses a partition for each message of a created topic.
 func (d *preparedPublish) place(s machine.Namespace) error {
 	own := d.namespace.b.Slice()
+	if own.IsWide() {
+		if err := d.namespace.b.shard.CheckAligned(); err != nil {
+			return err
+		}
+	}
 	var to placer
 	var checked string // the last topic that names an exchange
 	last := "/"        // the first level that it is for, which at first is none

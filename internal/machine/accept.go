@@ -15,6 +15,8 @@ import (
 type AcceptOp struct {
 	From       int
 	After, Seq uint64
+	// Follows is the letter's.
+	Follows uint64
 	// Definition is the letter's. With a Failure, it makes [api.UndeliveredQueue] unless that exists.
 	Definition Op
 	Publish    *PublishOp
@@ -36,6 +38,7 @@ func (op *AcceptOp) code(c *codec.Coder) {
 	codeOptional(c, &op.Publish, (*PublishOp).code)
 	codec.String(c, &op.Failure)
 	codec.Slice(c, &op.Refused, func(c *codec.Coder, l *Letter) { codec.Nested(c, l.code) })
+	codec.Uint(c, &op.Follows)
 }
 
 func (op *AcceptOp) messages() *PublishOp { return op.Publish }
@@ -52,11 +55,14 @@ func (op *AcceptOp) apply(m *Machine) (err error) {
 	if m.View().Accepted(op.From) != op.After || op.Seq <= op.After {
 		return ErrStale
 	}
+	if err := m.Catalog().CheckAligned(); err != nil {
+		return err
+	}
 	switch {
 	case op.Failure != "":
 		err = op.keepAsFailed(m)
 	case op.Definition != nil:
-		m.result.Unheeded = op.Definition.apply(m)
+		err = op.define(m)
 	case op.Publish != nil:
 		err = op.publish(m)
 	}

@@ -14,7 +14,7 @@ func Cost(op Op) int {
 	const least = 64
 	cost := 0
 	switch op := op.(type) {
-	case *SweepOp, *DeleteNamespaceOp, *DeleteTopicOp, *DeleteExchangeOp, *DeleteSchemaOp, *DeleteGroupOp, *RegroupOp, *CompactOp:
+	case *SweepOp, *DeleteNamespaceOp, *DeleteTopicOp, *DeleteExchangeOp, *DeleteSchemaOp, *DeleteGroupOp, *RegroupOp, *CompactOp, *AdoptOp, *AlignOp:
 		cost = StepCost
 	case *DeleteQueueOp, *DropQueueOp: // which do not tell how large the queue is
 		cost = StepCost / 2

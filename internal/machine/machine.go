@@ -72,6 +72,7 @@ type Machine struct {
 	slice slice.Slice // catalog
 	// lastLetter is the number of the last that went into the outbox, and lastDefinition that of the last definition.
 	lastLetter, lastDefinition uint64
+	doubt                      atomic.Pointer[string] // see [Catalog.Doubt]
 
 	steps int64 // see [Machine.Steps]
 

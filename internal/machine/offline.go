@@ -9,6 +9,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/machine/table"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/journal"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -59,7 +60,16 @@ func (o Offline) Renew(random func() uint64) {
 	for _, s := range m.namespaces {
 		m.schemasOf(s).SkipIDs(namesLeap)
 	}
+	if m.slice.IsWide() {
+		m.setDoubt(doubtLostHistory)
+	}
 }
+
+// BecomeSlice is for a state that may have lost the record of which it is.
+func (o Offline) BecomeSlice(s slice.Slice) { o.m.becomeSlice(s) }
+
+// width is what the partitions of each topic are a multiple of.
+func (o Offline) width() int { return max(o.m.slice.Width, 1) }
 
 // SkipOffsets moves each created topic's partitions past whatever a lost history may have stored.
 func (o Offline) SkipOffsets() {
@@ -70,6 +80,9 @@ func (o Offline) SkipOffsets() {
 
 func (o Offline) skip(t *topicState) {
 	for i := 0; i < t.config.Partitions && t.name != ""; i++ {
+		if !o.m.slice.HasPartition(i) {
+			continue
+		}
 		p := o.m.logs.Partition(t.source(i))
 		if o.m.format >= format.V2 {
 			t.skipped = append(t.skipped, Span{p.Source(), p.End(), p.End() + Leap})
@@ -151,10 +164,11 @@ func (o Offline) EnsureNamespace(name string) Namespace {
 // deleted one, which lasts as long as queues refer to it.
 func (o Offline) AdoptLog(id record.LogID, partitions int, namespace, name string) {
 	t, config := &topicState{id: id, name: name}, keptForGood
-	config.Partitions = partitions
 	if name != "" {
+		partitions = (partitions + o.width() - 1) / o.width() * o.width()
 		t.namespace = o.EnsureNamespace(namespace).state
 	}
+	config.Partitions = partitions
 	o.createPartitions(t, partitions)
 	o.m.openTopic(t, config)
 	o.skip(t)
@@ -168,16 +182,19 @@ func (o Offline) NamespaceOf(id record.LogID) (string, bool) {
 	return "", false
 }
 
-// Keep appends the body of a block to a topic which keeps all, and makes that if need be.
+// Keep appends the body of a block to a topic which keeps all, and makes that if need be. A slice
+// uses a partition of its own, and the others get the topic when it aligns.
 func (o Offline) Keep(namespace, name string, body []byte) error {
 	m, s := o.m, o.EnsureNamespace(namespace).state
 	t, exists := s.topics.Get(name)
 	if !exists {
 		m.lastLog++
 		t = &topicState{id: m.lastLog, name: name, namespace: s}
-		m.openTopic(t, keptForGood)
+		config := keptForGood
+		config.Partitions = o.width()
+		m.openTopic(t, config)
 	}
-	p := m.logs.Partition(t.source(0))
+	p := m.logs.Partition(t.source(m.slice.Index))
 	m.serial++
 	block, err := record.NewBlock(record.Stamp{Base: p.End(), Time: m.now, Serial: m.serial, Incarnation: m.incarnation}, body)
 	if err == nil {

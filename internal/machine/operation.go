@@ -99,6 +99,8 @@ var operations = map[OpKind]Op{
 	73: new(TrimOutboxOp),
 	74: new(RedefineQueueOp),
 	75: new(NoteSpansOp),
+	76: new(AdoptOp),
+	77: new(AlignOp),
 }
 
 const lastOfFormat1 OpKind = 44

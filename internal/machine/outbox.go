@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fanlog/fanlog/internal/machine/table"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/record"
 	"github.com/fanlog/fanlog/internal/storage/state"
@@ -24,6 +25,8 @@ type Letter struct {
 	// Seq rises from letter to letter, and with the clock, so that it never goes back for a shard that is restored.
 	Seq        uint64
 	Definition []byte
+	// Follows is the number of the definition before this one.
+	Follows uint64
 	// Body is a block's. Partition is for those of its messages that a created topic stores.
 	Body      []byte
 	Partition int
@@ -40,6 +43,7 @@ func (l *Letter) code(c *codec.Coder) {
 	codec.Int(c, &l.Partition)
 	codec.Slice(c, &l.Required, codec.Int)
 	codec.String(c, &l.Failure)
+	codec.Uint(c, &l.Follows)
 }
 
 // Posted is messages of a publish that have gone into the outbox.
@@ -96,6 +100,16 @@ func (v View) Letters(to, count, size int) (letters []Letter) {
 		letters = append(letters, l)
 	}
 	return letters
+}
+
+// CountLetters reads the whole outbox, and counts those for each slice.
+func (o Offline) CountLetters() map[int]int {
+	counts := map[int]int{}
+	for key, value := range o.m.state.Scan(state.Outbox.Key(), state.Outbox.Key()) {
+		o.m.state.Decode(key, value, new(Letter).code)
+		counts[int(table.KeyNumber(key))]++
+	}
+	return counts
 }
 
 // OwedDefinition returns the number of the last definition if a slice may lack that, and else zero.

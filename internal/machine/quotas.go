@@ -93,6 +93,7 @@ func (op *CreateQueueOp) checkQuotas(m *Machine) error {
 	s := m.namespace(op.Namespace.Name)
 	switch _, exists := s.queues.Get(op.Name); {
 	case exists:
+	case op.Name == api.UndeliveredQueue && m.slice.IsWide(): // or the letters behind its first would wait for good
 	case s.quotas.Queues > 0 && s.queues.Len() >= s.quotas.Queues:
 		return api.ErrQuotaExceeded.Withf(full, "namespace", s.name, s.quotas.Queues)
 	case op.Creator.Quota > 0 && m.createdBy[op.Creator.Name] >= op.Creator.Quota:

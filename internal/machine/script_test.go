@@ -101,6 +101,7 @@ type driver struct {
 	connections map[string][]machine.ConnectionID // of each MQTT client, oldest first
 	wills       map[string]machine.DueWill        // that a connect has been told to publish first
 	controls    map[string]machine.Control        // that the script has noted
+	definitions map[string][]byte                 // likewise
 }
 
 func newDriver(t *testing.T) *driver {
@@ -109,6 +110,7 @@ func newDriver(t *testing.T) *driver {
 		queues: map[string]queue.ID{}, topics: map[string]record.LogID{},
 		receipts: map[delivery]receipt{}, sweeps: map[string]queue.Sweep{}, producers: map[string]uint64{},
 		connections: map[string][]machine.ConnectionID{}, wills: map[string]machine.DueWill{}, controls: map[string]machine.Control{},
+		definitions: map[string][]byte{},
 	}
 }
 

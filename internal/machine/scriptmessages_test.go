@@ -21,6 +21,8 @@ type message struct {
 	record.Record
 	partition int
 	required  bool
+	// onward says that the partition is another slice's.
+	onward bool
 }
 
 // readMessages reads lines of a topic and a value. The value "-" is empty, and count=3 makes m1, m2 and m3 of m.
@@ -33,6 +35,9 @@ func readMessages(lines []*command) (messages []message) {
 			DeliverAfter: c.duration("delay"), TTL: c.duration("ttl"), Priority: uint8(c.number("priority")),
 			Envelope: envelope.Of(&api.Message{Retain: c.flag("retain"), Envelope: envelope.New(uint8(c.numberOr("qos", 2)), nil)}),
 		}}
+		if c.has("onward") {
+			m.onward, m.partition = true, c.number("onward")
+		}
 		if c.has("key") {
 			m.Key = []byte(c.text("key"))
 		}
@@ -69,6 +74,9 @@ func (d *driver) publishOf(c *command, messages []message) *machine.PublishOp {
 		var source record.Source
 		if topic, created := d.machine.Catalog().Namespace(op.Namespace.Name).Storing(m.Topic); created && m.Queue == "" {
 			source = topic.Source(m.partition)
+		}
+		if m.onward {
+			source = record.Source{Log: machine.OnwardLog, Partition: uint32(m.partition)}
 		}
 		i := slices.IndexFunc(op.Parts, func(p machine.Part) bool { return p.Source == source })
 		if i < 0 {

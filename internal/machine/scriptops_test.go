@@ -16,6 +16,7 @@ import (
 	"github.com/fanlog/fanlog/internal/rules/access"
 	"github.com/fanlog/fanlog/internal/rules/registry"
 	"github.com/fanlog/fanlog/internal/rules/setting"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -25,7 +26,8 @@ const dedupWindow = time.Minute
 // operations makes the operation of each command, as the broker would from the state before the entry.
 var operations = map[string]func(*driver, *command) machine.Op{
 	"start": func(_ *driver, c *command) machine.Op {
-		return &machine.StartOp{Incarnation: 1, Format: format.Version(c.numberOr("format", int(format.Newest)))}
+		part := slice.Slice{Index: c.number("slice"), Width: c.number("width")}
+		return &machine.StartOp{Incarnation: 1, Format: format.Version(c.numberOr("format", int(format.Newest))), Slice: part}
 	},
 	"digest":           func(*driver, *command) machine.Op { return &machine.DigestOp{} },
 	"expire-memos":     func(*driver, *command) machine.Op { return &machine.ExpireMemosOp{} },

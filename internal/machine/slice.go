@@ -25,6 +25,11 @@ func (m *Machine) codeSlice(c *codec.Coder) {
 	codeSlice(c, &m.slice)
 	codec.Uint(c, &m.lastLetter)
 	codec.Uint(c, &m.lastDefinition)
+	doubt := m.Catalog().Doubt()
+	codec.String(c, &doubt)
+	if c.Reading() {
+		m.noteDoubt(doubt)
+	}
 }
 
 func (m *Machine) loadSlice() {
@@ -63,16 +68,23 @@ func (m *Machine) apply(op Op) error {
 	if forOthers != nil && !m.slice.IsFirst() {
 		return errNotFirstSlice
 	}
+	if forOthers != nil && m.isInDoubt() {
+		return m.Catalog().CheckAligned()
+	}
 	if err := op.apply(m); err != nil || forOthers == nil {
 		return err
 	}
-	letter := Letter{Seq: m.nextLetter(), Definition: codec.Encode(nil, func(c *codec.Coder) { codeOp(c, &forOthers) })}
+	m.postDefinition(forOthers)
+	return nil
+}
+
+func (m *Machine) postDefinition(op Op) {
+	letter := Letter{Seq: m.nextLetter(), Follows: m.lastDefinition, Definition: codec.Encode(nil, func(c *codec.Coder) { codeOp(c, &op) })}
 	for to := 1; to < m.slice.Width; to++ {
 		m.post(to, &letter)
 	}
 	m.lastDefinition = letter.Seq
 	m.state.Save(sliceKey, m.codeSlice)
-	return nil
 }
 
 // definitionOf returns nil unless an operation changes a definition, and else what does that in another slice.

@@ -31,8 +31,16 @@ func (s *Shard) Integrity() Integrity {
 	return i
 }
 
-// DamageConcerns has one concern if any block is known to be damaged, and else none.
+// DamageConcerns has one concern if any block is known to be damaged, and one while a slice's definitions are in doubt.
 func (s *Shard) DamageConcerns() []api.Concern {
+	concerns := s.blockConcerns()
+	if err := s.CheckAligned(); err != nil {
+		concerns = append(concerns, api.Concern{Kind: api.ConcernDamage, Detail: err.Error()})
+	}
+	return concerns
+}
+
+func (s *Shard) blockConcerns() []api.Concern {
 	left := s.logs.Damage().Left
 	if len(left) == 0 {
 		return nil

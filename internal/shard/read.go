@@ -73,6 +73,12 @@ func (s *Shard) ShareOfQuotas(namespace string) api.Quotas {
 	return s.machine.Catalog().ShareOfQuotas(namespace)
 }
 
+// Doubt is [machine.Catalog.Doubt]. It takes no lock.
+func (s *Shard) Doubt() string { return s.machine.Catalog().Doubt() }
+
+// CheckAligned is [machine.Catalog.CheckAligned]. It takes no lock.
+func (s *Shard) CheckAligned() error { return s.machine.Catalog().CheckAligned() }
+
 // Format returns the active format, which never changes while the shard serves.
 func (s *Shard) Format() format.Version {
 	s.catalog.RLock()

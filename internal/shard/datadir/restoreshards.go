@@ -58,13 +58,16 @@ func (r *restorer) restoreShard(root disk.Disk, s *placement.Shard, e extent) er
 }
 
 // fitPlacement makes shard 0's map that of the backup. They differ by the namespaces that were
-// created or deleted while it was taken.
+// created or deleted while it was taken. A wide one stays only with all its slices.
 func (r *restorer) fitPlacement(m *machine.Machine) error {
 	old := m.Catalog().Placement()
 	next := old.Next()
+	isMissing := func(id placement.ShardID) bool {
+		isKept := slices.ContainsFunc(r.kept, func(e extent) bool { return e.Shard == id })
+		return !isKept || old.Shard(id).State == placement.Deleting
+	}
 	for _, s := range old.Shards {
-		isKept := slices.ContainsFunc(r.kept, func(e extent) bool { return e.Shard == s.ID })
-		if isKept && s.State != placement.Deleting {
+		if s.ID == placement.Root || !slices.ContainsFunc(old.ShardsOf(s.Namespace), isMissing) {
 			next.Shard(s.ID).State = placement.Ready
 		} else {
 			next.DeleteShard(s.ID)
@@ -114,6 +117,8 @@ func (r *restorer) branchOff(d disk.Disk, m *machine.Machine, saved *state.Store
 	for _, q := range m.Offline().Queues() {
 		if !q.Deleted() {
 			m.Offline().Pause(q)
+		}
+		if !q.Deleted() && m.Catalog().Slice().IsFirst() {
 			r.report.Queues++
 		}
 	}

@@ -72,7 +72,7 @@ func CheckDisk(ctx context.Context, d disk.Disk, options Options) (Report, error
 	}
 	x := newChecker(ctx, d, options, all)
 	kept, _ := datadir.OwnNamespace(d) // only a shard's folder has one
-	x.namespace, _ = slice.Parse(kept)
+	x.namespace, x.slice = slice.Parse(kept)
 	err = x.checkAndRepair()
 	if err == nil || errors.Is(err, api.ErrDamaged) {
 		err = errors.Join(err, x.checkShards(ids))
@@ -154,6 +154,7 @@ type checker struct {
 	member   bool  // of a cluster
 	// namespace is that of a shard other than 0, if it is known.
 	namespace  string
+	slice      slice.Slice
 	placements placements
 
 	machine    *machine.Machine // nil if the state is damaged, and is not to be repaired
@@ -208,6 +209,9 @@ func (x *checker) run() error {
 		return err
 	}
 	if err := x.checkJournal(); err != nil {
+		return err
+	}
+	if err := x.checkSlice(); err != nil {
 		return err
 	}
 	wasInexact := x.inexact

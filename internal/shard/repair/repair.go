@@ -248,7 +248,11 @@ func (x *checker) mendQueues() error {
 
 // skipLost moves each counter past whatever the lost history may have handed out.
 func (x *checker) skipLost() error {
+	x.machine.Offline().BecomeSlice(x.slice)
 	x.machine.Offline().Renew(rand.Uint64)
+	if x.slice.IsWide() {
+		x.did("the next start compares this shard's definitions with the others of namespace %q; results and dead letters that were passing between them may be lost, or come twice", x.namespace)
+	}
 	x.machine.Offline().SkipOffsets()
 	x.did("moved ids and receipts on, and each partition's next offset by %d, so that none is used again", machine.Leap)
 	return nil

@@ -75,7 +75,7 @@ func (x *checker) checkShards(ids []placement.ShardID) (failures error) {
 		failures = errors.Join(failures, api.ErrDamaged.Withf(
 			`%s is missing or empty, which no repair can mend: put it back, restore a backup, or start the broker and run "fanlog namespace delete %s"`, dir, s.Namespace))
 	}
-	return failures
+	return errors.Join(failures, x.checkWidths(checked))
 }
 
 // checkShard reports whether the folder holds a shard's data.
@@ -98,7 +98,7 @@ func (x *checker) checkShard(id placement.ShardID) (found bool, _ error) {
 		return true, err
 	}
 	sub := newChecker(x.ctx, d, x.Options, x.progress)
-	sub.namespace, _ = slice.Parse(namespace)
+	sub.namespace, sub.slice = slice.Parse(namespace)
 	err = errors.Join(sub.checkAndRepair(), sub.close())
 	x.report.add(sub.report, dir, d.Path("."))
 	return true, err

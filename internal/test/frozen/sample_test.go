@@ -51,9 +51,7 @@ func TestWriteSample(t *testing.T) {
 		s := tellStory(t)
 		defer s.core.Close()
 		defer s.allowCheckpoints()
-		_, entries, err := s.core.Shard().Entries(s.checkpointed + 1)
-		ok(err)
-		if missing := must(machine.KindsMissingFrom(entries)); missing != nil {
+		if missing := must(machine.KindsMissingFrom(s.journals())); missing != nil {
 			t.Fatalf("the journal lacks the operations of kinds %v: add them to the story", missing)
 		}
 		pack(s.dir, at(killedFile))

@@ -85,7 +85,7 @@ func tellStory(t *testing.T) *story {
 	close(configured)
 	synctest.Wait()
 	ok(s.core.Shard().RequestDigests(ctx))
-	for _, chapter := range []func(){s.addAccounts, s.addSchemas, s.addTopics, s.addCompactedTopic, s.addKafka, s.addJobs, s.addErrands, s.addOtherQueues, s.addFairQueue, s.addQuotas, s.addExpiringToken, s.addExchanges, s.addGroups, s.addDevices, s.addShards} {
+	for _, chapter := range []func(){s.addAccounts, s.addSchemas, s.addTopics, s.addCompactedTopic, s.addKafka, s.addJobs, s.addErrands, s.addOtherQueues, s.addFairQueue, s.addQuotas, s.addExpiringToken, s.addExchanges, s.addGroups, s.addDevices, s.addShards, s.addWide} {
 		chapter()
 		pass(lastPause)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table"
 	"github.com/fanlog/fanlog/internal/rules/registry"
+	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/record"
 	"github.com/fanlog/fanlog/internal/storage/state"
 )
@@ -198,9 +199,41 @@ func (e Editor) Drop() {
 	}
 }
 
+// Record is one of those that a registry is saved as. Its key leaves out the namespace.
+type Record struct{ key, value []byte }
+
+// Code lists its fields.
+func (r *Record) Code(c *codec.Coder) {
+	codec.Bytes(c, &r.key)
+	codec.Bytes(c, &r.value)
+}
+
+// Records returns all of the registry.
+func (e Editor) Records() (all []Record) {
+	for key, value := range e.Store.Scan(e.key(), e.key()) {
+		all = append(all, Record{slices.Clone(key[len(e.key()):]), slices.Clone(value)})
+	}
+	return all
+}
+
+// Replace makes the registry a copy of another, with the same ids.
+func (e Editor) Replace(all []Record) {
+	e.Drop()
+	for _, r := range all {
+		e.Store.Put(slices.Concat(e.key(), r.key), slices.Clone(r.value))
+	}
+	var copied Registry
+	load(e.Store, e.key(), map[record.LogID]*Registry{e.Namespace: &copied})
+	e.Store.EditCatalog(func() { *e.Registry = copied })
+}
+
 // Load fills the empty registries of all namespaces.
 func Load(store *table.Store, registries map[record.LogID]*Registry) {
-	for key, value := range store.Scan(state.Schemas.Key(), state.Schemas.Key()) {
+	load(store, state.Schemas.Key(), registries)
+}
+
+func load(store *table.Store, prefix state.Key, registries map[record.LogID]*Registry) {
+	for key, value := range store.Scan(prefix, prefix) {
 		r := registries[record.LogID(table.KeyNumber(key))]
 		if r == nil {
 			store.Reject(key, errors.New("it belongs to no namespace"))
