@@ -106,6 +106,9 @@ func (w *world) expectWrites() {
 	for _, s := range w.currentSpaces() {
 		w.expectWritesIn(s)
 	}
+	if w.wide != nil {
+		w.wide.expectWrites()
+	}
 }
 
 func (w *world) expectWritesIn(s *space) {
@@ -174,6 +177,9 @@ func (w *world) finish() {
 		w.audit(s)
 	}
 	w.errander.audit()
+	if w.wide != nil {
+		w.wide.audit()
+	}
 	w.await(mendTime, "agreement of the digests", w.compareDigests)
 }
 

@@ -16,11 +16,19 @@
 //   - in the end replicas and leaders are even, and no node has a folder that the map does not list;
 //   - every node then has shard 0's accounts and map, and shard 0's trail has each audit event once.
 //
+// TestWideSeeds spreads one namespace over two or three shards, which fail and move separately. It checks that:
+//
+//   - a batch that spans shards says truly which of its messages are stored, and their order by key is kept;
+//   - each job has its results once, and each dead letter reaches its topic once, in whichever shard;
+//   - a queue is in every slice or in none, and in all of them once that is acknowledged;
+//   - the outboxes drain, also after a backup that has died.
+//
 // A seed fixes the faults, but not how goroutines are scheduled. So each run writes its
 // history to a temporary file, which stays if the run fails, panics or freezes.
 //
 //	go test ./internal/test/clustersim -run TestSeeds -seeds 5000 -timeout 0
 //	go test ./internal/test/clustersim -run TestShardSeeds -seeds 5000 -timeout 0
+//	go test ./internal/test/clustersim -run TestWideSeeds -seeds 5000 -timeout 0
 //	go test ./internal/test/clustersim -run TestSeeds -seed 17 -seeds 1 -count 50
 //
 // Virtual time stands still while a goroutine waits for a sync.Mutex. Whatever is held

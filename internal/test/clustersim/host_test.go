@@ -286,6 +286,10 @@ func (w *world) hear(p *process, r slog.Record) {
 		// It will copy the data again, which would hide that from the last comparison.
 		w.failf("node %s has applied the same entries to another state: %s", p.host.id, text)
 	}
+	if strings.Contains(text, "definition") && strings.Contains(text, "of the namespace's") {
+		// Mending would hide that too.
+		w.failf("node %s finds that slices differ, although none has lost its history: %s", p.host.id, text)
+	}
 	if strings.HasPrefix(text, "the cluster has a leader leader="+p.host.id) {
 		if id == broker.RootShard {
 			w.elected.Store(p.host)

@@ -37,6 +37,9 @@ func activeNodes(m *placement.Map) (ids []string) {
 // checkMap compares it with what the operator has asked for.
 func (w *world) checkMap(m *placement.Map) error {
 	members, spaces, active := w.currentMembers(), w.currentSpaces(), activeNodes(m)
+	if w.wide != nil {
+		spaces = append(spaces, w.wide.parts...)
+	}
 	if len(m.Nodes) != len(members) || slices.ContainsFunc(members, func(h *host) bool { return m.Node(h.id) == nil || m.Node(h.id).Zone != h.zone }) {
 		return fmt.Errorf("the nodes are not %s", names(members))
 	}

@@ -52,6 +52,13 @@ func TestShardSeeds(t *testing.T) {
 	})
 }
 
+func TestWideSeeds(t *testing.T) {
+	playSeeds(t, 4, drawWideSettings, func(w *world) {
+		w.formWide()
+		w.storm(slices.Concat(strikes, wideStrikes), 3)
+	})
+}
+
 func playSeeds(t *testing.T, usual uint64, draw func(*rand.Rand) settings, script func(*world)) {
 	if testing.Short() {
 		usual /= 4

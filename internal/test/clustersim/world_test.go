@@ -58,7 +58,8 @@ type world struct {
 	seed     uint64
 	settings settings
 	network  *network
-	errander *errander // nil unless it has been started
+	errander *errander  // nil unless it has been started
+	wide     *wideSpace // nil unless the run has one
 	// endpoint is where every push leads.
 	endpoint *pushtest.Endpoint
 
