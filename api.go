@@ -381,6 +381,12 @@ const (
 	HeaderDeadTopic    = api.HeaderDeadTopic
 )
 
+// Where a wide namespace keeps what one of its shards has refused from another, and the header that says whose it was.
+const (
+	UndeliveredQueue    = api.UndeliveredQueue
+	HeaderUndeliveredTo = api.HeaderUndeliveredTo
+)
+
 // The codecs of a topic.
 const (
 	CompressionNone   = api.CompressionNone

@@ -107,6 +107,9 @@ func newBroker(options Options, s *shard.Shard) *Broker {
 		b.foreign.open()
 		b.inspector.MeasureGroups = b.measureGroups
 	}
+	if !b.Slice().IsFirst() {
+		b.inspector.WakeFirst = b.wakeFirstSlice
+	}
 	s.PublishWillsBy(b.PublishWills)
 	s.RunErrandsBy(b)
 	b.servePushes()

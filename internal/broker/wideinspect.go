@@ -44,7 +44,19 @@ var (
 	callHistory = declareCall("history", func(ctx context.Context, g Guard, query api.HistoryQuery) (api.History, error) {
 		return g.ownHistory(ctx, query)
 	})
+	callNoteActivity = declareCall("note activity", func(_ context.Context, g Guard, _ nothing) (nothing, error) {
+		g.n.b.shard.NoteActivity()
+		return nothing{}, nil
+	})
 )
+
+func (b *Broker) wakeFirstSlice() {
+	ctx, cancel := context.WithTimeout(b.shard.Context(), measureTime)
+	defer cancel()
+	name := b.options.part.namespace
+	id, _ := b.Locate(slice.Slice{Width: b.Slice().Width}.Name(name))
+	_, _ = callNoteActivity.in(ctx, Callee{Shard: id}, b.Guard(b.auth.Owner(), name), nothing{}) // one that is away keeps no history
+}
 
 // restOfQueues is how a ranking sees the other slices.
 func (g Guard) restOfQueues(ctx context.Context) *inspect.Rest {

@@ -129,6 +129,9 @@ func (in *Inspector) KeepHistory() {
 		if in.history.await(due) {
 			in.sample(now) // the baseline
 		}
+		if in.WakeFirst != nil {
+			in.WakeFirst()
+		}
 		select {
 		case <-time.After(due.Sub(in.shard.Now().Time())):
 		case <-in.shard.Done():

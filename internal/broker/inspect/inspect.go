@@ -24,6 +24,8 @@ type Inspector struct {
 	// MeasureGroups is nil unless the shard is a slice. It completes descriptions with the partitions of the
 	// other slices, and reports whether what it has found has put their gaps out of date.
 	MeasureGroups func(context.Context, []api.GroupInfo) (outdated bool, _ error)
+	// WakeFirst is nil but in a slice after the first. It has that one take a sample too, for the lag of its groups.
+	WakeFirst func()
 
 	shard   *shard.Shard
 	hub     *live.Hub

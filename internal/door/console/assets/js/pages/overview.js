@@ -104,7 +104,7 @@ function attention(status, { may }) {
     const href = group ? may('use_group') && link(['groups', group])
       : schedule ? (may('publish') || may('manage_queue')) && link(['schedules', schedule])
         : queue && may('consume') && link(['queues', queue], { state });
-    return { key: `${kind} ${name}`, label: badge(tone, label), title: href ? h('a', { href }, name) : (name ?? 'The data folder'), text: capital(detail) };
+    return { key: `${kind} ${name}`, label: badge(tone, label), title: href ? h('a', { href }, name) : (name ?? (kind === 'unreachable' ? 'This namespace' : 'The data folder')), text: capital(detail) };
   };
   const allClear = status.server ? 'No message has failed, and no queue is stuck or nearly full.' : 'This covers only the queues and groups that your role may use.';
   if (status.concerns === 0) return h('section.card', empty('check', 'Nothing needs attention', allClear));
