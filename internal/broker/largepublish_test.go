@@ -41,6 +41,21 @@ func TestManyQueuesEachGetAllOfLargePublishesInOrder(t *testing.T) {
 	}
 }
 
+func TestAQueueKeepsTheOrderOfKeysThroughALargePublish(t *testing.T) {
+	const messages, keys = 70_000, 1000
+	running := must(broker.Open(broker.Options{Memory: true}))
+	defer running.Close()
+	r := newRig(t, running)
+	r.createOrders(api.TopicConfig{}, api.QueueConfig{Order: api.OrderKey})
+	batch := make([]api.Message, messages)
+	for n := range batch {
+		batch[n] = numbered(n, 10)
+		batch[n].Key = []byte(strconv.Itoa(n % keys))
+	}
+	must(r.PublishBatch(r.ctx, batch))
+	r.want("the queue", r.drain(r.queue()), upTo(0, messages))
+}
+
 // BenchmarkLargePublish reports the longest hold of the machine's lock, for a publish whose messages all differ in topic and key.
 func BenchmarkLargePublish(b *testing.B) {
 	for _, c := range []struct{ messages, plain, keyed int }{

@@ -413,6 +413,8 @@ func (f *fanout) deliverPortion(m *Machine, p *portion) {
 			m.touch(q)
 			if len(p.queues) >= manyQueues && len(f.runs) >= manyRuns {
 				m.queueStore.Release(q.Queue)
+			} else if len(f.runs) == maxChunkRuns {
+				m.queueStore.ReleaseRuns(q.Queue)
 			}
 			m.queueStore.TrimBeside(done - first)
 		}

@@ -6,22 +6,32 @@ package queue
 
 // Release saves a queue's pages, and takes them out of memory.
 func (s *Store) Release(q *Queue) {
-	pages := q.loaded
-	if pages == nil {
+	if q.loaded == nil {
 		return
 	}
-	q.unload()
+	s.ReleaseRuns(q)
 	s.memory -= openFootprint
-	for _, list := range pages.shelves {
+	for _, list := range q.loaded.lines {
+		s.memory -= lineFormat.footprintOf(list)
+	}
+	q.unload()
+}
+
+// ReleaseRuns is Release for all but the lines, in which the next messages will need every page again.
+func (s *Store) ReleaseRuns(q *Queue) {
+	if q.loaded == nil {
+		return
+	}
+	for id := range keyLines {
+		q.shelf(id).saveAll()
+		list := q.loaded.shelves[id]
 		s.memory -= runFormat.footprintOf(list)
 		for _, p := range list {
 			if cap(p.page.items) > cap(s.spareRuns) {
 				s.spareRuns = p.page.items[:0]
 			}
 		}
-	}
-	for _, list := range pages.lines {
-		s.memory -= lineFormat.footprintOf(list)
+		q.loaded.shelves[id] = nil
 	}
 }
 
