@@ -62,6 +62,7 @@ var respCalls = []call{
 	command(`FL.QUEUE.BROWSE default spare {"limit":10000}`),
 	command(`FL.QUEUE.PURGE default spare {"ids":$ids}`),
 	command(`FL.PULL default spare {"limit":10000,"consumer":"c"}`),
+	command("FL.AWAIT default spare c 1ms"),
 	command("FL.TIE default spare c"),
 	command("FL.UNTIE default spare c"),
 	command("FL.LEAVE default spare c"),
