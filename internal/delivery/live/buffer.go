@@ -42,6 +42,7 @@ type Buffer struct {
 	head    int
 	err     error
 	atDrop  error // ends the buffer at a drop, unless it is nil
+	atBreak error // the same for a break
 	closed  bool
 	watched bool // its holder stalls
 }
@@ -289,7 +290,21 @@ func (b *Buffer) FailAtDrop(err error) {
 func (b *Buffer) Breaks() int64 { return b.breaks.Load() }
 
 // AddBreak notes that records cannot reach the buffer for a while.
-func (b *Buffer) AddBreak() { b.breaks.Add(1) }
+func (b *Buffer) AddBreak() {
+	b.breaks.Add(1)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.atBreak != nil && b.err == nil {
+		b.end(b.atBreak)
+	}
+}
+
+// FailAtBreak has a break end the buffer, for a reader that has no other way to tell of one.
+func (b *Buffer) FailAtBreak(err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.atBreak = err
+}
 
 // Err returns why the buffer has ended, once nothing is left to take; nil before.
 func (b *Buffer) Err() error {

@@ -20,6 +20,7 @@ type fanout struct {
 
 	matched []*subscription // for the current topic
 	targets []int           // the batch of each of those
+	tapped  []int           // those of them that are feeds' and want the current record
 	entries []entry         // for the batch being sent
 }
 
@@ -40,6 +41,7 @@ type batch struct {
 	picks   []pick
 	cost    int64 // of the picks
 	dropped int64
+	ids     []byte // of a feed's interests in the current record
 }
 
 type pick struct {
@@ -69,10 +71,17 @@ func (f *fanout) route(index *route.Index[*subscription], records []api.Record, 
 			priority = priorities[i]
 		}
 		for j, s := range f.matched {
-			if s.wants(r, priority) {
+			switch {
+			case !s.wants(r, priority):
+			case s.tap != nil:
+				f.tapped = append(f.tapped, j)
+			default:
 				f.batches[f.targets[j]].offer(pick{i, s.tag}, cost, len(f.matched))
 				n++
 			}
+		}
+		if len(f.tapped) > 0 {
+			n += f.feed(r, cost)
 		}
 		if counts != nil {
 			counts[i] += n
@@ -80,9 +89,37 @@ func (f *fanout) route(index *route.Index[*subscription], records []api.Record, 
 	}
 }
 
+// feed gives a record once to each feed that has tapped it, and returns for how many subscribers.
+func (f *fanout) feed(r *api.Record, cost int64) (subscribers int) {
+	for _, j := range f.tapped {
+		s, b := f.matched[j], &f.batches[f.targets[j]]
+		b.ids, subscribers = s.tap.id.appendTo(b.ids), subscribers+s.subscribers()
+	}
+	var clone *api.Record
+	shared := func() *api.Record {
+		if clone == nil {
+			clone = cloneRecord(r)
+		}
+		return clone
+	}
+	for _, j := range f.tapped {
+		if b := &f.batches[f.targets[j]]; len(b.ids) > 0 {
+			f.matched[j].tap.feed.offer(string(b.ids), cost, shared)
+			b.ids = b.ids[:0]
+		}
+	}
+	f.tapped = f.tapped[:0]
+	return subscribers
+}
+
 func (f *fanout) match(index *route.Index[*subscription], topic string) {
 	clear(f.matched)
-	f.matched, f.targets = index.Match(topic, f.matched[:0]), f.targets[:0]
+	f.matched = index.Match(topic, f.matched[:0])
+	f.findTargets()
+}
+
+func (f *fanout) findTargets() {
+	f.targets = f.targets[:0]
 	for _, s := range f.matched {
 		i, ok := f.batchOf[s.buffer]
 		if !ok {
@@ -176,7 +213,7 @@ func (f *fanout) reset() {
 	for i := range f.batches {
 		b := &f.batches[i]
 		delete(f.batchOf, b.buffer) // clearing the map would cost by its largest size
-		*b = batch{picks: b.picks[:0]}
+		*b = batch{picks: b.picks[:0], ids: b.ids}
 	}
 	clear(f.copies)
 	clear(f.matched)

@@ -54,11 +54,20 @@ type subscription struct {
 	selector *route.Selector
 	buffer   *Buffer
 	tag      *string // nil if none
+	tap      *tap    // nil unless it is a feed's
 }
 
 // wants finishes what the index began.
 func (s *subscription) wants(r *api.Record, priority uint8) bool {
 	return (s.selector.AdmitsAll() || s.admits(r, priority)) && !s.buffer.ended.Load()
+}
+
+// subscribers is how many it stands for.
+func (s *subscription) subscribers() int {
+	if s.tap == nil {
+		return 1
+	}
+	return int(s.tap.subscribers.Load())
 }
 
 func (s *subscription) admits(r *api.Record, priority uint8) bool {
@@ -83,16 +92,23 @@ func (h *Hub) SubscribeTagged(namespace string, s *route.Selector, b *Buffer, ta
 }
 
 func (h *Hub) subscribe(namespace string, s *subscription) (cancel func()) {
+	cancel, err := h.trySubscribe(namespace, s)
+	if err != nil {
+		s.buffer.Fail(err)
+		return func() {}
+	}
+	return cancel
+}
+
+func (h *Hub) trySubscribe(namespace string, s *subscription) (cancel func(), _ error) {
 	footprint := s.selector.Footprint()
 	if !s.buffer.selectors.add(h.Pool, footprint) {
-		s.buffer.Fail(budget.ErrExhausted)
-		return func() {}
+		return nil, budget.ErrExhausted
 	}
 	a := h.enter(namespace, s)
 	if a == nil {
 		s.buffer.selectors.remove(footprint)
-		s.buffer.Fail(api.ErrClosed)
-		return func() {}
+		return nil, api.ErrClosed
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -107,7 +123,7 @@ func (h *Hub) subscribe(namespace string, s *subscription) (cancel func()) {
 			a.weight.Add(s.selector, -1)
 			s.buffer.selectors.remove(footprint)
 		}
-	}
+	}, nil
 }
 
 // enter returns the subscribers that s is now one of, or nil if the hub is closed.
@@ -180,6 +196,11 @@ func (h *Hub) Deliver(namespace string, records []api.Record, priorities []uint8
 func (h *Hub) deliver(a *subscribers, records []api.Record, priorities []uint8, counts []int) {
 	f := fanouts.Get().(*fanout)
 	f.route(&a.index, records, priorities, counts)
+	h.finish(f, records)
+}
+
+// finish sends the records that have been routed, and recycles f.
+func (h *Hub) finish(f *fanout, records []api.Record) {
 	f.reserve()
 	f.copy(records)
 	if dropped := f.send(); dropped > 0 {
@@ -203,7 +224,7 @@ func (h *Hub) Count(namespace string, m *selector.Message) int {
 	n := 0
 	for _, s := range a.index.Match(m.Topic, nil) {
 		if s.selector.Admits(m) && !s.buffer.ended.Load() {
-			n++
+			n += s.subscribers()
 		}
 	}
 	return n
