@@ -31,6 +31,9 @@ type Broker struct {
 	inspector *inspect.Inspector
 
 	live      live.Hub
+	interests *live.Interests // nil unless the namespace is wide
+	feeds     feeds
+	channels  channelCounts
 	ledger    quota.Ledger
 	resends   resends
 	residents residents
@@ -91,6 +94,7 @@ func (b *Broker) beginServing() {
 	}
 	if b.Slice().IsWide() {
 		b.shard.Go(b.runAligner)
+		b.startLinks()
 	}
 }
 
@@ -104,6 +108,7 @@ func newBroker(options Options, s *shard.Shard) *Broker {
 	b.auth = b.findAuthority()
 	b.inspector = inspect.New(s, &b.live, options.Limits)
 	if b.Slice().IsWide() {
+		b.interests = b.live.NewInterests(b.Slice().Width - 1)
 		b.foreign.open()
 		b.inspector.MeasureGroups = b.measureGroups
 	}

@@ -191,11 +191,14 @@ func (g Guard) subscribe(ctx context.Context, config api.SubscribeConfig) (*live
 		return nil, err
 	}
 	var release func()
-	buffer, err := g.n.subscribe(ctx, config, func() { release() })
+	buffer, err := g.openSubscription(ctx, config, func() { release() })
 	if err != nil {
 		return nil, err
 	}
 	release, err = g.WhileSubscribed(config.Filters, config.Syntax, buffer.Fail)
+	if err == nil {
+		err = g.AwaitListening(ctx)
+	}
 	if err != nil {
 		buffer.Close()
 		return nil, err

@@ -19,11 +19,13 @@ type Channel struct {
 	tag      string
 	// share is the whole filter of a shared subscription, or empty.
 	share string
+	// isCounted marks one of Redis's, which [Guard.Channels] and its like tell of.
+	isCounted bool
 }
 
 // Channel checks one topic, or with glob one of Redis's patterns.
 func (s *Session) Channel(ctx context.Context, namespace, filter string, glob bool) (Channel, error) {
-	c := Channel{guard: s.Namespace(strings.Clone(namespace))}
+	c := Channel{guard: s.Namespace(strings.Clone(namespace)), isCounted: true}
 	spec := route.Spec{Filters: []string{strings.Clone(filter)}, Syntax: api.SyntaxExact, AllowGlob: true}
 	if glob {
 		spec.Syntax, c.tag = route.SyntaxGlob, spec.Filters[0]
@@ -42,16 +44,24 @@ func (s *Session) Channel(ctx context.Context, namespace, filter string, glob bo
 // Listen sends a buffer what the channel matches, until cancel returns. The
 // buffer gets a message once for each of its channels that match, and those
 // that a glob matched have it as their tag. It fails if the client loses the
-// right to the channel.
+// right to the channel. [Guard.AwaitListening] must come before the client is answered.
 func (c Channel) Listen(buffer *live.Buffer) (cancel func()) {
 	release, err := c.guard.WhileSubscribed(c.spec.Filters, c.spec.Syntax, buffer.Fail)
 	if err != nil {
 		buffer.Fail(err)
 	}
-	stop := c.guard.n.b.live.SubscribeTagged(c.guard.n.name, c.selector, buffer, c.tag)
+	stop := c.guard.listen(c.spec, c.selector, buffer, c.tag)
+	c.count(+1)
 	return func() {
+		c.count(-1)
 		stop()
 		release()
+	}
+}
+
+func (c Channel) count(delta int) {
+	if c.isCounted {
+		c.guard.n.b.channels.add(channelScope{c.guard.n.name, c.spec.Syntax == route.SyntaxGlob}, c.spec.Filters[0], delta)
 	}
 }
 

@@ -107,7 +107,7 @@ func (d *preparedPublish) place(s machine.Namespace) error {
 	for i := range d.messages {
 		m := &d.messages[i]
 		if m.Retain && own.IsWide() {
-			return machine.InBatch(errRetainedWhenWide, i, len(d.messages))
+			return machine.InBatch(ErrRetainedWhenWide, i, len(d.messages))
 		}
 		if m.Queue != "" {
 			if d.users == nil { // a copy stays where its original is
@@ -153,7 +153,8 @@ func (d *preparedPublish) place(s machine.Namespace) error {
 	return nil
 }
 
-var errRetainedWhenWide = slice.Refuse("retained messages", "a topic's last message could be in any shard", "use a compacted topic, or "+slice.OneShard)
+// ErrRetainedWhenWide refuses a message that is to be retained.
+var ErrRetainedWhenWide = slice.Refuse("retained messages", "a topic's last message could be in any shard", "use a compacted topic, or "+slice.OneShard)
 
 // passOn has a message that no created topic stores go to another slice, if it belongs there.
 func (d *preparedPublish) passOn(place int, own slice.Slice) {

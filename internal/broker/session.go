@@ -27,6 +27,8 @@ type Session struct {
 	// inFlight counts the publishes that subscriptions have yet to get. While
 	// there are any, one that could skip the journal would overtake them.
 	inFlight atomic.Int32
+	// landed is told when that falls to zero. It is nil unless the broker keeps a slice.
+	landed chan struct{}
 	// published, unless nil, counts its messages for its door.
 	published *atomic.Int64
 
@@ -37,6 +39,9 @@ type Session struct {
 func (b *Broker) NewSession(who *auth.Identity) *Session {
 	s := &Session{b: b}
 	s.who.Store(who)
+	if b.Slice().IsWide() {
+		s.landed = make(chan struct{}, 1)
+	}
 	return s
 }
 
@@ -45,8 +50,11 @@ func (s *Session) Identity() *auth.Identity { return s.who.Load() }
 
 // countInFlight does nothing without a session.
 func (s *Session) countInFlight(change int32) {
-	if s != nil {
-		s.inFlight.Add(change)
+	if s != nil && s.inFlight.Add(change) == 0 && s.landed != nil {
+		select {
+		case s.landed <- struct{}{}:
+		default:
+		}
 	}
 }
 
@@ -131,8 +139,8 @@ func (s *Session) Pull(ctx context.Context, namespace, queue string, o api.PullO
 }
 
 // Subscribe is [api.Broker.Subscribe].
-func (s *Session) Subscribe(namespace string, config api.SubscribeConfig) (*live.Buffer, error) {
-	return s.Namespace(namespace).subscribe(context.Background(), config)
+func (s *Session) Subscribe(ctx context.Context, namespace string, config api.SubscribeConfig) (*live.Buffer, error) {
+	return s.Namespace(namespace).subscribe(ctx, config)
 }
 
 // consumerBinding is a consumer that lasts as long as a session.

@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
@@ -20,8 +19,9 @@ import (
 // maxBufferBytes bounds what one subscriber may ask the broker to hold for it.
 const maxBufferBytes = 1 << 30
 
-// subscribe returns a buffer whose first Close also calls closed.
-func (n namespace) subscribe(ctx context.Context, c api.SubscribeConfig, closed func()) (*live.Buffer, error) {
+// openSubscription returns a buffer whose first Close also calls closed. It checks no rights.
+func (g Guard) openSubscription(ctx context.Context, c api.SubscribeConfig, closed func()) (*live.Buffer, error) {
+	n := g.n
 	if err := n.lookup(ctx, func(machine.Namespace) error { return nil }); err != nil {
 		return nil, err
 	}
@@ -41,8 +41,10 @@ func (n namespace) subscribe(ctx context.Context, c api.SubscribeConfig, closed 
 		cancel()
 		closed()
 	})
-	cancel = n.b.live.Subscribe(strings.Clone(n.name), wanted, buffer)
+	buffer.FailAtBreak(ErrBreak)
+	cancel = g.listen(spec, wanted, buffer, "")
 	if err := buffer.Err(); budget.IsExhausted(err) {
+		cancel()
 		return nil, err
 	}
 	return buffer, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
@@ -155,6 +156,9 @@ var leasedStates = queue.States(api.StateActive, api.StateDelayed)
 // CompleteByID completes an active or delayed message, whoever has its receipt.
 // In any other state it is an [api.ErrLeaseLost].
 func (s *Session) CompleteByID(ctx context.Context, namespace, name string, id api.ID) *Pending {
+	if g := s.Namespace(namespace); g.IsWide() && slice.OfID(id, s.b.Slice().Width) != s.b.Slice().Index {
+		return Answered(nil, g.settleByIDAcross(ctx, settlementByID{Queue: name, ID: id}))
+	}
 	q, err := s.queue(ctx, namespace, name)
 	if err != nil {
 		return &Pending{err: s.b.shard.ConfirmRefusal(err)}
@@ -165,12 +169,19 @@ func (s *Session) CompleteByID(ctx context.Context, namespace, name string, id a
 // FailByID is like CompleteByID. It fails the message for good, even if it is
 // still pending, and waits for the answer.
 func (s *Session) FailByID(ctx context.Context, namespace, name string, id api.ID, reason string) error {
+	if g := s.Namespace(namespace); g.IsWide() {
+		return g.settleByIDAcross(ctx, settlementByID{name, id, true, []byte(queue.ClipNote(reason))})
+	}
 	q, err := s.queue(ctx, namespace, name)
 	if err != nil {
 		return err
 	}
+	return q.failByID(ctx, id, reason)
+}
+
+func (q queueHandle) failByID(ctx context.Context, id api.ID, reason string) error {
 	sweep := queue.Sweep{Action: queue.FailNow, Error: strings.Clone(queue.ClipNote(reason))}
-	_, err = q.settleByID(ctx, sweep, id).Wait(ctx)
+	_, err := q.settleByID(ctx, sweep, id).Wait(ctx)
 	if !errors.Is(err, api.ErrLeaseLost) {
 		return err
 	}
@@ -179,7 +190,7 @@ func (s *Session) FailByID(ctx context.Context, namespace, name string, id api.I
 	sweep.States = queue.States(api.StatePending) | leasedStates
 	count, err := q.sweep(ctx, sweep, []api.ID{id}, inspect.Where{}, false, nil)
 	if err == nil && count == 0 {
-		return api.ErrLeaseLost.Withf("the message is not pending, active or delayed in queue %q: check its id and its state", name)
+		return api.ErrLeaseLost.Withf("the message is not pending, active or delayed in queue %q: check its id and its state", q.name)
 	}
 	return err
 }

@@ -24,6 +24,16 @@ func (b *Broker) Enter(namespace string, connection uint64) (id ShardID, here bo
 	return id, here
 }
 
+// EnterAs is [Broker.Enter] for a client whose connections must all meet in one shard.
+func (b *Broker) EnterAs(namespace, client string) (id ShardID, here bool) {
+	ids := b.Placement().ShardsOf(namespace)
+	if len(ids) <= 1 {
+		return b.Locate(namespace)
+	}
+	id = ids[slice.OfKey([]byte(client), len(ids))]
+	return id, b.Keeps(id)
+}
+
 // IsWide reports whether the client has named a wide namespace, of which the guard has only a slice.
 func (g Guard) IsWide() bool {
 	own := &g.n.b.options.part
@@ -46,7 +56,17 @@ func (g Guard) widened() wide.Namespace {
 		s.Width, s.Home = b.Slice().Width, b.Slice().Index
 	}
 	s.At = func(index int) wide.Slice { return g.sliceAt(slice.Slice{Index: index, Width: s.Width}) }
+	s.Subscriber = g.subscribeToWhole
 	return wide.New(s)
+}
+
+// subscribeToWhole has one slice keep the subscription, which hears them all.
+func (g Guard) subscribeToWhole(ctx context.Context, config api.SubscribeConfig) (api.Subscription, error) {
+	id, _ := g.n.b.Locate(g.n.name)
+	if b, _ := g.n.b.Local(id); b != nil {
+		g = b.Guard(g.who, g.n.name)
+	}
+	return g.Subscribe(ctx, config) // which without one refuses with the reason
 }
 
 // asOwner is for a look at all slices, which the client's own rights may not allow.

@@ -10,6 +10,7 @@ import (
 	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/delivery/wide"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
 	"github.com/fanlog/fanlog/internal/rules/slice"
 )
@@ -23,6 +24,9 @@ func (s *Session) publishAcross(ctx context.Context, g Guard, messages []api.Mes
 		pending := g.publishBy(ctx, messages, p, s, false, nil)
 		if !errors.Is(pending.err, slice.ErrMisplaced) {
 			return pending
+		}
+		if err := s.awaitInFlight(ctx); err != nil {
+			return &Pending{err: err}
 		}
 		// Each slice takes from its own rate, and the door has paced the connection by this one's.
 		return Answered(g.widened().PublishBatch(ctx, messages))
@@ -40,6 +44,20 @@ func (s *Session) publishAcross(ctx context.Context, g Guard, messages []api.Mes
 	return Answered(wide.Scatter(ctx, parts, func(ctx context.Context, part wide.Part) ([]api.PublishResult, error) {
 		return g.publishIn(ctx, part, p)
 	}))
+}
+
+// awaitInFlight keeps a publish that goes straight to another slice from overtaking one in the outbox.
+func (s *Session) awaitInFlight(ctx context.Context) error {
+	for s.inFlight.Load() > 0 {
+		select {
+		case <-s.landed:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.b.Done():
+			return s.b.shard.Running(ctx)
+		}
+	}
+	return nil
 }
 
 // numberedPublish travels between nodes. Its messages are packed, since JSON would change bytes that are not text.
@@ -85,3 +103,32 @@ func (g Guard) settleAcross(ctx context.Context, name string, s Settlement) *Pen
 	}
 	return Answered(nil, q.Extend(ctx, s.Lease, s.Receipts...))
 }
+
+// settlementByID travels between nodes. A repeat changes nothing, and is refused as a client's own would be.
+type settlementByID struct {
+	Queue  string
+	ID     api.ID
+	Fails  bool
+	Reason []byte
+}
+
+func (g Guard) settleByIDAcross(ctx context.Context, s settlementByID) error {
+	_, err := callSettleByID.in(ctx, g.n.b.sliceLeader(slice.OfID(s.ID, g.n.b.Slice().Width)), g, s)
+	if errors.Is(err, api.ErrUnavailable) && !budget.IsExhausted(err) { // an earlier try may have got through
+		return cause.OutcomeUnknown(err)
+	}
+	return err
+}
+
+var callSettleByID = declareCall("settle", func(ctx context.Context, g Guard, s settlementByID) (nothing, error) {
+	q := g.queue(s.Queue)
+	err := q.checkConsume(ctx)
+	switch {
+	case err != nil:
+	case s.Fails:
+		err = q.q.failByID(ctx, s.ID, string(s.Reason))
+	default:
+		_, err = q.q.settleByID(ctx, queue.Sweep{Action: queue.CompleteNow}, s.ID).Wait(ctx)
+	}
+	return nothing{}, err
+})

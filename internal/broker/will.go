@@ -7,6 +7,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/shard"
 	"github.com/fanlog/fanlog/internal/storage/format"
+	"github.com/fanlog/fanlog/internal/storage/record"
 )
 
 // PublishWills publishes each will as its owner could now. With retry, one that finds no room
@@ -50,4 +51,25 @@ func (b *Broker) proposeWill(ctx context.Context, w machine.DueWill, retry bool)
 		return nil, stopped
 	}
 	return b.shard.Propose(&machine.WillOp{Connection: w.Connection, Retry: retry && machine.LacksRoom(pending.err)}), pending.err
+}
+
+// PostWill is for a wide namespace, where no session can hold a will that a full queue has refused. It
+// goes through the outbox, and so is kept as undelivered if it is refused again.
+func (g Guard) PostWill(ctx context.Context, m api.Message) error {
+	if err := g.MayPublish(m); err != nil {
+		return err
+	}
+	d, err := g.n.prepare(ctx, []api.Message{m})
+	if err != nil {
+		return err
+	}
+	if d.destinations == nil {
+		d.destinations = []destination{{source: record.Source{Partition: uint32(g.n.b.Slice().Index)}}}
+	}
+	d.destinations[0].source.Log = machine.OnwardLog
+	op, err := d.encode(ctx, RequestID{})
+	if err == nil {
+		_, err = g.proposeWithinQuota(ctx, &d, op, nil).Wait(ctx)
+	}
+	return err
 }

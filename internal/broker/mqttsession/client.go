@@ -112,6 +112,10 @@ func (c *Client) CheckWill(ctx context.Context, m api.Message) error {
 // no room is left in one that has expired, from which it is tried again.
 func (c *Client) PublishWill(ctx context.Context, m api.Message) error {
 	c.session.Become(c.session.Identity().PastExpiry())
+	if c.IsWide() {
+		c.guard = c.session.Namespace(c.guard.Name())
+		return c.publishWideWill(ctx, m)
+	}
 	_, err := c.session.Publish(ctx, c.guard.Name(), []api.Message{m}, broker.RequestID{}).Wait(ctx)
 	if !machine.LacksRoom(err) {
 		return err
@@ -161,7 +165,10 @@ func (c *Client) planConnect(ctx context.Context, o Options) (_ *machine.Connect
 	op := &machine.ConnectSessionOp{User: who.User(), Anyone: who.IsUnchecked(), SessionOptions: o}
 	op.Expiry, op.Limit = c.expiry(o.Expiry)
 	op.CreateQueueOp, err = c.guard.PlanSessionQueue("client", machine.SessionPrefix+who.Client(), nil, api.None)
-	if err != nil {
+	if err == nil && c.IsWide() && o.Expiry > 0 {
+		err = ErrKeptWhenWide
+	}
+	if err != nil || c.IsWide() {
 		return nil, false, err
 	}
 	err = c.shard.Lookup(ctx, func(catalog machine.Catalog) error {

@@ -33,6 +33,9 @@ type members struct {
 
 // JoinShare makes the client a member, and the queue if need be.
 func (c *Client) JoinShare(ctx context.Context, filter string, qos uint8) (*Share, error) {
+	if c.IsWide() {
+		return nil, ErrSharedWhenWide
+	}
 	channel, err := c.Filter(filter)
 	if err != nil {
 		return nil, err

@@ -25,6 +25,9 @@ type subscription struct {
 
 // Subscribe implements [api.Broker].
 func (n Namespace) Subscribe(ctx context.Context, config api.SubscribeConfig) (api.Subscription, error) {
+	if n.Subscriber != nil {
+		return n.Subscriber(ctx, config)
+	}
 	s := &subscription{batches: make(chan []api.Record), rest: make(chan []api.Record, 1)}
 	s.open, s.end = context.WithCancelCause(context.Background())
 	s.release = context.AfterFunc(n.Memory.open, func() { s.end(api.ErrClosed) })

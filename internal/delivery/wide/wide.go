@@ -48,6 +48,8 @@ type Slices struct {
 	// Home is the index of one that is nearer than the others, or negative.
 	Home   int
 	Memory *Memory
+	// Subscriber, unless nil, has a cheaper way than a subscription in each slice.
+	Subscriber func(context.Context, api.SubscribeConfig) (api.Subscription, error)
 }
 
 // New returns the namespace.

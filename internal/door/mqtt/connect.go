@@ -52,6 +52,7 @@ func (c *conn) connect(from origin) (leave func(), err error) {
 		return leave, err
 	}
 	c.accepted, ack.SessionPresent = true, resumed.Present
+	ack.NoRetain, ack.NoShares = c.client.IsWide(), c.client.IsWide()
 	c.reply(func(dst []byte) []byte { return c.peer.AppendConnack(dst, ack) })
 	unlist := id.Join(api.Connection{Door: "mqtt", Remote: from.remote, Client: c.clientID, TLS: from.secure}, c.revoke)
 	moveOut := c.server.broker.Reside(c.namespace, c.revoke)
@@ -152,8 +153,14 @@ func (c *conn) login(request *packet.Connect, from origin) (*auth.Identity, erro
 func (c *conn) openSession(request *packet.Connect) (resumed mqttsession.Resumption, err error) {
 	options := mqttsession.Options{Clean: request.CleanStart, Expiry: c.expiry}
 	err = c.client.CheckSession(c.ctx(), options)
+	if isRefusal(err, mqttsession.ErrKeptWhenWide) {
+		return resumed, err
+	}
 	if errors.Is(err, api.ErrInvalid) || errors.Is(err, api.ErrTooLarge) || errors.Is(err, api.ErrExists) {
 		return resumed, packet.ClientIDNotValid.Withf("%v", err)
+	}
+	if err == nil && request.Will != nil {
+		err = c.checkRetain(request.Will)
 	}
 	if err == nil && request.Will != nil {
 		options.Will = &mqttsession.Will{Delay: seconds(request.WillDelay)}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
+	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/broker/mqttsession"
 	"github.com/fanlog/fanlog/internal/delivery/live"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
@@ -39,6 +40,7 @@ func (c *conn) openBuffer(qos uint8) *live.Buffer {
 	}
 	if qos > 0 { // a client that counts on its messages is not left to believe that it has all
 		c.buffer.FailAtDrop(errBehind)
+		c.buffer.FailAtBreak(broker.ErrBreak)
 	}
 	return c.buffer
 }

@@ -11,14 +11,14 @@ import (
 )
 
 // A client of another shard's namespace is handed over once it has logged in, and before it is
-// answered. That shard's door reads the same CONNECT again.
+// answered. That shard's door reads the same CONNECT again. In a wide namespace the client id chooses the shard.
 
 // errHandedOver ends this door's part in a connection.
 var errHandedOver = errors.New("the client is served by another shard")
 
 // depart returns nil if the client's namespace is here, and errHandedOver if it is to go on.
 func (c *conn) depart(id *auth.Identity, from origin) (err error) {
-	to, here := c.server.broker.Locate(c.namespace)
+	to, here := c.server.broker.EnterAs(c.namespace, c.clientID)
 	if here {
 		return nil
 	}

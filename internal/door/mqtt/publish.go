@@ -68,6 +68,9 @@ func (c *conn) publish(f packet.Frame) error {
 	if err := packet.ParsePublish(c.peer.Version, f, &p); err != nil {
 		return err
 	}
+	if err := c.checkRetain(&p.Message); err != nil {
+		return err
+	}
 	if p.Alias != 0 {
 		if err := c.resolveAlias(&p); err != nil {
 			return err
@@ -89,6 +92,14 @@ func (c *conn) publish(f packet.Frame) error {
 		return err
 	}
 	return c.addToBatch(&p)
+}
+
+// checkRetain holds a client to what its CONNACK says. [MQTT-3.2.2-13] [MQTT-3.2.2-14]
+func (c *conn) checkRetain(m *packet.Message) error {
+	if m.Retain && c.client.IsWide() {
+		return packet.RetainNotSupported.Withf("%v", broker.ErrRetainedWhenWide)
+	}
+	return nil
 }
 
 func (c *conn) addToBatch(p *packet.Publish) error {

@@ -26,6 +26,9 @@ func refusalOf(err error) (_ packet.Reason, ok bool) {
 	return packet.Unspecified, false
 }
 
+// isRefusal reports whether an error is that very one, where [errors.Is] would go by its code.
+func isRefusal(err, refusal error) bool { return err == refusal } //nolint:errorlint // neither is wrapped
+
 // faultOf returns what to tell a client of the error that ends its connection,
 // or nil if it is not listening.
 func (c *conn) faultOf(err error) *packet.Fault {
@@ -40,7 +43,7 @@ func (c *conn) faultOf(err error) *packet.Fault {
 		switch fault.Reason {
 		case packet.ShuttingDown, packet.AdministrativeAction, packet.Unspecified: // a CONNACK has one code for these
 			return &packet.Fault{Reason: packet.ServerUnavailable, Text: fault.Text}
-		case packet.PayloadInvalid, packet.ImplementationSpecific:
+		case packet.PayloadInvalid, packet.ImplementationSpecific, packet.RetainNotSupported:
 			if c.peer.Version != packet.V5 {
 				return &packet.Fault{Reason: packet.NotAuthorized, Text: fault.Text}
 			}

@@ -70,6 +70,11 @@ func (c *conn) subscribe(f packet.Frame) error {
 	if err := cmp.Or(c.amend(&a), err); err != nil {
 		return err
 	}
+	if f.Type == packet.TypeSubscribe && len(a.changes) > 0 {
+		if err := c.client.AwaitListening(c.server.Serving); err != nil {
+			return err
+		}
+	}
 	c.out.add(c.peer.AppendSuback(c.out.bytes(), answer, request.ID, reasons, text))
 	return nil
 }
@@ -85,6 +90,8 @@ func (c *conn) refusalOfFilter(err error) (packet.Reason, error) {
 	switch {
 	case errors.Is(err, errTooManyFilters):
 		return packet.QuotaExceeded, nil
+	case isRefusal(err, mqttsession.ErrSharedWhenWide):
+		return packet.SharesNotSupported, nil
 	case errors.As(err, new(reservedPrefixError)):
 		return packet.FilterInvalid, nil
 	case errors.Is(err, api.ErrInvalid) && c.peer.Version != packet.V5, !ok:

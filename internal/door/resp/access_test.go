@@ -50,7 +50,7 @@ var accessTable = map[audience][]string{
 		"FL.PUBLISH default MESSAGES", "FL.REQUEST default MESSAGES 1ms", `FL.SUBSCRIBE default {"filters":["NAME/#"]}`, `FL.WHY default {"topic":"NAME"}`,
 		`FL.RETAINED.LIST default {"filter":"NAME/#"}`, `FL.RETAINED.DELETE default {"filter":"NAME/#"}`,
 		`FL.HISTORY default {"queue":"NAME"}`, `FL.DEFINITIONS.APPLY {"queues":[{"name":"NAME","lease":"1m"}]}`,
-		"FL.PULL default NAME", "FL.TIE default NAME c", "FL.LEAVE default NAME c",
+		"FL.PULL default NAME", "FL.AWAIT default NAME c 0s", "FL.TIE default NAME c", "FL.LEAVE default NAME c",
 		"FL.COMPLETE default NAME RECEIPTS", "FL.COMPLETE default mine RECEIPTS PUBLISH MESSAGES", "FL.FAIL default NAME RECEIPTS why",
 		"FL.RELEASE default NAME RECEIPTS", "FL.EXTEND default NAME RECEIPTS",
 

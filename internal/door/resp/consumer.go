@@ -56,7 +56,7 @@ func aboutConsumer(err error) error {
 // onConsumer opens the queue that a command's first argument names.
 func onConsumer(run func(*conn, api.Queue, *arguments) error) func(*conn, *arguments) error {
 	return func(c *conn, a *arguments) error {
-		q, err := c.home().Queue(c.server.broker.Provisional(c.ctx()), a.string())
+		q, err := c.home().Whole().Queue(c.server.broker.Provisional(c.ctx()), a.string())
 		if err == nil {
 			err = run(c, q, a)
 		}
@@ -84,7 +84,7 @@ func (c *conn) createConsumer(a *arguments) error {
 	if err := a.finish(); err != nil {
 		return err
 	}
-	_, err := c.home().CreateQueue(c.ctx(), id, config)
+	_, err := c.home().Whole().CreateQueue(c.ctx(), id, config)
 	if errors.Is(err, api.ErrExists) {
 		return errConsumerExists
 	}
@@ -92,7 +92,7 @@ func (c *conn) createConsumer(a *arguments) error {
 }
 
 func (c *conn) consumerExists(a *arguments) error {
-	_, err := c.home().Queue(c.ctx(), a.string())
+	_, err := c.home().Whole().Queue(c.ctx(), a.string())
 	if errors.Is(err, api.ErrNotFound) {
 		return c.status("false", nil)
 	}
@@ -100,11 +100,11 @@ func (c *conn) consumerExists(a *arguments) error {
 }
 
 func (c *conn) destroyConsumer(a *arguments) error {
-	return c.status(crimsonChanged, aboutConsumer(c.home().DeleteQueue(c.ctx(), a.string(), api.DeleteQueueOptions{})))
+	return c.status(crimsonChanged, aboutConsumer(c.home().Whole().DeleteQueue(c.ctx(), a.string(), api.DeleteQueueOptions{})))
 }
 
 func (c *conn) listConsumers(*arguments) error {
-	queues, err := c.home().Queues(c.ctx(), api.Page{})
+	queues, err := c.home().Whole().Queues(c.ctx(), api.Page{})
 	ids := make([]string, len(queues))
 	for i := range queues {
 		ids[i] = queues[i].Name

@@ -7,6 +7,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
 func (c *conn) pull(a *arguments) error {
@@ -66,11 +67,15 @@ func (c *conn) pullAcross(namespace, queue string, options api.PullOptions) (err
 }
 
 func (c *conn) await(a *arguments) error {
-	q, consumer, wait := c.session.Namespace(a.string()).SliceOfQueue(a.string()), a.string(), a.duration()
+	g, queue, consumer, wait := c.session.Namespace(a.string()), a.string(), a.string(), a.duration()
 	err := a.finish()
 	if err != nil {
 		return err
 	}
+	if g.IsWide() {
+		return slice.Refuse("FL.AWAIT on all of it", "that watches one shard", "name a slice, or let FL.PULL wait")
+	}
+	q := g.SliceOfQueue(queue)
 	var ready bool
 	c.waiting(wait, func(ctx context.Context) { ready, err = q.Await(ctx, consumer, wait) })
 	if err != nil {

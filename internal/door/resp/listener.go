@@ -54,6 +54,7 @@ func startListener(c *conn) *listener {
 		request:     c.server.broker.Buffers().NewRequest(c.out.Holder()),
 		uncounted:   map[string]struct{}{},
 	}
+	l.buffer.FailAtBreak(broker.ErrBreak)
 	ctx, stop := context.WithCancel(c.server.Alive)
 	l.stop = stop
 	l.pushing.Go(func() {
@@ -78,6 +79,7 @@ func (c *conn) stopListening() {
 			l.remove(by, name)
 		}
 	}
+	l.watcher.Close()
 }
 
 // count is how many channels and patterns there are. No listener has none.
@@ -93,7 +95,6 @@ func (l *listener) add(by subscriptionKind, name string, channel broker.Channel)
 		return
 	}
 	l.cancels[by][name] = channel.Listen(l.buffer)
-	l.server.subscriberCounts.add(l.namespace, by, name, +1)
 	if by == byChannel {
 		l.watcher.Watch(name)
 		l.uncounted[name] = struct{}{}
@@ -108,7 +109,6 @@ func (l *listener) remove(by subscriptionKind, name string) {
 	}
 	cancel()
 	delete(l.cancels[by], name)
-	l.server.subscriberCounts.add(l.namespace, by, name, -1)
 	if by == byChannel {
 		l.watcher.Forget(name)
 		delete(l.uncounted, name)
@@ -182,6 +182,8 @@ func (l *listener) push(ctx context.Context) (err error) {
 			err = l.post(ctx, l.forward)
 		case <-l.watcher.Ready():
 			err = l.post(ctx, l.writeNotices)
+		case <-l.watcher.ReadyElsewhere():
+			err = l.post(ctx, l.writeNotices)
 		case <-l.firstCounts.C:
 			err = l.post(ctx, l.writeFirstCounts)
 		case <-heartbeat.C:
@@ -225,9 +227,6 @@ const (
 func (l *listener) writeNotices(ctx context.Context, w *wire.Writer) error {
 	events, err := l.watcher.Take(ctx)
 	for _, event := range events {
-		if !event.Traits.SendsNotices {
-			continue
-		}
 		for _, id := range event.IDs {
 			writeNotice(w, event.Queue, id.String())
 		}

@@ -1,12 +1,12 @@
 package resp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
@@ -50,12 +50,20 @@ func (by subscriptionKind) subscribe(c *conn, a *arguments) error {
 	}
 	l := c.listener
 	l.inOrder(c, func() {
+		counts := make([]int, len(names))
 		for i, name := range names {
 			l.add(by, name, channels[name])
-			confirm(c.reply(), subscribed[by], &names[i], l.count())
+			counts[i] = l.count()
+		}
+		err = c.home().AwaitListening(c.serving)
+		for i := 0; i < len(names) && err == nil; i++ {
+			confirm(c.reply(), subscribed[by], &names[i], counts[i])
 		}
 	})
-	return nil
+	if err != nil { // Redis's clients subscribe again only on a new connection
+		c.end(err)
+	}
+	return err
 }
 
 // check returns the channel of each name that the connection lacks.
@@ -137,92 +145,35 @@ func (c *conn) admitWhileListening(name []byte) error {
 
 var errPubsubUsage = errors.New("unknown subcommand or wrong number of arguments: use PUBSUB CHANNELS [pattern], PUBSUB NUMSUB [channel...] or PUBSUB NUMPAT")
 
-// pubsub tells of all subscribers, so it is for those who may subscribe to all.
 func (c *conn) pubsub(a *arguments) error {
-	if err := c.home().MaySubscribe([]string{"*"}, route.SyntaxGlob); err != nil {
-		return err
-	}
-	if _, err := c.server.broker.Shard().Confirm(c.ctx()); err != nil {
-		return err
-	}
-	subcommand, names, subscriberCounts := string(a.keyword()), a.strings(), &c.server.subscriberCounts
+	subcommand, names := string(a.keyword()), a.strings()
 	switch {
 	case subcommand == "CHANNELS" && len(names) == 0:
-		return c.names(subscriberCounts.channels(c.homeName, "*", c.server.broker.Limits()))
+		return c.names(c.home().Channels(c.ctx(), "*"))
 	case subcommand == "CHANNELS" && len(names) == 1:
-		return c.names(subscriberCounts.channels(c.homeName, names[0], c.server.broker.Limits()))
+		return c.names(c.home().Channels(c.ctx(), names[0]))
 	case subcommand == "NUMSUB":
-		w := c.reply()
-		w.Array(2 * len(names))
-		for _, name := range names {
-			w.String(name)
-			w.Int(int64(subscriberCounts.subscribers(c.homeName, name)))
-		}
+		return c.countSubscribers(names)
 	case subcommand == "NUMPAT" && len(names) == 0:
-		c.reply().Int(int64(subscriberCounts.patterns(c.homeName)))
-	default:
-		return errPubsubUsage
+		count, err := c.home().Patterns(c.ctx())
+		if err == nil {
+			c.reply().Int(int64(count))
+		}
+		return err
+	}
+	return cmp.Or(c.home().MaySubscribe([]string{"*"}, route.SyntaxGlob), errPubsubUsage)
+}
+
+func (c *conn) countSubscribers(channels []string) error {
+	counts, err := c.home().ChannelSubscribers(c.ctx(), channels)
+	if err != nil {
+		return err
+	}
+	w := c.reply()
+	w.Array(2 * len(channels))
+	for _, name := range channels {
+		w.String(name)
+		w.Int(int64(counts[name]))
 	}
 	return nil
-}
-
-// subscriberCounts counts the connections on each channel and pattern, for PUBSUB.
-type subscriberCounts struct {
-	mu     sync.Mutex
-	counts map[subscriberScope]map[string]int
-}
-
-// subscriberScope is those who subscribe in one namespace and in one way.
-type subscriberScope struct {
-	namespace string
-	by        subscriptionKind
-}
-
-func (s *subscriberCounts) add(namespace string, by subscriptionKind, name string, delta int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	key := subscriberScope{namespace, by}
-	if s.counts == nil {
-		s.counts = map[subscriberScope]map[string]int{}
-	}
-	if s.counts[key] == nil {
-		s.counts[key] = map[string]int{}
-	}
-	s.counts[key][name] += delta
-	if s.counts[key][name] == 0 {
-		delete(s.counts[key], name)
-	}
-	if len(s.counts[key]) == 0 {
-		delete(s.counts, key)
-	}
-}
-
-func (s *subscriberCounts) subscribers(namespace, channel string) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.counts[subscriberScope{namespace, byChannel}][channel]
-}
-
-func (s *subscriberCounts) patterns(namespace string) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.counts[subscriberScope{namespace, byPattern}])
-}
-
-// channels returns those that have a subscriber and match a pattern, sorted.
-func (s *subscriberCounts) channels(namespace, pattern string, limits api.Limits) ([]string, error) {
-	spec := route.Spec{Filters: []string{pattern}, Syntax: route.SyntaxGlob, AllowGlob: true}
-	if err := spec.Check(limits); err != nil {
-		return nil, err
-	}
-	selector, err := route.Compile(spec)
-	if err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	names := slices.Collect(maps.Keys(s.counts[subscriberScope{namespace, byChannel}]))
-	s.mu.Unlock()
-	names = slices.DeleteFunc(names, func(name string) bool { return !selector.MatchesTopic(name) })
-	slices.Sort(names)
-	return names, nil
 }

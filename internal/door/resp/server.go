@@ -41,12 +41,11 @@ type Options struct {
 // their leases through it.
 type Server struct {
 	*accept.Loop
-	broker           *broker.Broker
-	router           handover.Router // may be nil
-	loginTime        time.Duration
-	started          time.Time
-	heartbeat        time.Duration // between a consumer's counts
-	subscriberCounts subscriberCounts
+	broker    *broker.Broker
+	router    handover.Router // may be nil
+	loginTime time.Duration
+	started   time.Time
+	heartbeat time.Duration // between a consumer's counts
 
 	conns struct {
 		sync.Mutex

@@ -25,7 +25,7 @@ func (c *conn) subscribe(a *arguments) error {
 	if c.hasSubscription() {
 		return errSubscribed
 	}
-	c.subscription, err = c.session.Subscribe(namespace, config)
+	c.subscription, err = c.session.Subscribe(c.serving, namespace, config)
 	return c.ok(err)
 }
 

@@ -71,7 +71,7 @@ func (c *conn) exec(*arguments) error {
 			results = results[command.count:]
 		}
 	}
-	if to, here := c.server.broker.Locate(namespace); !here {
+	if to, here := c.server.broker.Enter(namespace, uint64(c.id)); !here {
 		return c.forwardTransaction(t, namespace, to, write)
 	}
 	if err := c.pace(namespace, len(t.messages)); err != nil {

@@ -31,6 +31,8 @@ const (
 	QuotaExceeded           Reason = 0x97
 	AdministrativeAction    Reason = 0x98
 	PayloadInvalid          Reason = 0x99
+	RetainNotSupported      Reason = 0x9A
+	SharesNotSupported      Reason = 0x9E
 )
 
 // Failed reports whether the reason is a refusal.

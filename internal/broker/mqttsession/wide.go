@@ -1,0 +1,30 @@
+package mqttsession
+
+import (
+	"context"
+	"errors"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/rules/slice"
+)
+
+// A wide namespace has no session or shared subscription, since each would be a queue in one slice only.
+var (
+	ErrKeptWhenWide   = slice.Refuse("MQTT sessions that are kept", "a session is a queue in one shard", "connect with a clean session that has no expiry, or "+slice.OneShard)
+	ErrSharedWhenWide = slice.Refuse("MQTT's shared subscriptions", "each is a queue in one shard", "consume a queue through another door, or "+slice.OneShard)
+)
+
+// IsWide reports whether the client's namespace is.
+func (c *Client) IsWide() bool { return c.broker.Slice().IsWide() }
+
+// AwaitListening is [broker.Guard.AwaitListening].
+func (c *Client) AwaitListening(ctx context.Context) error { return c.guard.AwaitListening(ctx) }
+
+// publishWideWill publishes it as any other message, which reaches another slice with its envelope.
+func (c *Client) publishWideWill(ctx context.Context, m api.Message) error {
+	err := c.Publish(ctx, []api.Message{m}).Await(ctx, 0).Refusal()
+	if errors.Is(err, api.ErrQueueFull) {
+		return c.guard.PostWill(ctx, m)
+	}
+	return err
+}
