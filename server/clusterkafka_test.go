@@ -29,10 +29,8 @@ func TestKafkaClientsFollowAFailover(t *testing.T) {
 	if _, err := exec.LookPath("kcat"); err == nil || os.Getenv("CI") == "true" {
 		users["kcat"] = useKcat
 	}
-	if exec.Command(systemPython, "-c", "import kafka").Run() == nil || os.Getenv("CI") == "true" {
+	if hasKafkaPython(t) {
 		users["python"] = useKafkaPython
-	} else {
-		t.Log("kafka-python is left out: install python3-kafka")
 	}
 	ids := []string{"a", "b", "c"}
 	c := planNodes(t, ids...)
@@ -97,7 +95,11 @@ func useFranz(t *testing.T, seeds []string, topic string, heard func(string)) fu
 	return func(value string) error {
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 		defer cancel()
-		return c.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr()
+		record := kgo.StringRecord(value)
+		if key, _, keyed := strings.Cut(value, ":"); keyed {
+			record.Key = []byte(key)
+		}
+		return c.ProduceSync(ctx, record).FirstErr()
 	}
 }
 
@@ -164,6 +166,14 @@ func useKcat(t *testing.T, seeds []string, topic string, heard func(string)) fun
 
 // systemPython is the one that the system's packages are for.
 const systemPython = "/usr/bin/python3"
+
+func hasKafkaPython(t *testing.T) bool {
+	has := exec.Command(systemPython, "-c", "import kafka").Run() == nil || os.Getenv("CI") == "true"
+	if !has {
+		t.Log("kafka-python is left out: install python3-kafka")
+	}
+	return has
+}
 
 // useKafkaPython has a client that never goes back to its seeds.
 func useKafkaPython(t *testing.T, seeds []string, topic string, heard func(string)) func(string) error {

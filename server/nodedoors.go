@@ -37,12 +37,24 @@ func (n *node) serviceOf(id broker.ShardID) *service {
 	return n.services.ofShards[id]
 }
 
+// leading returns nil unless the node leads a shard, and that takes clients.
+func (n *node) leading(id broker.ShardID) *broker.Broker {
+	if s := n.serviceOf(id); s != nil && !n.holdsBack(id) {
+		return s.broker
+	}
+	return nil
+}
+
+func (n *node) surroundings(draining <-chan struct{}) surroundings {
+	return surroundings{draining: draining, ready: n.Ready, router: nodeRouter{n}, raftIP: n.RaftIP, leading: n.leading, kafkaShards: n.kafkaShards}
+}
+
 // openDoors opens them to a broker that leads, until that is done.
 func (n *node) openDoors(b *broker.Broker) {
 	id, all := b.ID(), &n.services
-	s := newService(b, n.config, surroundings{
-		draining: b.Done(), ready: n.Ready, router: nodeRouter{n}, kafkaNodes: func() []kafka.Node { return n.kafkaNodes(id) }, raftIP: n.RaftIP,
-	})
+	in := n.surroundings(b.Done())
+	in.kafkaNodes = func() []kafka.Node { return kafkaNodes(n.KafkaDoors(id)) }
+	s := newService(b, n.config, in)
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	select {
@@ -77,7 +89,7 @@ func (n *node) lobby() *service {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.lobby == nil && !all.closed {
-		s := newService(b, n.config, surroundings{draining: all.draining.Done(), ready: n.Ready, router: nodeRouter{n}})
+		s := newService(b, n.config, n.surroundings(all.draining.Done()))
 		all.lobby = s
 		all.closing.Go(func() {
 			<-all.draining.Done()

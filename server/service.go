@@ -12,6 +12,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/door/accept"
 	"github.com/fanlog/fanlog/internal/door/amqp"
 	"github.com/fanlog/fanlog/internal/door/handover"
@@ -41,6 +42,9 @@ type surroundings struct {
 	// kafkaNodes, in a cluster, lists those that Kafka's clients can use.
 	kafkaNodes func() []kafka.Node
 	raftIP     func(node string) netip.Addr
+	// These are those of [kafka.Options].
+	leading     func(broker.ShardID) *broker.Broker
+	kafkaShards func(context.Context, []broker.ShardID) ([]kafka.Shard, []kafka.Node)
 }
 
 var errStopping = api.ErrUnavailable.Withf("the server is stopping: try again once it is back")
@@ -58,7 +62,7 @@ func newService(b *broker.Broker, config Config, in surroundings) *service {
 		"amqp": amqp.New(b, amqp.Options{Router: in.router, Logger: config.Logger}).Loop,
 		"kafka": kafka.New(b, kafka.Options{
 			Advertise: advertise, Node: config.Node, Nodes: in.kafkaNodes, RaftIP: in.raftIP, NoAutoCreate: !kafkaAutoCreates[config.KafkaAutoCreate],
-			Router: in.router, Logger: config.Logger,
+			Leading: in.leading, Shards: in.kafkaShards, Router: in.router, Logger: config.Logger,
 		}).Loop,
 	}}
 }
@@ -110,8 +114,16 @@ func doorAddress(advertise, listening string) string {
 	return net.JoinHostPort(a.Host, strconv.Itoa(int(cmp.Or(a.Port, bound.Port()))))
 }
 
-func (n *node) kafkaNodes(id broker.ShardID) (nodes []kafka.Node) {
-	for _, door := range n.KafkaDoors(id) {
+func (n *node) kafkaShards(ctx context.Context, ids []broker.ShardID) (shards []kafka.Shard, _ []kafka.Node) {
+	found, doors := n.KafkaShards(ctx, ids)
+	for _, s := range found {
+		shards = append(shards, kafka.Shard(s))
+	}
+	return shards, kafkaNodes(doors)
+}
+
+func kafkaNodes(doors []cluster.KafkaDoor) (nodes []kafka.Node) {
+	for _, door := range doors {
 		if address, ok := kafka.ParseAddress(door.Address); ok {
 			nodes = append(nodes, kafka.Node{Name: door.Node, Address: address, RaftHost: door.RaftHost, RaftIP: door.RaftIP})
 		}

@@ -119,7 +119,7 @@ func (g *group) call(ctx context.Context, id string, p purpose, client *Forwarde
 		conn.Close()
 		return nil, err
 	}
-	g.node.noteDoors(theirs, conn.RemoteAddr())
+	g.node.noteDoors(theirs, conn)
 	conn = g.node.bindToProcess(conn, theirs)
 	if g.shard != placement.Root {
 		conn = closeWith(g.alive, conn)

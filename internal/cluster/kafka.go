@@ -26,13 +26,23 @@ type KafkaDoor struct {
 // knownDoors is what a node's last handshake has said.
 type knownDoors struct {
 	kafka, resp string
-	raftIP      netip.Addr
-	heard       time.Time
+	// raftIP is its end of that connection, and ownIP this node's.
+	raftIP, ownIP netip.Addr
+	// greeted is when it was last asked for a sign of life, and silent says that it gave none.
+	heard, greeted time.Time
+	silent         bool
 }
 
-func (n *Node) noteDoors(h handshake, from net.Addr) {
-	remote, _ := netip.ParseAddrPort(from.String()) // none, unless it is TCP's
-	n.doors.change(h.Node, func(a *knownDoors) { *a = knownDoors{h.Kafka, h.RESP, remote.Addr().Unmap(), time.Now()} })
+func (n *Node) noteDoors(h handshake, conn net.Conn) {
+	n.doors.change(h.Node, func(a *knownDoors) {
+		*a = knownDoors{kafka: h.Kafka, resp: h.RESP, raftIP: ipOf(conn.RemoteAddr()), ownIP: ipOf(conn.LocalAddr()), heard: time.Now()}
+	})
+}
+
+// ipOf returns none, unless the address is TCP's.
+func ipOf(address net.Addr) netip.Addr {
+	parsed, _ := netip.ParseAddrPort(address.String())
+	return parsed.Addr().Unmap()
 }
 
 // RaftIP returns [KafkaDoor.RaftIP] of any other node.

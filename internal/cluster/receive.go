@@ -30,7 +30,7 @@ func (n *Node) receive(socket net.Conn) {
 
 	mine, serve := n.welcome(theirs)
 	if serve != nil {
-		n.noteDoors(theirs, socket.RemoteAddr())
+		n.noteDoors(theirs, socket)
 	}
 	if mine.write(conn) == nil && serve != nil && socket.SetDeadline(time.Time{}) == nil {
 		serve(conn)

@@ -21,6 +21,8 @@ import (
 // route is what a node has found out about a shard's leader.
 type route struct {
 	leader atomic.Pointer[string] // nil if it is not known
+	// sighted is nil unless Kafka's clients have been told of the shard.
+	sighted atomic.Pointer[sighting]
 
 	asking lock.Mutex // held for a search, and guards the rest
 	asked  time.Time

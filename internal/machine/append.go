@@ -3,6 +3,7 @@ package machine
 import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table/dedup"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
@@ -57,6 +58,10 @@ func (*ProducerIDOp) code(*codec.Coder) {}
 
 func (*ProducerIDOp) apply(m *Machine) error {
 	m.serial++
-	m.result.Number = int64(dedup.NewProducerID(m.now, m.serial))
+	serial := m.serial
+	if m.slice.IsWide() { // a producer takes its number from one slice to all
+		serial = serial*slice.MaxWidth + uint64(m.slice.Index)
+	}
+	m.result.Number = int64(dedup.NewProducerID(m.now, serial))
 	return nil
 }

@@ -1,7 +1,8 @@
-"""Produces each line of its input to a topic, and prints what its group reads there."""
+"""Produces each line of its input to a topic, and prints what its group reads there. What precedes a colon is its key."""
 
 import sys
 import threading
+import time
 
 from kafka import KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError
@@ -13,12 +14,13 @@ consumer = KafkaConsumer(topic, bootstrap_servers=seeds, group_id=topic, auto_of
 
 def produce():
     for line in sys.stdin:
-        for _ in range(100):  # by default it leaves retries to the program
+        key = line.partition(":")[0].encode() if ":" in line else None
+        for _ in range(300):  # by default it leaves retries to the program
             try:
-                producer.send(topic, line.strip().encode()).get()
+                producer.send(topic, line.strip().encode(), key).get()
                 break
             except KafkaError:
-                pass
+                time.sleep(0.1)
 
 
 threading.Thread(target=produce, daemon=True).start()

@@ -67,7 +67,8 @@ func (a *autoCreator) create(name string) error {
 		return err
 	}
 	if a.tried == 0 {
-		all, err := a.server.broker.Namespace(a.namespace).Topics(a.ctx, api.Page{Limit: maxTopicsToAutoCreate})
+		b, _ := a.serving()
+		all, err := b.Guard(b.Auth().Owner(), a.namespace).Topics(a.ctx, api.Page{Limit: maxTopicsToAutoCreate})
 		if err != nil {
 			return err
 		}
@@ -77,7 +78,7 @@ func (a *autoCreator) create(name string) error {
 	if a.present+a.tried > maxTopicsToAutoCreate {
 		return fmt.Errorf("%w, and the namespace has the %d topics up to which they are created on first use: create %q yourself", errNotCreated, maxTopicsToAutoCreate, name)
 	}
-	_, err := a.broker().CreateTopic(a.ctx, name, api.TopicConfig{})
+	_, err := a.broker().Whole().CreateTopic(a.ctx, name, api.TopicConfig{})
 	if err == nil {
 		a.server.Logger.Info("created a topic on its first use by a Kafka client: from now on it stores what any door publishes under its name",
 			"topic", name, "namespace", a.broker().Name(), "user", a.session.Identity().User(), "client", a.clientID, "remote", a.remote())

@@ -21,6 +21,12 @@ type Node struct {
 	outside bool
 }
 
+// Shard says which nodes keep one. Its Leader is empty while there is none.
+type Shard struct {
+	Leader   string
+	Replicas []string
+}
+
 // endpoint is a node as a client is told of it.
 type endpoint struct {
 	id   int32
@@ -28,13 +34,68 @@ type endpoint struct {
 	port int32
 }
 
-// brokers is the cluster as one client is told of it. Any node serves any request, so the
-// leader is named for all partitions and groups only to save the hop through a follower.
+// noEndpoint stands for a leader while there is none.
+var noEndpoint = endpoint{id: -1, port: -1}
+
+func (e endpoint) sharesAddress(other endpoint) bool {
+	return e.host == other.host && e.port == other.port
+}
+
+// brokers is the cluster as one client is told of it. Unless its namespace is wide, any node serves any
+// request, so the leader is named for all partitions and groups only to save the hop through a follower.
 type brokers struct {
 	all             []endpoint
 	leader, reached endpoint
 	// replicas has the ids of those that keep the shard. The leader is first, which Kafka's tools take for the preferred one.
 	replicas []int32
+	// reachable has the other nodes that the client can get to, by name.
+	reachable map[string]endpoint
+	// homes is nil unless the namespace is wide, and has one for each slice. The first is the leader's.
+	homes []home
+}
+
+// home is where some partitions are.
+type home struct {
+	leader                    endpoint
+	replicas, present, absent []int32
+}
+
+func (b brokers) homeOf(partition int32) home {
+	if b.homes == nil {
+		return home{leader: b.leader, replicas: b.replicas, present: b.replicas}
+	}
+	return b.homes[int(max(partition, 0))%len(b.homes)]
+}
+
+// spreadOver makes them those of a wide namespace. The node that was reached stands in for a leader that cannot be.
+func (b *brokers) spreadOver(shards []Shard) {
+	listed := map[int32]bool{}
+	for _, e := range b.all {
+		listed[e.id] = true
+	}
+	for _, s := range shards {
+		h := home{leader: cmp.Or(b.reachable[s.Leader], b.reached)}
+		if s.Leader == "" {
+			h.leader = noEndpoint
+		}
+		for _, name := range s.Replicas {
+			id := brokerID(name)
+			if id == h.leader.id {
+				h.replicas = slices.Insert(h.replicas, 0, id)
+			} else {
+				h.replicas = append(h.replicas, id)
+			}
+		}
+		for _, id := range h.replicas {
+			if listed[id] {
+				h.present = append(h.present, id)
+			} else {
+				h.absent = append(h.absent, id)
+			}
+		}
+		b.homes = append(b.homes, h)
+	}
+	b.leader, b.replicas = b.homes[0].leader, b.homes[0].replicas
 }
 
 // brokerID depends on nothing but the name, so it outlasts any change of members. It
@@ -54,20 +115,27 @@ func (c *conn) brokers() brokers {
 		advertise, _ = ParseAddress(origin.Advertise) // its node has checked it
 	}
 	var nodes []Node
-	if c.server.Nodes != nil {
+	var shards []Shard
+	if ids := c.server.broker.Placement().ShardsOf(c.namespace); len(ids) > 1 && c.server.Shards != nil {
+		shards, nodes = c.server.Shards(c.open, ids)
+	} else if c.server.Nodes != nil {
 		nodes = c.server.Nodes()
 	}
 	if len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n Node) bool { return n.Name == via }) {
 		nodes = append(nodes, Node{Name: via, RaftIP: c.server.RaftIP(via), outside: true})
 	}
-	return describeBrokers(nodes, c.server.Node, via, advertise, local)
+	b := describeBrokers(nodes, c.server.Node, via, advertise, local)
+	if shards != nil {
+		b.spreadOver(shards)
+	}
+	return b
 }
 
 // describeBrokers is for a client that has reached the node via at an address.
 func describeBrokers(nodes []Node, leader, via string, advertise Address, local netip.AddrPort) brokers {
 	host := local.Addr().Unmap().String()
 	reached := endpoint{brokerID(via), cmp.Or(advertise.Host, host), int32(cmp.Or(advertise.Port, local.Port()))}
-	b := brokers{all: []endpoint{reached}, leader: reached, reached: reached}
+	b := brokers{all: []endpoint{reached}, leader: reached, reached: reached, reachable: map[string]endpoint{}}
 	// A client that has come by another network than the nodes' own may have no way into that.
 	onRaftNetwork := slices.ContainsFunc(nodes, func(n Node) bool { return n.Name == via && n.RaftIP == local.Addr().Unmap() })
 	for _, n := range nodes {
@@ -79,11 +147,12 @@ func describeBrokers(nodes []Node, leader, via string, advertise Address, local 
 		if n.Address.Host == "" && isLoopback(n.RaftHost) { // it is on the same machine
 			e.host, reachable = reached.host, true
 		}
-		if n.Name == leader && reachable {
-			b.leader = e
+		if reachable {
+			b.reachable[n.Name] = e
 		}
 		b.all = append(b.all, e)
 	}
+	b.leader = cmp.Or(b.reachable[leader], reached)
 	slices.SortFunc(b.all, func(x, y endpoint) int { return cmp.Compare(x.id, y.id) })
 	for _, e := range b.all {
 		switch {
@@ -112,5 +181,5 @@ func (b brokers) includes(ids []int32) bool {
 // reachedCoordinator reports whether the client has connected to the leader's address,
 // which behind a load balancer is every node's.
 func (b brokers) reachedCoordinator() bool {
-	return b.reached.host == b.leader.host && b.reached.port == b.leader.port
+	return b.reached.sharesAddress(b.leader)
 }

@@ -36,3 +36,20 @@ func TestTheNodeThatWasReachedIsAReplicaOnlyIfItKeepsTheShard(t *testing.T) {
 		same(t, via+": brokers", len(b.all), brokers)
 	}
 }
+
+func TestTheNodeThatWasReachedStandsInForLeadersThatCannotBe(t *testing.T) {
+	nodes := []Node{
+		{Name: "a", RaftHost: "a.internal", RaftIP: netip.MustParseAddr("10.0.0.1")},
+		{Name: "b", RaftHost: "b.internal"},
+		{Name: "c", RaftHost: "c.internal", Address: Address{Host: "c.example.com"}},
+	}
+	for reached, want := range map[string]string{"10.0.0.1:9092": "b.internal c.example.com  ", "192.0.2.1:9092": "192.0.2.1 c.example.com  "} {
+		b, leaders := describeBrokers(nodes, "a", "a", Address{}, netip.MustParseAddrPort(reached)), ""
+		b.spreadOver([]Shard{{"b", []string{"b", "gone"}}, {"c", []string{"c"}}, {"", []string{"gone"}}})
+		for partition := range int32(3) {
+			leaders += b.homeOf(3+partition).leader.host + " "
+		}
+		same(t, "leaders from "+reached, leaders, want)
+		same(t, "absent", b.homeOf(0).absent, []int32{brokerID("gone")})
+	}
+}

@@ -19,7 +19,7 @@ var clusterCodes = topicCodes.but(codes{{api.ErrForbidden, kerr.ClusterAuthoriza
 // logDir stands for the data folder, whose place is no client's business.
 const logDir = "/fanlog"
 
-// describeLogDirs has the sizes of the topics that the client may see. Every node has them all.
+// describeLogDirs has the sizes of the topics that the client may see, in the partitions that the node keeps.
 func (c *conn) describeLogDirs(req *kmsg.DescribeLogDirsRequest, resp *kmsg.DescribeLogDirsResponse) {
 	asked := map[string][]int32{}
 	for _, t := range req.Topics {
@@ -28,6 +28,7 @@ func (c *conn) describeLogDirs(req *kmsg.DescribeLogDirsRequest, resp *kmsg.Desc
 	names, err := c.broker().Topics(c.ctx, api.Page{})
 	dir := kmsg.NewDescribeLogDirsResponseDir()
 	dir.Dir, dir.ErrorCode = logDir, c.code(clusterCodes, err)
+	told := c.brokers()
 	for _, name := range names {
 		partitions, named := asked[name]
 		if !named && req.Topics != nil {
@@ -35,7 +36,15 @@ func (c *conn) describeLogDirs(req *kmsg.DescribeLogDirsRequest, resp *kmsg.Desc
 		}
 		slices.Sort(partitions)
 		topic := kmsg.DescribeLogDirsResponseDirTopic{Topic: name}
-		for i, p := range c.partitionsOf(name) {
+		all, err := c.partitionsOf(name)
+		if err != nil {
+			dir.ErrorCode, dir.Topics = c.code(clusterCodes, err), nil
+			break
+		}
+		for i, p := range all {
+			if told.homes != nil && !slices.Contains(told.homeOf(int32(i)).replicas, told.reached.id) {
+				continue
+			}
 			if _, found := slices.BinarySearch(partitions, int32(i)); found || !named {
 				topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: int32(i), Size: p.Bytes})
 			}
@@ -49,13 +58,16 @@ func (c *conn) describeLogDirs(req *kmsg.DescribeLogDirsRequest, resp *kmsg.Desc
 }
 
 // partitionsOf returns none for a topic that has just been deleted.
-func (c *conn) partitionsOf(name string) []api.PartitionInfo {
-	t, err := c.broker().Topic(c.ctx, name)
-	if err != nil {
-		return nil
+func (c *conn) partitionsOf(name string) ([]api.PartitionInfo, error) {
+	var info api.TopicInfo
+	t, err := c.broker().Whole().Topic(c.ctx, name)
+	if err == nil {
+		info, err = t.Info(c.ctx)
 	}
-	info, _ := t.Info(c.ctx)
-	return info.Partitions
+	if errors.Is(err, api.ErrNotFound) {
+		return nil, nil
+	}
+	return info.Partitions, err
 }
 
 // electLeaders finds each partition led by its preferred replica already.

@@ -13,6 +13,7 @@ import (
 	"github.com/fanlog/fanlog/internal/door/kafka/batch"
 	"github.com/fanlog/fanlog/internal/machine/group"
 	"github.com/fanlog/fanlog/internal/machine/table/dedup"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
 // codes turns errors into Kafka's codes, which depend on what a request is about.
@@ -29,6 +30,7 @@ var topicCodes = codes{
 	{api.ErrUnavailable, kerr.NotLeaderForPartition},
 	{api.ErrClosed, kerr.NotLeaderForPartition},
 	{context.Canceled, kerr.NotLeaderForPartition},
+	{slice.ErrMisplaced, kerr.NotLeaderForPartition},
 	{api.ErrNotFound, kerr.UnknownTopicOrPartition},
 	{api.ErrExists, kerr.TopicAlreadyExists},
 	{api.ErrOffsetOutOfRange, kerr.OffsetOutOfRange},

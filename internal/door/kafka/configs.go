@@ -75,7 +75,8 @@ func (c *conn) describeSettings(config api.TopicConfig) (described []describedSe
 
 // describeBroker has the settings by which Streams, Connect and consoles decide what to ask for.
 func (c *conn) describeBroker(id string) (described []describedSetting, _ error) {
-	topic, err := c.server.broker.ResolveTopic("", api.TopicConfig{}, api.TopicConfig{})
+	b, _ := c.serving()
+	topic, err := b.ResolveTopic("", api.TopicConfig{}, api.TopicConfig{})
 	if err != nil {
 		return nil, err
 	}

@@ -55,6 +55,9 @@ type conn struct {
 	lastCommit  lastCommit
 	// departure is nil unless it goes on to another shard.
 	departure *handover.Departure
+	// wide is nil unless its namespace is. It is nil too if the connection is an upstream, which is for one slice.
+	wide       *wideNamespace
+	isUpstream bool
 
 	// request is charged for the running request and its reply.
 	request *budget.Request
@@ -92,6 +95,7 @@ func (c *conn) serve() (rest func()) {
 	c.out.Close()
 	c.request.Close()
 	c.seat.Leave()
+	c.leaveWide()
 	c.session.Close(c.server.Serving.Err() == nil)
 	if c.unregister != nil {
 		c.unregister()
@@ -150,7 +154,7 @@ func (c *conn) register() {
 		c.unregister()
 	}
 	c.unregister = func() {}
-	if who := c.session.Identity(); who.Err() == nil {
+	if who := c.session.Identity(); who.Err() == nil && !c.isUpstream {
 		c.unregister = who.Join(api.Connection{Door: doorName, Remote: c.remote(), Client: c.clientID, TLS: c.secure}, c.cutOff)
 	}
 }
@@ -163,8 +167,19 @@ func (c *conn) cutOff(reason error) {
 
 func (c *conn) remote() string { return c.socket.RemoteAddr().String() }
 
-// broker returns the broker as this client may use it.
-func (c *conn) broker() broker.Guard { return c.session.Namespace(c.namespace) }
+// serving returns the broker that the running request is for, and the client's session with that.
+func (c *conn) serving() (*broker.Broker, *broker.Session) {
+	if w := c.wide; w != nil && w.current != nil {
+		return w.current.broker, w.current.session
+	}
+	return c.server.broker, c.session
+}
+
+// broker returns that broker as this client may use it.
+func (c *conn) broker() broker.Guard {
+	_, session := c.serving()
+	return session.Namespace(c.namespace)
+}
 
 const (
 	// A connection is not read while this many replies wait behind those that are

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -30,7 +31,14 @@ type fetching struct {
 	// urgent says that more waiting is no use: something is refused, or does not fit.
 	urgent  bool
 	wake    chan struct{}
-	unwatch map[string]func() // by topic
+	unwatch map[watched]func()
+	relayed relayedFetch
+}
+
+// watched is a topic in one broker.
+type watched struct {
+	broker *broker.Broker
+	topic  string
 }
 
 // read is a fetch's business with one partition.
@@ -49,9 +57,9 @@ func (c *conn) fetch(req *kmsg.FetchRequest, resp *kmsg.FetchResponse) {
 		resp.ErrorCode = kerr.FetchSessionIDNotFound.Code
 		return
 	}
-	f := &fetching{conn: c, version: req.Version, limit: min(int(req.MaxBytes), maxFetchBytes), wake: make(chan struct{}, 1), unwatch: map[string]func(){}}
+	f := &fetching{conn: c, version: req.Version, limit: min(int(req.MaxBytes), maxFetchBytes), wake: make(chan struct{}, 1), unwatch: map[watched]func(){}}
 	defer f.stopWatching()
-	defer c.restyle(resp)
+	defer f.withoutRelayed(func() { c.restyle(resp) })
 	resp.Topics = make([]kmsg.FetchResponseTopic, len(req.Topics))
 	for i, t := range req.Topics {
 		answers := make([]kmsg.FetchResponseTopicPartition, len(t.Partitions))
@@ -59,14 +67,20 @@ func (c *conn) fetch(req *kmsg.FetchRequest, resp *kmsg.FetchResponse) {
 		for j, p := range t.Partitions {
 			answers[j].Default()
 			answers[j].Partition, answers[j].RecordBatches = p.Partition, []byte{}
+			if c.relays(p.Partition) {
+				f.relayed.add(c, p.Partition, kmsg.FetchRequestTopic{Topic: t.Topic, Partitions: t.Partitions[j : j+1]}, &answers[j])
+				continue
+			}
 			f.reads = append(f.reads, read{topic: t.Topic, next: p.FetchOffset, limit: int(p.PartitionMaxBytes), answer: &answers[j]})
 		}
 	}
+	f.limit /= max(len(f.relayed)+min(len(f.reads), 1), 1) // each slice that is relayed has a share
 	timeout := time.NewTimer(min(time.Duration(req.MaxWaitMillis)*time.Millisecond, maxFetchWait))
 	defer timeout.Stop()
 	for f.pass(); !f.urgent && f.bytes < int(req.MinBytes); f.pass() {
 		select {
 		case <-f.wake:
+		case <-f.nextRelay():
 		case <-f.pressure():
 			f.urgent = !c.request.Pool.Ample()
 		case <-timeout.C:
@@ -89,11 +103,9 @@ func (f *fetching) pressure() <-chan time.Time {
 func (f *fetching) pass() {
 	for i := range f.reads {
 		r := &f.reads[i]
-		p, err := f.broker().Partition(f.ctx, r.topic, int(r.answer.Partition))
+		p, err := f.partition(r.topic, r.answer.Partition)
 		if err == nil {
-			if f.unwatch[r.topic] == nil {
-				f.unwatch[r.topic] = p.Watch(f.wake)
-			}
+			f.watch(r.topic, p)
 			err = f.gather(r, p)
 			valid := p.Range()
 			if r.inGap && r.found == nil {
@@ -104,8 +116,36 @@ func (f *fetching) pass() {
 		// What was found before an error is served. The next fetch meets it first.
 		f.urgent = f.urgent || err != nil
 		if err != nil && len(r.answer.RecordBatches) == 0 {
-			r.answer.ErrorCode = f.code(topicCodes, err)
-			r.answer.HighWatermark, r.answer.LastStableOffset, r.answer.LogStartOffset = -1, -1, -1
+			f.refuseRead(r.answer, err)
+		}
+	}
+	f.askRelayed()
+}
+
+func (f *fetching) refuseRead(answer *kmsg.FetchResponseTopicPartition, err error) {
+	answer.ErrorCode = f.code(topicCodes, err)
+	answer.HighWatermark, answer.LastStableOffset, answer.LogStartOffset = -1, -1, -1
+}
+
+// watch also ends the wait when a slice is no longer led here, since that does not end the connection.
+func (f *fetching) watch(topic string, p broker.Partition) {
+	b, _ := f.serving()
+	key := watched{b, topic}
+	if f.unwatch[key] != nil {
+		return
+	}
+	stop := p.Watch(f.wake)
+	f.unwatch[key] = stop
+	if f.wide != nil {
+		spare := context.AfterFunc(b.Shard().Context(), func() {
+			select {
+			case f.wake <- struct{}{}:
+			default:
+			}
+		})
+		f.unwatch[key] = func() {
+			spare()
+			stop()
 		}
 	}
 }

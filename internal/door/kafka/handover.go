@@ -10,8 +10,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/door/handover"
 	"github.com/fanlog/fanlog/internal/rules/access"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
 // A client of another shard's namespace is handed over before its first request that needs one. That
@@ -24,6 +26,7 @@ var errHandedOver = errors.New("the client is served by another shard")
 type handedTerms struct {
 	LoggedIn bool
 	Software string
+	Upstream bool `json:",omitzero"`
 }
 
 // route waits for the start of the next request. It returns errHandedOver if another shard is to serve
@@ -36,18 +39,22 @@ func (c *conn) route() error {
 	c.unreached = nil
 	b, who := c.server.broker, c.session.Identity()
 	to, here := b.Locate(c.namespace)
-	if here || c.login == awaitsBareToken || precedesLogin(kmsg.Key(binary.BigEndian.Uint16(start[4:]))) || who.Err() != nil {
+	if c.login == awaitsBareToken || precedesLogin(kmsg.Key(binary.BigEndian.Uint16(start[4:]))) || who.Err() != nil {
 		return nil //nolint:nilerr // the request is refused for want of a login
+	}
+	if shards := b.Placement().ShardsOf(c.namespace); c.wide != nil || (len(shards) > 1 && !c.isUpstream) {
+		return c.routeWide(shards)
+	}
+	if here {
+		return nil
+	}
+	if whole, part := slice.Parse(c.namespace); part.IsWide() {
+		return api.ErrInvalid.Withf("a Kafka client cannot use one slice of a namespace: log in to %.200q", whole)
 	}
 	if err := b.CheckAccounts(c.ctx); err != nil { // it may have come in without a login
 		return err
 	}
-	o := handover.OriginOf(c.socket, c.certificate, c.secure)
-	if o.Node == "" {
-		o.Advertise = c.server.Advertise.String()
-	}
-	o.Login, o.Namespace = who.Vouch(), c.namespace
-	o.Handshake, err = json.Marshal(handedTerms{c.login == loggedIn, c.software})
+	o, err := c.origin(false)
 	if err != nil {
 		return err
 	}
@@ -56,6 +63,17 @@ func (c *conn) route() error {
 		return nil //nolint:nilerr // the request is refused with it
 	}
 	return errHandedOver
+}
+
+// origin describes the client to another door.
+func (c *conn) origin(upstream bool) (o access.Origin, err error) {
+	o = handover.OriginOf(c.socket, c.certificate, c.secure)
+	if o.Node == "" {
+		o.Advertise = c.server.Advertise.String()
+	}
+	o.Login, o.Namespace = c.session.Identity().Vouch(), c.namespace
+	o.Handshake, err = json.Marshal(handedTerms{c.login == loggedIn, c.software, upstream})
+	return o, err
 }
 
 // refuseUnreached answers with a code on which clients retry. For the other requests a hang-up does that.
@@ -93,7 +111,7 @@ func (c *conn) arrive(from access.Origin) error {
 		return err
 	}
 	c.session.Become(c.server.broker.Auth().Redeem(from.Login))
-	c.namespace, c.software = from.Namespace, t.Software
+	c.namespace, c.software, c.isUpstream = from.Namespace, t.Software, t.Upstream
 	if t.LoggedIn {
 		c.login = loggedIn
 	}

@@ -17,24 +17,36 @@ const (
 )
 
 func (c *conn) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsResponse) {
+	type answer = kmsg.ListOffsetsResponseTopicPartition
+	var elsewhere relayed[kmsg.ListOffsetsRequestTopic, answer]
+	refuse := func(a *answer, err error) { a.ErrorCode = c.code(topicCodes, err) }
 	for _, t := range req.Topics {
-		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
-		for _, p := range t.Partitions {
-			answer := kmsg.NewListOffsetsResponseTopicPartition()
-			answer.Partition = p.Partition
-			answer.ErrorCode = c.code(topicCodes, c.findOffset(t.Topic, p.Timestamp, &answer))
-			if answer.Offset >= 0 {
-				answer.LeaderEpoch = leaderEpoch
+		answers := make([]answer, len(t.Partitions))
+		resp.Topics = append(resp.Topics, kmsg.ListOffsetsResponseTopic{Topic: t.Topic, Partitions: answers})
+		for i, p := range t.Partitions {
+			a := &answers[i]
+			a.Default()
+			a.Partition = p.Partition
+			if c.relays(p.Partition) {
+				elsewhere.add(c, p.Partition, kmsg.ListOffsetsRequestTopic{Topic: t.Topic, Partitions: t.Partitions[i : i+1]}, a)
+				continue
 			}
-			topic.Partitions = append(topic.Partitions, answer)
+			refuse(a, c.findOffset(t.Topic, p.Timestamp, a))
+			if a.Offset >= 0 {
+				a.LeaderEpoch = leaderEpoch
+			}
 		}
-		resp.Topics = append(resp.Topics, topic)
 	}
+	elsewhere.ask(c, func(topics []kmsg.ListOffsetsRequestTopic) kmsg.Request {
+		return &kmsg.ListOffsetsRequest{Version: req.Version, Topics: topics}
+	}, func(reply kmsg.Response, topic int) answer {
+		return reply.(*kmsg.ListOffsetsResponse).Topics[topic].Partitions[0]
+	}, refuse)
 }
 
 // findOffset leaves the offset at -1 if no record is as new as a time.
 func (c *conn) findOffset(topic string, millis int64, answer *kmsg.ListOffsetsResponseTopicPartition) error {
-	p, err := c.broker().Partition(c.ctx, topic, int(answer.Partition))
+	p, err := c.partition(topic, answer.Partition)
 	switch {
 	case err != nil:
 		return err
@@ -64,17 +76,30 @@ func (c *conn) findOffset(topic string, millis int64, answer *kmsg.ListOffsetsRe
 
 // offsetForLeaderEpoch says that the only epoch ends where the log does.
 func (c *conn) offsetForLeaderEpoch(req *kmsg.OffsetForLeaderEpochRequest, resp *kmsg.OffsetForLeaderEpochResponse) {
+	type answer = kmsg.OffsetForLeaderEpochResponseTopicPartition
+	var elsewhere relayed[kmsg.OffsetForLeaderEpochRequestTopic, answer]
+	refuse := func(a *answer, err error) { a.ErrorCode = c.code(topicCodes, err) }
 	for _, t := range req.Topics {
-		topic := kmsg.OffsetForLeaderEpochResponseTopic{Topic: t.Topic}
-		for _, asked := range t.Partitions {
-			answer := kmsg.NewOffsetForLeaderEpochResponseTopicPartition()
-			p, err := c.broker().Partition(c.ctx, t.Topic, int(asked.Partition))
-			answer.Partition, answer.ErrorCode = asked.Partition, c.code(topicCodes, err)
-			if err == nil {
-				answer.LeaderEpoch, answer.EndOffset = leaderEpoch, p.Range().Latest
+		answers := make([]answer, len(t.Partitions))
+		resp.Topics = append(resp.Topics, kmsg.OffsetForLeaderEpochResponseTopic{Topic: t.Topic, Partitions: answers})
+		for i, asked := range t.Partitions {
+			a := &answers[i]
+			a.Default()
+			a.Partition = asked.Partition
+			if c.relays(asked.Partition) {
+				elsewhere.add(c, asked.Partition, kmsg.OffsetForLeaderEpochRequestTopic{Topic: t.Topic, Partitions: t.Partitions[i : i+1]}, a)
+				continue
 			}
-			topic.Partitions = append(topic.Partitions, answer)
+			p, err := c.partition(t.Topic, asked.Partition)
+			refuse(a, err)
+			if err == nil {
+				a.LeaderEpoch, a.EndOffset = leaderEpoch, p.Range().Latest
+			}
 		}
-		resp.Topics = append(resp.Topics, topic)
 	}
+	elsewhere.ask(c, func(topics []kmsg.OffsetForLeaderEpochRequestTopic) kmsg.Request {
+		return &kmsg.OffsetForLeaderEpochRequest{Version: req.Version, Topics: topics}
+	}, func(reply kmsg.Response, topic int) answer {
+		return reply.(*kmsg.OffsetForLeaderEpochResponse).Topics[topic].Partitions[0]
+	}, refuse)
 }

@@ -3,6 +3,7 @@ package kafka
 import (
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
@@ -64,9 +65,14 @@ func describeTopic(name string, config api.TopicConfig, b brokers) kmsg.Metadata
 	t.Topic = &name
 	t.Partitions = slices.Grow(t.Partitions, config.Partitions)
 	for i := range int32(config.Partitions) {
-		t.Partitions = append(t.Partitions, kmsg.MetadataResponseTopicPartition{
-			Partition: i, Leader: b.leader.id, LeaderEpoch: leaderEpoch, Replicas: b.replicas, ISR: b.replicas,
-		})
+		home := b.homeOf(i)
+		p := kmsg.MetadataResponseTopicPartition{
+			Partition: i, Leader: home.leader.id, LeaderEpoch: leaderEpoch, Replicas: home.replicas, ISR: home.present, OfflineReplicas: home.absent,
+		}
+		if home.leader == noEndpoint {
+			p.ErrorCode = kerr.LeaderNotAvailable.Code
+		}
+		t.Partitions = append(t.Partitions, p)
 	}
 	return t
 }
@@ -89,9 +95,12 @@ func (c *conn) findCoordinator(req *kmsg.FindCoordinatorRequest, resp *kmsg.Find
 	} else {
 		resp.ErrorCode, resp.ErrorMessage = c.explain(groupCodes, c.broker().MayUseGroup(c.ctx, req.CoordinatorKey))
 	}
-	coordinator := endpoint{id: -1, port: -1}
+	coordinator := noEndpoint
 	if resp.ErrorCode == 0 {
 		coordinator = c.brokers().leader
+	}
+	if resp.ErrorCode == 0 && coordinator == noEndpoint {
+		resp.ErrorCode = kerr.CoordinatorNotAvailable.Code
 	}
 	resp.NodeID, resp.Host, resp.Port = coordinator.id, coordinator.host, coordinator.port
 }

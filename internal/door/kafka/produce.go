@@ -55,15 +55,25 @@ func (c *conn) produce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) pro
 	if req.Version < storageErrorVersion {
 		a.codes = oldProduceCodes
 	}
+	var elsewhere relayedProduce
+	refusal := checkProduce(req)
 	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i, t := range req.Topics {
 		answers := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, Partitions: answers}
-		config, refusal := c.checkProduce(req, t.Topic)
+		var config api.TopicConfig
+		unfit := refusal
 		for j, p := range t.Partitions {
 			answers[j].Default()
 			answers[j].Partition, answers[j].BaseOffset = p.Partition, -1
-			err := refusal
+			if refusal == nil && c.relays(p.Partition) {
+				elsewhere.add(c, p.Partition, kmsg.ProduceRequestTopic{Topic: t.Topic, Partitions: t.Partitions[j : j+1]}, &answers[j])
+				continue
+			}
+			if refusal == nil && (j == 0 || c.wide != nil) {
+				config, unfit = c.openToProduce(t.Topic, p.Partition)
+			}
+			err := unfit
 			if err == nil {
 				err = c.propose(a, decoder, t.Topic, config, p.Records, &answers[j])
 			}
@@ -74,6 +84,7 @@ func (c *conn) produce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) pro
 	if size := decoder.Footprint(); size <= budget.Small || (size <= 2*pooledBytes && c.request.Pool.Ample()) {
 		decoders.Put(decoder)
 	}
+	c.relayProduce(elsewhere, a, resp)
 	silent, client := req.Acks == 0, c.clientID
 	a.keep = func() kmsg.Response {
 		c.await(a)
@@ -93,16 +104,26 @@ func (c *conn) produce(req *kmsg.ProduceRequest, resp *kmsg.ProduceResponse) pro
 	return a.promise
 }
 
-// checkProduce runs before anything is decompressed.
-func (c *conn) checkProduce(req *kmsg.ProduceRequest, topic string) (config api.TopicConfig, err error) {
+func checkProduce(req *kmsg.ProduceRequest) error {
 	switch {
 	case req.Acks < -1 || req.Acks > 1:
-		return config, errAcks
+		return errAcks
 	case orEmpty(req.TransactionID) != "":
-		return config, batch.ErrTransactional
+		return batch.ErrTransactional
 	}
-	config, err = c.broker().TopicConfig(c.server.broker.Provisional(c.ctx), topic)
-	return config, c.server.broker.ConfirmRefusal(err)
+	return nil
+}
+
+// openToProduce runs before anything is decompressed.
+func (c *conn) openToProduce(topic string, partition int32) (config api.TopicConfig, err error) {
+	if c.wide != nil {
+		if err := c.enter(c.wide.sliceOf(partition), false); err != nil {
+			return config, err
+		}
+	}
+	b, _ := c.serving()
+	config, err = c.broker().TopicConfig(b.Provisional(c.ctx), topic)
+	return config, b.ConfirmRefusal(err)
 }
 
 func (c *conn) propose(a *appends, decoder *batch.Decoder, topic string, config api.TopicConfig, records []byte, answer *kmsg.ProduceResponseTopicPartition) error {
@@ -123,7 +144,8 @@ func (c *conn) propose(a *appends, decoder *batch.Decoder, topic string, config 
 	}
 	c.broker().Pace(len(decoded.Messages)) // it is the next request that waits
 	const perMessage = 128                 // what the broker holds beside its bytes, until it is answered
-	a.proposals, a.places = append(a.proposals, c.session.Append(c.ctx, c.namespace, b)), append(a.places, answer)
+	_, session := c.serving()
+	a.proposals, a.places = append(a.proposals, session.Append(c.ctx, c.namespace, b)), append(a.places, answer)
 	a.bytes += decoded.Size + perMessage*len(decoded.Messages)
 	return nil
 }

@@ -88,6 +88,7 @@ func later[Q kmsg.Request, R kmsg.Response](oldest, newest int16, serve func(*co
 // serveRequest serves the next request, and returns the reason if it is the last.
 func (c *conn) serveRequest() error {
 	c.ctx = c.open
+	c.wide.endRequest()
 	if err := c.route(); err != nil {
 		return err
 	}
@@ -127,7 +128,8 @@ func (c *conn) serveRequest() error {
 	if c.unreached != nil {
 		return c.refuseUnreached(h, request)
 	}
-	if handler.now != nil && h.key != kmsg.ApiVersions {
+	forSlices := c.wide != nil && !precedesLogin(h.key) // which confirm and seat it themselves
+	if handler.now != nil && h.key != kmsg.ApiVersions && !forSlices {
 		// Not every reply has a place for an error, but every client understands a hang-up.
 		c.ctx, err = c.server.broker.Shard().Confirm(c.open)
 		if err != nil {
@@ -138,7 +140,11 @@ func (c *conn) serveRequest() error {
 		c.server.Clients.Refused(c.remote(), c.clientID, err)
 		return c.refuse(h, request, topicCodes, c.server.broker.ConfirmRefusal(err))
 	}
-	if !precedesLogin(h.key) && !c.seat.Has(c.namespace) { // it has come in without SASL
+	if forSlices {
+		if here, err := c.chooseSlice(h, request); !here {
+			return err
+		}
+	} else if !precedesLogin(h.key) && !c.seat.Has(c.namespace) { // it has come in without SASL
 		if err := c.seat.Take(c.broker()); err != nil {
 			return err
 		}

@@ -144,6 +144,7 @@ func (c *conn) become(who *auth.Identity, namespace string) error {
 		return err
 	}
 	c.seat.Leave() // its next request takes another
+	c.leaveWide()
 	c.session.Become(who)
 	c.login, c.sasl, c.namespace = loggedIn, nil, strings.Clone(namespace)
 	c.setReadDeadline(time.Time{})

@@ -35,8 +35,12 @@ type Options struct {
 	// In a cluster, Node is the name of this one, and Nodes lists those of the broker's shard that clients can use.
 	Node  string
 	Nodes func() []Node
-	// RaftIP is [Node.RaftIP] for any node, also one that does not keep the shard. It must be set with Nodes.
+	// RaftIP is [Node.RaftIP] for any node, also one that does not keep the shard. It must be set with Nodes or Shards.
 	RaftIP func(node string) netip.Addr
+	// In a cluster, Leading returns the broker of a shard if this node leads it, and Shards tells
+	// who keeps some shards, and lists those nodes that clients can use. Both are for wide namespaces.
+	Leading func(broker.ShardID) *broker.Broker
+	Shards  func(context.Context, []broker.ShardID) ([]Shard, []Node)
 	// NoAutoCreate keeps clients from creating a topic by using it.
 	NoAutoCreate bool
 	// Router finds the doors of other shards. Without one, their namespaces are refused.

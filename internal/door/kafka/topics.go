@@ -125,23 +125,38 @@ var (
 )
 
 // expire spares a table the loss of its keys' last values, as Kafka does.
-func (c *conn) expire(topic string, partition int, before int64) (earliest int64, _ error) {
+func (c *conn) expire(topic string, partition int32, before int64) (earliest int64, _ error) {
+	if err := c.turnTo(partition); err != nil {
+		return 0, err
+	}
 	if config, err := c.broker().TopicConfig(c.ctx, topic); err == nil && !config.Cleanup.Deletes() {
 		return 0, cmp.Or(c.broker().MayManageTopic(topic), errOnlyCompacted)
 	}
-	return c.broker().Expire(c.ctx, topic, partition, before)
+	return c.broker().Expire(c.ctx, topic, int(partition), before)
 }
 
 func (c *conn) deleteRecords(req *kmsg.DeleteRecordsRequest, resp *kmsg.DeleteRecordsResponse) {
+	type answer = kmsg.DeleteRecordsResponseTopicPartition
+	var elsewhere relayed[kmsg.DeleteRecordsRequestTopic, answer]
+	refuse := func(a *answer, err error) { a.LowWatermark, a.ErrorCode = -1, c.code(expiryCodes, err) }
 	for _, t := range req.Topics {
-		topic := kmsg.DeleteRecordsResponseTopic{Topic: t.Topic}
-		for _, p := range t.Partitions {
-			earliest, err := c.expire(t.Topic, int(p.Partition), p.Offset)
-			if err != nil {
-				earliest = -1
+		answers := make([]answer, len(t.Partitions))
+		resp.Topics = append(resp.Topics, kmsg.DeleteRecordsResponseTopic{Topic: t.Topic, Partitions: answers})
+		for i, p := range t.Partitions {
+			a := &answers[i]
+			a.Partition = p.Partition
+			if c.relays(p.Partition) {
+				elsewhere.add(c, p.Partition, kmsg.DeleteRecordsRequestTopic{Topic: t.Topic, Partitions: t.Partitions[i : i+1]}, a)
+			} else if earliest, err := c.expire(t.Topic, p.Partition, p.Offset); err != nil {
+				refuse(a, err)
+			} else {
+				a.LowWatermark = earliest
 			}
-			topic.Partitions = append(topic.Partitions, kmsg.DeleteRecordsResponseTopicPartition{Partition: p.Partition, LowWatermark: earliest, ErrorCode: c.code(expiryCodes, err)})
 		}
-		resp.Topics = append(resp.Topics, topic)
 	}
+	elsewhere.ask(c, func(topics []kmsg.DeleteRecordsRequestTopic) kmsg.Request {
+		return &kmsg.DeleteRecordsRequest{Version: req.Version, Topics: topics}
+	}, func(reply kmsg.Response, topic int) answer {
+		return reply.(*kmsg.DeleteRecordsResponse).Topics[topic].Partitions[0]
+	}, refuse)
 }
