@@ -236,6 +236,9 @@ func TestAKafkaClientUsesAWideNamespaceThroughOneNode(t *testing.T) {
 	admin := kadm.NewClient(kafka)
 	_, err = admin.CreateTopic(t.Context(), 6, 3, nil, "t")
 	succeed(t, err)
+	if brokers, err := admin.ListBrokers(t.Context()); len(brokers) != 1 {
+		t.Errorf("the one address is listed as %+v (%v), of which librdkafka would keep one", brokers, err)
+	}
 
 	order := &keyOrder{next: map[string]int{}}
 	produce := useFranz(t, []string{only.Addr().String()}, "t", func(line string) { order.hear(t, line) })

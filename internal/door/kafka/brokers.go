@@ -69,33 +69,43 @@ func (b brokers) homeOf(partition int32) home {
 
 // spreadOver makes them those of a wide namespace. The node that was reached stands in for a leader that cannot be.
 func (b *brokers) spreadOver(shards []Shard) {
-	listed := map[int32]bool{}
-	for _, e := range b.all {
-		listed[e.id] = true
-	}
+	listed := b.mergeByAddress()
 	for _, s := range shards {
-		h := home{leader: cmp.Or(b.reachable[s.Leader], b.reached)}
+		h := home{leader: listed[cmp.Or(b.reachable[s.Leader], b.reached).id]}
 		if s.Leader == "" {
 			h.leader = noEndpoint
 		}
 		for _, name := range s.Replicas {
-			id := brokerID(name)
-			if id == h.leader.id {
-				h.replicas = slices.Insert(h.replicas, 0, id)
-			} else {
-				h.replicas = append(h.replicas, id)
+			switch e, isListed := listed[brokerID(name)]; {
+			case !isListed:
+				h.absent = append(h.absent, brokerID(name))
+			case slices.Contains(h.present, e.id):
+			case e == h.leader:
+				h.present = slices.Insert(h.present, 0, e.id)
+			default:
+				h.present = append(h.present, e.id)
 			}
 		}
-		for _, id := range h.replicas {
-			if listed[id] {
-				h.present = append(h.present, id)
-			} else {
-				h.absent = append(h.absent, id)
-			}
-		}
+		h.replicas = slices.Concat(h.present, h.absent)
 		b.homes = append(b.homes, h)
 	}
 	b.leader, b.replicas = b.homes[0].leader, b.homes[0].replicas
+}
+
+// mergeByAddress makes one broker of the nodes behind a load balancer, and returns each node's broker by the
+// node's own id. librdkafka knows one broker at an address, and so would find only one of several leaders there.
+func (b *brokers) mergeByAddress() map[int32]endpoint {
+	listed := map[int32]endpoint{}
+	var merged []endpoint
+	for _, e := range b.all {
+		at := slices.IndexFunc(merged, e.sharesAddress)
+		if at < 0 {
+			at, merged = len(merged), append(merged, e)
+		}
+		listed[e.id] = merged[at]
+	}
+	b.all, b.reached = merged, listed[b.reached.id]
+	return listed
 }
 
 // brokerID depends on nothing but the name, so it outlasts any change of members. It
