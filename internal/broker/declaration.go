@@ -25,6 +25,8 @@ type FoundQueue struct {
 	// Pending counts its messages that wait, and Consumers the standing ones.
 	Pending   int64
 	Consumers int
+	// Slices is nil until [FoundQueue.Gather] has looked at those of a wide namespace.
+	Slices []SliceOfFound
 
 	guard queueGuard
 	queue machine.Queue
@@ -53,7 +55,7 @@ func (g Guard) DeclareQueue(ctx context.Context, name string, config api.QueueCo
 		judged.DeadLetter = api.DeadLetter{}
 	}
 	ref, err := g.n.ref()
-	if err := cmp.Or(g.mayConfigure(ctx, name, &judged), g.MayPublish(api.Message{Queue: target}), err, checkAMQPName("queue", name)); err != nil {
+	if err := cmp.Or(g.mayConfigure(ctx, name, &judged), g.MayPublish(api.Message{Queue: target}), err, checkAMQPName("queue", name), g.n.b.checkWideDeclaration(&d, &config)); err != nil {
 		return nil, err
 	}
 	config, err = g.n.b.resolveQueue(config, g.n.b.options.QueueDefaults)
@@ -92,11 +94,22 @@ func (f *FoundQueue) NoteUse() {
 
 // Purge removes the pending messages, and counts them.
 func (f *FoundQueue) Purge(ctx context.Context) (int64, error) {
-	return f.guard.Purge(ctx, api.PurgeOptions{All: true, State: api.StatePending})
+	pending := api.PurgeOptions{All: true, State: api.StatePending}
+	if g := f.guard.g; g.IsWide() {
+		return g.widened().QueueNamed(f.Name).Purge(ctx, pending)
+	}
+	return f.guard.Purge(ctx, pending)
 }
 
-// Drop deletes the queue, and returns how many pending messages it had.
+// Drop deletes the queue, and returns how many pending messages it had. It follows [FoundQueue.Gather].
 func (f *FoundQueue) Drop(ctx context.Context, ifEmpty bool) (int64, error) {
+	if f.guard.g.IsWide() {
+		return f.dropEverywhere(ctx, ifEmpty)
+	}
+	return f.drop(ctx, ifEmpty)
+}
+
+func (f *FoundQueue) drop(ctx context.Context, ifEmpty bool) (int64, error) {
 	if err := f.guard.check(ctx); err != nil {
 		return 0, err
 	}

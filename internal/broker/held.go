@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -51,6 +52,34 @@ func (f *FoundQueue) Stand(standing Standing) (*Consumer, error) {
 // Pull takes up to limit messages, and waits so long for the first.
 func (c *Consumer) Pull(ctx context.Context, limit int, wait time.Duration, deliver func(*DeliveryBatch)) error {
 	return c.hold(ctx, shard.Pull{Consumer: c.standing.Name, Limit: limit, Wait: wait, Standing: &c.standing}, deliver)
+}
+
+// AwaitInvitation is how one that roams waits for up to so many messages. Take or Decline should follow at once.
+func (c *Consumer) AwaitInvitation(ctx context.Context, wants int) error {
+	return c.guard.g.during(ctx, true, func() error { return c.guard.checkConsume(ctx) }, func(ctx context.Context) error {
+		return c.guard.q.b.shard.AwaitInvitation(ctx, &c.standing, wants)
+	})
+}
+
+// Take is Pull for one that roams. It does not wait, and leaves what others are invited to.
+func (c *Consumer) Take(ctx context.Context, limit int, deliver func(*DeliveryBatch)) error {
+	err := c.locked(func(v shard.View) error {
+		limit = int(min(int64(limit), v.Offered(&c.standing)))
+		return nil
+	})
+	defer c.Decline()
+	if err != nil || limit == 0 {
+		return cmp.Or(err, c.guard.checkConsume(ctx))
+	}
+	return c.Pull(ctx, limit, 0, deliver)
+}
+
+// Decline passes its invitation on, if it has one.
+func (c *Consumer) Decline() {
+	_ = c.locked(func(v shard.View) error { // a queue that has gone invites nobody
+		v.EndInvitation(&c.standing)
+		return nil
+	})
 }
 
 // Leave ends the consumer, which keeps its deliveries. If it is the last of an auto-delete queue, and

@@ -57,6 +57,10 @@ type line struct {
 	// dealt is what the last to be dealt to had been served before. Until keptUntil, one who is not in line has the turn.
 	dealt     int64
 	keptUntil record.Time
+	// roamed reports that the standing ones roam. Of those, some watch and some are invited, both in turn.
+	roamed            bool
+	watching, invited []*Standing
+	guests            int
 }
 
 // waiter is a pull that waits for its turn.
@@ -219,8 +223,12 @@ func (l *line) forget(consumer string) {
 func (cs *consumers) dispatch(q machine.QueueView, u *queueUse) {
 	cs.proposePulls(q, u)
 	cs.notify(q, u)
+	if u.line != nil && len(u.line.watching) > 0 {
+		u.invite(q, cs.clock.now())
+	}
 }
 
+// proposePulls proposes one for each waiter whose turn has come.
 func (cs *consumers) proposePulls(q machine.QueueView, u *queueUse) {
 	leased := q.HasLeases()
 	if u.lastUsed == 0 || (u.hadLeases && !leased) {

@@ -20,7 +20,7 @@ const (
 )
 
 func (l *line) deals() bool {
-	return len(l.standing) > 1 && (l.ranked || len(l.standing) <= maxDealtTo)
+	return len(l.standing) > 1 && !l.roamed && (l.ranked || len(l.standing) <= maxDealtTo)
 }
 
 // expect keeps a consumer's turn from now. One that has been away is owed nothing for that time.

@@ -18,12 +18,16 @@ type Standing struct {
 	Sole bool
 	// Priority puts it before those with a lower one, while it can take messages.
 	Priority int64
+	// Roams says that it stands in each slice of a wide queue, and IsGuest that another of those counts it.
+	Roams, IsGuest bool
 	// Deleted is called if the queue is, under the shard's lock. It must not block.
 	Deleted func()
 
 	// served counts what it has been dealt, and backBy is how long it keeps its turn while it is not in line.
 	served int64
 	backBy record.Time
+	stands bool
+	invitation
 }
 
 // ErrSoleConsumer refuses a consumer that would share a queue with one that must have it alone.
@@ -38,6 +42,10 @@ func (v View) Stand(c *Standing) error {
 	u.hear(v.Of(c.Queue), c.Name, v.Now)
 	l := u.line
 	l.standing, l.ranked = append(l.standing, c), l.ranked || c.Priority != 0
+	c.stands, l.roamed = true, c.Roams
+	if c.IsGuest {
+		l.guests++
+	}
 	l.expect(c, v.Now)
 	return nil
 }
@@ -50,6 +58,11 @@ func (v View) Withdraw(c *Standing) (last bool) {
 	}
 	l := u.line
 	l.standing = slices.DeleteFunc(l.standing, func(other *Standing) bool { return other == c })
+	l.watching = slices.DeleteFunc(l.watching, func(other *Standing) bool { return other == c })
+	c.stands, c.invitation = false, invitation{}
+	if c.IsGuest {
+		l.guests--
+	}
 	l.forget(c.Name)
 	v.NoteUse(c.Queue)
 	return len(l.standing) == 0
@@ -62,11 +75,11 @@ func (v View) NoteUse(q machine.Queue) {
 	v.s.janitor.reconsider(v.s.consumers.timers.first(), v.s.machine.Time())
 }
 
-// Demand counts a queue's standing consumers, and its pending messages that no pull is about to take.
+// Demand counts a queue's standing consumers but for guests, and its pending messages that no pull is about to take.
 func (v View) Demand(q machine.Queue) (standing int, pending int64) {
 	pending = v.Of(q).Counts().Pending
 	if u := v.s.consumers.of[q]; u != nil && u.line != nil {
-		return len(u.line.standing), max(pending-u.line.promised, 0)
+		return len(u.line.standing) - u.line.guests, max(pending-u.line.promised, 0)
 	}
 	return 0, pending
 }
@@ -82,7 +95,8 @@ func (w *waiter) terms(q machine.QueueView) queue.Terms {
 // dismiss tells the standing consumers of a queue that it has been deleted.
 func (l *line) dismiss() {
 	for _, c := range l.standing {
+		c.stands = false
 		c.Deleted()
 	}
-	l.standing = nil
+	l.standing, l.watching, l.invited, l.guests = nil, nil, nil, 0
 }

@@ -47,7 +47,8 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 			wanted.Since = q.Config.Since
 			p.newQueues[cmp.Or(q.Namespace, api.DefaultNamespace)]++
 			p.planNewQueue(q, wanted)
-			return cmp.Or(space.CheckNewQueue(ctx, q.Name, wanted, q.AMQP), setting.CheckWideQueue(&wanted, p.width(q.Namespace)))
+			width := p.width(q.Namespace)
+			return cmp.Or(setting.CheckWideAMQPQueue(q.AMQP, &wanted, width), space.CheckNewQueue(ctx, q.Name, wanted, q.AMQP), setting.CheckWideQueue(&wanted, width))
 		}
 		return nil
 	} else if err != nil {

@@ -24,7 +24,7 @@ type unacked struct {
 // sent is one of those.
 type sent struct {
 	tag      uint64
-	held     broker.Held
+	receipt  receipt
 	consumer *consumer // nil after a get
 	state    ackState
 }
@@ -48,8 +48,8 @@ func (u *unacked) search(tag uint64) int {
 }
 
 // remember notes a delivery that has just been given the last tag.
-func (ch *channel) remember(held broker.Held, k *consumer) {
-	ch.unacked.list = append(ch.unacked.list, sent{tag: ch.unacked.lastTag, held: held, consumer: k})
+func (ch *channel) remember(r receipt, k *consumer) {
+	ch.unacked.list = append(ch.unacked.list, sent{tag: ch.unacked.lastTag, receipt: r, consumer: k})
 	ch.kept += unackedCost
 	if k != nil {
 		k.out++
@@ -125,7 +125,7 @@ func (ch *channel) settle(chosen []sent, outcome broker.Outcome, tx *transaction
 		case tx != nil:
 			d.state, tx.settled = awaitsCommit, append(tx.settled, settledTag{d.tag, outcome})
 		default:
-			ch.settlements.Add(d.held, outcome)
+			ch.settlements.add(d.receipt, outcome)
 			ch.forget(d)
 		}
 	}

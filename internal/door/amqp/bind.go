@@ -29,10 +29,14 @@ func (m *bindRequest) run(ch *channel) error {
 	if err != nil {
 		return err
 	}
+	exchanges, err := ch.exchanges(m.source, m.destination, m.key)
+	if err != nil {
+		return err
+	}
 	if m.id == queueBind || m.id == exchangeBind {
-		err = m.bind(ch, binding)
+		err = m.bind(ch, exchanges, binding)
 	} else {
-		err = m.unbind(ch, binding)
+		err = m.unbind(ch, exchanges, binding)
 	}
 	if err != nil {
 		return err
@@ -61,8 +65,7 @@ func (m *bindRequest) binding(ch *channel) (b api.Binding, err error) {
 	return b, err
 }
 
-func (m *bindRequest) bind(ch *channel, b api.Binding) error {
-	exchanges := ch.guard.Exchanges()
+func (m *bindRequest) bind(ch *channel, exchanges api.Exchanges, b api.Binding) error {
 	source, err := exchanges.Get(ch.ctx, m.source)
 	if err != nil {
 		return ch.exchangeNamed(m.source).missing(err)
@@ -94,8 +97,7 @@ func checkMatch(arguments amqpform.Table) error {
 }
 
 // unbind succeeds if the binding is not there, even for want of an end.
-func (m *bindRequest) unbind(ch *channel, b api.Binding) error {
-	exchanges := ch.guard.Exchanges()
+func (m *bindRequest) unbind(ch *channel, exchanges api.Exchanges, b api.Binding) error {
 	if b.Queue != "" {
 		if _, err := ch.findQueue(b.Queue); err != nil && !errors.Is(err, api.ErrNotFound) {
 			_, locked := errors.AsType[*exception](err)

@@ -24,7 +24,8 @@ type channel struct {
 	tx        *transaction // nil unless it has been selected
 
 	consumers map[string]*consumer
-	replies   *replyConsumer // nil unless it consumes direct replies
+	replies   *replyConsumer    // nil unless it consumes direct replies
+	guests    map[uint64]*guest // of a link
 	unacked   unacked
 	credit
 }
@@ -47,9 +48,13 @@ func (c *conn) openChannel(f frame) error {
 	if err := c.keepIdle(channelCost); err != nil {
 		return exceptionOf(err, id)
 	}
-	c.channels[f.channel] = &channel{conn: c, number: f.channel, credit: credit{changed: sync.Cond{L: &c.mu}}}
+	c.addChannel(f.channel)
 	c.send(c.method(f.channel, id.ok()).longString(""))
 	return nil
+}
+
+func (c *conn) addChannel(number uint16) {
+	c.channels[number] = &channel{conn: c, number: number, credit: credit{changed: sync.Cond{L: &c.mu}}}
 }
 
 // reply begins a method on the channel.
@@ -87,6 +92,8 @@ func (ch *channel) serveMethod(id methodID, r *reader) error {
 		return ch.close(id)
 	case ch.closed, id == basicCancel.ok(), id == channelFlow.ok():
 		return nil
+	case ch.isLink:
+		return ch.serveLinkMethod(id, r)
 	case id == basicPublish:
 		return ch.beginPublish(r)
 	case id == basicAck || id == basicNack || id == basicReject:
@@ -143,6 +150,9 @@ func (ch *channel) shut() {
 	for _, k := range ch.consumers {
 		k.stop()
 	}
+	for number := range ch.guests {
+		ch.dismiss(number)
+	}
 	ch.stopReplies()
 	ch.rollBack()
 	ch.abandonAll()
@@ -164,7 +174,7 @@ func (ch *channel) failAside(e *exception) {
 		ch.end(e)
 	default:
 		ch.fail(e)
-		ch.note(ch.session.SettleHeld(&ch.settlements))
+		ch.settleNow(&ch.settlements)
 	}
 }
 

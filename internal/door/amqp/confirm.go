@@ -37,14 +37,8 @@ func (c *conn) proposePublishes() {
 	}
 	ctx := budget.With(c.server.Alive, c.request)
 	defer c.request.Reset()
-	each := func(op *machine.PublishOp) machine.Op { return &machine.PublishEachOp{PublishOp: *op} }
-	batch := c.whileBlocked(func() *broker.Pending { return c.session.PublishBy(ctx, c.guard, p.messages, false, each) })
 	ch := p.channel
-	v := &verdict{channel: ch, count: len(p.messages), returns: p.returns}
-	v.outcomes = broker.EachOf(batch, v.count, func(i int) *broker.Pending {
-		return c.session.Publish(ctx, c.guard.Name(), p.messages[i:i+1], broker.RequestID{})
-	})
-	c.note(v.outcomes.Decided)
+	v := &verdict{channel: ch, outcomes: c.publishEach(ctx, p.messages), count: len(p.messages), returns: p.returns}
 	if ch.confirms {
 		v.first, ch.published = ch.published+1, ch.published+uint64(v.count)
 	} else {
@@ -60,10 +54,47 @@ func (c *conn) proposePublishes() {
 	}
 }
 
+func (c *conn) publishEach(ctx context.Context, messages []api.Message) outcomes {
+	if c.isWide() {
+		if indexes := c.guard.SlicesOf(ctx, messages); indexes != nil {
+			return c.scatter(ctx, messages, indexes)
+		}
+	}
+	return c.publishHere(ctx, messages)
+}
+
+func (c *conn) publishHere(ctx context.Context, messages []api.Message) outcomes {
+	carry := func(op *machine.PublishOp) machine.Op { return &machine.PublishEachOp{PublishOp: *op} }
+	batch := c.whileBlocked(func() *broker.Pending { return c.session.PublishBy(ctx, c.guard, messages, false, carry) })
+	each := broker.EachOf(batch, len(messages), func(i int) *broker.Pending {
+		return c.session.Publish(ctx, c.guard.Name(), messages[i:i+1], broker.RequestID{})
+	})
+	c.note(each.Decided)
+	return ownOutcomes{each}
+}
+
+// outcomes is what becomes of messages that are each published or refused by themselves.
+type outcomes interface {
+	ready() bool
+	// await fails only with its context.
+	await(context.Context) error
+	// Of is for when they are ready.
+	Of(place int) (*api.PublishResult, error)
+}
+
+type ownOutcomes struct{ *broker.Outcomes }
+
+func (o ownOutcomes) ready() bool { return o.Decided.Ready() }
+
+func (o ownOutcomes) await(ctx context.Context) error {
+	_, err := o.Decided.Wait(ctx)
+	return err
+}
+
 // verdict tells a publisher what has become of some messages: by returns, and by confirms if it has asked for those.
 type verdict struct {
 	channel  *channel
-	outcomes *broker.Outcomes
+	outcomes outcomes
 	count    int
 	// first is the number of the first in the confirms, or zero.
 	first   uint64
@@ -72,12 +103,12 @@ type verdict struct {
 	passed atomic.Bool
 }
 
-func (v *verdict) Ready() bool { return v.outcomes.Decided.Ready() }
+func (v *verdict) Ready() bool { return v.outcomes.ready() }
 
 // Keep runs on the outbox's goroutine, which must never wait for the connection's lock.
 func (v *verdict) Keep(w *wire.Writer) {
 	ch := v.channel
-	_, _ = v.outcomes.Decided.Wait(context.Background()) // it is never refused
+	_ = v.outcomes.await(context.Background()) // which never ends
 	for _, m := range v.returns {
 		if result, err := v.outcomes.Of(m.place); err == nil {
 			w.Buf = m.appendIfUnrouted(w.Buf, ch, result)
@@ -92,8 +123,12 @@ func (v *verdict) Keep(w *wire.Writer) {
 	}
 }
 
+func isRouted(result *api.PublishResult) bool {
+	return result.Stored || result.Queues+result.Subscribers > 0
+}
+
 func (m *mandatory) appendIfUnrouted(buf []byte, ch *channel, result *api.PublishResult) []byte {
-	if result.Stored || result.Queues+result.Subscribers > 0 {
+	if isRouted(result) {
 		return buf
 	}
 	buf = beginMethod(buf, ch.number, basicReturn).short(noRoute.number).shortString(noRoute.name).shortString(m.exchange).shortString(m.key).end()

@@ -45,6 +45,8 @@ type conn struct {
 	id uint64
 	// departure is nil unless it goes on to another shard.
 	departure *handover.Departure
+	// links is nil unless it is a client of a wide namespace.
+	links *links
 
 	// These are the reader's. The second is charged for its publishes and gets.
 	in      input
@@ -99,7 +101,9 @@ func (c *conn) serve() (rest func()) {
 	if err != nil {
 		c.noteRefusal(err)
 	} else {
-		defer c.session.Identity().Join(api.Connection{Door: "amqp", Remote: c.remote(), Client: c.name, TLS: c.secure}, c.cutOff)()
+		if !c.isLink { // whose client is listed in its home, and cut off there
+			defer c.session.Identity().Join(api.Connection{Door: "amqp", Remote: c.remote(), Client: c.name, TLS: c.secure}, c.cutOff)()
+		}
 		defer c.server.broker.Reside(c.namespace(), c.cutOff)()
 		c.tasks.Go(c.beat)
 		err = c.run()
@@ -112,6 +116,7 @@ func (c *conn) serve() (rest func()) {
 	c.shut()
 	c.unlock()
 	c.tasks.Wait()
+	c.links.close()
 	<-interrupted
 	c.seat.Leave()
 	c.part(err)

@@ -68,25 +68,34 @@ func (m *consumeRequest) start(ch *channel) (*consumer, error) {
 	if err := checkArguments(named, m.arguments, consumerArguments); err != nil {
 		return nil, err
 	}
-	if err := ch.keepIdle(consumerCost); err != nil {
+	given, _ := m.arguments.Get(argumentPriority)
+	priority, _ := given.Int()
+	switch {
+	case ch.isWide() && m.exclusive:
+		return nil, errSoleWhenWide
+	case ch.isWide() && priority != 0:
+		return nil, errPriorityWhenWide
+	}
+	if err := ch.keepIdle(ch.costOfConsumer()); err != nil {
 		return nil, err
 	}
 	k := &consumer{channel: ch, tag: m.tag, noAck: m.noAck, prefetch: ch.prefetch, done: make(chan struct{})}
 	k.request = ch.server.broker.Buffers().NewRequest(ch.conn.out.Holder())
 	k.ctx, k.cancel = context.WithCancelCause(budget.With(ch.ctx, k.request))
-	given, _ := m.arguments.Get(argumentPriority)
-	priority, _ := given.Int()
 	k.queue, err = q.Stand(broker.Standing{
-		Name: ch.consumerName(m.tag), Sole: m.exclusive, Priority: priority, Deleted: func() { k.cancel(api.ErrNotFound) },
+		Name: ch.consumerName(m.tag), Sole: m.exclusive, Priority: priority, Roams: ch.isWide(), Deleted: func() { k.cancel(api.ErrNotFound) },
 	})
 	if err != nil {
 		k.cancel(nil)
-		ch.letGo(consumerCost)
+		ch.letGo(ch.costOfConsumer())
 	}
 	if errors.Is(err, broker.ErrSoleConsumer) {
 		return nil, accessRefused.with("%v in exclusive use", named)
 	} else if err != nil {
 		return nil, named.missing(err)
+	}
+	if ch.isWide() {
+		k.roaming = ch.links.newRoaming(k.ctx, k.queue, ch.consumerName(m.tag))
 	}
 	if ch.consumers == nil {
 		ch.consumers = map[string]*consumer{}
@@ -94,6 +103,8 @@ func (m *consumeRequest) start(ch *channel) (*consumer, error) {
 	ch.consumers[m.tag] = k
 	return k, nil
 }
+
+func (c *conn) costOfConsumer() int { return consumerCost + watchCost*c.server.broker.Slice().Width }
 
 // consumerName is what a queue's messages tell of who has them.
 func (ch *channel) consumerName(tag string) string {
@@ -104,6 +115,7 @@ func (ch *channel) consumerName(tag string) string {
 type consumer struct {
 	channel  *channel
 	queue    *broker.Consumer
+	roaming  *roaming // nil unless the queue is wide
 	tag      string
 	noAck    bool
 	prefetch int
@@ -123,7 +135,7 @@ func (k *consumer) stop() {
 	k.stopped = true
 	k.cancel(nil)
 	delete(ch.consumers, k.tag)
-	ch.letGo(consumerCost)
+	ch.letGo(ch.costOfConsumer())
 	ch.note(k.queue.Leave(ch.server.Serving.Err() == nil))
 	ch.unsteady = append(ch.unsteady, k.done)
 }
@@ -135,6 +147,7 @@ const pullWait = time.Hour
 func (k *consumer) run(first chan<- struct{}) {
 	ch := k.channel
 	defer close(k.done)
+	defer k.roaming.leave()
 	defer k.request.Close()
 	defer context.AfterFunc(k.ctx, func() {
 		ch.mu.Lock()
@@ -178,7 +191,11 @@ func (k *consumer) pullAndDeliver(ctx context.Context, d *deliveries, limit int,
 	ch.reserved += reserved
 	d.reset(k.queue.FoundQueue)
 	ch.unlocked(func() {
-		if limit > 0 {
+		switch {
+		case limit <= 0:
+		case k.roaming != nil:
+			err = k.roaming.pull(ctx, limit, wait > 0, d)
+		default:
 			err = k.queue.Pull(ctx, limit, wait, d.add)
 		}
 		if pulled != nil {

@@ -15,7 +15,7 @@ import (
 
 // delivery is a message that has been pulled. It shares the memory of its block.
 type delivery struct {
-	held          broker.Held
+	receipt
 	redelivered   bool
 	exchange, key string
 	content
@@ -57,7 +57,7 @@ func (d *deliveries) add(p *broker.DeliveryBatch) {
 		d.exchange, d.key = broker.RoutingOf(d.topic)
 	}
 	for place := range p.Count {
-		one := delivery{held: d.queue.HeldOf(p, place), redelivered: p.First.Attempt > 1, exchange: d.exchange, key: d.key}
+		one := delivery{receipt: receipt{Held: d.queue.HeldOf(p, place)}, redelivered: p.First.Attempt > 1, exchange: d.exchange, key: d.key}
 		if envelope.IsAMQP(p.First.Envelope) {
 			one.properties = propertiesOf(&p.First.Record, 0, 0)
 			_, one.body = p.KeyValue(place)
@@ -117,16 +117,16 @@ const pieceBytes = 256 << 10
 // credit that was reserved. The messages for which it has none after all go back to their queue.
 func (k *consumer) deliver(d *deliveries, reserved int) {
 	ch, rest := k.channel, d.list
-	var outcomes broker.Settlements
+	var settled settlements
 	for len(rest) > 0 && ch.awaitRoom(k) {
 		ch.reserved, reserved = ch.reserved-reserved, 0
 		n := 0
 		for most := min(len(rest), k.credit()); n < most && len(ch.batch.Buf) < pieceBytes; n++ {
 			ch.sendDelivery(k.tag, &rest[n])
 			if k.noAck {
-				outcomes.Add(rest[n].held, broker.Acked)
+				settled.add(rest[n].receipt, broker.Acked)
 			} else {
-				ch.remember(rest[n].held, k)
+				ch.remember(rest[n].receipt, k)
 			}
 		}
 		rest = rest[n:]
@@ -136,11 +136,9 @@ func (k *consumer) deliver(d *deliveries, reserved int) {
 		ch.post()
 	}
 	for i := range rest {
-		outcomes.Add(rest[i].held, broker.Unsent)
+		settled.add(rest[i].receipt, broker.Unsent)
 	}
-	if !outcomes.IsEmpty() {
-		ch.note(ch.session.SettleHeld(&outcomes))
-	}
+	ch.settleNow(&settled)
 	if k.shares() || reserved > 0 {
 		ch.reserved -= reserved
 		ch.changed.Broadcast()

@@ -46,7 +46,13 @@ func (ch *channel) answer(id methodID, noWait bool) {
 }
 
 func (m *exchangeDeclaration) declare(ch *channel) error {
-	exchanges, x := ch.guard.Exchanges(), ch.exchangeNamed(m.name)
+	x := ch.exchangeNamed(m.name)
+	alternate, _ := m.arguments.Get(argumentAlternate)
+	name, _ := alternate.Plain()
+	exchanges, err := ch.exchanges(m.name, name)
+	if err != nil {
+		return err
+	}
 	if !m.passive && m.kind != delayedType && !broker.IsExchangeType(api.ExchangeType(m.kind)) {
 		return commandInvalid.with("unknown exchange type '%s'", m.kind)
 	}
@@ -55,6 +61,9 @@ func (m *exchangeDeclaration) declare(ch *channel) error {
 	}
 	for {
 		found, err := exchanges.Get(ch.ctx, m.name)
+		if err == nil {
+			err = ch.guard.AwaitDefinitions(ch.ctx)
+		}
 		switch {
 		case m.passive, err != nil && !errors.Is(err, api.ErrNotFound):
 			return x.missing(err)
@@ -129,10 +138,17 @@ func (m *exchangeDeletion) run(ch *channel) error {
 	case strings.HasPrefix(m.name, reservedPrefix):
 		return accessRefused.with("deletion of system %v not allowed", x)
 	}
-	switch err := ch.guard.Exchanges().Delete(ch.ctx, m.name, api.DeleteExchangeOptions{IfUnused: m.ifUnused}); {
+	exchanges, err := ch.exchanges(m.name)
+	if err == nil {
+		err = exchanges.Delete(ch.ctx, m.name, api.DeleteExchangeOptions{IfUnused: m.ifUnused})
+	}
+	if errors.Is(err, api.ErrNotFound) {
+		err = ch.guard.AwaitDefinitions(ch.ctx)
+	}
+	switch {
 	case errors.Is(err, api.ErrNotEmpty):
 		return preconditionFailed.with("%v in use", x)
-	case err != nil && !errors.Is(err, api.ErrNotFound):
+	case err != nil:
 		return err
 	}
 	ch.answer(exchangeDelete.ok(), m.noWait)

@@ -54,6 +54,14 @@ func cutFrame(data []byte, maxPayload int) (f frame, size int, whole bool, err e
 // view is for text that is not kept.
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
+// bytesOf undoes view. It never returns nil, which as a body would be a tombstone.
+func bytesOf(s string) []byte {
+	if s == "" {
+		return []byte{}
+	}
+	return unsafe.Slice(unsafe.StringData(s), len(s))
+}
+
 // reader reads the fields of a method.
 type reader struct{ amqpform.Reader }
 
@@ -78,6 +86,8 @@ func beginFrame(buf []byte, kind byte, channel uint16) writer {
 func beginMethod(buf []byte, channel uint16, id methodID) writer {
 	return beginFrame(buf, frameMethod, channel).long(uint32(id))
 }
+
+func (w writer) octet(n uint8) writer { return writer{append(w.buf, n), w.start} }
 
 func (w writer) short(n uint16) writer {
 	return writer{binary.BigEndian.AppendUint16(w.buf, n), w.start}

@@ -24,13 +24,27 @@ type handedTerms struct {
 	FrameMax, ChannelMax      int
 	Heartbeat                 time.Duration
 	HearsCancel, HearsBlocked bool
+	IsLink                    bool `json:",omitempty"`
 }
 
-// depart returns errHandedOver if the client is to go on to a shard.
+// deal returns errHandedOver if the client is to go on to a shard. Those of a wide namespace get
+// clients in turn, and one that cannot be reached is passed over.
+func (c *conn) deal(who *auth.Identity) (err error) {
+	b, turn := c.server.broker, c.server.turnOf(c.namespace())
+	for step := range max(len(b.Placement().ShardsOf(c.namespace())), 1) {
+		to, _ := b.Enter(c.namespace(), turn+uint64(step))
+		err = c.depart(who, to)
+		if errors.Is(err, errHandedOver) {
+			break
+		}
+	}
+	return err
+}
+
 func (c *conn) depart(who *auth.Identity, to broker.ShardID) (err error) {
 	o := handover.OriginOf(c.socket, c.certificate, c.secure)
 	o.Login, o.Namespace = who.Vouch(), c.namespace()
-	o.Handshake, err = json.Marshal(handedTerms{c.user, c.name, c.vhost, c.frameMax, c.channelMax, c.heartbeat, c.hearsCancel, c.hearsBlocked})
+	o.Handshake, err = json.Marshal(handedTerms{c.user, c.name, c.vhost, c.frameMax, c.channelMax, c.heartbeat, c.hearsCancel, c.hearsBlocked, c.isLink})
 	if err == nil {
 		c.departure, err = handover.Depart(c.server.Serving, c.server.router, to, "amqp", o)
 	}
@@ -62,6 +76,6 @@ func (c *conn) arrive(from access.Origin) error {
 		return err
 	}
 	c.user, c.name, c.vhost, c.hearsCancel, c.hearsBlocked = t.User, t.Name, t.Vhost, t.HearsCancel, t.HearsBlocked
-	c.frameMax, c.channelMax, c.heartbeat = t.FrameMax, t.ChannelMax, t.Heartbeat
+	c.frameMax, c.channelMax, c.heartbeat, c.isLink = t.FrameMax, t.ChannelMax, t.Heartbeat, t.IsLink
 	return c.enter(c.server.broker.Auth().Redeem(from.Login))
 }

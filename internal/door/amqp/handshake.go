@@ -39,6 +39,8 @@ type terms struct {
 	heartbeat            time.Duration
 	// The client understands these of RabbitMQ's extensions.
 	hearsCancel, hearsBlocked bool
+	// isLink says that it is no client, but the [link] of one that another slice serves.
+	isLink bool
 }
 
 // serverProperties claim the version of RabbitMQ whose behaviour the door has, since clients choose features by it.
@@ -154,8 +156,8 @@ func isCapable(properties amqpform.Table, of string) bool {
 	return capabilities.Type == amqpform.TypeTable && flag.IsTrue()
 }
 
-// guest is the name and the password that RabbitMQ's clients have unless they are given others.
-const guest = "guest"
+// guestLogin is the name and the password that RabbitMQ's clients have unless they are given others.
+const guestLogin = "guest"
 
 func (c *conn) logIn(mechanism, response string) (*auth.Identity, error) {
 	credentials := auth.Credentials{Certificate: c.certificate, Door: "amqp", Remote: c.remote()}
@@ -170,8 +172,8 @@ func (c *conn) logIn(mechanism, response string) (*auth.Identity, error) {
 		return nil, api.ErrUnauthenticated.Withf("the mechanism is unknown, or its response malformed: use PLAIN")
 	}
 	c.user = strings.Clone(credentials.User)
-	if authority := c.server.broker.Auth(); c.user == guest && !authority.HasUsers() && !authority.TakesJWT(credentials.Password) {
-		if credentials.Password != guest && authority.Anonymous().IsOpen() {
+	if authority := c.server.broker.Auth(); c.user == guestLogin && !authority.HasUsers() && !authority.TakesJWT(credentials.Password) {
+		if credentials.Password != guestLogin && authority.Anonymous().IsOpen() {
 			return nil, api.ErrUnauthenticated.Withf(`the password of guest is "guest", for as long as the broker has no users`)
 		}
 		credentials.User, credentials.Password = "", ""
@@ -226,7 +228,7 @@ func (c *conn) namespace() string { return strings.TrimPrefix(c.vhost, "/") }
 func (c *conn) enter(who *auth.Identity) (err error) {
 	b := c.server.broker
 	c.guard = b.Guard(who, c.namespace())
-	shard, here := b.Locate(c.namespace())
+	_, here := b.Locate(c.namespace())
 	if here {
 		_, err = c.guard.Exchanges().Get(c.ctx, api.TopicExchange) // judges the name, and the right to it
 	} else {
@@ -234,7 +236,7 @@ func (c *conn) enter(who *auth.Identity) (err error) {
 	}
 	switch {
 	case err == nil && !here:
-		return c.depart(who, shard)
+		return c.deal(who)
 	case errors.Is(err, api.ErrForbidden):
 		err = notAllowed.with("access to vhost '%s' refused for user '%s'", c.vhost, c.user)
 	case errors.Is(err, api.ErrInvalid), errors.Is(err, api.ErrTooLarge):
@@ -245,8 +247,13 @@ func (c *conn) enter(who *auth.Identity) (err error) {
 	if err != nil {
 		return exceptionOf(err, connectionOpen)
 	}
-	if err := c.seat.Take(c.guard); err != nil {
+	if c.isLink {
+		c.addChannel(linkChannel)
+	} else if err := c.seat.Take(c.guard); err != nil {
 		return exceptionOf(notAllowed.with("quota_exceeded: %v", err), connectionOpen)
+	}
+	if c.guard.IsWide() {
+		c.links = newLinks(c)
 	}
 	c.session, c.id, c.in.deadline = b.NewSession(who).Through("amqp"), rand.Uint64()|1, time.Time{}
 	c.send(c.method(0, connectionOpen.ok()).shortString(""))
@@ -263,6 +270,9 @@ func (c *conn) updateSecret(r *reader) error {
 	who, err := c.server.broker.Login(c.ctx, auth.Credentials{User: c.session.Identity().User(), Password: secret, Door: "amqp", Remote: c.remote()})
 	if err != nil || !c.session.Identity().Renew(who) {
 		return exceptionOf(notAllowed.with("New secret was refused"), connectionUpdateSecret)
+	}
+	if c.isWide() {
+		c.links.renew()
 	}
 	c.send(c.method(0, connectionUpdateSecret.ok()))
 	return nil

@@ -12,7 +12,7 @@ import (
 type pending struct {
 	// gathered and settlements are not proposed yet.
 	gathered    publishes
-	settlements broker.Settlements
+	settlements settlements
 	// last is the latest proposal. Those before it have taken effect when it has, but for the costly ones, whose latest is lastCostly.
 	last, lastCostly *broker.Pending
 	// unconfirmed are the publishes that close their channel if they are refused.
@@ -26,9 +26,7 @@ type pending struct {
 // propose proposes the publishes first, so that no ack outlasts a crash which the message sent before it does not.
 func (c *conn) propose() {
 	c.proposePublishes()
-	if !c.settlements.IsEmpty() {
-		c.note(c.session.SettleHeld(&c.settlements))
-	}
+	c.settleNow(&c.settlements)
 }
 
 // note takes a proposal, or nil.
@@ -50,6 +48,7 @@ func (c *conn) catchUp() error {
 }
 
 func (c *conn) awaitEffects(ctx context.Context) {
+	c.syncLinks()
 	for ctx.Err() == nil && (c.last != nil || c.lastCostly != nil || len(c.unsteady) > 0 || len(c.unconfirmed) > 0) {
 		last, unsteady, unconfirmed := [...]*broker.Pending{c.last, c.lastCostly}, c.unsteady, c.unconfirmed
 		c.last, c.lastCostly, c.unsteady, c.unconfirmed = nil, nil, nil, nil
@@ -64,11 +63,12 @@ func (c *conn) awaitEffects(ctx context.Context) {
 			}
 		})
 		for _, v := range unconfirmed {
-			if _, err := v.outcomes.Decided.Wait(ctx); err == nil {
+			if v.outcomes.await(ctx) == nil {
 				v.closeIfRefused()
 			}
 		}
 		c.propose()
+		c.syncLinks()
 	}
 }
 

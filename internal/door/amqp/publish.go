@@ -11,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/protocol/amqpform"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
 )
 
@@ -141,6 +142,9 @@ func (ch *channel) takeProperties(encoded []byte) error {
 	if err != nil {
 		return err
 	}
+	if err := setting.CheckWideAMQPTTL("a message's expiration", ttl, ch.server.broker.Slice().Width); err != nil {
+		return err
+	}
 	if p.ReplyTo == replyQueue {
 		if ch.replies == nil {
 			return preconditionFailed.with("fast reply consumer does not exist")
@@ -161,13 +165,19 @@ func (ch *channel) takeProperties(encoded []byte) error {
 		e = envelope.NewAMQP(encoded, copies)
 	}
 	m := &in.message
-	m.Envelope, m.TTL, m.DeliverAfter, m.ReplyTo = e, ttl, p.Delay(), ""
-	p.Describe(m)
-	m.ReplyTo = replyAddressOf(m.ReplyTo)
+	m.Envelope = e
+	describe(m, &p, ttl)
 	if cost := propertiesCost(m); cost > channelCost/2 {
 		return ch.keepIncoming(cost)
 	}
 	return nil
+}
+
+// describe sets all of a message that follows from its properties.
+func describe(m *api.Message, p *amqpform.Properties, ttl time.Duration) {
+	m.TTL, m.DeliverAfter, m.ReplyTo = ttl, p.Delay(), ""
+	p.Describe(m)
+	m.ReplyTo = replyAddressOf(m.ReplyTo)
 }
 
 // propertiesCost is about what a message's take in memory, as they came and as headers.

@@ -83,6 +83,12 @@ func (m *queueDeclaration) run(ch *channel) (err error) {
 	default:
 		q, err = m.ensure(ch)
 	}
+	if err == nil {
+		err = ch.guard.AwaitDefinitions(ch.ctx)
+	}
+	if err == nil && !m.noWait {
+		err = q.Gather(ch.ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -125,6 +131,9 @@ func (m *queueDeclaration) ensure(ch *channel) (*broker.FoundQueue, error) {
 
 // declare waits even if the connection ends, so that an exclusive queue is sure to end with it.
 func (c *conn) declare(name string, config api.QueueConfig, declaration machine.Declaration) error {
+	if c.isWide() {
+		return c.guard.DeclareWideQueue(c.ctx, name, config, declaration)
+	}
 	q, err := c.guard.DeclareQueue(c.server.Alive, name, config, declaration)
 	if err != nil || declaration.Owner == 0 {
 		return err
@@ -192,6 +201,9 @@ func (m *queueDeletion) run(ch *channel) error {
 		return err
 	}
 	q, err := ch.findQueue(name)
+	if err == nil {
+		err = q.Gather(ch.ctx)
+	}
 	var count int64
 	switch {
 	case err != nil:
@@ -202,10 +214,13 @@ func (m *queueDeletion) run(ch *channel) error {
 	default:
 		count, err = q.Drop(ch.ctx, m.ifEmpty)
 	}
+	if errors.Is(err, api.ErrNotFound) {
+		err = ch.guard.AwaitDefinitions(ch.ctx)
+	}
 	switch {
 	case errors.Is(err, api.ErrNotEmpty):
 		return preconditionFailed.with("%v not empty", ch.queueNamed(name))
-	case err != nil && !errors.Is(err, api.ErrNotFound):
+	case err != nil:
 		return err
 	}
 	if !m.noWait {

@@ -7,6 +7,7 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/rules/route"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
 // Direct reply-to: a client consumes from replyQueue, which is no queue, and gives that as its requests'
@@ -82,9 +83,33 @@ func (ch *channel) stopReplies() {
 	}
 }
 
+// hasInbox asks the slice that the address leads to.
+func (c *conn) hasInbox(name string) (open bool, _ error) {
+	address, isAddress := replyTopic(name)
+	if _, here := c.server.inboxes.Load(name); here || !isAddress || !c.isWide() {
+		return here, nil
+	}
+	l, err := c.links.reach(c.ctx, slice.OfKey([]byte(address), c.links.home.Width))
+	if err != nil {
+		return false, err
+	}
+	asked := l.ask(linkInbox, func(w writer) writer { return w.shortString(name) })
+	if err := asked.wait(c.ctx); err != nil {
+		return false, err
+	}
+	var r reader
+	r.Rest = asked.result
+	r.bits(&open)
+	return open, nil
+}
+
 // declareReplyQueue lets a worker ask whether its requester is still there.
 func (ch *channel) declareReplyQueue(name string, noWait bool) error {
-	if _, open := ch.server.inboxes.Load(name); !open && name != replyQueue {
+	open, err := ch.hasInbox(name)
+	if err != nil {
+		return err
+	}
+	if !open && name != replyQueue {
 		return notFound.with("no %v", ch.queueNamed(name))
 	}
 	if !noWait {

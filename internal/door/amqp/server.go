@@ -15,8 +15,10 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/accept"
@@ -39,14 +41,24 @@ type Server struct {
 	router handover.Router
 	// inboxes has the names of the channels' direct replies.
 	inboxes sync.Map
+	// turns count the clients that have been handed over, by their namespace's first shard.
+	turns [64]atomic.Uint64
 }
 
 // New returns a server for b, which it never closes.
 func New(b *broker.Broker, options Options) *Server {
 	s := &Server{broker: b, router: options.Router}
 	logger := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	for i := range s.turns {
+		s.turns[i].Store(uint64(rand.Uint32())) // or every node would begin with the same slice
+	}
 	s.Loop = accept.New("AMQP", logger, s.serveSocket)
 	return s
+}
+
+func (s *Server) turnOf(namespace string) uint64 {
+	first, _ := s.broker.Locate(namespace)
+	return s.turns[int(first)%len(s.turns)].Add(1)
 }
 
 func (s *Server) serveSocket(socket net.Conn) {

@@ -51,6 +51,8 @@ func (txRequest) read(*reader) {}
 
 func (m txRequest) run(ch *channel) error {
 	switch id := methodID(m); {
+	case id == txSelect && ch.isWide():
+		return errTxWhenWide
 	case id == txSelect && ch.confirms:
 		return preconditionFailed.with("cannot switch from confirm to tx mode")
 	case id == txSelect && ch.tx == nil:
@@ -82,7 +84,7 @@ func (ch *channel) commit() error {
 	results, err := ch.whileBlocked(func() *broker.Pending {
 		var settlements broker.Settlements
 		for _, s := range tx.settled {
-			settlements.Add(ch.unacked.list[ch.unacked.search(s.tag)].held, s.outcome)
+			settlements.Add(ch.unacked.list[ch.unacked.search(s.tag)].receipt.Held, s.outcome)
 		}
 		return ch.session.Transact(budget.With(ch.ctx, ch.request), ch.guard, tx.messages, &settlements)
 	}).Wait(ch.server.Alive)
