@@ -17,6 +17,8 @@ const (
 	watchTime = 20 * time.Second
 	// troublePause keeps a slice that fails at once from being asked without end.
 	troublePause = 250 * time.Millisecond
+	// longestTook bounds what a slow answer adds to a pull's patience.
+	longestTook = 2 * time.Second
 )
 
 type consumerName struct{ namespace, queue, consumer string }
@@ -30,11 +32,20 @@ type consumer struct {
 	watching sync.WaitGroup
 
 	// The rest is under the memory's lock.
-	slices []prospect
+	slices []acquaintance
 	turn   int
-	// news is closed when a prospect has changed.
+	// news is closed when a slice may have become worth a pull.
 	news chan struct{}
 	used time.Time
+}
+
+// acquaintance is what a consumer knows of one slice.
+type acquaintance struct {
+	prospect
+	// late counts the pulls that have ended before their answers from it are dealt with.
+	late int
+	// took is how long its last answer did, if that came from another node.
+	took time.Duration
 }
 
 // prospect says whether a slice is worth a pull.
@@ -53,7 +64,7 @@ func (m *Memory) consumer(name consumerName, width int) *consumer {
 	if c == nil || len(c.slices) != width {
 		m.forgetIdle()
 		name = consumerName{strings.Clone(name.namespace), strings.Clone(name.queue), strings.Clone(name.consumer)}
-		c = &consumer{name: name, slices: make([]prospect, width), turn: rand.N(width), news: make(chan struct{})}
+		c = &consumer{name: name, slices: make([]acquaintance, width), turn: rand.N(width), news: make(chan struct{})}
 		c.open, c.shut = context.WithCancel(m.open)
 		m.consumers[name] = c
 	}
@@ -90,13 +101,13 @@ func (m *Memory) forget(name consumerName) {
 	}
 }
 
-// next returns the slice whose turn it is among those that pass a test, or -1, and what tells of a change since.
+// next returns the slice whose turn it is among those that are not late and pass a test, or -1, and what tells of a change since.
 func (m *Memory) next(c *consumer, passes func(index int, p prospect) bool) (int, <-chan struct{}) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c.used = time.Now()
 	for step := range c.slices {
-		if i := (c.turn + step) % len(c.slices); passes(i, c.slices[i]) {
+		if i := (c.turn + step) % len(c.slices); c.slices[i].late == 0 && passes(i, c.slices[i].prospect) {
 			c.turn = i + 1
 			return i, c.news
 		}
@@ -108,9 +119,46 @@ func (m *Memory) next(c *consumer, passes func(index int, p prospect) bool) (int
 func (m *Memory) note(c *consumer, index int, p prospect) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if c.slices[index] != watched {
-		c.slices[index] = p
+	if s := &c.slices[index]; s.prospect != watched {
+		s.prospect = p
 	}
+}
+
+func (m *Memory) lastTook(c *consumer, index int) time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return c.slices[index].took
+}
+
+func (m *Memory) noteTook(c *consumer, index int, took time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	c.slices[index].took = min(took, longestTook)
+}
+
+// noteLate takes the slices that have yet to answer a pull which ends.
+func (m *Memory) noteLate(c *consumer, out []bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for i, isOut := range out {
+		if isOut {
+			c.slices[i].late++
+		}
+	}
+}
+
+// noteCaughtUp leaves the slice to a watch, which holds up no pull if it is still away.
+func (m *Memory) noteCaughtUp(c *consumer, index int) {
+	m.note(c, index, drained)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	c.slices[index].late--
+	c.announce()
+}
+
+func (c *consumer) announce() {
+	close(c.news)
+	c.news = make(chan struct{})
 }
 
 // watchDrained has each slice that is drained tell when it has more.
@@ -118,19 +166,19 @@ func (q Queue) watchDrained(c *consumer) {
 	m := q.in.Memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for i, p := range c.slices {
-		if p != drained || c.open.Err() != nil {
+	for i, s := range c.slices {
+		if s.prospect != drained || c.open.Err() != nil {
 			continue
 		}
-		c.slices[i] = watched
+		c.slices[i].prospect = watched
 		c.watching.Add(1)
 		m.watching.Go(func() {
 			defer c.watching.Done()
 			found := q.watch(c, i)
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			close(c.news)
-			c.slices[i], c.news = found, make(chan struct{})
+			c.slices[i].prospect = found
+			c.announce()
 		})
 	}
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/fanlog/fanlog/internal/base/budget"
 )
 
-// patience is how long a pull waits for one slice before it tries another too.
+// patience is how long a pull waits for one slice before it tries another too,
+// beyond twice what the last answer of that slice took.
 const patience = 250 * time.Millisecond
 
 // pulling is one call of Pull. It tries a slice at a time, and returns the messages of the first
@@ -18,6 +19,9 @@ const patience = 250 * time.Millisecond
 //
 // While it may wait, it tries only the promising slices, and has the others watched. In the end it
 // tries each once, since the news of a message may still be on its way.
+//
+// A slice that has yet to answer when the call ends is late. What it then gives is released, and
+// until that is done the consumer leaves it alone, or newer messages would overtake those.
 type pulling struct {
 	Queue
 	options  api.PullOptions
@@ -25,8 +29,8 @@ type pulling struct {
 	// out marks the slices that have yet to answer, and owed those that the last round has yet to try.
 	out, owed []bool
 	answers   chan answer
-	// over ends with the call.
-	over context.Context
+	// over is closed when the call has ended.
+	over chan struct{}
 	// trouble is why a slice could not be tried in the last round.
 	trouble error
 }
@@ -49,11 +53,10 @@ func (q Queue) Pull(ctx context.Context, o api.PullOptions) ([]api.Delivery, err
 		o.Filter = ""
 	}
 	name := consumerName{q.in.Name, q.Name(), o.Consumer}
-	p := &pulling{Queue: q, options: o, consumer: q.in.Memory.consumer(name, q.in.Width), out: make([]bool, q.in.Width), answers: make(chan answer)}
-	var end context.CancelFunc
-	p.over, end = context.WithCancel(budget.With(ctx, nil))
-	defer end()
+	p := &pulling{Queue: q, options: o, consumer: q.in.Memory.consumer(name, q.in.Width), out: make([]bool, q.in.Width), answers: make(chan answer), over: make(chan struct{})}
 	deliveries, err := p.run(ctx)
+	q.in.Memory.noteLate(p.consumer, p.out)
+	close(p.over)
 	if err != nil && !api.IsTransient(err) && ctx.Err() == nil && !errors.Is(err, api.ErrForbidden) {
 		q.in.Memory.forget(name)
 	}
@@ -80,9 +83,9 @@ func (p *pulling) run(ctx context.Context) ([]api.Delivery, error) {
 			}
 			continue
 		case index >= 0:
-			p.start(index)
-			waiting, impatience = waiting+1, time.After(patience)
-		case waiting == 0 && p.owed != nil:
+			waiting, impatience = waiting+1, time.After(patience+2*m.lastTook(p.consumer, index))
+			p.start(ctx, index)
+		case waiting == 0 && p.owed != nil && !cmp.Or(p.owed...):
 			return nil, p.trouble
 		case impatience == nil && p.consumer.open.Err() != nil && m.open.Err() == nil: // it has left meanwhile
 			p.consumer = m.consumer(p.consumer.name, p.in.Width)
@@ -134,7 +137,7 @@ func (p *pulling) try(ctx context.Context, index int, buffer *api.PullBuffer) an
 }
 
 // start tries a slice on another goroutine, which may outlive the call, and so takes the caller's buffer for its own.
-func (p *pulling) start(index int) {
+func (p *pulling) start(ctx context.Context, index int) {
 	p.out[index] = true
 	var buffer *api.PullBuffer
 	if lent := p.options.Buffer; lent != nil {
@@ -142,12 +145,19 @@ func (p *pulling) start(index int) {
 	}
 	m, c := p.in.Memory, p.consumer
 	go func() {
-		a := p.try(p.over, index, buffer)
+		ctx, cancel := context.WithCancel(budget.With(context.WithoutCancel(ctx), nil))
+		defer cancel()
+		defer context.AfterFunc(m.open, cancel)()
+		began := time.Now()
+		a := p.try(ctx, index, buffer)
+		if a.err == nil {
+			m.noteTook(c, index, time.Since(began))
+		}
 		select {
 		case p.answers <- a:
-		case <-p.over.Done():
-			m.note(c, index, drained)
+		case <-p.over:
 			p.giveBack(a)
+			m.noteCaughtUp(p.consumer, index)
 		}
 	}()
 }

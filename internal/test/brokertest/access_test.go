@@ -3,6 +3,8 @@ package brokertest
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -45,8 +47,11 @@ func TestSharedQueueServesWaitingConsumersInTurn(t *testing.T) {
 		b.want("x got", delivered(must(x())), "1")
 		x = q.await("x")
 		b.send("q", "2", "3")
-		b.want("y got", delivered(must(y())), "2")
-		b.want("x got", delivered(must(x())), "3")
+		got := []string{delivered(must(y())), delivered(must(x()))}
+		if b.target.shards > 1 { // both are told at once, and either's pull may arrive first
+			slices.Sort(got)
+		}
+		b.want("y and x got", strings.Join(got, " "), "2 3")
 	})
 }
 

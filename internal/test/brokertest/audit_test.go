@@ -30,6 +30,7 @@ func TestTheAuditTrailHasEachChangeOnceAndSurvivesARestart(t *testing.T) {
 		b.refused(errorOf(b.CreateQueue(ctx, "jobs", api.QueueConfig{})), api.ErrExists)
 		b.send("jobs", "a")
 		q.takeAll("a")
+		pass(time.Second) // for the events of another shard to reach the trail
 		check(b.Namespace("acme").SetQuotas(ctx, api.Quotas{Queues: 1}))
 		b.restart(0)
 		check(q.Pause(ctx))
