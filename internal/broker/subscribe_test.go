@@ -69,7 +69,7 @@ func TestALargePublishReachesSubscriptionsOffTheCommitPath(t *testing.T) {
 		}
 		defer b.Close()
 		guard := b.Guard(b.auth.Owner(), "busy")
-		buffer, err := guard.n.subscribe(t.Context(), api.SubscribeConfig{Filters: []string{"#"}, BufferBytes: 16 << 20}, func() {})
+		buffer, err := guard.openSubscription(t.Context(), api.SubscribeConfig{Filters: []string{"#"}, BufferBytes: 16 << 20}, func() {})
 		if err != nil {
 			t.Fatal(err)
 		}
