@@ -98,8 +98,11 @@ func (c *Consumer) Leave(tidy bool) (deletion *Pending) {
 type Held struct {
 	Queue QueueID
 	Epoch queue.Epoch
-	Seq   queue.DeliverySeq
+	Seq   DeliverySeq
 }
+
+// DeliverySeq numbers deliveries.
+type DeliverySeq = queue.DeliverySeq
 
 // HeldOf returns that of the message at a place in a batch of the queue's.
 func (f *FoundQueue) HeldOf(p *DeliveryBatch, place int) Held {

@@ -10,7 +10,6 @@ import (
 	"github.com/fanlog/fanlog/internal/base/backoff"
 	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/machine/queue"
 )
 
 // watchCost is about what a consumer takes in memory for each slice of its queue.
@@ -213,7 +212,7 @@ func (l *link) pull(ctx context.Context, id methodID, write fields, d *deliverie
 	}
 	var r reader
 	for r.Rest = c.result; r.Rest != ""; {
-		one := delivery{receipt: receipt{broker.Held{Seq: queue.DeliverySeq(r.LongLong())}, l}}
+		one := delivery{receipt: receipt{broker.Held{Seq: broker.DeliverySeq(r.LongLong())}, l}}
 		r.bits(&one.redelivered)
 		one.exchange, one.key, one.properties, one.body = r.ShortString(), r.ShortString(), r.LongString(), bytesOf(r.LongString())
 		d.list = append(d.list, one)
