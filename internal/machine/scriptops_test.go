@@ -179,6 +179,10 @@ var operations = map[string]func(*driver, *command) machine.Op{
 	"commit": func(d *driver, c *command) machine.Op {
 		return &machine.CommitOp{Namespace: c.namespace().Name, Name: c.word(), Offsets: d.offsets(c), Generation: int64(c.number("generation"))}
 	},
+	"note-span": func(d *driver, c *command) machine.Op {
+		start := d.position(c.word())
+		return &machine.NoteSpansOp{Spans: []machine.Span{{Source: start.Source, Next: start.Offset, End: record.Offset(c.number("end"))}}}
+	},
 	"reset-group": func(d *driver, c *command) machine.Op {
 		return &machine.ResetGroupOp{Namespace: c.namespace().Name, Name: c.word(), Offsets: d.offsets(c)}
 	},
