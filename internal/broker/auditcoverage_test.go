@@ -14,12 +14,14 @@ import (
 // routineOps are the work of publishers, consumers and the broker itself. Any other operation is an administrative change.
 var routineOps = strings.Fields(`PublishOp PublishEachOp PipelineOp AppendOp ProducerIDOp ReceiveOp TransactionOp WillOp
 	SettleOp SettleByIDOp LeaveOp JoinGroupOp CommitOp KeepDeadLettersOp SetDeclaredOp
-	ConnectSessionOp DisconnectSessionOp SubscribeSessionOp AdvanceSessionOp AttendShareOp EndShareOp`)
+	ConnectSessionOp DisconnectSessionOp SubscribeSessionOp AdvanceSessionOp AttendShareOp EndShareOp
+	AcceptOp TrimOutboxOp NoteSpansOp AlignOp AdoptOp`)
 
 // auditedElsewhere has the functions that make such an operation for another to record, which it names.
 // Those that name none run for the broker itself.
 var auditedElsewhere = map[string]string{
 	"queueHandle.plan":           "queueHandle.create",
+	"queueHandle.deletion":       "queueHandle.Delete",
 	"queueHandle.step":           "queueHandle.Purge",
 	"namespace.planTopic":        "topicHandle.create",
 	"mover.send":                 "mover.run",

@@ -35,7 +35,7 @@ func TestEachQueueHasExactlyItsUnfinishedMessagesAfterARestart(t *testing.T) {
 
 func standings(q *mailbox) (all []string) {
 	for _, m := range q.browse("") {
-		if q.target.shards > 1 { // whose start takes a moment, in which the slices compare their definitions
+		if q.b.target.shards > 1 { // whose start takes a moment, in which the slices compare their definitions
 			m.Until = m.Until.Truncate(time.Second)
 		}
 		all = append(all, fmt.Sprintln(m.ID, string(m.Value), m.State, m.Attempt, m.Error, m.Until.UnixMilli()))
