@@ -92,9 +92,13 @@ var callChannels = declareCall("channels", func(ctx context.Context, g Guard, q 
 
 // countChannels tells of all subscribers, so it is for those who may subscribe to all.
 func (g Guard) countChannels(ctx context.Context, q channelQuery) (map[string]int, error) {
-	answers, err := callChannels.inEach(ctx, g, q)
+	own, err := callChannels.run(ctx, g, q)
+	var others [][]channelCount
+	if err == nil && g.IsWide() {
+		others, err = callChannels.fromOthers(ctx, g, q)
+	}
 	sum := map[string]int{}
-	for _, c := range slices.Concat(answers...) {
+	for _, c := range slices.Concat(append(others, own)...) {
 		sum[string(c.Name)] += c.Subscribers
 	}
 	return sum, err

@@ -88,22 +88,6 @@ func (c remoteCall[In, Out]) in(ctx context.Context, to Callee, g Guard, in In) 
 	return out, err
 }
 
-// inEach makes the call in each slice of a wide namespace in turn, or else in the guard's own shard.
-func (c remoteCall[In, Out]) inEach(ctx context.Context, g Guard, in In) (all []Out, _ error) {
-	if !g.IsWide() {
-		out, err := c.run(ctx, g, in)
-		return []Out{out}, err
-	}
-	for index := range g.n.b.Slice().Width {
-		out, err := c.in(ctx, g.n.b.sliceLeader(index), g, in)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, out)
-	}
-	return all, nil
-}
-
 // Answer serves a request that another node's broker has given to [Host.Call].
 func (b *Broker) Answer(ctx context.Context, request []byte) []byte {
 	out, err := b.answer(ctx, request)

@@ -21,12 +21,11 @@ func (s *Session) Summary(ctx context.Context, namespace, name string) (QueueSum
 	if err != nil || !g.IsWide() { // most of a subscriber's channels name no queue, which any slice can tell
 		return sum, err
 	}
-	all, err := callSummary.inEach(ctx, g, name)
+	others, err := callSummary.fromOthers(ctx, g, name)
 	if err != nil {
 		return QueueSummary{}, err
 	}
-	sum = all[0]
-	for _, own := range all[1:] {
+	for _, own := range others {
 		sum.Counts.Add(own.Counts)
 		if own.LastUsed.After(sum.LastUsed) {
 			sum.LastUsed = own.LastUsed

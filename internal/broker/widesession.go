@@ -67,8 +67,7 @@ type numberedPublish struct {
 }
 
 func (g Guard) publishIn(ctx context.Context, part wide.Part, p RequestID) ([]api.PublishResult, error) {
-	id, _ := g.n.b.Locate(slice.Slice{Index: part.Slice, Width: g.n.b.Slice().Width}.Name(g.n.name))
-	results, err := callPublish.in(ctx, Callee{Shard: id}, g, numberedPublish{wire.PackMessages(part.Messages), p})
+	results, err := callPublish.in(ctx, g.n.b.sliceLeader(part.Slice), g, numberedPublish{wire.PackMessages(part.Messages), p})
 	if errors.Is(err, slice.ErrMisplaced) {
 		return nil, api.ErrUnavailable.Withf("the shards of namespace %q do not agree yet on a topic's key_level: try again", g.n.name)
 	}
