@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/backoff"
@@ -14,34 +13,28 @@ import (
 // The leader of a slice compares its definitions with the others' when it starts, and mends them whenever
 // they are in doubt: see [machine.AdoptOp]. Letters cannot do that, since a slice in doubt accepts none.
 
-// aligner is the job that does so.
-type aligner struct {
-	wake chan struct{}
-	// tried is closed once it has heard from the other slices for the first time.
-	tried chan struct{}
-}
-
 func (b *Broker) runAligner() {
-	ctx, align, tried := b.shard.Context(), b.alignWithFirst, false
-	if b.Slice().IsFirst() {
-		align = b.alignWithNewest
-	}
+	ctx := b.shard.Context()
+	isDue := b.shard.IsReplica() // see [aloneHost.alignSlices]
 	for pause := backoff.ForCalls(); ctx.Err() == nil; {
-		err := align(ctx)
-		if err == nil && !tried {
-			tried = true
-			close(b.aligner.tried)
-		}
-		if err != nil || b.shard.CheckAligned() != nil {
+		if isDue && (b.align(ctx) != nil || b.shard.CheckAligned() != nil) {
 			pause.Wait(ctx)
 			continue
 		}
 		pause.Reset()
 		select {
-		case <-b.aligner.wake:
+		case <-b.doubted:
+			isDue = true
 		case <-ctx.Done():
 		}
 	}
+}
+
+func (b *Broker) align(ctx context.Context) error {
+	if b.Slice().IsFirst() {
+		return b.alignWithNewest(ctx)
+	}
+	return b.alignWithFirst(ctx)
 }
 
 // attendToDoubt follows each operation that may have raised one.
@@ -50,7 +43,7 @@ func (b *Broker) attendToDoubt() {
 		return
 	}
 	select {
-	case b.aligner.wake <- struct{}{}:
+	case b.doubted <- struct{}{}:
 	default:
 	}
 }
@@ -194,34 +187,26 @@ func (b *Broker) alignWithNewest(ctx context.Context) error {
 	return err
 }
 
-// awaitAligners keeps a broker that runs alone from meeting its first clients in doubt, unless that lasts.
-func (h *aloneHost) awaitAligners() {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
+// alignSlices has those of a broker that runs alone compare once all are open, and before its first client comes.
+// The status tells of one that stays in doubt.
+func (h *aloneHost) alignSlices() {
 	for _, namespace := range h.Placement().Namespaces() {
-		parts := h.slicesOf(namespace)
-		for _, b := range parts {
-			select {
-			case <-b.aligner.tried:
-			case <-ctx.Done():
+		var aligned []*Broker
+		ids := h.Placement().ShardsOf(namespace)
+		for _, id := range ids {
+			b := h.opened()[id].broker
+			if b == nil || !b.Slice().IsWide() {
+				continue
 			}
+			if b.align(b.shard.Context()) == nil && b.shard.CheckAligned() == nil {
+				aligned = append(aligned, b)
+			}
+			b.attendToDoubt()
 		}
-		if len(parts) > 0 {
-			_ = parts[0].awaitDefinitions(ctx) // its status tells of a slice that is still in doubt
+		if len(aligned) == len(ids) {
+			_ = aligned[0].awaitDefinitions(aligned[0].shard.Context()) // what one slice has offered may be news to another
 		}
 	}
-}
-
-// slicesOf returns nil unless a namespace is wide, and all its shards are open.
-func (h *aloneHost) slicesOf(namespace string) (parts []*Broker) {
-	for _, id := range h.Placement().ShardsOf(namespace) {
-		b := h.opened()[id].broker
-		if b == nil || !b.Slice().IsWide() {
-			return nil
-		}
-		parts = append(parts, b)
-	}
-	return parts
 }
 
 // inSlice makes the call as the owner, in a slice of the broker's own namespace and of none that has since taken its name.

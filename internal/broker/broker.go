@@ -44,7 +44,7 @@ type Broker struct {
 	foreign   foreignLogs
 	senders   []sender // by the slice
 	holds     outboxHolds
-	aligner   aligner
+	doubted   chan struct{} // wakes the aligner
 	planning  chan struct{} // holds a token from the making of a plan to its end
 	warned    atomic.Int64  // the minute of the last warning of a refusal
 }
@@ -104,7 +104,7 @@ func newBroker(options Options, s *shard.Shard) *Broker {
 	b.refusals.record = b.recordRefusal
 	b.others.memory, b.others.clients = wide.NewMemory(), map[clientKey]*sliceClient{}
 	b.makeSenders()
-	b.aligner = aligner{wake: make(chan struct{}, 1), tried: make(chan struct{})}
+	b.doubted = make(chan struct{}, 1)
 	b.auth = b.findAuthority()
 	b.inspector = inspect.New(s, &b.live, options.Limits)
 	if b.Slice().IsWide() {

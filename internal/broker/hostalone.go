@@ -89,7 +89,7 @@ func (h *aloneHost) start(folders []ShardID) error {
 			return err
 		}
 	}
-	h.awaitAligners()
+	h.alignSlices()
 	return nil
 }
 
