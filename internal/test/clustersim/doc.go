@@ -21,7 +21,8 @@
 //   - a batch that spans shards says truly which of its messages are stored, and their order by key is kept;
 //   - each job has its results once, and each dead letter reaches its topic once, in whichever shard;
 //   - a queue is in every slice or in none, and in all of them once that is acknowledged;
-//   - the outboxes drain, also after a backup that has died.
+//   - the outboxes drain, also after a backup that has died;
+//   - all of that holds while slices compare and mend their definitions, and none does so without a cause.
 //
 // A seed fixes the faults, but not how goroutines are scheduled. So each run writes its
 // history to a temporary file, which stays if the run fails, panics or freezes.

@@ -286,7 +286,7 @@ func (w *world) hear(p *process, r slog.Record) {
 		// It will copy the data again, which would hide that from the last comparison.
 		w.failf("node %s has applied the same entries to another state: %s", p.host.id, text)
 	}
-	if strings.Contains(text, "definition") && strings.Contains(text, "of the namespace's") {
+	if mends := strings.Contains(text, "definition") && strings.Contains(text, "of the namespace's"); mends && (!w.settings.realigns || r.Level == slog.LevelError) {
 		// Mending would hide that too.
 		w.failf("node %s finds that slices differ, although none has lost its history: %s", p.host.id, text)
 	}

@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/delivery/wide"
+	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/rules/slice"
+	"github.com/fanlog/fanlog/internal/shard"
 )
 
 // The wide namespace is a pipeline:
@@ -40,8 +43,8 @@ type wideSpace struct {
 
 func drawWideSettings(r *rand.Rand) settings {
 	s := drawShardSettings(r)
-	s.nodes, s.shards = 4, pick(r, 2, 2, 3)
-	s.pause /= 3
+	s.nodes, s.shards = 4, pick(r, 2, 2, 2, 3)
+	s.pause, s.realigns = s.pause/2, r.IntN(4) == 0
 	return s
 }
 
@@ -280,6 +283,9 @@ func (c *wideClient) condemn(index int) {
 
 // define makes a queue, and looks for it in a slice. Then it may change it, or delete it.
 func (c *wideClient) define() {
+	if c.settings.realigns && c.random.IntN(8) == 0 {
+		c.realign()
+	}
 	if c.random.IntN(4) > 0 {
 		return
 	}
@@ -305,6 +311,24 @@ func (c *wideClient) define() {
 	c.made[name] = map[outcome]outcome{acknowledged: refused, refused: acknowledged, unknown: unknown}[outcomeOf(err)]
 }
 
+// realign offers the first slice its own definitions as newer ones, which puts all others in doubt.
+func (c *wideClient) realign() {
+	for _, l := range c.in[0].leaders() {
+		ctx, cancel := context.WithTimeout(l.alive, callTime)
+		op := &machine.AdoptOp{From: 1}
+		err := l.broker.Shard().Read(ctx, func(v shard.View) error {
+			op.Offer = v.Definitions(wideName)
+			op.Offer.Last++
+			return nil
+		})
+		if err == nil {
+			err = l.broker.Shard().Do(ctx, op)
+		}
+		cancel()
+		c.notef(c.name, "realign, at %s: %v", l.host.id, err)
+	}
+}
+
 // expectWrites wants each slice with a sound majority to take one, whatever has become of the others.
 func (s *wideSpace) expectWrites() {
 	c := s.newClient("probe")
@@ -317,7 +341,8 @@ func (s *wideSpace) expectWrites() {
 				return errNoLeader
 			}
 			err := c.publish([]*job{s.jobs.draft(api.Message{Topic: plainJobs, Key: []byte(s.keyIn("probe", i))})})
-			if errors.Is(err, api.ErrDiskFull) && s.hasFullDisk() {
+			isInDoubt := s.settings.realigns && strings.Contains(fmt.Sprint(err), "compared its definitions")
+			if isInDoubt || (errors.Is(err, api.ErrDiskFull) && s.hasFullDisk()) {
 				return nil
 			}
 			return err

@@ -97,6 +97,7 @@ func (b *jobBook) audit(jobs, results, dead, notes []api.Record) {
 func (s *wideSpace) audit() {
 	defer s.memory.Close()
 	c := s.newClient("audit")
+	s.await(resumeTime, "the draining of the outboxes", s.checkOutboxes)
 	s.expectWrites() // whatever was still on its way comes before these
 	for i := range s.parts {
 		s.await(mendTime, fmt.Sprint("draining the queues of slice ", i), func() error { return c.drain(i) })
@@ -136,7 +137,7 @@ func (c *wideClient) drain(index int) error {
 	return err
 }
 
-// checkOutboxes looks at the first slice's last too, since any letter may cause one there, and that one in all.
+// checkOutboxes goes round more than once, since a letter may cause one for the first slice, and that one for all.
 func (s *wideSpace) checkOutboxes() error {
 	for _, part := range slices.Concat(s.parts, s.parts, s.parts[:1]) {
 		leaders := s.leadersOf(part.shard)

@@ -30,6 +30,8 @@ type settings struct {
 	shards, zones int
 	rebuildAfter  time.Duration
 	moveRate      int64
+	// realigns has the slices of a wide namespace mend their definitions now and then, as after a restore.
+	realigns bool
 }
 
 func drawSettings(r *rand.Rand) settings {

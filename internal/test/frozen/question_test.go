@@ -53,6 +53,14 @@ func (i *interview) guard(namespace string) broker.Guard {
 	return must(i.core.Local(id)).Guard(i.core.Auth().Owner(), namespace)
 }
 
+// guardOf is that of the shard which has a partition.
+func (i *interview) guardOf(namespace string, partition int) broker.Guard {
+	if ids := i.core.Placement().ShardsOf(namespace); len(ids) > 1 {
+		return must(i.core.Local(ids[partition%len(ids)])).Guard(i.core.Auth().Owner(), namespace)
+	}
+	return i.guard(namespace)
+}
+
 func codeOf(err error) string {
 	if refusal, is := errors.AsType[*api.Error](err); is {
 		return refusal.Code
@@ -62,7 +70,7 @@ func codeOf(err error) string {
 }
 
 func (i *interview) listTopics(namespace string) {
-	b := i.guard(namespace)
+	b := i.core.Namespace(namespace)
 	for _, name := range must(b.Topics(ctx, api.Page{})) {
 		topic := must(b.Topic(ctx, name))
 		info := must(topic.Info(ctx))
@@ -73,7 +81,7 @@ func (i *interview) listTopics(namespace string) {
 				i.note(r, "offset %d", r.Offset)
 				// Only Kafka's clients are told of null headers.
 				var stored record.Record
-				block := must(must(b.Partition(ctx, name, p)).Block(r.Offset))
+				block := must(must(i.guardOf(namespace, p).Partition(ctx, name, p)).Block(r.Offset))
 				block.Record(int(r.Offset-int64(block.Base)), &stored)
 				if stored.NullHeaders != "" {
 					i.note(stored.NullHeaders, "null headers")

@@ -24,6 +24,15 @@ func (s *story) addWide() {
 	must(q.CompleteAndPublish(ctx, take(q, 1), []api.Message{{Topic: "wide", Key: keys[1], Value: []byte("from another slice")}}))
 	synctest.Wait()
 
+	var foreign machine.Span
+	must(n.CreateTopic(ctx, "log", api.TopicConfig{Partitions: 2}))
+	must(n.Publish(ctx, api.Message{Topic: "log", Key: keys[1], Value: []byte("in the second slice")}))
+	ok(parts[0].Shard().Lookup(ctx, func(c machine.Catalog) error {
+		foreign = machine.Span{Source: must(c.Namespace("wide").Topic("log")).Source(1), End: 1}
+		return nil
+	}))
+	ok(parts[0].Shard().Do(ctx, &machine.NoteSpansOp{Spans: []machine.Span{foreign}}))
+
 	// Between slices that agree, these change nothing.
 	var definitions machine.Definitions
 	ok(parts[0].Shard().Read(ctx, func(v shard.View) error {
