@@ -192,19 +192,28 @@ func (b *Broker) alignWithNewest(ctx context.Context) error {
 func (h *aloneHost) alignSlices() {
 	for _, namespace := range h.Placement().Namespaces() {
 		var aligned []*Broker
+		var before progress
 		ids := h.Placement().ShardsOf(namespace)
 		for _, id := range ids {
 			b := h.opened()[id].broker
 			if b == nil || !b.Slice().IsWide() {
 				continue
 			}
+			if b.Slice().IsFirst() {
+				before, _ = b.progress(b.shard.Context()) // which fails only with the shard
+			}
 			if b.align(b.shard.Context()) == nil && b.shard.CheckAligned() == nil {
 				aligned = append(aligned, b)
 			}
 			b.attendToDoubt()
 		}
-		if len(aligned) == len(ids) {
-			_ = aligned[0].awaitDefinitions(aligned[0].shard.Context()) // what one slice has offered may be news to another
+		if len(aligned) < len(ids) {
+			continue
+		}
+		// What the first has adopted from one slice may be news to another.
+		first, ctx := aligned[0], aligned[0].shard.Context()
+		if after, err := first.progress(ctx); err == nil && after != before {
+			_ = first.awaitDefinitions(ctx) // the letters stay in the outbox
 		}
 	}
 }
