@@ -20,14 +20,6 @@ func init() {
 		return &machine.RedefineQueueOp{Namespace: api.DefaultNamespace, Name: q.Name(), To: queueConfig(c, q.Config())}
 	}
 	operations["call-to-align"] = func(*driver, *command) machine.Op { return new(machine.AlignOp) }
-	operations["note-span"] = func(d *driver, c *command) machine.Op {
-		start := d.position(c.word())
-		return &machine.NoteSpansOp{Spans: []machine.Span{{Source: start.Source, Next: start.Offset, End: record.Offset(c.number("end"))}}}
-	}
-	views["show-span"] = func(d *driver, c *command) {
-		span := d.machine.View().Span(d.position(c.word()).Source)
-		d.printf("from %d to %d", span.Next, span.End)
-	}
 	views["show-outbox"] = showOutbox
 	views["note-definitions"] = func(d *driver, c *command) {
 		d.definitions[c.word()] = codec.Encode(nil, new(d.machine.View().Definitions(api.DefaultNamespace)).Code)
