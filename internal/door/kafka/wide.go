@@ -10,7 +10,6 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/machine/table/placement"
 )
 
 // A client of a wide namespace is not handed over. It stays at the door that it has reached, which
@@ -75,7 +74,7 @@ func (c *conn) routeWide(shards []broker.ShardID) error {
 		return c.server.broker.CheckAccounts(c.ctx) // it may have come in without a login
 	}
 	if !slices.Equal(shards, c.wide.shards) {
-		return placement.ErrDeleted(c.wide.shards[0])
+		return api.ErrUnavailable.Withf("the namespace has been deleted: connect again")
 	}
 	return nil
 }
