@@ -226,7 +226,7 @@ func (op *AcceptOp) define(m *Machine) error {
 	}
 	m.result.Unheeded, m.lastDefinition = op.Definition.apply(m), op.Seq
 	doubt := ""
-	if unheeded := m.result.Unheeded; unheeded != nil && !(isDeletion(op.Definition) && errors.Is(unheeded, api.ErrNotFound)) {
+	if unheeded := m.result.Unheeded; unheeded != nil && (!isDeletion(op.Definition) || !errors.Is(unheeded, api.ErrNotFound)) {
 		doubt = doubtMisfit(unheeded)
 	}
 	m.setDoubt(doubt)

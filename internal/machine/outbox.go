@@ -17,7 +17,7 @@ import (
 //
 //	Outbox  target:8  number:8  ->  letter
 
-// OnwardLog, as the log of a [Part], sends that to the slice which has its partition.
+// OnwardLog is the log of a [Part] that goes to the slice which has its partition.
 const OnwardLog record.LogID = math.MaxUint32
 
 // Letter has a Definition or a Body.
