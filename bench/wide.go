@@ -23,11 +23,13 @@ func busiestNode(nodes int) measure {
 	return func(ctx context.Context, t *trial) (result, error) {
 		w := mixed()
 		w.Readers, w.Shards, w.Partitions = 10, nodes, 12
+		growth := nodes / contestant.FanlogWide3.Nodes() // a larger cluster has more clients, and so each node as many
+		w.publishers *= growth
 		c, readers, err := t.prepareDelivery(ctx, w)
 		if err != nil {
 			return result{}, err
 		}
-		book, before := newLedger(len(readers), queueWindow(w)), t.server.Loads()
+		book, before := newLedger(len(readers), queueWindow(w)*int64(growth)), t.server.Loads()
 		took, err := t.timed(func() error { return deliver(ctx, c, c.during(t.duration), readers, book) })
 		var most contestant.Load
 		for i, after := range t.server.Loads() {
