@@ -10,26 +10,37 @@ import (
 // The nodes share the machine's cores, so their rate says nothing of what more machines would give.
 // What the busiest has to do for each message does.
 func wideRows() []row {
-	beside := func(c *contestant.Contestant, floor, goal float64) row {
-		return row{fmt.Sprint("wide-", c.Nodes()), "mixed publish, pull, complete in a wide namespace, 1 to 10: the busiest node's CPU a message", seconds, ofMixed([]entry{
-			{contestant: c, measure: busiestNode(c.Nodes())},
-			{contestant: contestant.FanlogWide3, measure: busiestNode(contestant.FanlogWide3.Nodes()), target: target{1 / floor, 1 / goal}},
+	const title = "mixed publish, pull, complete in a wide namespace, 1 to 10: the busiest node's CPU a message"
+	three := contestant.FanlogWide3
+	beside := func(name, detail string, c *contestant.Contestant, grow growth, t target) row {
+		return row{fmt.Sprint(name, c.Nodes()), title + detail, seconds, ofMixed([]entry{
+			{contestant: c, measure: busiestNode(c.Nodes(), grow)},
+			{contestant: three, measure: busiestNode(three.Nodes(), grow), target: t},
 		})}
 	}
-	return []row{beside(contestant.FanlogWide6, 0.65, 0.55), beside(contestant.FanlogWide12, 0.4, 0.3)}
+	return []row{
+		beside("wide-", "", contestant.FanlogWide6, morePublishers, target{1 / 0.65, 1 / 0.55}),
+		beside("wide-", "", contestant.FanlogWide12, morePublishers, target{1 / 0.4, 1 / 0.3}),
+		beside("wide-batches-", ", with as many in a batch for each shard", contestant.FanlogWide12, largerBatches, target{}),
+	}
 }
 
-func busiestNode(nodes int) measure {
+// A growth is how a workload keeps up with a cluster that is so many times as large.
+type growth func(w *workload, factor int)
+
+func morePublishers(w *workload, factor int) { w.publishers *= factor }
+func largerBatches(w *workload, factor int)  { w.batch *= factor }
+
+func busiestNode(nodes int, grow growth) measure {
 	return func(ctx context.Context, t *trial) (result, error) {
-		w := mixed()
+		w, factor := mixed(), nodes/contestant.FanlogWide3.Nodes()
 		w.Readers, w.Shards, w.Partitions = 10, nodes, 12
-		growth := nodes / contestant.FanlogWide3.Nodes() // a larger cluster has more clients, and so each node as many
-		w.publishers *= growth
+		grow(&w, factor)
 		c, readers, err := t.prepareDelivery(ctx, w)
 		if err != nil {
 			return result{}, err
 		}
-		book, before := newLedger(len(readers), queueWindow(w)*int64(growth)), t.server.Loads()
+		book, before := newLedger(len(readers), queueWindow(w)*int64(factor)), t.server.Loads()
 		took, err := t.timed(func() error { return deliver(ctx, c, c.during(t.duration), readers, book) })
 		var most contestant.Load
 		for i, after := range t.server.Loads() {
