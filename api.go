@@ -89,6 +89,8 @@ type (
 	QueueConfig = api.QueueConfig
 	// QueueInfo describes a queue.
 	QueueInfo = api.QueueInfo
+	// SliceLoad is what one shard of a wide namespace holds of a queue.
+	SliceLoad = api.SliceLoad
 	// DeleteQueueOptions says how to delete a queue.
 	DeleteQueueOptions = api.DeleteQueueOptions
 	// Counts counts a queue's messages.

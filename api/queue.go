@@ -103,6 +103,13 @@ type QueueInfo struct {
 	Counts           Counts
 	// PushStatus is nil unless the queue pushes.
 	PushStatus *PushStatus
+	// Slices is nil unless the namespace is wide, and then has one for each shard.
+	Slices []SliceLoad
+}
+
+// SliceLoad is what one shard of a wide namespace holds of a queue, and counts towards its share of the limits.
+type SliceLoad struct {
+	Unfinished, PinnedBytes int64
 }
 
 // Counts counts a queue's messages.

@@ -145,6 +145,36 @@ func TestShardsSpreadOverANewNodeAndLeaveADrainedOne(t *testing.T) {
 	eventually(t, "a deleted namespace's folder goes", func() bool { return len(c.shardFolders(other)) == len(names)-1 })
 }
 
+func TestConnectionsAreDealtPastALostSliceUntilItIsBack(t *testing.T) {
+	c := planNodes(t, "a", "b", "c")
+	c.start("a", "b", "c")
+	c.settle()
+	c.createShard("a", "wide", `{"shards":3,"replicas":1}`)
+	status := c.rest("a", "the shards are served", func(jsonform.ClusterStatus) bool { return true })
+	kept, lost := status.Shards[1].Leader, status.Shards[3].Leader
+	c.stop(lost)
+	c.settle()
+	eventually(t, "thirty publishes in a row succeed, each on a new connection", func() bool {
+		for range 30 {
+			if response, _ := c.send(kept, "", "POST /ns/wide/publish/t", "x"); response.StatusCode >= 300 {
+				return false
+			}
+		}
+		return true
+	})
+	c.start(lost)
+	lastSlice := func() int64 {
+		var info jsonform.QueueInfo
+		succeed(t, json.Unmarshal([]byte(c.must(kept, "GET /ns/wide/queues/q", "")), &info))
+		return info.Slices[2].Unfinished
+	}
+	before := lastSlice()
+	eventually(t, "the slice gets messages again", func() bool {
+		c.must(kept, "POST /ns/wide/publish/t", "x")
+		return lastSlice() > before
+	})
+}
+
 func TestAShardGoesOnWithoutShard0AndFailsAlone(t *testing.T) {
 	c := planNodes(t, "a", "b", "c")
 	c.start("a", "b", "c")

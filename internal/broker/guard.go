@@ -147,12 +147,12 @@ func (g Guard) PublishBatch(ctx context.Context, messages []api.Message) ([]api.
 	return g.publishBy(ctx, messages, RequestID{}, nil, false, nil).Wait(ctx)
 }
 
-// CheckPublish tells why a message could not be published as things stand, short of a full queue or disk.
-func (g Guard) CheckPublish(ctx context.Context, m api.Message) error {
-	if err := g.MayPublish(m); err != nil {
+// CheckPublish tells why messages could not be published as things stand, short of a full queue or disk.
+func (g Guard) CheckPublish(ctx context.Context, messages ...api.Message) error {
+	if err := g.MayPublish(messages...); err != nil {
 		return g.n.b.shard.ConfirmRefusal(err)
 	}
-	_, err := g.n.prepare(ctx, []api.Message{m})
+	_, err := g.n.prepare(ctx, messages)
 	return err
 }
 

@@ -32,6 +32,8 @@ type Host interface {
 	// Local returns the broker of a shard, or why it cannot be had. In a cluster it returns neither,
 	// and the three methods below reach the shard's leader.
 	Local(ShardID) (*Broker, error)
+	// IsAway reports at once whether a shard was out of reach when it was last looked for.
+	IsAway(ShardID) bool
 	// Call has [Broker.Answer] answer a request.
 	Call(ctx context.Context, to Callee, request []byte) ([]byte, error)
 	// Client returns one that must be closed.

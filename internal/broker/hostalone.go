@@ -267,6 +267,11 @@ func (h *aloneHost) Brokers() []*Broker {
 	return all
 }
 
+func (h *aloneHost) IsAway(id ShardID) bool {
+	_, err := h.Local(id)
+	return err != nil
+}
+
 func (h *aloneHost) Local(id ShardID) (*Broker, error) {
 	o, found := h.opened()[id]
 	switch {

@@ -19,9 +19,20 @@ func (b *Broker) Slice() slice.Slice { return b.options.part.slice }
 func (b *Broker) Enter(namespace string, connection uint64) (id ShardID, here bool) {
 	id, here = b.Locate(namespace)
 	if ids := b.Placement().ShardsOf(namespace); !here && len(ids) > 1 {
-		return ids[connection%uint64(len(ids))], false
+		return b.Deal(ids, connection), false
 	}
 	return id, here
+}
+
+// Deal returns a connection's among the shards of a wide namespace, or the next one that is not away.
+func (b *Broker) Deal(ids []ShardID, connection uint64) ShardID {
+	own := int(connection % uint64(len(ids)))
+	for step := range ids {
+		if id := ids[(own+step)%len(ids)]; !b.host.IsAway(id) {
+			return id
+		}
+	}
+	return ids[own]
 }
 
 // EnterAs is [Broker.Enter] for a client whose connections must all meet in one shard.

@@ -23,6 +23,8 @@ type route struct {
 	leader atomic.Pointer[string] // nil if it is not known
 	// sighted is nil unless Kafka's clients have been told of the shard.
 	sighted atomic.Pointer[sighting]
+	// away reports that the last look has found no leader, and none to come. Checking is set while [Node.IsAway] looks again.
+	away, checking atomic.Bool
 
 	asking lock.Mutex // held for a search, and guards the rest
 	asked  time.Time
@@ -46,6 +48,7 @@ func (n *Node) routeTo(id placement.ShardID) *route {
 func (n *Node) atLeader(ctx context.Context, id placement.ShardID, try func(ctx context.Context, leader string) error) error {
 	for start := time.Now(); ; {
 		leader, err := n.findLeader(ctx, id)
+		n.routeTo(id).away.Store(err != nil)
 		if err != nil {
 			return err
 		}
@@ -59,6 +62,22 @@ func (n *Node) atLeader(ctx context.Context, id placement.ShardID, try func(ctx 
 			return api.ErrUnavailable.Withf("node %q cannot reach the leader of %s: use another node, or try again", n.config.ID, n.describe(id))
 		}
 	}
+}
+
+// IsAway implements [broker.Host]. Nobody is sent to a shard that is, so this looks for it again.
+func (n *Node) IsAway(id broker.ShardID) bool {
+	r := n.routeTo(id)
+	away := r.away.Load()
+	if away && r.checking.CompareAndSwap(false, true) {
+		go func() {
+			defer r.checking.Store(false)
+			if leader, _ := n.findLeader(n.running, id); leader != "" {
+				r.away.Store(false)
+			}
+			backoff.Sleep(n.running, pollInterval)
+		}()
+	}
+	return away
 }
 
 func (n *Node) tryLeader(ctx context.Context, leader string, try func(context.Context, string) error) error {

@@ -80,6 +80,11 @@ func (n Namespace) Status(ctx context.Context) (sum api.Status, _ error) {
 	const mostConcerns, mostLargest = 20, 10
 	sum.Attention, sum.Concerns = append(unreachable, sum.Attention...), sum.Concerns+len(unreachable)
 	sum.Attention = sum.Attention[:min(len(sum.Attention), mostConcerns)]
+	for i := range sum.Attention {
+		if c := &sum.Attention[i]; c.Kind == api.ConcernFull {
+			c.Detail = "one shard's share of it is " + c.Detail
+		}
+	}
 	for _, list := range []*[]api.Usage{&sum.LargestQueues, &sum.LargestTopics} {
 		slices.SortStableFunc(*list, func(a, b api.Usage) int { return cmp.Compare(b.Bytes, a.Bytes) })
 		*list = (*list)[:min(len(*list), mostLargest)]

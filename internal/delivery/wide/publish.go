@@ -162,7 +162,11 @@ func (n Namespace) PublishBatch(ctx context.Context, messages []api.Message) ([]
 }
 
 func (n Namespace) publish(ctx context.Context, messages []api.Message, mayLearn bool) ([]api.PublishResult, error) {
-	return Scatter(ctx, Split(messages, n.Width, n.keyLevel, n.anywhere), func(ctx context.Context, p Part) ([]api.PublishResult, error) {
+	parts := Split(messages, n.Width, n.keyLevel, n.anywhere)
+	if err := n.checkWhole(ctx, messages, parts); err != nil {
+		return nil, err
+	}
+	return Scatter(ctx, parts, func(ctx context.Context, p Part) ([]api.PublishResult, error) {
 		results, err := n.At(p.Slice).PublishBatch(ctx, p.Messages)
 		if errors.Is(err, slice.ErrMisplaced) {
 			if err := n.learnKeyLevels(ctx, p, mayLearn); err != nil {
@@ -175,6 +179,19 @@ func (n Namespace) publish(ctx context.Context, messages []api.Message, mayLearn
 		}
 		return results, n.blame(p.Slice, err)
 	})
+}
+
+// checkWhole keeps a bad message from leaving the other parts of its batch stored.
+func (n Namespace) checkWhole(ctx context.Context, messages []api.Message, parts []Part) error {
+	if len(parts) == 1 {
+		return nil
+	}
+	if near, can := n.near().(Checker); can {
+		if err := near.CheckPublish(ctx, messages...); !api.IsTransient(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 // lacksRoom reports a refusal that changed nothing, and that another slice might not make.

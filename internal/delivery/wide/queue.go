@@ -99,12 +99,20 @@ func (q Queue) Info(ctx context.Context) (sum api.QueueInfo, _ error) {
 
 // addInfo adds a slice's. A consumer that waits is known to all of them.
 func addInfo(sum *api.QueueInfo, own api.QueueInfo) {
+	if sum.Slices == nil {
+		sum.Slices = append(sum.Slices, loadOf(sum))
+	}
+	sum.Slices = append(sum.Slices, loadOf(&own))
 	sum.Counts.Add(own.Counts)
 	sum.PinnedBytes += own.PinnedBytes
 	sum.Consumers, sum.OldestPendingAge = max(sum.Consumers, own.Consumers), max(sum.OldestPendingAge, own.OldestPendingAge)
 	if sum.PushStatus != nil && own.PushStatus != nil {
 		sum.PushStatus = addPushStatus(*sum.PushStatus, own.PushStatus)
 	}
+}
+
+func loadOf(own *api.QueueInfo) api.SliceLoad {
+	return api.SliceLoad{Unfinished: own.Counts.Unfinished(), PinnedBytes: own.PinnedBytes}
 }
 
 // addPushStatus has the endpoint down if any slice finds it so.

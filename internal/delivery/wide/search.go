@@ -3,12 +3,14 @@ package wide
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
@@ -62,14 +64,21 @@ func (q Queue) Browse(ctx context.Context, o api.BrowseOptions) (page api.Browse
 }
 
 // sweep runs a call in each slice, and adds up what they count. With a progress, it stops
-// where a slice does. The call gets those of the ids that are the slice's.
-func (q Queue) sweep(ids []api.ID, progress *api.Progress, call func(in api.Queue, ids []api.ID, progress *api.Progress) (int64, error)) (count int64, err error) {
+// where a slice does. The call gets those of the ids that are the slice's. One whose target is
+// full does not keep the others from their turns, and is where the progress stays.
+func (q Queue) sweep(ctx context.Context, ids []api.ID, progress *api.Progress, call func(in api.Queue, ids []api.ID, progress *api.Progress) (int64, error)) (count int64, err error) {
 	var own *api.Progress
 	index := 0
 	if progress != nil {
 		own = &api.Progress{Examined: progress.Examined}
 		index, own.Cursor, err = q.parseCursor(progress.Cursor)
 	}
+	if err == nil && len(ids) == 0 && (progress == nil || progress.Cursor == "") {
+		if _, away := q.Info(ctx); api.IsTransient(away) { // rather than stop halfway
+			return 0, away
+		}
+	}
+	var full error
 	for ; err == nil && index < q.in.Width; index++ {
 		chosen := ids
 		if len(ids) <= api.MaxPull { // or else the first slice refuses them
@@ -78,23 +87,29 @@ func (q Queue) sweep(ids []api.ID, progress *api.Progress, call func(in api.Queu
 		if len(ids) == 0 || len(chosen) > 0 {
 			acted, err := call(q.at(index), chosen, own)
 			count += acted
-			if err != nil && !lags(index, err) {
+			switch {
+			case errors.Is(err, api.ErrQueueFull):
+				full = cmp.Or(full, cause.Tag(err, api.ErrQueueFull.Withf("in %s, which has a share of each limit: %v", q.in.describe(index), err)))
+				if own != nil {
+					own.Cursor = ""
+				}
+			case err != nil && !lags(index, err):
 				return count, q.in.blame(index, err)
 			}
 		}
-		if progress != nil {
+		if progress != nil && full == nil {
 			*progress = api.Progress{Cursor: q.cursorAfter(index, own.Cursor), Examined: own.Examined}
 		}
 		if progress != nil && own.Cursor != "" {
 			break
 		}
 	}
-	return count, err
+	return count, cmp.Or(err, full)
 }
 
 // Retry implements [api.Queue].
 func (q Queue) Retry(ctx context.Context, o api.RetryOptions) (int64, error) {
-	return q.sweep(o.IDs, o.Progress, func(in api.Queue, ids []api.ID, progress *api.Progress) (int64, error) {
+	return q.sweep(ctx, o.IDs, o.Progress, func(in api.Queue, ids []api.ID, progress *api.Progress) (int64, error) {
 		o.IDs, o.Progress = ids, progress
 		return in.Retry(ctx, o)
 	})
@@ -102,7 +117,7 @@ func (q Queue) Retry(ctx context.Context, o api.RetryOptions) (int64, error) {
 
 // Move implements [api.Queue]. Each message stays in its slice.
 func (q Queue) Move(ctx context.Context, o api.MoveOptions) (int64, error) {
-	return q.sweep(o.IDs, o.Progress, func(in api.Queue, ids []api.ID, progress *api.Progress) (int64, error) {
+	return q.sweep(ctx, o.IDs, o.Progress, func(in api.Queue, ids []api.ID, progress *api.Progress) (int64, error) {
 		o.IDs, o.Progress = ids, progress
 		return in.Move(ctx, o)
 	})
@@ -110,7 +125,7 @@ func (q Queue) Move(ctx context.Context, o api.MoveOptions) (int64, error) {
 
 // Replay implements [api.Queue].
 func (q Queue) Replay(ctx context.Context, o api.ReplayOptions) (int64, error) {
-	return q.sweep(nil, nil, func(in api.Queue, _ []api.ID, _ *api.Progress) (int64, error) { return in.Replay(ctx, o) })
+	return q.sweep(ctx, nil, nil, func(in api.Queue, _ []api.ID, _ *api.Progress) (int64, error) { return in.Replay(ctx, o) })
 }
 
 // Purge implements [api.Queue].
@@ -129,7 +144,7 @@ func (q Queue) Purge(ctx context.Context, o api.PurgeOptions) (int64, error) {
 			return 0, api.ErrNotEmpty.Withf("the purge would remove %d messages of queue %q, and at_most is %d: look at them, or raise at_most", found, q.Name(), *o.AtMost)
 		}
 	}
-	return q.sweep(o.IDs, o.Progress, func(in api.Queue, ids []api.ID, progress *api.Progress) (int64, error) {
+	return q.sweep(ctx, o.IDs, o.Progress, func(in api.Queue, ids []api.ID, progress *api.Progress) (int64, error) {
 		o.IDs, o.Progress = ids, progress
 		count, err := in.Purge(ctx, o)
 		if o.AtMost != nil && !o.DryRun {

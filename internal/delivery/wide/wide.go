@@ -27,6 +27,11 @@ type Slice interface {
 	IsRemote() bool
 }
 
+// Checker is a [Slice] that can tell, with no call to another node, why messages of any slice would be refused.
+type Checker interface {
+	CheckPublish(context.Context, ...api.Message) error
+}
+
 // QueueSlice is one shard's part of a queue.
 type QueueSlice interface {
 	api.Queue

@@ -40,7 +40,7 @@ func ShardOf(b *broker.Broker, r *http.Request) broker.ShardID {
 	}
 	if ids := m.ShardsOf(namespace); len(ids) > 1 {
 		if _, isSpread := matchAny(r, spreadRoutes); isSpread { // a connection keeps to one
-			return ids[slice.OfKey([]byte(r.RemoteAddr), len(ids))]
+			return b.Deal(ids, uint64(slice.OfKey([]byte(r.RemoteAddr), len(ids))))
 		}
 	}
 	return m.Locate(namespace)

@@ -54,6 +54,13 @@ type QueueInfo struct {
 	OldestPendingAge Duration    `json:"oldest_pending_age"`
 	Counts           Counts      `json:"counts"`
 	PushStatus       *PushStatus `json:"push_status,omitempty"`
+	Slices           []SliceLoad `json:"slices,omitempty" doc:"Only in a wide namespace: one for each shard."`
+}
+
+// SliceLoad is an [api.SliceLoad].
+type SliceLoad struct {
+	Unfinished  int64 `json:"unfinished"`
+	PinnedBytes int64 `json:"pinned_bytes"`
 }
 
 // QueueReplacement is all of a queue's settings. It takes the other fields of
@@ -67,6 +74,7 @@ type QueueReplacement struct {
 	OldestPendingAge Duration    `json:"oldest_pending_age,omitempty" doc:"Ignored."`
 	Counts           Counts      `json:"counts,omitzero" doc:"Ignored."`
 	PushStatus       *PushStatus `json:"push_status,omitempty" doc:"Ignored."`
+	Slices           []SliceLoad `json:"slices,omitempty" doc:"Ignored."`
 }
 
 // QueueFilter is one filter to add to a queue, or to remove from it.
@@ -101,10 +109,14 @@ func FromQueueInfo(info api.QueueInfo) QueueInfo {
 			slot.Set(r.Get(&info.Config))
 		}
 	}
+	var loads []SliceLoad
+	for _, load := range info.Slices {
+		loads = append(loads, SliceLoad(load))
+	}
 	return QueueInfo{
 		Name: info.Name, QueueConfig: config, Paused: info.Paused, Consumers: info.Consumers,
 		PinnedBytes: info.PinnedBytes, OldestPendingAge: Duration(info.OldestPendingAge), Counts: Counts(info.Counts),
-		PushStatus: fromPushStatus(info.PushStatus),
+		PushStatus: fromPushStatus(info.PushStatus), Slices: loads,
 	}
 }
 
@@ -117,10 +129,14 @@ func (i QueueInfo) API() (api.QueueInfo, error) {
 			r.Set(&config, value)
 		}
 	}
+	var loads []api.SliceLoad
+	for _, load := range i.Slices {
+		loads = append(loads, api.SliceLoad(load))
+	}
 	return api.QueueInfo{
 		Name: i.Name, Config: config, Paused: i.Paused, Consumers: i.Consumers, PinnedBytes: i.PinnedBytes,
 		OldestPendingAge: time.Duration(i.OldestPendingAge), Counts: api.Counts(i.Counts),
-		PushStatus: i.PushStatus.value(),
+		PushStatus: i.PushStatus.value(), Slices: loads,
 	}, err
 }
 

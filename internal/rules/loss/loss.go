@@ -11,6 +11,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/rules/setting"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
 // OfQueue tells what new settings would cost a queue's unfinished messages.
@@ -18,19 +19,33 @@ import (
 func OfQueue(q api.QueueInfo, to api.QueueConfig) string {
 	from, held := q.Config, q.Counts.Unfinished()
 	refiltered := to.Syntax != from.Syntax || !slices.Equal(to.Filters, from.Filters)
-	exceeded := (to.MaxMessages > 0 && held > to.MaxMessages) || (to.MaxBytes > 0 && q.PinnedBytes > to.MaxBytes)
 	tightened := to.Overflow != from.Overflow || Lowers(from.MaxMessages, to.MaxMessages) || Lowers(from.MaxBytes, to.MaxBytes)
 	switch {
 	case held == 0:
 		return ""
 	case from.Kind == api.KindEndpoint && refiltered:
 		return fmt.Sprintf("a new filter discards the %s of endpoint %q", count(held, "unfinished message"), q.Name)
-	case to.Overflow == api.OverflowDropOldest && exceeded && tightened:
+	case to.Overflow == api.OverflowDropOldest && exceeds(q, to) && tightened:
 		return fmt.Sprintf("the new limits discard the oldest of the %s of queue %q", count(held, "unfinished message"), q.Name)
 	case Lowers(from.ExpiresAfter, to.ExpiresAfter):
 		return fmt.Sprintf("after %v without a consumer, queue %q is deleted with its %s", to.ExpiresAfter, q.Name, count(held, "unfinished message"))
 	}
 	return ""
+}
+
+// exceeds holds each slice of a wide namespace's queue to its share of the limits.
+func exceeds(q api.QueueInfo, to api.QueueConfig) bool {
+	loads := q.Slices
+	if loads == nil {
+		loads = []api.SliceLoad{{Unfinished: q.Counts.Unfinished(), PinnedBytes: q.PinnedBytes}}
+	}
+	for i, load := range loads {
+		s := slice.Slice{Index: i, Width: len(loads)}
+		if (to.MaxMessages > 0 && load.Unfinished > slice.Share(s, to.MaxMessages)) || (to.MaxBytes > 0 && load.PinnedBytes > slice.Share(s, to.MaxBytes)) {
+			return true
+		}
+	}
+	return false
 }
 
 // OfTopic tells what new settings would cost a topic's messages, at once or sooner

@@ -36,7 +36,7 @@ func CheckWideQueue(c *api.QueueConfig, width int) error {
 		checkDivisible("max_bytes", c.MaxBytes, width),
 		checkDivisible("max_active", int64(c.MaxActive), width),
 		checkDivisible("max_active_each", int64(c.MaxActiveEach), width),
-		checkDivisible("burst (by default a second's worth of the rate)", pace.Burst, width),
+		checkDivisible("burst", pace.Burst, width),
 		checkDivisible("push.concurrency", int64(c.Push.Concurrency), width),
 	)
 }
@@ -53,7 +53,11 @@ func checkDivisible(name string, limit int64, width int) error {
 	if limit <= 0 || limit >= int64(width) {
 		return nil
 	}
-	return slice.Refuse(fmt.Sprintf("%s at %d", name, limit), fmt.Sprintf("that is divided among its %d shards", width), fmt.Sprintf("give at least %d, or %s", width, slice.OneShard))
+	reason, alternative := fmt.Sprintf("that is divided among its %d shards", width), fmt.Sprintf("give at least %d", width)
+	if name == "burst" { // which users seldom give
+		alternative = fmt.Sprintf("keep the rate and set burst, which is by default a second's worth of it, to at least %d", width)
+	}
+	return slice.Refuse(fmt.Sprintf("%s at %d", name, limit), reason, alternative+", or "+slice.OneShard)
 }
 
 // WidenTopic rounds the default number of partitions up to a multiple of the width, or down if the limit says so.

@@ -156,6 +156,11 @@ func TestWideBatchSaysWhichOfItsPartsAreStored(t *testing.T) {
 		b.want("it passes for a refusal", errors.Is(refusal, api.ErrQueueFull), false)
 		b.refused(errorOf(b.PublishBatch(ctx, toEach("q"))), api.ErrQueueFull)
 		q.has("pending=3")
+	})
+}
+
+func TestWideClientNamesABadMessageByItsPlaceInTheWholeBatch(t *testing.T) {
+	run(t, bare(wideNetwork), broker.Options{}, func(b *rig) {
 		bad := to(2, "t")
 		bad.Priority = -1
 		b.refused(errorOf(b.PublishBatch(ctx, []api.Message{to(0, "t"), to(2, "t"), to(1, "t"), bad})), api.ErrOutcomeUnknown, "message 4 of 4")

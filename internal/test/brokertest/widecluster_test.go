@@ -3,6 +3,7 @@ package brokertest
 import (
 	"context"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 
@@ -39,7 +40,7 @@ func (b *rig) leadWide() (stop func()) {
 		b.cluster.open(b)
 	}
 	c := b.cluster
-	for i := range c.pairs {
+	for i := range slices.Backward(c.pairs) { // so that the first finds no other away
 		c.elect(i)
 	}
 	b.Broker = c.leader(1).Namespace(api.DefaultNamespace)
@@ -122,6 +123,8 @@ func (c *wideCluster) Brokers() (all []*broker.Broker) {
 	}
 	return all
 }
+
+func (c *wideCluster) IsAway(id broker.ShardID) bool { return c.leader(id) == nil }
 
 func (c *wideCluster) Local(id broker.ShardID) (*broker.Broker, error) {
 	if id == broker.RootShard {
