@@ -321,6 +321,7 @@ func TestWideAMQPRefusesByName(t *testing.T) {
 		"x-single-active-consumer": declare(false, false, amqp091.Table{"x-single-active-consumer": true}),
 		"x-message-ttl at 0":       declare(false, false, amqp091.Table{"x-message-ttl": 0}),
 		"x-max-length or":          declare(false, false, amqp091.Table{"x-max-length": 0}),
+		"x-max-length at 1":        declare(false, false, amqp091.Table{"x-max-length": 1}),
 		"exclusive consumers":      consume(true, nil),
 		"consumer priorities":      consume(false, amqp091.Table{"x-priority": 1}),
 		"transactions":             (*amqp091.Channel).Tx,

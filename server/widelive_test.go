@@ -145,6 +145,8 @@ func (w wideSite) runAll() {
 		"MQTT takes over and leaves wills":            wideSite.mqttTakesOver,
 		"MQTT refuses by name":                        wideSite.mqttRefuses,
 		"Redis hears and counts":                      wideSite.redisHearsAll,
+		"a publisher hears its key's slice refuse":    wideSite.publishersHearRefusals,
+		"CrimsonQ knows when a share holds it back":   wideSite.crimsonKnowsItsShare,
 		"selectors judge in every slice":              wideSite.selectorsJudge,
 		"CrimsonQ consumes every slice":               wideSite.crimsonConsumes,
 	} {
@@ -319,7 +321,7 @@ func (w wideSite) redisHearsAll() {
 		}
 	}
 
-	// A key's messages keep their order, whether they go through the outbox or in a transaction that spans slices.
+	// A key's messages keep their order, whether they go alone or in a transaction that spans slices.
 	ear := w.listen("", func(p *redis.PubSub) error { return p.PSubscribe(ctx, "keyed/*/r") })
 	_, err = w.redis().Pipelined(ctx, func(p redis.Pipeliner) error {
 		for _, step := range []string{"1", "MULTI", "2", "EXEC", "3"} {
@@ -342,6 +344,54 @@ func (w wideSite) redisHearsAll() {
 	for channel, payloads := range heard {
 		w.want(channel, payloads, "123")
 	}
+}
+
+func (w wideSite) publishersHearRefusals() {
+	ctx := w.Context()
+	q, err := w.broker.CreateQueue(ctx, "tight", api.QueueConfig{Filters: []string{"keyed/+/tight"}, MaxMessages: liveWidth})
+	succeed(w.T, err)
+	topicIn := func(index int) string { return "keyed/" + nameIn(index, "k") + "/tight" }
+	commands, _ := w.redis().Pipelined(ctx, func(p redis.Pipeliner) error {
+		for n := range 3 * liveWidth {
+			p.Do(ctx, []string{"PUBLISH", "MSG.PUSH.TOPIC"}[n/(2*liveWidth)], topicIn(n%liveWidth), n)
+		}
+		return nil
+	})
+	for _, command := range commands[:liveWidth] {
+		succeed(w.T, command.Err())
+	}
+	for _, command := range commands[liveWidth:] {
+		w.refuses(command.String(), command.Err(), "QUEUE_FULL")
+	}
+	mouth := w.device(nameIn(0, "tight"))
+	for n := range 2 * liveWidth {
+		ack, _ := mouth.Publish(ctx, &paho5.Publish{Topic: topicIn(n % liveWidth), QoS: byte(1 + n/liveWidth)})
+		w.want("MQTT's reason", ack.ReasonCode, 0x97)
+	}
+	_, _ = mouth.Publish(ctx, &paho5.Publish{Topic: topicIn(1)})
+	w.want("the reason at QoS 0", receiveFrom(w.T, mouth.ends).ReasonCode, 0x97)
+	info, err := q.Info(ctx)
+	succeed(w.T, err)
+	w.want("the pending", info.Counts.Pending, liveWidth)
+	if kept, err := w.broker.Queue(ctx, api.UndeliveredQueue); err == nil {
+		page, err := kept.Browse(ctx, api.BrowseOptions{})
+		succeed(w.T, err)
+		w.want("one is kept as undelivered", slices.ContainsFunc(page.Messages, func(m api.QueuedMessage) bool { return strings.HasSuffix(m.Topic, "/tight") }), false)
+	}
+}
+
+func (w wideSite) crimsonKnowsItsShare() {
+	r, ctx := w.redis(), w.Context()
+	hasRoom := func() any { return r.Do(ctx, "CONSUMER.CONCURRENCY.OK", "share").Val() }
+	succeed(w.T, r.Do(ctx, "CONSUMER.CREATE", "share", "share", liveWidth).Err())
+	w.publishIn(1, api.Message{Topic: "share"})
+	succeed(w.T, r.Do(ctx, "MSG.PULL", "share").Err())
+	w.want("room, with nothing pending", hasRoom(), true)
+	w.publishIn(1, api.Message{Topic: "share"})
+	w.want("room, with a message behind a share", hasRoom(), false)
+	w.refuses("a pull", r.Do(ctx, "MSG.PULL", "share").Err(), "005:")
+	w.publishIn(2, api.Message{Topic: "share"})
+	w.want("room, with a message in another slice", hasRoom(), true)
 }
 
 func (w wideSite) selectorsJudge() {
@@ -380,7 +430,7 @@ func (w wideSite) crimsonConsumes() {
 		succeed(w.T, err)
 		return fmt.Sprint(reply)
 	}
-	w.refuses("a concurrency of 1", r.Do(w.Context(), "CONSUMER.CREATE", "c", "c/#", 1).Err(), "max_active")
+	w.refuses("a concurrency of 1", r.Do(w.Context(), "CONSUMER.CREATE", "c", "c/#", 1).Err(), "concurrency at 1")
 	do("CONSUMER.CREATE", "c", "c/#", liveWidth)
 	notices := w.listen("c", nil)
 	for index := range liveWidth {

@@ -54,6 +54,8 @@ type Host interface {
 type Callee struct {
 	Shard ShardID
 	Node  string
+	// Once is for a call that is not safe to repeat. If its answer is lost, that is an [api.ErrOutcomeUnknown].
+	Once bool
 }
 
 // part says which of its host's brokers one is. Its zero value is shard 0's.

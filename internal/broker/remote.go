@@ -93,13 +93,19 @@ func (b *Broker) Answer(ctx context.Context, request []byte) []byte {
 	out, err := b.answer(ctx, request)
 	answer := callAnswer{Out: out}
 	if err != nil {
-		answer.Refusal = api.ErrUnavailable.Withf("%v", err)
-	}
-	if known, ok := errors.AsType[*api.Error](err); ok && !errors.Is(err, api.ErrClosed) {
-		answer.Refusal.Code = known.Code
+		answer.Refusal = refusalToSend(err)
 	}
 	text, _ := json.Marshal(answer) // it has only text and JSON
 	return text
+}
+
+// refusalToSend returns an error as another shard's client is to get it.
+func refusalToSend(err error) *api.Error {
+	refusal := api.ErrUnavailable.Withf("%v", err)
+	if known, ok := errors.AsType[*api.Error](err); ok && !errors.Is(err, api.ErrClosed) {
+		refusal.Code = known.Code
+	}
+	return refusal
 }
 
 func (b *Broker) answer(ctx context.Context, text []byte) ([]byte, error) {

@@ -37,3 +37,6 @@ func (r *Replica) Lead(consensus shard.Consensus) (*Broker, error) {
 	}
 	return r.Broker(), err
 }
+
+// IsReplica reports whether the broker is one of a cluster's.
+func (b *Broker) IsReplica() bool { return b.shard.IsReplica() }

@@ -98,7 +98,11 @@ func (s *Session) Publish(ctx context.Context, namespace string, messages []api.
 // PublishEach has the effect of one Publish for each message, in order, so that
 // a refusal fails no neighbour. While none is refused it costs what one batch does.
 func (s *Session) PublishEach(ctx context.Context, namespace string, messages []api.Message) *Outcomes {
-	batch := s.PublishBy(ctx, s.Namespace(namespace), messages, false, func(op *machine.PublishOp) machine.Op { return &machine.PublishEachOp{PublishOp: *op} })
+	g := s.Namespace(namespace)
+	if outcomes := s.PublishEachAcross(ctx, g, messages, machine.StopNever); outcomes != nil {
+		return outcomes
+	}
+	batch := s.PublishBy(ctx, g, messages, false, func(op *machine.PublishOp) machine.Op { return &machine.PublishEachOp{PublishOp: *op} })
 	return EachOf(batch, len(messages), func(i int) *Pending { return s.Publish(ctx, namespace, messages[i:i+1], RequestID{}) })
 }
 

@@ -12,7 +12,16 @@ import (
 )
 
 // QueueSummary is what can be told of a queue at a cost that does not grow with it.
-type QueueSummary = shard.QueueSummary
+type QueueSummary struct {
+	shard.QueueSummary
+	// HeldBack reports pending messages in a slice that is at its share of max_active, and Free those in one that is not.
+	HeldBack, Free bool
+}
+
+// HasRoom reports whether max_active lets a pull have a message.
+func (s *QueueSummary) HasRoom() bool {
+	return s.MaxActive == 0 || (s.Counts.Active < int64(s.MaxActive) && (s.Free || !s.HeldBack))
+}
 
 // Summary looks at a queue.
 func (s *Session) Summary(ctx context.Context, namespace, name string) (QueueSummary, error) {
@@ -27,6 +36,7 @@ func (s *Session) Summary(ctx context.Context, namespace, name string) (QueueSum
 	}
 	for _, own := range others {
 		sum.Counts.Add(own.Counts)
+		sum.HeldBack, sum.Free = sum.HeldBack || own.HeldBack, sum.Free || own.Free
 		if own.LastUsed.After(sum.LastUsed) {
 			sum.LastUsed = own.LastUsed
 		}
@@ -42,10 +52,14 @@ var callSummary = declareCall("summary", func(ctx context.Context, g Guard, name
 	err = q.q.view(ctx, func(v shard.View, n machine.Namespace) error {
 		found, err := n.Queue(name)
 		if err == nil {
-			summary = v.Summary(found)
+			summary.QueueSummary = v.Summary(found)
 		}
 		return err
 	})
+	if share := slice.Share(g.n.b.Slice(), summary.MaxActive); summary.Counts.Pending > 0 {
+		summary.HeldBack = share > 0 && summary.Counts.Active >= int64(share)
+		summary.Free = !summary.HeldBack
+	}
 	return summary, err
 })
 

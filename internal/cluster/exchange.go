@@ -7,6 +7,7 @@ import (
 	"net"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/cause"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
 )
 
@@ -14,10 +15,13 @@ import (
 // response. Such connections are kept and used again, whichever shard a request is about.
 
 // maxIdleExchanges bounds those that are kept to one node.
-const maxIdleExchanges = 8
+const maxIdleExchanges = 64
 
 // request has at most one field. Without any, it only wants a sign of life.
 type request struct {
+	// once says that it is not safe to repeat.
+	once bool
+
 	// Ask wants the handshake of that shard's group, in full.
 	Ask    *placement.ShardID `json:"ask,omitempty"`
 	Report bool               `json:"report,omitempty"`
@@ -50,7 +54,7 @@ func newExchangeConn(conn net.Conn) *exchangeConn {
 	return &exchangeConn{conn, json.NewDecoder(conn), json.NewEncoder(conn)}
 }
 
-// exchange sends a node a request that is safe to repeat.
+// exchange sends a node a request, perhaps twice unless that is marked once.
 func (n *Node) exchange(ctx context.Context, id string, req request) (resp response, err error) {
 	if id == n.config.ID {
 		resp = n.respond(ctx, req)
@@ -72,7 +76,7 @@ func (n *Node) exchangeWith(ctx context.Context, id string, req request) (respon
 	})
 	if conn != nil {
 		// One that was idle may have broken long ago.
-		if resp, err := n.exchangeOn(ctx, id, conn, req); err == nil || ctx.Err() != nil {
+		if resp, err := n.exchangeOn(ctx, id, conn, req); err == nil || ctx.Err() != nil || req.once {
 			return resp, err
 		}
 	}
@@ -104,6 +108,9 @@ func (n *Node) exchangeOn(ctx context.Context, id string, conn *exchangeConn, re
 	})
 	for _, conn := range needless {
 		conn.Close()
+	}
+	if err != nil && req.once {
+		err = cause.OutcomeUnknown(err)
 	}
 	return resp, err
 }

@@ -65,7 +65,7 @@ func (*Node) Local(broker.ShardID) (*broker.Broker, error) { return nil, nil }
 // Call implements [broker.Host].
 func (n *Node) Call(ctx context.Context, to broker.Callee, body []byte) (answer []byte, err error) {
 	send := func(ctx context.Context, node string) error {
-		resp, err := n.exchange(ctx, node, request{Call: &brokerCall{to.Shard, to.Node != "", body}})
+		resp, err := n.exchange(ctx, node, request{once: to.Once, Call: &brokerCall{to.Shard, to.Node != "", body}})
 		answer = resp.Body
 		return err
 	}

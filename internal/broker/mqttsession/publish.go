@@ -14,6 +14,9 @@ import (
 // Publish has the effect of one publish for each message, in order, up to a refusal that
 // stops the client. While none is refused it costs what one batch does.
 func (c *Client) Publish(ctx context.Context, messages []api.Message) *broker.Outcomes {
+	if outcomes := c.session.PublishEachAcross(ctx, c.guard, messages, c.stop); outcomes != nil {
+		return outcomes
+	}
 	return (&pipeline{ctx: ctx, client: c, messages: messages}).publish()
 }
 

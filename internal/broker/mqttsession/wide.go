@@ -20,9 +20,9 @@ func (c *Client) IsWide() bool { return c.broker.Slice().IsWide() }
 // AwaitListening is [broker.Guard.AwaitListening].
 func (c *Client) AwaitListening(ctx context.Context) error { return c.guard.AwaitListening(ctx) }
 
-// publishWideWill publishes it as any other message, which reaches another slice with its envelope.
+// publishWideWill publishes it with its envelope. One for another slice goes by the outbox, since nobody could send it again.
 func (c *Client) publishWideWill(ctx context.Context, m api.Message) error {
-	err := c.Publish(ctx, []api.Message{m}).Await(ctx, 0).Refusal()
+	err := (&pipeline{ctx: ctx, client: c, messages: []api.Message{m}}).publish().Await(ctx, 0).Refusal()
 	if errors.Is(err, api.ErrQueueFull) {
 		return c.guard.PostWill(ctx, m)
 	}

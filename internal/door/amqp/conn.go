@@ -197,6 +197,8 @@ func (c *conn) part(err error) {
 	switch {
 	case errors.Is(err, errClosedByClient):
 		c.send(c.method(0, connectionClose.ok()))
+	case errors.Is(err, context.Canceled) && c.server.broker.IsReplica():
+		told, err = true, connectionForced.with("broker forced connection closure with reason 'shutdown or change of the shard's leader': connect again")
 	case errors.Is(err, context.Canceled):
 		told, err = true, connectionForced.with("broker forced connection closure with reason 'shutdown'")
 	case told || refused || errors.Is(err, errSilent):

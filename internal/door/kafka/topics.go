@@ -13,7 +13,7 @@ import (
 
 var (
 	errReplication = errors.New("each node keeps one copy of every partition: ask for a replication factor from 1 to the number of nodes, or -1")
-	errPlacement   = errors.New("the replica assignment names no broker, or an unknown one: leave it out, since each node keeps every partition")
+	errPlacement   = errors.New("the replica assignment names no broker, or an unknown one: leave it out, since the cluster places the partitions itself")
 )
 
 var partitionCodes = adminCodes.but(codes{

@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/rules/setting"
 )
 
 // CrimsonQ's consumers, which are queues of the connection's namespace.
@@ -75,13 +77,18 @@ func (a *arguments) concurrency() int {
 	return api.None
 }
 
+// checkShares refuses what the broker would, in CrimsonQ's word for it.
+func (c *conn) checkShares(concurrency int) error {
+	return setting.CheckDivisible("a consumer's concurrency", int64(concurrency), c.server.broker.Slice().Width)
+}
+
 func (c *conn) createConsumer(a *arguments) error {
 	id := a.string()
 	config := api.QueueConfig{
 		Filters: a.topics(), MaxActive: a.concurrency(),
 		Syntax: api.SyntaxMQTT, MaxAttempts: 1, Kind: api.KindQueue, Access: api.AccessShared, Order: api.OrderNone,
 	}
-	if err := a.finish(); err != nil {
+	if err := cmp.Or(a.finish(), c.checkShares(config.MaxActive)); err != nil {
 		return err
 	}
 	_, err := c.home().Whole().CreateQueue(c.ctx(), id, config)
@@ -152,18 +159,14 @@ func (c *conn) setTopics(q api.Queue, a *arguments) error {
 	}))
 }
 
-func hasRoom(g *broker.QueueSummary) bool {
-	return g.MaxActive == 0 || g.Counts.Active < int64(g.MaxActive)
-}
-
 func (c *conn) checkConcurrency(q api.Queue, _ *arguments) error {
 	g, err := c.summary(q)
-	return c.status(strconv.FormatBool(hasRoom(&g)), err)
+	return c.status(strconv.FormatBool(g.HasRoom()), err)
 }
 
 func (c *conn) setConcurrency(q api.Queue, a *arguments) error {
 	concurrency := a.concurrency()
-	if err := a.finish(); err != nil {
+	if err := cmp.Or(a.finish(), c.checkShares(concurrency)); err != nil {
 		return err
 	}
 	return c.status(crimsonChanged, q.Alter(c.ctx(), func(config *api.QueueConfig) error {

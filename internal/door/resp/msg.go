@@ -58,7 +58,7 @@ func (c *conn) pullMsg(q api.Queue, _ *arguments) error {
 	if err != nil {
 		return err
 	}
-	if !hasRoom(&g) {
+	if !g.HasRoom() {
 		return errAtConcurrency
 	}
 	c.reply().String(crimsonNull)

@@ -32,12 +32,12 @@ func CheckWideQueue(c *api.QueueConfig, width int) error {
 		return slice.Refuse("expires_after", "no one shard knows that the queue is unused", "delete the queue yourself, or "+slice.OneShard)
 	}
 	return cmp.Or(
-		checkDivisible("max_messages", c.MaxMessages, width),
-		checkDivisible("max_bytes", c.MaxBytes, width),
-		checkDivisible("max_active", int64(c.MaxActive), width),
-		checkDivisible("max_active_each", int64(c.MaxActiveEach), width),
-		checkDivisible("burst", pace.Burst, width),
-		checkDivisible("push.concurrency", int64(c.Push.Concurrency), width),
+		CheckDivisible("max_messages", c.MaxMessages, width),
+		CheckDivisible("max_bytes", c.MaxBytes, width),
+		CheckDivisible("max_active", int64(c.MaxActive), width),
+		CheckDivisible("max_active_each", int64(c.MaxActiveEach), width),
+		CheckDivisible("burst", pace.Burst, width),
+		CheckDivisible("push.concurrency", int64(c.Push.Concurrency), width),
 	)
 }
 
@@ -49,7 +49,8 @@ func CheckWideChange(from, to *api.QueueConfig, width int) error {
 	return nil
 }
 
-func checkDivisible(name string, limit int64, width int) error {
+// CheckDivisible refuses a limit of which some slice would have no share.
+func CheckDivisible(name string, limit int64, width int) error {
 	if limit <= 0 || limit >= int64(width) {
 		return nil
 	}
@@ -84,9 +85,9 @@ func CheckWideQuotas(q api.Quotas, width int) error {
 		return err
 	}
 	return cmp.Or(
-		checkDivisible("the quota stored_bytes", q.StoredBytes, width),
-		checkDivisible("the quota connections", int64(q.Connections), width),
-		checkDivisible("the quota publish_rate, by the second,", pace.Burst, width),
+		CheckDivisible("the quota stored_bytes", q.StoredBytes, width),
+		CheckDivisible("the quota connections", int64(q.Connections), width),
+		CheckDivisible("the quota publish_rate, by the second,", pace.Burst, width),
 	)
 }
 

@@ -1,6 +1,7 @@
 package setting
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -19,6 +20,12 @@ var ErrExclusiveWhenWide = slice.Refuse("exclusive queues", "a shard that fails 
 // CheckWideAMQPQueue refuses, in AMQP's words, a declaration that so many slices cannot honour. That may be nil.
 func CheckWideAMQPQueue(d *api.AMQPDeclaration, c *api.QueueConfig, width int) error {
 	is := func(argument, value string) bool { return fmt.Sprint(d.Arguments[argument]) == value }
+	checkArgument := func(name string, limit int64) error {
+		if d.Arguments[name] == nil {
+			return nil
+		}
+		return CheckDivisible(name, limit, width)
+	}
 	switch {
 	case width <= 1 || d == nil:
 	case d.AutoDelete:
@@ -28,9 +35,9 @@ func CheckWideAMQPQueue(d *api.AMQPDeclaration, c *api.QueueConfig, width int) e
 	case is("x-single-active-consumer", "true"):
 		return slice.Refuse("x-single-active-consumer", "each shard would choose a consumer of its own", `use a queue with order "key", or `+slice.OneShard)
 	case is("x-max-length", "0") || is("x-max-length-bytes", "0"):
-		return slice.Refuse("x-max-length or x-max-length-bytes at 0", noWaitingPulls, "give a larger limit, or "+slice.OneShard)
+		return slice.Refuse("x-max-length or x-max-length-bytes at 0", noWaitingPulls, fmt.Sprintf("give at least %d, or %s", width, slice.OneShard))
 	default:
-		return CheckWideAMQPTTL("x-message-ttl", c.TTL, width)
+		return cmp.Or(CheckWideAMQPTTL("x-message-ttl", c.TTL, width), checkArgument("x-max-length", c.MaxMessages), checkArgument("x-max-length-bytes", c.MaxBytes))
 	}
 	return nil
 }
