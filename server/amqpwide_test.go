@@ -437,3 +437,15 @@ func TestWideAMQPGoesOnThroughTheLossOfANode(t *testing.T) {
 		delete(owed, string(d.Body))
 	}
 }
+
+func TestAnAMQPClientOfAClusterHearsThatItsLeaderMayHaveChanged(t *testing.T) {
+	c := planNodes(t, "a", "b", "c")
+	c.startThree()
+	leader := c.rest("a", "there is a leader", func(s jsonform.ClusterStatus) bool { return s.Shards[0].Leader != "" }).Shards[0].Leader
+	conn, err := amqp091.Dial("amqp://" + c.running[leader].AMQPAddr())
+	succeed(t, err)
+	defer conn.Close()
+	closed := conn.NotifyClose(make(chan *amqp091.Error, 1))
+	c.stop(leader)
+	expectException(t, nextOf(t, closed), "change of the shard's leader")
+}

@@ -147,6 +147,7 @@ func (w wideSite) runAll() {
 		"Redis hears and counts":                      wideSite.redisHearsAll,
 		"a publisher hears its key's slice refuse":    wideSite.publishersHearRefusals,
 		"CrimsonQ knows when a share holds it back":   wideSite.crimsonKnowsItsShare,
+		"Redis keeps to its connection's slice":       wideSite.redisKeepsToItsSlice,
 		"selectors judge in every slice":              wideSite.selectorsJudge,
 		"CrimsonQ consumes every slice":               wideSite.crimsonConsumes,
 	} {
@@ -378,6 +379,14 @@ func (w wideSite) publishersHearRefusals() {
 		succeed(w.T, err)
 		w.want("one is kept as undelivered", slices.ContainsFunc(page.Messages, func(m api.QueuedMessage) bool { return strings.HasSuffix(m.Topic, "/tight") }), false)
 	}
+}
+
+func (w wideSite) redisKeepsToItsSlice() {
+	_, err := w.broker.CreateQueue(w.Context(), "own", api.QueueConfig{Filters: []string{"own"}, MaxMessages: liveWidth})
+	succeed(w.T, err)
+	r := w.redis()
+	succeed(w.T, r.Publish(w.Context(), "own", 1).Err())
+	w.refuses("a message past its connection's share", r.Publish(w.Context(), "own", 2).Err(), "QUEUE_FULL")
 }
 
 func (w wideSite) crimsonKnowsItsShare() {
