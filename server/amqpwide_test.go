@@ -209,7 +209,7 @@ func TestWideAMQPKeepsPrefetchAndReturnsWhatAConnectionHeld(t *testing.T) {
 		}
 	}
 	succeed(t, c.Cancel("q", false))
-	succeed(t, c.Recover(true))
+	succeed(t, c.Recover(true)) //nolint:staticcheck // clients still send it
 	expectSame(t, "after a recover", watcher.counts("q"), "270 messages, 0 consumers")
 
 	deliveries = c.consume("q", 250)

@@ -53,7 +53,9 @@ func (c *cluster) request(change func(*placement.Map) error) error {
 
 func (c *cluster) create(count, replicas int) {
 	for range count {
-		if err := c.request(func(m *placement.Map) error { return Create(m, c.survey, fmt.Sprint("ns", m.LastShard), api.Placement{Replicas: replicas}) }); err != nil {
+		if err := c.request(func(m *placement.Map) error {
+			return Create(m, c.survey, fmt.Sprint("ns", m.LastShard), api.Placement{Replicas: replicas})
+		}); err != nil {
 			c.Fatal(err)
 		}
 		c.obey()
