@@ -98,7 +98,7 @@ func (c *conn) drop() {
 // explain puts the true cause in place of the error of a connection that was dropped.
 func (c *conn) explain(err error) error {
 	if err != nil && c.dropped.Load() {
-		return fmt.Errorf("%s has gone silent", c.node.hostPort)
+		return fmt.Errorf("%s has gone silent", nameOf(c.node.hostPort, ""))
 	}
 	return err
 }

@@ -197,7 +197,15 @@ func (d *dialer) checkSize(size int) error {
 	return nil
 }
 
-func (d *dialer) String() string { return fmt.Sprintf("the broker at %s", d.hostPorts) }
+func (d *dialer) String() string { return nameOf(d.hostPorts, "the broker at ") }
+
+// nameOf words an address for an error.
+func nameOf(hostPorts, prefix string) string {
+	if hostPorts == wire.LeaderAddress {
+		return "the shard's leader"
+	}
+	return prefix + hostPorts
+}
 
 // Option changes how [Dial] connects.
 type Option func(*settings)

@@ -16,6 +16,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/cluster"
 	"github.com/fanlog/fanlog/internal/door/accept"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 	"github.com/fanlog/fanlog/internal/rules/access"
 	"github.com/fanlog/fanlog/internal/storage/format"
 )
@@ -110,7 +111,7 @@ func startNode(ctx, running context.Context, config Config, c cluster.Config, li
 	if err := config.checkLogins(n.ownBroker()); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	n.owner, err = client.Dial(context.Background(), "leader", client.ConnectLater(), client.Dialer(n.forwardAsOwner))
+	n.owner, err = client.Dial(context.Background(), wire.LeaderAddress, client.ConnectLater(), client.Dialer(n.forwardAsOwner))
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}

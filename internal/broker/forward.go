@@ -60,6 +60,8 @@ type outgoing struct {
 	user    string
 	// deadIn is [record.Record.DeadIn].
 	deadIn string
+	// strayed says that the original is in [api.UndeliveredQueue], and so need not be in the slice of its key.
+	strayed bool
 }
 
 // copyOf returns all of a message that outlasts its stay in a queue. It shares the block's memory.
@@ -91,6 +93,9 @@ func (n namespace) forward(ctx context.Context, op machine.ForwardOp, copies []o
 	if err == nil {
 		op.Publish, err = d.encode(ctx, RequestID{})
 	}
+	if err == nil {
+		err = d.checkOnward(ctx, op.Publish)
+	}
 	if err != nil {
 		return &Pending{err: err}
 	}
@@ -99,7 +104,7 @@ func (n namespace) forward(ctx context.Context, op machine.ForwardOp, copies []o
 
 func (d *preparedPublish) add(c outgoing) {
 	d.messages, d.users, d.deadIn = append(d.messages, c.message), append(d.users, c.user), append(d.deadIn, c.deadIn)
-	d.bytes += storedSize(&c.message)
+	d.bytes, d.strayed = d.bytes+storedSize(&c.message), c.strayed
 }
 
 // placeCopies finds the copies' targets. One that goes to a topic must fit that topic's schema.

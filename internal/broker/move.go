@@ -70,7 +70,7 @@ func (m *mover) open(ctx context.Context) (err error) {
 // add makes a message's copy, and sends the copies once they are a step's worth.
 func (m *mover) add(ctx context.Context, f inspect.Found) error {
 	moved := copyOf(f.Entry.Claim(f.Place), f.Block, f.Index)
-	moved.message.Queue, moved.deadIn = m.To, ""
+	moved.message.Queue, moved.deadIn, moved.strayed = m.To, "", m.name == api.UndeliveredQueue
 	if !m.keepTiming(&moved.message, f.Entry, f.Block, f.Index) {
 		return nil
 	}

@@ -169,7 +169,7 @@ func (b *Broker) define(ctx context.Context, op machine.Op) (*machine.Result, er
 	if err != nil {
 		return result, err
 	}
-	return result, b.awaitDefinitions(ctx)
+	return result, b.awaitChange(ctx)
 }
 
 // redefine is define for an operation that has no result.
@@ -178,8 +178,17 @@ func (b *Broker) redefine(ctx context.Context, op machine.Op) error {
 	return err
 }
 
-// awaitDefinitions also ends a call that finds its change made already, since another's may still be on its way.
+// awaitChange ends a call that has changed a definition.
+func (b *Broker) awaitChange(ctx context.Context) error {
+	return b.awaitSlices(ctx, "the change has been made, but not every shard of the namespace has it yet, and each gets it as soon as it can be reached")
+}
+
+// awaitDefinitions ends a call that finds its change made already, since another's may still be on its way.
 func (b *Broker) awaitDefinitions(ctx context.Context) error {
+	return b.awaitSlices(ctx, "not every shard of the namespace has the latest definitions yet, and each gets them as soon as it can be reached")
+}
+
+func (b *Broker) awaitSlices(ctx context.Context, otherwise string) error {
 	if !b.Slice().IsWide() {
 		return nil
 	}
@@ -197,7 +206,7 @@ func (b *Broker) awaitDefinitions(ctx context.Context) error {
 		_, err = b.senders[to].await(ctx, owed[to], definitionTime)
 	}
 	if err != nil {
-		return cause.Tag(cmp.Or[error](ctx.Err(), api.ErrOutcomeUnknown), api.ErrOutcomeUnknown.Withf("not every shard of the namespace has the latest definitions yet, and each gets them as soon as it can be reached: %v", err))
+		return cause.Tag(cmp.Or[error](ctx.Err(), api.ErrOutcomeUnknown), api.ErrOutcomeUnknown.Withf("%s: %v", otherwise, err))
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ type mailReceipt struct {
 	// Through is the last letter that has been accepted, now or before.
 	Through uint64
 	// Results has those of the letters with messages that were accepted now.
-	Results map[uint64][]api.PublishResult
+	Results map[uint64]remoteResults
 }
 
 // callAccept is declared in init, since accepting a letter can send another.
@@ -48,7 +48,7 @@ func acceptMail(ctx context.Context, g Guard, m mail) (receipt mailReceipt, err 
 			accepting, after, err = append(accepting, a), letter.Seq, a.pending.err
 		}
 	}
-	receipt.Results = map[uint64][]api.PublishResult{}
+	receipt.Results = map[uint64]remoteResults{}
 	for i, a := range accepting {
 		results, failure := a.wait(ctx)
 		if failure != nil && i > 0 {
@@ -197,7 +197,7 @@ func bodyOfOne(block *record.Block, index int) []byte {
 	return builder.AppendBody(nil, api.CompressionNone)
 }
 
-// wait returns the results of the letter's messages. One that is refused is stored, as undelivered.
+// wait returns the results of the letter's messages. One that is refused is not stored, although it is kept as undelivered.
 func (a *acceptance) wait(ctx context.Context) ([]api.PublishResult, error) {
 	own, err := a.pending.Wait(ctx)
 	if machine.IsStale(err) {
@@ -208,7 +208,6 @@ func (a *acceptance) wait(ctx context.Context) ([]api.PublishResult, error) {
 	}
 	results, place := machine.UnstoredResults(len(a.taken)), 0
 	for i, taken := range a.taken {
-		results[i].Stored = true
 		if taken && a.pending.refusalOf(place) == nil {
 			results[i] = own[place]
 		}

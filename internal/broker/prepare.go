@@ -42,6 +42,8 @@ type preparedPublish struct {
 	admitted bool
 	// arrived says that they come from another slice, which has chosen this one and their partitions.
 	arrived bool
+	// strayed is that of the [outgoing] copies.
+	strayed bool
 	// onward reports whether any is for another slice.
 	onward bool
 }
@@ -110,7 +112,7 @@ func (d *preparedPublish) place(s machine.Namespace) error {
 			return machine.InBatch(ErrRetainedWhenWide, i, len(d.messages))
 		}
 		if m.Queue != "" {
-			if d.users == nil { // a copy stays where its original is
+			if d.users == nil || d.strayed { // any other copy stays where its original is
 				d.passOn(i, own)
 			}
 			continue
@@ -167,6 +169,19 @@ func (d *preparedPublish) passOn(place int, own slice.Slice) {
 		}
 		d.destinations[place].source, d.onward = record.Source{Log: machine.OnwardLog, Partition: uint32(index)}, true
 	}
+}
+
+// checkOnward refuses, before their cause has changed anything, the messages that another slice is sure to refuse.
+func (d *preparedPublish) checkOnward(ctx context.Context, op *machine.PublishOp) error {
+	if !d.onward {
+		return nil
+	}
+	n := d.namespace
+	err := n.lookup(n.b.shard.Provisional(ctx), func(s machine.Namespace) error { return s.CheckOnward(op) })
+	if err != nil {
+		return cmp.Or(n.b.shard.Leads(ctx), err)
+	}
+	return nil
 }
 
 // isWanted reports whether a queue may want a message, or apply has to judge one.

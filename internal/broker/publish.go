@@ -48,6 +48,11 @@ func (g Guard) propose(ctx context.Context, messages []api.Message, p RequestID,
 	if carry != nil {
 		carrier = carry(op)
 	}
+	if _, isScheduled := carrier.(*machine.ScheduleOp); isScheduled {
+		if err := d.checkOnward(ctx, op); err != nil {
+			return &Pending{err: err}
+		}
+	}
 	if err := machine.CheckSplit(carrier, d.visits); err != nil {
 		return &Pending{err: err}
 	}

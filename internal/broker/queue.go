@@ -91,7 +91,7 @@ func (q queueHandle) create(ctx context.Context, config api.QueueConfig, by mach
 	if err := q.b.shard.CreateWithHistory(ctx, op, op, record.TimeOf(since)); err != nil {
 		return err
 	}
-	return q.b.awaitDefinitions(ctx)
+	return q.b.awaitChange(ctx)
 }
 
 func (q queueHandle) ensure(ctx context.Context, config api.QueueConfig, by machine.Creator) error {

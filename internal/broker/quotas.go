@@ -41,9 +41,10 @@ func (g Guard) Quotas(ctx context.Context) (api.QuotaStatus, error) {
 }
 
 func (g Guard) quotaStatus(ctx context.Context, s quota.Subject) (api.QuotaStatus, error) {
-	status := api.QuotaStatus{Quotas: s.Quotas, Used: g.n.b.ledger.Usage(s.Key)}
-	if !s.IsUser { // and not this shard's share of them
-		status.Quotas = g.n.b.shard.Quotas(g.n.name)
+	// It tells the whole quotas, and not this shard's share of them.
+	status := api.QuotaStatus{Quotas: g.n.b.shard.Quotas(g.n.name), Used: g.n.b.ledger.Usage(s.Key)}
+	if s.IsUser {
+		status.Quotas = userOf(g.who).Quotas
 	}
 	survey, err := g.n.b.inspector.Holdings(ctx, g.n.name)
 	if err != nil {
@@ -83,9 +84,18 @@ func userOf(who *auth.Identity) quota.Subject {
 	return user
 }
 
+// shareOfUser is userOf with the part of its quotas that this shard holds it to.
+func (b *Broker) shareOfUser(who *auth.Identity) quota.Subject {
+	user := userOf(who)
+	if own := b.Slice(); own.IsWide() {
+		user.Quotas = setting.ShareOfQuotas(user.Quotas, own)
+	}
+	return user
+}
+
 // tenant takes no lock.
 func (g Guard) tenant() quota.Tenant {
-	return quota.Tenant{Namespace: quota.Subject{Key: quota.Key{Name: g.n.name}, Quotas: g.n.b.shard.ShareOfQuotas(g.n.name)}, User: userOf(g.who)}
+	return quota.Tenant{Namespace: quota.Subject{Key: quota.Key{Name: g.n.name}, Quotas: g.n.b.shard.ShareOfQuotas(g.n.name)}, User: g.n.b.shareOfUser(g.who)}
 }
 
 // creator is for the queues that the client makes.

@@ -147,7 +147,7 @@ func (r Registry) propose(ctx context.Context, subject string, c *schemas.Candid
 	if err != nil {
 		return api.Schema{}, err
 	}
-	return *result.Schema, r.g.n.b.awaitDefinitions(ctx)
+	return *result.Schema, r.g.n.b.awaitChange(ctx)
 }
 
 // DeleteVersion returns the number of the version, which may be given as [api.Latest].

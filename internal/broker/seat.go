@@ -70,7 +70,7 @@ const maxSeated = 16
 
 // LogIn counts the connection for a user, in place of the one before. A refusal changes nothing.
 func (s *Seat) LogIn(b *Broker, who *auth.Identity) error {
-	user := userOf(who)
+	user := b.shareOfUser(who)
 	if user.Key == s.user || who == b.auth.Owner() {
 		return nil
 	}

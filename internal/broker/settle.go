@@ -72,6 +72,9 @@ func (q queueHandle) settle(ctx context.Context, s Settlement, session *Session)
 	if err == nil {
 		op.Publish, err = prepared.encode(ctx, RequestID{})
 	}
+	if err == nil {
+		err = prepared.checkOnward(ctx, op.Publish)
+	}
 	if err != nil {
 		return &Pending{err: err}
 	}

@@ -77,7 +77,7 @@ func (g Guard) publishIn(ctx context.Context, part wide.Part, p RequestID) ([]ap
 	return results, err
 }
 
-var callPublish = declareCall("publish", func(ctx context.Context, g Guard, in numberedPublish) ([]api.PublishResult, error) {
+var callPublish = declareCall("publish", func(ctx context.Context, g Guard, in numberedPublish) (remoteResults, error) {
 	messages, err := wire.ParseMessages(nil, in.Packed)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -58,9 +59,12 @@ func showAttention(t *table, s jsonform.Status) {
 	t.row("NEEDS ATTENTION", "WHY")
 	for _, concern := range s.Attention {
 		subject := cmp.Or(concern.Queue, "the disk")
-		if concern.Group != "" {
+		switch {
+		case concern.Kind == api.ConcernUnreachable:
+			subject = string(concern.Kind)
+		case concern.Group != "":
 			subject = "group " + concern.Group
-		} else if concern.Schedule != "" {
+		case concern.Schedule != "":
 			subject = "schedule " + concern.Schedule
 		}
 		t.row(subject, concern.Detail)

@@ -13,6 +13,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/cluster/balance"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
 	"github.com/fanlog/fanlog/internal/rules/access"
 )
 
@@ -97,7 +98,7 @@ func (n *Node) Client(id broker.ShardID, who *access.Voucher) api.Broker {
 		return n.Forward(ctx, Forwarded{Door: "resp", Shard: id, Auth: auth.Off, Origin: access.Origin{Owner: who.Owner, Login: who}})
 	}
 	// Only its address and its options could be refused.
-	c, _ := client.Dial(context.Background(), "leader", client.ConnectLater(), client.Sharded(), client.RetryFor(forwardTime+time.Second), client.Dialer(connect))
+	c, _ := client.Dial(context.Background(), wire.LeaderAddress, client.ConnectLater(), client.Sharded(), client.RetryFor(forwardTime+time.Second), client.Dialer(connect))
 	return c
 }
 

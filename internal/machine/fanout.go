@@ -344,6 +344,8 @@ func (f *fanout) fates() []fate {
 	return fates
 }
 
+var errUnwanted = api.ErrNotStored.Withf("no queue or created topic wants the message, and require_stored is set: create one first")
+
 // checkRequired refuses the publish if nothing would keep a message that must be stored.
 func (op *publication) checkRequired(fates []fate) error {
 	for _, place := range op.required {
@@ -354,7 +356,7 @@ func (op *publication) checkRequired(fates []fate) error {
 		if q := fates[slot.routed].dropper; q != nil {
 			return InBatch(api.ErrNotStored.Withf("queue %q is full and would drop the message, and require_stored is set: consume or purge it, or raise its limits", q.name), place, op.Count)
 		}
-		return InBatch(api.ErrNotStored.Withf("no queue or created topic wants the message, and require_stored is set: create one first"), place, op.Count)
+		return InBatch(errUnwanted, place, op.Count)
 	}
 	return nil
 }

@@ -115,6 +115,9 @@ func (c *concern) detail(hidesErrors bool) string {
 	case api.ConcernMissed:
 		return fmt.Sprintf("retention removed %d messages before the group committed them: run its members and lengthen retention, or reset or delete the group", c.messages)
 	case api.ConcernFailed:
+		if c.queue.name == api.UndeliveredQueue {
+			return fmt.Sprintf(`%d refused by their shards: read the errors, then send them on with "fanlog queue move %s --to QUEUE --where ...", or purge`, c.messages, c.queue.name)
+		}
 		if blocked := c.queue.counts.Blocked; blocked > 0 {
 			return fmt.Sprintf("%d failed, and %d blocked behind their keys: read the errors, then retry or purge", c.messages, blocked)
 		}

@@ -92,11 +92,15 @@ func CheckWideQuotas(q api.Quotas, width int) error {
 }
 
 // ShareOfQuotas returns what one slice holds its clients to. Every slice has all the queues.
+// A role's quotas may be too small to divide. The share is then the least that is still a bound.
 func ShareOfQuotas(q api.Quotas, s slice.Slice) api.Quotas {
-	q.StoredBytes, q.Connections = slice.Share(s, q.StoredBytes), slice.Share(s, q.Connections)
+	q.StoredBytes, q.Connections = max(slice.Share(s, q.StoredBytes), min(q.StoredBytes, 1)), max(slice.Share(s, q.Connections), min(q.Connections, 1))
 	if number, unit, _ := strings.Cut(q.PublishRate, "/"); s.IsWide() && number != "" {
 		count, _ := strconv.ParseFloat(strings.TrimSpace(number), 64) // it was checked when it was set
 		q.PublishRate = strconv.FormatFloat(count/float64(s.Width), 'f', -1, 64) + "/" + unit
+		if _, err := PublishPace(q.PublishRate); err != nil {
+			q.PublishRate = "1/h"
+		}
 	}
 	return q
 }

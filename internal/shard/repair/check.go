@@ -144,6 +144,9 @@ func bytesToCheck(dir string) (total int64) {
 // checker is the check of one shard. Until repair, what it puts in the machine's
 // state stays in memory.
 type checker struct {
+	// wideQueues has the queues that the report counts for each wide namespace.
+	wideQueues map[string]int64
+
 	Options
 	ctx      context.Context
 	disk     disk.Disk

@@ -56,6 +56,7 @@ func (p placements) served() []placement.Shard {
 // checkShards follows the check of shard 0, and adds to its report. One shard's failure does not stop the others.
 func (x *checker) checkShards(ids []placement.ShardID) (failures error) {
 	var checked []placement.ShardID
+	x.wideQueues = map[string]int64{}
 	for _, id := range ids {
 		found, err := x.checkShard(id)
 		if found {
@@ -100,6 +101,10 @@ func (x *checker) checkShard(id placement.ShardID) (found bool, _ error) {
 	sub := newChecker(x.ctx, d, x.Options, x.progress)
 	sub.namespace, sub.slice = slice.Parse(namespace)
 	err = errors.Join(sub.checkAndRepair(), sub.close())
+	if sub.slice.IsWide() { // each slice has every queue, and a node may lack the first
+		counted := x.wideQueues[sub.namespace]
+		x.wideQueues[sub.namespace], sub.report.Queues = max(counted, sub.report.Queues), max(sub.report.Queues-counted, 0)
+	}
 	x.report.add(sub.report, dir, d.Path("."))
 	return true, err
 }

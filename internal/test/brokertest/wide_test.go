@@ -178,14 +178,14 @@ func TestWideResultsReachOtherSlicesOnceOrAreKeptAsFailed(t *testing.T) {
 		must(in.CompleteAndPublish(ctx, receipts(d[1:2]), toEach("out")))
 		out.has("pending=3")
 
-		late := []api.Message{to(2, "out", "no room"), {Queue: "missing", Key: keyOf(1), Value: []byte("no queue")}}
+		late := []api.Message{to(2, "out", "no room"), {Queue: "out", Key: keyOf(1), Value: []byte("by name")}}
 		must(in.CompleteAndPublish(ctx, receipts(d[:1]), late))
 		pass(time.Second)
 		in.has("active=1 completed=2")
 		kept := &mailbox{must(b.Queue(ctx, api.UndeliveredQueue)), b}
 		kept.has("failed=2")
 		for _, m := range kept.browse(api.StateFailed) {
-			b.mentions(m.Error+m.Headers.Get(api.HeaderUndeliveredTo), map[string][]string{"no room": {"is full"}, "no queue": {"does not exist", "missing"}}[string(m.Value)]...)
+			b.mentions(m.Error+" to "+m.Headers.Get(api.HeaderUndeliveredTo), map[string][]string{"no room": {"is full"}, "by name": {"is full", " to out"}}[string(m.Value)]...)
 		}
 		out.complete(out.takeAll("0 1 2")...)
 		must(in.CompleteAndPublish(ctx, receipts(d[2:]), []api.Message{to(1, "out", "next")}))
@@ -234,7 +234,7 @@ func TestWideNamespaceRefusesWhatItCannotHonour(t *testing.T) {
 func TestWideQueueMadeWhileASliceIsAwayReachesItLater(t *testing.T) {
 	inWideCluster(t, func(b *rig) {
 		b.cluster.depose(2)
-		b.refused(errorOf(b.CreateQueue(ctx, "q", api.QueueConfig{Filters: []string{"q"}})), api.ErrOutcomeUnknown, "every shard")
+		b.refused(errorOf(b.CreateQueue(ctx, "q", api.QueueConfig{Filters: []string{"q"}})), api.ErrOutcomeUnknown, "has been made", "every shard")
 		b.refused(errorOf(b.EnsureQueue(ctx, "q", api.QueueConfig{})), api.ErrOutcomeUnknown)
 		b.restart(0)
 		q := &mailbox{must(b.EnsureQueue(ctx, "q", api.QueueConfig{})), b}

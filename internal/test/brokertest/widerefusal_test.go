@@ -1,0 +1,121 @@
+package brokertest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/client"
+	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/broker/auth"
+	"github.com/fanlog/fanlog/internal/protocol/wire"
+	"github.com/fanlog/fanlog/internal/rules/slice"
+	"github.com/fanlog/fanlog/internal/shard/repair"
+)
+
+func required(m api.Message) api.Message {
+	m.RequireStored = true
+	return m
+}
+
+func TestWideResultThatNoSliceWouldTakeIsRefusedWithItsCause(t *testing.T) {
+	eachWide(t, func(b *rig) {
+		b.topic("log", api.TopicConfig{})
+		in, out := b.queue("in", api.QueueConfig{}), b.queue("out", api.QueueConfig{})
+		b.publish(to(0, "in"))
+		job := receipts(in.takeAll("0"))
+		for index := range width {
+			b.refused(errorOf(in.CompleteAndPublish(ctx, job, []api.Message{to(1, "out"), {Queue: "missing", Key: keyOf(index)}})), api.ErrNotFound, "message 2 of 2", "missing")
+			b.refused(errorOf(in.CompleteAndPublish(ctx, job, []api.Message{required(to(index, "void"))})), api.ErrNotStored)
+			must(b.Schedules().Set(ctx, "s", api.ScheduleConfig{Cron: "@daily", Message: required(to(index, "void"))}))
+			b.refused(errorOf(b.Schedules().Run(ctx, "s")), api.ErrNotStored)
+		}
+		in.has("active=1")
+		results := must(in.CompleteAndPublish(ctx, job, []api.Message{required(to(1, "out")), required(to(2, "log/a")), to(1, "void")}))
+		b.want("stored", []bool{results[0].Stored, results[1].Stored, results[2].Stored}, []bool{true, true, false})
+		out.has("pending=1")
+		b.refused(errorOf(b.Queue(ctx, api.UndeliveredQueue)), api.ErrNotFound)
+	})
+}
+
+func TestWideUndeliveredMessagesAreMovedToTheSlicesOfTheirKeys(t *testing.T) {
+	eachWide(t, func(b *rig) {
+		in, out := b.queue("in", api.QueueConfig{}), b.queue("out", api.QueueConfig{MaxMessages: width})
+		must(b.PublishBatch(ctx, append(toEach("out")[1:], to(0, "in"))))
+		late := []api.Message{to(1, "out", "a"), {Queue: "out", Key: keyOf(2), Value: []byte("b")}}
+		for _, result := range must(in.CompleteAndPublish(ctx, receipts(in.takeAll("0")), late)) {
+			b.want("stored", result.Stored, false)
+		}
+		pass(time.Second)
+		b.mentions(fmt.Sprint(must(b.Status(ctx)).Attention), "queue move "+api.UndeliveredQueue)
+
+		kept := &mailbox{must(b.Queue(ctx, api.UndeliveredQueue)), b}
+		must(kept.Move(ctx, api.MoveOptions{To: "out", All: true}))
+		pass(time.Second)
+		kept.has("failed=2") // there is still no room
+		out.complete(out.takeAll("1 2")...)
+		for _, where := range []string{"$topic = 'out'", "fanlog-undelivered-to = 'out'"} {
+			b.want(where, must(kept.Move(ctx, api.MoveOptions{To: "out", Where: where})), int64(1))
+		}
+		pass(time.Second)
+		b.want("left", kept.info().Counts.Failed, int64(0))
+		for _, d := range out.takeAll("a b") {
+			b.want("its slice", slice.OfID(d.ID, width), slice.OfKey(d.Key, width))
+		}
+	})
+}
+
+func TestWideSlicesShareARolesQuotas(t *testing.T) {
+	run(t, bare(wide), broker.Options{}, func(b *rig) {
+		b.queue("q", api.QueueConfig{})
+		login := func(name string, quotas api.Quotas) *auth.Identity {
+			check(b.Accounts().SetRole(ctx, name, api.RoleConfig{Namespaces: []string{api.DefaultNamespace}, Queues: []string{"q"}, Publish: api.Rule{Default: api.Allow}, Quotas: quotas}))
+			check(b.Accounts().CreateUsers(ctx, api.UserConfig{Name: name, Role: name}))
+			return must(b.core.Login(ctx, auth.Credentials{Token: must(b.Accounts().CreateToken(ctx, name, "")).Secret}))
+		}
+		for i, c := range []struct {
+			quotas   api.Quotas
+			accepted int
+		}{
+			{api.Quotas{StoredBytes: 1}, 0},
+			{api.Quotas{StoredBytes: 7000}, 6},
+			{api.Quotas{PublishRate: "9/s"}, 9},
+			{api.Quotas{PublishRate: "1/h"}, width},
+		} {
+			user, accepted := b.core.Guard(login(fmt.Sprint("user", i), c.quotas), "").Namespace(""), 0
+			for n := range 10 * width {
+				_, err := user.Publish(ctx, api.Message{Topic: "q", Key: keyOf(n % width), Value: make([]byte, 1000)})
+				if err == nil {
+					accepted++
+				} else if !errors.Is(err, api.ErrRateLimited) {
+					b.refused(err, api.ErrQuotaExceeded)
+				}
+			}
+			b.want(fmt.Sprint("accepted under ", c.quotas), accepted, c.accepted)
+			b.want("shown", must(user.Status(ctx)).UserQuotas.Quotas, c.quotas)
+		}
+	})
+}
+
+func TestWideQueueIsOneToACheck(t *testing.T) {
+	run(t, bare(target{name: "wide", disk: true, shards: width}), broker.Options{}, func(b *rig) {
+		b.queue("a", api.QueueConfig{})
+		b.queue("b", api.QueueConfig{})
+		b.stop()
+		b.want("queues", must(repair.Check(ctx, b.options.Dir, repair.Options{})).Queues, int64(2))
+		b.start()
+	})
+}
+
+func TestANodesOwnClientNamesNoAddress(t *testing.T) {
+	run(t, []target{network}, broker.Options{}, func(b *rig) {
+		own := must(client.Dial(ctx, wire.LeaderAddress, client.ConnectLater(), client.RetryFor(time.Second),
+			client.Dialer(func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("there is none") })))
+		b.refused(errorOf(own.Status(ctx)), api.ErrUnavailable, "the shard's leader")
+		check(own.Close())
+	})
+}
