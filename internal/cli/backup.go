@@ -96,7 +96,7 @@ left paused, since what was completed after the backup is pending again.`, "  fa
 			if err != nil {
 				return err
 			}
-			return out.say(report, `restored %s as of %s, with %d queues paused: start the broker, and "fanlog queue resume" each`,
-				data, report.AsOf.UTC().Format(time.RFC3339), report.Queues)
+			return out.say(report, `restored %s as of %s, with %s paused: start the broker, and "fanlog queue resume" each`,
+				data, report.AsOf.UTC().Format(time.RFC3339), count(report.Queues, "queue"))
 		})
 }
