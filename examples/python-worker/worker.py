@@ -1,50 +1,33 @@
-"""Charges the orders that are published to orders/<region>/created."""
+"""Charges the orders in the queue billing. See docs/guide/worker.md."""
 
-import argparse
-import json
+import signal
+import threading
 
-import redis
+import pika
+from bank import charge
+from pika.adapters.blocking_connection import BlockingChannel
+from pika.spec import Basic
 
-QUEUE = "billing"
-
-
-def charge(order):
-    if order["amount"] <= 0:
-        raise ValueError("the amount must be more than 0")
-    print(f"charged {order['amount']!r} for order {order['id']!r}", flush=True)
-
-
-def drain(r):
-    """Handles messages until none is left."""
-    while (message := json.loads(r.execute_command("msg.pull", QUEUE))) is not None:
-        try:
-            charge(json.loads(message["value"]))
-        except Exception as error:  # the message is kept with it, for msg.retry
-            r.execute_command("msg.fail", QUEUE, message["key"], repr(error))
-        else:
-            r.execute_command("msg.complete", QUEUE, message["key"])
+stopping = threading.Event()
+signal.signal(signal.SIGINT, lambda _signal, _frame: stopping.set())
+signal.signal(signal.SIGTERM, lambda _signal, _frame: stopping.set())
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("url", nargs="?", default="redis://127.0.0.1:9001")
-    r = redis.Redis.from_url(parser.parse_args().url, decode_responses=True)
-
+def handle(channel: BlockingChannel, delivery: Basic.Deliver, _: pika.BasicProperties, body: bytes) -> None:
     try:
-        r.execute_command("consumer.create", QUEUE, "orders/+/created", 0)
-    except redis.ResponseError as error:
-        if str(error) != "004:consumer_exists":
-            raise
-
-    # The first event confirms the subscription, so the backlog is drained at once.
-    notices = r.pubsub()
-    notices.subscribe(QUEUE)
-    for _ in notices.listen():
-        drain(r)
+        charge(body.decode())
+        settle = channel.basic_ack
+    except Exception as error:
+        print(error)
+        settle = channel.basic_nack
+    if stopping.is_set():
+        channel.stop_consuming()  # before the ack, or the broker would send the next message
+    settle(delivery.delivery_tag)
 
 
-if __name__ == "__main__":
-    try:
-        main()
-    except KeyboardInterrupt:
-        pass
+with pika.BlockingConnection(pika.URLParameters("amqp://127.0.0.1:5672")) as connection:
+    channel = connection.channel()
+    channel.basic_qos(prefetch_count=1)
+    channel.basic_consume("billing", handle)
+    while not stopping.is_set():
+        connection.process_data_events(time_limit=1)

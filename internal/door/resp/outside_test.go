@@ -84,7 +84,7 @@ func TestIORedis(t *testing.T) {
 		"pending:0 active:0 delayed:0 completed:5 failed:0", "001:incorrect_consumer_id")
 }
 
-func TestPythonExample(t *testing.T) {
+func TestACrimsonQWorkerOnRedisPy(t *testing.T) {
 	const python = "/usr/bin/python3" // the one that the system's packages are for
 	need(t, "install python3-redis", python, "-c", "import redis")
 	d := openDoor(t)
@@ -92,7 +92,7 @@ func TestPythonExample(t *testing.T) {
 	p.expect("Created:billing", "consumer.create", "billing", "orders/+/created", "0")
 	p.expect("0", "PUBLISH", "orders/eu/created", `{"id":1,"amount":25}`)
 
-	expect := firstLines(t, program(t, python, "../../../examples/python-worker/worker.py", "redis://"+d.addr))
+	expect := firstLines(t, program(t, python, "testdata/crimsonq_worker.py", "redis://"+d.addr))
 	expect("charged 25 for order 1")
 	p.expect("0", "PUBLISH", "orders/eu/created", `{"id":2,"amount":0}`)
 	p.expect("0", "PUBLISH", "orders/us/created", `{"id":3,"amount":7}`)
