@@ -5,6 +5,7 @@ export default [
   js.configs.recommended,
   { rules: { eqeqeq: ["error", "smart"], "no-control-regex": "off", "no-var": "error", "prefer-const": "error" } },
   { files: ["**/testdata/**"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
+  { files: ["examples/node-worker/**"], languageOptions: { globals: globals.nodeBuiltin } },
   { files: ["internal/door/console/assets/**"], languageOptions: { globals: globals.browser } },
   {
     files: ["internal/door/console/assets/**"],
