@@ -226,8 +226,8 @@ func (d *preparedPublish) encode(ctx context.Context, p RequestID) (*machine.Pub
 	}
 	var err error
 	op.Parts, err = d.parts()
-	if err == nil && machine.MayPassFanoutLimit(d.visits) {
-		err = b.shard.CheckFanout(ctx, op)
+	if err == nil && machine.NeedsTrial(op.Count, d.visits) {
+		err = b.shard.TryFanout(ctx, op)
 	}
 	return op, err
 }

@@ -80,7 +80,7 @@ func (op *AcceptOp) publish(m *Machine) error {
 	if err := op.Publish.applyEach(m, StopNever); err != nil || m.result.Published.Refusals == nil {
 		return err
 	}
-	singles, _, _ := op.Publish.split() // as applyEach has just done
+	singles, _, _ := m.split(op.Publish) // as applyEach has just done
 	for place, refusal := range m.result.Published.Refusals {
 		if refusal != nil {
 			m.postRefused(Letter{Body: singles[place].Parts[0].Body, Failure: refusal.Error()})

@@ -60,7 +60,7 @@ func (m *Machine) record(e *AuditEvent) *Published {
 	if m.publishAll([]*Published{published}) != nil {
 		m.serial++
 		m.appendParts(trail.namespace, &published.publication)
-		published.publication.describe(published.Results)
+		m.describe(&published.publication, published.Results)
 	}
 	return published
 }

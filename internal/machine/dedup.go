@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/machine/table/dedup"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
 	"github.com/fanlog/fanlog/internal/storage/format"
 	"github.com/fanlog/fanlog/internal/storage/record"
@@ -69,7 +70,6 @@ func (m *Machine) findDuplicates(s *namespaceState, op *publication, slots []slo
 	affected := make([]bool, len(op.parts))
 	var r, earlier record.Record
 	var walk exchangeWalk
-	defer func() { m.count(walk.steps / 8) }()
 	// Routing is costly, and so it is asked only once an id comes again, and once for each message.
 	stored := map[int]bool{}
 	holdsID := func(place int) bool {
@@ -78,10 +78,13 @@ func (m *Machine) findDuplicates(s *namespaceState, op *publication, slots []slo
 		}
 		p := &op.parts[slots[place].part]
 		p.Block.Record(int(slots[place].index), &earlier)
+		before := walk.steps
 		stored[place] = s.wouldStore(p, &earlier, &walk)
+		m.count((walk.steps - before) / cheapPerStep)
 		return stored[place]
 	}
 	for place := range slots {
+		m.advance(1)
 		slot := &slots[place]
 		op.parts[slot.part].Block.Record(int(slot.index), &r)
 		if r.DedupID == "" || slot.skipped {
@@ -145,6 +148,7 @@ func (m *Machine) dropDuplicates(p *part, number int32, slots []slot) {
 		panic(err) // the body was made just now
 	}
 	p.fill(number, slots)
+	m.advance(p.Block.Len())
 }
 
 // remembers reports whether a message's id makes a repeat a duplicate.
@@ -159,7 +163,14 @@ func (m *Machine) rememberDedupIDs(s *namespaceState, op *publication, results [
 		kept []api.PublishResult
 		r    record.Record
 	)
+	batch := dedup.Batch{Namespace: s.id(), Expires: m.now.Add(op.DedupWindow), Serial: m.serial}
 	for place, slot := range op.slots {
+		m.advance(1)
+		if len(ids) == dedup.MaxBatch && m.format > format.V1 {
+			m.dedupIDs.Remember(batch, ids, kept)
+			ids, kept = ids[:0], kept[:0]
+			batch.Part++
+		}
 		if first, ok := repeats[place]; ok && m.remembers(results[first]) {
 			results[place] = asDuplicate(results[first])
 		}
@@ -171,5 +182,5 @@ func (m *Machine) rememberDedupIDs(s *namespaceState, op *publication, results [
 			ids, kept = append(ids, m.dedupID(&r)), append(kept, results[place])
 		}
 	}
-	m.dedupIDs.Remember(s.id(), m.serial, m.now.Add(op.DedupWindow), ids, kept)
+	m.dedupIDs.Remember(batch, ids, kept)
 }

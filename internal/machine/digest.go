@@ -57,13 +57,16 @@ func Header(saved state.Reader) (journal.Index, format.Version, error) {
 	return m.applied, m.format, err
 }
 
-// sumAppended adds a block to the running sum, which begins with format 2.
+// sumAppended adds a block to the running sum, which begins with format 2. The order of adding
+// does not matter, since blocks may pass those of a [LongEntry].
 func (m *Machine) sumAppended(source record.Source, b *record.Block) {
 	if m.format == format.V1 {
 		return
 	}
 	const prime = 0x100000001b3 // FNV's
+	var hash uint64
 	for _, n := range [...]uint64{uint64(source.Log)<<32 | uint64(source.Partition), uint64(b.Base), uint64(b.Time), b.Serial, b.Producer, uint64(b.Checksum())} {
-		m.appended = bits.RotateLeft64((m.appended^n)*prime, 29)
+		hash = bits.RotateLeft64((hash^n)*prime, 29)
 	}
+	m.appended += hash
 }

@@ -1,8 +1,10 @@
 package machine
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/storage/codec"
@@ -14,12 +16,14 @@ import (
 // Entry is the data of a journal entry: operations that are independent of each other, and
 // share a time and a sync.
 //
-//	format  time  count  (kind  length  fields)...  chain  number
+//	format  time  count  (kind  length  fields)...  chain  number  long
 type Entry struct {
 	Index journal.Index
 	Time  record.Time
 	Ops   []Op
 	Link  Link
+	// Long marks one that may be applied in steps: see [LongEntry] and [LongPublish].
+	Long bool
 }
 
 func (e *Entry) code(c *codec.Coder) {
@@ -28,6 +32,10 @@ func (e *Entry) code(c *codec.Coder) {
 	codec.Int(c, &e.Time)
 	codec.Slice(c, &e.Ops, codeOp)
 	e.Link.code(c)
+	codec.Since(c, format.V2, func(c *codec.Coder) { codec.Bool(c, &e.Long) })
+	if c.Reading() && e.Long && (len(e.Ops) == 0 || slices.ContainsFunc(e.Ops, func(op Op) bool { return LongPublish(op) == nil })) {
+		c.Reject(errors.New("a long entry has something other than publishes"))
+	}
 }
 
 func codeOp(c *codec.Coder, op *Op) {

@@ -33,15 +33,22 @@ type fanout struct {
 	// comparisons is the most that routing may make, and references how many may still be added.
 	comparisons, references int
 
-	// applying reports that it is the machine's, and may read more than the catalog.
-	applying bool
-	givesWay func() bool // nil if it is applying: see [Catalog.CheckFanout]
+	// machine is the one that applies it. A trial has none, may read only the catalog, and has givesWay: see [Catalog.TryFanout].
+	machine  *Machine
+	givesWay func() bool
 	// exchanges are the namespace's, or nil in format 1.
 	exchanges *exchangeTable
 	warmth    int64 // keeps the compiler from dropping the reads of warm
 	topics    topicList
 	stored    []queue.Stored
 	runs      []queue.Run
+}
+
+// advance is [Machine.advance], unless this is a trial.
+func (f *fanout) advance(steps int) {
+	if f.machine != nil {
+		f.machine.advance(steps)
+	}
 }
 
 // routed is a message that is not skipped.
@@ -132,9 +139,11 @@ func (f *fanout) route(s *namespaceState, op *publication, results []api.Publish
 			message.result = &results[place]
 		}
 		f.messages, f.priorities = append(f.messages, message), f.priorities|1<<min(r.Priority, api.MaxPriority+1)
+		compared := f.routes.Comparisons
 		if err := f.routeOne(s, slot, &r); err != nil {
 			return InBatch(err, place, op.Count)
 		}
+		f.advance(1 + (f.routes.Comparisons-compared)/cheapPerStep)
 		if f.givesWay != nil && f.givesWay() {
 			return ErrStale
 		}
@@ -234,6 +243,9 @@ func (s *namespaceState) addressee(name string) (*queueState, error) {
 func (f *fanout) divide(s *namespaceState, publishes []*Published, now record.Time, mannerOf func(*queueState, *topicList) manner) error {
 	f.routes.Reset(&s.routes)
 	f.routes.Limit = f.comparisons
+	if f.machine != nil && f.machine.long != nil {
+		f.routes.Advance = f.machine.advance
+	}
 	for _, p := range publishes {
 		if err := f.route(s, &p.publication, p.Results, now); err != nil {
 			return err
@@ -243,7 +255,7 @@ func (f *fanout) divide(s *namespaceState, publishes []*Published, now record.Ti
 	if !ok {
 		return errTooManyReferences
 	}
-	if f.applying {
+	if f.machine != nil && len(audiences) <= StepCost {
 		f.warm(audiences)
 	}
 	for i := range audiences {
@@ -252,7 +264,9 @@ func (f *fanout) divide(s *namespaceState, publishes []*Published, now record.Ti
 		*topics = topicList{messages: f.messages, places: a.Places}
 		var others map[manner]int
 		for n, q := range a.Subscribers {
+			compared := topics.comparisons
 			how := mannerOf(q, topics)
+			f.advance(1 + (topics.comparisons-compared)/cheapPerStep)
 			switch at, known := others[how]; {
 			case n == 0: // most audiences have one manner, and then their list is the portion's
 				f.portions = append(f.portions, portion{queues: a.Subscribers[:1], places: a.Places, manner: how})
@@ -299,6 +313,7 @@ func (f *fanout) checkRoom() error {
 			if err := q.checkRoom(p.load); err != nil {
 				return err
 			}
+			f.advance(1)
 		}
 	}
 	return nil
@@ -339,6 +354,7 @@ func (f *fanout) fates() []fate {
 			for _, at := range s.places {
 				fates[at] = fate{fates[at].kept || keeps || s.expendable, p.queues[0]}
 			}
+			f.advance(1 + len(s.places)/cheapPerStep)
 		}
 	}
 	return fates
@@ -393,6 +409,7 @@ func (f *fanout) deliverPortion(m *Machine, p *portion) {
 		for f.runs = slices.Grow(f.runs[:0], most); len(f.runs) < most && done-first < maxChunkMessages; {
 			s := &rest[len(f.runs)]
 			f.runs, done = append(f.runs, f.runOf(m.queueStore, p, s)), done+len(s.places)
+			m.advance(1 + len(s.places)/cheapPerStep)
 		}
 		for _, q := range p.queues {
 			at := first
@@ -411,6 +428,7 @@ func (f *fanout) deliverPortion(m *Machine, p *portion) {
 					q.Shed(q.qos0Bound())
 				}
 				at += int(f.runs[i].Count)
+				m.advance(1)
 			}
 			m.touch(q)
 			if len(p.queues) >= manyQueues && len(f.runs) >= manyRuns {
@@ -430,6 +448,7 @@ func (f *fanout) deliverPortion(m *Machine, p *portion) {
 		}
 		f.messages[at].result.Queues += takers
 	}
+	m.advance(len(p.places) / cheapPerStep)
 }
 
 // maxKeptMessages keeps one huge publish from holding its memory for good.
@@ -440,7 +459,7 @@ func (f *fanout) reset() {
 		*f = fanout{}
 	}
 	f.routes.Reset(nil)
-	f.givesWay = nil
+	f.machine, f.givesWay = nil, nil
 	f.priorities, f.topics, f.exchanges, f.walk = 0, topicList{}, nil, exchangeWalk{}
 	clear(f.messages)
 	clear(f.portions)

@@ -29,40 +29,69 @@ func (n Namespace) Visits(messages int) int {
 	return messages * (n.state.routes.Reach() + n.state.exchanges().reach() + 1)
 }
 
-// MayPassFanoutLimit reports whether a publish of so many visits needs a [Catalog.CheckFanout].
-func MayPassFanoutLimit(visits int) bool {
-	const mostForEach = 3 // references
-	return mostForEach*visits > MaxReferences
-}
-
 // CheckSplit refuses an operation that, if it is refused as a whole, would be applied a message at a
 // time and pass the limit that way. Its door then proposes the messages one by one.
 func CheckSplit(op Op, visits int) error {
-	switch op.(type) {
-	case *PublishEachOp, *PipelineOp, *ReceiveOp:
-		if visits > MaxReferences {
-			return errTooManyReferences
-		}
+	if maySplit(op) && visits > MaxReferences {
+		return errTooManyReferences
 	}
 	return nil
 }
 
-var trialFanouts = sync.Pool{New: func() any { return new(fanout) }}
+func maySplit(op Op) bool {
+	switch op.(type) {
+	case *PublishEachOp, *PipelineOp, *ReceiveOp:
+		return true
+	}
+	return false
+}
 
-// CheckFanout refuses a publish that would pass a limit on fan-out if it were applied now, so that
-// it need not be journalled. Apply checks again, since queues may be added meanwhile.
-// The check ends with [ErrStale] as soon as wanted reports that a change waits for the catalog.
-func (c Catalog) CheckFanout(op *PublishOp, now record.Time, wanted func() bool) error {
+// NeedsTrial reports whether a publish of so many messages and visits needs a [Catalog.TryFanout]: since
+// it may pass a limit, or since its queues may share so much work that the visits overstate it by far.
+func NeedsTrial(messages, visits int) bool {
+	const mostForEach = 3 // references
+	return mostForEach*visits > MaxReferences || visits > max(4*StepCost, 8*messages)
+}
+
+// PublishSteps estimates the [Machine.Steps] of an operation's publish, which has so many visits.
+func PublishSteps(op Op, visits int) int {
+	p := MessagesOf(op)
+	if p == nil {
+		return 0
+	}
+	steps := visits
+	if p.Planned > 0 {
+		steps = max(p.Planned, visits/64) // a full queue drops messages as it takes them
+	}
+	if maySplit(op) {
+		steps = max(steps, visits/4)
+	}
+	if p.DedupWindow > 0 || p.Retains {
+		steps += keySteps * p.Count
+	}
+	return steps
+}
+
+// keySteps is for a message that is looked up and put in the state store.
+const keySteps = 8
+
+var spareFanouts = sync.Pool{New: func() any { return new(fanout) }}
+
+// TryFanout sets a publish's Planned. It refuses one that would pass a limit on fan-out if it were applied
+// now, so that it need not be journalled. Apply checks again, since queues may be added meanwhile.
+// The trial ends with [ErrStale] as soon as wanted reports that a change waits for the catalog.
+func (c Catalog) TryFanout(op *PublishOp, now record.Time, wanted func() bool) error {
 	trial := &Published{publication: publication{PublishOp: op}}
-	if err := trial.publication.open(c); err != nil {
+	if err := trial.publication.open(c, func(int) {}); err != nil {
 		return err
 	}
-	f := trialFanouts.Get().(*fanout)
-	defer trialFanouts.Put(f)
+	f := spareFanouts.Get().(*fanout)
+	defer spareFanouts.Put(f)
 	defer f.reset()
 	f.givesWay = wanted
 	if err := f.plan(c.m.namespace(op.Namespace.Name), []*Published{trial}, now, orderOf); errors.Is(err, api.ErrTooLarge) || IsStale(err) {
 		return err
 	}
+	op.Planned = op.Count + f.routes.Comparisons/cheapPerStep + MaxReferences - f.references
 	return nil // other refusals are for apply, which knows the duplicates
 }

@@ -76,12 +76,17 @@ type Machine struct {
 
 	steps int64 // see [Machine.Steps]
 
-	// The rest is about the entry that is being applied.
+	applying
+}
+
+// applying is about the entry that is being applied.
+type applying struct {
 	before  record.Time // what now was when it began
 	out     *Effects
 	result  *Result // of the operation
 	touched []*queueState
-	fanout  fanout
+	fanout  *fanout
+	long    *LongEntry // nil unless it is one
 }
 
 // meta is the part of the machine that is saved at every checkpoint.
@@ -121,7 +126,7 @@ func New(saved *state.Store, catalog sync.Locker) (*Machine, error) {
 		topics:     map[record.LogID]*topicState{},
 		sharers:    map[QueueName]int{},
 		alarms:     newAlarms(),
-		out:        new(Effects),
+		applying:   applying{out: new(Effects), fanout: new(fanout)},
 	}
 	m.state, m.queueStore = table.New(saved, &m.format, catalog), queue.NewStore(saved, pins{m})
 	m.state.Load(state.Meta.Key(), m.meta.code)
@@ -154,23 +159,40 @@ func (m *Machine) Load(logs *log.Store) error {
 // Apply applies each of an entry's operations, and overwrites out. A refusal is a result.
 // An error means that the state cannot be trusted any more.
 func (m *Machine) Apply(e Entry, out *Effects) error {
-	out.reset(len(e.Ops))
-	m.count(len(e.Ops))
-	m.out, m.before = out, m.now
+	if e.Long {
+		return m.Begin(e).Apply(out, nil)
+	}
+	return m.applyOps(e.Ops, m.enter(e), out)
+}
+
+// enter makes an entry the last that was applied, and reports whether it counts: see [Link].
+func (m *Machine) enter(e Entry) (inChain bool) {
+	m.before = m.now
 	m.now, m.applied = max(m.now, e.Time), e.Index
-	if e.Link != (Link{}) {
-		if !e.Link.follows(m.link) {
-			for i := range out.Results {
-				out.Results[i].Err = ErrOutOfChain
-			}
-			return nil
+	if e.Link == (Link{}) {
+		return true
+	}
+	if !e.Link.follows(m.link) {
+		return false
+	}
+	m.link = e.Link
+	return true
+}
+
+func (m *Machine) applyOps(ops []Op, inChain bool, out *Effects) error {
+	out.reset(len(ops))
+	m.count(len(ops))
+	m.out = out
+	if !inChain {
+		for i := range out.Results {
+			out.Results[i].Err = ErrOutOfChain
 		}
-		m.link = e.Link
+		return nil
 	}
 	accounts := m.accounts.Version()
-	for i := 0; i < len(e.Ops); {
+	for i := 0; i < len(ops); {
 		m.queueStore.Format = m.format
-		i += m.applyFirst(e.Ops[i:], out.Results[i:])
+		i += m.applyFirst(ops[i:], out.Results[i:])
 		m.queueStore.Trim()
 	}
 	if m.accounts.Version() != accounts && !out.Control && m.placement.Load().IsUsed() {
@@ -179,6 +201,7 @@ func (m *Machine) Apply(e Entry, out *Effects) error {
 	for _, q := range m.touched {
 		q.touched = false
 		out.Touched = append(out.Touched, Queue{q})
+		m.advance(1)
 	}
 	clear(m.touched)
 	m.touched = m.touched[:0]

@@ -31,6 +31,8 @@ type PublishOp struct {
 	Retains bool
 	// HasReplyFields reports, to the gate of format 2 alone, whether a message is a reply, or has a reply address or a correlation id.
 	HasReplyFields bool
+	// Planned is the steps that a trial of its fan-out has counted, or zero. It is not journalled.
+	Planned int
 }
 
 // Part is the messages of a publish that go to one partition.
@@ -120,7 +122,7 @@ func (m *Machine) publishAll(publishes []*Published) (err error) {
 	s := m.namespace(publishes[0].publication.Namespace.Name)
 	for _, p := range publishes {
 		op := &p.publication
-		if err := op.open(m.Catalog()); err != nil {
+		if err := op.open(m.Catalog(), m.advance); err != nil {
 			m.state.Reject(nil, err)
 			return err
 		}
@@ -149,7 +151,7 @@ func (m *Machine) publishAll(publishes []*Published) (err error) {
 	m.fanout.deliver(m)
 	for _, p := range publishes {
 		op := &p.publication
-		op.describe(p.Results)
+		m.describe(op, p.Results)
 		m.retainMessages(s, op, p.Results)
 		m.rememberDedupIDs(s, op, p.Results, op.repeats)
 		m.postOnward(p)
@@ -160,14 +162,13 @@ func (m *Machine) publishAll(publishes []*Published) (err error) {
 
 // planFanout routes each message, and refuses the publishes if a queue does.
 func (m *Machine) planFanout(s *namespaceState, publishes []*Published) (err error) {
-	f := &m.fanout
-	f.applying = true
+	f := m.fanout
+	f.machine = m
 	if m.format == format.V1 {
 		err = f.format1Plan(s, publishes, m.now)
 	} else {
 		err = f.plan(s, publishes, m.now, mannerOf)
 	}
-	m.count(len(f.messages) + f.routes.Comparisons/8)
 	if err == nil {
 		err = f.checkRoom()
 	}
@@ -185,7 +186,7 @@ func (m *Machine) planFanout(s *namespaceState, publishes []*Published) (err err
 
 // open decodes the parts, and finds each place's message. A part whose topic
 // has been deleted since goes where it would go now: to the hidden log.
-func (op *publication) open(c Catalog) error {
+func (op *publication) open(c Catalog, advance func(steps int)) error {
 	op.parts, op.slots = slices.Grow(op.first[:0], len(op.Parts)), op.only[:]
 	if op.Count != 1 {
 		op.slots = make([]slot, op.Count)
@@ -202,6 +203,7 @@ func (op *publication) open(c Catalog) error {
 		}
 		p.fill(int32(i), op.slots)
 		op.parts = append(op.parts, p)
+		advance(p.Block.Len() / cheapPerStep)
 	}
 	return nil
 }
@@ -216,6 +218,7 @@ func (m *Machine) appendParts(s *namespaceState, op *publication) {
 	origin := op.origin
 	for i := range op.parts {
 		m.appendPart(s, &op.parts[i], origin)
+		m.advance(1)
 		if origin.Producer != 0 {
 			origin.First = (origin.First + int32(op.parts[i].Block.Len())) & math.MaxInt32
 		}
@@ -247,8 +250,11 @@ func (m *Machine) appendPart(s *namespaceState, p *part, origin dedup.Sequence) 
 }
 
 // describe fills in where each message was stored.
-func (op *publication) describe(results []api.PublishResult) {
+func (m *Machine) describe(op *publication, results []api.PublishResult) {
 	for place, slot := range op.slots {
+		if place%cheapPerStep == 0 {
+			m.advance(1)
+		}
 		p, r := &op.parts[slot.part], &results[place]
 		if slot.skipped || (p.topic == nil && r.Queues == 0) {
 			continue
@@ -278,6 +284,7 @@ func (m *Machine) retainMessages(s *namespaceState, op *publication, results []a
 		if !envelope.Retain(r.Envelope) || r.Queue != "" || slot.direct {
 			continue
 		}
+		m.advance(1)
 		m.retained.Delete(s.id(), r.Topic)
 		if len(r.Value) == 0 {
 			continue

@@ -55,7 +55,7 @@ func (op *PublishOp) applyEach(m *Machine, stop StopRule) error {
 	if _, refused := errors.AsType[*api.Error](err); !refused || m.Damage() != nil {
 		return err
 	}
-	singles, envelopes, fault := op.split()
+	singles, envelopes, fault := m.split(op)
 	if fault != nil {
 		return fault
 	}
@@ -79,7 +79,7 @@ func (op *PublishOp) applyEach(m *Machine, stop StopRule) error {
 }
 
 // split makes an operation of each message.
-func (op *PublishOp) split() ([]*PublishOp, []api.Envelope, error) {
+func (m *Machine) split(op *PublishOp) ([]*PublishOp, []api.Envelope, error) {
 	singles, envelopes := make([]*PublishOp, op.Count), make([]api.Envelope, op.Count)
 	var builder record.Builder
 	var r record.Record
@@ -88,6 +88,7 @@ func (op *PublishOp) split() ([]*PublishOp, []api.Envelope, error) {
 			return nil, nil, err
 		}
 		for i := range p.Block.Len() {
+			m.advance(1)
 			p.Block.Record(i, &r)
 			envelopes[r.Place], r.Place = r.Envelope, 0
 			builder.Start(nil)

@@ -64,7 +64,6 @@ func (m *Machine) named(id queue.ID) *queueState {
 
 // touch notes that a queue may have messages to offer, or a new time to wake.
 func (m *Machine) touch(q *queueState) {
-	m.count(1)
 	if !q.touched {
 		q.touched = true
 		m.touched = append(m.touched, q)

@@ -12,3 +12,6 @@ func (m *Machine) Steps() int64 {
 }
 
 func (m *Machine) count(steps int) { m.steps += int64(steps) }
+
+// cheapPerStep is how many items make a step, if each is only copied or compared.
+const cheapPerStep = 8

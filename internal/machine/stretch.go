@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"math/bits"
 	"slices"
 
@@ -25,8 +24,7 @@ const selectionCost = 16
 func (f *fanout) cut(p *portion) error {
 	p.from = len(f.stretches)
 	if f.sortsByPriority(p) {
-		p.places = slices.Clone(p.places)
-		slices.SortStableFunc(p.places, func(a, b int32) int { return cmp.Compare(f.messages[b].Priority, f.messages[a].Priority) })
+		p.places = f.byPriority(p.places)
 	}
 	references := 0
 	for rest := p.places; len(rest) > 0; {
@@ -35,6 +33,7 @@ func (f *fanout) cut(p *portion) error {
 			f.stretches = slices.Grow(f.stretches, alike)
 			for i := range alike {
 				f.stretches = append(f.stretches, stretch{places: rest[i : i+1], expendable: expendable})
+				f.advance(1)
 			}
 			references += alike * len(p.queues)
 		} else {
@@ -44,6 +43,7 @@ func (f *fanout) cut(p *portion) error {
 			return errTooManyReferences
 		}
 		rest = rest[alike:]
+		f.advance(1 + alike/cheapPerStep)
 	}
 	p.to = len(f.stretches)
 	f.references -= references
@@ -56,6 +56,16 @@ func (f *fanout) cut(p *portion) error {
 func (f *fanout) sortsByPriority(p *portion) bool {
 	return bits.OnesCount(f.priorities) > 1 && len(p.queues) > 1 && len(p.places)*len(p.queues) > queue.MaxSelection &&
 		f.priorities>>(api.MaxPriority+1) == 0 && !p.classic && !p.singly() && !p.lossy && p.qos.messages == nil
+}
+
+// byPriority returns places with the highest first, and otherwise in their order.
+func (f *fanout) byPriority(places []int32) []int32 {
+	var with [api.MaxPriority + 1][]int32
+	for _, at := range places {
+		rank := api.MaxPriority - f.messages[at].Priority
+		with[rank] = append(with[rank], at)
+	}
+	return slices.Concat(with[:]...)
 }
 
 // alike counts the first messages that a portion's queues treat alike, adds them to its load, and

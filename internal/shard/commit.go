@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/cause"
@@ -37,34 +38,70 @@ type batch struct {
 	wait func() error
 	// flush is what apply leaves for [Shard.flushLogs].
 	flush log.Flush
+	// long is nil unless this leader is to apply it in steps. Passes reports that it may pass such a one.
+	long   *longEntry
+	passes bool
 }
 
 // startCommitting starts goroutines that take turns, so that one entry is written while
 // those before it are applied, and yet no entry waits for a hand-over between goroutines.
 func (s *Shard) startCommitting(c committer) {
-	turn, excused := make(chan struct{}, 1), s.clock.jumps()
+	turn, order := make(chan struct{}, 1), sequencer{s: s, excused: s.clock.jumps()}
 	for range c.depth() {
 		s.committing.Add(1)
 		s.workers.Go(func() {
 			defer s.committing.Done()
 			for {
 				turn <- struct{}{}
-				calls := s.proposals.take()
-				if calls == nil {
+				b := order.next()
+				if b == nil {
 					<-turn
 					return
 				}
-				now, jumps := s.clock.now(), s.clock.jumps()
-				if jumps > excused { // a tick may be among the calls, from before the janitor could see it
-					calls, excused = slices.Insert(calls, 0, newCall(&machine.RenewLeasesOp{})), jumps
-				}
-				b := &batch{Entry: machine.Entry{Time: now}, calls: calls}
 				c.commit(b)
 				<-turn
 				c.finish(b)
+				if b.long != nil {
+					b.long.finish()
+					s.flushLogs(b.long.flush)
+				}
 			}
 		})
 	}
+}
+
+// sequencer makes the batches. Whoever has the turn to commit owns it.
+type sequencer struct {
+	s       *Shard
+	excused time.Duration // the clock's jumps for which leases have been renewed
+	long    *longEntry    // the last, until it is known to have ended
+}
+
+// next waits for calls, and returns nil once all are done.
+func (q *sequencer) next() *batch {
+	s, b := q.s, new(batch)
+	if q.long != nil {
+		b.calls = s.takePassing(q.long)
+		b.passes = b.calls != nil
+	}
+	if !b.passes {
+		q.long = nil
+	}
+	for open := true; b.calls == nil; {
+		b.calls, open = s.proposals.take()
+		if !open {
+			return nil
+		}
+	}
+	b.Time = s.clock.now()
+	if jumps := s.clock.jumps(); jumps > q.excused { // a tick may be among the calls, from before the janitor could see it
+		b.calls, b.passes, q.excused = slices.Insert(b.calls, 0, newCall(&machine.RenewLeasesOp{})), false, jumps
+	}
+	if isLong(b.calls) && s.Format() > format.V1 {
+		s.makeLong(b)
+		q.long = b.long
+	}
+	return b
 }
 
 // encode appends a batch's entry to dst. This is the one place that refuses the calls which
@@ -92,13 +129,28 @@ func errUpgrading(needs format.Version) error {
 }
 
 // finish applies a batch, unless committing it has failed, and answers its calls.
+// A long one is only begun.
 func (s *Shard) finish(b *batch, err error) {
-	if err == nil {
-		if fault := s.apply(b); fault != nil {
-			s.fail(fault)
-			err = cause.OutcomeUnknown(fault)
-		}
+	if b.long != nil {
+		s.beginLong(b, err)
+		return
 	}
+	if err == nil {
+		err = s.stopFor(s.apply(b))
+	}
+	s.answer(b, err)
+}
+
+// stopFor stops the shard for a fault of apply, if there is one, and returns what callers are told.
+func (s *Shard) stopFor(fault error) error {
+	if fault == nil {
+		return nil
+	}
+	s.fail(fault)
+	return cause.OutcomeUnknown(fault)
+}
+
+func (s *Shard) answer(b *batch, err error) {
 	bytes := 0
 	for _, c := range b.calls {
 		bytes += c.bytes
@@ -126,7 +178,7 @@ func (s *Shard) finish(b *batch, err error) {
 // apply applies an entry that counts. An error means that the state cannot be trusted.
 func (s *Shard) apply(b *batch) error {
 	before := s.Format()
-	if err := s.applyLocked(b); err != nil || s.Format() == before {
+	if err := s.inTurn(b, func() error { return s.applyLocked(b) }); err != nil || s.Format() == before {
 		return err
 	}
 	if err := s.checkpointer.markFolderNow(s.Format()); !errors.Is(err, disk.ErrFull) {
@@ -135,43 +187,57 @@ func (s *Shard) apply(b *batch) error {
 	return nil // the next checkpoint tries again
 }
 
-func (s *Shard) applyLocked(b *batch) error {
-	s.mu.Lock()
+// inTurn runs apply under the lock, once nothing is left that the batch must follow.
+func (s *Shard) inTurn(b *batch, apply func() error) error {
+	if b.passes || len(b.Ops) == 0 {
+		s.mu.Lock()
+	} else {
+		s.lockWhole()
+	}
 	defer s.mu.Unlock()
 	// Raft keeps some entries to itself, so only a shard on its own knows the next index.
 	if (s.replica == nil && b.Index != s.machine.Applied()+1) || s.machine.Damage() != nil {
 		return cmp.Or(s.Err(), s.machine.Damage()) // the shard has stopped, or is about to
 	}
-	accounts, places := s.AccountsVersion(), s.Placement()
 	s.limitForEntry()
+	return apply()
+}
+
+func (s *Shard) applyLocked(b *batch) error {
+	accounts, places := s.AccountsVersion(), s.Placement()
 	if err := s.machine.Apply(b.Entry, &s.effects); err != nil {
 		return err
 	}
-	for i, c := range b.calls {
-		c.result = s.effects.Results[i]
-		c.pull.withdraw()
-	}
-	clear(s.effects.Results)
-	b.flush = s.logs.Ripe()
 	if s.AccountsVersion() != accounts || s.Placement() != places {
 		nudge(s.controlChanged)
 	}
-	if s.effects.Digest {
+	b.flush = s.noteApplied(b, &s.effects, func() {})
+	return nil
+}
+
+// noteApplied gives a batch's calls their results, acts on its effects, and returns what is to be flushed.
+func (s *Shard) noteApplied(b *batch, e *machine.Effects, pause func()) log.Flush {
+	for i, c := range b.calls {
+		c.result = e.Results[i]
+		c.pull.withdraw()
+	}
+	clear(e.Results)
+	if e.Digest {
 		s.digests.offer(s.machine)
 	}
-	s.groups.note(s.machine.View(), &s.effects) // a follower opens groups too, for its metrics
+	s.groups.note(s.machine.View(), e) // a follower opens groups too, for its metrics
 	if !s.following {
-		s.followUp(&s.effects)
+		s.followUp(e, pause)
 		s.NoteActivity()
 	}
 	if s.checkpointer.stateIsDue() {
 		nudge(s.checkpointer.wake)
 	}
-	return nil
+	return s.logs.Ripe()
 }
 
 // followUp acts on an entry's effects: it serves those who wait, and sets the timers.
-func (s *Shard) followUp(e *machine.Effects) {
+func (s *Shard) followUp(e *machine.Effects, pause func()) {
 	v := s.machine.View()
 	s.deletions.note(e)
 	s.topics.note(e)
@@ -184,11 +250,14 @@ func (s *Shard) followUp(e *machine.Effects) {
 		nudge(s.courier.wake)
 	}
 	s.consumers.note(v, e, s.machine.Time())
-	for queues := range slices.Chunk(e.Touched, warmQueues) {
-		s.consumers.warm(queues)
-		for _, q := range queues {
-			s.attend(v.Of(q))
+	for step := range slices.Chunk(e.Touched, machine.StepCost) {
+		for queues := range slices.Chunk(step, warmQueues) {
+			s.consumers.warm(queues)
+			for _, q := range queues {
+				s.attend(v.Of(q))
+			}
 		}
+		pause()
 	}
 	s.janitor.reconsider(s.consumers.timers.first(), s.machine.Time())
 }
@@ -202,12 +271,12 @@ func (s *Shard) attend(q machine.QueueView) {
 
 // flushLogs writes out what apply has appended, with no lock held. The journal has the messages,
 // so no answer waits for it.
-func (s *Shard) flushLogs(b *batch) {
-	if b.flush.IsEmpty() {
+func (s *Shard) flushLogs(flush log.Flush) {
+	if flush.IsEmpty() {
 		s.checkpointer.backlog()
 		return
 	}
-	if err := s.writeLogs(b.flush); err != nil {
+	if err := s.writeLogs(flush); err != nil {
 		s.fail(err)
 	}
 	s.checkpointer.noteLogs()

@@ -64,7 +64,7 @@ func (c *localCommitter) releaseLargeBuffer() {
 func (c *localCommitter) finish(b *batch) {
 	c.s.finish(b, b.err)
 	<-c.applying
-	c.s.flushLogs(b)
+	c.s.flushLogs(b.flush)
 }
 
 // write makes an entry as durable as its operations need. Its error is what their callers are told.

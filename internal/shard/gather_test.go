@@ -17,7 +17,7 @@ func meanWait(t *testing.T, traffic func(callers *sync.WaitGroup, call func())) 
 		var p proposals
 		p.init(&NewBudget(0).newAccount().proposed, maxProposedBytes)
 		go func() {
-			for calls := p.take(); calls != nil; calls = p.take() {
+			for calls, open := p.take(); open; calls, open = p.take() {
 				time.Sleep(cloudSync)
 				p.noteSync(len(calls), cloudSync)
 				for _, c := range calls {

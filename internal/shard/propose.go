@@ -17,6 +17,7 @@ type Call struct {
 	done   chan struct{}
 	bytes  int // of the messages that it carries
 	visits int // see [machine.Namespace.Visits]
+	steps  int // see [machine.PublishSteps]
 	cost   int // see [machine.Cost]
 	// applied, if set, runs after apply and before the answer, in journal order
 	// and with no lock held. It also runs if the operation never got that far.
@@ -124,7 +125,7 @@ func (s *Shard) spaceFor(op *machine.PublishOp, bytes int) int64 {
 // consuming, which goes on below the disk's reserve.
 func (s *Shard) ProposeCopies(ctx context.Context, op machine.Op, bytes, visits int, applied func(*machine.Result) Sequel) (*Call, error) {
 	c := newCallFor(ctx, op)
-	c.visits, c.applied = visits, applied
+	c.visits, c.steps, c.applied = visits, machine.PublishSteps(op, visits), applied
 	// A will is in memory already, and all timers would wait behind it.
 	if _, isWill := op.(*machine.WillOp); !isWill {
 		if err := s.awaitRoom(ctx, c, machine.MessagesOf(op), bytes); err != nil {
@@ -188,6 +189,8 @@ type proposals struct {
 	crowded bool  // the last entry had many calls
 	held    bool  // checkpoints have fallen behind
 	closed  error // why no more are taken
+	// interrupted has the next take return, even with no calls.
+	interrupted bool
 
 	delay  commitDelay
 	wanted int // the committer is not woken for fewer calls
@@ -264,35 +267,54 @@ func (p *proposals) add(c *Call) {
 	}
 }
 
-// take waits for calls and returns an entry's worth, or nil once all are done.
-func (p *proposals) take() []*Call {
+// putBack makes calls that were taken the first to wait.
+func (p *proposals) putBack(calls []*Call) {
+	if len(calls) > 0 {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.waiting = slices.Concat(calls, p.waiting)
+	}
+}
+
+func (p *proposals) interrupt() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.interrupted = true
+	p.arrived.Signal()
+}
+
+// take waits for calls and returns an entry's worth, or none if it is interrupted. Once all are done it is no longer open.
+func (p *proposals) take() (calls []*Call, open bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for len(p.waiting) == 0 {
-		if p.closed != nil {
-			return nil
+		if p.closed != nil || p.interrupted {
+			p.interrupted = false
+			return nil, p.closed == nil
 		}
 		p.arrived.Wait()
 	}
 	p.gather()
 	calls, rest := splitEntry(p.waiting)
 	p.crowded, p.waiting = len(calls) >= crowd, rest
-	return calls
+	return calls, true
 }
 
 // splitEntry divides calls into those of the next entry, and the rest. Costly ones that do not fit
 // let the others pass, so any number of purges or replays hold a publish up for a few steps.
 func splitEntry(waiting []*Call) (calls, rest []*Call) {
 	calls = waiting[:0]
-	bytes, visits, cost := 0, 0, 0
+	bytes, visits, steps, cost, mayBeLong := 0, 0, 0, 0, true
 	for i, c := range waiting {
 		if c.cost > 0 && cost > 0 && (rest != nil || cost+c.cost > maxEntryCost) {
 			rest = append(rest, c)
 			continue
 		}
-		bytes, visits, cost = bytes+c.bytes, visits+c.visits, cost+c.cost
+		bytes, visits, steps, cost = bytes+c.bytes, visits+c.visits, steps+c.steps, cost+c.cost
+		mayBeLong = mayBeLong && mayShareLongEntry(waiting[0], c)
 		// Together, publishes get no more fan-out than one may have.
-		if i > 0 && (bytes > maxEntryBytes || (c.visits > 0 && visits > machine.MaxReferences) || len(calls) == maxEntryCalls) {
+		tooWide := (c.visits > 0 && visits > machine.MaxReferences) || (steps > maxEntrySteps && !mayBeLong)
+		if i > 0 && (bytes > maxEntryBytes || tooWide || len(calls) == maxEntryCalls) {
 			return slices.Clip(calls), append(rest, waiting[i:]...)
 		}
 		calls = append(calls, c)

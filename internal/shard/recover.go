@@ -101,7 +101,7 @@ func (s *Shard) equipCheckpointer() {
 	c.hold, c.fail, c.format = s.proposals.hold, s.fail, s.Format
 	c.pace = func() bool { return s.awaitPace(Checkpointer) }
 	c.locked = func(use func(*machine.Machine)) {
-		s.mu.Lock()
+		s.lockWhole()
 		defer s.mu.Unlock()
 		use(s.machine)
 	}

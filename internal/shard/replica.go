@@ -140,13 +140,13 @@ func (r *Replica) Apply(index journal.Index, data []byte) {
 	if own := r.flights.land(data); own != nil {
 		own.Index = index
 		s.finish(own, nil)
-		s.flushLogs(own)
+		s.flushLogs(own.flush)
 	} else if e, err := machine.DecodeEntry(index, data); err != nil {
 		s.fail(s.inEntry(index, err))
 	} else {
 		b := &batch{Entry: e}
 		s.finish(b, nil)
-		s.flushLogs(b)
+		s.flushLogs(b.flush)
 	}
 	if r.sound.Err() == nil {
 		r.applied.Store(uint64(index))

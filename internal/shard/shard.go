@@ -41,6 +41,8 @@ type Shard struct {
 	catalog catalogLock
 	machine *machine.Machine
 	effects machine.Effects
+	// unfinished is the long entry that has begun, or nil.
+	unfinished *longEntry
 	// following is set while nobody is served, so that effects need no following up.
 	following     bool
 	consumers     consumers

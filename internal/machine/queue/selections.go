@@ -37,17 +37,33 @@ func savedNumber(saved state.Reader, key state.Key) (n uint64) {
 	return n
 }
 
-// Select returns a run of up to [MaxSelection] messages and [MaxRunBytes], which the caller must
-// add to exactly so many queues.
-func (s *Store) Select(messages []Stored, queues int) Run {
+// Reservation is ids that are set aside for selections. Its zero value has none.
+type Reservation struct{ last, end selectionID }
+
+// Reserve sets so many aside.
+func (s *Store) Reserve(count int) Reservation {
 	if s.lastSelection == 0 {
 		s.lastSelection = selectionID(savedNumber(s.state, lastSelectionKey))
 	}
-	s.lastSelection++
-	made := newSelection(messages)
+	s.lastSelection += selectionID(count)
+	return Reservation{s.lastSelection - selectionID(count), s.lastSelection}
+}
+
+func (s *Store) nextSelection() selectionID {
+	if s.Reserved.last == s.Reserved.end {
+		return s.Reserve(1).end
+	}
+	s.Reserved.last++
+	return s.Reserved.last
+}
+
+// Select returns a run of up to [MaxSelection] messages and [MaxRunBytes], which the caller must
+// add to exactly so many queues.
+func (s *Store) Select(messages []Stored, queues int) Run {
+	id, made := s.nextSelection(), newSelection(messages)
 	made.shared = queues > 1
-	s.keep(s.lastSelection, &openSelection{selection: made})
-	run := Run{selection: s.lastSelection, Count: int32(len(messages)), Bytes: uint32(made.bytesBefore(len(messages)))}
+	s.keep(id, &openSelection{selection: made})
+	run := Run{selection: id, Count: int32(len(messages)), Bytes: uint32(made.bytesBefore(len(messages)))}
 	s.addUses(&run, int64(queues))
 	return run
 }

@@ -32,6 +32,8 @@ type Store struct {
 	Format format.Version
 	// Slice divides the limits of all its queues.
 	Slice slice.Slice
+	// Reserved is where new selections get their ids, while it has any.
+	Reserved Reservation
 
 	state   *state.Store
 	pins    Pins

@@ -15,6 +15,8 @@ type Batch[T comparable] struct {
 	Comparisons int
 	// Limit, unless zero, is the Comparisons past which Add tests no further.
 	Limit int
+	// Advance, unless nil, is told of the work for each subscriber and list of places, so that a caller can pause.
+	Advance func(steps int)
 
 	index  *Index[T]
 	hits   []*node[T]
@@ -86,6 +88,12 @@ func (b *Batch[T]) Reset(x *Index[T]) {
 	}
 }
 
+func (b *Batch[T]) advance(steps int) {
+	if b.Advance != nil {
+		b.Advance(steps)
+	}
+}
+
 // keptAt returns how long a list the group or audience at an index may keep.
 func keptAt(index, most int) int {
 	if index >= maxKeptGroups {
@@ -147,6 +155,7 @@ func (b *Batch[T]) addIfAdmitted(place int32, groups []int32, m selector.Message
 		if b.Limit > 0 && b.Comparisons+m.Work > b.Limit {
 			break
 		}
+		b.advance(1)
 		if g := &b.groups[i]; g.vetoes == nil || g.vetoes.Admits(&m) {
 			g.places = append(g.places, place)
 		}
@@ -207,6 +216,7 @@ func (b *Batch[T]) groupsOf(n *node[T]) span {
 	first, plain := len(b.groups), -1
 	var byVetoes map[string]int
 	for i := range n.members.len() {
+		b.advance(1)
 		m := n.members.at(i)
 		at, known := plain, plain >= 0
 		vetoes := m.selector.vetoKey()
@@ -242,6 +252,7 @@ func (b *Batch[T]) Audiences(limit int) ([]Audience[T], bool) {
 	}
 	for subscriber, i := range b.overlaps {
 		b.audiences[i].Subscribers = append(b.audiences[i].Subscribers, subscriber)
+		b.advance(1)
 	}
 	for i := range b.audiences {
 		if a := &b.audiences[i]; len(a.Subscribers) > 0 {
@@ -265,6 +276,7 @@ func (b *Batch[T]) Audiences(limit int) ([]Audience[T], bool) {
 func (b *Batch[T]) gather(group int) {
 	own := b.newAudience(group, -1)
 	for _, m := range b.groups[group].members {
+		b.advance(1)
 		if !b.mayOverlap(m) {
 			b.audiences[own].Subscribers = append(b.audiences[own].Subscribers, m.value)
 			continue
@@ -305,11 +317,36 @@ func (b *Batch[T]) listPlaces(a *Audience[T]) int {
 	if a.parent < 0 {
 		return len(a.Places)
 	}
-	all := slices.Clone(a.Places)
+	lists, count, last := [][]int32{a.Places}, len(a.Places), a.Places[len(a.Places)-1]
 	for i := a.parent; i >= 0; i = b.audiences[i].parent {
-		all = append(all, b.groups[b.audiences[i].group].places...)
+		places := b.groups[b.audiences[i].group].places
+		lists, count, last = append(lists, places), count+len(places), max(last, places[len(places)-1])
 	}
-	slices.Sort(all)
-	a.Places = slices.Compact(all)
-	return len(all)
+	a.Places = b.union(lists, count, last)
+	return count
+}
+
+// union merges lists of so many places together, none of which is past last.
+func (b *Batch[T]) union(lists [][]int32, count int, last int32) []int32 {
+	const sparse = 32 // sorting is then cheaper than going through all places
+	if count*sparse < int(last) {
+		all := slices.Concat(lists...)
+		slices.Sort(all)
+		b.advance(count)
+		return slices.Compact(all)
+	}
+	listed := make([]bool, last+1)
+	for _, places := range lists {
+		for _, at := range places {
+			listed[at] = true
+		}
+		b.advance(1 + len(places)/sparse)
+	}
+	all := make([]int32, 0, min(count, len(listed)))
+	for at := range listed {
+		if listed[at] {
+			all = append(all, int32(at))
+		}
+	}
+	return all
 }

@@ -12,8 +12,10 @@ import (
 
 // IDs are dedup ids. They are keys of the state store, so that any number can be remembered:
 //
-//	Dedup        namespace id, id  ->  expiry, the first message's result
-//	DedupExpiry  expiry, serial    ->  namespace id, the dedup ids of one publish
+//	Dedup        namespace id, id       ->  expiry, the first message's result
+//	DedupExpiry  expiry, serial, part   ->  namespace id, the dedup ids of a [Batch]
+//
+// A part of zero is left out.
 type IDs struct {
 	store       *table.Store
 	firstExpiry record.Time // when the oldest may be forgotten, or zero
@@ -57,25 +59,35 @@ func idKey(namespace record.LogID, id string) state.Key {
 	return state.Dedup.Key().Uint32(uint32(namespace)).Text(id)
 }
 
-// batch is the dedup ids that one publish added.
-type batch struct {
+// Batch names ids that are forgotten together: a part of those of the publish with that serial.
+type Batch struct {
+	Namespace record.LogID
+	Expires   record.Time
+	Serial    uint64
+	Part      uint32
+}
+
+// MaxBatch is how many ids one should have. In format 1 it has all of its publish's.
+const MaxBatch = 1024
+
+type savedBatch struct {
 	namespace record.LogID
 	ids       []string
 }
 
-func (d *batch) code(c *codec.Coder) {
+func (d *savedBatch) code(c *codec.Coder) {
 	codec.Uint(c, &d.namespace)
 	codec.Slice(c, &d.ids, codec.String)
 }
 
-// maxForgottenIDs bounds one step of forgetting, beyond its last publish's ids.
+// maxForgottenIDs bounds one step of forgetting, beyond its last batch.
 const maxForgottenIDs = 4096
 
 // Forget deletes some of the ids whose window has passed.
 func (t *IDs) Forget(now record.Time) {
 	forgotten := 0
 	for key, value := range t.store.Scan(state.DedupExpiry.Key(), state.DedupExpiry.Key()) {
-		var batch batch
+		var batch savedBatch
 		if record.Time(table.KeyNumber(key)) > now || forgotten >= maxForgottenIDs || !t.store.Decode(key, value, batch.code) {
 			break
 		}
@@ -99,16 +111,20 @@ func (t *IDs) Find(namespace record.LogID, id string, now record.Time) (api.Publ
 	return saved.result, found
 }
 
-// Remember keeps the ids of the publish with that serial, each with its result.
-func (t *IDs) Remember(namespace record.LogID, serial uint64, expires record.Time, ids []string, results []api.PublishResult) {
+// Remember keeps the ids of a batch, each with its result.
+func (t *IDs) Remember(b Batch, ids []string, results []api.PublishResult) {
 	if len(ids) == 0 {
 		return
 	}
 	for i, id := range ids {
-		t.store.Save(idKey(namespace, id), (&memo{expires, results[i]}).code)
+		t.store.Save(idKey(b.Namespace, id), (&memo{b.Expires, results[i]}).code)
 	}
-	t.store.Save(state.DedupExpiry.Key().Uint64(uint64(expires)).Uint64(serial), (&batch{namespace, ids}).code)
-	t.firstExpiry = record.Earliest(t.firstExpiry, expires)
+	key := state.DedupExpiry.Key().Uint64(uint64(b.Expires)).Uint64(b.Serial)
+	if b.Part > 0 {
+		key = key.Uint32(b.Part)
+	}
+	t.store.Save(key, (&savedBatch{b.Namespace, ids}).code)
+	t.firstExpiry = record.Earliest(t.firstExpiry, b.Expires)
 }
 
 // Due reports whether Forget has work.
