@@ -29,7 +29,7 @@ func (r remote) Request(ctx context.Context, m api.Message) (api.Record, error) 
 	reply, err := paced(ctx, func() (wire.Reply, error) {
 		return r.ask(ctx, change("FL.REQUEST", r.namespace, wire.PackMessage(m), timeout.String()).waiting(true))
 	})
-	if errors.Is(err, api.ErrOutcomeUnknown) && errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, context.DeadlineExceeded) {
 		err = cause.ErrReplyTimeout
 	}
 	if err != nil {

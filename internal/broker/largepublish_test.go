@@ -4,10 +4,15 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/broker"
+	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/storage/disk"
 )
 
 // createFan makes so many queues of the topic orders, which are called by a prefix and their number.
@@ -56,31 +61,139 @@ func TestAQueueKeepsTheOrderOfKeysThroughALargePublish(t *testing.T) {
 	r.want("the queue", r.drain(r.queue()), upTo(0, messages))
 }
 
-// BenchmarkLargePublish reports the longest hold of the machine's lock, for a publish whose messages all differ in topic and key.
-func BenchmarkLargePublish(b *testing.B) {
-	for _, c := range []struct{ messages, plain, keyed int }{
-		{250_000, 4000, 0},
-		{250_000, 4000, 1},
-		{1_000_000, 1, 0},
-		{1_000_000, 4000, 0},
-		{250_000, 0, 16}, // at the limit on references
-	} {
-		b.Run(fmt.Sprintf("messages=%d/plain=%d/keyed=%d", c.messages, c.plain, c.keyed), func(b *testing.B) {
-			running := must(broker.Open(broker.Options{Dir: b.TempDir(), Limits: api.Limits{MemoryBytes: 1 << 30}}))
-			defer running.Close()
-			r := &rig{Broker: running.Namespace(""), ctx: b.Context()}
-			must(r.CreateTopic(r.ctx, "orders", api.TopicConfig{Partitions: 3}))
-			r.createFan("plain", c.plain, api.QueueConfig{})
-			r.createFan("keyed", c.keyed, api.QueueConfig{Order: api.OrderKey})
-			batch := make([]api.Message, c.messages)
-			for i := range batch {
-				batch[i] = api.Message{Topic: "orders/" + strconv.Itoa(i), Key: []byte(strconv.Itoa(i))}
+func distinctMessages(count int, change func(*api.Message)) []api.Message {
+	batch := make([]api.Message, count)
+	for i := range batch {
+		batch[i] = api.Message{Topic: "orders/" + strconv.Itoa(i), Key: []byte(strconv.Itoa(i))}
+		if change != nil {
+			change(&batch[i])
+		}
+	}
+	return batch
+}
+
+func TestAnotherNamespacePassesALargePublishAndACrashKeepsBoth(t *testing.T) {
+	const queues, messages = 16, 5000
+	h := newHost(t, broker.Options{})
+	r := h.open()
+	r.createFan("q", queues, api.QueueConfig{Order: api.OrderKey})
+	other := r.broker.Namespace("other")
+	must(other.CreateQueue(r.ctx, "own", api.QueueConfig{Filters: []string{"#"}}))
+	delivered := func() (sum int64) {
+		ok(r.broker.Shard().Read(r.ctx, func(v shard.View) error {
+			for i := range queues {
+				sum += v.Of(must(v.Namespace(api.DefaultNamespace).Queue(fmt.Sprint("q", i)))).Counts().Pending
 			}
+			return nil
+		}))
+		return sum
+	}
+	var large, small int64
+	for passed := false; !passed; large++ { // which on a busy machine may take a few tries
+		if large == 50 {
+			t.Fatal("no publish was answered in the middle of a large one")
+		}
+		answered := make(chan struct{})
+		go func() {
+			defer close(answered)
+			must(r.PublishBatch(r.ctx, distinctMessages(messages, nil)))
+		}()
+		for end := (large + 1) * queues * messages; delivered() < end; small++ {
+			begun := delivered() > end-queues*messages
+			must(other.Publish(r.ctx, api.Message{Topic: "t"}))
+			passed = passed || (begun && delivered() < end)
+		}
+		<-answered
+	}
+	r = h.crash(r, (*disk.Sim).Reboot)
+	defer r.broker.Close()
+	own := must(must(r.broker.Namespace("other").Queue(r.ctx, "own")).Info(r.ctx))
+	if delivered() != large*queues*messages || own.Counts.Pending != small {
+		t.Errorf("%d large publishes have left %d messages, and %d small ones %d", large, delivered(), small, own.Counts.Pending)
+	}
+}
+
+// largePublish is a kind of publish that takes long. Its sizes are near the limits.
+type largePublish struct {
+	name             string
+	messages, queues int
+	config           api.QueueConfig
+	change           func(*api.Message)
+}
+
+var largePublishes = []largePublish{
+	{"many messages", 1_000_000, 1, api.QueueConfig{}, nil},
+	{"many queues", 250_000, 4000, api.QueueConfig{}, nil},
+	{"order by key", 250_000, 16, api.QueueConfig{Order: api.OrderKey}, nil},
+	{"fairness", 250_000, 16, api.QueueConfig{FairBy: "key"}, nil},
+	{"full queues", 250_000, 400, api.QueueConfig{MaxMessages: 10, Overflow: api.OverflowDropOldest}, nil},
+	{"selectors", 250_000, 16, api.QueueConfig{Where: "key LIKE '%1%'"}, nil},
+	{"dedup ids", 500_000, 1, api.QueueConfig{}, func(m *api.Message) { m.DedupID = string(m.Key) }},
+	{"retained", 500_000, 1, api.QueueConfig{}, func(m *api.Message) { m.Retain, m.Value = true, m.Key }},
+	{"delays", 250_000, 16, api.QueueConfig{}, func(m *api.Message) { m.DeliverAfter = time.Hour + time.Duration(m.Key[len(m.Key)-1])*time.Second }},
+	{"priorities", 500_000, 16, api.QueueConfig{}, func(m *api.Message) { m.Priority = int(m.Key[len(m.Key)-1] - '0') }},
+	{"one message", 1, 200_000, api.QueueConfig{}, nil},
+}
+
+// prepare returns what makes the publish, with so many times fewer messages, or else queues.
+func (c largePublish) prepare(tb testing.TB, options broker.Options, fewer int) (*broker.Broker, func()) {
+	running := must(broker.Open(options))
+	tb.Cleanup(func() { running.Close() })
+	r := &rig{Broker: running.Namespace(""), ctx: tb.Context()}
+	must(r.CreateTopic(r.ctx, "orders", api.TopicConfig{Partitions: 3}))
+	if c.messages == 1 {
+		c.queues /= fewer
+	}
+	r.createFan("q", c.queues, c.config)
+	batch := distinctMessages(max(c.messages/fewer, 1), c.change)
+	return running, func() { must(r.PublishBatch(r.ctx, batch)) }
+}
+
+func TestNoLargePublishHoldsTheLockForLong(t *testing.T) {
+	for _, c := range largePublishes {
+		t.Run(c.name, func(t *testing.T) {
+			var paused sync.Mutex // checkpoints, whose holds are not the publish's
+			paused.Lock()
+			defer paused.Unlock()
+			running, publish := c.prepare(t, broker.Options{Memory: true, PublishWeight: 10, Pace: func(shard.Job) {
+				paused.Lock()
+				defer paused.Unlock()
+			}}, 20)
 			running.Shard().ResetHolds()
-			for b.Loop() {
-				must(r.PublishBatch(r.ctx, batch))
+			publish()
+			if steps := running.Shard().Holds().Steps; steps > 4*machine.StepCost {
+				t.Errorf("%d steps were taken in one hold", steps)
 			}
+		})
+	}
+}
+
+// BenchmarkLargePublish reports the longest hold of the machine's lock, and the longest publish in another namespace meanwhile.
+func BenchmarkLargePublish(b *testing.B) {
+	for _, c := range largePublishes {
+		b.Run(c.name, func(b *testing.B) {
+			running, publish := c.prepare(b, broker.Options{Dir: b.TempDir()}, 1)
+			other := running.Namespace("other")
+			must(other.CreateQueue(b.Context(), "own", api.QueueConfig{Filters: []string{"#"}}))
+			time.Sleep(3 * time.Second) // for a checkpoint of the new queues
+			running.Shard().ResetHolds()
+			var worst time.Duration
+			var ended atomic.Bool
+			var bystander sync.WaitGroup
+			bystander.Go(func() {
+				for ; !ended.Load(); time.Sleep(5 * time.Millisecond) {
+					began := time.Now()
+					must(other.Publish(b.Context(), api.Message{Topic: "t"}))
+					worst = max(worst, time.Since(began))
+				}
+			})
+			for b.Loop() {
+				publish()
+			}
+			ended.Store(true)
+			bystander.Wait()
 			b.ReportMetric(running.Shard().Holds().Machine.Seconds(), "hold-s")
+			b.ReportMetric(worst.Seconds(), "bystander-s")
 		})
 	}
 }

@@ -66,6 +66,7 @@ type Options struct {
 	Format                        format.Version
 	Clock                         func() time.Time
 	SegmentBytes, CheckpointBytes int64
+	PublishWeight                 int
 	Pace                          func(shard.Job)
 
 	trail api.TopicConfig // what Audit resolves to
@@ -84,7 +85,7 @@ func (o *Options) Shard() shard.Options {
 		MemoryBytes: o.Limits.MemoryBytes, Budget: o.budget,
 		Testing: shard.Testing{
 			Disk: o.Disk, State: o.State, Format: o.Format, Clock: o.Clock,
-			SegmentBytes: o.SegmentBytes, CheckpointBytes: o.CheckpointBytes, Pace: o.Pace,
+			SegmentBytes: o.SegmentBytes, CheckpointBytes: o.CheckpointBytes, PublishWeight: o.PublishWeight, Pace: o.Pace,
 		},
 	}
 }

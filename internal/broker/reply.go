@@ -65,7 +65,7 @@ func (g Guard) Request(ctx context.Context, m api.Message) (api.Record, error) {
 	defer inbox.Close()
 	m.ReplyTo, m.CorrelationID = inbox.Address, cmp.Or(m.CorrelationID, strings.ToLower(rand.Text()))
 	result, err := g.Publish(ctx, m)
-	if errors.Is(err, api.ErrOutcomeUnknown) && errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, context.DeadlineExceeded) {
 		err = cause.ErrReplyTimeout
 	}
 	if err != nil {

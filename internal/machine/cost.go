@@ -44,7 +44,7 @@ func Cost(op Op) int {
 	case *AlterTopicOp:
 		cost = 2 * (op.To.Partitions - op.From.Partitions)
 	case *CreateQueueOp:
-		cost = 2 * len(op.Config.Filters)
+		return 16 + 2*len(op.Config.Filters) // thousands come at once where each device has its own
 	case *AlterQueueOp:
 		cost = 2 * (len(op.From.Filters) + len(op.To.Filters))
 	case *SubscribeSessionOp:

@@ -1,13 +1,9 @@
 package machine
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/rules/selector"
@@ -303,152 +299,6 @@ func (f *fanout) warm(audiences []route.Audience[*queueState]) {
 	for i := range audiences {
 		f.warmth += audiences[i].Subscribers[0].WarmLists()
 	}
-}
-
-// checkRoom refuses the publish if a queue does.
-func (f *fanout) checkRoom() error {
-	for i := range f.portions {
-		p := &f.portions[i]
-		for _, q := range p.queues {
-			if err := q.checkRoom(p.load); err != nil {
-				return err
-			}
-			f.advance(1)
-		}
-	}
-	return nil
-}
-
-func (q *queueState) checkRoom(arriving queue.Load) error {
-	if q.Config.Overflow != api.OverflowReject && arriving.Messages > 0 && q.DeadLettersPileUp() {
-		return q.errDeadLettersPileUp()
-	}
-	if arriving.Messages == 0 || q.Config.Overflow != api.OverflowReject || q.Fits(arriving.Messages, arriving.Bytes) {
-		return nil
-	}
-	limit, what := q.Limit(), fmt.Sprintf("queue %q", q.name)
-	if limit != (queue.Load{Messages: q.Config.MaxMessages, Bytes: q.Config.MaxBytes}) {
-		what = "one shard's share of " + what
-	}
-	if (limit.Messages > 0 && arriving.Messages > limit.Messages) || (limit.Bytes > 0 && arriving.Bytes > limit.Bytes) {
-		return api.ErrQueueFull.Withf("%s is too small for the publish, even when empty: send less at once, or raise its max_messages or max_bytes", what)
-	}
-	if limit.Messages > 0 && q.Load().Messages+arriving.Messages > limit.Messages {
-		return api.ErrQueueFull.Withf("%s is full (%d messages): consume or purge it, or raise max_messages", what, limit.Messages)
-	}
-	return api.ErrQueueFull.Withf("%s is full (%s): consume or purge it, or raise max_bytes", what, size.Text(limit.Bytes))
-}
-
-// fate is what the queues would do with a message.
-type fate struct {
-	kept    bool
-	dropper *queueState // one that wants it, if any does
-}
-
-func (f *fanout) fates() []fate {
-	fates := make([]fate, len(f.messages))
-	for i := range f.portions {
-		p := &f.portions[i]
-		keeps := slices.ContainsFunc(p.queues, func(q *queueState) bool { return q.Keeps(p.load.Messages, p.load.Bytes) })
-		for _, s := range f.stretches[p.from:p.to] {
-			for _, at := range s.places {
-				fates[at] = fate{fates[at].kept || keeps || s.expendable, p.queues[0]}
-			}
-			f.advance(1 + len(s.places)/cheapPerStep)
-		}
-	}
-	return fates
-}
-
-var errUnwanted = api.ErrNotStored.Withf("no queue or created topic wants the message, and require_stored is set: create one first")
-
-// checkRequired refuses the publish if nothing would keep a message that must be stored.
-func (op *publication) checkRequired(fates []fate) error {
-	for _, place := range op.required {
-		slot := op.slots[place]
-		if slot.skipped || op.parts[slot.part].topic != nil || fates[slot.routed].kept {
-			continue
-		}
-		if q := fates[slot.routed].dropper; q != nil {
-			return InBatch(api.ErrNotStored.Withf("queue %q is full and would drop the message, and require_stored is set: consume or purge it, or raise its limits", q.name), place, op.Count)
-		}
-		return InBatch(errUnwanted, place, op.Count)
-	}
-	return nil
-}
-
-// deliver adds the messages to their queues, once their parts are stamped.
-func (f *fanout) deliver(m *Machine) {
-	// Selections are numbered as they are made, and the order of routing is each node's own.
-	for i := range f.portions {
-		p := &f.portions[i]
-		if len(f.portions) > 1 && slices.ContainsFunc(f.stretches[p.from:p.to], func(s stretch) bool { return s.selected }) {
-			p.rank = slices.MinFunc(p.queues, func(a, b *queueState) int { return cmp.Compare(a.ID(), b.ID()) }).ID()
-		}
-	}
-	slices.SortFunc(f.portions, func(a, b portion) int { return cmp.Compare(a.rank, b.rank) })
-	for i := range f.portions {
-		f.deliverPortion(m, &f.portions[i])
-	}
-}
-
-const (
-	// A chunk is what all queues are given in turn. These bound the memory of its runs and selections.
-	maxChunkRuns, maxChunkMessages = 1 << 16, 1 << 18
-	// Where manyQueues each take manyRuns, none keeps its pages in memory.
-	manyQueues, manyRuns = 256, 16
-)
-
-func (f *fanout) deliverPortion(m *Machine, p *portion) {
-	// drops has, for each place, how many more queues have dropped it than the one before.
-	var drops []int
-	for rest, done := f.stretches[p.from:p.to], 0; len(rest) > 0; {
-		// A queue takes many runs in a row, while its pages are at hand.
-		first := done
-		most := min(len(rest), maxChunkRuns)
-		for f.runs = slices.Grow(f.runs[:0], most); len(f.runs) < most && done-first < maxChunkMessages; {
-			s := &rest[len(f.runs)]
-			f.runs, done = append(f.runs, f.runOf(m.queueStore, p, s)), done+len(s.places)
-			m.advance(1 + len(s.places)/cheapPerStep)
-		}
-		for _, q := range p.queues {
-			at := first
-			for i := range f.runs {
-				if p.singly() && i%queue.WarmBatch == 0 {
-					q.WarmLines(f.runs[i:min(i+queue.WarmBatch, len(f.runs))])
-				}
-				for _, dropped := range q.Add(m.now, f.runs[i], f.messages[p.places[at]].Due) {
-					if drops == nil {
-						drops = make([]int, len(p.places)+1)
-					}
-					drops[at+int(dropped.First)]++
-					drops[at+int(dropped.End)]--
-				}
-				if f.runs[i].Expendable {
-					q.Shed(q.qos0Bound())
-				}
-				at += int(f.runs[i].Count)
-				m.advance(1)
-			}
-			m.touch(q)
-			if len(p.queues) >= manyQueues && len(f.runs) >= manyRuns {
-				m.queueStore.Release(q.Queue)
-			} else if len(f.runs) == maxChunkRuns {
-				m.queueStore.ReleaseRuns(q.Queue)
-			}
-			m.queueStore.TrimBeside(done - first)
-		}
-		m.queueStore.Trim()
-		rest = rest[len(f.runs):]
-	}
-	takers := len(p.queues)
-	for i, at := range p.places {
-		if drops != nil {
-			takers -= drops[i]
-		}
-		f.messages[at].result.Queues += takers
-	}
-	m.advance(len(p.places) / cheapPerStep)
 }
 
 // maxKeptMessages keeps one huge publish from holding its memory for good.

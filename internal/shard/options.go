@@ -53,6 +53,8 @@ type Testing struct {
 	// SegmentBytes is the size of the journal's and the logs' files, and CheckpointBytes
 	// how much journal calls for a checkpoint.
 	SegmentBytes, CheckpointBytes int64
+	// PublishWeight multiplies the steps that a publish is expected to take, so that a small one makes a long entry.
+	PublishWeight int
 	// Pace is called before each step of each job, with no lock held. By blocking there, a
 	// simulator decides how they interleave.
 	Pace func(Job)
@@ -75,6 +77,7 @@ func (o Options) withDefaults() Options {
 	o.MinFree = max(cmp.Or(o.MinFree, 256<<20), 0)
 	o.Format = cmp.Or(o.Format, format.Newest)
 	o.CheckpointBytes = cmp.Or(o.CheckpointBytes, 64<<20)
+	o.PublishWeight = cmp.Or(o.PublishWeight, 1)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	if o.Budget == nil {
 		o.Budget = NewBudget(o.MemoryBytes)

@@ -125,7 +125,7 @@ func (s *Shard) spaceFor(op *machine.PublishOp, bytes int) int64 {
 // consuming, which goes on below the disk's reserve.
 func (s *Shard) ProposeCopies(ctx context.Context, op machine.Op, bytes, visits int, applied func(*machine.Result) Sequel) (*Call, error) {
 	c := newCallFor(ctx, op)
-	c.visits, c.steps, c.applied = visits, machine.PublishSteps(op, visits), applied
+	c.visits, c.steps, c.applied = visits, s.options.PublishWeight*machine.PublishSteps(op, visits), applied
 	// A will is in memory already, and all timers would wait behind it.
 	if _, isWill := op.(*machine.WillOp); !isWill {
 		if err := s.awaitRoom(ctx, c, machine.MessagesOf(op), bytes); err != nil {

@@ -4,6 +4,9 @@ package queue
 // queue's are saved while they are in the CPU's cache, and the next queue reads its own into the
 // same memory (BenchmarkLargePublish in package broker).
 
+// IsHalfFull tells a caller that loads many pages to release them, which spares the long pause of a [Store.Trim].
+func (s *Store) IsHalfFull() bool { return s.memory > s.MemoryLimit/2 }
+
 // Release saves a queue's pages, and takes them out of memory.
 func (s *Store) Release(q *Queue) {
 	if q.loaded == nil {

@@ -66,6 +66,7 @@ func TestARequestWithoutAReplyEndsAndALateOneGoesNowhere(t *testing.T) {
 		_, err := b.Request(long, api.Message{Topic: "q", Value: []byte("b")})
 		b.want("matches both", errors.Is(err, api.ErrNoReply) && errors.Is(err, context.DeadlineExceeded), true)
 		b.want("waited", time.Since(began), api.DefaultRequestTimeout+time.Minute)
+		b.refused(errorOf(b.Request(long, api.Message{Topic: "nowhere"})), api.ErrNoReply, "in time") // before it is even published
 
 		late := q.takeAll("a b")[1].Reply([]byte("late"))
 		b.want("the late reply's result", b.publish(late), api.PublishResult{Partition: -1, Offset: -1})

@@ -50,8 +50,8 @@ func (c call) refused(text string) call {
 
 const maxWait = 250 * time.Millisecond
 
-// maxSteps bounds one hold of the lock. A publish is applied whole, so it has a few for each of its messages.
-func (s *stage) maxSteps() int64 { return int64(50_000 + 4*s.mostMessages()) }
+// maxSteps bounds one hold of the lock, however large a call is.
+const maxSteps = 90_000
 
 func TestHeaviestCallsLeaveABystanderAlone(t *testing.T) {
 	for _, d := range doors {
@@ -95,7 +95,7 @@ func (s *stage) judge(c call, b *bystander) time.Duration {
 	m, wait := s.metrics(), b.worstWait()
 	steps := m["lock_most_steps"]
 	s.t.Logf("%-60s %4d MiB allocated, %7d steps so far, waited %v", c.covers, bytes>>20, steps, wait.Round(time.Millisecond))
-	if steps > s.maxSteps() && strconv.FormatInt(steps, 10) != s.kept["most steps"] {
+	if steps > maxSteps && strconv.FormatInt(steps, 10) != s.kept["most steps"] {
 		s.t.Errorf("%s: %d steps were taken in one hold of the lock", c.covers, steps)
 	}
 	s.kept["most steps"] = strconv.FormatInt(steps, 10)

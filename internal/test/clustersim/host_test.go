@@ -109,7 +109,7 @@ func (w *world) start(h *host) {
 		Broker: broker.Options{
 			Disk: h.disk, Logger: slog.New(logHandler{hear: func(r slog.Record) { w.hear(p, r) }}),
 			PushDialer: w.endpoint.Dialer(),
-			MinFree:    minFree, SegmentBytes: w.settings.segmentBytes, CheckpointBytes: w.settings.checkpointBytes,
+			MinFree:    minFree, SegmentBytes: w.settings.segmentBytes, CheckpointBytes: w.settings.checkpointBytes, PublishWeight: w.settings.publishWeight,
 		},
 		Lead: func(b *broker.Broker) error {
 			w.locked(func() {

@@ -23,6 +23,7 @@ type settings struct {
 	old                           bool // the nodes start in format 1
 	syncTime, latency             time.Duration
 	segmentBytes, checkpointBytes int64
+	publishWeight                 int
 	// pause is how long a client rests between calls, on average.
 	pause time.Duration
 
@@ -44,6 +45,7 @@ func drawSettings(r *rand.Rand) settings {
 		segmentBytes:    pick[int64](r, 4<<10, 16<<10),
 		checkpointBytes: pick[int64](r, 2<<10, 8<<10, 64<<10),
 		pause:           pick(r, 200*ms, 400*ms, 800*ms),
+		publishWeight:   pick(r, 1, 20_000, 100_000),
 	}
 }
 

@@ -136,6 +136,7 @@ func newSimulation(sc scenario) *simulation {
 		CheckpointBytes: pick[int64](s, 1000, 4000, 1<<20),
 		MinFree:         pick[int64](s, api.None, 1000),
 		DedupWindow:     dedupWindow,
+		PublishWeight:   []int{1, 10_000, 100_000}[sc.seed%3],
 	}
 	return s
 }
