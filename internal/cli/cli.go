@@ -63,7 +63,7 @@ FANLOG_SERVER, and print tables, or JSON with -o json.`
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(serveCommand(), configCommand(), checkCommand(), restoreCommand(), benchCommand(), versionCommand())
 	for _, cmd := range []*cobra.Command{
-		pubCommand(), requestCommand(), subCommand(), pullCommand(), workCommand(), whyCommand(), statusCommand(), historyCommand(), applyCommand(), diffCommand(),
+		pubCommand(), requestCommand(), subCommand(), pullCommand(), workCommand(), whyCommand(), statusCommand(), readyCommand(), historyCommand(), applyCommand(), diffCommand(),
 		retainedCommand(), exportCommand(), importCommand(), queueCommand(), scheduleCommand(), exchangeCommand(), topicCommand(), groupCommand(), schemaCommand(), namespaceCommand(), quotaCommand(),
 		userCommand(), roleCommand(), connectionCommand(), whoamiCommand(), auditCommand(), backupCommand(), clusterCommand(), shardCommand(),
 	} {
