@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -72,6 +73,13 @@ func TestEveryNodeTellsPrometheusItsPart(t *testing.T) {
 	shows(leader, "cluster_is_leader 1")
 	shows(leader, `queue_messages{ns="default",queue="q",state="pending"} 1`)
 	shows(follower, "cluster_is_leader 0")
+	for _, id := range []string{leader, follower} {
+		eventually(t, id+" times its syncs", func() bool {
+			fill(t, b, "more")
+			_, body := c.get(id, "/metrics")
+			return regexp.MustCompile(`fanlog_fsync_duration_seconds_count [1-9]`).MatchString(body)
+		})
+	}
 	c.stop(follower)
 	shows(leader, "cluster_has_leader 0")
 }

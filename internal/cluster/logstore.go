@@ -27,6 +27,8 @@ type logStore struct {
 	// lose is told of an entry that is needed and cannot be read. It does not return.
 	lose  func(error)
 	watch *disk.Watch
+	// synced is told how long each sync took.
+	synced func(time.Duration)
 	// awaitSpace is called while the disk is full, and reports whether to try again.
 	awaitSpace func() bool
 	full       atomic.Bool // meanwhile
@@ -106,7 +108,9 @@ func (s *logStore) StoreLogs(logs []*raft.Log) error {
 		s.appended.raise()
 		appended := time.Now()
 		err = s.watch.Do(shard.HangTime, s.journal.Sync)
-		s.syncs.note(time.Since(appended), time.Since(start))
+		took := time.Since(appended)
+		s.syncs.note(took, time.Since(start))
+		s.synced(took)
 	}
 	if err == nil {
 		s.recent.add(logs)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -24,7 +25,7 @@ func newLogStore(t *testing.T, mark snapshotMark) *logStore {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { j.Close() })
-	s := &logStore{journal: j, meta: metaStoreOf(mark), watch: disk.NewWatch(func(bool) {}), keep: func() uint64 { return 4 }, fail: func(err error) { t.Error(err) }}
+	s := &logStore{journal: j, meta: metaStoreOf(mark), watch: disk.NewWatch(func(bool) {}), synced: func(time.Duration) {}, keep: func() uint64 { return 4 }, fail: func(err error) { t.Error(err) }}
 	for index := range uint64(10) {
 		_ = s.StoreLog(&raft.Log{Index: index + 1, Term: 2, Data: []byte("x")}) // fail hears of it
 	}

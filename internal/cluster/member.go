@@ -72,7 +72,7 @@ func (g *group) join(l *metaStore) (err error) {
 	l.watch = m.replica.Watch()
 	m.logs = &logStore{
 		journal: m.replica.Journal(), meta: l, watch: l.watch, fail: g.stop, lose: func(err error) { g.loseEntry(m, err) },
-		keep: func() uint64 { return g.oldestToKeep(m) }, awaitSpace: func() bool { return g.awaitSpace(m) },
+		keep: func() uint64 { return g.oldestToKeep(m) }, awaitSpace: func() bool { return g.awaitSpace(m) }, synced: m.replica.NoteSync,
 	}
 	m.logs.recent.budget = g.config.Broker.Shard().Budget
 	m.snapshots = &snapshotStore{group: g, member: m}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -22,7 +23,7 @@ func fullLogStore(t *testing.T, mark snapshotMark) (*logStore, *disk.Sim) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { j.Close() })
-	s := &logStore{journal: j, meta: metaStoreOf(mark), watch: disk.NewWatch(func(bool) {}), fail: func(err error) { t.Error(err) }}
+	s := &logStore{journal: j, meta: metaStoreOf(mark), watch: disk.NewWatch(func(bool) {}), synced: func(time.Duration) {}, fail: func(err error) { t.Error(err) }}
 	for index := range uint64(10) {
 		_ = s.StoreLog(bulkyEntry(index + 1)) // fail hears of it
 	}

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/lock"
@@ -199,6 +200,9 @@ func (r *Replica) WouldFit(logs int64) bool {
 
 // Watch tells whether the disk hangs. Those who write the journal do so through it.
 func (r *Replica) Watch() *disk.Watch { return r.watch }
+
+// NoteSync counts a sync of the journal in [Shard.Syncs].
+func (r *Replica) NoteSync(took time.Duration) { r.Shard().syncs.Note(took) }
 
 // Saved returns the index that the saved state covers, and a channel that is
 // closed when it covers more.
