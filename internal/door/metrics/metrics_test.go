@@ -152,9 +152,9 @@ func TestLabelsAreBounded(t *testing.T) {
 	}
 }
 
-func TestTheAlertsAndTheDocsNameMetricsThatExist(t *testing.T) {
+func TestTheAlertsTheDashboardAndTheDocsNameMetricsThatExist(t *testing.T) {
 	series, _ := used(t)
-	for _, file := range []string{"../../../deploy/alerts.yml", "../../../docs/operations.md"} {
+	for _, file := range []string{"../../../deploy/alerts.yml", dashboardFile, "../../../docs/operations.md"} {
 		for _, name := range regexp.MustCompile(`fanlog_\w+`).FindAllString(string(must(os.ReadFile(file))), -1) {
 			if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).MatchString(series) {
 				t.Errorf("%s names %s", file, name)
@@ -163,10 +163,14 @@ func TestTheAlertsAndTheDocsNameMetricsThatExist(t *testing.T) {
 	}
 }
 
-func TestPromtoolAcceptsTheMetricsAndTheAlerts(t *testing.T) {
+func needPromtool(t *testing.T) {
 	if _, err := exec.LookPath("promtool"); err != nil && os.Getenv("CI") != "true" {
 		t.Skip("promtool is not installed")
 	}
+}
+
+func TestPromtoolAcceptsTheMetricsAndTheAlerts(t *testing.T) {
+	needPromtool(t)
 	series, _ := used(t)
 	for _, line := range []string{"check metrics", "check config prometheus.yml", "test rules alerts_test.yml"} {
 		cmd := exec.Command("promtool", strings.Fields(line)...)
