@@ -25,8 +25,9 @@ unlink_sources() {
 	find "$1" -name '*.md' -exec env RELEASE="$1" perl -0777 -MCwd=abs_path -MFile::Basename -MFile::Spec -pi -e '
 		my $folder = dirname(File::Spec->abs2rel($ARGV, $ENV{RELEASE}));
 		s{\[([^][]+)\]\(([^)#]+)[^)]*\)}{
-			my $path = "$folder/$2";
-			-e $path && !-e "$ENV{RELEASE}/$path" ? "$1 (`" . File::Spec->abs2rel(abs_path($path)) . "` in the source)" : $&
+			my ($link, $text, $path) = ($&, $1, "$folder/$2");
+			my $lacking = -e $path && !-e "$ENV{RELEASE}/$path" && "`" . File::Spec->abs2rel(abs_path($path)) . "`";
+			!$lacking ? $link : $text eq $lacking ? "$text in the source" : "$text ($lacking in the source)"
 		}ge' {} +
 }
 

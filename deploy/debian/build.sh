@@ -55,6 +55,8 @@ Description: message broker with topics, durable queues and logs
  It runs alone or as a cluster.
 EOF
 
+(cd "$root" && find lib usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
+
 name=fanlog_${version}_$architecture.deb
 dpkg-deb --root-owner-group -Zxz --build "$root" "$folder/$name" >/dev/null
 echo "$name"
