@@ -45,7 +45,7 @@ Version: $version
 Architecture: $architecture
 Maintainer: $maintainer
 Installed-Size: $(du -sk "$root" | cut -f1)
-Depends: adduser
+Depends: adduser, procps
 Recommends: ca-certificates
 Section: net
 Priority: optional
