@@ -65,7 +65,7 @@ func (c *Config) secure(doors []*door) error {
 		switch address := d.exposed(c.Bind); {
 		case address == "":
 		case c.Auth == AuthOff:
-			c.Logger.Warn("anyone who can reach this door may do anything, since auth is off", "door", d.name, "address", address)
+			c.Logger.Warn("anyone who can reach this listener may do anything, since auth is off", "door", d.name, "address", address)
 		case c.needsUsers == "":
 			c.Auth = AuthRequired
 			c.needsUsers = fmt.Sprintf("--%s %s can be reached from other machines, so it needs users", d.name, address)

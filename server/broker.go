@@ -27,7 +27,7 @@ func check(ctx context.Context, config Config) error {
 		return api.ErrInvalid.Withf("both --data and --memory are set: keep --data to store messages on disk, or --memory to store none")
 	}
 	if _, _, err := net.SplitHostPort(config.Bind); err == nil {
-		return api.ErrInvalid.Withf("--bind %.100q has a port: give it a host alone, and give ports to --http and the other doors", config.Bind)
+		return api.ErrInvalid.Withf("--bind %.100q has a port: give it a host alone, and give ports to --http, --mqtt and the like", config.Bind)
 	}
 	if _, ok := kafkaAutoCreates[config.KafkaAutoCreate]; !ok {
 		return api.ErrInvalid.Withf("--kafka-auto-create cannot be %.64q: use on or off", config.KafkaAutoCreate)

@@ -80,7 +80,7 @@ type namespaceEntry struct {
 func (l *fileNamespaces) readNode(node *yaml.Node) error {
 	return eachDeclared(node, func(e *namespaceEntry) *identity { return &e.identity }, func(e namespaceEntry, line int) error {
 		if e.Namespace != "" {
-			return api.ErrInvalid.Withf("a namespace is in no other: give only its name")
+			return api.ErrInvalid.Withf("a namespace cannot be inside another: give only its name")
 		}
 		config, err := jsonform.API[api.NamespaceConfig](e.NamespaceConfig)
 		*l = append(*l, api.NamespaceDefinition{Name: e.Name, NamespaceConfig: config, Line: line})

@@ -38,7 +38,7 @@ func (d *door) listen(bind string) error {
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return fmt.Errorf("cannot listen on %s for --%s (%w): free that address, pass another with --%[2]s, or shut the door with --%[2]s %[4]s",
+		return fmt.Errorf("cannot listen on %s for --%s (%w): free that address, pass another with --%[2]s, or turn the listener off with --%[2]s %[4]s",
 			address, d.name, withoutAddress(err), Off)
 	}
 	d.listener = listener

@@ -61,7 +61,7 @@ func planNode(config Config) (_ cluster.Config, listen string, _ error) {
 	case config.MoveRate != 0 && config.MoveRate < leastMoveRate:
 		return c, "", api.ErrInvalid.Withf("move_rate cannot be %d bytes a second: give at least 64KiB, or leave it out", config.MoveRate)
 	case config.Memory:
-		return c, "", api.ErrInvalid.Withf("a node of a cluster must remember its promises: give it --data in place of --memory")
+		return c, "", api.ErrInvalid.Withf("a node of a cluster must keep its Raft log and votes on disk: give it --data in place of --memory")
 	case config.Sync != 0:
 		return c, "", api.ErrInvalid.Withf("a cluster answers only once a majority has synced: leave out --sync")
 	case config.RaftCert+config.RaftKey+config.RaftCA == "":

@@ -126,7 +126,7 @@ func (n *node) admit(v cluster.Forwarded) (func(net.Conn), error) {
 	case v.Door == "http":
 		return n.forwarded.Hand, nil
 	case s.loops[v.Door] == nil:
-		return nil, api.ErrInvalid.Withf("node %q has no door %.40q", n.config.Node, v.Door)
+		return nil, api.ErrInvalid.Withf("node %q does not listen for %.40q", n.config.Node, v.Door)
 	}
 	return s.loops[v.Door].Take, nil
 }

@@ -128,12 +128,12 @@ func (s *Server) open(ctx, running context.Context, config *Config) (err error) 
 	gate := &gate{sockets: sockets, logger: s.logger}
 	for _, d := range doors {
 		if err := d.listen(config.Bind); err != nil && d.optional {
-			s.logger.Warn("a door stays shut, since its default port cannot be had", "door", d.name, "error", err)
+			s.logger.Warn("a listener is left off, since its default port is not available", "door", d.name, "error", err)
 		} else if err != nil {
 			return err
 		}
 		if address := d.exposed(config.Bind); address != "" && certificates == nil && config.Auth != AuthOff {
-			s.logger.Warn("this door is reached over the network without TLS", "door", d.name, "address", address)
+			s.logger.Warn("this listener is reached over the network without TLS", "door", d.name, "address", address)
 		}
 		refusal := refusals[d.name]
 		if certificates != nil {
@@ -186,7 +186,7 @@ func (s *Server) run(caller, running context.Context) {
 	for _, d := range s.openDoors() {
 		doors.Go(func() {
 			err := d.server.Serve(d.listener)
-			s.stop(fmt.Errorf("the %s door stopped: %w", d.name, cmp.Or(err, net.ErrClosed)))
+			s.stop(fmt.Errorf("the %s listener stopped: %w", d.name, cmp.Or(err, net.ErrClosed)))
 		})
 	}
 	if s.node != nil {

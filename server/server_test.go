@@ -208,7 +208,7 @@ func TestFailedDoorStopsTheServer(t *testing.T) {
 	listener := listen(t)
 	s := start(t.Context(), t, Config{Memory: true, HTTPListener: listener, RESP: "0", MQTT: Off, Kafka: Off, AMQP: Off})
 	listener.Close()
-	if err := s.Wait(); !errors.Is(err, net.ErrClosed) || !strings.Contains(err.Error(), "http door") {
+	if err := s.Wait(); !errors.Is(err, net.ErrClosed) || !strings.Contains(err.Error(), "http listener") {
 		t.Errorf("got %v", err)
 	}
 }

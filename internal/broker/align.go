@@ -154,9 +154,9 @@ func (b *Broker) alignWithFirst(ctx context.Context) error {
 	switch {
 	case err != nil:
 	case result.Unheeded == nil:
-		b.options.Logger.Info("this shard has taken the definitions of the namespace's first")
+		b.options.Logger.Info("this shard has taken the definitions of the namespace's first shard")
 	case b.shard.Doubt() != before:
-		b.options.Logger.Error("this shard takes no messages, since a definition of the namespace's first does not fit", "error", result.Unheeded)
+		b.options.Logger.Error("this shard takes no messages, since a definition of the namespace's first shard conflicts with its own", "error", result.Unheeded)
 	}
 	return err
 }
@@ -182,7 +182,7 @@ func (b *Broker) alignWithNewest(ctx context.Context) error {
 		_, err = b.adopt(ctx, o, true)
 	}
 	if err == nil {
-		b.options.Logger.Info("this shard has compared its definitions with those of the namespace's others")
+		b.options.Logger.Info("this shard has compared its definitions with those of the namespace's other shards")
 	}
 	return err
 }

@@ -142,6 +142,6 @@ func (b *Broker) collectLastEvents(ctx context.Context, id ShardID) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	if _, err := callSendEvents.in(ctx, Callee{Shard: id}, b.Guard(b.auth.Owner(), ""), nothing{}); err != nil && b.audits() {
-		b.options.Logger.Warn("a shard is deleted without a look for audit events that it has yet to pass on", "shard", id, "error", err)
+		b.options.Logger.Warn("a shard is being deleted, and could not be checked for audit events that it has yet to pass on", "shard", id, "error", err)
 	}
 }

@@ -263,7 +263,7 @@ func (q queueGuard) screen(ctx context.Context, waits bool, deliver func(*Delive
 		return err
 	}
 	return cmp.Or[error](err, q.checkConsume(ctx), api.ErrForbidden.Withf(
-		"the next message of queue %q came by filters that it no longer has, and the subscribe rule refuses its topic: have an admin consume or purge it", q.q.name))
+		"the next message of queue %q matched a filter that the queue no longer has, and the subscribe rule refuses its topic: have an admin consume or purge it", q.q.name))
 }
 
 // mayHave checks one filter that the queue is to get.

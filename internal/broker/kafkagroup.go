@@ -56,7 +56,7 @@ func (k KafkaGroup) checkCandidate(ctx context.Context, c coordinator.Candidate)
 	case c.Session < minSession || c.Session > maxSession:
 		return ErrSession.Withf("the session timeout cannot be %v: it must be from %v to %v", c.Session, minSession, maxSession)
 	case bytes > maxMemberBytes:
-		return api.ErrInvalid.Withf("the member describes itself in more than %s: subscribe to fewer topics", size.Text(maxMemberBytes))
+		return api.ErrInvalid.Withf("the member's metadata is larger than %s: subscribe to fewer topics", size.Text(maxMemberBytes))
 	}
 	return nil
 }
@@ -95,7 +95,7 @@ func (k KafkaGroup) Sync(ctx context.Context, who coordinator.KafkaMember, gener
 	for _, s := range shares {
 		largest, bytes = max(largest, s.Footprint()), bytes+s.Footprint()
 		if len(s.Opaque) > maxMemberBytes {
-			return nil, api.ErrInvalid.Withf("a member's assignment is larger than %s: deal it fewer partitions", size.Text(maxMemberBytes))
+			return nil, api.ErrInvalid.Withf("a member's assignment is larger than %s: assign it fewer partitions", size.Text(maxMemberBytes))
 		}
 	}
 	err = k.await(ctx, who, func(v shard.View, g shard.Group) (done bool, err error) {

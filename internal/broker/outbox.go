@@ -89,7 +89,7 @@ func (b *Broker) sendLetters(ctx context.Context, to int, letters []machine.Lett
 	}
 	receipt, err := callAccept.inSlice(ctx, b, to, mail{b.Slice().Index, to, letters})
 	if b.senders[to].note(receipt, err) && ctx.Err() == nil {
-		b.options.Logger.Warn("another shard of the namespace takes no letters, which wait in the outbox", "slice", to, "error", err)
+		b.options.Logger.Warn("another shard of the namespace does not accept changes from this one, so they wait in the outbox", "slice", to, "error", err)
 	}
 	if err == nil {
 		err = b.holds.await(ctx)

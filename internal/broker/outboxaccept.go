@@ -33,7 +33,7 @@ func init() { callAccept = declareCall("accept", acceptMail) }
 func acceptMail(ctx context.Context, g Guard, m mail) (receipt mailReceipt, err error) {
 	b := g.n.b
 	if !g.IsWide() || b.Slice().Index != m.To {
-		return receipt, api.ErrUnavailable.Withf("the letters have come to shard %d, which they are not for", b.ID())
+		return receipt, api.ErrUnavailable.Withf("another shard's outbox has sent shard %d changes that are not meant for it", b.ID())
 	}
 	defer b.attendToDoubt()
 	err = b.shard.Read(b.shard.Provisional(ctx), func(v shard.View) error {
@@ -201,7 +201,7 @@ func bodyOfOne(block *record.Block, index int) []byte {
 func (a *acceptance) wait(ctx context.Context) ([]api.PublishResult, error) {
 	own, err := a.pending.Wait(ctx)
 	if machine.IsStale(err) {
-		err = api.ErrUnavailable.Withf("the letters have been sent twice at once")
+		err = api.ErrUnavailable.Withf("another shard's outbox has sent the same changes twice at once")
 	}
 	if err != nil {
 		return nil, err

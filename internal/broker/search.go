@@ -114,7 +114,7 @@ func (q queueHandle) sweepWhere(ctx context.Context, id queue.ID, sweep queue.Sw
 			return nil
 		}
 		if int64(len(refs)) > atMost-count {
-			return api.ErrNotEmpty.Withf("more messages of queue %q have come into the choice than at_most allows (%d): look at those that are left, or raise at_most", q.name, atMost)
+			return api.ErrNotEmpty.Withf("more messages of queue %q now match than at_most allows (%d): look at those that are left, or raise at_most", q.name, atMost)
 		}
 		for stretch := s.sweep.Back(start, refs); !stretch.Done() && !stretch.Reached(&s.sweep); {
 			acted, err := q.step(ctx, id, &stretch)

@@ -104,7 +104,7 @@ func (q queueHandle) sweep(ctx context.Context, s queue.Sweep, ids []api.ID, whe
 	}
 	s.Refs = q.b.shard.RefsOf(ids)
 	if progress != nil && progress.Cursor != "" && !where.Narrows() {
-		return 0, api.ErrInvalid.Withf("a cursor goes on with a search, but there is no where: pass the options of the call before")
+		return 0, api.ErrInvalid.Withf("a cursor continues a search, but where is missing: pass the same options as in the previous call")
 	}
 	if len(ids) > 0 && len(s.Refs) == 0 {
 		return 0, nil

@@ -96,7 +96,7 @@ func (h accountsHandle) checkUsers(users []api.UserConfig) error {
 			return err
 		}
 		if u.Name == access.JWTRealm && h.b.options.Issuer != nil {
-			return api.ErrInvalid.Withf("the name %q starts those of the users of JWTs: choose another", u.Name)
+			return api.ErrInvalid.Withf("the name %q is reserved, as the prefix of users who log in by JWT: choose another", u.Name)
 		}
 		if seen[u.Name] {
 			return api.ErrInvalid.Withf("user %q is listed twice: keep one", u.Name)

@@ -89,9 +89,9 @@ func checkMessage(m *api.Message, limits *api.Limits) (size int, err error) {
 	case m.Retain && isReply(m):
 		return 0, api.ErrInvalid.Withf("a reply goes only to whoever asked, so it cannot be retained: leave out retain")
 	case m.Queue != "" && m.Retain:
-		return 0, api.ErrInvalid.Withf("queue sends the message to no topic's subscribers, but retain keeps it for those to come: give one or the other")
+		return 0, api.ErrInvalid.Withf("a message that is sent to a queue by name cannot be retained, so queue and retain conflict: give one or the other")
 	case m.Queue != "" && m.Partition != nil:
-		return 0, api.ErrInvalid.Withf("queue sends the message to no topic's log, but partition chooses a place in one: give one or the other")
+		return 0, api.ErrInvalid.Withf("a message that is sent to a queue by name goes to no partition, so queue and partition conflict: give one or the other")
 	}
 	return len(m.Topic) + len(m.Queue) + len(m.Key) + len(m.Value) + headers + len(m.From) + len(m.DedupID), nil
 }

@@ -24,9 +24,9 @@ type applier struct {
 func (a *applier) addFlags(cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVarP(&a.file, "file", "f", "", "the YAML `file`, or - for stdin")
-	flags.StringVar(&a.rabbitMQ, "rabbitmq", "", "in its place, a `file` of RabbitMQ's exported definitions")
-	flags.BoolVar(&a.options.Prune, "prune", false, "delete what the same owner has made, and no longer lists")
-	aText.flag(cmd, &a.owner, "owner", "who remembers what the file makes (default its owner key, or its place in git or on the disk)")
+	flags.StringVar(&a.rabbitMQ, "rabbitmq", "", "a `file` of RabbitMQ's exported definitions, in place of --file")
+	flags.BoolVar(&a.options.Prune, "prune", false, "delete what this owner has created and no longer lists")
+	aText.flag(cmd, &a.owner, "owner", "the name under which the broker remembers what the file creates (default the file's owner key, or its path in git or on disk)")
 	return cmd
 }
 
@@ -35,9 +35,9 @@ func applyCommand() *cobra.Command {
 	cmd := command("apply", `Bring the broker in line with a file of topics, queues, roles and the rest.
 
 It checks all changes before it makes any, and asks before it discards messages.
-It deletes only with --prune, and only what that file has made. A second run
-changes nothing. The file is as that of "serve --config", and ${NAME} in it
-stands for that variable of this command.
+It deletes only with --prune, and only what that file has created. A second run
+changes nothing. The file has the format of "serve --config", and ${NAME} in it
+stands for that variable in this command's environment.
 
   fanlog apply -f shop.yaml --dry-run
   fanlog apply -f shop.yaml --prune
@@ -160,7 +160,7 @@ func (a *applier) read(s *session) (d api.Definitions, leftOut []string, _ error
 		d.Owner, err = ownerOf(s.ctx, path)
 	}
 	if d.Owner == "" && err == nil && a.options.Prune {
-		err = usagef("--prune needs to know whose file comes through a pipe: give --owner, or an owner key in it")
+		err = usagef("--prune needs an owner for a file that comes through a pipe: give --owner, or an owner key in the file")
 	}
 	// One file may be applied to several namespaces, and must not prune each for the next.
 	if d.Owner != "" && namespace != api.DefaultNamespace {

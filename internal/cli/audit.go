@@ -32,15 +32,15 @@ The latest come last.
 		}
 		return s.show(found, func(t *table) { auditTable(t, found.Events) })
 	})
-	aMoment.flag(cmd, &options.Since, "since", "only those since this time, or for this long")
-	aText.flag(cmd, &options.User, "by", "only those of this user")
-	aText.flag(cmd, &options.Action, "action", "only this action, such as user.delete, or those on a noun, such as user")
+	aMoment.flag(cmd, &options.Since, "since", "only events since this time, or since this long ago")
+	aText.flag(cmd, &options.User, "by", "only events caused by this user")
+	aText.flag(cmd, &options.Action, "action", "only this action, such as user.delete, or all actions on a kind of object, such as user")
 	aPositive.flag(cmd, &limit, "limit", "how many of the latest to show (100)")
 	return cmd
 }
 
 func auditTable(t *table, newestFirst []jsonform.AuditEvent) {
-	t.row("TIME", "USER", "DOOR", "FROM", "ACTION", "NAMESPACE", "NAME", "DETAIL")
+	t.row("TIME", "USER", "PROTOCOL", "FROM", "ACTION", "NAMESPACE", "NAME", "DETAIL")
 	for _, e := range slices.Backward(newestFirst) {
 		if e.Count > 1 {
 			e.Detail = fmt.Sprintf("%d times: %s", e.Count, e.Detail)

@@ -85,7 +85,7 @@ func (t *tally) Write(p []byte) (int, error) {
 }
 
 func restoreCommand() *cobra.Command {
-	return folderCommand("restore FILE", "Make a data folder of a backup", `Make a data folder of a backup.
+	return folderCommand("restore FILE", "Create a data folder from a backup", `Create a data folder from a backup.
 
 The file is verified first, and the folder must be new or empty. Every queue is
 left paused, since what was completed after the backup is pending again.`, "  fanlog restore monday.backup --data /var/lib/fanlog",

@@ -47,8 +47,8 @@ A step of publishing ends early after 1GiB.`,
 	}
 	cmd.Flags().StringVar(&b.dir, "dir", ".", "a `folder` on the disk to measure")
 	cmd.Flags().BoolVar(&b.memory, "memory", false, "measure without a disk")
-	cmd.Flags().StringVar(&b.target, "target", "", "the `address` of a running broker's RESP door; or set FANLOG_TARGET, to keep a password out of sight")
-	kind[time.Duration]{name: "when", parse: jsonform.ParseSync}.flag(cmd, &b.sync, "sync", `as for serve (default "always")`)
+	cmd.Flags().StringVar(&b.target, "target", "", "the `address` of a running broker's RESP listener; or set FANLOG_TARGET, to keep a password out of sight")
+	kind[time.Duration]{name: "when", parse: jsonform.ParseSync}.flag(cmd, &b.sync, "sync", `when to sync, as for serve (default "always")`)
 	aDuration.flag(cmd, &b.duration, "duration", "how long each step publishes (default 3s)")
 	aSize.flag(cmd, &b.size, "size", "of a message's value (default 128)")
 	aPositive.flag(cmd, &b.batch, "batch", "messages in a call (default 100)")

@@ -16,7 +16,7 @@ func checkCommand() *cobra.Command {
 	cmd := folderCommand("check", "Verify a data folder, or repair it", `Verify every checksum and cross-reference of a data folder that no broker has open.
 
 Nothing is changed without --repair, and the exit status is 1 if there is damage.
-A repair keeps what is sound, copies bad bytes to DATA/set-aside, and says what
+A repair keeps what is intact, copies bad bytes to DATA/set-aside, and says what
 is lost. It can be interrupted and run again.`, `  fanlog check --data /var/lib/fanlog
   fanlog check --data /var/lib/fanlog --repair`,
 		func(cmd *cobra.Command, out *output, data string, _ []string) error {

@@ -16,7 +16,7 @@ import (
 )
 
 func clusterCommand() *cobra.Command {
-	return family("cluster", "See a cluster's nodes, add, drain and remove them, and even them out",
+	return family("cluster", "List, add, drain, remove and rebalance a cluster's nodes",
 		clusterStatusCommand(), clusterAddCommand(), clusterDrainCommand(), clusterRemoveCommand(), clusterRebalanceCommand(),
 		clusterTransferCommand(), clusterDetachCommand())
 }
@@ -165,26 +165,26 @@ func transferLeader(s *session, args []string) error {
 
 func clusterDetachCommand() *cobra.Command {
 	var yes bool
-	cmd := folderCommand("detach", "Make a stopped node's data that of a broker on its own", `Make a stopped node's data folder that of a broker on its own, for when a majority
-of its cluster is gone for good. It can then found a new cluster.
+	cmd := folderCommand("detach", "Turn a stopped node's data folder into a single broker's", `Turn a stopped node's data folder into a single broker's, for when a majority of
+its cluster is gone for good. You can then start a new cluster from it.
 
 The folder keeps all that this node has. What only the lost nodes had is lost with
 them, so choose the node that was furthest ahead. It cannot rejoin the old cluster.
 
 If only one shard has lost its majority, name that shard's folder, and start the
-node again. The folder may be a backup's, and takes the place of all replicas.`, `  fanlog cluster detach --data /var/lib/fanlog --yes
+node again. That folder, which may be from a backup, replaces all replicas.`, `  fanlog cluster detach --data /var/lib/fanlog --yes
   fanlog cluster detach --data /var/lib/fanlog/shards/3 --yes`,
 		func(_ *cobra.Command, out *output, data string, _ []string) error {
 			if !yes {
-				return usagef("a detached folder can never rejoin its cluster: pass --yes if that is gone for good")
+				return usagef("a detached folder can never rejoin its cluster: pass --yes if the cluster is gone for good")
 			}
 			isShard, err := cluster.Detach(data)
 			if err != nil {
 				return err
 			}
-			next := "serve it alone, or with --node and --peers to found one"
+			next := "serve it alone, or with --node and --peers to start a new cluster"
 			if isShard {
-				next = "start the node, which founds the shard again from it, unless that has a leader"
+				next = "start the node, which rebuilds the shard from this folder unless the shard has a leader"
 			}
 			return out.say(struct {
 				Detached string `json:"detached"`

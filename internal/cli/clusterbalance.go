@@ -15,7 +15,7 @@ import (
 )
 
 func clusterDrainCommand() *cobra.Command {
-	cmd := command("drain ID", `Have a node give all its replicas to the others, so that it can be removed.
+	cmd := command("drain ID", `Move all of a node's replicas to the others, so that it can be removed.
 
 The drain goes on whether or not this command waits. "fanlog cluster add" ends it.
 
@@ -87,10 +87,10 @@ func (d *drain) reached(status jsonform.ClusterStatus) (bool, error) {
 
 func clusterRebalanceCommand() *cobra.Command {
 	var options jsonform.RebalanceOptions
-	cmd := command("rebalance", `Unpin all shards, and show the moves that will even the nodes out.
+	cmd := command("rebalance", `Unpin all shards, and show the moves that will balance the nodes.
 
-The cluster makes such moves by itself too, but not of shards that were moved by
-hand. This returns once they are planned.
+The cluster also balances by itself, but leaves out pinned shards: those that were
+moved by hand. This command returns once the moves are planned.
 
   fanlog cluster rebalance --dry-run
   fanlog cluster rebalance`, func(s *session, _ []string) error {

@@ -24,8 +24,8 @@ func configCommand() *cobra.Command {
 func configCheckCommand() *cobra.Command {
 	var flagged string
 	cmd := &cobra.Command{
-		Use: "check [FILE]", Short: "Check a configuration file, with no broker", Args: arguments, DisableFlagsInUseLine: true,
-		Long: `Check a configuration file, with no broker.
+		Use: "check [FILE]", Short: "Check a configuration file, without a running broker", Args: arguments, DisableFlagsInUseLine: true,
+		Long: `Check a configuration file, without a running broker.
 
 It tries the file on an empty broker in memory, so the file must list all that it
 refers to. "fanlog diff" checks one against a running broker.`,

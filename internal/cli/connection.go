@@ -14,11 +14,11 @@ func connectionCommand() *cobra.Command {
 }
 
 func connectionListCommand() *cobra.Command {
-	return command("list", `List the connections. Of HTTP, those are subscriptions and requests that wait.
+	return command("list", `List the connections. For HTTP, only subscriptions and long polls are listed.
 
   fanlog connection list`, func(s *session, _ []string) error {
 		return showAll(s, admin.ListConnections.HTTP, nil, func(t *table, list jsonform.ConnectionList) {
-			t.row("ID", "DOOR", "TLS", "REMOTE", "USER", "CLIENT", "SINCE")
+			t.row("ID", "PROTOCOL", "TLS", "REMOTE", "USER", "CLIENT", "SINCE")
 			for _, c := range list.Connections {
 				t.row(c.ID, c.Door, c.TLS, c.Remote, c.User, c.Client, c.Since.Format(time.RFC3339))
 			}

@@ -15,10 +15,10 @@ func (q *queueSettings) addDeadLetterFlags(cmd *cobra.Command) {
 		q.DeadLetter = cmp.Or(q.DeadLetter, new(jsonform.DeadLetter))
 		return q.DeadLetter
 	}
-	aText.add(cmd, "dead-letter-queue", `send the messages that it gives up on to this queue ("" for none)`, func(name string) { given().Queue = name })
-	aText.add(cmd, "dead-letter-topic", "or publish them to this topic", func(name string) { given().Topic = name })
-	aText.add(cmd, "dead-letter-exchange", "or to this exchange, each with its own routing key", func(name string) { given().Exchange = name })
-	aText.add(cmd, "dead-letter-on", "which: any of failed, expired and dropped, with commas (failed)", func(reasons string) {
+	aText.add(cmd, "dead-letter-queue", `send dead letters to this queue ("" for none)`, func(name string) { given().Queue = name })
+	aText.add(cmd, "dead-letter-topic", "publish dead letters to this topic", func(name string) { given().Topic = name })
+	aText.add(cmd, "dead-letter-exchange", "publish dead letters to this exchange, each with its own routing key", func(name string) { given().Exchange = name })
+	aText.add(cmd, "dead-letter-on", "which messages become dead letters: any of failed, expired and dropped, with commas (failed)", func(reasons string) {
 		for reason := range strings.SplitSeq(reasons, ",") {
 			given().On = append(given().On, api.DeadReason(strings.TrimSpace(reason)))
 		}

@@ -15,7 +15,7 @@ import (
 func exchangeCommand() *cobra.Command {
 	cmd := family("exchange", "Manage exchanges: they route messages to queues by bindings, as in RabbitMQ",
 		exchangeCreateCommand(), exchangeListCommand(), exchangeShowCommand(), exchangeBindCommand(), exchangeUnbindCommand(), exchangeDeleteCommand())
-	cmd.Long = cmd.Short + ".\n\nAMQP clients name an exchange. Others publish to the topic $exchange/NAME/KEY, with / for each . of the key."
+	cmd.Long = cmd.Short + ".\n\nAMQP clients name an exchange. Others publish to the topic $exchange/NAME/KEY, writing / for each . in the routing key."
 	cmd.Example = `  fanlog exchange create logs --type topic
   fanlog exchange bind logs errors '*.error'
   fanlog pub '$exchange/logs/kernel/error' 'out of memory'`
@@ -31,8 +31,8 @@ func exchangeCreateCommand() *cobra.Command {
 			t.say("exchange %q is of type %s", x.Name, x.Type)
 		})
 	})
-	oneOf(api.ExchangeDirect, api.ExchangeFanout, api.ExchangeTopic, api.ExchangeHeaders).flag(cmd, &config.Type, "type", "what its bindings are compared with (direct)")
-	aText.flag(cmd, &config.Alternate, "alternate", "the exchange that gets what no binding matches")
+	oneOf(api.ExchangeDirect, api.ExchangeFanout, api.ExchangeTopic, api.ExchangeHeaders).flag(cmd, &config.Type, "type", "how its bindings match messages (direct)")
+	aText.flag(cmd, &config.Alternate, "alternate", "the exchange that gets the messages that no binding matches")
 	cmd.Flags().BoolVar(&config.AutoDelete, "auto-delete", false, "delete it when its last binding is removed")
 	cmd.Flags().BoolVar(&config.Internal, "internal", false, "take messages from other exchanges only")
 	cmd.Flags().BoolVar(&config.Transient, "transient", false, "let AMQP clients declare it as not durable; it is kept all the same")

@@ -36,7 +36,7 @@ func exportCommand() *cobra.Command {
 
 Nothing is changed or consumed, and "fanlog import" reads the lines back, byte for
 byte. They go to stdout, or to a new FILE, which appears only once it is whole.
-Of a queue it writes every unfinished message: pause it to get an exact copy.
+For a queue it writes every unfinished message: pause the queue for an exact copy.
 
 With --definitions it writes the set-up as YAML for "fanlog apply": that of all
 namespaces, or of the one that is named. Each secret is written as ${NAME}.
@@ -48,8 +48,8 @@ namespaces, or of the one that is named. Each secret is written as ${NAME}.
 	cmd.Flags().Bool("definitions", false, "export topics, queues, roles and the rest, and no message")
 	aText.flag(cmd, &e.queue, "queue,q", "the queue to export")
 	aText.flag(cmd, &e.topic, "topic,t", "the created topic to export")
-	aState.flag(cmd, &e.state, "state", "of a queue, only that state")
-	aMoment.flag(cmd, &e.query.Since, "since", "of a topic, only from a time, or a duration ago")
+	aState.flag(cmd, &e.state, "state", "for a queue, only messages in that state")
+	aMoment.flag(cmd, &e.query.Since, "since", "for a topic, only messages since a time, or a duration ago")
 	addWhereFlag(cmd, &e.query.Where)
 	return cmd
 }

@@ -45,7 +45,7 @@ func groupShowCommand() *cobra.Command {
 
 Lag that is far higher in one partition than in the rest is the sign of a hot key.
 "missed" counts all that retention has removed before the group committed it, and
-GAP what of that the group has yet to pass.
+GAP the part of that which the group has not yet moved past.
 
   fanlog group show reports`, func(s *session, args []string) error {
 		return show(s, admin.ShowGroup.HTTP(none, args[0]), func(t *table, g jsonform.GroupInfo) {
@@ -80,10 +80,10 @@ func groupConsumeCommand() *cobra.Command {
 	var timeout jsonform.Duration
 	var limit int
 	var selection jsonform.Selection
-	cmd := command("consume GROUP TOPIC...", `Join a group, print this member's share of the messages, and commit behind them.
+	cmd := command("consume GROUP TOPIC...", `Join a group, print this member's share of the messages, and commit them once printed.
 
-The group appears on its first use. Start this again to go on where it stopped,
-or twice to share the partitions.
+The group appears on its first use. Run this again to continue where it stopped,
+or run several at once to share the partitions.
 
   fanlog group consume reports orders
   fanlog group consume big-eu orders --filter 'orders/eu/#' --where 'amount > 100'

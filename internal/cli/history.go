@@ -14,8 +14,8 @@ func historyCommand() *cobra.Command {
 	var query jsonform.HistoryQuery
 	cmd := command("history", `Show up to a day of rates, backlog and lag: of a shard, a queue or a group.
 
-A row is 10s for up to 15 minutes, 1m for up to 2 hours, and else 10m. The namespace's
-shard keeps this in memory, for itself and for its busiest queues and groups.
+A row covers 10s in a span of up to 15 minutes, 1m up to 2 hours, and otherwise 10m.
+The history is in memory, for the namespace's shard and its busiest queues and groups.
 
   fanlog history
   fanlog history --queue billing --span 24h`, func(s *session, _ []string) error {

@@ -55,7 +55,7 @@ would keep, and names it. Without FILE it reads stdin.
   zcat old.jsonl.gz | fanlog import --topic archive`, im.run)
 	cmd.ValidArgsFunction = nil // so that a shell offers files
 	aText.flag(cmd, &im.queue, "queue,q", "send every message to this queue alone")
-	aText.flag(cmd, &im.topic, "topic,t", "publish every message under this name, in place of its topic's first level")
+	aText.flag(cmd, &im.topic, "topic,t", "replace the first level of each message's topic with this name")
 	aPositive.flag(cmd, &im.fromLine, "from-line", "start at this line, to go on after a failure")
 	cmd.Flags().BoolVar(&im.repartition, "repartition", false, "let each key choose its partition again")
 	return cmd

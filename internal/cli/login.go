@@ -20,10 +20,10 @@ import (
 func addLoginFlags(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
 	flags.String("token", "", "log in with this `token`; better, set FANLOG_TOKEN, which other users cannot see")
-	flags.StringP("user", "u", "", "log in by this `name`, or FANLOG_USER, with FANLOG_PASSWORD or a password that is asked for")
+	flags.StringP("user", "u", "", "log in with this user `name`, or FANLOG_USER; the password comes from FANLOG_PASSWORD or a prompt")
 	flags.String("ca", "", "trust the authorities in this PEM `file`; or set FANLOG_CA")
 	flags.String("cert", "", "log in with the certificate in this PEM `file`; or set FANLOG_CERT")
-	flags.String("cert-key", "", "the PEM `file` of its key, if that is another; or set FANLOG_CERT_KEY")
+	flags.String("cert-key", "", "the PEM `file` of the certificate's key, if it is in a separate file; or set FANLOG_CERT_KEY")
 }
 
 // login gives a client the credentials of the flags, or else of the variables.
@@ -107,7 +107,7 @@ func askSecret(ctx context.Context, prompt string) (string, error) {
 }
 
 func whoamiCommand() *cobra.Command {
-	return command("whoami", `Tell who the broker takes you for.
+	return command("whoami", `Show the user and role that you are logged in with.
 
   fanlog whoami --user ana`, func(s *session, _ []string) error {
 		return show(s, admin.WhoAmI.HTTP(none), func(t *table, user jsonform.User) {

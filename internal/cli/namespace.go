@@ -45,14 +45,14 @@ of its topics and queues is spread over them. The number cannot be changed.
 		}, remote.OnlyCreate)
 	})
 	aNumber.flag(cmd, &where.Shards, "shards", "1 for a shard of its own, more for a wide namespace, or 0 to share shard 0 (default 1)")
-	aPositive.flag(cmd, &where.Replicas, "replicas", "how many nodes keep that shard (default 3, or all if there are fewer)")
+	aPositive.flag(cmd, &where.Replicas, "replicas", "how many nodes hold a copy of each shard (default 3, or all if there are fewer)")
 	return cmd
 }
 
 func namespaceListCommand() *cobra.Command {
 	return command("list [PREFIX]", `List the namespaces, with their shards.
 
-REPLICAS is how many nodes are to keep a namespace's own shard.
+REPLICAS is how many nodes should hold a copy of a namespace's own shard.
 
   fanlog namespace list`, func(s *session, args []string) error {
 		list, err := listAll(s, admin.ListNamespaces.HTTP, args...)

@@ -35,7 +35,7 @@ type output struct {
 }
 
 func addOutputFlag(cmd *cobra.Command) {
-	cmd.PersistentFlags().StringP("output", "o", string(formatText), "the `format`: text, json, or where messages are printed, raw for their values alone")
+	cmd.PersistentFlags().StringP("output", "o", string(formatText), "the `format`: text, json, or raw for messages' values alone")
 	// This fails only for a flag that is missing, or added twice.
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "raw"}, cobra.ShellCompDirectiveNoFileComp))
 }

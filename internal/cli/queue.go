@@ -13,7 +13,7 @@ import (
 )
 
 func queueCommand() *cobra.Command {
-	return family("queue", "Manage queues: durable mailboxes that attract messages by filters",
+	return family("queue", "Manage queues: durable mailboxes for the messages that their filters match",
 		queueCreateCommand(), queueListCommand(), queueTopCommand(), queueShowCommand(), queueAlterCommand(), queuePeekCommand(), queueTenantsCommand(), queueErrorsCommand(),
 		queueRetryCommand(), queueMoveCommand(), queuePurgeCommand(), queueReplayCommand(), queuePauseCommand(), queueResumeCommand(),
 		queueAddFilterCommand(), queueRemoveFilterCommand(), queueDeleteCommand())

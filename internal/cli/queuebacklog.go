@@ -91,7 +91,7 @@ func (s *session) confirmPurge(name string, purge *jsonform.PurgeOptions) error 
 
 func queueReplayCommand() *cobra.Command {
 	var options jsonform.ReplayOptions
-	cmd := command("replay QUEUE", `Add what created topics have stored, and the queue's filters match.
+	cmd := command("replay QUEUE", `Add the stored messages of created topics that match the queue's filters.
 
 A time is written 2026-01-31T08:00:00Z, as a date (UTC), or as a duration ago.
 

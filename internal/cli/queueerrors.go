@@ -28,5 +28,5 @@ line as --error-group to peek, retry, move or purge.
 }
 
 func addErrorGroupFlag(cmd *cobra.Command, to *string) {
-	aText.flag(cmd, to, "error-group", `only the failed messages of this line of "fanlog queue errors"`)
+	aText.flag(cmd, to, "error-group", `only failed messages with this error, as "fanlog queue errors" lists it`)
 }

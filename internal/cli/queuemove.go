@@ -10,10 +10,10 @@ import (
 
 func queueMoveCommand() *cobra.Command {
 	var options jsonform.MoveOptions
-	cmd := command("move QUEUE [ID...]", `Move messages to another queue, where they start anew.
+	cmd := command("move QUEUE [ID...]", `Move messages to another queue, where their attempts start again.
 
-Each message is in exactly one of the two queues at every moment. Those that are
-out with a consumer stay, unless --state names them.
+Each message is in exactly one of the two queues at every moment. Those that a
+consumer holds stay, unless --state names their state.
 
   fanlog queue move billing-dead --to billing --all
   fanlog queue move billing --to later --where "region = 'eu'" --dry-run`, func(s *session, args []string) (err error) {

@@ -13,7 +13,7 @@ import (
 )
 
 func quotaCommand() *cobra.Command {
-	return family("quota", "Bound what a namespace may take of the broker", quotaShowCommand(), quotaSetCommand())
+	return family("quota", "Limit how much of the broker a namespace may use", quotaShowCommand(), quotaSetCommand())
 }
 
 // quotaFlags holds the quotas of a namespace or a role.
@@ -25,10 +25,10 @@ type quotaFlags struct {
 var quotaFlagNames = []string{"stored-bytes", "max-queues", "connections", "publish-rate"}
 
 func (f *quotaFlags) add(cmd *cobra.Command, whose string) {
-	cmd.Flags().StringVar(&f.storedBytes, "stored-bytes", "", "the most that "+whose+" may store, such as 10GiB, or 0 for no bound")
-	cmd.Flags().IntVar(&f.queues, "max-queues", 0, "the most queues that "+whose+" may have, or 0 for no bound")
-	cmd.Flags().IntVar(&f.connections, "connections", 0, "the most connections that "+whose+" may have, or 0 for no bound")
-	cmd.Flags().StringVar(&f.publishRate, "publish-rate", "", "the messages that "+whose+" may publish, such as 100/s, or 0 for no bound")
+	cmd.Flags().StringVar(&f.storedBytes, "stored-bytes", "", "the most that "+whose+" may store, such as 10GiB, or 0 for no limit")
+	cmd.Flags().IntVar(&f.queues, "max-queues", 0, "the most queues that "+whose+" may have, or 0 for no limit")
+	cmd.Flags().IntVar(&f.connections, "connections", 0, "the most connections that "+whose+" may have, or 0 for no limit")
+	cmd.Flags().StringVar(&f.publishRate, "publish-rate", "", "the messages that "+whose+" may publish, such as 100/s, or 0 for no limit")
 }
 
 func hasQuotaFlags(cmd *cobra.Command) bool {
@@ -59,8 +59,8 @@ func quotaSetCommand() *cobra.Command {
 	var flags quotaFlags
 	cmd := command("set", `Set the namespace's quotas. Each flag replaces one, and the others stay.
 
-Publishers that are too fast are slowed. What is too much is refused, and
-nothing that exists is removed. For a role's users, see "fanlog role alter".
+Publishers that are too fast are throttled. The other quotas refuse what exceeds
+them. Nothing is removed. For a role's users, see "fanlog role alter".
 
   fanlog quota set --namespace acme --stored-bytes 10GiB --publish-rate 1000/s
   fanlog quota set --namespace acme --max-queues 100 --connections 0`, func(s *session, _ []string) error {

@@ -40,7 +40,7 @@ func (f *roleFlags) add(cmd *cobra.Command) {
 	aText.list(cmd, &f.consume, "consume", "a name or pattern of the queues that it may consume but not manage, by default none")
 	cmd.Flags().BoolVar(&f.monitor, "monitor", false, "let it read the metrics and every status, but no message")
 	f.quotas.add(cmd, "each of its users")
-	cmd.Flags().BoolVar(&f.queueLimits, "queue-limits", false, "let it lower the limits of a queue that rejects, which refuses publishes once it is full")
+	cmd.Flags().BoolVar(&f.queueLimits, "queue-limits", false, "let it set low limits on a queue that refuses publishes when full")
 	aText.list(cmd, &f.pushHosts, "push-hosts", "a host or pattern, with or without a port, that its queues may push to, by default none")
 	aText.list(cmd, &f.groups, "groups", "a name or pattern of the groups that it may use, with $share/NAME for a shared subscription, by default none")
 	aText.list(cmd, &f.createTopics, "create-topics", "a name or pattern of the topics that it may create, by default none")
@@ -48,7 +48,7 @@ func (f *roleFlags) add(cmd *cobra.Command) {
 	aText.list(cmd, &f.exchanges.Declare, "declare-exchanges", "a name or pattern of the exchanges that it may create and delete, by default none")
 	aText.list(cmd, &f.exchanges.Publish, "publish-exchanges", "a name or pattern of the exchanges that it may publish to, by default none")
 	aText.list(cmd, &f.exchanges.Bind, "bind-exchanges", "a name or pattern of the exchanges that it may bind from, by default none")
-	aText.list(cmd, &f.namespaces, "namespaces", "a name or pattern of the namespaces that it may enter, by default the default one")
+	aText.list(cmd, &f.namespaces, "namespaces", "a name or pattern of the namespaces that it may use, by default only the one named default")
 }
 
 func (f *roleFlags) apply(cmd *cobra.Command, c *jsonform.RoleConfig) error {
@@ -110,7 +110,7 @@ applies to clients that do not log in.
 
 func roleAlterCommand() *cobra.Command {
 	var flags roleFlags
-	cmd := command("alter ROLE", `Change a role, on its users' open connections too.
+	cmd := command("alter ROLE", `Change a role. The change also applies to its users' open connections.
 
 Each flag replaces that setting, and the others stay. Give '' to allow nothing.
 

@@ -17,7 +17,8 @@ func roleTryCommand() *cobra.Command {
 
 The actions are enter, publish, subscribe, consume, manage_queue, use_group,
 read_topic, create_topic, manage_topic, declare_exchange, publish_exchange,
-bind_exchange, monitor and administer. Without a name, any name will do.
+bind_exchange, monitor and administer. Without a name, it asks whether the role
+has that right for any name at all.
 
   fanlog role try billing consume invoices
   fanlog role try device publish devices/d1/state --as d1`, func(s *session, args []string) error {

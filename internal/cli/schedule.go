@@ -141,7 +141,7 @@ func scheduleRunCommand() *cobra.Command {
 }
 
 func schedulePauseCommand() *cobra.Command {
-	return command("pause SCHEDULE", `Pass over a schedule's times, until it is resumed.
+	return command("pause SCHEDULE", `Stop publishing a schedule's message, until it is resumed.
 
   fanlog schedule pause nightly`, func(s *session, args []string) error {
 		return say(s, admin.PauseSchedule.HTTP(none, args[0]), "paused schedule %q", args[0])
@@ -149,7 +149,7 @@ func schedulePauseCommand() *cobra.Command {
 }
 
 func scheduleResumeCommand() *cobra.Command {
-	return command("resume SCHEDULE", `End a schedule's pause. The times that have passed are not made up for.
+	return command("resume SCHEDULE", `Resume a paused schedule. The times that it skipped are not published.
 
   fanlog schedule resume nightly`, func(s *session, args []string) error {
 		return show(s, admin.ResumeSchedule.HTTP(none, args[0]), sayNext("runs again"))

@@ -176,7 +176,7 @@ func schemaShowCommand() *cobra.Command {
 func schemaConfigCommand() *cobra.Command {
 	var change jsonform.SchemaConfig
 	var validate bool
-	cmd := command("config [SUBJECT]", `Show or change a subject's settings, or those of all that have none of their own.
+	cmd := command("config [SUBJECT]", `Show or change a subject's settings, or the defaults for all subjects.
 
 Backward asks that old values fit a new schema, forward that new values fit the
 old one, and full asks both. Those ending in _transitive ask it of every version.
@@ -201,14 +201,14 @@ old one, and full asks both. Those ending in _transitive ask it of every version
 		})
 	})
 	oneOf(registry.Compatibilities...).
-		add(cmd, "compatibility", "what a new version must keep", func(mode api.Compatibility) { change.Compatibility = string(mode) })
+		add(cmd, "compatibility", "how a new version must be compatible", func(mode api.Compatibility) { change.Compatibility = string(mode) })
 	cmd.Flags().BoolVar(&validate, "validate", false, "refuse a publish whose value does not fit the latest version")
 	return cmd
 }
 
 func schemaDeleteCommand() *cobra.Command {
 	var version int
-	cmd := command("delete SUBJECT", `Delete one version of a subject, or after asking, all of it.
+	cmd := command("delete SUBJECT", `Delete one version of a subject, or the whole subject after asking.
 
   fanlog schema delete orders --version 1
   fanlog schema delete orders --yes`, func(s *session, args []string) error {

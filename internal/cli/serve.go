@@ -34,33 +34,33 @@ var textFlags = []struct {
 	usage          string
 }{
 	{"bind", server.DefaultBind, func(c *server.Config) *string { return &c.Bind },
-		"the `host` of each door whose address names none"},
+		"the `host` for each listener whose address has no host"},
 	{"http", server.DefaultHTTP, func(c *server.Config) *string { return &c.HTTP },
-		"the `address` of the HTTP door, which the other commands use"},
+		"the `address` to listen on for HTTP, which the console and the other commands use"},
 	{"resp", server.DefaultRESP, func(c *server.Config) *string { return &c.RESP },
-		"the `address` of the RESP door, which the Go client uses"},
+		"the `address` to listen on for RESP, which Redis clients and the Go client use"},
 	{"mqtt", server.DefaultMQTT, func(c *server.Config) *string { return &c.MQTT },
-		"the `address` of the MQTT door; WebSockets come by /mqtt on the HTTP door"},
+		"the `address` to listen on for MQTT; MQTT over WebSocket is at /mqtt on the HTTP port"},
 	{"kafka", server.DefaultKafka, func(c *server.Config) *string { return &c.Kafka },
-		"the `address` of the Kafka door"},
+		"the `address` to listen on for Kafka"},
 	{"kafka-advertise", "", func(c *server.Config) *string { return &c.KafkaAdvertise },
-		"the `address` that Kafka clients are told to connect to (default the one that they have reached)"},
+		"the `address` that Kafka clients are told to connect to (default the one that they connected to)"},
 	{"kafka-auto-create", "on", func(c *server.Config) *string { return &c.KafkaAutoCreate },
-		"`on` or off: whether a Kafka client that may create a topic does so by using it"},
+		"`on` or off: whether Kafka clients create a missing topic by using it, if their role allows"},
 	{"amqp", server.DefaultAMQP, func(c *server.Config) *string { return &c.AMQP },
-		"the `address` of the AMQP door, for RabbitMQ's clients; unless this is given, --bind does not apply to it"},
+		"the `address` to listen on for AMQP, which RabbitMQ's clients use; the default ignores --bind"},
 	{"tls-cert", "", func(c *server.Config) *string { return &c.TLSCert },
-		"the PEM `file` of a certificate, which puts TLS on every door"},
+		"the PEM `file` of a certificate, which turns on TLS for every listener"},
 	{"tls-key", "", func(c *server.Config) *string { return &c.TLSKey },
 		"the PEM `file` of its key"},
 	{"tls-client-ca", "", func(c *server.Config) *string { return &c.TLSClientCA },
-		"the PEM `file` of the authorities whose client certificates log in"},
+		"the PEM `file` of the authorities whose client certificates are accepted as logins"},
 	{"node", "", func(c *server.Config) *string { return &c.Node },
 		"the `id` of this node, which makes it part of a cluster"},
 	{"raft", "", func(c *server.Config) *string { return &c.Raft },
-		"the `address` at which it listens to the other nodes (default its own among --peers)"},
+		"the `address` to listen on for the other nodes (default this node's address in --peers)"},
 	{"zone", "", func(c *server.Config) *string { return &c.Zone },
-		"the `name` of where the node stands, such as its rack: a shard's replicas go to different zones"},
+		"the `name` of the node's location, such as its rack; a shard's replicas go to different zones"},
 	{"raft-cert", "", func(c *server.Config) *string { return &c.RaftCert },
 		"the PEM `file` of a certificate for the node's id, which nodes need beyond loopback"},
 	{"raft-key", "", func(c *server.Config) *string { return &c.RaftKey },
@@ -77,14 +77,14 @@ func serveCommand() *cobra.Command {
 		Long: `Run the broker, until SIGTERM or Ctrl-C drains and stops it. SIGHUP applies what
 has changed in the file's topics, queues, users and the like.
 
-Each flag has a variable: FANLOG_DATA, FANLOG_LOG_LEVEL and so on. Flags beat
-variables, which beat the file. An address is host:port, a port, or "off". With
-port 0 the system picks one, and the line "fanlog is ready" tells which.
+Each flag has a variable: FANLOG_DATA, FANLOG_LOG_LEVEL and so on. Flags override
+variables, which override the file. An address is host:port, a port, or "off".
+With port 0 the system picks one, and the log line "fanlog is ready" shows it.
 
-In each, ${NAME} stands for that variable, and in a path ~ for the home folder.
+In any setting, ${NAME} is that variable. In a path, ~ is the home folder.
 
-FANLOG_ADMIN_PASSWORD makes an admin named admin, with that password, when it is
-new or the broker has no admin.`,
+FANLOG_ADMIN_PASSWORD creates the user admin with that password. It is applied
+when its value is new, or when the broker has no admin.`,
 		Example: `  fanlog serve
   fanlog serve --demo
   fanlog serve --memory --http 8081 --resp off
@@ -131,13 +131,13 @@ func (s *serve) addFlags(cmd *cobra.Command) {
 	kind[int64]{name: "size", parse: jsonform.ParseMinFree}.flag(cmd, &s.given.MinFree, "min-free",
 		"refuse publishes once the disk has less room than this (default 256MiB; 0 for no reserve)")
 	kind[int64]{name: "size", parse: parseBytes}.flag(cmd, &s.given.Limits.MemoryBytes, "memory-limit",
-		"the memory that the broker may count on (default: the machine's, or its container's limit)")
-	flags.StringSliceVar(&s.given.CORSOrigins, "cors-origin", nil, "the `origin` of a web page that may use the HTTP door (repeatable)")
+		"how much memory the broker may plan for (default: the machine's, or its container's limit)")
+	flags.StringSliceVar(&s.given.CORSOrigins, "cors-origin", nil, "the `origin` of a web page that may call the HTTP API (repeatable)")
 	oneOf(server.AuthRequired, server.AuthOff).flag(cmd, &s.given.Auth, "auth",
 		"whether clients log in (default: once there are users, and always beyond loopback)")
 	oneOf(server.TLSRequired, server.TLSOff).flag(cmd, &s.given.TLS, "tls",
 		"whether logins need TLS beyond loopback, and between nodes (default required)")
-	flags.StringSliceVar(&s.given.ConfirmDiscard, "confirm-discard", nil, "a `change` in the file that may discard messages, as the refused start names it (repeatable)")
+	flags.StringSliceVar(&s.given.ConfirmDiscard, "confirm-discard", nil, "a `change` in the file that may discard messages, copied from the error that refused the start (repeatable)")
 	kind[map[string]string]{name: "nodes", parse: jsonform.ParsePeers}.flag(cmd, &s.given.Peers, "peers",
 		"where the nodes reach each other, as ID=ADDRESS,ID=ADDRESS,ID=ADDRESS")
 	oneOf("debug", "info", "warn", "error").flag(cmd, &s.logLevel, "log-level", "the least level to log (default info)")

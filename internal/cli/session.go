@@ -29,7 +29,7 @@ type session struct {
 
 func addSessionFlags(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
-	flags.StringP("server", "s", server.DefaultHTTP, "the broker's HTTP door, as a `URL` or host:port, or several with commas; or set FANLOG_SERVER")
+	flags.StringP("server", "s", server.DefaultHTTP, "the broker's HTTP address, as a `URL` or host:port, or several separated by commas; or set FANLOG_SERVER")
 	flags.StringP("namespace", "n", api.DefaultNamespace, "the `name` of the namespace; or set FANLOG_NAMESPACE")
 	addLoginFlags(cmd)
 	addOutputFlag(cmd)

@@ -58,7 +58,7 @@ func (q *queueSettings) addFlags(cmd *cobra.Command) {
 		case "match_headers":
 			kind[string]{name: aHeader.name, parse: parseHeaderOrNone}.list(cmd, &q.headers, "header,H", "only messages with this header")
 		case "push.headers":
-			kind[string]{name: aHeader.name, parse: parseHeaderOrNone}.list(cmd, &q.pushHeaders, "push-header", "send this with each request; never shown again")
+			kind[string]{name: aHeader.name, parse: parseHeaderOrNone}.list(cmd, &q.pushHeaders, "push-header", "a header to send with each webhook request; never shown again")
 		case "dead_letter":
 			q.addDeadLetterFlags(cmd)
 		default:

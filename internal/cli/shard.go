@@ -13,7 +13,7 @@ import (
 )
 
 func shardCommand() *cobra.Command {
-	cmd := family("shard", "List the shards, move their replicas, and say how many each has",
+	cmd := family("shard", "List the shards, move their replicas, and set how many each has",
 		shardListCommand(), shardMoveCommand(), shardSetCommand())
 	cmd.Long = cmd.Short + `.
 
@@ -24,7 +24,7 @@ Shard 0 has the accounts, and every namespace without a shard of its own.
 
 func shardListCommand() *cobra.Command {
 	var node string
-	cmd := command("list [PREFIX]", `List the shards, or those whose namespaces have a prefix.
+	cmd := command("list [PREFIX]", `List the shards, or those whose namespace starts with a prefix.
 
 SIZE is that of one replica. A pinned shard has been moved by hand, and balancing
 leaves it alone until "fanlog cluster rebalance".
@@ -125,7 +125,7 @@ planned. Balancing leaves a pinned shard alone until "fanlog cluster rebalance".
 
 func shardSetCommand() *cobra.Command {
 	var settings jsonform.ShardSettings
-	cmd := command("set ID", `Say how many nodes are to keep a shard.
+	cmd := command("set ID", `Set how many replicas a shard has.
 
 Three replicas survive the loss of one node, and five that of two. The cluster
 then adds or removes replicas. A broker that runs alone only remembers the number.
@@ -135,10 +135,10 @@ then adds or removes replicas. A broker that runs alone only remembers the numbe
 			return err
 		}
 		if settings.Replicas == 0 {
-			return usagef("say how many nodes are to keep it, as with --replicas 3")
+			return usagef("say how many replicas the shard should have, as with --replicas 3")
 		}
 		return say(s, admin.SetShard.HTTP(settings, args[0]), "shard %s is to have %s", args[0], count(settings.Replicas, "replica"))
 	})
-	aPositive.flag(cmd, &settings.Replicas, "replicas", "how many nodes are to keep it")
+	aPositive.flag(cmd, &settings.Replicas, "replicas", "how many nodes should hold a copy of the shard")
 	return cmd
 }

@@ -14,7 +14,7 @@ import (
 func statusCommand() *cobra.Command {
 	return command("status", `Show the disk, the backlog, what needs attention, and what holds the most bytes.
 
-It tells of one namespace, and of the queues and topics that you may use. Only
+It covers one namespace, and only the queues and topics that you may use. Only
 an admin or a monitor sees the disk and the traffic of the namespace's shard.
 
   fanlog status

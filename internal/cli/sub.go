@@ -75,7 +75,7 @@ func (c *sub) run(s *session, filters []string) error {
 		if err != nil {
 			return s.unlessStopped(fmt.Errorf("the server ended the subscription, and it cannot be made again: %w", err))
 		}
-		note("warning: subscribed again after a break, and missed what was published meanwhile")
+		note("warning: subscribed again after a disconnect, and missed what was published meanwhile")
 	}
 }
 

@@ -15,8 +15,8 @@ func queueTopCommand() *cobra.Command {
 	var options jsonform.QueueRankOptions
 	cmd := command("top [TEXT]", `List the queues that have the most backlog, age, failures or traffic.
 
-The broker sorts them all, or those whose name has the text. It measures rates
-from the ranking before, so only --by rate is sure to have them.
+The broker sorts them all, or those whose name contains TEXT. Rates are measured
+since the last such listing, so only --by rate is sure to show them.
 
   fanlog queue top
   fanlog queue top eu- --by age --limit 5`, func(s *session, args []string) error {
@@ -40,8 +40,8 @@ func groupTopCommand() *cobra.Command {
 	var options jsonform.GroupRankOptions
 	cmd := command("top [TEXT]", `List the groups that have the most lag or traffic.
 
-The broker sorts them all, or those whose name has the text. It measures rates
-from the ranking before, so only --by rate is sure to have them.
+The broker sorts them all, or those whose name contains TEXT. Rates are measured
+since the last such listing, so only --by rate is sure to show them.
 
   fanlog group top
   fanlog group top --topic orders --by rate`, func(s *session, args []string) error {

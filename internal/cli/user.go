@@ -55,7 +55,7 @@ Once there is a user, every client must log in. So the first must be an admin.
 func userAlterCommand() *cobra.Command {
 	var change jsonform.UserConfig
 	var password passwordFlags
-	cmd := command("alter USER", `Change a user's role or password, on its open connections too.
+	cmd := command("alter USER", `Change a user's role or password. The change also applies to open connections.
 
   fanlog user alter ana --ask-password
   fanlog user alter d1 --role retired`, func(s *session, args []string) error {

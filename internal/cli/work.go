@@ -45,16 +45,16 @@ The command gets FANLOG_MESSAGE_ID, _QUEUE, _TOPIC, _ATTEMPT and _TIMESTAMP, and
 if the message has them _KEY, _HEADERS (JSON), _FROM, _REPLY_TO, _CORRELATION_ID,
 _PARTITION and _OFFSET.
 
-Ctrl-C or SIGTERM lets running commands finish; a second one kills them. One that
-fails meanwhile costs its message no attempt. No command outlives the worker.
+Ctrl-C or SIGTERM lets running commands finish; a second one kills them. If one
+fails meanwhile, that attempt does not count. No command outlives the worker.
 
   fanlog work billing -- ./charge.sh
   fanlog work images --concurrency 4 --timeout 5m -- python3 resize.py
   fanlog work billing -- sh -c 'echo "$FANLOG_MESSAGE_TOPIC: $(cat)"'`, w.run)
 	aPositive.flag(cmd, &w.concurrency, "concurrency,c", "how many commands may run at once (default 1)")
-	aText.flag(cmd, &w.consumer, "consumer", "the name that the queue shows; it must be unique, as the default is")
+	aText.flag(cmd, &w.consumer, "consumer", "this worker's name, as the queue shows it; it must be unique, as the default is")
 	aDuration.flag(cmd, &w.timeout, "timeout", "kill a command, and fail the attempt, after so long")
-	kind[[]int]{name: "statuses", parse: parseExitStatuses}.list(cmd, &w.finalExits, "final-exit", "exit statuses that no retry can cure, such as 2,64-78")
+	kind[[]int]{name: "statuses", parse: parseExitStatuses}.list(cmd, &w.finalExits, "final-exit", "exit statuses that fail a message without a retry, such as 2,64-78")
 	cmd.Flags().BoolVar(&w.reply, "reply", false, "publish what the command prints to the message's reply_to, if it has one")
 	return cmd
 }

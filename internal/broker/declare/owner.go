@@ -48,7 +48,7 @@ func (p *planner) loadHoldings(ctx context.Context) error {
 	held, known := p.memory.Owners[p.Request.Owner]
 	switch {
 	case p.Request.Prune && p.Request.Owner == "":
-		return api.ErrInvalid.Withf("definitions without an owner have made nothing that could be pruned: give them one")
+		return api.ErrInvalid.Withf("pruning needs an owner, to know what these definitions have created: give them one")
 	case !known:
 		held = holdings{Role: p.Request.Role, Items: map[item]holding{}}
 	case p.Request.Role != "" && p.Request.Role != held.Role:

@@ -336,7 +336,7 @@ func (p *planner) compare(it item, will, wanted settings) {
 			case namespaceKind:
 				k, verb = "quota", "set"
 			}
-			p.warn(`%s; nothing tells which is newer, so it stays until the configuration or "fanlog %s %s" changes it`, text, k, verb)
+			p.warn(`%s; the broker cannot tell which is newer, so it stays until the configuration or "fanlog %s %s" changes it`, text, k, verb)
 		} else {
 			p.Differences = append(p.Differences, text)
 		}

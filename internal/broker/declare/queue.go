@@ -61,7 +61,7 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 	}
 	info.Config.Push = stored.Push
 	if q.AMQP != nil && stored.AMQP != nil && !sameDeclaration(*q.AMQP, *stored.AMQP) {
-		p.warn("%s was declared otherwise over AMQP, and its clients must go on so: delete it to have it made anew", it)
+		p.warn("%s was declared over AMQP with other settings, which its clients still expect: delete it to have it created again", it)
 	}
 	if slices.Contains(changed, "push.headers") && wanted.Push.Headers == nil && wanted.Push.URL != "" {
 		given["push.headers"] = "{}" // without which the broker keeps them

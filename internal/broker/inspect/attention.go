@@ -130,7 +130,7 @@ func (c *concern) detail(hidesErrors bool) string {
 			c.messages, o.Longest.Round(time.Second), o.Consumer)
 	case api.ConcernDown:
 		p := c.queue.push
-		return fmt.Sprintf("%d wait for the endpoint of its push, down since %s with %q: bring it back, or change push.url",
+		return fmt.Sprintf("%d wait for its webhook, down since %s with %q: bring it back, or change push.url",
 			c.messages, p.Since.Format(time.RFC3339), told(p.Answers[0].Error))
 	case api.ConcernPaused:
 		return fmt.Sprintf("paused, with %d pending: resume it", c.messages)

@@ -103,7 +103,7 @@ func waitsOf(v shard.View, q machine.QueueView) (waits []string) {
 		waits = append(waits, fmt.Sprintf("a tenant may have %d active", limit))
 	}
 	if p := v.PushStatus(q.Queue); p != nil && p.State == api.EndpointDown {
-		waits = append(waits, fmt.Sprintf("the endpoint of its push is down, with %q", p.Answers[0].Error))
+		waits = append(waits, fmt.Sprintf("its webhook is down, with %q", p.Answers[0].Error))
 	}
 	return waits
 }

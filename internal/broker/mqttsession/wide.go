@@ -11,7 +11,7 @@ import (
 // A wide namespace has no session or shared subscription, since each would be a queue in one slice only.
 var (
 	ErrKeptWhenWide   = slice.Refuse("MQTT sessions that are kept", "a session is a queue in one shard", "connect with a clean session that has no expiry, or "+slice.OneShard)
-	ErrSharedWhenWide = slice.Refuse("MQTT's shared subscriptions", "each is a queue in one shard", "consume a queue through another door, or "+slice.OneShard)
+	ErrSharedWhenWide = slice.Refuse("MQTT's shared subscriptions", "each is a queue in one shard", "consume a queue over another protocol, or "+slice.OneShard)
 )
 
 // IsWide reports whether the client's namespace is.

@@ -86,7 +86,7 @@ func parseServer(server string) (string, error) {
 	}
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(text, "?#") {
-		return "", api.ErrInvalid.Withf("--server is not the address of an HTTP door: write host:port, or a URL such as http://127.0.0.1:8080")
+		return "", api.ErrInvalid.Withf("--server is not an HTTP address: write host:port, or a URL such as http://127.0.0.1:8080")
 	}
 	if bare && u.Port() == "" {
 		u.Host = net.JoinHostPort(u.Hostname(), "8080")
@@ -204,13 +204,13 @@ func (c *Client) broken(method string, err error) error {
 		return c.notFanlog("something other than HTTP")
 	}
 	if method == http.MethodGet {
-		return api.ErrUnavailable.Withf("no answer came from %s (%v): check that the server runs, and that this is its HTTP door", c.root(), err)
+		return api.ErrUnavailable.Withf("no answer came from %s (%v): check that the server runs, and that this is its HTTP port", c.root(), err)
 	}
 	return api.ErrOutcomeUnknown.Withf("no answer came from %s (%v): the change may have been made, so look before you repeat it", c.root(), err)
 }
 
 func (c *Client) notFanlog(answer string) error {
-	return fmt.Errorf("%s answered with %s: set --server to fanlog's HTTP door, which its log names at start", c.root(), answer)
+	return fmt.Errorf("%s answered with %s: set --server to fanlog's HTTP address, which its log names at start", c.root(), answer)
 }
 
 // UsePassword logs in as a user.

@@ -212,7 +212,7 @@ func compareSettings(r resource, arguments amqpform.Table, current api.QueueConf
 	}
 	asked.Kind = ""
 	if differences := setting.Queue.Contradicted(current, asked); len(differences) > 0 {
-		return preconditionFailed.with("inequivalent arg for %v: it was made through another door, and differs in %s", r, strings.Join(differences, ", "))
+		return preconditionFailed.with("inequivalent arg for %v: it was not declared over AMQP, and differs in %s", r, strings.Join(differences, ", "))
 	}
 	return nil
 }

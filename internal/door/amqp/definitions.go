@@ -160,10 +160,10 @@ func (t *translator) addQueue(q exportedResource) error {
 	case !ok:
 		return nil
 	case queueType == "stream":
-		t.leave("%v: it is a stream, whose like is a created topic", r)
+		t.leave("%v: it is a stream, for which fanlog has created topics instead", r)
 		return nil
 	case strings.HasPrefix(q.Name, reservedPrefix):
-		t.leave("%v: the server has named it for one client", r)
+		t.leave("%v: it is a server-named queue, which belongs to one client", r)
 		return nil
 	case queueType != "classic" && queueType != "quorum": // RabbitMQ may export "undefined"
 		delete(q.Arguments, argumentQueueType)

@@ -223,7 +223,7 @@ func (l *link) run(c *conn) {
 
 func (l *link) dial(c *conn) (_ net.Conn, err error) {
 	if c.server.router == nil {
-		return nil, errors.New("this door reaches no other shard")
+		return nil, errors.New("this listener cannot reach other shards")
 	}
 	to, name := c.guard.ShardOfSlice(l.index)
 	o := handover.OriginOf(c.socket, c.certificate, c.secure)

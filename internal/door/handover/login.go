@@ -24,7 +24,7 @@ type Departure struct {
 // Unless it fails, [Departure.Go] or [Departure.Abandon] must follow.
 func Depart(ctx context.Context, router Router, to broker.ShardID, door string, origin access.Origin) (*Departure, error) {
 	if router == nil {
-		return nil, api.ErrUnavailable.Withf("namespace %.200q is kept by shard %d, which this door cannot reach: connect through a server's", origin.Namespace, to)
+		return nil, api.ErrUnavailable.Withf("namespace %.200q is kept by shard %d, which this listener cannot reach: connect to the server's own port", origin.Namespace, to)
 	}
 	serve, err := router.Reach(ctx, to, door, origin)
 	if err != nil {

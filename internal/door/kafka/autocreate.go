@@ -19,7 +19,7 @@ const (
 )
 
 var (
-	errCreatedLater = errors.New("one request creates only so many topics: ask again")
+	errCreatedLater = errors.New("one request may auto-create only a limited number of topics: ask again")
 	errNotCreated   = errors.New("the topic does not exist")
 
 	kafkaName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
@@ -80,7 +80,7 @@ func (a *autoCreator) create(name string) error {
 	}
 	_, err := a.broker().Whole().CreateTopic(a.ctx, name, api.TopicConfig{})
 	if err == nil {
-		a.server.Logger.Info("created a topic on its first use by a Kafka client: from now on it stores what any door publishes under its name",
+		a.server.Logger.Info("created a topic on its first use by a Kafka client: from now on it stores all that is published under its name, over any protocol",
 			"topic", name, "namespace", a.broker().Name(), "user", a.session.Identity().User(), "client", a.clientID, "remote", a.remote())
 	}
 	return err

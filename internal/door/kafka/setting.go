@@ -19,7 +19,7 @@ import (
 
 var (
 	errConfig      = errors.New("invalid setting")
-	errResource    = errors.New("only topics have settings that this door can change")
+	errResource    = errors.New("only topics' settings can be changed over Kafka's protocol")
 	errOnlyChecked = errors.New("the change was only to be checked")
 )
 
@@ -241,7 +241,7 @@ func (c *conn) checkPromise(config api.TopicConfig, name string) error {
 	asked, largest := rules.KafkaNumber(config, name, 0), c.server.broker.Limits().ValueBytes
 	switch {
 	case name == minInSync && !c.hasNodes(2*int(min(asked, math.MaxInt16))-2):
-		return fmt.Errorf("%w: %s cannot be %d: a record is acknowledged once a majority of the nodes has it, and that is fewer", errConfig, name, asked)
+		return fmt.Errorf("%w: %s cannot be %d: a record is acknowledged once a majority of the nodes has it, and a majority is fewer than that", errConfig, name, asked)
 	case name == maxMessageBytes && config.MaxMessageBytes > int64(largest)+batchOverhead:
 		return fmt.Errorf("%w: %s cannot be %d, which is past the broker's limit value_bytes of %d: ask for less, or raise that", errConfig, name, config.MaxMessageBytes, largest)
 	}

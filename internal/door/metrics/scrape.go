@@ -76,7 +76,7 @@ func (s scrape) server(m *inspect.Metrics) {
 	counter(s, "refused_messages", "Valid messages turned away, as by a full queue or disk.", m.Refused)
 	counter(s, "quota_throttled_publishes", "Publishes that the rate of a namespace or a user has slowed.", m.Quotas.Throttled)
 	counter(s, "quota_refusals", "Publishes and connections that the quota of a namespace or a user has refused.", m.Quotas.Refused)
-	split(s, counter, "door_published_messages", "Valid messages that a door's clients have published, refused or not.", "door", m.PublishedByDoor)
+	split(s, counter, "door_published_messages", "Valid messages published over a protocol, including refused ones.", "door", m.PublishedByDoor)
 	counter(s, "requests", "Requests that have waited for a reply.", m.Requests)
 	counter(s, "unanswered_requests", "Requests that got no reply.", m.Unanswered)
 	counter(s, "subscriber_dropped_messages", "Messages that live subscriptions had no room for.", m.SubscriberDrops)
@@ -100,7 +100,7 @@ func (s scrape) server(m *inspect.Metrics) {
 		"kind", map[string]int{"queue": m.Omitted.Queues, "topic": m.Omitted.Topics, "group": m.Omitted.Groups})
 	split(s, counter, "auto_deleted_queues", "Queues, MQTT sessions and shared subscriptions that the broker has deleted by itself.",
 		"kind", map[string]int64{"session": m.Deleted.Sessions, "share": m.Deleted.Shares, "queue": m.Deleted.Queues})
-	split(s, counter, "auto_deleted_messages", "Messages that went with those, or past their retention.",
+	split(s, counter, "auto_deleted_messages", "Messages deleted with such a queue, or by retention.",
 		"reason", map[string]int64{"with_queue": m.Deleted.Unfinished, "retention": m.Deleted.PastRetention, "retained_expiry": m.Deleted.Retained})
 	if !m.Memory {
 		gauge(s, "disk_free_bytes", "Room left on the data folder's disk.", m.FreeBytes)
@@ -189,7 +189,7 @@ func (s scrape) objects(m *inspect.Metrics) {
 		gauge(s, "queue_abandoned", "1 for an MQTT session or shared subscription that fills while its clients stay away.", oneIf(q.Abandoned))
 		gauge(s, "queue_stuck_messages", "Messages that have been active for ten times their lease.", q.Stuck)
 		if p := q.Push; p != nil {
-			gauge(s, "queue_push_down", "1 while the endpoint of the queue's push is down.", oneIf(p.State == api.EndpointDown))
+			gauge(s, "queue_push_down", "1 while the queue's webhook is down.", oneIf(p.State == api.EndpointDown))
 			split(s, counter, "queue_push_requests", "Requests of the queue's push.", "result", map[string]int64{"delivered": p.Delivered, "failed": p.Failed})
 		}
 	}

@@ -95,7 +95,7 @@ func (c *conn) readConnect() (request packet.Connect, err error) {
 	case request.ClientID == "" && request.Version == packet.V31:
 		err = packet.ClientIDNotValid.Withf("MQTT 3.1 needs a client id: give one, or use 3.1.1")
 	case request.ClientID == "" && !request.CleanStart && request.Version == packet.V311:
-		err = packet.ClientIDNotValid.Withf("a session that is kept needs a client id")
+		err = packet.ClientIDNotValid.Withf("a persistent session needs a client id")
 	}
 	return request, err
 }

@@ -27,7 +27,7 @@ const (
 )
 
 var (
-	errBehind = packet.QuotaExceeded.Withf("the client has fallen too far behind to be sent all messages: read faster, or use a session that is kept")
+	errBehind = packet.QuotaExceeded.Withf("the client has fallen too far behind to be sent all messages: read faster, or use a persistent session")
 
 	takes = sync.Pool{New: func() any { return new([1024]*api.Record) }}
 )

@@ -42,7 +42,7 @@ var (
 			return r.cluster().MoveShard(r.Ctx, shard, move.From, move.To)
 		}), Global, Impatient)
 
-	SetShard = declare[jsonform.ShardSettings, Nothing]("setShard", "Say how many nodes are to keep a shard",
+	SetShard = declare[jsonform.ShardSettings, Nothing]("setShard", "Set how many replicas a shard has",
 		"PUT /cluster/shards/{shard}", "FL.CLUSTER.REPLICAS shard settings",
 		onShard(func(r *Request, shard int, to jsonform.ShardSettings) error {
 			return r.cluster().SetReplicas(r.Ctx, shard, to.Replicas)

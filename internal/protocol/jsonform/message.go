@@ -82,7 +82,7 @@ type PublishQuery struct {
 // ValueQuery is that of a publish whose body is one value.
 type ValueQuery struct {
 	PublishQuery
-	Null bool `json:"null" doc:"Publishes a null value, which is a delete marker. The body must be empty."`
+	Null bool `json:"null" doc:"Publishes a null value, which is a tombstone. The body must be empty."`
 }
 
 // LinesQuery is what the messages of a publish of lines have in common.

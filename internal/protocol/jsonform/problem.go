@@ -15,7 +15,7 @@ type Problem struct {
 	// Title and Status are HTTP's, and that door fills them in.
 	Title      string        `json:"title,omitempty"`
 	Status     int           `json:"status,omitempty"`
-	Code       string        `json:"code" doc:"Stable, and the same through every door."`
+	Code       string        `json:"code" doc:"Stable, and the same in every protocol."`
 	Detail     string        `json:"detail" doc:"The cause and the remedy."`
 	Receipts   []api.Receipt `json:"receipts,omitempty" doc:"With lease_lost: those that did not settle."`
 	Stored     []int         `json:"stored,omitempty" doc:"With outcome_unknown, for a batch that spans shards: the places, from 0, of the messages that are known to be published."`

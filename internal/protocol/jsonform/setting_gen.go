@@ -4,33 +4,33 @@ package jsonform
 
 // QueueConfig is the shape of [api.QueueConfig]. A nil field is not given.
 type QueueConfig struct {
-	Filters       []string    `json:"filters,omitzero" doc:"The topic patterns that the queue attracts."`
+	Filters       []string    `json:"filters,omitzero" doc:"The topic patterns whose messages the queue gets."`
 	Syntax        *string     `json:"syntax,omitempty" enum:"auto,smf,mqtt,prefix,exact" doc:"Which characters of a filter are wildcards (auto)."`
 	MatchHeaders  HeaderMatch `json:"match_headers,omitzero" doc:"Each header named here must have one of the values given for it."`
-	ExcludeFrom   *string     `json:"exclude_from,omitempty" doc:"Leave out the messages that are from this sender."`
-	Where         *string     `json:"where,omitempty" doc:"A selector that narrows what the filters attract."`
-	Kind          *string     `json:"kind,omitempty" enum:"queue,endpoint,classic" doc:"An endpoint has one filter, and empties when it changes; a classic queue is as RabbitMQ's (queue)."`
-	Access        *string     `json:"access,omitempty" enum:"shared,exclusive" doc:"Consumers take turns, or the first gets all (shared)."`
-	Order         *string     `json:"order,omitempty" enum:"none,key" doc:"By key, one message of a key is out at a time (none)."`
-	OnFailure     *string     `json:"on_failure,omitempty" enum:"block,skip" doc:"What a failed message does to its key (block)."`
-	Lease         *Duration   `json:"lease,omitempty" doc:"How long a pulled message stays active (30s)."`
-	Grace         *Duration   `json:"grace,omitempty" doc:"How long after its lease a message can still be settled (30s; 0 for none)."`
-	MaxAttempts   *int64      `json:"max_attempts,omitempty" doc:"How often a message is tried (5; 0 for no limit)."`
+	ExcludeFrom   *string     `json:"exclude_from,omitempty" doc:"Leave out the messages whose from label is this."`
+	Where         *string     `json:"where,omitempty" doc:"A selector that messages must also match."`
+	Kind          *string     `json:"kind,omitempty" enum:"queue,endpoint,classic" doc:"An endpoint has one filter, and is emptied when that changes; a classic queue behaves as RabbitMQ's do (queue)."`
+	Access        *string     `json:"access,omitempty" enum:"shared,exclusive" doc:"Whether consumers take turns, or the first one gets every message (shared)."`
+	Order         *string     `json:"order,omitempty" enum:"none,key" doc:"With key, the messages of one key are delivered one at a time, in order (none)."`
+	OnFailure     *string     `json:"on_failure,omitempty" enum:"block,skip" doc:"With order key, whether a failed message blocks the later ones of its key (block)."`
+	Lease         *Duration   `json:"lease,omitempty" doc:"How long a consumer has to finish a message (30s)."`
+	Grace         *Duration   `json:"grace,omitempty" doc:"How long after its lease a message can still be completed, before it is retried (30s; 0 for none)."`
+	MaxAttempts   *int64      `json:"max_attempts,omitempty" doc:"How many times a message is tried (5; 0 for no limit)."`
 	Backoff       Backoff     `json:"backoff,omitzero"`
-	MaxActive     *int64      `json:"max_active,omitempty" doc:"The most messages out at once (0, for no limit)."`
+	MaxActive     *int64      `json:"max_active,omitempty" doc:"The most messages that consumers may hold at once (0, for no limit)."`
 	Rate          *string     `json:"rate,omitempty" doc:"The most deliveries over all consumers, such as 100/s, 20/m or 5/h."`
-	Burst         *int64      `json:"burst,omitempty" doc:"The most deliveries at once, under a rate (0, for a second's worth)."`
-	FairBy        *string     `json:"fair_by,omitempty" doc:"Tenants take turns, and a message's is its key, header:NAME or level:N."`
-	MaxActiveEach *int64      `json:"max_active_each,omitempty" doc:"The most messages of one tenant out at once (0, for no limit)."`
+	Burst         *int64      `json:"burst,omitempty" doc:"With a rate, the most deliveries in one burst (0, for a second's worth)."`
+	FairBy        *string     `json:"fair_by,omitempty" doc:"Serve tenants in turn, and tell them apart by key, header:NAME or level:N."`
+	MaxActiveEach *int64      `json:"max_active_each,omitempty" doc:"The most messages of one tenant that consumers may hold at once (0, for no limit)."`
 	Push          Push        `json:"push,omitzero"`
 	MaxMessages   *int64      `json:"max_messages,omitempty" doc:"The most unfinished messages (0, for no limit)."`
 	MaxBytes      *Size       `json:"max_bytes,omitempty" doc:"The most unfinished bytes (10GiB; 0 for no limit)."`
-	Overflow      *string     `json:"overflow,omitempty" enum:"reject,drop_oldest,drop_newest" doc:"What to do when full (reject)."`
-	TTL           *Duration   `json:"ttl,omitempty" doc:"The limit on how long a message may wait, once due (0, for none)."`
+	Overflow      *string     `json:"overflow,omitempty" enum:"reject,drop_oldest,drop_newest" doc:"What to do with a new message when the queue is full (reject)."`
+	TTL           *Duration   `json:"ttl,omitempty" doc:"How long a message may wait, once due, before it expires (0, for none)."`
 	ExpiresAfter  *Duration   `json:"expires_after,omitempty" doc:"Delete the queue after so long without a consumer (0, for never)."`
 	MaxPriority   *int64      `json:"max_priority,omitempty" doc:"The highest priority that a classic queue tells apart (0, for none)."`
-	KeepCompleted *int64      `json:"keep_completed,omitempty" doc:"How many completed messages stay to be looked at (1000; 0 for none)."`
-	DeadLetter    *DeadLetter `json:"dead_letter,omitzero" doc:"Where to send the messages that it gives up on; {} for nowhere."`
+	KeepCompleted *int64      `json:"keep_completed,omitempty" doc:"How many completed messages are kept for inspection (1000; 0 for none)."`
+	DeadLetter    *DeadLetter `json:"dead_letter,omitzero" doc:"Where to send failed, expired or dropped messages; {} for nowhere."`
 	Since         Moment      `json:"since,omitzero" doc:"At creation only: start with matching history from this time on."`
 }
 
@@ -42,11 +42,11 @@ type Backoff struct {
 
 // Push is a part of [QueueConfig].
 type Push struct {
-	URL         *string           `json:"url,omitempty" doc:"The broker POSTs each message here."`
-	Secret      *string           `json:"secret,omitempty" writeOnly:"true" doc:"Sign each request as Standard Webhooks does; never shown again."`
-	Headers     map[string]string `json:"headers,omitzero" writeOnly:"true" doc:"Send these with each request; never shown again."`
-	Concurrency *int64            `json:"concurrency,omitempty" doc:"The most requests at once (8)."`
-	Timeout     *Duration         `json:"timeout,omitempty" doc:"How long a request may take (30s)."`
+	URL         *string           `json:"url,omitempty" doc:"The URL of a webhook, to which the broker POSTs each message."`
+	Secret      *string           `json:"secret,omitempty" writeOnly:"true" doc:"The secret that signs each request, as in Standard Webhooks; never shown again."`
+	Headers     map[string]string `json:"headers,omitzero" writeOnly:"true" doc:"Headers to send with each webhook request; never shown again."`
+	Concurrency *int64            `json:"concurrency,omitempty" doc:"The most webhook requests at once (8)."`
+	Timeout     *Duration         `json:"timeout,omitempty" doc:"How long a webhook request may take (30s)."`
 }
 
 // Slots has one for each row of the table, which is nil for a list.
@@ -91,22 +91,22 @@ func (c *QueueConfig) Slots() []Slot {
 type TopicConfig struct {
 	Partitions       *int64       `json:"partitions,omitempty" doc:"How many partitions; they can grow, but never shrink (3)."`
 	NumPartitions    *int64       `json:"num_partitions,omitempty" doc:"Another name for partitions." writeOnly:"true"`
-	Retention        *Duration    `json:"retention,omitempty" doc:"How long messages can be read (7d; 0 for ever)."`
+	Retention        *Duration    `json:"retention,omitempty" doc:"How long messages are kept (7d; 0 for ever)."`
 	RetentionHours   *float64     `json:"retention_hours,omitempty" doc:"The retention, in hours."`
-	RetentionBytes   *Size        `json:"retention_bytes,omitempty" doc:"How much of each partition can be read (0, for no limit)."`
-	KeyLevel         *int64       `json:"key_level,omitempty" doc:"Key a message that has no key by this level of its topic, from 1."`
+	RetentionBytes   *Size        `json:"retention_bytes,omitempty" doc:"The most bytes that each partition keeps (0, for no limit)."`
+	KeyLevel         *int64       `json:"key_level,omitempty" doc:"Use this level of the topic, counted from 1, as the key of a message that has none."`
 	Config           TopicStorage `json:"config,omitzero"`
-	Cleanup          *string      `json:"cleanup,omitempty" doc:"Old messages go by retention, or when their key has a newer one, or both (delete): delete or compact or compact,delete."`
+	Cleanup          *string      `json:"cleanup,omitempty" doc:"Remove old messages by retention, by compaction, or both (delete): delete or compact or compact,delete."`
 	DeleteRetention  *Duration    `json:"delete_retention,omitempty" doc:"How long compaction keeps a tombstone (1d; 0 for none)."`
-	MinCompactionLag *Duration    `json:"min_compaction_lag,omitempty" doc:"The least age at which compaction removes a message (0, for none)."`
+	MinCompactionLag *Duration    `json:"min_compaction_lag,omitempty" doc:"The minimum age at which compaction removes a message (0, for none)."`
 	MaxCompactionLag *Duration    `json:"max_compaction_lag,omitempty" doc:"The age by which compaction removes a replaced message (0, for no limit)."`
-	MaxMessageBytes  *Size        `json:"max_message_bytes,omitempty" doc:"The most that a message's key, value and headers may have together (0, for no limit)."`
+	MaxMessageBytes  *Size        `json:"max_message_bytes,omitempty" doc:"The largest size of a message's key, value and headers together (0, for no limit)."`
 	KafkaConfigs     *string      `json:"kafka_configs,omitempty" doc:"Kafka's other topic configs, as name=value with spaces between."`
 }
 
 // TopicStorage is a part of [TopicConfig].
 type TopicStorage struct {
-	Compression *string `json:"compression,omitempty" enum:"none,lz4,zstd,snappy,gzip" doc:"How new messages are stored (none)."`
+	Compression *string `json:"compression,omitempty" enum:"none,lz4,zstd,snappy,gzip" doc:"How new messages are compressed on disk (none)."`
 }
 
 // Slots has one for each row of the table, which is nil for a list.

@@ -90,7 +90,7 @@ func PushURL(text string) (*url.URL, error) {
 	case u.User != nil:
 		return nil, api.ErrInvalid.Withf("push.url has a login before its host, which all who see the queue could read: give an Authorization in push.headers")
 	case notAddress == nil && !MayPushTo(address):
-		return nil, api.ErrInvalid.Withf("the host of push.url, %s, is link-local or no single host: give the endpoint's own address", address)
+		return nil, api.ErrInvalid.Withf("the host of push.url, %s, is link-local, or does not name a single host: give the webhook's own address", address)
 	}
 	return u, nil
 }

@@ -14,7 +14,7 @@ type queue = api.QueueConfig
 
 // Queue has the settings of a queue. Since is not among them, as it counts at creation only.
 var Queue = Table[queue]{{
-	Name: "filters", Help: "the topic patterns that the queue attracts", Guarded: true,
+	Name: "filters", Help: "the topic patterns whose messages the queue gets", Guarded: true,
 	Field: list(func(a, b *queue) bool { return sameSet(a.Filters, b.Filters) }),
 }, {
 	Name: "syntax", Help: "which characters of a filter are wildcards", Guarded: true, Unchecked: true,
@@ -23,31 +23,31 @@ var Queue = Table[queue]{{
 	Name: "match_headers", Help: "each header named here must have one of the values given for it", Guarded: true,
 	Field: list(func(a, b *queue) bool { return maps.EqualFunc(a.MatchHeaders, b.MatchHeaders, sameSet) }),
 }, {
-	Name: "exclude_from", Help: "leave out the messages that are from this sender", Guarded: true,
+	Name: "exclude_from", Help: "leave out the messages whose from label is this", Guarded: true,
 	Field: text(func(c *queue) *string { return &c.ExcludeFrom }),
 }, {
-	Name: "where", Help: "a selector that narrows what the filters attract", Guarded: true,
+	Name: "where", Help: "a selector that messages must also match", Guarded: true,
 	Field: text(func(c *queue) *string { return &c.Where }),
 }, {
-	Name: "kind", Help: "an endpoint has one filter, and empties when it changes; a classic queue is as RabbitMQ's", Guarded: true,
+	Name: "kind", Help: "an endpoint has one filter, and is emptied when that changes; a classic queue behaves as RabbitMQ's do", Guarded: true,
 	Field: text(func(c *queue) *api.Kind { return &c.Kind }, api.KindQueue, api.KindEndpoint, api.KindClassic),
 }, {
-	Name: "access", Help: "consumers take turns, or the first gets all", Guarded: true,
+	Name: "access", Help: "whether consumers take turns, or the first one gets every message", Guarded: true,
 	Field: text(func(c *queue) *api.Access { return &c.Access }, api.AccessShared, api.AccessExclusive),
 }, {
-	Name: "order", Help: "by key, one message of a key is out at a time", Guarded: true,
+	Name: "order", Help: "with key, the messages of one key are delivered one at a time, in order", Guarded: true,
 	Field: text(func(c *queue) *api.Order { return &c.Order }, api.OrderNone, api.OrderKey),
 }, {
-	Name: "on_failure", Help: "what a failed message does to its key",
+	Name: "on_failure", Help: "with order key, whether a failed message blocks the later ones of its key",
 	Field: text(func(c *queue) *api.OnFailure { return &c.OnFailure }, api.OnFailureBlock, api.OnFailureSkip),
 }, {
-	Name: "lease", Help: "how long a pulled message stays active", Least: int64(time.Millisecond),
+	Name: "lease", Help: "how long a consumer has to finish a message", Least: int64(time.Millisecond),
 	Field: number(Duration, func(c *queue) *time.Duration { return &c.Lease }, 30*time.Second),
 }, {
-	Name: "grace", Help: "how long after its lease a message can still be settled", Off: "none",
+	Name: "grace", Help: "how long after its lease a message can still be completed, before it is retried", Off: "none",
 	Field: number(Duration, func(c *queue) *time.Duration { return &c.Grace }, 30*time.Second),
 }, {
-	Name: "max_attempts", Help: "how often a message is tried", Off: "no limit",
+	Name: "max_attempts", Help: "how many times a message is tried", Off: "no limit",
 	Field: number(Count, func(c *queue) *int { return &c.MaxAttempts }, 5),
 }, {
 	Name: "backoff.initial", Help: "the first wait between attempts, which then doubles", Off: "none",
@@ -56,34 +56,34 @@ var Queue = Table[queue]{{
 	Name: "backoff.max", Help: "the longest wait between attempts", Least: int64(time.Microsecond),
 	Field: number(Duration, func(c *queue) *time.Duration { return &c.Backoff.Max }, 5*time.Minute),
 }, {
-	Name: "max_active", Help: "the most messages out at once", Off: "no limit", Guarded: true,
+	Name: "max_active", Help: "the most messages that consumers may hold at once", Off: "no limit", Guarded: true,
 	Field: number(Count, func(c *queue) *int { return &c.MaxActive }, 0),
 }, {
 	Name: "rate", Help: "the most deliveries over all consumers, such as 100/s, 20/m or 5/h", Guarded: true,
 	Field: text(func(c *queue) *string { return &c.Rate }),
 }, {
-	Name: "burst", Help: "the most deliveries at once, under a rate", Off: "a second's worth",
+	Name: "burst", Help: "with a rate, the most deliveries in one burst", Off: "a second's worth",
 	Field: number(Count, func(c *queue) *int { return &c.Burst }, 0),
 }, {
-	Name: "fair_by", Help: "tenants take turns, and a message's is its key, header:NAME or level:N", Guarded: true,
+	Name: "fair_by", Help: "serve tenants in turn, and tell them apart by key, header:NAME or level:N", Guarded: true,
 	Field: text(func(c *queue) *string { return &c.FairBy }),
 }, {
-	Name: "max_active_each", Help: "the most messages of one tenant out at once", Off: "no limit", Guarded: true,
+	Name: "max_active_each", Help: "the most messages of one tenant that consumers may hold at once", Off: "no limit", Guarded: true,
 	Field: number(Count, func(c *queue) *int { return &c.MaxActiveEach }, 0),
 }, {
-	Name: "push.url", Help: "the broker POSTs each message here", Guarded: true,
+	Name: "push.url", Help: "the URL of a webhook, to which the broker POSTs each message", Guarded: true,
 	Field: text(func(c *queue) *string { return &c.Push.URL }),
 }, {
-	Name: "push.secret", Help: "sign each request as Standard Webhooks does; never shown again", Secret: true,
+	Name: "push.secret", Help: "the secret that signs each request, as in Standard Webhooks; never shown again", Secret: true,
 	Field: text(func(c *queue) *string { return &c.Push.Secret }),
 }, {
-	Name: "push.headers", Help: "send these with each request; never shown again", Secret: true,
+	Name: "push.headers", Help: "headers to send with each webhook request; never shown again", Secret: true,
 	Field: list(func(a, b *queue) bool { return maps.Equal(a.Push.Headers, b.Push.Headers) }),
 }, {
-	Name: "push.concurrency", Help: "the most requests at once (8)",
+	Name: "push.concurrency", Help: "the most webhook requests at once (8)",
 	Field: number(Count, func(c *queue) *int { return &c.Push.Concurrency }, 0),
 }, {
-	Name: "push.timeout", Help: "how long a request may take (30s)",
+	Name: "push.timeout", Help: "how long a webhook request may take (30s)",
 	Field: number(Duration, func(c *queue) *time.Duration { return &c.Push.Timeout }, 0),
 }, {
 	Name: "max_messages", Help: "the most unfinished messages", Off: "no limit", Guarded: true,
@@ -92,10 +92,10 @@ var Queue = Table[queue]{{
 	Name: "max_bytes", Help: "the most unfinished bytes", Off: "no limit", Guarded: true,
 	Field: number(Size, func(c *queue) *int64 { return &c.MaxBytes }, 10<<30),
 }, {
-	Name: "overflow", Help: "what to do when full", Guarded: true,
+	Name: "overflow", Help: "what to do with a new message when the queue is full", Guarded: true,
 	Field: text(func(c *queue) *api.Overflow { return &c.Overflow }, api.OverflowReject, api.OverflowDropOldest, api.OverflowDropNewest),
 }, {
-	Name: "ttl", Help: "the limit on how long a message may wait, once due", Off: "none", Guarded: true, Deletes: true,
+	Name: "ttl", Help: "how long a message may wait, once due, before it expires", Off: "none", Guarded: true, Deletes: true,
 	Field: number(Duration, func(c *queue) *time.Duration { return &c.TTL }, 0),
 }, {
 	Name: "expires_after", Help: "delete the queue after so long without a consumer", Off: "never", Guarded: true, Deletes: true,
@@ -104,10 +104,10 @@ var Queue = Table[queue]{{
 	Name: "max_priority", Help: "the highest priority that a classic queue tells apart", Off: "none",
 	Field: number(Count, func(c *queue) *int { return &c.MaxPriority }, 0),
 }, {
-	Name: "keep_completed", Help: "how many completed messages stay to be looked at", Off: "none",
+	Name: "keep_completed", Help: "how many completed messages are kept for inspection", Off: "none",
 	Field: number(Count, func(c *queue) *int { return &c.KeepCompleted }, 1000),
 }, {
-	Name: "dead_letter", Help: "where to send the messages that it gives up on; {} for nowhere", Guarded: true,
+	Name: "dead_letter", Help: "where to send failed, expired or dropped messages; {} for nowhere", Guarded: true,
 	Field: list(SameDeadLetter),
 }}
 

@@ -4,7 +4,7 @@ import "github.com/fanlog/fanlog/api"
 
 // CheckQuotas refuses those that mean nothing.
 func CheckQuotas(q api.Quotas) error {
-	const negative = "the quota %s cannot be %d: give a number above 0, or 0 for no bound"
+	const negative = "the quota %s cannot be %d: give a number above 0, or 0 for no limit"
 	switch {
 	case q.StoredBytes < 0:
 		return api.ErrInvalid.Withf(negative, "stored_bytes", q.StoredBytes)

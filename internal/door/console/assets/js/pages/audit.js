@@ -13,7 +13,7 @@ import { narrow } from '../place.js';
 
 /** @param {AuditEvent} event */
 const open = (event) => drawer(event.action, () => facts([
-  ['Time', time(event.time)], ['User', event.user], ['Door', event.door], ['From', event.remote], ['Namespace', event.namespace], ['Name', event.name],
+  ['Time', time(event.time)], ['User', event.user], ['Protocol', event.door], ['From', event.remote], ['Namespace', event.namespace], ['Name', event.name],
   ['Detail', event.detail && h('span.mono', event.detail)], ['Times', event.count],
 ]));
 

@@ -22,14 +22,14 @@ const askClose = (api, connection) =>
 /** @type {Column<Connection>[]} */
 const columns = [
   { title: 'Client', class: 'fill', cell: ({ client, remote }) => [client || 'unnamed', h('small.mono', remote)] },
-  { title: 'Door', cell: ({ door, tls }) => [badge('accent', door.toUpperCase()), ' ', tls && badge('good', 'TLS')] },
+  { title: 'Protocol', cell: ({ door, tls }) => [badge('accent', door.toUpperCase()), ' ', tls && badge('good', 'TLS')] },
   { title: 'User', cell: ({ user }) => user ?? h('span.zero', 'none') },
   { title: 'Since', class: 'muted', cell: ({ since }) => time(since) },
   { title: '', class: 'number', cell: (one) => action('Disconnect…', (api) => askClose(api, one), { ...danger, about: `Disconnect ${nameOf(one)}` }) },
 ];
 
 export const connectionsPage = component(() => [
-  heading({ title: 'Connections', about: 'The clients of every door, in all namespaces.' }),
+  heading({ title: 'Connections', about: 'The clients of every protocol, in all namespaces.' }),
   useListing(async (api, { cursor, limit }) => {
     const { connections, next_cursor: next } = await api.connections({ cursor, limit });
     return { rows: connections, next };

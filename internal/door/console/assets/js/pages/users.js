@@ -43,7 +43,7 @@ async function askNew(api) {
 }
 
 export const usersPage = component((/** @type {Page} */ { query }) => [
-  heading({ title: 'Users', about: 'Who may log in, at any door.' }, finder('Find users'), action('New user', askNew, primary)),
+  heading({ title: 'Users', about: 'Who may log in, over any protocol.' }, finder('Find users'), action('New user', askNew, primary)),
   useListing(async (api, { cursor, limit }) => {
     const { users, next_cursor: next } = await api.users({ prefix: query.find, cursor, limit });
     return { rows: users, next };
