@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -29,8 +30,14 @@ func Decode(data []byte, into any) error {
 	if !utf8.Valid(data) {
 		return api.ErrInvalid.Withf("the JSON is not UTF-8: save it as UTF-8, and send other bytes as value_base64 or key_base64")
 	}
-	if hasLongList(data) {
-		return api.ErrTooLarge.Withf("a list in the JSON has more than %d items: send it in parts", MaxItems)
+	if bytes.Count(data, []byte{','}) >= manyItems {
+		longest, objects := measureLists(data)
+		if longest > MaxItems {
+			return api.ErrTooLarge.Withf("a list in the JSON has more than %d items: send it in parts", MaxItems)
+		}
+		if holder, ok := into.(messageHolder); ok {
+			holder.reserve(min(objects, MaxItems))
+		}
 	}
 	err := decodeStrictly(data, into)
 	if err == nil {
@@ -49,10 +56,18 @@ func Decode(data []byte, into any) error {
 // MaxItems bounds a list, since three bytes of one can decode to hundreds.
 const MaxItems = 250_000
 
-func hasLongList(data []byte) bool {
-	if bytes.Count(data, []byte{','}) < MaxItems {
-		return false
-	}
+// manyItems make a list worth measuring first.
+const manyItems = 4096
+
+// messageHolder is a shape with a list of messages. Growing a long one would copy tens of megabytes
+// at a time, which holds up the garbage collector, and with it every client.
+type messageHolder interface{ reserve(messages int) }
+
+func (b *Batch) reserve(messages int)    { b.Messages = slices.Grow(b.Messages, messages) }
+func (c *Complete) reserve(messages int) { c.Publish = slices.Grow(c.Publish, messages) }
+
+// measureLists returns the items of the longest list or object, and counts the objects in the lists of the outermost.
+func measureLists(data []byte) (longest, objects int) {
 	var commas [16]int // by depth; no shape is as deep
 	depth, inString := 0, false
 	for i := 0; i < len(data); i++ {
@@ -63,6 +78,9 @@ func hasLongList(data []byte) bool {
 			i++
 		case inString:
 		case c == '[' || c == '{':
+			if c == '{' && depth == 2 {
+				objects++
+			}
 			depth++
 			if depth < len(commas) {
 				commas[depth] = 0
@@ -71,12 +89,10 @@ func hasLongList(data []byte) bool {
 			depth = max(0, depth-1)
 		case c == ',' && depth < len(commas):
 			commas[depth]++
-			if commas[depth] == MaxItems {
-				return true
-			}
+			longest = max(longest, commas[depth]+1)
 		}
 	}
-	return false
+	return longest, objects
 }
 
 func decodeStrictly(data []byte, into any) error {
