@@ -98,12 +98,23 @@ func TestAnotherNamespacePassesALargePublishAndACrashKeepsBoth(t *testing.T) {
 			defer close(answered)
 			must(r.PublishBatch(r.ctx, distinctMessages(messages, nil)))
 		}()
+		watched := make(chan struct{})
+		go func(before int64) {
+			defer close(watched)
+			for pending := before; pending == before; {
+				pending = must(must(r.Queue(r.ctx, "q0")).Info(r.ctx)).Counts.Pending
+				if pending%messages != 0 {
+					t.Errorf("its own namespace sees a part of the publish: %d messages", pending)
+				}
+			}
+		}(large * messages)
 		for end := (large + 1) * queues * messages; delivered() < end; small++ {
 			begun := delivered() > end-queues*messages
 			must(other.Publish(r.ctx, api.Message{Topic: "t"}))
 			passed = passed || (begun && delivered() < end)
 		}
 		<-answered
+		<-watched
 	}
 	r = h.crash(r, (*disk.Sim).Reboot)
 	defer r.broker.Close()

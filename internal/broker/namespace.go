@@ -46,7 +46,7 @@ func fromCatalog[T any](ctx context.Context, n namespace, read func(machine.Name
 
 // view is like lookup, with all of the machine locked.
 func (n namespace) view(ctx context.Context, read func(shard.View, machine.Namespace) error) error {
-	return n.b.shard.Read(ctx, func(v shard.View) error {
+	return n.b.shard.ReadIn(ctx, n.name, func(v shard.View) error {
 		s := v.Namespace(n.name)
 		if err := n.check(s); err != nil {
 			return err

@@ -37,6 +37,9 @@ func (m *Machine) scopeOf(ops []Op) scope {
 	return s
 }
 
+// Namespace is the one that the entry publishes to.
+func (l *LongEntry) Namespace() string { return l.scope.namespace }
+
 // Passes reports whether an operation may be applied before the entry has ended. It also returns the
 // operation's namespace, if it has just one: a caller's operations there must keep their order.
 func (l *LongEntry) Passes(op Op) (namespace string, passes bool) {

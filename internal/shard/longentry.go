@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"context"
 	"runtime"
 	"sync"
 
@@ -85,6 +86,22 @@ func (s *Shard) lockWhole() {
 		l.finish()
 		s.mu.Lock()
 	}
+}
+
+// lockBetweenPublishes takes the lock at a moment when no long entry of that namespace is unfinished.
+func (s *Shard) lockBetweenPublishes(ctx context.Context, namespace string) error {
+	s.mu.Lock()
+	for s.unfinished != nil && s.unfinished.rest.Namespace() == namespace {
+		l := s.unfinished
+		s.mu.Unlock()
+		select {
+		case <-l.ended:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		s.mu.Lock()
+	}
+	return nil
 }
 
 // takePassing waits for calls that may pass a long entry. It returns nil once that has ended, and the

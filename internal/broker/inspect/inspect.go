@@ -67,7 +67,7 @@ func New(s *shard.Shard, hub *live.Hub, limits api.Limits) *Inspector {
 }
 
 func (in *Inspector) view(ctx context.Context, namespace string, read func(shard.View, machine.Namespace) error) error {
-	return in.shard.Read(ctx, func(v shard.View) error { return read(v, v.Namespace(namespace)) })
+	return in.shard.ReadIn(ctx, namespace, func(v shard.View) error { return read(v, v.Namespace(namespace)) })
 }
 
 func (in *Inspector) viewQueue(ctx context.Context, name machine.QueueName, read func(shard.View, machine.QueueView)) error {

@@ -148,7 +148,12 @@ func method(name string, run func(*stage, *amqp091.Channel) error) call {
 		s.must(err)
 		ch, err := conn.Channel()
 		s.must(err)
-		return errors.Join(run(s, ch), ch.Qos(0, 0, false), conn.Close())
+		closed := ch.NotifyClose(make(chan *amqp091.Error, 1))
+		err = errors.Join(run(s, ch), ch.Qos(0, 0, false), conn.Close())
+		if reason := <-closed; reason != nil {
+			return reason
+		}
+		return err
 	}}
 }
 
