@@ -61,6 +61,29 @@ func TestAQueueKeepsTheOrderOfKeysThroughALargePublish(t *testing.T) {
 	r.want("the queue", r.drain(r.queue()), upTo(0, messages))
 }
 
+func TestAPipelineThatIsTooWideGoesInAFewPartsAndKeepsItsOrder(t *testing.T) {
+	const queues, messages, oversized = 1100, 4000, 1234
+	running := must(broker.Open(broker.Options{Memory: true, Limits: api.Limits{ValueBytes: 100}}))
+	defer running.Close()
+	r := newRig(t, running)
+	r.createFan("q", queues, api.QueueConfig{})
+	batch := make([]api.Message, messages)
+	for n := range batch {
+		batch[n] = numbered(n, 10)
+	}
+	batch[oversized] = numbered(oversized, 200)
+	outcomes := running.NewSession(running.Auth().Owner()).PublishEach(r.ctx, api.DefaultNamespace, batch)
+	for n := range batch {
+		if result, err := outcomes.Of(n); (err != nil) != (n == oversized) || (err == nil && result.Queues != queues) {
+			t.Fatalf("message %d: %+v, %v", n, result, err)
+		}
+	}
+	if parts := must(running.Metrics(r.ctx, 1)).Publishes.Count; parts > 20 {
+		t.Errorf("it went in %d parts", parts)
+	}
+	r.want("a queue", r.drain(must(r.Queue(r.ctx, "q7"))), append(upTo(0, oversized), upTo(oversized+1, messages)...))
+}
+
 func distinctMessages(count int, change func(*api.Message)) []api.Message {
 	batch := make([]api.Message, count)
 	for i := range batch {

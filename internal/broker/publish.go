@@ -22,7 +22,6 @@ func (g Guard) propose(ctx context.Context, messages []api.Message, p RequestID,
 	if d.onward && carry == nil { // so its caller can go there, and hear that slice's answer
 		return &Pending{err: errMisplacedMessage}
 	}
-	n.countForDoor(session, len(messages))
 	skips := !durable && !d.wanted && (session == nil || session.inFlight.Load() == 0)
 	if p.ID != 0 {
 		var delivered bool
@@ -33,6 +32,7 @@ func (g Guard) propose(ctx context.Context, messages []api.Message, p RequestID,
 	}
 	if skips {
 		results := machine.UnstoredResults(len(messages))
+		n.countForDoor(session, len(messages))
 		n.announceUnstored(messages, results)
 		n.b.inspector.Traffic.Published.Add(int64(len(messages)))
 		n.b.shard.NoteActivity()
@@ -56,6 +56,7 @@ func (g Guard) propose(ctx context.Context, messages []api.Message, p RequestID,
 	if err := machine.CheckSplit(carrier, d.visits); err != nil {
 		return &Pending{err: err}
 	}
+	n.countForDoor(session, len(messages))
 	return g.proposeWithinQuota(ctx, &d, carrier, session)
 }
 

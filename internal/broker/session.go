@@ -102,8 +102,10 @@ func (s *Session) PublishEach(ctx context.Context, namespace string, messages []
 	if outcomes := s.PublishEachAcross(ctx, g, messages, machine.StopNever); outcomes != nil {
 		return outcomes
 	}
-	batch := s.PublishBy(ctx, g, messages, false, func(op *machine.PublishOp) machine.Op { return &machine.PublishEachOp{PublishOp: *op} })
-	return EachOf(batch, len(messages), func(i int) *Pending { return s.Publish(ctx, namespace, messages[i:i+1], RequestID{}) })
+	batch := func(from, to int) *Pending {
+		return s.PublishBy(ctx, g, messages[from:to], false, func(op *machine.PublishOp) machine.Op { return &machine.PublishEachOp{PublishOp: *op} })
+	}
+	return EachInParts(len(messages), batch, func(i int) *Pending { return s.Publish(ctx, namespace, messages[i:i+1], RequestID{}) })
 }
 
 // PublishBy is Publish, with a say in the operation that carries the messages. A durable one

@@ -30,7 +30,7 @@ func (n Namespace) Visits(messages int) int {
 }
 
 // CheckSplit refuses an operation that, if it is refused as a whole, would be applied a message at a
-// time and pass the limit that way. Its door then proposes the messages one by one.
+// time and pass the limit that way. Its door then proposes it in parts.
 func CheckSplit(op Op, visits int) error {
 	if maySplit(op) && visits > MaxReferences {
 		return errTooManyReferences
@@ -50,7 +50,8 @@ func maySplit(op Op) bool {
 // it may pass a limit, or since its queues may share so much work that the visits overstate it by far.
 func NeedsTrial(messages, visits int) bool {
 	const mostForEach = 3 // references
-	return mostForEach*visits > MaxReferences || visits > max(4*StepCost, 8*messages)
+	const few = 16        // which share their work with their neighbours in an entry, as no trial does
+	return mostForEach*visits > MaxReferences || (messages > few && visits > max(4*StepCost, 8*messages))
 }
 
 // PublishSteps estimates the [Machine.Steps] of an operation's publish, which has so many visits.

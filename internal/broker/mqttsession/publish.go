@@ -41,9 +41,8 @@ type pipeline struct {
 func (p *pipeline) publish() *broker.Outcomes {
 	stop := p.client.stop
 	if !slices.ContainsFunc(p.messages[:max(len(p.messages)-1, 0)], func(m api.Message) bool { return stop.StopsAt(m.Envelope) }) {
-		return broker.EachOf(p.propose(machine.StopNever), len(p.messages), func(place int) *broker.Pending {
-			return p.pick([]int{place}).propose(machine.StopNever)
-		})
+		batch := func(from, to int) *broker.Pending { return p.stretch(from, to).propose(machine.StopNever) }
+		return broker.EachInParts(len(p.messages), batch, func(place int) *broker.Pending { return batch(place, place+1) })
 	}
 	inFormat1 := p.client.shard.Format() == format.V1
 	if !inFormat1 {
@@ -86,6 +85,16 @@ func (p *pipeline) screen(singles []*broker.Pending) (places []int) {
 		}
 	}
 	return places
+}
+
+// stretch returns the pipeline of the messages from one place to before another.
+func (p *pipeline) stretch(from, to int) *pipeline {
+	part := *p
+	part.messages = p.messages[from:to]
+	if p.session != nil {
+		part.ids = p.ids[from:to]
+	}
+	return &part
 }
 
 // pick returns the pipeline of the messages at those places.

@@ -65,8 +65,10 @@ func (c *conn) publishEach(ctx context.Context, messages []api.Message) outcomes
 
 func (c *conn) publishHere(ctx context.Context, messages []api.Message) outcomes {
 	carry := func(op *machine.PublishOp) machine.Op { return &machine.PublishEachOp{PublishOp: *op} }
-	batch := c.whileBlocked(func() *broker.Pending { return c.session.PublishBy(ctx, c.guard, messages, false, carry) })
-	each := broker.EachOf(batch, len(messages), func(i int) *broker.Pending {
+	batch := func(from, to int) *broker.Pending {
+		return c.whileBlocked(func() *broker.Pending { return c.session.PublishBy(ctx, c.guard, messages[from:to], false, carry) })
+	}
+	each := broker.EachInParts(len(messages), batch, func(i int) *broker.Pending {
 		return c.session.Publish(ctx, c.guard.Name(), messages[i:i+1], broker.RequestID{})
 	})
 	c.note(each.Decided)
