@@ -36,6 +36,8 @@ type batch struct {
 	err  error
 	data []byte
 	wait func() error
+	// committed is called by the replica that has committed it, before apply.
+	committed func()
 	// flush is what apply leaves for [Shard.flushLogs].
 	flush log.Flush
 	// long is nil unless this leader is to apply it in steps. Passes reports that it may pass such a one.

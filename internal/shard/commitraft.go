@@ -35,6 +35,7 @@ type raftCommitter struct {
 	consensus Consensus
 	flights   *flights
 	link      machine.Link // of the last entry
+	crowding  crowding
 }
 
 func (*raftCommitter) depth() int { return maxFlights }
@@ -49,8 +50,14 @@ func (c *raftCommitter) commit(b *batch) {
 		size += call.bytes + 96
 	}
 	b.data = b.encode(make([]byte, 0, size), c.s.Format())
+	alone, committed := c.crowding.start(len(b.calls), len(b.data))
+	b.committed = committed
 	c.flights.start(b)
 	b.wait = c.consensus.Propose(b.data)
+	if alone {
+		b.wait = sync.OnceValue(b.wait)
+		_ = b.wait() // finish sees to the error
+	}
 }
 
 // finish gives a batch up, unless it has been applied.

@@ -125,7 +125,8 @@ func (r *Replica) Lead(consensus Consensus) error {
 	r.changing.Lock()
 	defer r.changing.Unlock()
 	s := r.Shard()
-	return s.serve(&raftCommitter{s, consensus, &r.flights, machine.Link{Chain: rand.Uint64()}}, consensus.Format())
+	c := &raftCommitter{s: s, consensus: consensus, flights: &r.flights, link: machine.Link{Chain: rand.Uint64()}, crowding: crowding{proposals: &s.proposals}}
+	return s.serve(c, consensus.Format())
 }
 
 // Apply applies a committed entry, unless the state already covers it. One
@@ -140,6 +141,7 @@ func (r *Replica) Apply(index journal.Index, data []byte) {
 	s.checkpointer.noteUnsaved(max(len(data), 1))
 	if own := r.flights.land(data); own != nil {
 		own.Index = index
+		own.committed()
 		s.finish(own, nil)
 		s.flushLogs(own.flush)
 	} else if e, err := machine.DecodeEntry(index, data); err != nil {
