@@ -12,11 +12,12 @@ type ledger struct {
 	news     sync.Cond // readers wait here
 	sent     []int64   // to each reader, counted from the start of a publish
 	received []int64   // by each reader
+	asked    []int64   // by the pulls that each has under way
 	closed   bool
 }
 
 func newLedger(readers int, window int64) *ledger {
-	l := &ledger{window: window, sent: make([]int64, readers), received: make([]int64, readers)}
+	l := &ledger{window: window, sent: make([]int64, readers), received: make([]int64, readers), asked: make([]int64, readers)}
 	l.room.L, l.news.L = &l.mu, &l.mu
 	return l
 }
@@ -44,27 +45,37 @@ func (l *ledger) fits(counts []int64) bool {
 	return true
 }
 
-// deliveries counts what has been sent to all of the readers.
-func (l *ledger) deliveries() (total int64) {
+// totals counts what has been sent to all of the readers, and what they have had.
+func (l *ledger) totals() (sent, received int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, n := range l.sent {
-		total += n
+	for reader := range l.sent {
+		sent, received = sent+l.sent[reader], received+l.received[reader]
 	}
-	return total
+	return sent, received
 }
 
-// owed notes how many messages a reader has had, and waits until more are on
-// their way to it. It returns how many, or 0 when there will be no more.
-func (l *ledger) owed(reader int, received int64) int64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.received[reader] = received
-	l.room.Broadcast()
-	for !l.closed && l.sent[reader] == received {
-		l.news.Wait()
+// account is for one of a reader's consumers. Owed notes how many messages that has had, and waits until more
+// are on their way which no other has asked for. It returns how many to ask for, or 0 when there will be no more.
+func (l *ledger) account(reader int) (owed func(received int64) int64) {
+	var had, asked int64
+	return func(received int64) int64 {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.received[reader] += received - had
+		l.asked[reader] -= asked
+		l.room.Broadcast()
+		for !l.closed && l.unasked(reader) == 0 {
+			l.news.Wait()
+		}
+		had, asked = received, min(l.unasked(reader), pullSize)
+		l.asked[reader] += asked
+		return asked
 	}
-	return l.sent[reader] - received
+}
+
+func (l *ledger) unasked(reader int) int64 {
+	return l.sent[reader] - l.received[reader] - l.asked[reader]
 }
 
 // close ends all waiting. It is safe twice.

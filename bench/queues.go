@@ -47,18 +47,19 @@ func deliveryRate(w workload, window int64) measure {
 		if err != nil {
 			return result{}, err
 		}
-		book := newLedger(len(readers), window)
+		book := newLedger(w.AllReaders(), window)
 		took, err := t.timed(func() error { return deliver(ctx, c, c.during(t.duration), readers, book) })
-		return took.rate(book.deliveries()), err
+		deliveries, _ := book.totals()
+		return took.rate(deliveries), err
 	}
 }
 
-// prepareDelivery is prepare with all of the workload's readers.
+// prepareDelivery is prepare with all of the workload's readers, once for each consumer that they have.
 func (t *trial) prepareDelivery(ctx context.Context, w workload) (*crew, []contestant.Reader, error) {
 	c, err := t.prepare(ctx, w)
-	readers := make([]contestant.Reader, w.AllReaders())
+	readers := make([]contestant.Reader, w.AllReaders()*w.consumers)
 	for n := 0; n < len(readers) && err == nil; n++ {
-		readers[n], err = t.openReader(ctx, w.Layout, n)
+		readers[n], err = t.openReader(ctx, w.Layout, n/w.consumers)
 	}
 	return c, readers, err
 }
@@ -66,16 +67,17 @@ func (t *trial) prepareDelivery(ctx context.Context, w workload) (*crew, []conte
 func deliver(ctx context.Context, c *crew, more func(int) bool, readers []contestant.Reader, book *ledger) error {
 	all, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, book.close)
-	for n, read := range readers {
-		all.Go(func() error {
-			return receive(ctx, read, c.checkFor(n), func(received int64) int64 { return book.owed(n, received) })
-		})
+	for n := range c.AllReaders() {
+		verify := c.checkFor(n)
+		for _, read := range readers[n*c.consumers:][:c.consumers] {
+			all.Go(func() error { return receive(ctx, read, verify, book.account(n)) })
+		}
 	}
 	all.Go(func() error {
 		defer book.close()
 		counts := make([][]int64, c.publishers)
 		for i := range counts {
-			counts[i] = make([]int64, len(readers))
+			counts[i] = make([]int64, c.AllReaders())
 		}
 		return c.publish(ctx, func(publisher int) bool {
 			if !more(publisher) {

@@ -16,6 +16,7 @@ const batchSize = 500
 type workload struct {
 	contestant.Layout
 	publishers int // each on a connection of its own, with one call under way
+	consumers  int // of each reader's queue, each on a connection of its own
 	batch      int
 	valueSize  int
 	keys       int // 0 for messages without a key
@@ -29,7 +30,7 @@ type workload struct {
 
 // batches is the plainest workload, which rows vary.
 func batches() workload {
-	return workload{Layout: contestant.Layout{Topic: contestant.Topic, Readers: 1}, publishers: 4, batch: batchSize, valueSize: valueSize}
+	return workload{Layout: contestant.Layout{Topic: contestant.Topic, Readers: 1}, publishers: 4, consumers: 1, batch: batchSize, valueSize: valueSize}
 }
 
 func (w workload) lanesEach() int { return max(w.keys, 1) }
@@ -41,6 +42,8 @@ func (w workload) checkFor(reader int) check {
 	switch {
 	case w.traffic == nil:
 		return inOrder(w.valueSize, w.publishers*w.lanesEach())
+	case w.consumers > 1: // who share the check, and have no order among them
+		return w.traffic.once(w.publishers)
 	case w.OrderByKey || w.FairBy != "" || w.Shards > 0:
 		return w.traffic.inKeyOrder(w.publishers)
 	}

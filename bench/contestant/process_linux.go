@@ -22,6 +22,9 @@ func startProcess(cmd *exec.Cmd) error {
 
 func killProcess(p *os.Process) { _ = syscall.Kill(-p.Pid, syscall.SIGKILL) }
 
+// lowerPriority reaches all threads of the process, which is alone in its group.
+func lowerPriority(pid int) error { return syscall.Setpriority(syscall.PRIO_PGRP, pid, 10) }
+
 // processCPU reads utime and stime, the 14th and 15th fields in proc_pid_stat(5).
 func processCPU(pid int) time.Duration {
 	const tick = time.Second / 100

@@ -12,6 +12,8 @@ func startProcess(cmd *exec.Cmd) error { return cmd.Start() }
 
 func killProcess(p *os.Process) { _ = p.Kill() }
 
+func lowerPriority(int) error { return nil }
+
 func processCPU(int) time.Duration { return 0 }
 
 func processMemory(int, string) int64 { return 0 }

@@ -2,6 +2,7 @@ package contestant
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -51,6 +52,16 @@ func (c *fanlogConn) widen(ctx context.Context, shards int) error {
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
+}
+
+// GiveWay lets the clients run before the nodes, as if they had machines of their own. They are all one process, which
+// would otherwise get less of the cores with each node, so that calls would wait there and not at the nodes.
+func (s *Server) GiveWay() error {
+	err := lowerPriority(s.process.Pid)
+	for _, other := range s.companions {
+		err = errors.Join(err, other.GiveWay())
+	}
+	return err
 }
 
 // A Load is what one process has used, or zero where the system does not tell.
