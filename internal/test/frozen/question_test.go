@@ -94,7 +94,11 @@ func (i *interview) listTopics(namespace string) {
 func (i *interview) listQueues(namespace string) {
 	b := i.core.Namespace(namespace)
 	for _, info := range must(b.Queues(ctx, api.Page{})) {
-		info.Consumers = 0 // who is connected is not stored
+		// Who is connected is not stored, nor since when a push has run. Resuming a wide namespace takes a moment.
+		info.Consumers, info.OldestPendingAge = 0, info.OldestPendingAge.Truncate(time.Second)
+		if info.PushStatus != nil {
+			info.PushStatus.Since = time.Time{}
+		}
 		i.note(info, "%s: queue %s", namespace, info.Name)
 		for _, m := range must(must(b.Queue(ctx, info.Name)).Browse(ctx, api.BrowseOptions{})).Messages {
 			i.note(m, "%s %.20q", m.State, m.Value)

@@ -45,9 +45,19 @@ func TestWriteSample(t *testing.T) {
 	if *writeSample == "" {
 		t.Skip("needs -write-sample")
 	}
+	write(t, *writeSample)
+}
+
+func TestASampleOfTodaysFormatWouldOpenWhole(t *testing.T) {
+	sample := t.TempDir()
+	write(t, sample)
+	openEach(t, sample)
+}
+
+func write(t *testing.T, sample string) {
 	synctest.Test(t, func(t *testing.T) {
-		at := func(name string) string { return filepath.Join(*writeSample, name) }
-		ok(os.MkdirAll(*writeSample, 0o755))
+		at := func(name string) string { return filepath.Join(sample, name) }
+		ok(os.MkdirAll(sample, 0o755))
 		s := tellStory(t)
 		defer s.core.Close()
 		defer s.allowCheckpoints()
@@ -63,6 +73,7 @@ func TestWriteSample(t *testing.T) {
 		pack(stopped, at(stoppedFile))
 
 		writeLines(at(clientsFile), []string{string(must(json.MarshalIndent(s.clients, "", "\t")))})
+		ok(must(s.Queue(ctx, "classic")).Leave(ctx, "channel")) // as each start makes it, since its delivery is held
 		writeLines(at(answersFile), question(s.core, s.clients))
 	})
 }
@@ -73,11 +84,15 @@ func TestEverySampleOpensWhole(t *testing.T) {
 		t.Fatal("there is no sample")
 	}
 	for _, sample := range samples {
-		for _, name := range []string{killedFile, stoppedFile, backupFile} {
-			t.Run(filepath.Base(sample)+"/"+name, func(t *testing.T) {
-				synctest.Test(t, func(t *testing.T) { openWhole(t, sample, name) })
-			})
-		}
+		t.Run(filepath.Base(sample), func(t *testing.T) { openEach(t, sample) })
+	}
+}
+
+func openEach(t *testing.T, sample string) {
+	for _, name := range []string{killedFile, stoppedFile, backupFile} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { openWhole(t, sample, name) })
+		})
 	}
 }
 

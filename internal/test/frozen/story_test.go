@@ -72,6 +72,7 @@ func tellStory(t *testing.T) *story {
 	allowed, configured := make(chan struct{}), make(chan struct{})
 	slow := options(s.dir)
 	slow.Configured, slow.Audit = configured, &api.AuditConfig{}
+	slow.PublishWeight = 10_000 // so that a batch makes a long entry
 	s.allowCheckpoints = sync.OnceFunc(func() { close(allowed) })
 	slow.Pace = func(job shard.Job) {
 		if job == shard.Checkpointer {
