@@ -97,7 +97,7 @@ func (d *dialer) handshake(ctx context.Context, c *conn) error {
 	}
 	limit := reply.Field("max_request_bytes").Int
 	if limit <= 0 {
-		return errors.New("what listens there does not answer as fanlog's RESP door does: check the port (9001 by default) and the TLS setting")
+		return errors.New("what listens there does not answer as fanlog's RESP port does: check the port (9001 by default) and the TLS setting")
 	}
 	d.maxRequest.Store(limit)
 	sharded := reply.Field("sharded")

@@ -256,19 +256,19 @@ func (s *Server) Broker() api.Broker {
 	return s.broker.Namespace(api.DefaultNamespace)
 }
 
-// HTTPAddr returns the "host:port" of the HTTP door, or "" if it is shut.
+// HTTPAddr returns the "host:port" of the HTTP listener, or "" if it is off.
 func (s *Server) HTTPAddr() string { return s.http.addr() }
 
-// RESPAddr returns the "host:port" of the RESP door, or "" if it is shut.
+// RESPAddr returns the "host:port" of the RESP listener, or "" if it is off.
 func (s *Server) RESPAddr() string { return s.resp.addr() }
 
-// MQTTAddr returns the "host:port" of the MQTT door, or "" if it is shut.
+// MQTTAddr returns the "host:port" of the MQTT listener, or "" if it is off.
 func (s *Server) MQTTAddr() string { return s.mqtt.addr() }
 
-// KafkaAddr returns the "host:port" of the Kafka door, or "" if it is shut.
+// KafkaAddr returns the "host:port" of the Kafka listener, or "" if it is off.
 func (s *Server) KafkaAddr() string { return s.kafka.addr() }
 
-// AMQPAddr returns the "host:port" of the AMQP door, or "" if it is shut.
+// AMQPAddr returns the "host:port" of the AMQP listener, or "" if it is off.
 func (s *Server) AMQPAddr() string { return s.amqp.addr() }
 
 // Wait returns once the server has stopped: nil after a clean shutdown, and

@@ -23,9 +23,8 @@ import (
 
 // Main runs a command line, and returns its exit status.
 func Main(ctx context.Context, args []string) int {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop)
+	ctx, unwatch := stopOnSignal(ctx)
+	defer unwatch()
 	// A closed pipe must be an error and not the end, or leases would be left behind.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 

@@ -7,12 +7,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -166,27 +163,6 @@ func (w *work) bound(leased, killed context.Context) (context.Context, func()) {
 		unhook()
 		expire()
 		cancel(nil)
-	}
-}
-
-func killOnSecondSignal() (_ context.Context, unwatch func()) {
-	killed, kill := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		if _, ok := <-signals; ok {
-			note("stopping once the running commands finish; a second signal kills them")
-		}
-		if _, ok := <-signals; ok {
-			kill(errors.New("killed by a second signal"))
-		}
-	})
-	return killed, func() {
-		signal.Stop(signals)
-		close(signals)
-		watcher.Wait()
-		kill(nil)
 	}
 }
 

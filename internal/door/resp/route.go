@@ -55,7 +55,7 @@ func (c *conn) mayLeave(to broker.ShardID) error {
 	case c.proxied:
 		return api.ErrUnavailable.Withf("the namespace has just been given to another shard: try again")
 	case c.server.router == nil:
-		return api.ErrUnavailable.Withf("this door cannot reach shard %d: connect to a server's", to)
+		return api.ErrUnavailable.Withf("this listener cannot reach shard %d: connect to a server's", to)
 	}
 	return c.mayReach(to)
 }
