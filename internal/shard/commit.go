@@ -89,11 +89,12 @@ func (q *sequencer) next() *batch {
 	if !b.passes {
 		q.long = nil
 	}
-	for open := true; b.calls == nil; {
-		b.calls, open = s.proposals.take()
+	for b.calls == nil {
+		calls, open := s.proposals.take()
 		if !open {
 			return nil
 		}
+		b.calls = calls
 	}
 	b.Time = s.clock.now()
 	if jumps := s.clock.jumps(); jumps > q.excused { // a tick may be among the calls, from before the janitor could see it

@@ -26,7 +26,9 @@ func (s *Shard) view() View { return View{s.machine.View(), s.clock.now(), s} }
 
 // Read runs read between entries, or between the steps of a long one, so it should be brief. It is
 // confirmed as the context says.
-func (s *Shard) Read(ctx context.Context, read func(View) error) error { return s.ReadIn(ctx, "", read) }
+func (s *Shard) Read(ctx context.Context, read func(View) error) error {
+	return s.ReadIn(ctx, "", read)
+}
 
 // ReadIn is Read for a caller that must see all or nothing of each publish to a namespace.
 func (s *Shard) ReadIn(ctx context.Context, namespace string, read func(View) error) error {
