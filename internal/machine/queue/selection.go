@@ -2,6 +2,7 @@ package queue
 
 import (
 	"cmp"
+	"encoding/binary"
 	"iter"
 	"math"
 	"slices"
@@ -177,21 +178,32 @@ func (s *selection) offsets(r *Run) iter.Seq2[record.Source, []record.Offset] {
 //
 // So a message takes two or three bytes, once for all queues.
 func (s *selection) encode() []byte {
-	firsts, messages := make([]Ref, len(s.parts)), make([]Stored, len(s.messages))
+	firsts := make([]Ref, len(s.parts))
 	for i, p := range s.parts {
 		firsts[i] = Ref{p.source, p.offsets[0]}
 	}
-	for i := range messages {
-		messages[i] = Stored{s.ref(i), uint32(s.size(i))}
+	b := codec.Encode(make([]byte, 0, 16*len(firsts)+3*len(s.messages)), func(c *codec.Coder) { codec.Slice(c, &firsts, CodeRef) })
+	// A checkpoint does this under the lock, for every message that still waits (the row "publish-batch" of bench).
+	b = binary.AppendUvarint(b, uint64(len(s.messages)))
+	var before uint32
+	for _, m := range s.messages {
+		var skipped record.Offset
+		if offsets := s.parts[m.part].offsets; m.index > 0 {
+			skipped = offsets[m.index] - offsets[m.index-1] - 1
+		}
+		if skipped == 0 {
+			b = binary.AppendUvarint(b, 2*uint64(m.part))
+		} else {
+			b = binary.AppendVarint(binary.AppendUvarint(b, 2*uint64(m.part)+1), int64(skipped))
+		}
+		b, before = binary.AppendUvarint(b, uint64(m.end-before)), m.end
 	}
-	return codec.Encode(make([]byte, 0, 16+3*len(messages)), func(c *codec.Coder) {
-		codeSelection(c, firsts, &messages, s.messages)
-	})
+	return b
 }
 
 func decodeSelection(encoded []byte) (*selection, error) {
 	var messages []Stored
-	if err := codec.Decode(encoded, func(c *codec.Coder) { codeSelection(c, nil, &messages, nil) }); err != nil {
+	if err := codec.Decode(encoded, func(c *codec.Coder) { messages = readSelected(c) }); err != nil {
 		return nil, err
 	}
 	if len(messages) == 0 || len(messages) > MaxSelection {
@@ -200,17 +212,11 @@ func decodeSelection(encoded []byte) (*selection, error) {
 	return newSelection(messages), nil
 }
 
-// codeSelection is told, when it writes, each partition's first message and each message's partition.
-func codeSelection(c *codec.Coder, next []Ref, messages *[]Stored, parts []selected) {
+func readSelected(c *codec.Coder) (messages []Stored) {
+	var next []Ref // in each partition
 	codec.Slice(c, &next, CodeRef)
-	codec.Slice(c, messages, func(c *codec.Coder, m *Stored) {
+	codec.Slice(c, &messages, func(c *codec.Coder, m *Stored) {
 		var tag uint32
-		if !c.Reading() {
-			tag, parts = 2*uint32(parts[0].part), parts[1:]
-			if m.Ref != next[tag/2] {
-				tag++
-			}
-		}
 		codec.Uint(c, &tag)
 		if int(tag/2) >= len(next) {
 			c.Reject(codec.ErrMalformed)
@@ -225,4 +231,5 @@ func codeSelection(c *codec.Coder, next []Ref, messages *[]Stored, parts []selec
 		expected.Offset++
 		codec.Uint(c, &m.Bytes)
 	})
+	return messages
 }
