@@ -113,8 +113,11 @@ func (t *transport) passSnapshot(rpc raft.RPC) {
 		return
 	}
 	answer := <-answers
-	if t.member.outdated.Swap(false) {
-		t.group.restartRaft(t.member, func() error { return nil })
+	if t.member.outdated.Load() {
+		t.group.restartRaft(t.member, func() error {
+			t.member.outdated.Store(false)
+			return nil
+		})
 	}
 	sender <- answer
 }

@@ -106,12 +106,16 @@ func (s *sink) Cancel() error {
 	return nil
 }
 
+var errOutdated = errors.New("the members that Raft has for this snapshot may be out of date")
+
 // Close moves the mark only once the state is in place, so that it is never ahead.
 func (s *sink) Close() error {
 	if s.stream != nil {
 		if err := errors.Join(s.stream.Close(), <-s.installed); err != nil {
 			return err
 		}
+	} else if s.member.outdated.Load() {
+		return errOutdated
 	}
 	var stale error
 	err := s.member.meta.change(func(f *metadata) {
@@ -128,8 +132,9 @@ func (s *sink) Close() error {
 	overtook, err := s.member.logs.align()
 	if err != nil {
 		s.group.stop(err) // a start aligns them
-	} else if overtook {
-		// Raft remembers where the journal ended, and would refuse entries up to there.
+	} else if overtook || s.member.logs.journal.Last() > s.mark.index {
+		// Raft remembers where an emptied journal ended, and would refuse entries up to there. With one
+		// that goes on, it would return to the snapshot's members, and forget the changes in later entries.
 		s.member.outdated.Store(true)
 	}
 	return err
