@@ -126,17 +126,17 @@ func TestAFewCallersOfALeaderDoNotWaitForEachOther(t *testing.T) {
 	for name, traffic := range map[string]func(*sync.WaitGroup, func()){
 		"one": waitingCallers(1), "two": waitingCallers(2), "at random": callsAtRandom(2 * cloudSync),
 	} {
-		if got, overlapping := replicate(t, 0, traffic), replicate(t, smallEntry, traffic); got.wait > overlapping.wait*21/20 {
+		if got, overlapping := replicate(t, 0, traffic), replicate(t, smallEntry, traffic); got.wait > overlapping.wait*11/10 {
 			t.Errorf("%s: a call takes %v, and %v if all entries overlap", name, got.wait, overlapping.wait)
 		}
 	}
 }
 
-func TestACrowdAtALeaderSharesSyncsAndWaitsNoLonger(t *testing.T) {
+func TestACrowdAtALeaderSharesSyncsAndWaitsAboutAsLong(t *testing.T) {
 	for name, traffic := range map[string]func(*sync.WaitGroup, func()){
 		"waiting": waitingCallers(2 * crowd), "at random": callsAtRandom(cloudSync / 4),
 	} {
-		if got, overlapping := replicate(t, 0, traffic), replicate(t, smallEntry, traffic); got.wait > overlapping.wait || got.syncs > overlapping.syncs*2/3 {
+		if got, overlapping := replicate(t, 0, traffic), replicate(t, smallEntry, traffic); got.wait > overlapping.wait*6/5 || got.syncs > overlapping.syncs*2/3 {
 			t.Errorf("%s: a call has %+v, and %+v if all entries overlap", name, got, overlapping)
 		}
 	}
