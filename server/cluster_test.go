@@ -73,6 +73,42 @@ func TestARollingRestartLosesNothingAndRefusesNothing(t *testing.T) {
 	expectBacklog(t, c.running[c.follower()].Broker(), want...)
 }
 
+func TestEveryNodeAppliesALargePublishInStepsAndAllAgree(t *testing.T) {
+	const queues, messages = 16, 5000
+	c := planNodes(t, "a", "b", "c")
+	c.start("a", "b", "c")
+	b := c.running[c.settle()].Broker()
+	for i := range queues {
+		_, err := b.CreateQueue(t.Context(), fmt.Sprint("q", i), api.QueueConfig{Filters: []string{"t"}, Order: api.OrderKey})
+		succeed(t, err)
+	}
+	_, err := b.Namespace("other").CreateQueue(t.Context(), "own", api.QueueConfig{Filters: []string{"t"}})
+	succeed(t, err)
+	batch := make([]api.Message, messages)
+	for i := range batch {
+		batch[i] = api.Message{Topic: "t", Key: fmt.Append(nil, i)}
+	}
+	published := make(chan error, 1)
+	go func() {
+		_, err := b.PublishBatch(t.Context(), batch)
+		published <- err
+	}()
+	for len(published) == 0 {
+		_, err := b.Namespace("other").PublishBatch(t.Context(), batch[:3])
+		succeed(t, err)
+	}
+	succeed(t, <-published)
+	c.agree()
+	for id := range c.running {
+		var steps int
+		_, metrics := c.get(id, "/metrics")
+		_, rest, _ := strings.Cut(metrics, "\nfanlog_lock_most_steps ")
+		if _, err := fmt.Sscan(rest, &steps); err != nil || steps >= queues*messages/2 {
+			t.Errorf("node %s took %d steps in one hold: %v", id, steps, err)
+		}
+	}
+}
+
 func TestANodeWithoutAQuorumSaysSoOnEveryDoor(t *testing.T) {
 	c := planNodes(t, "a", "b", "c")
 	c.start("a", "b", "c")

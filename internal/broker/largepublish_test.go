@@ -147,6 +147,28 @@ func TestAnotherNamespacePassesALargePublishAndACrashKeepsBoth(t *testing.T) {
 	}
 }
 
+func TestALargeMessagePushesOutLongBacklogsInSteps(t *testing.T) {
+	const queues, small = 16, 5000
+	running := must(broker.Open(broker.Options{Memory: true}))
+	defer running.Close()
+	r := newRig(t, running)
+	r.createFan("q", queues, api.QueueConfig{Order: api.OrderKey, MaxBytes: 1 << 20, Overflow: api.OverflowDropOldest})
+	must(r.PublishBatch(r.ctx, distinctMessages(small, nil)))
+	running.Shard().ResetHolds()
+	must(r.Publish(r.ctx, api.Message{Topic: "orders", Value: make([]byte, 1<<20-1000)}))
+	for i := range queues {
+		q := must(r.Queue(r.ctx, fmt.Sprint("q", i)))
+		for deadline := time.Now().Add(time.Minute); must(q.Info(r.ctx)).Counts.Pending > 100; time.Sleep(time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("queue %d stays past its limit", i)
+			}
+		}
+	}
+	if steps := running.Shard().Holds().Steps; steps > queues*small/2 {
+		t.Errorf("%d steps were taken in one hold", steps)
+	}
+}
+
 // largePublish is a kind of publish that takes long. Its sizes are near the limits.
 type largePublish struct {
 	name             string

@@ -5,20 +5,25 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/storage/format"
 )
 
 // deliver adds the messages to their queues, once their parts are stamped.
 func (f *fanout) deliver(m *Machine) {
 	// Selections are numbered as they are made, and the order of routing is each node's own.
+	lossyRuns := 0
 	for i := range f.portions {
 		p := &f.portions[i]
+		if p.lossy && m.format > format.V1 {
+			lossyRuns += len(p.queues) * (p.to - p.from)
+		}
 		if len(f.portions) > 1 && slices.ContainsFunc(f.stretches[p.from:p.to], func(s stretch) bool { return s.selected }) {
 			p.rank = slices.MinFunc(p.queues, func(a, b *queueState) int { return cmp.Compare(a.ID(), b.ID()) }).ID()
 		}
 	}
 	slices.SortFunc(f.portions, func(a, b portion) int { return cmp.Compare(a.rank, b.rank) })
 	for i := range f.portions {
-		f.deliverPortion(m, &f.portions[i])
+		f.deliverPortion(m, &f.portions[i], lossyRuns)
 	}
 }
 
@@ -29,7 +34,7 @@ const (
 	manyQueues, manyRuns = 256, 16
 )
 
-func (f *fanout) deliverPortion(m *Machine, p *portion) {
+func (f *fanout) deliverPortion(m *Machine, p *portion, lossyRuns int) {
 	// drops has, for each place, how many more queues have dropped it than the one before.
 	var drops []int
 	for rest, done := f.stretches[p.from:p.to], 0; len(rest) > 0; {
@@ -47,7 +52,10 @@ func (f *fanout) deliverPortion(m *Machine, p *portion) {
 				if p.singly() && i%queue.WarmBatch == 0 {
 					q.WarmLines(f.runs[i:min(i+queue.WarmBatch, len(f.runs))])
 				}
-				for _, dropped := range q.Add(m.now, f.runs[i], f.messages[p.places[at]].Due) {
+				m.queueStore.ShareDropping(lossyRuns)
+				left := q.Add(m.now, f.runs[i], f.messages[p.places[at]].Due)
+				m.queueStore.ShareDropping(0)
+				for _, dropped := range left {
 					if drops == nil {
 						drops = make([]int, len(p.places)+1)
 					}

@@ -8,7 +8,7 @@ import (
 // LongEntry is an [Entry] that is marked Long, and has begun. It pauses after each [StepCost], and
 // meanwhile the machine may be read, and may apply the later operations that pass it.
 //
-// Passing changes no result and no state, so a follower or a replay can apply the entry in one go.
+// Passing changes no result and no state, so a replay can apply the entry in one go.
 // That holds since namespaces have little in common, and the entry keeps its own share of that: its
 // time, and the serials and the ids of selections that it may need.
 type LongEntry struct {

@@ -40,9 +40,8 @@ type batch struct {
 	committed func()
 	// flush is what apply leaves for [Shard.flushLogs].
 	flush log.Flush
-	// long is nil unless this leader is to apply it in steps. Passes reports that it may pass such a one.
-	long   *longEntry
-	passes bool
+	// long is nil unless it is to be applied in steps.
+	long *longEntry
 }
 
 // startCommitting starts goroutines that take turns, so that one entry is written while
@@ -64,8 +63,7 @@ func (s *Shard) startCommitting(c committer) {
 				<-turn
 				c.finish(b)
 				if b.long != nil {
-					b.long.finish()
-					s.flushLogs(b.long.flush)
+					s.runLong(b.long)
 				}
 			}
 		})
@@ -84,9 +82,8 @@ func (q *sequencer) next() *batch {
 	s, b := q.s, new(batch)
 	if q.long != nil {
 		b.calls = s.takePassing(q.long)
-		b.passes = b.calls != nil
 	}
-	if !b.passes {
+	if b.calls == nil {
 		q.long = nil
 	}
 	for b.calls == nil {
@@ -98,7 +95,7 @@ func (q *sequencer) next() *batch {
 	}
 	b.Time = s.clock.now()
 	if jumps := s.clock.jumps(); jumps > q.excused { // a tick may be among the calls, from before the janitor could see it
-		b.calls, b.passes, q.excused = slices.Insert(b.calls, 0, newCall(&machine.RenewLeasesOp{})), false, jumps
+		b.calls, q.excused = slices.Insert(b.calls, 0, newCall(&machine.RenewLeasesOp{})), jumps
 	}
 	if isLong(b.calls) && s.Format() > format.V1 {
 		s.makeLong(b)
@@ -192,12 +189,11 @@ func (s *Shard) apply(b *batch) error {
 
 // inTurn runs apply under the lock, once nothing is left that the batch must follow.
 func (s *Shard) inTurn(b *batch, apply func() error) error {
-	if b.passes || len(b.Ops) == 0 {
-		s.mu.Lock()
-	} else {
-		s.lockWhole()
-	}
+	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.unfinished != nil && !s.unfinished.isPassedBy(b) {
+		s.finishUnfinished()
+	}
 	// Raft keeps some entries to itself, so only a shard on its own knows the next index.
 	if (s.replica == nil && b.Index != s.machine.Applied()+1) || s.machine.Damage() != nil {
 		return cmp.Or(s.Err(), s.machine.Damage()) // the shard has stopped, or is about to

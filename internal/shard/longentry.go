@@ -3,6 +3,7 @@ package shard
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/fanlog/fanlog/internal/machine"
@@ -30,7 +31,7 @@ type longEntry struct {
 	blocked map[string]bool
 }
 
-// makeLong marks a batch that is not yet committed.
+// makeLong marks a leader's batch before it is committed, or readies another node's.
 func (s *Shard) makeLong(b *batch) {
 	l := &longEntry{begun: make(chan struct{}), ended: make(chan struct{}), blocked: map[string]bool{}}
 	l.finish = sync.OnceFunc(func() {
@@ -39,7 +40,9 @@ func (s *Shard) makeLong(b *batch) {
 			l.err = s.stopFor(s.applyInSteps(b))
 		}
 		s.answer(b, l.err)
-		s.locked(func(View) { s.unfinished = nil })
+		if l.rest != nil {
+			s.locked(func(View) { s.unfinished = nil })
+		}
 		close(l.ended)
 		s.proposals.interrupt()
 	})
@@ -57,6 +60,12 @@ func (s *Shard) beginLong(b *batch, err error) {
 		}))
 	}
 	l.err = err
+}
+
+// runLong is for the goroutine that looks after a long entry.
+func (s *Shard) runLong(l *longEntry) {
+	l.finish()
+	s.flushLogs(l.flush)
 }
 
 func (s *Shard) applyInSteps(b *batch) error {
@@ -77,9 +86,8 @@ func (s *Shard) pause() {
 	s.mu.Lock()
 }
 
-// lockWhole takes the lock at a moment when no long entry is unfinished.
-func (s *Shard) lockWhole() {
-	s.mu.Lock()
+// finishUnfinished needs the lock, and lets go of it until no long entry is unfinished.
+func (s *Shard) finishUnfinished() {
 	for s.unfinished != nil {
 		l := s.unfinished
 		s.mu.Unlock()
@@ -88,10 +96,25 @@ func (s *Shard) lockWhole() {
 	}
 }
 
+// isPassedBy needs the lock.
+func (l *longEntry) isPassedBy(b *batch) bool {
+	return !b.Long && !slices.ContainsFunc(b.Ops, func(op machine.Op) bool {
+		_, passes := l.rest.Passes(op)
+		return !passes
+	})
+}
+
+type glimpseKey struct{}
+
+// Glimpsing returns a context for reads that would rather see a part of a publish than wait for the rest.
+func Glimpsing(ctx context.Context) context.Context {
+	return context.WithValue(ctx, glimpseKey{}, true)
+}
+
 // lockBetweenPublishes takes the lock at a moment when no long entry of that namespace is unfinished.
 func (s *Shard) lockBetweenPublishes(ctx context.Context, namespace string) error {
 	s.mu.Lock()
-	for s.unfinished != nil && s.unfinished.rest.Namespace() == namespace {
+	for s.unfinished != nil && s.unfinished.rest.Namespace() == namespace && ctx.Value(glimpseKey{}) == nil {
 		l := s.unfinished
 		s.mu.Unlock()
 		select {

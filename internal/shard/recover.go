@@ -101,8 +101,9 @@ func (s *Shard) equipCheckpointer() {
 	c.hold, c.fail, c.format = s.proposals.hold, s.fail, s.Format
 	c.pace = func() bool { return s.awaitPace(Checkpointer) }
 	c.locked = func(use func(*machine.Machine)) {
-		s.lockWhole()
+		s.mu.Lock()
 		defer s.mu.Unlock()
+		s.finishUnfinished()
 		use(s.machine)
 	}
 	if s.replica != nil {

@@ -38,6 +38,7 @@ type Replica struct {
 	// applying, which is held for an entry and while no shard is open.
 	changing lock.Mutex
 	applying lock.Mutex
+	stepping sync.WaitGroup // applies other nodes' long entries; under applying
 	shard    atomic.Pointer[Shard]
 	flights  flights
 	applied  atomic.Uint64
@@ -146,8 +147,12 @@ func (r *Replica) Apply(index journal.Index, data []byte) {
 		s.flushLogs(own.flush)
 	} else if e, err := machine.DecodeEntry(index, data); err != nil {
 		s.fail(s.inEntry(index, err))
+	} else if b := (&batch{Entry: e}); e.Long {
+		// Raft stops taking entries once a few wait for apply, and the leader's other namespaces would wait for that.
+		s.makeLong(b)
+		s.finish(b, nil)
+		r.stepping.Go(func() { s.runLong(b.long) })
 	} else {
-		b := &batch{Entry: e}
 		s.finish(b, nil)
 		s.flushLogs(b.flush)
 	}
@@ -257,6 +262,7 @@ func (r *Replica) retire() error {
 	s.halt(errDeposed)
 	s.workers.Wait()
 	r.applying.Lock()
+	r.stepping.Wait()
 	return s.Close()
 }
 

@@ -169,7 +169,7 @@ func (in *Inspector) sample(at time.Time) time.Duration {
 }
 
 func (in *Inspector) readTotals(queues, groups *round) (totals sample, _ error) {
-	ctx := in.shard.Provisional(context.Background())
+	ctx := shard.Glimpsing(in.shard.Provisional(context.Background()))
 	var namespaces []string
 	err := in.shard.Read(ctx, func(v shard.View) error {
 		namespaces = v.Namespaces()

@@ -98,6 +98,7 @@ type GroupMetrics struct {
 // Metrics reads the process, with up to limit each of queues, topics and groups. The figures
 // are this node's own, whether or not it leads.
 func (p *Process) Metrics(ctx context.Context, limit int) (m Metrics, err error) {
+	ctx = shard.Glimpsing(ctx)
 	var spaces []space
 	for _, part := range p.Parts {
 		own, names, err := part.readCounters(ctx)

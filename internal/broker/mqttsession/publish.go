@@ -115,6 +115,9 @@ func (p *pipeline) store(inFormat1 bool) (outcomes []*broker.Pending) {
 		return nil
 	}
 	together := p.proposeTogether(inFormat1)
+	if together == nil && !inFormat1 && len(p.messages) > 1 {
+		return p.storeInHalves()
+	}
 	for place, m := range p.messages {
 		from, at := together, place
 		if together == nil { // the disk is full, or they are too large together
@@ -127,6 +130,18 @@ func (p *pipeline) store(inFormat1 bool) (outcomes []*broker.Pending) {
 		}
 	}
 	return outcomes
+}
+
+// storeInHalves is for messages that are too large together, or reach too many queues.
+func (p *pipeline) storeInHalves() []*broker.Pending {
+	middle := len(p.messages) / 2
+	outcomes := p.stretch(0, middle).store(false)
+	for place, outcome := range outcomes {
+		if outcome.Refusal() != nil && p.client.stop.StopsAt(p.messages[place].Envelope) {
+			return outcomes
+		}
+	}
+	return append(outcomes, p.stretch(middle, len(p.messages)).store(false)...)
 }
 
 // proposeTogether returns nil if each message needs a commit of its own. In format 1 no operation

@@ -78,12 +78,13 @@ func (q *Queue) enter(now record.Time, run Run, due record.Time) {
 		run.Expires = earlier(run.Expires, max(now, due).Add(ttl))
 	}
 	q.acquire(&run)
+	added := run.Count
 	if due > now {
 		q.schedule(run, due)
 	} else {
 		q.arrive(&run)
 	}
-	q.dropExcess(now)
+	q.dropExcess(now, added)
 }
 
 // offer makes a run pending, at the place that its arrival gave it.

@@ -106,10 +106,18 @@ func (q *Queue) overflowing() bool {
 		q.Unfinished() > q.leases.active+q.leases.delayed+q.spared().Messages
 }
 
-// dropExcess drops the oldest messages until the rest fit. If a limit was
-// lowered, that may take more than one step.
-func (q *Queue) dropExcess(now record.Time) {
-	for step := q.store.newStep(); q.overflowing() && step.next(); {
+// ShareDropping has so many calls of [Queue.Add] divide a few steps of dropping between them, so that
+// large messages cannot push out many long backlogs at once. Zero gives each call a step of its own again.
+func (s *Store) ShareDropping(adds int) { s.droppers = adds }
+
+// dropExcess drops the oldest messages until the rest fit, after so many have been added. If a limit
+// was lowered, or they were large, that may take more than one step.
+func (q *Queue) dropExcess(now record.Time, added int32) {
+	step := q.store.newStep()
+	if sharers := q.store.droppers; sharers > 0 {
+		step.shorten(2*int(added) + 2*stepRuns/sharers)
+	}
+	for q.overflowing() && step.next() {
 		from, run := q.oldest()
 		var excess Load
 		if limit := q.Limit().Messages; limit > 0 {

@@ -89,7 +89,7 @@ func (q *Queue) Settle(now record.Time, s *Settlement) Unsettled {
 	}
 	q.leases.tidy()
 	if q.isClassic() { // what has come back counts towards its limits again
-		q.dropExcess(now)
+		q.dropExcess(now, 0)
 	}
 	return unsettled
 }

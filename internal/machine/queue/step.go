@@ -15,6 +15,9 @@ func (s *Store) newStep() step {
 	return step{s, s.scanned + stepRuns}
 }
 
+// shorten leaves a new step so many runs at most.
+func (s *step) shorten(runs int) { s.end -= max(stepRuns-runs, 0) }
+
 func (s *step) spent() bool { return s.store.scanned >= s.end }
 
 // next counts one more run, and reports whether the step had room for it.

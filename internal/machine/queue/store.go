@@ -35,16 +35,17 @@ type Store struct {
 	// Reserved is where new selections get their ids, while it has any.
 	Reserved Reservation
 
-	state   *state.Store
-	pins    Pins
-	changed []changedHead
-	opened  []*Queue // those with pages in memory
-	memory  int
-	work    int // runs handled: see Meter
-	scanned int // the same for selections
-	visited int // what those two leave out: see Steps
-	charged selectionID
-	err     error
+	state    *state.Store
+	pins     Pins
+	changed  []changedHead
+	opened   []*Queue // those with pages in memory
+	memory   int
+	work     int // runs handled: see Meter
+	scanned  int // the same for selections
+	visited  int // what those two leave out: see Steps
+	charged  selectionID
+	droppers int // see ShareDropping
+	err      error
 
 	selections    map[selectionID]*openSelection // those in memory
 	lastSelection selectionID                    // zero until it is needed

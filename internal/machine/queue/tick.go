@@ -27,7 +27,7 @@ func (q *Queue) Tick(now record.Time) {
 	q.expireOldest(now)
 	q.startExpiry(now)
 	q.trimCompleted()
-	q.dropExcess(now)
+	q.dropExcess(now, 0)
 	if len(q.chores) == 0 {
 		return
 	}
