@@ -148,7 +148,7 @@ func TestAnotherNamespacePassesALargePublishAndACrashKeepsBoth(t *testing.T) {
 }
 
 func TestALargeMessagePushesOutLongBacklogsInSteps(t *testing.T) {
-	const queues, small = 16, 5000
+	const queues, small, left = 16, 5000, 1 + 1000/4 // the last keys have four bytes
 	running := must(broker.Open(broker.Options{Memory: true}))
 	defer running.Close()
 	r := newRig(t, running)
@@ -158,9 +158,9 @@ func TestALargeMessagePushesOutLongBacklogsInSteps(t *testing.T) {
 	must(r.Publish(r.ctx, api.Message{Topic: "orders", Value: make([]byte, 1<<20-1000)}))
 	for i := range queues {
 		q := must(r.Queue(r.ctx, fmt.Sprint("q", i)))
-		for deadline := time.Now().Add(time.Minute); must(q.Info(r.ctx)).Counts.Pending > 100; time.Sleep(time.Millisecond) {
+		for deadline := time.Now().Add(time.Minute); must(q.Info(r.ctx)).Counts.Pending != left; time.Sleep(time.Millisecond) {
 			if time.Now().After(deadline) {
-				t.Fatalf("queue %d stays past its limit", i)
+				t.Fatalf("queue %d stays past its limit: %+v", i, must(q.Info(r.ctx)).Counts)
 			}
 		}
 	}
