@@ -143,7 +143,7 @@ func TestTheUserOfAJWTIsNotTheLocalOneOfItsName(t *testing.T) {
 	s, p := startWithJWT(t)
 	ctx, accounts, token := t.Context(), s.Broker().Accounts(), p.Token(jwttest.Claims{"roles": "device"})
 	succeed(t, accounts.CreateUsers(ctx, api.UserConfig{Name: "ana", Role: "device"}))
-	expectError(t, accounts.CreateUsers(ctx, api.UserConfig{Name: "jwt", Role: "device"}), api.ErrInvalid, "JWTs")
+	expectError(t, accounts.CreateUsers(ctx, api.UserConfig{Name: "jwt", Role: "device"}), api.ErrInvalid, "by JWT")
 	local, err := accounts.CreateToken(ctx, "ana", "")
 	succeed(t, err)
 	for path, want := range map[string]int{"/publish/devices/ana/x": http.StatusForbidden, "/publish/devices/jwt:ana/x": http.StatusOK} {
