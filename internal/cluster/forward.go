@@ -87,7 +87,34 @@ func (g *group) connectInView(ctx context.Context, view *leaderView, p purpose, 
 		return nil, err
 	}
 	g.leaders.forwarded.Add(1)
-	return &closingConn{closeWith(view.lingering, socket), sync.OnceFunc(func() { g.leaders.forwarded.Add(-1) })}, nil
+	lifetime, end := g.lifetimeIn(view)
+	return &closingConn{closeWith(lifetime, socket), sync.OnceFunc(func() {
+		end()
+		g.leaders.forwarded.Add(-1)
+	})}, nil
+}
+
+// lifetimeIn is that of a connection to a view's leader. Once the placement map is used, a view also ends
+// when this node gives up its replica of shard 0, which is no reason to cut off its clients.
+func (g *group) lifetimeIn(view *leaderView) (_ context.Context, end func()) {
+	lifetime, cancel := context.WithCancel(context.Background())
+	unhook := context.AfterFunc(view.lingering, func() {
+		defer cancel()
+		if !g.node.Placement().IsUsed() || g.running.Err() != nil {
+			return
+		}
+		answering, release := g.node.watchPeer(view.leader)
+		defer release()
+		select {
+		case <-answering.Done():
+		case <-g.running.Done():
+		case <-lifetime.Done():
+		}
+	})
+	return lifetime, func() {
+		unhook()
+		cancel()
+	}
 }
 
 // isFinal reports whether a leader has taken a call, or has refused it as any other would.

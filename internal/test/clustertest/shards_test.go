@@ -188,10 +188,22 @@ func TestTwelveShardsOnSixNodesThroughAnAdditionADrainAndAKill(t *testing.T) {
 		}
 		return err
 	})
+	var early []api.Subscription // one of whose nodes will give up its replica of shard 0
+	for seat := range 6 {
+		sub, err := c.connect(seat).Subscribe(t.Context(), api.SubscribeConfig{Filters: []string{"t"}})
+		must(t, err)
+		early = append(early, sub)
+	}
 	var tenants []*tenant
 	load := newCrew(t)
 	for i := range 12 {
 		tenants = append(tenants, c.addTenant(fmt.Sprint("tenant-", i), i%6))
+	}
+	for seat, sub := range early {
+		if sub.Breaks() > 0 {
+			t.Errorf("the first shards have cut off a client of seat %d", seat)
+		}
+		sub.Close()
 	}
 	for _, tn := range tenants {
 		load.hire(25*time.Millisecond, func() { tn.publish(t) })
