@@ -94,8 +94,7 @@ func (i *interview) listTopics(namespace string) {
 func (i *interview) listQueues(namespace string) {
 	b := i.core.Namespace(namespace)
 	for _, info := range must(b.Queues(ctx, api.Page{})) {
-		// Who is connected is not stored, nor since when a push has run. Resuming a wide namespace takes a moment.
-		info.Consumers, info.OldestPendingAge = 0, info.OldestPendingAge.Truncate(time.Second)
+		info.Consumers = 0 // who is connected is not stored, nor since when a push has run
 		if info.PushStatus != nil {
 			info.PushStatus.Since = time.Time{}
 		}
