@@ -2,7 +2,8 @@
 //
 // Each buffer has an [Account] with the broker's one [Pool], and is charged before it is
 // filled. What a call builds is charged to the [Request] in its context. The accounts of a
-// connection share a [Holder], which knows whether its client has stalled.
+// connection share a [Holder], which knows whether its client has stalled. They all close with
+// it, so no charge outlasts its connection.
 //
 // How far the pool may fill depends on what the memory is for:
 //
@@ -92,6 +93,9 @@ type Account struct {
 
 func (a *Account) covers(bytes int64) bool { return a.Pool == nil || bytes <= Free+a.granted.Load() }
 
+// isClosed needs the pool's lock.
+func (a *Account) isClosed() bool { return a.closed || (a.Holder != nil && a.Holder.closed) }
+
 // Cover makes the account large enough for a buffer of so many bytes, and reports
 // whether it could. It never waits, and is for memory that the caller can do without.
 func (a *Account) Cover(bytes int64) bool {
@@ -106,7 +110,7 @@ func (a *Account) Cover(bytes int64) bool {
 	}
 	used, half := p.Used()-a.granted.Load()+wanted, p.limit/2
 	share := max(half/int64(len(p.accounts)+1-int(min(a.granted.Load(), 1))), Small)
-	if a.closed || used > p.limit/4*3 || (wanted > share && (used > half || len(p.waiters) > 0)) {
+	if a.isClosed() || used > p.limit/4*3 || (wanted > share && (used > half || len(p.waiters) > 0)) {
 		return false
 	}
 	p.set(a, wanted)
@@ -130,7 +134,7 @@ func (a *Account) Hold(bytes int64) bool {
 	if p.Used()+more > p.limit {
 		p.evict(p.Used() + more - p.limit)
 	}
-	if a.closed || (p.Used()+more > p.overdraft() && wanted > Small) {
+	if a.isClosed() || (p.Used()+more > p.overdraft() && wanted > Small) {
 		p.usage.Refused++
 		return false
 	}
@@ -175,7 +179,7 @@ func (p *Pool) set(a *Account, granted int64) {
 	old := a.granted.Swap(granted)
 	p.usage.Peak = max(p.usage.Peak, p.used.Add(granted-old))
 	if a.Holder != nil {
-		a.Holder.held += granted - old
+		a.Holder.note(a, old, granted)
 	}
 	switch last := len(p.accounts) - 1; {
 	case old == 0 && granted > 0:

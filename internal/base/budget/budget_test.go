@@ -40,6 +40,32 @@ func TestHoardersAreRefusedAndOthersGoOn(t *testing.T) {
 	}
 }
 
+func TestAClosedHolderGivesBackAllAndGetsNoMore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool, leaving := NewPool(100<<20), new(Holder)
+		first, second, other := pool.NewRequest(leaving), pool.NewRequest(leaving), pool.NewRequest(new(Holder))
+		if !first.Hold(40<<20) || !second.Hold(40<<20) {
+			t.Fatal("an empty pool has refused")
+		}
+		served := make(chan error)
+		go func() { served <- other.Need(t.Context(), 50<<20) }()
+		synctest.Wait()
+		pool.CloseHolder(leaving)
+		if err := <-served; err != nil {
+			t.Errorf("the call that waited got %v", err)
+		}
+		other.Reset()
+		for _, r := range []*Request{first, second, pool.NewRequest(leaving)} {
+			if r.Cover(Small) || r.Hold(Small) || r.Claim(Small) || !IsExhausted(r.Await(t.Context(), Small)) {
+				t.Error("an account of a closed holder was charged")
+			}
+		}
+		if used := pool.Used(); used != 0 {
+			t.Errorf("%d bytes are still charged", used)
+		}
+	})
+}
+
 func TestTheLimitHoldsHoweverManyAsk(t *testing.T) {
 	const limit = 64 * Small
 	pool := NewPool(limit)

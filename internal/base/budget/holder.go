@@ -35,8 +35,40 @@ type Holder struct {
 	received int
 
 	// These are under the pool's lock.
+	accounts  map[*Account]struct{} // those that hold any
 	held      int64
 	evictedAt time.Time
+	closed    bool
+}
+
+// CloseHolder closes all the accounts of h, and those that it gets later.
+func (p *Pool) CloseHolder(h *Holder) {
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	h.closed = true
+	if h.held == 0 {
+		return
+	}
+	for a := range h.accounts {
+		p.set(a, 0)
+	}
+	p.serveWaiters()
+}
+
+// note follows a change of what one of its accounts is granted.
+func (h *Holder) note(a *Account, old, granted int64) {
+	h.held += granted - old
+	switch {
+	case granted == 0:
+		delete(h.accounts, a)
+	case h.accounts == nil:
+		h.accounts = map[*Account]struct{}{a: {}}
+	case old == 0:
+		h.accounts[a] = struct{}{}
+	}
 }
 
 // epoch is far enough back that now is positive, in a test's bubble too.

@@ -16,7 +16,7 @@ type Request struct {
 	charged int64
 }
 
-// NewRequest returns one for all the calls of a client, which its door must close.
+// NewRequest returns one for all the calls of a client, which its door must close, by itself or with its holder.
 func (p *Pool) NewRequest(h *Holder) *Request { return &Request{Account: Account{Pool: p, Holder: h}} }
 
 type requestKey struct{}

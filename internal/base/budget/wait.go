@@ -94,7 +94,7 @@ func IsExhausted(err error) bool {
 func (p *Pool) enqueue(a *Account, wanted int64) (*waiter, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if a.closed {
+	if a.isClosed() {
 		return nil, ErrExhausted
 	}
 	// One that would never find so much free gets what keeps a second of its kind out.
@@ -137,7 +137,7 @@ func (p *Pool) grant(a *Account, wanted int64) bool {
 	if wanted <= a.granted.Load() {
 		return true
 	}
-	if a.closed || p.lack(a, wanted) > 0 {
+	if a.isClosed() || p.lack(a, wanted) > 0 {
 		return false
 	}
 	p.set(a, wanted)

@@ -86,8 +86,6 @@ var errClosedByClient = errors.New("the client has closed the connection")
 
 // serve returns the rest of the service if the client is handed over.
 func (c *conn) serve() (rest func()) {
-	defer c.in.account.Close()
-	defer c.request.Close()
 	interrupted := make(chan struct{})
 	spare := context.AfterFunc(c.ctx, func() {
 		_ = c.socket.SetReadDeadline(time.Unix(1, 0)) // fails only once closed

@@ -60,7 +60,6 @@ func (c *conn) passOn(spare func() bool) func() {
 	departure, socket, unread := c.departure, c.socket, bytes.Clone(c.in.buf[c.in.start:])
 	c.unlock()
 	c.out.Close()
-	c.account.Close()
 	defer c.end(nil)
 	if !spare() {
 		return departure.Abandon

@@ -93,7 +93,6 @@ func (c *conn) serve() (rest func()) {
 		err = c.serveRequest()
 	}
 	c.out.Close()
-	c.request.Close()
 	c.seat.Leave()
 	c.leaveWide()
 	c.session.Close(c.server.Serving.Err() == nil)

@@ -81,6 +81,9 @@ func openDoorWith(t testing.TB, options broker.Options, doorOptions Options) *do
 		ok(s.Shutdown(context.Background()))
 		ok(<-served)
 		ok(b.Close())
+		if used := b.Buffers().Used(); used != 0 {
+			t.Errorf("%d bytes are still charged to the budget", used)
+		}
 	})}
 	t.Cleanup(d.stop)
 	must(d.EnsureTopic(ctx, "orders", api.TopicConfig{Partitions: 3}))

@@ -149,12 +149,16 @@ func (c *conn) serve(from origin) (rest func()) {
 	leave()
 	c.seat.Leave()
 	c.server.release(c)
-	c.in.release()
-	c.request.Close()
-	c.dropOffers(func(*offer) bool { return true })
-	c.out.account.Close()
+	c.freeMemory()
 	c.server.Linger(c.socket, lingerPause, lingerTime)
 	return nil
+}
+
+// freeMemory gives back all that the connection holds. No feed may be running.
+func (c *conn) freeMemory() {
+	recycleInput(c.in.buf)
+	c.in.buf, c.offers = nil, nil
+	c.server.broker.Buffers().CloseHolder(&c.holder)
 }
 
 // logEnd leaves out of the operator's sight what happens to healthy clients too.

@@ -40,8 +40,6 @@ func (c *conn) depart(id *auth.Identity, from origin) (err error) {
 func (c *conn) passOn() func() {
 	departure, socket, unread := c.departure, c.socket, bytes.Clone((*c.in.buf)[:c.in.to])
 	c.stopFeeding()
-	c.in.release()
-	c.request.Close()
-	c.out.account.Close()
+	c.freeMemory()
 	return func() { departure.Go(socket, unread) }
 }

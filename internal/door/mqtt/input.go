@@ -87,9 +87,3 @@ func recycleInput(buf *[]byte) {
 		inputPools[bits.TrailingZeros(uint(len(*buf)))].Put(buf)
 	}
 }
-
-func (in *input) release() {
-	recycleInput(in.buf)
-	in.buf = nil
-	in.account.Close()
-}

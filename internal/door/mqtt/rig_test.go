@@ -78,6 +78,9 @@ func (r *rig) start() {
 	r.stop = func() {
 		ok(r.server.Shutdown(context.Background()))
 		b.Close()
+		if used := b.Buffers().Used(); used != 0 {
+			r.t.Errorf("%d bytes are still charged to the budget", used)
+		}
 	}
 }
 

@@ -85,13 +85,14 @@ func (o *Outbox) Drain() {
 	}
 }
 
-// Close is a last Drain, after which nothing may be posted.
+// Close is a last Drain, after which nothing may be posted. It closes all accounts of the holder.
 func (o *Outbox) Close() {
 	o.mu.Lock()
 	o.isClosed = true
 	o.filled.Signal()
 	o.mu.Unlock()
 	o.writer.Wait()
+	o.account.Pool.CloseHolder(&o.holder)
 }
 
 // Send writes at once. It is for a door that has drained the outbox, and alone posts to it.
@@ -105,7 +106,6 @@ func (o *Outbox) Send(reply []byte) {
 }
 
 func (o *Outbox) run() {
-	defer o.account.Close()
 	var sent int64
 	for b := o.take(0); b != nil; b = o.take(sent) {
 		o.sendBatch(b)

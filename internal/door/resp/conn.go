@@ -137,8 +137,6 @@ func (c *conn) finish(reason error) {
 	stopping := c.server.Serving.Err() != nil || c.proxied && errors.Is(reason, errQuit)
 	c.session.Close(!stopping)
 	c.flush()
-	c.request.Close()
-	c.ahead.Close()
 	c.out.Close()
 }
 
