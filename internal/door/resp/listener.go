@@ -80,6 +80,7 @@ func (c *conn) stopListening() {
 		}
 	}
 	l.watcher.Close()
+	l.buffer.Close()
 }
 
 // count is how many channels and patterns there are. No listener has none.

@@ -209,6 +209,20 @@ func TestSubscriberThatFallsBehindIsCutOffWithoutAGap(t *testing.T) {
 	}
 }
 
+func TestSubscriberThatLeavesGivesBackItsBacklog(t *testing.T) {
+	d := openDoor(t)
+	p := d.connect()
+	p.expect("subscribe live 1", "SUBSCRIBE", "live")
+	// This is more than the outbox and the subscriber's buffer take together.
+	value := make([]byte, 1<<20)
+	for range 100 {
+		_, err := d.api.Publish(t.Context(), api.Message{Topic: "live", Value: value})
+		must(t, err)
+	}
+	p.Close()
+	eventually(t, "the buffers are free", func() bool { return d.connections() == 0 && d.broker.Buffers().Used() == 0 })
+}
+
 func BenchmarkPipelinedPublish(b *testing.B) {
 	const depth = 500
 	d := openDoorWith(b, broker.Options{Dir: b.TempDir()})

@@ -44,7 +44,8 @@ func openDoorWith(t testing.TB, options broker.Options) *door {
 	t.Cleanup(func() {
 		must(t, d.Shutdown(context.Background()))
 		must(t, <-served)
-		must(t, b.Close())
+		defer func() { must(t, b.Close()) }()
+		eventually(t, "all memory is given back", func() bool { return b.Buffers().Used() == 0 })
 	})
 	d.queue, err = d.api.CreateQueue(t.Context(), "q", api.QueueConfig{Filters: []string{"t/#"}})
 	must(t, err)
