@@ -85,3 +85,25 @@ func TestAStalledSubscriberGivesUpItsBacklogToACall(t *testing.T) {
 		}
 	})
 }
+
+func TestABufferThatHasFailedIsChargedUntilItIsEmpty(t *testing.T) {
+	selector, err := route.Compile(route.Spec{Filters: []string{"#"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, empty := range map[string]func(*Buffer){
+		"read":    func(b *Buffer) { _, _ = b.Receive(t.Context(), make([]api.Record, 3)) },
+		"evicted": (*Buffer).dropAll,
+		"closed":  func(b *Buffer) { b.Close() },
+	} {
+		hub, b := Hub{Pool: budget.NewPool(64 << 20)}, NewBuffer(0, nil)
+		hub.Subscribe("ns", selector, b)
+		hub.Deliver("ns", slices.Repeat([]api.Record{{Topic: "t", Value: make([]byte, 1<<20)}}, 3), nil, nil)
+		b.Fail(nil)
+		before := hub.Pool.Used()
+		empty(b)
+		if after := hub.Pool.Used(); before < 3<<20 || after != 0 {
+			t.Errorf("%d bytes were charged before it was %s, and %d after", before, name, after)
+		}
+	}
+}

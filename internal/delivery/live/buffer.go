@@ -62,7 +62,8 @@ type Tagged struct {
 var _ api.Subscription = (*Buffer)(nil)
 
 // NewBuffer returns a buffer of limitBytes, or [DefaultBufferBytes] for 0. The
-// first Close calls onClose, unless it is nil, with no lock held.
+// first Close calls onClose, unless it is nil, with no lock held. Its owner must
+// close it, since what it holds stays charged when its subscriptions are cancelled.
 func NewBuffer(limitBytes int, onClose func()) *Buffer {
 	if limitBytes <= 0 {
 		limitBytes = DefaultBufferBytes
@@ -223,6 +224,7 @@ func (b *Buffer) take(most int, enough int64, read func([]entry)) int {
 			b.entries = nil
 		}
 	}
+	b.closeAccountIfSpent()
 	b.wake()
 	return len(taken)
 }
@@ -346,6 +348,13 @@ func (b *Buffer) end(err error) {
 	b.err = err
 	if !b.ended.Swap(true) {
 		close(b.ready)
+	}
+	b.closeAccountIfSpent()
+}
+
+// closeAccountIfSpent leaves a buffer that has ended charged for as long as it holds records.
+func (b *Buffer) closeAccountIfSpent() {
+	if b.err != nil && b.head == len(b.entries) {
 		b.account.Close()
 	}
 }
