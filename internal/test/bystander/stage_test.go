@@ -130,7 +130,8 @@ func (s *stage) awaitIdleBudget() {
 	}
 	for deadline := time.Now().Add(time.Minute); s.metrics()["buffered_bytes"] > 0; time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			s.t.Fatalf("%d bytes are still charged after the clients have left", s.metrics()["buffered_bytes"])
+			s.t.Fatalf("%d bytes are still charged after the clients have left. The broker's goroutines:\n%s",
+				s.metrics()["buffered_bytes"], s.get("/debug/pprof/goroutine?debug=1"))
 		}
 	}
 }
