@@ -147,6 +147,28 @@ func TestAnotherNamespacePassesALargePublishAndACrashKeepsBoth(t *testing.T) {
 	}
 }
 
+func TestMetricsDoNotWaitForTheEndOfALargePublish(t *testing.T) {
+	const queues, messages = 16, 5000
+	running := must(broker.Open(broker.Options{Memory: true}))
+	defer running.Close()
+	r := newRig(t, running)
+	r.createFan("q", queues, api.QueueConfig{Order: api.OrderKey})
+	for large := int64(1); large <= 50; large++ { // on a busy machine it may take a few tries
+		var publishing sync.WaitGroup
+		publishing.Go(func() { must(r.PublishBatch(r.ctx, distinctMessages(messages, nil))) })
+		sawAPart := false
+		for received := int64(0); !sawAPart && received < large*queues*messages; {
+			received = must(running.Metrics(r.ctx, 1)).Namespaces[0].Counts.TotalReceived
+			sawAPart = received%(queues*messages) != 0
+		}
+		publishing.Wait()
+		if sawAPart {
+			return
+		}
+	}
+	t.Error("the metrics never read the queues in the middle of a large publish")
+}
+
 func TestALargeMessagePushesOutLongBacklogsInSteps(t *testing.T) {
 	const queues, small, left = 16, 5000, 1 + 1000/4 // the last keys have four bytes
 	running := must(broker.Open(broker.Options{Memory: true}))

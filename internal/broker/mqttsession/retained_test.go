@@ -21,7 +21,7 @@ import (
 // These are those of the table of retained messages.
 const maxInlineBytes, maxForgottenRetained = 1 << 10, 1024
 
-func openRetaining(t *testing.T, o broker.Options) *broker.Broker {
+func openBroker(t *testing.T, o broker.Options) *broker.Broker {
 	b, err := broker.Open(o)
 	if err != nil {
 		t.Fatal(err)
@@ -54,7 +54,7 @@ func searchAll(t *testing.T, b *broker.Broker, filter string) (found map[string]
 }
 
 func TestASearchFindsWhatMatchingEachTopicWould(t *testing.T) {
-	b, random := openRetaining(t, broker.Options{Memory: true}), rand.New(rand.NewPCG(1, 2))
+	b, random := openBroker(t, broker.Options{Memory: true}), rand.New(rand.NewPCG(1, 2))
 	name := func(levels ...string) string {
 		parts := make([]string, 1+random.IntN(4))
 		for i := range parts {
@@ -87,7 +87,7 @@ func TestASearchFindsWhatMatchingEachTopicWould(t *testing.T) {
 }
 
 func TestASearchStepsOverWhatCannotMatch(t *testing.T) {
-	b := openRetaining(t, broker.Options{Memory: true})
+	b := openBroker(t, broker.Options{Memory: true})
 	var messages []api.Message
 	for i := range 20_000 {
 		messages = append(messages, api.Message{Topic: fmt.Sprintf("sites/%d/%d", i%10, i/10), Value: []byte("x")})
@@ -103,7 +103,7 @@ func TestASearchStepsOverWhatCannotMatch(t *testing.T) {
 func TestRetainedMessagesLeaveNothingOnceExpiredOrTheirNamespaceIsDeleted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		backend := state.NewMemory(nil)
-		b, large := openRetaining(t, broker.Options{Memory: true, State: backend}), make([]byte, 2*maxInlineBytes)
+		b, large := openBroker(t, broker.Options{Memory: true, State: backend}), make([]byte, 2*maxInlineBytes)
 		for i := range 2 * maxForgottenRetained {
 			retainAll(t, b.Namespace("other"), api.Message{Topic: fmt.Sprint(i), Value: large, TTL: time.Duration(i%2) * 24 * time.Hour})
 		}
@@ -132,13 +132,13 @@ func TestRetainedMessagesLeaveNothingOnceExpiredOrTheirNamespaceIsDeleted(t *tes
 
 func TestTheLargestValueIsRetainedThroughARestart(t *testing.T) {
 	o := broker.Options{Dir: t.TempDir()}
-	b := openRetaining(t, o)
+	b := openBroker(t, o)
 	value := bytes.Repeat([]byte("0123456789abcdef"), b.Limits().ValueBytes/16)
 	retainAll(t, b.Namespace(""), api.Message{Topic: "a", Value: value}, api.Message{Topic: "b", Value: value})
 	if err := b.Close(); err != nil {
 		t.Fatal(err)
 	}
-	if got, steps := searchAll(t, openRetaining(t, o), "+"); got["a"] != string(value) || got["b"] != string(value) || steps < 2 {
+	if got, steps := searchAll(t, openBroker(t, o), "+"); got["a"] != string(value) || got["b"] != string(value) || steps < 2 {
 		t.Errorf("found %d and %d bytes in %d steps", len(got["a"]), len(got["b"]), steps)
 	}
 }
