@@ -54,7 +54,7 @@ func (n *Node) Add(ctx context.Context, id, address string) error {
 		}
 	}
 	// A voter keeps its vote, and only moves.
-	return l.changed(l.raft.AddNonvoter(raft.ServerID(id), raft.ServerAddress(addedPrefix+address), 0, enqueueTime))
+	return judgeChange(l.await(l.raft.AddNonvoter(raft.ServerID(id), raft.ServerAddress(addedPrefix+address), 0, enqueueTime)))
 }
 
 // checkNewcomer lets a member through only with a new address, or if it is draining.
@@ -79,8 +79,9 @@ func sharesKey(a, b map[string]string) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(a)), func(key string) bool { return b[key] != "" })
 }
 
-func (l *leadership) changed(future raft.Future) error {
-	if err := l.await(future); err != nil {
+// judgeChange words the result of a change of members for an operator.
+func judgeChange(err error) error {
+	if err != nil {
 		return api.ErrOutcomeUnknown.Withf(`the members may or may not have changed (%v): see "fanlog cluster status"`, err)
 	}
 	return nil
@@ -102,19 +103,11 @@ func (n *Node) Remove(ctx context.Context, id string) error {
 	if _, member := g.addresses()[id]; !member {
 		return noMember(id)
 	}
-	rest, reached := 0, 0
-	for other, a := range g.askMembers(ctx) {
-		if other != id && g.votes(other) {
-			rest++
-			if a.err == nil && !a.Unfit {
-				reached++
-			}
-		}
-	}
+	rest, reached := l.votersWithout(id, g.askMembers(ctx))
 	if reached < majority(rest) {
 		return api.ErrInvalid.Withf("without node %q, %d of %d voting nodes could be reached and are sound, which is no majority: bring back, add or remove others first", id, reached, rest)
 	}
-	return l.changed(l.raft.RemoveServer(raft.ServerID(id), 0, enqueueTime))
+	return judgeChange(l.removeServer(id))
 }
 
 func noMember(id string) error {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/shard/datadir"
@@ -105,8 +103,7 @@ func (g *group) standAtOnce() {
 			return
 		}
 		if joined >= majority(len(g.servers())) {
-			header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}
-			m.transport.pass(raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: header}, RespChan: make(chan raft.RPCResponse, 1)})
+			m.transport.standNow()
 			return
 		}
 	}

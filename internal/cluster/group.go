@@ -174,7 +174,7 @@ func (g *group) supervise(m *member) (err error) {
 			g.agreedFormat = 0
 		case m.wrong.Load() != nil:
 			err = g.replaceRaft(m, func() error { return nil }) // which makes it a follower
-		case g.unfit(m) == nil:
+		case g.unfit(m) == nil && g.votes(g.config.ID): // one without a vote only passes on its entries
 			err = g.lead(m, r)
 		}
 	}

@@ -74,6 +74,8 @@ type handshake struct {
 	Voters []string          `json:"voters,omitempty"`
 	// Leaderless is how long it has known of no leader.
 	Leaderless time.Duration `json:"leaderless,omitempty"`
+	// LogEnd is nil while it knows of one.
+	LogEnd *logEnd `json:"log_end,omitempty"`
 	// Term is Raft's, and Last the end of its journal.
 	Term uint64        `json:"term,omitempty"`
 	Last journal.Index `json:"last,omitempty"`
@@ -163,7 +165,7 @@ func (g *group) report() handshake {
 	}
 	h.Voters = voters(g.servers())
 	if view := g.leaders.current(); view.leader == "" {
-		h.Leaderless = time.Since(view.since)
+		h.Leaderless, h.LogEnd = time.Since(view.since), new(logEndOf(m.raft.Load()))
 	}
 	f := m.meta.read()
 	h.Term, h.Last = m.meta.term(), m.replica.Journal().Last()

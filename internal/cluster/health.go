@@ -61,6 +61,8 @@ func (g *group) watchPeers(m *member) {
 		}
 		if leader := g.leaders.current().leader; leader != "" {
 			g.waitWarning.clear()
+			m.pace.reset()
+			m.floor.Store(nil)
 			if m.recovering() {
 				g.finishRecovery(m, leader)
 			}
@@ -78,6 +80,10 @@ func (g *group) watchPeers(m *member) {
 				g.stop(err)
 			}
 		}
+		if m.recovering() {
+			g.seekVoteFloor(m, answers)
+		}
+		g.standWithoutVote(m, answers)
 		for _, id := range slices.Sorted(maps.Keys(answers)) {
 			if err := cmp.Or(answers[id].err, mine.incompatibility(answers[id].handshake)); err != nil && id != mine.Node && g.running.Err() == nil {
 				g.waitWarning.report(g.logger, "there is no leader", fmt.Errorf("node %q: %w", id, err))

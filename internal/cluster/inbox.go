@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -56,14 +55,13 @@ var errBusy = errors.New("the node is busy: it is copying data, or its disk is s
 
 // pass drops a request once its sender has given it up, or they would pile up.
 func (t *transport) pass(rpc raft.RPC) {
-	switch req := rpc.Command.(type) {
-	case *raft.InstallSnapshotRequest:
+	if _, ok := rpc.Command.(*raft.InstallSnapshotRequest); ok {
 		t.passSnapshot(rpc)
 		return
-	case *raft.RequestPreVoteRequest:
-		t.admitCandidate(&req.RPCHeader)
-	case *raft.RequestVoteRequest:
-		t.admitCandidate(&req.RPCHeader)
+	}
+	if err := t.screenElection(rpc.Command); err != nil {
+		rpc.Respond(nil, err)
+		return
 	}
 	waiting, cancel := context.WithTimeout(t.open, appendTime)
 	defer cancel()
@@ -74,15 +72,6 @@ func (t *transport) pass(rpc raft.RPC) {
 	}
 	if !t.hand(waiting, rpc) {
 		rpc.Respond(nil, errBusy)
-	}
-}
-
-// admitCandidate lets a node that has missed a change of members vote for a new one, as the Raft
-// paper has it. The library would refuse, and the cluster might never have a leader again. It
-// reads the header's ID only for that check: the vote itself goes by the address.
-func (t *transport) admitCandidate(header *raft.RPCHeader) {
-	if ids := voters(t.group.servers()); len(ids) > 0 && !slices.Contains(ids, string(header.ID)) {
-		header.ID = []byte(ids[0])
 	}
 }
 

@@ -24,6 +24,9 @@ type member struct {
 	snapshots *snapshotStore
 	transport *transport
 	raft      atomic.Pointer[raft.Raft]
+	pace      electionPace
+	// floor is nil unless the node may vote although it is recovering.
+	floor atomic.Pointer[voteFloor]
 	// endRaft ends what the current Raft's goroutines wait for.
 	endRaft context.CancelFunc
 	// outdated is set when Raft must read its stores again, and paused while there is no Raft.
@@ -69,7 +72,7 @@ func (g *group) join(l *metaStore) (err error) {
 	if f.wrong != "" {
 		m.wrong.Store(new(errors.New(f.wrong)))
 	}
-	l.watch = m.replica.Watch()
+	l.watch, m.pace.raft = m.replica.Watch(), &m.raft
 	m.logs = &logStore{
 		journal: m.replica.Journal(), meta: l, watch: l.watch, fail: g.stop, lose: func(err error) { g.loseEntry(m, err) },
 		keep: func() uint64 { return g.oldestToKeep(m) }, awaitSpace: func() bool { return g.awaitSpace(m) }, synced: m.replica.NoteSync,
@@ -105,7 +108,7 @@ func (g *group) startRaft(m *member) error {
 	)
 	running, m.endRaft = context.WithCancel(g.running)
 	starting.Go(func() { // since [group.loseEntry] may end it
-		r, err = raft.NewRaft(c, fsm{running, m.replica}, m.logs, &stableStore{metaStore: m.meta, fail: g.stop}, m.snapshots, m.transport)
+		r, err = raft.NewRaft(c, fsm{running, m.replica}, m.logs, &stableStore{metaStore: m.meta, pace: &m.pace, fail: g.stop}, m.snapshots, m.transport)
 	})
 	starting.Wait()
 	switch {

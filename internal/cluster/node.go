@@ -8,7 +8,7 @@
 //   - Only a shard's leader serves it. Any other node passes its clients on, with who they are.
 //   - A shard goes on while any other has no leader, shard 0 too.
 //   - Nodes talk only to nodes of their own cluster, and off loopback only by mutual TLS.
-//   - A replica whose folder is new or was emptied does not vote until it has caught up.
+//   - A replica whose folder is new or was emptied does not vote until it has caught up, but as one of two voters, for a node that has all it had.
 //   - A node deletes a replica only once it has seen that a majority of the others has all of it, or with its namespace.
 //   - A node whose disk hangs, or whose data is wrong, does not lead. One whose disk is slow hands over.
 package cluster

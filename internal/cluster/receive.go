@@ -80,9 +80,6 @@ func (g *group) admit(mine, theirs handshake) (func(net.Conn), error) {
 	case toFetch:
 		return func(conn net.Conn) { g.serveFetch(m, conn) }, nil
 	case toElect:
-		if m.recovering() && !g.isOnlyOther(theirs.Node) {
-			return nil, errRecovering(mine.Node)
-		}
 	case toAppend, toHeartbeat, toCopy:
 		m.readyAt.CompareAndSwap(0, uint64(theirs.Applied))
 	default:

@@ -110,8 +110,7 @@ func (g *group) othersHold(last journal.Index, answers map[string]answer) bool {
 	}
 	holders := 0
 	for _, id := range leader.voters() {
-		a, asked := answers[id]
-		if asked && a.err == nil && !a.Unfit && a.Applied >= max(min(last, max(leader.Last, leader.Applied)), 1) {
+		if a := answers[id]; a.isSound() && a.Applied >= max(min(last, max(leader.Last, leader.Applied)), 1) {
 			holders++
 		}
 	}
@@ -136,6 +135,7 @@ func (g *group) discard(m *member) error {
 	defer m.logs.trimming.Unlock()
 	err = m.replica.Discard()
 	m.logs.recent.clear()
+	m.floor.Store(nil)
 	m.wrong.Store(nil)
 	m.unreadable.Store(nil)
 	m.copyFull.Store(false)

@@ -20,7 +20,8 @@ import (
 //  1. Before it joins, it learns the term from so many voters that one of them was in any
 //     majority with it. So it never helps a deposed leader to commit.
 //  2. It does not vote until it has all that a serving leader had after it joined. So it
-//     never elects a node that lacks what it had acknowledged.
+//     never elects a node that lacks what it had acknowledged. One of two voters
+//     cannot wait for a leader, and makes sure of that in another way (votefloor.go).
 //
 // Neither is needed while the founder has yet to lead, as nothing has been promised.
 
@@ -32,13 +33,6 @@ func (m *member) recovering() bool { return m.replica.Journal().Last() < m.meta.
 
 func errRecovering(id string) error {
 	return api.ErrUnavailable.Withf("node %q is copying the cluster's data, and does not vote until it has caught up", id)
-}
-
-// isOnlyOther reports whether a shard is kept by just this node and that one. Nothing is then committed without
-// the other, so a node that is recovering may elect it. If it did not, the shard would never have a leader again.
-func (g *group) isOnlyOther(id string) bool {
-	s := g.record()
-	return s != nil && len(s.Holders()) == 2 && s.IsHeldBy(id) && s.IsHeldBy(g.config.ID) && g.node.takesLogins() == nil
 }
 
 // askOtherMembers adds the answers of the members that the node's own peers leave out.

@@ -15,7 +15,7 @@ import (
 )
 
 // A shard's leader brings its members in line with the map, a step at a time: add a learner, copy, promote
-// (monitor.go), hand over if it is leaving itself, remove. Each step follows a confirmation of the map, and
+// (monitor.go), hand over if it is leaving itself, remove (removal.go). Each step follows a confirmation of the map, and
 // depends only on that and on Raft's members, so any later leader goes on with it.
 
 // order has a leader take the next step.
@@ -96,16 +96,11 @@ func (l *leadership) removeMember(plan *placement.Map, s *placement.Shard, answe
 		if id == g.config.ID || slices.Contains(s.Nodes, id) {
 			continue
 		}
-		sound := 1
-		for _, other := range voting {
-			if a, asked := answers[other]; other != id && asked && a.err == nil && !a.Unfit {
-				sound++
-			}
-		}
-		if member.Suffrage == raft.Voter && (sound < majority(len(voting)-1) || (!allVote && !isRemoving(plan, id))) {
+		rest, sound := l.votersWithout(id, answers)
+		if member.Suffrage == raft.Voter && (sound < majority(rest) || (!allVote && !isRemoving(plan, id))) {
 			continue
 		}
-		if l.await(l.raft.RemoveServer(member.ID, 0, enqueueTime)) == nil {
+		if l.removeServer(id) == nil {
 			g.logger.Info("a node has given up its replica", "peer", id)
 		}
 		return true

@@ -5,6 +5,7 @@ import "fmt"
 // stableStore is the meta store as Raft's StableStore.
 type stableStore struct {
 	*metaStore
+	pace *electionPace
 	// fail stops the node, which from then on stores no vote and no entry.
 	fail func(error)
 	// voteTerm is that of the vote which Raft is about to store. It belongs to Raft's main loop.
@@ -22,7 +23,11 @@ func (s *stableStore) Set(key, text []byte) error {
 	if string(key) != voteCandidateKey {
 		return s.set(value{key: string(key), text: string(text)})
 	}
-	return s.set(value{key: voteTermKey, number: s.voteTerm}, value{key: voteCandidateKey, text: string(text)})
+	return s.setPaced(value{key: voteTermKey, number: s.voteTerm}, value{key: voteCandidateKey, text: string(text)})
+}
+
+func (s *stableStore) setPaced(values ...value) error {
+	return s.pace.save(func() error { return s.set(values...) })
 }
 
 // SetUint64 hides a failure to save the term, for which Raft would panic. A node
@@ -36,7 +41,7 @@ func (s *stableStore) SetUint64(key []byte, number uint64) error {
 		return s.set(value{key: string(key), number: number})
 	}
 	if s.term() < number {
-		if err := s.set(value{key: string(key), number: number}); err != nil {
+		if err := s.setPaced(value{key: string(key), number: number}); err != nil {
 			s.broken.CompareAndSwap(nil, &err)
 			s.fail(fmt.Errorf("cannot save the election's term: check the disk and its free space, and restart: %w", err))
 		}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -76,7 +77,7 @@ func TestANodeThatCannotSaveItsTermStopsAndPromisesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	var fault error
-	stable, logs := &stableStore{metaStore: l, fail: func(err error) { fault = err }}, newLogStore(t, snapshotMark{})
+	stable, logs := &stableStore{metaStore: l, pace: &electionPace{raft: new(atomic.Pointer[raft.Raft])}, fail: func(err error) { fault = err }}, newLogStore(t, snapshotMark{})
 	logs.meta = l
 	if err := stable.SetUint64([]byte(termKey), 5); err != nil || fault == nil {
 		t.Fatalf("Raft is told %v, for which it would panic, and the node %v", err, fault)

@@ -49,13 +49,13 @@ func (g *group) chooseSuccessor(id string, answers map[string]answer) (successor
 		return "", api.ErrInvalid.Withf("node %q cannot lead: %v", id, a.err)
 	case a.Unfit:
 		return "", api.ErrInvalid.Withf("node %q cannot lead: %s", id, a.Problem)
-	case !g.votes(id):
+	case !g.votes(id) || !a.isSound():
 		return "", api.ErrInvalid.Withf("node %q cannot lead until it has caught up: wait, or choose another", id)
 	default:
 		return id, nil
 	}
 	for _, other := range slices.Sorted(maps.Keys(answers)) {
-		if a := answers[other]; other != g.config.ID && a.err == nil && !a.Unfit && g.votes(other) && (successor == "" || a.Applied > answers[successor].Applied) {
+		if a := answers[other]; other != g.config.ID && a.isSound() && g.votes(other) && (successor == "" || a.Applied > answers[successor].Applied) {
 			successor = other
 		}
 	}

@@ -168,6 +168,7 @@ func (w *world) supervise(p *process, config cluster.Config) {
 	case h.explains(err):
 		w.notef(byFault, "%s is emptied, as it has named damage", h.id)
 		w.replaceDisk(h)
+	case h.old && w.isRemoved(h) && strings.Contains(fmt.Sprint(err), "whose format is newer"): // which no longer waits for it
 	case !p.wasFull || !errors.Is(err, disk.ErrFull) && !errors.Is(err, api.ErrDiskFull):
 		w.failf("node %s has stopped for no fault of its disk: %v", h.id, err)
 	}

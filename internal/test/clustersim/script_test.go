@@ -236,6 +236,17 @@ func TestSlowDisksElectALeaderThatNeedsEveryVote(t *testing.T) {
 	})
 }
 
+func TestDisksThatAreSlowerThanTheElectionTimeoutAllowsElectALeader(t *testing.T) {
+	playScript(t, 64<<20, func(w *world, a, b, c *host) {
+		w.slowDisk(b, 200*time.Millisecond, untilTheEnd)
+		w.slowDisk(c, 200*time.Millisecond, untilTheEnd)
+		w.crash(a, true, untilTheEnd)
+		if w.pass(mendTime, w.elections) == nil {
+			w.failf("no node is elected")
+		}
+	})
+}
+
 func TestABitThatFlipsInAFollowersLastEntryLosesNothing(t *testing.T) {
 	for _, powerCut := range []bool{false, true} {
 		t.Run(fmt.Sprint("powerCut=", powerCut), func(t *testing.T) {

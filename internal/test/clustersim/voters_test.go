@@ -87,6 +87,13 @@ func (w *world) votersOf(id broker.ShardID) (sets [][]*host) {
 	return sets
 }
 
+// isRemoved reports whether the operator wants a host out of shard 0, and a leader has proposed that. It needs the lock.
+func (w *world) isRemoved(h *host) bool {
+	proposals := w.shardHistory(broker.RootShard).proposals
+	isWithout := func(p proposal) bool { return !slices.Contains(p.voters, h) }
+	return !slices.Contains(w.voters[len(w.voters)-1], h) && slices.ContainsFunc(proposals, isWithout)
+}
+
 // hostsNamed returns them in order.
 func (w *world) hostsNamed(ids []string) []*host {
 	w.mu.Lock()
