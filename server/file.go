@@ -191,11 +191,10 @@ func (d *queueDefaults) readNode(node *yaml.Node) error {
 	return atLine(node, settings.Apply((*api.QueueConfig)(d)))
 }
 
-// topicSettings adds two spellings that read better in a file.
+// topicSettings lets a file give the retention as {hours, bytes} too.
 type topicSettings struct {
 	jsonform.TopicConfig
-	Retention   retention `json:"retention"`
-	Compression *string   `json:"compression"`
+	Retention retention `json:"retention"`
 }
 
 func (s topicSettings) Apply(to *api.TopicConfig) error {
@@ -203,8 +202,7 @@ func (s topicSettings) Apply(to *api.TopicConfig) error {
 	c.Retention = s.Retention.age
 	err := cmp.Or(
 		merge(&c.RetentionHours, s.Retention.Hours, "retention_hours", "retention.hours"),
-		merge(&c.RetentionBytes, s.Retention.Bytes, "retention_bytes", "retention.bytes"),
-		merge(&c.Config.Compression, s.Compression, "config.compression", "compression"))
+		merge(&c.RetentionBytes, s.Retention.Bytes, "retention_bytes", "retention.bytes"))
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,10 @@ func TestTopicIsCreatedGrownAndDeleted(t *testing.T) {
 	c.do("PATCH /topics/metrics", `{"partitions": 2}`).refused(400, "invalid", "")
 	c.do("PATCH /topics/metrics", `{"num_partitions": 13}`).is(200, `{"partitions": 13, "config": {"compression": "lz4"}}`).get("warning")
 
+	c.do("POST /topics", `{"name": "flat", "compression": "zstd"}`).is(201, `{"config": {"compression": "zstd"}}`)
+	c.do("PATCH /topics/flat", `{"compression": "gzip"}`).is(200, `{"config": {"compression": "gzip"}}`)
+	c.do("PATCH /topics/flat", `{"compression": "lz4", "config": {"compression": "gzip"}}`).refused(400, "invalid", "differ")
+
 	c.do("PUT /queues/q", `{"filters": ["metrics"]}`).is(201, `{}`)
 	c.do("POST /publish/metrics", "v").is(200, `{"queues": 1}`)
 	c.do("DELETE /topics/metrics", "").refused(409, "topic_in_use", "").is(409, `{"queues": ["q"]}`)

@@ -96,6 +96,7 @@ type TopicConfig struct {
 	RetentionBytes   *Size        `json:"retention_bytes,omitempty" doc:"The most bytes that each partition keeps (0, for no limit)."`
 	KeyLevel         *int64       `json:"key_level,omitempty" doc:"Use this level of the topic, counted from 1, as the key of a message that has none."`
 	Config           TopicStorage `json:"config,omitzero"`
+	Compression      *string      `json:"compression,omitempty" doc:"Another name for config.compression." writeOnly:"true"`
 	Cleanup          *string      `json:"cleanup,omitempty" doc:"Remove old messages by retention, by compaction, or both (delete): delete or compact or compact,delete."`
 	DeleteRetention  *Duration    `json:"delete_retention,omitempty" doc:"How long compaction keeps a tombstone (1d; 0 for none)."`
 	MinCompactionLag *Duration    `json:"min_compaction_lag,omitempty" doc:"The minimum age at which compaction removes a message (0, for none)."`

@@ -39,6 +39,7 @@ var (
 	// fieldsBefore and lastFields are those that are not settings of their own.
 	fieldsBefore = map[string]string{
 		"retention":       "NumPartitions *int64 `json:\"num_partitions,omitempty\" doc:\"Another name for partitions.\" writeOnly:\"true\"`\n",
+		"cleanup":         "Compression *string `json:\"compression,omitempty\" doc:\"Another name for config.compression.\" writeOnly:\"true\"`\n",
 		"retention_bytes": "RetentionHours *float64 `json:\"retention_hours,omitempty\" doc:\"The retention, in hours.\"`\n",
 	}
 	lastFields = map[string]string{

@@ -19,16 +19,20 @@ func FromTopicConfig(c api.TopicConfig) (shape TopicConfig) {
 func (c TopicConfig) API() (api.TopicConfig, error) { return applied(c.Apply) }
 
 // Apply changes only the settings that are given. It suits [api.Topic.Alter].
-// Two settings have two spellings, which must agree if both are given.
+// Three settings have two spellings, which must agree if both are given.
 func (c TopicConfig) Apply(to *api.TopicConfig) error {
 	if c.Partitions != nil && c.NumPartitions != nil && *c.Partitions != *c.NumPartitions {
 		return api.ErrInvalid.Withf("partitions (%d) and num_partitions (%d) differ: keep one", *c.Partitions, *c.NumPartitions)
+	}
+	if c.Compression != nil && c.Config.Compression != nil && *c.Compression != *c.Config.Compression {
+		return api.ErrInvalid.Withf("compression (%.64q) and config.compression (%.64q) differ: keep one", *c.Compression, *c.Config.Compression)
 	}
 	retention, err := c.retention()
 	if err != nil {
 		return err
 	}
 	c.Partitions, c.Retention = cmp.Or(c.Partitions, c.NumPartitions), retention
+	c.Config.Compression = cmp.Or(c.Config.Compression, c.Compression)
 	return applySlots(c.Slots(), setting.Topic, to)
 }
 
