@@ -52,7 +52,7 @@ func (h accountsHandle) change(ctx context.Context, op machine.Op) error {
 	if err := cmp.Or(h.admit(), h.b.checkRoot()); err != nil {
 		return err
 	}
-	if err := h.b.shard.Do(ctx, op); err != nil {
+	if err := h.commitKeepingAdmin(ctx, op); err != nil {
 		return err
 	}
 	h.b.auth.Review()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
+	"github.com/fanlog/fanlog/internal/base/lock"
 	"github.com/fanlog/fanlog/internal/broker/auth"
 	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/broker/quota"
@@ -46,6 +47,7 @@ type Broker struct {
 	holds     outboxHolds
 	doubted   chan struct{} // wakes the aligner
 	planning  chan struct{} // holds a token from the making of a plan to its end
+	demoting  lock.Mutex    // held to check that an admin is left, and make the change
 	warned    atomic.Int64  // the minute of the last warning of a refusal
 }
 

@@ -55,7 +55,7 @@ func (h accountsHandle) setUsers(ctx context.Context, op *machine.SetUsersOp) er
 			return err
 		}
 		for _, u := range op.Users {
-			if role, _ := a.Role(u.Role); role.IsAdmin() && u.Password+u.PasswordHash != "" {
+			if a.IsAdminRole(u.Role) && u.Password+u.PasswordHash != "" {
 				return nil
 			}
 		}

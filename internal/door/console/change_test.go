@@ -165,24 +165,22 @@ func lastAdmin(t *tab) {
 	t.fill("user", "ana")
 	t.fill("secret", "sesame\r")
 	t.lack("dialog", "Log in")
-	decline := func(verb string) {
+	refused := func(verb string) {
 		t.Helper()
 		t.click("dialog button.solid", verb)
-		t.see("dialog", "Leave the broker without an admin?")
-		t.click("dialog:last-of-type button", "Cancel")
-		t.lack("dialog", "without an admin")
+		t.see("dialog", "admin would be left")
 		t.click("dialog button", "Cancel")
 	}
 
 	t.click("main button", "Delete")
-	decline("Delete")
+	refused("Delete")
 	t.click("main button", "Edit")
 	t.fill("role", "reader")
-	decline("Save")
+	refused("Save")
 	t.click("main a", "chief")
 	t.click("main button", "Edit")
 	t.click("dialog label", "Admin:")
-	decline("Save")
+	refused("Save")
 	t.want("still an admin", []any{must(accounts.User(t.ctx, "ana")).Role, must(accounts.Role(t.ctx, "chief")).Admin}, []any{"chief", true})
 
 	check(accounts.CreateUsers(t.ctx, api.UserConfig{Name: "root", Role: api.AdminRole}))

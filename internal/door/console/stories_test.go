@@ -45,7 +45,7 @@ var otherStories = []story{
 	{"every setting can be changed", changeSettings},
 	{"offsets move as previewed", moveOffsets},
 	{"users, tokens, roles and quotas are changed, and audited", changeAccess},
-	{"the last admin is not lost unasked", lastAdmin},
+	{"the last admin is not lost", lastAdmin},
 	{"a schema gains versions", changeSchemas},
 	{"a schedule shows its next runs", schedules},
 	{"a webhook shows its answers", webhooks},

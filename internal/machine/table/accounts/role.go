@@ -71,6 +71,12 @@ func (t *Table) Role(name string) (*access.Role, error) {
 	return nil, api.ErrNotFound.Withf("role %.256q does not exist: create it first, or check the name", name)
 }
 
+// IsAdminRole reports whether a role of that name exists, and may do everything.
+func (t *Table) IsAdminRole(name string) bool {
+	r, ok := t.roles.Get(name)
+	return ok && r.IsAdmin()
+}
+
 // Roles describes those on a page.
 func (t *Table) Roles(page api.Page) ([]api.Role, error) {
 	return table.Page(&t.roles, page, (*access.Role).Describe)

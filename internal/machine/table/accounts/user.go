@@ -69,6 +69,11 @@ func (t *Table) Users(page api.Page) ([]api.User, error) {
 	return table.Page(&t.users, page, (*User).Describe)
 }
 
+// UserRoles yields each user's name, with that of its role.
+func (t *Table) UserRoles(yield func(user, role string) bool) {
+	t.users.Scan(func(name string, u *User) bool { return yield(name, u.role) })
+}
+
 // HasUsers reports whether there is any.
 func (t *Table) HasUsers() bool { return t.users.Len() > 0 }
 

@@ -8,7 +8,6 @@ import { toast } from '../parts/notices.js';
 import { go } from '../place.js';
 import { mistake } from '../problem.js';
 import { quotaFields, readQuotas, writtenQuotas } from './quotas.js';
-import { mayLoseAdmin } from './users.js';
 
 /** Each is a path, a label and a hint. */
 export const nameLists = [
@@ -90,7 +89,6 @@ export async function askEditRole(api, name) {
   const draft = new Draft(written(await api.role(name)));
   ask({ title: `Edit “${name}”`, text: 'A change applies at once, also to those who are connected.', verb: 'Save', wide: true, fields: fields(draft.opened) }, async (typed) => {
     checkNamespaces(typed);
-    if (draft.opened.admin && !typed.admin && !(await mayLoseAdmin(api, ({ role }) => (role === name ? undefined : role)))) return false;
     await api.replace(['roles', name], (/** @type {Role} */ stored) => read(draft.merge(typed, written(stored))));
     return toast('Saved.');
   });

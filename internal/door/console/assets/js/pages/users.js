@@ -5,7 +5,7 @@ import { useLive } from '../live.js';
 import { action, danger, primary } from '../parts/action.js';
 import { badge, card, facts, heading } from '../parts/card.js';
 import { copyButton } from '../parts/command.js';
-import { ask, confirm, drawer } from '../parts/dialog.js';
+import { ask, drawer } from '../parts/dialog.js';
 import { empty } from '../parts/empty.js';
 import { field } from '../parts/form.js';
 import { finder, useListing } from '../parts/listing.js';
@@ -55,25 +55,6 @@ export const usersPage = component((/** @type {Page} */ { query }) => [
   ]), () => empty('users', 'No users', 'From the first user on, every client must log in.')).list,
 ]);
 
-/**
- * mayLoseAdmin asks before a change that leaves no user an admin, which only a restart undoes. It is true if the change may go on.
- * @param {Client} api
- * @param {(user: User) => string | undefined} roleAfter The role that a user has after the change, if it keeps one with its present rights.
- */
-export async function mayLoseAdmin(api, roleAfter) {
-  const [{ users, next_cursor: moreUsers }, { roles, next_cursor: moreRoles }] = await Promise.all([api.users({ limit: 1000 }), api.roles({ limit: 1000 })]);
-  const adminRoles = new Set(['admin', ...roles.filter(({ admin }) => admin).map(({ name }) => name)]);
-  const admins = users.filter(({ role }) => adminRoles.has(role));
-  const isPartial = Boolean(moreUsers || moreRoles);
-  const mine = me.value?.name && adminRoles.has(me.value.role) ? [me.value] : [];
-  const remains = (/** @type {User} */ user) => adminRoles.has(roleAfter(user) ?? '');
-  if ([...admins, ...mine].every(remains) || [...users, ...mine].some(remains)) return true;
-  return confirm({
-    title: 'Leave the broker without an admin?', verb: 'Go on without one',
-    text: `${isPartial ? 'No other admin is among the first 1,000 users' : 'No other user is an admin'}. To get one back, you would have to restart the broker with FANLOG_ADMIN_PASSWORD.`,
-  });
-}
-
 /** @param {Client} api @param {User} user */
 async function askEdit(api, { name, role }) {
   // Without the name, a password manager would store the new password for whoever is logged in.
@@ -82,7 +63,6 @@ async function askEdit(api, { name, role }) {
   const text = name === me.value?.name && h('p.notice.warning', 'This is your own user: a role that is no admin cannot undo the change.');
   ask({ title: `Edit “${name}”`, text, verb: 'Save', fields }, async (typed) => {
     if (typed.role === role && !typed.password) return true;
-    if (typed.role !== role && !(await mayLoseAdmin(api, (user) => (user.name === name ? typed.role : user.role)))) return false;
     await api.patch(['users', name], { role: typed.role === role ? undefined : typed.role, password: typed.password || undefined });
     return toast('Saved.');
   });
@@ -112,7 +92,6 @@ export const userPage = component((/** @type {Page} */ { name }) => {
   const remove = (api) => ask({
     title: `Delete “${name}”?`, verb: 'Delete', tone: 'danger', text: `${name === me.value?.name ? 'This is your own user. ' : ''}Its tokens are revoked, and its connections closed.`,
   }, async () => {
-    if (!(await mayLoseAdmin(api, (one) => (one.name === name ? undefined : one.role)))) return false;
     await api.remove(['users', name]);
     return go(['users']);
   });
