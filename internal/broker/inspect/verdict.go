@@ -32,6 +32,21 @@ func summarize(v *api.Verdict, dryRun bool, tenant *string, waits []string) stri
 	return "not held, and by today's filters it would not be: " + v.Reason
 }
 
+// summarizeUndelivered corrects the summary for a message that its shard has refused, and so no queue but one has had.
+func summarizeUndelivered(v *api.Verdict) string {
+	switch {
+	case v.Held != nil && v.Held.State == api.StateFailed && v.Held.Attempt == 0:
+		return fmt.Sprintf("kept as failed, since its shard refused it with %q; remove the cause, and move it on", v.Held.Error)
+	case v.Held != nil:
+		return v.Summary + "; it is here because its shard refused it"
+	case v.Queue == api.UndeliveredQueue:
+		return "gone: it was kept here because its shard refused it, and has since been moved on, completed or purged"
+	case v.Matches:
+		return fmt.Sprintf("never got it, although %s: its shard refused it, so it went to queue %q", v.Reason, api.UndeliveredQueue)
+	}
+	return v.Summary
+}
+
 // overflowOf tells what a queue would do with the smallest message, if it has no room for that.
 func overflowOf(q machine.QueueView) api.Overflow {
 	switch policy := q.Settings().Overflow; {

@@ -28,6 +28,8 @@ type subject struct {
 	block   *record.Block
 	index   int
 	routing machine.Routing
+	// undelivered says that it is kept in [api.UndeliveredQueue]. Queue is then the one that it was addressed to, if any.
+	undelivered bool
 }
 
 // Why tells what each queue has made of a message, or would make of it.
@@ -41,9 +43,12 @@ func (in *Inspector) Why(ctx context.Context, namespace string, query api.WhyQue
 		s.block.Export(s.index, s.ref.Source, x.Message)
 	}
 	var queues []machine.Queue
-	err = in.lookup(ctx, namespace, func(_ machine.Catalog, n machine.Namespace) error {
+	err = in.lookup(ctx, namespace, func(c machine.Catalog, n machine.Namespace) error {
 		if t, stored := n.Storing(s.Topic); stored && s.Queue == "" {
 			x.Log = t.Name()
+		}
+		if s.Queue == api.UndeliveredQueue && c.Slice().IsWide() {
+			s.undelivered, s.Queue = true, s.Headers.Get(api.HeaderUndeliveredTo)
 		}
 		s.routing = n.Route(&s.Record)
 		if query.Queue != "" {
@@ -54,7 +59,7 @@ func (in *Inspector) Why(ctx context.Context, namespace string, query api.WhyQue
 		queues, err = n.Queues(api.Page{})
 		return err
 	})
-	if s.Queue == "" && !route.IsExchangeTopic(s.Topic) {
+	if s.Queue == "" && !s.undelivered && !route.IsExchangeTopic(s.Topic) {
 		x.Subscribers = in.hub.Count(namespace, new(machine.Selectable(&s.Record)))
 	}
 	for i := 0; i < len(queues) && err == nil; i++ {
@@ -215,15 +220,21 @@ func (in *Inspector) judge(ctx context.Context, handle machine.Queue, s *subject
 		}
 	}
 	v.Summary = summarize(&v, s.block == nil, search.tenantName, waits)
-	if v.Held != nil && search.entry.DeadReason() != "" {
+	switch {
+	case v.Held != nil && search.entry.DeadReason() != "":
 		v.Summary = fmt.Sprintf("%s, and about to be sent on as a dead letter", search.entry.DeadReason())
-	} else if v.Held != nil && s.DeadIn != "" {
+	case s.undelivered:
+		v.Summary = summarizeUndelivered(&v)
+	case v.Held != nil && s.DeadIn != "":
 		v.Summary += fmt.Sprintf("; it is a dead letter of queue %q (%s)", s.Headers.Get(api.HeaderDeadQueue), s.Headers.Get(api.HeaderDeadReason))
 	}
 	return v, err
 }
 
 func explain(q machine.QueueView, s *subject) (matches bool, reason string) {
+	if s.undelivered && q.Name() == api.UndeliveredQueue {
+		return true, "its shard refused it"
+	}
 	switch s.Queue {
 	case "":
 		return explainRouting(q, s)

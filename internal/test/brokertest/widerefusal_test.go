@@ -54,6 +54,16 @@ func TestWideUndeliveredMessagesAreMovedToTheSlicesOfTheirKeys(t *testing.T) {
 		b.mentions(fmt.Sprint(must(b.Status(ctx)).Attention), "queue move "+api.UndeliveredQueue)
 
 		kept := &mailbox{must(b.Queue(ctx, api.UndeliveredQueue)), b}
+		failed := must(kept.Browse(ctx, api.BrowseOptions{State: api.StateFailed})).Messages
+		b.want("failed", len(failed), 2)
+		for _, m := range failed {
+			verdict := func(queue string) string {
+				return must(b.Why(ctx, api.WhyQuery{ID: m.ID, Queue: queue})).Queues[0].Summary
+			}
+			b.mentions(verdict(api.UndeliveredQueue), "its shard refused it", "is full")
+			b.mentions(verdict("out"), "never got it", api.UndeliveredQueue)
+			b.mentions(verdict("in"), "not held")
+		}
 		must(kept.Move(ctx, api.MoveOptions{To: "out", All: true}))
 		pass(time.Second)
 		kept.has("failed=2") // there is still no room
