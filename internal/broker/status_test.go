@@ -89,6 +89,9 @@ func TestStatusAndMetricsCountEveryQueueButListFew(t *testing.T) {
 	if len(m.Queues) != 5 || m.Queues[0].Name != "q000400" || m.Omitted.Queues != queues-5 || m.Namespaces[0].Counts != s.Counts {
 		t.Errorf("the metrics are %+v", m)
 	}
+	if m := must(r.broker.Metrics(r.ctx, 0)); len(m.Queues) != 0 || m.Omitted.Queues != queues || m.Namespaces[0].Counts != s.Counts {
+		t.Errorf("the metrics without lists are %+v", m)
+	}
 }
 
 func BenchmarkSurveyOf100000Queues(b *testing.B) {

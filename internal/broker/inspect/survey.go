@@ -42,7 +42,7 @@ type ranking[T any] struct {
 }
 
 func (r *ranking[T]) admits(score int64) bool {
-	return len(r.items) < r.limit || score > r.scores[r.limit-1]
+	return len(r.items) < r.limit || (r.limit > 0 && score > r.scores[r.limit-1])
 }
 
 func (r *ranking[T]) offer(score int64, item T) {
