@@ -39,17 +39,6 @@ func (m *Machine) setPlacement(to *placement.Map) {
 // Placement returns the map. It needs no lock.
 func (c Catalog) Placement() *placement.Map { return c.m.placement.Load() }
 
-// SavedPlacement reads the map from a state that no machine has loaded.
-func SavedPlacement(saved state.Reader) (*placement.Map, error) {
-	var m placement.Map
-	if value, found := saved.Get(placementKey); found {
-		if err := codec.Decode(value, m.Code); err != nil {
-			return nil, api.ErrDamaged.Withf("the map of the shards cannot be read: %v", err)
-		}
-	}
-	return m.Sealed(), nil
-}
-
 // PlaceOp replaces the map with its next version, or else is stale. The namespace of a new shard
 // must not exist, unless it is the default one and empty.
 type PlaceOp struct {

@@ -39,6 +39,3 @@ func (q *Queue) ActOnLocated(now record.Time, s Sweep) bool {
 	s.cursor.state = q.leases.list[i].state
 	return q.Step(now, &s) > 0
 }
-
-// HasManyLeases reports whether it is worth that.
-func (q *Queue) HasManyLeases() bool { return len(q.leases.list) > 128 }
