@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/door/httpapi"
 	"github.com/fanlog/fanlog/internal/door/metrics"
 	"github.com/fanlog/fanlog/internal/rules/access"
@@ -58,7 +59,7 @@ func (l *gatedListener) Accept() (net.Conn, error) {
 		var reason string
 		switch {
 		case g.open.Add(1) > g.limit:
-			reason = fmt.Sprintf("the server has its limit of %d connections: close some, or raise limits.connections", g.limit)
+			reason = fmt.Sprintf("the server has its limit of %s: close some, or raise limits.connections", plural.Count(g.limit, "connection"))
 		case !g.sockets.take(g.sockets.forClients):
 			reason = g.sockets.refusal().Error()
 		default:

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/access"
 	"github.com/fanlog/fanlog/internal/rules/setting"
@@ -92,7 +93,7 @@ func (b *Broker) ResolveTopic(name string, from, to api.TopicConfig) (api.TopicC
 	limits.Partitions = max(limits.Partitions, from.Partitions)
 	to, err := b.resolveTopic(to, defaults, limits)
 	if err == nil && to.Partitions < from.Partitions {
-		err = api.ErrInvalid.Withf("topic %q has %d partitions, and cannot shrink to %d: create a new topic for fewer", name, from.Partitions, to.Partitions)
+		err = api.ErrInvalid.Withf("topic %q has %s, and cannot shrink to %d: create a new topic for fewer", name, plural.Count(from.Partitions, "partition"), to.Partitions)
 	}
 	return to, err
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/broker/declare"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/registry"
@@ -45,7 +46,7 @@ func (s routedSpace) CheckPlacement(ctx context.Context, to api.Placement) error
 	case err != nil || to == (api.Placement{}) || has == max(to.Shards, 1):
 		return err
 	case has != 0:
-		return api.ErrInvalid.Withf("namespace %q has %d shards, which is fixed, and cannot have %d: give that number, or use another name", name, has, to.Shards)
+		return api.ErrInvalid.Withf("namespace %q has %s, which is fixed, and cannot have %d: give that number, or use another name", name, plural.Count(has, "shard"), to.Shards)
 	}
 	err := b.mayPlace(ctx, name)
 	if errors.Is(err, api.ErrExists) { // so it is the definition that is wrong

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/broker/inspect"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
@@ -56,7 +57,7 @@ func (q queueHandle) Purge(ctx context.Context, o api.PurgeOptions, where inspec
 	case err != nil:
 		return 0, err
 	case found > *o.AtMost:
-		return 0, api.ErrNotEmpty.Withf("the purge would remove %d messages of queue %q, and at_most is %d: look at them, or raise at_most", found, q.name, *o.AtMost)
+		return 0, api.ErrNotEmpty.Withf("the purge would remove %s of queue %q, and at_most is %d: look at them, or raise at_most", plural.Count(found, "message"), q.name, *o.AtMost)
 	case found == 0 && o.Progress == nil:
 		return 0, nil
 	}

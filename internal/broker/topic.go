@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/setting"
@@ -101,7 +102,7 @@ func (h topicHandle) delete(ctx context.Context, options api.DeleteTopicOptions)
 			messages, offsets = messages+p.Messages, offsets+p.Latest-p.Earliest
 		}
 		if messages > *most {
-			return api.ErrNotEmpty.Withf("topic %q has %d messages, and at_most is %d: look at them, or raise at_most", h.name, messages, *most)
+			return api.ErrNotEmpty.Withf("topic %q has %s, and at_most is %d: look at them, or raise at_most", h.name, plural.Count(messages, "message"), *most)
 		}
 		// Apply cannot count messages, but it can tell that there are still none.
 		op.IfEmpty = op.IfEmpty || *most == 0 && offsets == 0

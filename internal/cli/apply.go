@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/server"
@@ -119,9 +120,9 @@ func (a *applier) showPlan(s *session, plan jsonform.Plan) error {
 		case len(plan.Changes) == 0:
 			t.say("no changes")
 		case a.options.DryRun:
-			t.say("%s to make; nothing was changed", count(len(plan.Changes), "change"))
+			t.say("%s to make; nothing was changed", plural.Count(len(plan.Changes), "change"))
 		default:
-			t.say("made %s", count(len(plan.Changes), "change"))
+			t.say("made %s", plural.Count(len(plan.Changes), "change"))
 		}
 	})
 	if fails, _ := s.cmd.Flags().GetBool("exit-code"); err == nil && fails && len(plan.Changes) > 0 { // only diff has that flag

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/shard/datadir"
 )
 
@@ -97,6 +98,6 @@ left paused, since what was completed after the backup is pending again.`, "  fa
 				return err
 			}
 			return out.say(report, `restored %s as of %s, with %s paused: start the broker, and "fanlog queue resume" each`,
-				data, report.AsOf.UTC().Format(time.RFC3339), count(report.Queues, "queue"))
+				data, report.AsOf.UTC().Format(time.RFC3339), plural.Count(report.Queues, "queue"))
 		})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/client"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/cli/load"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/server"
@@ -90,7 +91,7 @@ func (b *bench) run(cmd *cobra.Command, _ []string) error {
 	if cmd.Flags().Changed("target") {
 		measure = b.measureTarget
 	}
-	note("measuring, with messages of %v, in batches of %d from %s", b.size, b.batch, count(b.clients, "client"))
+	note("measuring, with messages of %v, in batches of %d from %s", b.size, b.batch, plural.Count(b.clients, "client"))
 	results, err := measure(cmd.Context())
 	if err != nil {
 		return err

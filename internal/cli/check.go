@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/shard/repair"
 	"github.com/fanlog/fanlog/server"
 )
@@ -41,7 +42,7 @@ func describeCheck(t *table, data string, r repair.Report, failure error) {
 	case r.SetAside != "":
 		t.row(fmt.Sprintf("%s is repaired; the bad bytes and this report are in %s", data, r.SetAside))
 	default:
-		t.row(fmt.Sprintf("%s is sound: %d queues, %d stored messages, %d journal entries to replay (the first two as of the last checkpoint)", data, r.Queues, r.Messages, r.Entries))
+		t.row(fmt.Sprintf("%s is sound: %s, %s, %s to replay (the first two as of the last checkpoint)", data, plural.Count(r.Queues, "queue"), plural.Count(r.Messages, "stored message"), plural.Count(r.Entries, "journal entry")))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -80,7 +81,7 @@ func (d *drain) reached(status jsonform.ClusterStatus) (bool, error) {
 	}
 	if held > 0 && time.Now().After(d.nextNote) {
 		d.nextNote = time.Now().Add(noteEvery)
-		note("node %q still has %s%s", d.id, count(held, "replica"), strings.Join(news[:min(len(news), 3)], ""))
+		note("node %q still has %s%s", d.id, plural.Count(held, "replica"), strings.Join(news[:min(len(news), 3)], ""))
 	}
 	return held == 0, nil
 }
@@ -115,8 +116,8 @@ func describePlan(t *table, moves []jsonform.ShardMove, dryRun bool) {
 	}
 	t.row()
 	if dryRun {
-		t.say("would make %s, and copy %s", count(len(moves), "move"), roughSize(copied))
+		t.say("would make %s, and copy %s", plural.Count(len(moves), "move"), roughSize(copied))
 	} else {
-		t.say(`planned %s, with %s to copy: "fanlog cluster status" shows the progress`, count(len(moves), "move"), roughSize(copied))
+		t.say(`planned %s, with %s to copy: "fanlog cluster status" shows the progress`, plural.Count(len(moves), "move"), roughSize(copied))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/loss"
@@ -88,7 +89,7 @@ func (s *session) removeWithCare(noun, name, kind string, request func(ifEmpty b
 	if err != nil {
 		return err
 	}
-	if err := s.confirm("deleting %s %q discards %s", noun, name, count(agreed, kind)); err != nil {
+	if err := s.confirm("deleting %s %q discards %s", noun, name, plural.Count(agreed, kind)); err != nil {
 		return err
 	}
 	err = s.remove(request(false, &agreed), noun, name)

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
@@ -74,9 +75,9 @@ func (e *exporter) run(s *session, args []string) (err error) {
 		return err
 	}
 	if e.damaged > 0 {
-		return fmt.Errorf(`exported %s, but left out %d that cannot be read: see "fanlog status"`, count(e.written, "message"), e.damaged)
+		return fmt.Errorf(`exported %s, but left out %d that cannot be read: see "fanlog status"`, plural.Count(e.written, "message"), e.damaged)
 	}
-	note("exported %s", count(e.written, "message"))
+	note("exported %s", plural.Count(e.written, "message"))
 	return nil
 }
 

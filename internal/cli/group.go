@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/delivery/consume"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
@@ -137,7 +138,7 @@ Without topics, it moves those of every topic that the group has read.
 		options.Topics = args[1:]
 		// No message is deleted, and another reset undoes it, so a script is not held up.
 		if g, err := s.group(args[0]); err == nil && !options.DryRun && g.Lag > 0 && options.To != api.Earliest && canAsk() {
-			if err := s.confirm("group %q has %s to read, which a reset may skip", g.Name, count(g.Lag, "message")); err != nil {
+			if err := s.confirm("group %q has %s to read, which a reset may skip", g.Name, plural.Count(g.Lag, "message")); err != nil {
 				return err
 			}
 		}

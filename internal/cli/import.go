@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -91,7 +92,7 @@ func (im *importer) run(s *session, args []string) error {
 }
 
 func (im *importer) report(err error) error {
-	done := count(im.imported, "message")
+	done := plural.Count(im.imported, "message")
 	stop, stopped := errors.AsType[lineError](err)
 	switch {
 	case errors.Is(err, api.ErrOutcomeUnknown):
@@ -101,7 +102,7 @@ func (im *importer) report(err error) error {
 	case stopped:
 		return fmt.Errorf("line %d: %w; imported the %s before it, so go on with --from-line %[1]d", stop.line, err, done)
 	case im.duplicates > 0:
-		done += ", and left out " + count(im.duplicates, "duplicate")
+		done += ", and left out " + plural.Count(im.duplicates, "duplicate")
 	}
 	return im.s.say(jsonform.LinesResult{Count: im.imported + im.duplicates, Duplicates: im.duplicates}, "imported %s", done)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
@@ -93,7 +94,7 @@ func (s *session) confirmNamespace(name string) error {
 		return err
 	}
 	err = s.confirm("deleting namespace %q discards all of its topics, queues, groups and schemas (%s, %s, %s stored)",
-		name, count(agreed.queues, "queue"), count(agreed.messages, "unfinished message"), roughSize(agreed.bytes))
+		name, plural.Count(agreed.queues, "queue"), plural.Count(agreed.messages, "unfinished message"), roughSize(agreed.bytes))
 	if err != nil {
 		return err
 	}

@@ -146,14 +146,6 @@ func (t *table) row(cells ...any) {
 	fmt.Fprintln(t.columns, strings.Join(texts, "\t"))
 }
 
-// count is "1 queue" or "2 queues".
-func count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
 // roughSize is a size to three digits or so.
 func roughSize(bytes int64) string {
 	size, unit := float64(bytes), "B"

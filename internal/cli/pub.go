@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -141,7 +142,7 @@ func describeResult(r jsonform.PublishResult) string {
 		return strings.TrimSpace("not published again: a duplicate " + r.ID.String())
 	}
 	text := strings.TrimSpace("published " + r.ID.String())
-	text += fmt.Sprintf(" to %s and %s", count(r.Queues, "queue"), count(r.Subscribers, "subscriber"))
+	text += fmt.Sprintf(" to %s and %s", plural.Count(r.Queues, "queue"), plural.Count(r.Subscribers, "subscriber"))
 	if r.Partition != nil && r.Offset != nil {
 		text += fmt.Sprintf(", at partition %d, offset %d", *r.Partition, *r.Offset)
 	}

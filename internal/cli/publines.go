@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -42,17 +43,17 @@ func (p *pub) publishLines(s *session, input io.Reader) error {
 	}
 	switch {
 	case errors.Is(err, api.ErrOutcomeUnknown):
-		return fmt.Errorf("published %s before line %d; of lines %[2]d to %d: %w", count(b.sent, "message"), b.first, b.last, err)
+		return fmt.Errorf("published %s before line %d; of lines %[2]d to %d: %w", plural.Count(b.sent, "message"), b.first, b.last, err)
 	case err != nil && b.sent > 0:
-		return fmt.Errorf("published %s, up to line %d, and none after: %w", count(b.sent, "message"), b.sentThrough, err)
+		return fmt.Errorf("published %s, up to line %d, and none after: %w", plural.Count(b.sent, "message"), b.sentThrough, err)
 	case err != nil:
 		return fmt.Errorf("published nothing: %w", err)
 	case s.format == formatJSON:
 		return nil
 	case b.duplicates > 0:
-		return s.say(nil, "published %s, and left out %s", count(b.sent-b.duplicates, "message"), count(b.duplicates, "duplicate"))
+		return s.say(nil, "published %s, and left out %s", plural.Count(b.sent-b.duplicates, "message"), plural.Count(b.duplicates, "duplicate"))
 	}
-	return s.say(nil, "published %s", count(b.sent, "message"))
+	return s.say(nil, "published %s", plural.Count(b.sent, "message"))
 }
 
 // Read sends what has gathered before it reads on, so that no line waits for the next.

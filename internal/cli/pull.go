@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
 
@@ -73,7 +74,7 @@ func (p *pull) run(s *session, args []string) error {
 		return err
 	}
 	if s.format == formatText {
-		note("put %s back: pass --complete to finish what you pull", count(len(deliveries), "message"))
+		note("put %s back: pass --complete to finish what you pull", plural.Count(len(deliveries), "message"))
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
@@ -112,12 +113,12 @@ func queueShowCommand() *cobra.Command {
 			t.row("name", q.Name)
 			t.row("paused", q.Paused)
 			t.row("consumers", q.Consumers)
-			t.row("unfinished", count(unfinished(c), "message")+", "+roughSize(q.PinnedBytes))
+			t.row("unfinished", plural.Count(unfinished(c), "message")+", "+roughSize(q.PinnedBytes))
 			t.row("oldest pending", roughAge(q.OldestPendingAge))
 			t.row("ever", fmt.Sprintf("%d received, %d completed, %d expired, %d dropped, %d purged",
 				c.TotalReceived, c.TotalCompleted, c.Expired, c.Dropped, c.Purged))
 			if c.DeadLettered+c.Moved > 0 {
-				t.row("sent on", fmt.Sprintf("%s, %d moved", count(c.DeadLettered, "dead letter"), c.Moved))
+				t.row("sent on", fmt.Sprintf("%s, %d moved", plural.Count(c.DeadLettered, "dead letter"), c.Moved))
 			}
 			t.row()
 			t.row("SCHEDULED", "PENDING", "(BLOCKED)", "ACTIVE", "DELAYED", "FAILED", "COMPLETED")
@@ -147,7 +148,7 @@ func queueResumeCommand() *cobra.Command {
 
 func (s *session) switchQueue(request admin.HTTPRequest[jsonform.Count], did, name string) error {
 	return show(s, request, func(t *table, pending jsonform.Count) {
-		t.say("%s queue %q, with %s", did, name, count(pending.Count, "pending message"))
+		t.say("%s queue %q, with %s", did, name, plural.Count(pending.Count, "pending message"))
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
@@ -86,7 +87,7 @@ func (s *session) confirmPurge(name string, purge *jsonform.PurgeOptions) error 
 	if found == 0 {
 		return nil
 	}
-	return s.confirm("purging queue %q discards %s", name, count(found, "message"))
+	return s.confirm("purging queue %q discards %s", name, plural.Count(found, "message"))
 }
 
 func queueReplayCommand() *cobra.Command {
@@ -105,7 +106,7 @@ A time is written 2026-01-31T08:00:00Z, as a date (UTC), or as a duration ago.
 			return err
 		}
 		if n := unfinished(info.Counts); n > 0 && valueOr(info.Overflow, "") == string(api.OverflowDropOldest) {
-			if err := s.confirm("queue %q drops its oldest when full, so a replay may discard its %s", info.Name, count(n, "unfinished message")); err != nil {
+			if err := s.confirm("queue %q drops its oldest when full, so a replay may discard its %s", info.Name, plural.Count(n, "unfinished message")); err != nil {
 				return err
 			}
 		}
@@ -145,11 +146,11 @@ func (s *session) changeBacklog(request admin.HTTPRequest[jsonform.Count], at *j
 	}
 	changed, err := s.countInSteps(request, at)
 	if err != nil && changed > 0 {
-		return fmt.Errorf("stopped after %s: %w", count(changed, "message"), err)
+		return fmt.Errorf("stopped after %s: %w", plural.Count(changed, "message"), err)
 	} else if err != nil {
 		return err
 	}
-	return s.say(jsonform.Count{Count: changed}, "%s %s", did, count(changed, "message"))
+	return s.say(jsonform.Count{Count: changed}, "%s %s", did, plural.Count(changed, "message"))
 }
 
 // countInSteps repeats a request until its search has ended. It counts what was done, also before a failure.

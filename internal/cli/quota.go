@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -91,7 +92,7 @@ func quotaTable(t *table, title string, s jsonform.QuotaStatus) {
 	t.row("stored_bytes", bound(s.StoredBytes > 0, s.StoredBytes.String()), roughSize(s.Used.StoredBytes))
 	t.row("queues", bound(s.Queues > 0, fmt.Sprint(s.Queues)), fmt.Sprint(s.Used.Queues))
 	t.row("connections", bound(s.Connections > 0, fmt.Sprint(s.Connections)), fmt.Sprint(s.Used.Connections))
-	t.row("publish_rate", bound(s.PublishRate != "", string(s.PublishRate)), fmt.Sprintf("slowed %d times", s.Used.Throttled))
+	t.row("publish_rate", bound(s.PublishRate != "", string(s.PublishRate)), fmt.Sprintf("slowed %s", plural.Count(s.Used.Throttled, "time")))
 }
 
 // showQuotas is a part of the status.
@@ -109,10 +110,10 @@ func quotasText(q jsonform.Quotas) string {
 		parts = append(parts, q.StoredBytes.String())
 	}
 	if q.Queues > 0 {
-		parts = append(parts, count(q.Queues, "queue"))
+		parts = append(parts, plural.Count(q.Queues, "queue"))
 	}
 	if q.Connections > 0 {
-		parts = append(parts, count(q.Connections, "connection"))
+		parts = append(parts, plural.Count(q.Connections, "connection"))
 	}
 	if q.PublishRate != "" {
 		parts = append(parts, string(q.PublishRate))

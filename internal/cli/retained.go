@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -65,7 +66,7 @@ Nothing is published. It asks first if there is more than one.
 			trial.DryRun = true
 			found, err := call(s, admin.DeleteRetained.HTTP(trial))
 			if err == nil && found.Count > 1 {
-				err = s.confirm("this deletes %s", count(found.Count, "retained message"))
+				err = s.confirm("this deletes %s", plural.Count(found.Count, "retained message"))
 			}
 			if err != nil {
 				return err

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/registry"
@@ -221,7 +222,7 @@ func schemaDeleteCommand() *cobra.Command {
 			return err
 		}
 		return show(s, admin.DeleteSubject.HTTP(none, args[0]), func(t *table, deleted []int) {
-			t.say("deleted subject %q, with %s", args[0], count(len(deleted), "version"))
+			t.say("deleted subject %q, with %s", args[0], plural.Count(len(deleted), "version"))
 		})
 	})
 	aVersion.flag(cmd, &version, "version", "only this version, or latest")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -137,7 +138,7 @@ then adds or removes replicas. A broker that runs alone only remembers the numbe
 		if settings.Replicas == 0 {
 			return usagef("say how many replicas the shard should have, as with --replicas 3")
 		}
-		return say(s, admin.SetShard.HTTP(settings, args[0]), "shard %s is to have %s", args[0], count(settings.Replicas, "replica"))
+		return say(s, admin.SetShard.HTTP(settings, args[0]), "shard %s is to have %s", args[0], plural.Count(settings.Replicas, "replica"))
 	})
 	aPositive.flag(cmd, &settings.Replicas, "replicas", "how many nodes should hold a copy of the shard")
 	return cmd

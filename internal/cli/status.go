@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -42,10 +43,10 @@ func showTotals(t *table, s jsonform.Status) {
 		}
 		t.row("buffers", fmt.Sprintf("%s of %s", roughSize(server.BufferedBytes), roughSize(server.BufferedLimitBytes)))
 		t.row("traffic", fmt.Sprintf("%s published, %d dropped by slow subscribers, %s",
-			count(server.Published, "message"), server.SubscriberDrops, count(server.Connections, "connection")))
+			plural.Count(server.Published, "message"), server.SubscriberDrops, plural.Count(server.Connections, "connection")))
 	}
 	c := s.Counts
-	t.row("namespace", fmt.Sprintf("%s, with %s and %s", s.Namespace, count(s.Queues, "queue"), count(s.Consumers, "consumer")))
+	t.row("namespace", fmt.Sprintf("%s, with %s and %s", s.Namespace, plural.Count(s.Queues, "queue"), plural.Count(s.Consumers, "consumer")))
 	t.row("backlog", fmt.Sprintf("%d scheduled, %d pending, %d active, %d delayed, %d failed; %s pinned",
 		c.Scheduled, c.Pending, c.Active, c.Delayed, c.Failed, roughSize(s.PinnedBytes)))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/cli/remote"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 )
@@ -88,7 +89,7 @@ func (c *sub) print(s *session, subscription *remote.Subscription) error {
 			return err
 		}
 		if event.Dropped > 0 {
-			note("warning: missed %s by reading too slowly: use a queue to miss nothing", count(event.Dropped, "message"))
+			note("warning: missed %s by reading too slowly: use a queue to miss nothing", plural.Count(event.Dropped, "message"))
 			continue
 		}
 		if err := s.message(event.Record); err != nil {

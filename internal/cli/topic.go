@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/setting"
@@ -38,7 +39,7 @@ replay them into queues, or to share them in a consumer group.
   fanlog topic create metrics --retention 24h --compression lz4 --key-level 2
   fanlog topic create prices --cleanup compact`, func(s *session, args []string) error {
 		return show(s, admin.PostTopic.HTTP(jsonform.NewTopic{Name: args[0], TopicConfig: config}), func(t *table, info jsonform.TopicInfo) {
-			t.say("created topic %q with %s", info.Name, count(len(info.PartitionOffsets), "partition"))
+			t.say("created topic %q with %s", info.Name, plural.Count(len(info.PartitionOffsets), "partition"))
 		})
 	})
 	addTopicFlags(cmd, &config)
@@ -126,7 +127,7 @@ func topicShowCommand() *cobra.Command {
   fanlog topic show orders`, func(s *session, args []string) error {
 		return show(s, admin.ShowTopic.HTTP(none, args[0]), func(t *table, info jsonform.TopicInfo) {
 			t.row("name", info.Name)
-			t.row("stored", count(info.TotalMessages, "message")+", "+roughSize(info.TotalSizeBytes))
+			t.row("stored", plural.Count(info.TotalMessages, "message")+", "+roughSize(info.TotalSizeBytes))
 			for i, slot := range info.Slots() {
 				showSetting(t, &setting.Topic[i], slot)
 			}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/base/size"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 )
@@ -38,7 +39,7 @@ func (q *queueState) checkRoom(arriving queue.Load) error {
 		return api.ErrQueueFull.Withf("%s is too small for the publish, even when empty: send less at once, or raise its max_messages or max_bytes", what)
 	}
 	if limit.Messages > 0 && q.Load().Messages+arriving.Messages > limit.Messages {
-		return api.ErrQueueFull.Withf("%s is full (%d messages): consume or purge it, or raise max_messages", what, limit.Messages)
+		return api.ErrQueueFull.Withf("%s is full (%s): consume or purge it, or raise max_messages", what, plural.Count(limit.Messages, "message"))
 	}
 	return api.ErrQueueFull.Withf("%s is full (%s): consume or purge it, or raise max_bytes", what, size.Text(limit.Bytes))
 }

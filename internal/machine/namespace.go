@@ -4,6 +4,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/machine/table"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
@@ -111,7 +112,7 @@ func (m *Machine) mayAddNamespace(ref NamespaceRef) error {
 		count--
 	}
 	if count >= ref.Limit && ref.Name != api.SystemNamespace {
-		return api.ErrTooLarge.Withf("namespace %q would pass the limit of %d namespaces: delete one, or raise the limit", ref.Name, ref.Limit)
+		return api.ErrTooLarge.Withf("namespace %q would pass the limit of %s: delete one, or raise the limit", ref.Name, plural.Count(ref.Limit, "namespace"))
 	}
 	return nil
 }

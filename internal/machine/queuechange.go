@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/rules/route"
 	"github.com/fanlog/fanlog/internal/rules/setting"
@@ -108,7 +109,7 @@ func (op *DeleteQueueOp) Check(unfinished int64) error {
 		return api.ErrNotEmpty.Withf("queue %q has unfinished messages (%d): consume or purge them, or delete without if_empty", op.Name, unfinished)
 	}
 	if op.AtMost > 0 && unfinished > op.AtMost {
-		return api.ErrNotEmpty.Withf("queue %q has %d unfinished messages, and at_most is %d: look at them, or raise at_most", op.Name, unfinished, op.AtMost)
+		return api.ErrNotEmpty.Withf("queue %q has %s, and at_most is %d: look at them, or raise at_most", op.Name, plural.Count(unfinished, "unfinished message"), op.AtMost)
 	}
 	return nil
 }
@@ -135,19 +136,19 @@ func (op *AlterQueueOp) apply(m *Machine) error {
 		return err
 	}
 	if op.To.Kind != op.From.Kind && q.Unfinished() > 0 {
-		return api.ErrInvalid.Withf("kind cannot change from %q to %q while queue %q has %d unfinished messages: consume or purge them first",
-			op.From.Kind, op.To.Kind, q.name, q.Unfinished())
+		return api.ErrInvalid.Withf("kind cannot change from %q to %q while queue %q has %s: consume or purge them first",
+			op.From.Kind, op.To.Kind, q.name, plural.Count(q.Unfinished(), "unfinished message"))
 	}
 	if op.To.MaxPriority != op.From.MaxPriority && q.Unfinished() > 0 {
-		return api.ErrInvalid.Withf("max_priority cannot change while queue %q has %d unfinished messages: consume or purge them first", q.name, q.Unfinished())
+		return api.ErrInvalid.Withf("max_priority cannot change while queue %q has %s: consume or purge them first", q.name, plural.Count(q.Unfinished(), "unfinished message"))
 	}
 	if op.To.Kind == api.KindEndpoint && len(q.bindings) > 0 {
 		return api.ErrInvalid.Withf("queue %q is bound to an exchange, as an endpoint cannot be: remove its bindings first", q.name)
 	}
 	restarts := op.To.Kind == api.KindEndpoint && (op.To.Syntax != op.From.Syntax || !slices.Equal(op.To.Filters, op.From.Filters))
 	if op.To.Order != op.From.Order && !restarts && (q.Unfinished() > 0 || q.backfill != nil) {
-		return api.ErrInvalid.Withf("order cannot change from %q to %q while queue %q has %d unfinished messages: consume or purge them first",
-			op.From.Order, op.To.Order, q.name, q.Unfinished())
+		return api.ErrInvalid.Withf("order cannot change from %q to %q while queue %q has %s: consume or purge them first",
+			op.From.Order, op.To.Order, q.name, plural.Count(q.Unfinished(), "unfinished message"))
 	}
 	if restarts {
 		restartEndpoint(m, q)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/storage/codec"
 )
 
@@ -34,7 +35,7 @@ func (op *AmendQueueOp) apply(m *Machine) error {
 	case q.namespace.routes.Has(q.selector, q, op.Filter) == op.Add:
 		return nil
 	case op.Add && len(q.Filters) >= op.Limit:
-		return api.ErrTooLarge.Withf("queue %q has reached the limit of %d filters: cover several with a wildcard, or raise the limit", op.Name, op.Limit)
+		return api.ErrTooLarge.Withf("queue %q has reached the limit of %s: cover several with a wildcard, or raise the limit", op.Name, plural.Count(op.Limit, "filter"))
 	}
 	m.serial++
 	if !op.Add {

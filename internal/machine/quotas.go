@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
 	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/storage/codec"
@@ -89,15 +90,15 @@ func (r *Creator) code(c *codec.Coder) {
 
 // checkQuotas refuses one queue more than the namespace or the creator may have.
 func (op *CreateQueueOp) checkQuotas(m *Machine) error {
-	const full = "%s %q has reached its quota of %d queues: delete one, or have an admin raise the quota"
+	const full = "%s %q has reached its quota of %s: delete one, or have an admin raise the quota"
 	s := m.namespace(op.Namespace.Name)
 	switch _, exists := s.queues.Get(op.Name); {
 	case exists:
 	case op.Name == api.UndeliveredQueue && m.slice.IsWide(): // or the letters behind its first would wait for good
 	case s.quotas.Queues > 0 && s.queues.Len() >= s.quotas.Queues:
-		return api.ErrQuotaExceeded.Withf(full, "namespace", s.name, s.quotas.Queues)
+		return api.ErrQuotaExceeded.Withf(full, "namespace", s.name, plural.Count(s.quotas.Queues, "queue"))
 	case op.Creator.Quota > 0 && m.createdBy[op.Creator.Name] >= op.Creator.Quota:
-		return api.ErrQuotaExceeded.Withf(full, "user", op.Creator.Name, op.Creator.Quota)
+		return api.ErrQuotaExceeded.Withf(full, "user", op.Creator.Name, plural.Count(op.Creator.Quota, "queue"))
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/setting"
 )
@@ -94,7 +95,7 @@ func (p *planner) checkNamespaceLimit(ctx context.Context) error {
 	}
 	slices.Sort(all)
 	if count, limit := len(slices.Compact(all)), p.broker.Limits().Namespaces; err == nil && count > max(limit, len(names)) {
-		return api.ErrTooLarge.Withf("there would be %d namespaces, past the limit of %d: list fewer, or raise the limit", count, limit)
+		return api.ErrTooLarge.Withf("there would be %s, past the limit of %d: list fewer, or raise the limit", plural.Count(count, "namespace"), limit)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/loss"
 	"github.com/fanlog/fanlog/internal/rules/setting"
@@ -85,7 +86,7 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 		return err
 	}
 	if held := info.Counts.Unfinished(); held > 0 && (to.Kind != info.Config.Kind || to.Order != info.Config.Order) {
-		return api.ErrInvalid.Withf("kind and order cannot change while the queue has %d unfinished messages: change them back, and consume or purge those first", held)
+		return api.ErrInvalid.Withf("kind and order cannot change while the queue has %s: change them back, and consume or purge those first", plural.Count(held, "unfinished message"))
 	}
 	will := queueSettings(to)
 	if p.alters(it, queueSettings(info.Config), will) {

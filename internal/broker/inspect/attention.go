@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 )
 
 const (
@@ -107,13 +108,13 @@ func (c *concern) detail(hidesErrors bool) string {
 	}
 	switch c.kind {
 	case api.ConcernAbandoned:
-		return fmt.Sprintf("%d messages wait, and a full one refuses publishes; %s", c.messages, c.queue.absence.advice(c.queue.name))
+		return fmt.Sprintf("it holds %s, and a full one refuses publishes; %s", plural.Count(c.messages, "message"), c.queue.absence.advice(c.queue.name))
 	case api.ConcernFull:
 		return fmt.Sprintf("%.0f%% full, and at its limit it refuses publishes: consume or purge it, or raise max_bytes or max_messages", 100*c.queue.fill)
 	case api.ConcernRefused:
 		return "its message is refused, and is tried again: " + told(c.cause)
 	case api.ConcernMissed:
-		return fmt.Sprintf("retention removed %d messages before the group committed them: run its members and lengthen retention, or reset or delete the group", c.messages)
+		return fmt.Sprintf("retention removed %s that the group had not committed: run its members and lengthen retention, or reset or delete the group", plural.Count(c.messages, "message"))
 	case api.ConcernFailed:
 		if c.queue.name == api.UndeliveredQueue {
 			return fmt.Sprintf(`%d refused by their shards: read the errors, then send them on with "fanlog queue move %s --to QUEUE --where ...", or purge`, c.messages, c.queue.name)
@@ -130,7 +131,7 @@ func (c *concern) detail(hidesErrors bool) string {
 			c.messages, o.Longest.Round(time.Second), o.Consumer)
 	case api.ConcernDown:
 		p := c.queue.push
-		return fmt.Sprintf("%d wait for its webhook, down since %s with %q: bring it back, or change push.url",
+		return fmt.Sprintf("%d waiting for its webhook, down since %s with %q: bring it back, or change push.url",
 			c.messages, p.Since.Format(time.RFC3339), told(p.Answers[0].Error))
 	case api.ConcernPaused:
 		return fmt.Sprintf("paused, with %d pending: resume it", c.messages)

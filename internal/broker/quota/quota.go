@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 )
 
 // Subject is a namespace or a user, with its quotas of the moment.
@@ -116,7 +117,7 @@ func (l *Ledger) Connect(s Subject) error {
 	defer l.mu.Unlock()
 	a := l.account(s.Key)
 	if s.Connections > 0 && a.connections >= s.Connections {
-		return l.refuse(s.Key, "has reached its quota of %d connections: close one, or have an admin raise the quota", s.Connections)
+		return l.refuse(s.Key, "has reached its quota of %s: close one, or have an admin raise the quota", plural.Count(s.Connections, "connection"))
 	}
 	a.connections++
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/cause"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
@@ -141,7 +142,7 @@ func (q Queue) Purge(ctx context.Context, o api.PurgeOptions) (int64, error) {
 			return 0, err
 		}
 		if found > *o.AtMost {
-			return 0, api.ErrNotEmpty.Withf("the purge would remove %d messages of queue %q, and at_most is %d: look at them, or raise at_most", found, q.Name(), *o.AtMost)
+			return 0, api.ErrNotEmpty.Withf("the purge would remove %s of queue %q, and at_most is %d: look at them, or raise at_most", plural.Count(found, "message"), q.Name(), *o.AtMost)
 		}
 	}
 	return q.sweep(ctx, o.IDs, o.Progress, func(in api.Queue, ids []api.ID, progress *api.Progress) (int64, error) {

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/door/mqtt/packet"
 	"github.com/fanlog/fanlog/internal/protocol/amqpform"
 	"github.com/fanlog/fanlog/internal/storage/envelope"
@@ -10,7 +11,7 @@ import (
 // attachEnvelopes gives imported messages theirs, if any has one.
 func attachEnvelopes(messages []api.Message, envelopes [][]byte) error {
 	if len(envelopes) > 0 && len(envelopes) != len(messages) {
-		return api.ErrInvalid.Withf("there are %d messages, but %d envelopes: give null for a message without one", len(messages), len(envelopes))
+		return api.ErrInvalid.Withf("the request has %s, but %s: give null for a message without one", plural.Count(len(messages), "message"), plural.Count(len(envelopes), "envelope"))
 	}
 	for i, e := range envelopes {
 		if len(e) > 0 && !attachEnvelope(&messages[i], api.Envelope(e)) {

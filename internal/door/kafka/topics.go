@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 )
 
 var (
@@ -92,7 +93,7 @@ func (c *conn) createPartitions(req *kmsg.CreatePartitionsRequest, resp *kmsg.Cr
 				return errPlacement
 			}
 			if int(t.Count) <= config.Partitions {
-				return api.ErrInvalid.Withf("topic %q already has %d partitions: ask for more than that", t.Topic, config.Partitions)
+				return api.ErrInvalid.Withf("topic %q already has %s: ask for more than that", t.Topic, plural.Count(config.Partitions, "partition"))
 			}
 			config.Partitions = int(t.Count)
 			return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 )
 
 // maxBytes bounds a cron line, and the name of a zone.
@@ -69,7 +70,7 @@ func parseFields(fields []string) (*cron.SpecSchedule, error) {
 // checkFields gives the library one at a time, since its errors do not say which is wrong.
 func checkFields(fields []string) error {
 	if len(fields) != len(fieldNames) {
-		return api.ErrInvalid.Withf("cron has %d fields, and needs 5: %s", len(fields), strings.Join(fieldNames, ", "))
+		return api.ErrInvalid.Withf("cron has %s, and needs 5: %s", plural.Count(len(fields), "field"), strings.Join(fieldNames, ", "))
 	}
 	fields[4] = withSundayAsZero(fields[4])
 	for i, field := range fields {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/rules/setting"
 	"github.com/fanlog/fanlog/internal/rules/slice"
 )
@@ -24,11 +25,11 @@ func OfQueue(q api.QueueInfo, to api.QueueConfig) string {
 	case held == 0:
 		return ""
 	case from.Kind == api.KindEndpoint && refiltered:
-		return fmt.Sprintf("a new filter discards the %s of endpoint %q", count(held, "unfinished message"), q.Name)
+		return fmt.Sprintf("a new filter discards the %s of endpoint %q", plural.Count(held, "unfinished message"), q.Name)
 	case to.Overflow == api.OverflowDropOldest && exceeds(q, to) && tightened:
-		return fmt.Sprintf("the new limits discard the oldest of the %s of queue %q", count(held, "unfinished message"), q.Name)
+		return fmt.Sprintf("the new limits discard the oldest of the %s of queue %q", plural.Count(held, "unfinished message"), q.Name)
 	case Lowers(from.ExpiresAfter, to.ExpiresAfter):
-		return fmt.Sprintf("after %v without a consumer, queue %q is deleted with its %s", to.ExpiresAfter, q.Name, count(held, "unfinished message"))
+		return fmt.Sprintf("after %v without a consumer, queue %q is deleted with its %s", to.ExpiresAfter, q.Name, plural.Count(held, "unfinished message"))
 	}
 	return ""
 }
@@ -63,15 +64,15 @@ func OfTopic(t api.TopicInfo, to api.TopicConfig) string {
 	case held == 0:
 		return ""
 	case to.Cleanup.Compacts() && !from.Cleanup.Compacts():
-		return fmt.Sprintf("compaction discards all but the newest of each key, of the %s of topic %q", count(held, "message"), t.Name)
+		return fmt.Sprintf("compaction discards all but the newest of each key, of the %s of topic %q", plural.Count(held, "message"), t.Name)
 	case to.Cleanup.Compacts() && to.MinCompactionLag < from.MinCompactionLag:
-		return fmt.Sprintf("a shorter compaction lag discards the replaced ones of the %s of topic %q sooner", count(held, "message"), t.Name)
+		return fmt.Sprintf("a shorter compaction lag discards the replaced ones of the %s of topic %q sooner", plural.Count(held, "message"), t.Name)
 	case !to.Cleanup.Deletes():
 		return ""
 	case Lowers(from.Retention, to.Retention):
-		return fmt.Sprintf("a shorter retention discards each of the %s of topic %q once it is %v old", count(held, "message"), t.Name, to.Retention)
+		return fmt.Sprintf("a shorter retention discards each of the %s of topic %q once it is %v old", plural.Count(held, "message"), t.Name, to.Retention)
 	case Lowers(from.RetentionBytes, to.RetentionBytes) && largest > to.RetentionBytes:
-		return fmt.Sprintf("a retention of %s for each partition discards the oldest of the %s of topic %q", count(to.RetentionBytes, "byte"), count(held, "message"), t.Name)
+		return fmt.Sprintf("a retention of %s for each partition discards the oldest of the %s of topic %q", plural.Count(to.RetentionBytes, "byte"), plural.Count(held, "message"), t.Name)
 	}
 	return ""
 }
@@ -81,7 +82,7 @@ func OfDeletedQueue(q api.QueueInfo) string {
 	if q.Counts.Unfinished() == 0 {
 		return ""
 	}
-	return fmt.Sprintf("deleting queue %q discards its %s", q.Name, count(q.Counts.Unfinished(), "unfinished message"))
+	return fmt.Sprintf("deleting queue %q discards its %s", q.Name, plural.Count(q.Counts.Unfinished(), "unfinished message"))
 }
 
 // OfDeletedTopic tells what deleting a topic would cost.
@@ -93,7 +94,7 @@ func OfDeletedTopic(t api.TopicInfo) string {
 	if held == 0 {
 		return ""
 	}
-	return fmt.Sprintf("deleting topic %q discards its %s", t.Name, count(held, "message"))
+	return fmt.Sprintf("deleting topic %q discards its %s", t.Name, plural.Count(held, "message"))
 }
 
 // KeepsMore reports whether a setting, named as in JSON, changes so as to keep messages for longer.
@@ -104,13 +105,6 @@ func KeepsMore[C any](table setting.Table[C], path string, from, to C) bool {
 
 // Lowers reports whether a limit becomes stricter. Zero and [api.None] are no limit.
 func Lowers[T ~int64](from, to T) bool { return to > 0 && (from <= 0 || to < from) }
-
-func count(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
 
 // Reset names the settings of a queue that must not go back to their defaults unasked:
 // those that decide what it attracts and in which order it hands that out, and the

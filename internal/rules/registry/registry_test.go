@@ -78,7 +78,7 @@ func TestValuesAreCheckedAndDecoded(t *testing.T) {
 		{order, "\x0e\x02\x02k\x02\x02\x00", `{"id":7,"tags":{"k":"OLD"}}`, ""},
 		{order, "\x0e\x02\x02k\x02\x04\x00", "", "/tags: it takes choice 3 of 2"},
 		{order, "\x0e", "", "ends too soon"},
-		{order, "\x0e\x00\x00", "", "1 bytes follow"},
+		{order, "\x0e\x00\x00", "", "1 byte after its end"},
 		{compile(t, api.SchemaAvro, `{"type":"array","items":"null"}`), "\xfe\xff\xff\xff\xff\xff\xff\xff\x7f\x00", "", "more items than the limit"},
 		{compile(t, api.SchemaAvro, field(`"R"`)), "", "", "nested past the limit"},
 		{file, "\x00\x0a\x01x", `{"s":"x"}`, ""},

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/machine/table"
@@ -293,7 +294,7 @@ func (x *checker) checkStored() (err error) {
 			x.found("%s: %s", name, tally.Mismatch)
 		}
 		if tally.Lost+tally.LostCompleted > 0 {
-			x.found("%s refers to %d unfinished and %d completed messages that cannot be read", name, tally.Lost, tally.LostCompleted)
+			x.found("%s refers to %d unfinished and %s that cannot be read", name, tally.Lost, plural.Count(tally.LostCompleted, "completed message"))
 		}
 	}
 	if miscounts, err := queue.AuditSelections(x.state); err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/machine/table"
@@ -94,7 +95,7 @@ func (r reconciler) reconcileTopics(logs map[record.LogID]log.Summary) {
 			r.misfit("topic %q is listed twice, and the older, log %d, must have been deleted", t.Name, id)
 			t.Namespace = 0
 		case l.Partitions != t.Config.Partitions || l.Width != l.Partitions:
-			r.misfit("topic %q should have %d partitions, and log %d has %d", t.Name, t.Config.Partitions, id, l.Partitions)
+			r.misfit("topic %q should have %s, and log %d has %d", t.Name, plural.Count(t.Config.Partitions, "partition"), id, l.Partitions)
 		default:
 			taken[name] = true
 			continue
@@ -175,7 +176,7 @@ func (r reconciler) reconcileQueues() {
 		}
 		// A page that cannot be understood only makes the count low.
 		tally, _ := queue.Audit(r.state, id, r.survey.Held)
-		r.misfit("queue %d, with %d unfinished messages, has no name or settings, and a repair removes it", id, max(tally.Found, tally.Counted))
+		r.misfit("queue %d, with %s, has no name or settings, and a repair removes it", id, plural.Count(max(tally.Found, tally.Counted), "unfinished message"))
 		queue.Erase(r.state, id)
 		r.machine.Offline().RaiseCounters(0, id, record.Stamp{})
 	}

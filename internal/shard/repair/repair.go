@@ -9,6 +9,7 @@ import (
 	"path"
 	"sync"
 
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/machine/queue"
 	"github.com/fanlog/fanlog/internal/machine/table/keyindex"
@@ -233,8 +234,8 @@ func (x *checker) mendQueues() error {
 			err = queue.Rebuild(x.state, q.ID(), q.Config(), x.stored)
 			offline.Reopen(q)
 			kept := x.machine.View().Of(q).Unfinished()
-			x.did("%s has lost %d unfinished messages, and keeps %d; its leases have ended, and its completed messages are forgotten",
-				title(q), max(tally.Counted, tally.Found)-kept, kept)
+			x.did("%s has lost %s, and keeps %d; its leases have ended, and its completed messages are forgotten",
+				title(q), plural.Count(max(tally.Counted, tally.Found)-kept, "unfinished message"), kept)
 		}
 		if err != nil {
 			return err

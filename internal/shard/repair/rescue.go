@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -42,7 +43,7 @@ func (x *checker) rescue() error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.counts)) {
-		x.did("copied %d messages to topic %q of namespace %q", r.counts[name], name, cmp.Or(x.namespace, lostAndFound))
+		x.did("copied %s to topic %q of namespace %q", plural.Count(r.counts[name], "message"), name, cmp.Or(x.namespace, lostAndFound))
 	}
 	x.machine.Offline().DropUnusedLogs()
 	return nil
@@ -78,7 +79,7 @@ func (r rescuer) rescueJournal() error {
 		}
 	}
 	if unapplied > 0 {
-		r.did("%d sound journal entries, up to %d, cannot be replayed after what is lost: their settles and settings are undone", unapplied, last)
+		r.did("%s, up to %d, cannot be replayed after what is lost: their settles and settings are undone", plural.Count(unapplied, "sound journal entry"), last)
 	}
 	if r.journalled.Damage != nil {
 		r.did("any journal entries after %d are lost", last)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
 	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/shard/datadir"
@@ -22,7 +23,7 @@ func (x *checker) checkSlice() error {
 	}
 	letters := x.machine.Offline().CountLetters()
 	for _, to := range slices.Sorted(maps.Keys(letters)) {
-		x.noted("%d letters for slice %d were in the outbox at the last checkpoint, and a start sends those that it lacks", letters[to], to)
+		x.noted("at the last checkpoint the outbox held %s for slice %d, and a start sends whatever has not arrived", plural.Count(letters[to], "change"), to)
 	}
 	return x.machine.Damage()
 }

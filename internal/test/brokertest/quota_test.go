@@ -21,7 +21,7 @@ func TestQuotasSurviveARestartAndGoWithTheirNamespace(t *testing.T) {
 			status := must(b.Namespace("acme").Status(ctx)).Quotas
 			b.want("quotas", status.Quotas, quotas)
 			b.want("queues", status.Used.Queues, 1)
-			b.refused(errorOf(b.Namespace("acme").CreateQueue(ctx, "two", api.QueueConfig{})), api.ErrQuotaExceeded, "acme", "1 queues")
+			b.refused(errorOf(b.Namespace("acme").CreateQueue(ctx, "two", api.QueueConfig{})), api.ErrQuotaExceeded, "acme", "1 queue")
 			must(b.Namespace("acme").EnsureQueue(ctx, "one", api.QueueConfig{}))
 		}
 		b.want("another namespace has none", must(b.Status(ctx)).Quotas == nil, true)

@@ -150,7 +150,7 @@ func TestARestoreHasEachResultOnceThatWasBetweenSlices(t *testing.T) {
 		if got := valuesIn(n, "results"); len(got) != 6 {
 			t.Errorf("after the backup, the original has the results %q", got)
 		}
-		wantSaid(t, must(repair.Check(ctx, dir, repair.Options{})).Notes, "in the outbox")
+		wantSaid(t, must(repair.Check(ctx, dir, repair.Options{})).Notes, "the outbox held")
 		core := open(dir)
 		defer core.Close()
 		n = core.Namespace("wide")

@@ -12,6 +12,7 @@ import (
 	"github.com/hamba/avro/v2"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/plural"
 	"github.com/fanlog/fanlog/internal/rules/schema"
 )
 
@@ -47,7 +48,7 @@ func (r *reader) readAll(s avro.Schema) error {
 	r.steps = schema.StepsFor(len(r.rest))
 	r.read(s)
 	if len(r.rest) > 0 {
-		r.fail(fmt.Errorf("%d bytes follow its end", len(r.rest)))
+		r.fail(fmt.Errorf("it has %s after its end", plural.Count(len(r.rest), "byte")))
 	}
 	if r.err != nil {
 		return api.ErrSchemaViolation.Withf("the value does not fit the Avro schema: at %.256s: %v", cmp.Or(r.place, "the top level"), r.err)
