@@ -13,6 +13,7 @@ import (
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/shard/datadir"
 	"github.com/fanlog/fanlog/internal/storage/disk"
+	"github.com/fanlog/fanlog/internal/storage/journal"
 	"github.com/fanlog/fanlog/internal/storage/state"
 )
 
@@ -63,11 +64,8 @@ func (g *group) join(l *metaStore) (err error) {
 	if err == nil {
 		m.replica, err = broker.OpenReplica(g.config.Broker, f.snapshot.index)
 	}
-	if damage, ok := errors.AsType[*state.DamageError](err); ok { // whose own advice is for a single node
-		err = api.ErrDamaged.Withf("%s is damaged: %s; empty the folder, and the node will copy the cluster's data", damage.File, damage.Cause)
-	}
 	if err != nil {
-		return errors.Join(err, l.close())
+		return errors.Join(adviseCopying(err), l.close())
 	}
 	if f.wrong != "" {
 		m.wrong.Store(new(errors.New(f.wrong)))
@@ -85,10 +83,22 @@ func (g *group) join(l *metaStore) (err error) {
 		err = g.startRaft(m)
 	}
 	if err != nil {
-		return errors.Join(err, m.close())
+		return errors.Join(adviseCopying(err), m.close())
 	}
 	g.member.Store(m)
 	return nil
+}
+
+// adviseCopying replaces the advice that comes with damage, which is for a single node.
+func adviseCopying(err error) error {
+	const advice = "%s is damaged: %s; empty the folder, and the node will copy the cluster's data"
+	if damage, ok := errors.AsType[*state.DamageError](err); ok {
+		return api.ErrDamaged.Withf(advice, damage.File, damage.Cause)
+	}
+	if damage, ok := errors.AsType[*journal.DamageError](err); ok {
+		return api.ErrDamaged.Withf(advice, damage.File, damage.Cause)
+	}
+	return err
 }
 
 func (g *group) startRaft(m *member) error {

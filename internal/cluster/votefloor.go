@@ -79,16 +79,20 @@ func newestLog(cluster string, answers map[string]answer) (newest handshake) {
 	return newest
 }
 
-// planVoteFloor returns nil unless the newest log makes the node one of two voters, and all its other members have their data and
-// answer. Learners count, since one may have been promoted in a later entry, or demoted in one that is not committed.
+// planVoteFloor returns nil unless the newest log makes the node one of two voters, and all its other members answer.
+// Learners count, since one may have been promoted in a later entry, or demoted in one that is not committed.
 // So do the holders that the placement map names. In format 1 a voter may have been removed without being demoted.
+//
+// A learner need not have its data, as a new one has none. If it has lost that as a voter, a majority is lost anyway.
 func planVoteFloor(me, cluster string, holders []string, answers map[string]answer) *voteFloor {
 	newest := newestLog(cluster, answers)
 	if len(newest.Voters) != 2 || !slices.Contains(newest.Voters, me) || newest.activeFormat() == format.V1 {
 		return nil
 	}
 	for _, id := range slices.AppendSeq(slices.Clone(holders), maps.Keys(newest.Peers)) {
-		if id != me && !answers[id].remembers(cluster) {
+		a, asked := answers[id]
+		votes := slices.Contains(newest.Voters, id) || slices.Contains(a.Voters, id)
+		if id != me && (!asked || a.err != nil || (votes && !a.remembers(cluster))) {
 			return nil
 		}
 	}

@@ -101,6 +101,15 @@ func TestOneOfTwoNodesRecoversFromAnEmptyFolder(t *testing.T) {
 	})
 }
 
+func TestOneOfTwoNodesRecoversWhileAThirdIsBeingAdded(t *testing.T) {
+	playScript(t, 64<<20, func(w *world, a, _, c *host) {
+		w.mustAmbush(&trap{line: "sending a node the cluster's data", victim: just(a)}, func() { w.replace(w.random("replace"), c, true) })
+		w.wipe(a)
+		w.repairAll()
+		w.awaitWrite()
+	})
+}
+
 func TestAnEmptiedNodeDoesNotElectOneWhoseRemovalOfAnotherWasNeverCommitted(t *testing.T) {
 	playScript(t, 64<<20, func(w *world, a, b, c *host) {
 		reconnect := func() {}
