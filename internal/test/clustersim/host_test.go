@@ -280,7 +280,7 @@ func (w *world) hear(p *process, r slog.Record) {
 	if r.Level < slog.LevelInfo {
 		return
 	}
-	if strings.HasPrefix(text, "a replica cannot be opened") {
+	if strings.HasPrefix(text, "a replica cannot be opened") || strings.HasPrefix(text, "cannot store a change of the accounts") {
 		w.emptyIfDamaged(p, text)
 	}
 	if strings.Contains(text, "digest differs") {
@@ -300,7 +300,7 @@ func (w *world) hear(p *process, r slog.Record) {
 	offer(w.remarks, p.host)
 }
 
-// emptyIfDamaged acts as an operator would for a node that goes on without a replica.
+// emptyIfDamaged acts as an operator would for a node that goes on without a replica, or without its copy of the control state.
 func (w *world) emptyIfDamaged(p *process, complaint string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
