@@ -102,10 +102,13 @@ func (s *Session) PublishEach(ctx context.Context, namespace string, messages []
 	if outcomes := s.PublishEachAcross(ctx, g, messages, machine.StopNever); outcomes != nil {
 		return outcomes
 	}
-	batch := func(from, to int) *Pending {
-		return s.PublishBy(ctx, g, messages[from:to], false, func(op *machine.PublishOp) machine.Op { return &machine.PublishEachOp{PublishOp: *op} })
-	}
+	batch := func(from, to int) *Pending { return s.ProposeEach(ctx, g, messages[from:to]) }
 	return EachInParts(len(messages), batch, func(i int) *Pending { return s.Publish(ctx, namespace, messages[i:i+1], RequestID{}) })
+}
+
+// ProposeEach makes one operation of messages that are each published or refused by themselves: see [EachInParts].
+func (s *Session) ProposeEach(ctx context.Context, g Guard, messages []api.Message) *Pending {
+	return s.PublishBy(ctx, g, messages, false, func(op *machine.PublishOp) machine.Op { return &machine.PublishEachOp{PublishOp: *op} })
 }
 
 // PublishBy is Publish, with a say in the operation that carries the messages. A durable one

@@ -8,7 +8,6 @@ import (
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/budget"
 	"github.com/fanlog/fanlog/internal/broker"
-	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
@@ -64,9 +63,8 @@ func (c *conn) publishEach(ctx context.Context, messages []api.Message) outcomes
 }
 
 func (c *conn) publishHere(ctx context.Context, messages []api.Message) outcomes {
-	carry := func(op *machine.PublishOp) machine.Op { return &machine.PublishEachOp{PublishOp: *op} }
 	batch := func(from, to int) *broker.Pending {
-		return c.whileBlocked(func() *broker.Pending { return c.session.PublishBy(ctx, c.guard, messages[from:to], false, carry) })
+		return c.whileBlocked(func() *broker.Pending { return c.session.ProposeEach(ctx, c.guard, messages[from:to]) })
 	}
 	each := broker.EachInParts(len(messages), batch, func(i int) *broker.Pending {
 		return c.session.Publish(ctx, c.guard.Name(), messages[i:i+1], broker.RequestID{})
