@@ -166,7 +166,6 @@ func clip(text string, bytes int) string {
 	return strings.ToValidUTF8(text[:bytes], "") + "…"
 }
 
-// either names an action that has an opposite.
 func either(condition bool, yes, no string) string {
 	if condition {
 		return yes

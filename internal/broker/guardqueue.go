@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/fanlog/fanlog/api"
-	"github.com/fanlog/fanlog/internal/delivery/consume"
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/access"
 	"github.com/fanlog/fanlog/internal/rules/setting"
@@ -214,58 +212,6 @@ func (q queueGuard) Resume(ctx context.Context) error {
 	return q.q.setPaused(ctx, false)
 }
 
-func (q queueGuard) Consume(ctx context.Context, handle api.Handler, options ...api.ConsumeOption) error {
-	return consume.Queue(ctx, q, handle, options...)
-}
-
-func (q queueGuard) Pull(ctx context.Context, options api.PullOptions) ([]api.Delivery, error) {
-	c := collection{buffer: options.Buffer}
-	err := q.pull(ctx, options, c.expect, c.add)
-	return c.deliveries, err
-}
-
-// pull judges each message too, since a queue keeps its backlog when its filters
-// change. One that the client may not read goes back to its place unseen.
-func (q queueGuard) pull(ctx context.Context, o api.PullOptions, expect func(int), deliver func(*DeliveryBatch)) error {
-	if o.Filter != "" {
-		if err := q.mayHave(ctx, o.Filter); err != nil {
-			return err
-		}
-	}
-	return q.screen(ctx, o.Wait > 0, deliver, func(ctx context.Context, deliver func(*DeliveryBatch)) error {
-		return q.q.pull(ctx, o, expect, deliver)
-	})
-}
-
-// screen runs a pull, and hands deliver what the client may read.
-func (q queueGuard) screen(ctx context.Context, waits bool, deliver func(*DeliveryBatch), pull func(context.Context, func(*DeliveryBatch)) error) error {
-	var withheld ReceiptList
-	delivered := false
-	err := q.g.during(ctx, waits, func() error { return q.checkConsume(ctx) }, func(ctx context.Context) error {
-		return pull(ctx, func(p *DeliveryBatch) {
-			if p.Starts.Count > 0 && !q.showsAll() {
-				p.Starts = SharedRun{} // each of its messages has to be judged
-			}
-			if q.shows(ctx, &p.First.Record) {
-				delivered = true
-				deliver(p)
-			} else {
-				withheld.Add(p)
-			}
-		})
-	})
-	if len(withheld) == 0 {
-		return err
-	}
-	anyway := context.WithoutCancel(ctx)
-	_, _ = q.q.settle(anyway, Settlement{Verb: Release, Receipts: withheld.Expand()}, nil).Wait(anyway) // should it fail, their leases run out
-	if delivered {
-		return err
-	}
-	return cmp.Or[error](err, q.checkConsume(ctx), api.ErrForbidden.Withf(
-		"the next message of queue %q matched a filter that the queue no longer has, and the subscribe rule refuses its topic: have an admin consume or purge it", q.q.name))
-}
-
 // mayHave checks one filter that the queue is to get.
 func (q queueGuard) mayHave(ctx context.Context, filter string) error {
 	_, config, err := q.q.open(ctx)
@@ -281,25 +227,6 @@ func (q queueGuard) mayHave(ctx context.Context, filter string) error {
 	})
 }
 
-// shows reports whether the client may read one of the queue's messages: by
-// its topic, or because it was sent to the queue by name or by an exchange.
-func (q queueGuard) shows(ctx context.Context, r *api.Record) bool {
-	rights, err := q.g.who.Rights()
-	if err != nil {
-		return false
-	}
-	if isForItsQueues(r) || rights.Reads(r.Topic) {
-		return true
-	}
-	stored, err := q.g.n.b.inspector.Message(context.WithoutCancel(ctx), q.g.n.name, r.ID)
-	return err == nil && stored.Queue == q.q.name
-}
-
-func (q queueGuard) showsAll() bool {
-	rights, err := q.g.who.Rights()
-	return err == nil && rights.ReadsAll()
-}
-
 func (q queueGuard) Browse(ctx context.Context, o api.BrowseOptions) (api.BrowsePage, error) {
 	ctx, err := q.confirm(ctx)
 	if err == nil {
@@ -313,54 +240,6 @@ func (q queueGuard) Browse(ctx context.Context, o api.BrowseOptions) (api.Browse
 		return api.BrowsePage{}, err
 	}
 	return q.q.b.inspector.Browse(ctx, q.q.fullName(), o, where)
-}
-
-func (q queueGuard) settle(ctx context.Context, s Settlement, session *Session) *Pending {
-	err := q.checkConsume(ctx)
-	if err == nil && len(s.Publish) > 0 {
-		err = q.g.MayPublish(s.Publish...)
-	}
-	if err != nil {
-		return &Pending{err: err}
-	}
-	if more := len(s.Publish) - len(s.Receipts); more > 0 {
-		q.g.Pace(more) // a settle never waits, but the next publish pays for what it adds
-	}
-	pending := q.q.settle(ctx, s, session)
-	pending.who = q.g.who
-	return pending
-}
-
-func (q queueGuard) settleNow(ctx context.Context, s Settlement) error {
-	_, err := q.settle(ctx, s, nil).Wait(ctx)
-	return err
-}
-
-func (q queueGuard) Complete(ctx context.Context, receipts ...api.Receipt) error {
-	return q.settleNow(ctx, Settlement{Verb: Complete, Receipts: receipts})
-}
-
-func (q queueGuard) CompleteAndPublish(ctx context.Context, receipts []api.Receipt, messages []api.Message) ([]api.PublishResult, error) {
-	return q.settle(ctx, Settlement{Verb: Complete, Receipts: receipts, Publish: messages}, nil).Wait(ctx)
-}
-
-func (q queueGuard) Fail(ctx context.Context, failure api.Failure, receipts ...api.Receipt) error {
-	return q.settleNow(ctx, Settlement{Verb: Fail, Receipts: receipts, Failure: failure})
-}
-
-func (q queueGuard) Release(ctx context.Context, receipts ...api.Receipt) error {
-	return q.settleNow(ctx, Settlement{Verb: Release, Receipts: receipts})
-}
-
-func (q queueGuard) Extend(ctx context.Context, lease time.Duration, receipts ...api.Receipt) error {
-	return q.settleNow(ctx, Settlement{Verb: Extend, Receipts: receipts, Lease: lease})
-}
-
-func (q queueGuard) Leave(ctx context.Context, consumer string) error {
-	if err := q.checkConsume(ctx); err != nil {
-		return err
-	}
-	return q.q.Leave(ctx, consumer)
 }
 
 func (q queueGuard) Retry(ctx context.Context, options api.RetryOptions) (int64, error) {
@@ -401,29 +280,4 @@ func (q queueGuard) Replay(ctx context.Context, options api.ReplayOptions) (int6
 		return 0, err
 	}
 	return q.q.Replay(ctx, options)
-}
-
-// ManagedQueue is one that a protocol keeps for a client. The client goes by its rights to
-// the messages, and needs none to the queue.
-type ManagedQueue struct{ guard queueGuard }
-
-// Managed returns one, which need not exist.
-func (g Guard) Managed(name string) ManagedQueue { return ManagedQueue{g.queue(name)} }
-
-// Name is that of the queue.
-func (q ManagedQueue) Name() machine.QueueName { return q.guard.q.fullName() }
-
-// Shows reports whether the client may read one of its messages.
-func (q ManagedQueue) Shows(r *api.Record) bool { return q.guard.shows(context.Background(), r) }
-
-// Settle proposes a settlement that publishes nothing.
-func (q ManagedQueue) Settle(s Settlement) *Pending {
-	s.Publish = nil
-	return q.guard.q.settle(context.Background(), s, nil)
-}
-
-// Move completes deliveries and publishes copies of them, each as its first publisher, in one step.
-func (q ManagedQueue) Move(ctx context.Context, receipts []api.Receipt, copies []api.Message, users []string) error {
-	_, err := q.guard.q.settle(ctx, Settlement{Verb: Complete, Receipts: receipts, Publish: copies, users: users}, nil).Wait(ctx)
-	return err
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/fanlog/fanlog/internal/machine/table/accounts"
 )
 
+var errAdminFirst = api.ErrInvalid.Withf(`this would make the broker ask for logins while it has no admin: run "fanlog user create NAME --role admin" first`)
+
 var errLastAdmin = api.ErrInvalid.Withf("no admin would be left, so nobody could manage the broker: make another user an admin first")
 
 // commitKeepingAdmin commits a change of the accounts, unless it would lock everyone out: that is, its caller

@@ -55,7 +55,12 @@ func (p *planner) planQueue(ctx context.Context, q Queue) error {
 	} else if err != nil {
 		return err
 	}
+	return p.planQueueChange(ctx, q, info, wanted, given, changed)
+}
 
+// planQueueChange is for a queue that exists. Changed names those of the given settings that are to be applied.
+func (p *planner) planQueueChange(ctx context.Context, q Queue, info api.QueueInfo, wanted api.QueueConfig, given settings, changed []string) error {
+	it, space := q.item(queueKind), p.broker.Space(q.Namespace)
 	stored, err := space.StoredQueue(ctx, q.Name)
 	if err != nil {
 		return err
