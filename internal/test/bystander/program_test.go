@@ -23,7 +23,11 @@ type program struct {
 	ended      chan struct{} // closed once its log has
 	remote     api.Broker
 	doors      logEntry
+	lastLines  []string // of its log, to be read once that has ended
 }
+
+// keptLines is how much of its log a test that fails shows. That says why the server closed a connection.
+const keptLines = 30
 
 type logEntry struct{ Level, Msg, HTTP, RESP, MQTT, Kafka, AMQP string }
 
@@ -64,6 +68,7 @@ func (p *program) start() {
 	go func() {
 		defer close(ended)
 		for lines := bufio.NewScanner(log); lines.Scan(); {
+			p.lastLines = append(p.lastLines[max(len(p.lastLines)+1-keptLines, 0):], lines.Text())
 			var entry logEntry
 			if err := json.Unmarshal(lines.Bytes(), &entry); err != nil || entry.Level == "ERROR" {
 				p.t.Errorf("the server says: %s", lines.Text())
@@ -110,4 +115,7 @@ func (p *program) kill() {
 	_ = p.server.Process.Kill() // If it has ended by itself, its log has said why.
 	<-p.ended
 	_ = p.server.Wait()
+	if p.t.Failed() {
+		p.t.Logf("the server's log ends:\n%s", strings.Join(p.lastLines, "\n"))
+	}
 }
