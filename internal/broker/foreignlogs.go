@@ -11,6 +11,7 @@ import (
 	"github.com/fanlog/fanlog/internal/machine"
 	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/shard"
+	"github.com/fanlog/fanlog/internal/storage/codec"
 	"github.com/fanlog/fanlog/internal/storage/log"
 	"github.com/fanlog/fanlog/internal/storage/record"
 )
@@ -29,15 +30,21 @@ const (
 // foreignLogs is what the first slice has heard from the others.
 type foreignLogs struct {
 	mu    sync.Mutex
-	spans map[record.Source]machine.Span
+	spans map[record.Source]heardSpan
 	// pruneAt is the number of spans at which those of deleted topics are dropped.
 	pruneAt  int
 	absences map[int]absence            // by the slice
 	watches  map[string]context.Context // by what they wait for
 }
 
+// heardSpan is how far a partition has come, and which offsets before its start had no message.
+type heardSpan struct {
+	machine.Span
+	emptied machine.Emptied
+}
+
 func (f *foreignLogs) open() {
-	f.spans, f.absences, f.watches = map[record.Source]machine.Span{}, map[int]absence{}, map[string]context.Context{}
+	f.spans, f.absences, f.watches = map[record.Source]heardSpan{}, map[int]absence{}, map[string]context.Context{}
 }
 
 // absence is a time in which a slice does not answer.
@@ -62,11 +69,15 @@ type (
 		Index int
 		// From is where a lag is counted from, or the end that a watch knows of.
 		From record.Offset `json:",omitzero"`
+		// HeardStart is the start that a measurement has last given.
+		HeardStart record.Offset `json:",omitzero"`
 	}
 	measuredPartition struct {
 		Start, End record.Offset
 		AtSince    record.Offset `json:",omitzero"`
 		Lag        int64         `json:",omitzero"`
+		// Emptied is an encoded [machine.Emptied], if that has grown since HeardStart.
+		Emptied []byte `json:",omitzero"`
 	}
 	// measurement says what is wanted beside the partitions' ranges.
 	measurement struct {
@@ -123,6 +134,7 @@ func (n namespace) measure(ctx context.Context, partitions []foreignPartition, w
 		}
 		request := measureRequest{measurement: wanted}
 		for _, p := range asked {
+			p.HeardStart = n.b.foreign.heard(p.source).Next
 			request.Partitions = append(request.Partitions, p.askedPartition)
 		}
 		go func() {
@@ -139,7 +151,7 @@ func (n namespace) measure(ctx context.Context, partitions []foreignPartition, w
 			p.failure = a.failure
 			if a.failure == nil {
 				p.measuredPartition = a.measured[i]
-				n.b.hear(p.span())
+				p.failure = n.b.hearMeasured(p)
 			}
 		}
 		delete(unanswered, a.slice)
@@ -201,6 +213,9 @@ var callMeasure = declareCall("measure partitions", func(ctx context.Context, g 
 			continue
 		}
 		*m, err = measureLog(p, in.Since)
+		if heard := in.Partitions[i].HeardStart; err == nil && m.Start > heard {
+			m.Emptied, err = g.n.b.emptiedSince(ctx, p.Source(), heard)
+		}
 		if from := in.Partitions[i].From; in.Lag && from <= m.End {
 			m.Lag = g.n.b.shard.CountMessagesFrom(p, from)
 		} else if in.Lag { // such a commit counts as none
@@ -209,6 +224,17 @@ var callMeasure = declareCall("measure partitions", func(ctx context.Context, g 
 	}
 	return measured, err
 })
+
+// emptiedSince encodes all that is known of a partition's emptied offsets, if any of them is from a start on.
+func (b *Broker) emptiedSince(ctx context.Context, source record.Source, start record.Offset) (encoded []byte, _ error) {
+	err := b.shard.Read(ctx, func(v shard.View) error {
+		if e := v.Emptied(source); e.End() > start {
+			encoded = codec.Encode(nil, e.Code)
+		}
+		return nil
+	})
+	return encoded, err
+}
 
 func measureLog(p *log.Partition, since time.Time) (m measuredPartition, err error) {
 	if !since.IsZero() {
@@ -231,23 +257,43 @@ func (n namespace) openLogs(ctx context.Context, asked []askedPartition) ([]*log
 	})
 }
 
+func (b *Broker) hearMeasured(p *foreignPartition) error {
+	var emptied machine.Emptied
+	if err := codec.Decode(p.Emptied, emptied.Code); err != nil {
+		return err
+	}
+	b.hear(p.span(), emptied)
+	return nil
+}
+
 // hear notes that a foreign partition has come at least so far.
-func (b *Broker) hear(s machine.Span) {
+func (b *Broker) hear(s machine.Span, emptied machine.Emptied) {
 	f := &b.foreign
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.spans) >= f.pruneAt {
-		maps.DeleteFunc(f.spans, func(source record.Source, _ machine.Span) bool { return b.shard.Partition(source) == nil })
+		maps.DeleteFunc(f.spans, func(source record.Source, _ heardSpan) bool { return b.shard.Partition(source) == nil })
 		f.pruneAt = 2*len(f.spans) + 1024
 	}
-	f.spans[s.Source] = s.Furthest(f.spans[s.Source])
+	old := f.spans[s.Source]
+	if emptied.End() < old.emptied.End() {
+		emptied = old.emptied
+	}
+	f.spans[s.Source] = heardSpan{s.Furthest(old.Span), emptied}
 }
 
 // heard returns how far that is.
 func (f *foreignLogs) heard(source record.Source) machine.Span {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return machine.Span{Source: source}.Furthest(f.spans[source])
+	return machine.Span{Source: source}.Furthest(f.spans[source].Span)
+}
+
+// emptied tells of the offsets before the start that has been heard of.
+func (f *foreignLogs) emptied(source record.Source) machine.Emptied {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.spans[source].emptied
 }
 
 // absenceOf has no failure unless a slice is absent.

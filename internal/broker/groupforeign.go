@@ -15,13 +15,22 @@ import (
 
 // tellSpans proposes those that are news to the machine, which takes them before any later operation.
 func (b *Broker) tellSpans(v shard.View, spans []machine.Span) {
-	news := slices.DeleteFunc(spans, func(s machine.Span) bool {
-		known := v.Span(s.Source)
-		return known.Furthest(s) == known
-	})
-	if len(news) > 0 {
-		b.shard.Propose(&machine.NoteSpansOp{Spans: news})
+	if op := b.newsOf(v, spans); len(op.Spans) > 0 {
+		b.shard.Propose(op)
 	}
+}
+
+func (b *Broker) newsOf(v shard.View, spans []machine.Span) *machine.NoteSpansOp {
+	op, told := new(machine.NoteSpansOp), map[machine.Span]bool{}
+	for _, s := range spans {
+		known := v.Span(s.Source)
+		if known.Furthest(s) == known || told[s] {
+			continue
+		}
+		told[s] = true
+		op.Spans, op.Emptied = append(op.Spans, s), append(op.Emptied, b.foreign.emptied(s.Source).From(known.Next))
+	}
+	return op
 }
 
 // answeredSpans leaves out the partitions that have failed.
@@ -183,5 +192,13 @@ func (b *Broker) measureGroups(ctx context.Context, groups []api.GroupInfo) (out
 	if len(passed) == 0 || b.shard.IsFollowing() {
 		return false, ctx.Err()
 	}
-	return true, b.shard.Do(ctx, &machine.NoteSpansOp{Spans: passed})
+	var news *machine.NoteSpansOp
+	err = b.shard.Read(b.shard.Provisional(ctx), func(v shard.View) error {
+		news = b.newsOf(v, passed)
+		return nil
+	})
+	if err != nil || len(news.Spans) == 0 {
+		return true, err
+	}
+	return true, b.shard.Do(ctx, news)
 }

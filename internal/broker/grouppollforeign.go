@@ -101,7 +101,7 @@ func (p *poll) readForeign(ctx context.Context, s *stretch) (record.Offset, erro
 	default:
 		return s.from, err
 	}
-	p.b.hear(machine.Span{Source: s.partition.Source(), End: record.Offset(page.NextOffset)})
+	p.b.hear(machine.Span{Source: s.partition.Source(), End: record.Offset(page.NextOffset)}, nil)
 	before := len(p.scan.records)
 	to, err := p.scan.take(page, other.IsRemote())
 	if p.scan.selector != nil {
@@ -133,7 +133,7 @@ func (p *poll) watchForeign() {
 	for i := range p.stretches {
 		if s := &p.stretches[i]; s.foreign {
 			if other := p.others[p.sliceOf(s)]; other != nil && other.watch == nil {
-				unwatched[p.sliceOf(s)] = append(unwatched[p.sliceOf(s)], askedPartition{s.claim.Topic, s.claim.Index, max(s.end, s.to)})
+				unwatched[p.sliceOf(s)] = append(unwatched[p.sliceOf(s)], askedPartition{Topic: s.claim.Topic, Index: s.claim.Index, From: max(s.end, s.to)})
 			}
 		}
 	}

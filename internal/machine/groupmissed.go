@@ -51,9 +51,17 @@ func (m *Machine) passEmptied(span Span, budget *keyindex.Budget) int64 {
 		return max(t.countStored(span.Source, from, end)-survivors.CountBetween(from, end, budget), 0)
 	}
 	all := emptiedFrom(span.Next)
+	m.spareGroups(span, all, budget, emptiedFrom)
+	return all
+}
+
+// spareGroups keeps out of the groups' gaps the offsets of a span that had no message. All counts
+// those, and emptiedFrom the ones from an offset on.
+func (m *Machine) spareGroups(span Span, all int64, budget *keyindex.Budget, emptiedFrom func(record.Offset) int64) {
 	if all == 0 {
-		return 0
+		return
 	}
+	t := m.topics[span.Source.Log]
 	for _, g := range t.namespace.groups.Scan {
 		if !budget.Take() {
 			break
@@ -70,7 +78,6 @@ func (m *Machine) passEmptied(span Span, budget *keyindex.Budget) int64 {
 			m.savePartition(g, span.Source, p)
 		}
 	}
-	return all
 }
 
 // startReading notes where a topic starts when a group first reads it: what went

@@ -74,7 +74,9 @@ func (op *TruncateOp) apply(m *Machine) error {
 		if p := m.readable(start.Source); p != nil {
 			before := p.Start()
 			p.SetStart(start.Offset)
-			m.out.PastRetention += int64(p.Start()-before) - m.passEmptied(Span{start.Source, before, p.Start()}, &budget)
+			passed := Span{start.Source, before, p.Start()}
+			m.markEmptied(passed, budget)
+			m.out.PastRetention += int64(p.Start()-before) - m.passEmptied(passed, &budget)
 		}
 	}
 	return nil

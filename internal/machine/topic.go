@@ -102,7 +102,7 @@ func (m *Machine) enterTopic(t *topicState) {
 // deleteTopic takes a topic's name away. Its log goes once nothing refers to it.
 func (m *Machine) deleteTopic(t *topicState) {
 	m.unmark(t.namespace.id(), TopicObject, t.name)
-	m.forgetForeignSpans(t)
+	m.forgetAcrossSlices(t)
 	m.state.EditCatalog(func() {
 		t.namespace.topics.Delete(t.name)
 		t.namespace = nil

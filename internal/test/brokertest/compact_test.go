@@ -187,9 +187,6 @@ func TestGroupMissesOnlyWhatCompactionHadLeft(t *testing.T) {
 		pass(2 * time.Minute)
 		b.restart(0)
 		for name, want := range map[string]int64{"behind": 3, "within": 2, "done": 0} {
-			if b.target.shards > 1 { // outside the first slice, offsets that compaction had emptied count too
-				want = map[string]int64{"behind": 6, "within": 3}[name]
-			}
 			b.want("missed by "+name, must(b.Group(name).Info(ctx)).Missed, want)
 			m := join(b.Group(name), "t")
 			check(b.Group(name).Commit(ctx, m.MemberID, m.Generation, api.Offsets{"t": {0: 6}}))

@@ -1,6 +1,8 @@
 package brokertest
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -83,6 +85,36 @@ func TestWideGroupCountsTheGapsOfEverySlice(t *testing.T) {
 		b.restart(0)
 		b.want("missed", must(b.Group("g").Info(ctx)).Missed, int64(4))
 	})
+}
+
+func TestWideGroupMissesOnlyWhatCompactionHadLeftOfEachRound(t *testing.T) {
+	// Of each three offsets the first is replaced. With more of those than a slice marks one by one, the total is still exact.
+	for _, keys := range []int64{2, 2000} {
+		test := func(b *rig) {
+			b.topic("t", api.TopicConfig{Partitions: 3, Cleanup: api.CleanupCompactDelete, Retention: time.Minute})
+			join(b.Group("idle"), "t")
+			for round := range int64(3) {
+				var batch []api.Message
+				for n := range 3 * keys {
+					batch = append(batch, api.Message{Topic: "t", Partition: new(1), Key: fmt.Append(nil, round, n/3, n%3 == 2), Value: []byte("v")})
+				}
+				for part := range slices.Chunk(batch, 1000) {
+					must(b.PublishBatch(ctx, part))
+				}
+				name := fmt.Sprint("within", round)
+				g := b.Group(name)
+				m := join(g, "t")
+				check(g.Commit(ctx, m.MemberID, m.Generation, api.Offsets{"t": {1: 3*keys*round + 3*keys/2}}))
+				pass(2 * time.Minute)
+				if round == 1 {
+					b.restart(0)
+				}
+				b.want("missed of the second half", must(b.Group(name).Info(ctx)).Missed, keys)
+				b.want("missed of all", must(b.Group("idle").Info(ctx)).Missed, 2*keys*(round+1))
+			}
+		}
+		t.Run(fmt.Sprint(keys), func(t *testing.T) { run(t, []target{wideKilled}, broker.Options{}, test) })
+	}
 }
 
 func TestWideGroupGoesOnWithoutASlice(t *testing.T) {
