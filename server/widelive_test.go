@@ -261,8 +261,8 @@ func (w wideSite) mqttRefuses() {
 	w.refuses("a kept session of version 3", connectRefusal(paho3.NewClientOptions().AddBroker("tcp://"+w.server.MQTTAddr()).SetClientID("kept").SetCleanSession(false)), "not Authorized")
 
 	d := w.device("")
-	w.want("what is available", []bool{d.ack.Properties.RetainAvailable, d.ack.Properties.SharedSubAvailable}, []bool{false, false})
-	// Paho itself would keep to the CONNACK.
+	w.want("what is available", []bool{d.ack.Properties.RetainAvailable, d.ack.Properties.SharedSubAvailable}, []bool{true, false})
+	// Paho itself would keep to the CONNACK. Others would clear the retain flag in silence, if that told them to.
 	raw := dial(w.T, w.server.MQTTAddr()).conn
 	_, err := raw.Write([]byte("\x10\x0e\x00\x04MQTT\x05\x02\x00\x00\x00\x00\x01r" + "\x82\x10\x00\x01\x00\x00\x0a$share/g/t\x01" + "\x31\x04\x00\x01t\x00"))
 	succeed(w.T, err)

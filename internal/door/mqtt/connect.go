@@ -52,7 +52,7 @@ func (c *conn) connect(from origin) (leave func(), err error) {
 		return leave, err
 	}
 	c.accepted, ack.SessionPresent = true, resumed.Present
-	ack.NoRetain, ack.NoShares = c.client.IsWide(), c.client.IsWide()
+	ack.NoShares = c.client.IsWide()
 	c.reply(func(dst []byte) []byte { return c.peer.AppendConnack(dst, ack) })
 	unlist := id.Join(api.Connection{Door: "mqtt", Remote: from.remote, Client: c.clientID, TLS: from.secure}, c.revoke)
 	moveOut := c.server.broker.Reside(c.namespace, c.revoke)

@@ -94,7 +94,8 @@ func (c *conn) publish(f packet.Frame) error {
 	return c.addToBatch(&p)
 }
 
-// checkRetain holds a client to what its CONNACK says. [MQTT-3.2.2-13] [MQTT-3.2.2-14]
+// checkRetain refuses what the CONNACK does not warn of: libmosquitto would then clear the flag,
+// and its user would never know. [MQTT-3.2.2-13]
 func (c *conn) checkRetain(m *packet.Message) error {
 	if m.Retain && c.client.IsWide() {
 		return packet.RetainNotSupported.Withf("%v", broker.ErrRetainedWhenWide)

@@ -144,8 +144,8 @@ type Connack struct {
 	AssignedID    string
 	KeepAlive     uint16
 	SessionExpiry uint32
-	// These say that retained messages, or shared subscriptions, are not available.
-	NoRetain, NoShares bool
+	// NoShares says that shared subscriptions are not available.
+	NoShares bool
 }
 
 // AppendConnack appends a CONNACK that accepts.
@@ -169,9 +169,6 @@ func (p Peer) AppendConnack(dst []byte, c Connack) []byte {
 		all := binary.BigEndian.AppendUint16(append(list, propReceiveMaximum), c.ReceiveMaximum)
 		all = binary.BigEndian.AppendUint16(append(all, propAliasMaximum), c.AliasMaximum)
 		all = binary.BigEndian.AppendUint32(append(all, propMaxPacketSize), uint32(c.MaxSize))
-		if c.NoRetain {
-			all = append(all, propRetainAvailable, 0)
-		}
 		if c.NoShares {
 			all = append(all, propSharesAvailable, 0)
 		}

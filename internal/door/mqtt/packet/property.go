@@ -22,7 +22,6 @@ const (
 	propReceiveMaximum   = 0x21
 	propAliasMaximum     = 0x22
 	propAlias            = 0x23
-	propRetainAvailable  = 0x25
 	propUser             = 0x26
 	propMaxPacketSize    = 0x27
 	propSharesAvailable  = 0x2A
