@@ -220,6 +220,34 @@ func TestKafkaClientsGoStraightToAWideNamespacesLeadersAndOutlastOne(t *testing.
 	}
 }
 
+func TestKafkaClientsOfAWideNamespaceAreToldToRetryWhileNoShardHasAMajority(t *testing.T) {
+	c := planNodes(t, "a", "b", "c")
+	c.start("a", "b", "c")
+	c.widen("t")
+	connect := func() net.Conn {
+		conn, err := net.Dial("tcp", c.running["a"].KafkaAddr())
+		succeed(t, err)
+		t.Cleanup(func() { conn.Close() })
+		return conn
+	}
+	metadata := func(conn net.Conn) *kmsg.MetadataResponse {
+		return askOn[*kmsg.MetadataResponse](t, conn, &kmsg.MetadataRequest{Version: 5, Topics: []kmsg.MetadataRequestTopic{{Topic: new("t")}}})
+	}
+	old := connect()
+	metadata(old)
+	c.stop("b")
+	c.stop("c")
+	eventually(t, "the topic has no leader", func() bool { return metadata(old).Topics[0].ErrorCode == kerr.LeaderNotAvailable.Code })
+
+	created := askOn[*kmsg.CreateTopicsResponse](t, old, &kmsg.CreateTopicsRequest{Version: 4, Topics: []kmsg.CreateTopicsRequestTopic{{Topic: "new", NumPartitions: 3}}})
+	if err := kerr.ErrorForCode(created.Topics[0].ErrorCode); !kerr.IsRetriable(err) {
+		t.Errorf("a new topic gets %v", err)
+	}
+	if answer := metadata(connect()); len(answer.Brokers) == 0 || answer.Topics[0].ErrorCode != kerr.LeaderNotAvailable.Code {
+		t.Errorf("a new connection is told %+v", answer)
+	}
+}
+
 func TestAKafkaClientUsesAWideNamespaceThroughOneNode(t *testing.T) {
 	c := planNodes(t, "a", "b", "c")
 	only := listen(t)

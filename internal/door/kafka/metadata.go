@@ -18,10 +18,7 @@ const (
 
 func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) {
 	b := c.brokers()
-	for _, e := range b.all {
-		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: e.id, Host: e.host, Port: e.port})
-	}
-	resp.ClusterID, resp.ControllerID = new(clusterID), b.leader.id
+	b.describe(resp)
 	if req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = c.clusterOperations()
 	}
@@ -32,7 +29,7 @@ func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 	for _, t := range req.Topics {
 		names = append(names, orEmpty(t.Topic))
 	}
-	if len(names) == 0 && (req.Topics == nil || req.Version == 0) {
+	if asksForAllTopics(req) {
 		// The reply has no place for an error, and an empty list would be a lie.
 		var err error
 		names, err = c.broker().Topics(c.ctx, api.Page{})
@@ -58,6 +55,32 @@ func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 		}
 		resp.Topics, seen[name] = append(resp.Topics, t), true
 	}
+}
+
+func asksForAllTopics(req *kmsg.MetadataRequest) bool {
+	return len(req.Topics) == 0 && (req.Topics == nil || req.Version == 0)
+}
+
+func (b brokers) describe(resp *kmsg.MetadataResponse) {
+	for _, e := range b.all {
+		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: e.id, Host: e.host, Port: e.port})
+	}
+	resp.ClusterID, resp.ControllerID = new(clusterID), b.leader.id
+}
+
+// leaderlessMetadata is for a wide namespace of which no slice can say what topics it has.
+func (c *conn) leaderlessMetadata(req *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+	resp := req.ResponseKind().(*kmsg.MetadataResponse)
+	c.brokers().describe(resp)
+	seen := make(map[string]bool, len(req.Topics))
+	for _, asked := range req.Topics {
+		if name := orEmpty(asked.Topic); !seen[name] {
+			t := kmsg.NewMetadataResponseTopic()
+			t.Topic, t.ErrorCode = &name, kerr.LeaderNotAvailable.Code
+			resp.Topics, seen[name] = append(resp.Topics, t), true
+		}
+	}
+	return resp
 }
 
 func describeTopic(name string, config api.TopicConfig, b brokers) kmsg.MetadataResponseTopic {

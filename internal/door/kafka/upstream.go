@@ -3,12 +3,14 @@ package kafka
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/cause"
 )
 
 // upstream is a connection to the door of a slice's leader, with the client's login. That door relays
@@ -83,8 +85,11 @@ func (c *conn) receive(index int, request kmsg.Request) (kmsg.Response, error) {
 	if request.Key() == kmsg.Produce.Int16() {
 		kind = api.ErrOutcomeUnknown
 	}
-	return nil, kind.Withf("the leader of slice %d has not answered (%v): try again", index, err)
+	return nil, cause.Tag(errUnanswered, kind.Withf("the leader of slice %d has not answered (%v): try again", index, err))
 }
+
+// errUnanswered marks the failure of a request that has been sent.
+var errUnanswered = errors.New("no answer came")
 
 func (c *conn) readReply(from io.Reader, response kmsg.Response) error {
 	var size uint32

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"hash/crc32"
 	"slices"
 
@@ -222,11 +223,26 @@ func (c *conn) chooseSlice(h header, request kmsg.Request) (here bool, _ error) 
 			return false, nil
 		}
 	}
-	if scope != ofGroups && h.key != kmsg.FindCoordinator && h.key != kmsg.InitProducerID {
-		return false, failure // every client tries again after a hang-up
-	}
 	c.server.Clients.Note("refused a request", c.remote(), c.clientID, failure)
-	return false, c.refuse(h, request, codes{{failure, kerr.CoordinatorNotAvailable}}, failure)
+	return false, c.refuseLeaderless(h, request, failure)
+}
+
+// refuseLeaderless answers, with a code on which clients retry, a request for which no slice's leader can be had.
+// If the reply has no place for an error it hangs up, on which they retry too.
+func (c *conn) refuseLeaderless(h header, request kmsg.Request, why error) error {
+	retriable := kerr.RequestTimedOut // since a change that was relayed may have been made
+	switch {
+	case h.key == kmsg.Metadata && !asksForAllTopics(request.(*kmsg.MetadataRequest)):
+		c.reply(h, func() kmsg.Response { return c.leaderlessMetadata(request.(*kmsg.MetadataRequest)) })
+		return nil
+	case h.key == kmsg.Metadata:
+		return why
+	case scopeOf(h.key) == ofGroups || h.key == kmsg.FindCoordinator || h.key == kmsg.InitProducerID:
+		retriable = kerr.CoordinatorNotAvailable
+	case scopeOf(h.key) == ofDefinitions && !errors.Is(why, errUnanswered):
+		retriable = kerr.NotController
+	}
+	return c.refuse(h, request, codes{{why, retriable}}, why)
 }
 
 // slicesToAsk returns those of the first so many that have a leader, or else the first.
