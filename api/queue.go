@@ -149,7 +149,7 @@ func (c *Counts) Add(other Counts) {
 // Unfinished counts the messages in every state but completed.
 func (c Counts) Unfinished() int64 { return c.Scheduled + c.Pending + c.Active + c.Delayed + c.Failed }
 
-// DeleteQueueOptions says how to delete a queue.
+// DeleteQueueOptions says how to delete a queue. A wide namespace refuses both conditions, with [ErrInvalid].
 type DeleteQueueOptions struct {
 	// IfEmpty refuses, with [ErrNotEmpty], while the queue has unfinished messages.
 	IfEmpty bool

@@ -102,7 +102,7 @@ type OffsetRange struct {
 	Earliest, Latest int64
 }
 
-// DeleteTopicOptions says how to delete a topic.
+// DeleteTopicOptions says how to delete a topic. A wide namespace refuses IfEmpty and AtMost, with [ErrInvalid].
 type DeleteTopicOptions struct {
 	// Force purges the topic's messages from the queues that still need them.
 	Force bool

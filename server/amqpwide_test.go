@@ -173,7 +173,7 @@ func TestWideAMQPDefinesAndCountsTheWholeFromAnySlice(t *testing.T) {
 		spare, err := c.conn.Channel()
 		succeed(t, err)
 		_, err = spare.QueueDelete(name, false, true, false)
-		expectException(t, err, "not empty")
+		expectException(t, err, "PRECONDITION_FAILED - a wide namespace cannot have a deletion with if_empty")
 		cancels := other.NotifyCancel(make(chan string, amqpWidth))
 		nextOf(t, other.consume(name, 1))
 		spare, err = c.conn.Channel()

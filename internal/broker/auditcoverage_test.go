@@ -21,7 +21,6 @@ var routineOps = strings.Fields(`PublishOp PublishEachOp PipelineOp AppendOp Pro
 // Those that name none run for the broker itself.
 var auditedElsewhere = map[string]string{
 	"queueHandle.plan":           "queueHandle.create",
-	"queueHandle.deletion":       "queueHandle.delete",
 	"queueHandle.step":           "queueHandle.Purge",
 	"namespace.planTopic":        "topicHandle.create",
 	"mover.send":                 "mover.run",

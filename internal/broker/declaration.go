@@ -103,8 +103,11 @@ func (f *FoundQueue) Purge(ctx context.Context) (int64, error) {
 
 // Drop deletes the queue, and returns how many pending messages it had. It follows [FoundQueue.Gather].
 func (f *FoundQueue) Drop(ctx context.Context, ifEmpty bool) (int64, error) {
+	if err := f.guard.q.b.checkCondition(ifEmpty, nil); err != nil {
+		return 0, err
+	}
 	if f.guard.g.IsWide() {
-		return f.dropEverywhere(ctx, ifEmpty)
+		return f.dropEverywhere(ctx)
 	}
 	return f.drop(ctx, ifEmpty)
 }

@@ -65,6 +65,10 @@ func (g Guard) MayEnter() error {
 // MayPublish checks the topic of each message, and its queue if it names one. A reply takes no right.
 func (g Guard) MayPublish(messages ...api.Message) error {
 	rights, err := g.enter()
+	if err == nil && g.n.b.Slice().IsWide() {
+		quotas := rights.Quotas()
+		err = g.n.b.checkRoleQuotas(api.Quotas{StoredBytes: quotas.StoredBytes, PublishRate: quotas.PublishRate})
+	}
 	if err != nil || rights.IsAdmin() {
 		return err
 	}

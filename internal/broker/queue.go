@@ -57,21 +57,14 @@ func (q queueHandle) delete(ctx context.Context, options api.DeleteQueueOptions)
 	if _, err := q.id(ctx); err != nil {
 		return err
 	}
-	if err := checkAtMost(options.AtMost); err != nil {
+	if err := q.b.checkCondition(options.IfEmpty, options.AtMost); err != nil {
 		return err
 	}
-	if err := q.checkAllSlices(ctx, options); err != nil {
-		return err
-	}
-	return q.b.redefine(q.audit(ctx, "queue.delete", q.name, ""), q.deletion(options))
-}
-
-func (q queueHandle) deletion(options api.DeleteQueueOptions) *machine.DeleteQueueOp {
 	op := &machine.DeleteQueueOp{Namespace: q.namespace.name, Name: q.name, IfEmpty: options.IfEmpty}
 	if most := options.AtMost; most != nil {
 		op.IfEmpty, op.AtMost = op.IfEmpty || *most == 0, *most
 	}
-	return op
+	return q.b.redefine(q.audit(ctx, "queue.delete", q.name, ""), op)
 }
 
 func (q queueHandle) create(ctx context.Context, config api.QueueConfig, by machine.Creator) error {

@@ -93,6 +93,18 @@ func (b *Broker) shareOfUser(who *auth.Identity) quota.Subject {
 	return user
 }
 
+// checkRoleQuotas refuses the use of a wide namespace under those that are too small to divide. They
+// cannot be refused when they are set, since a role is also for other namespaces.
+func (b *Broker) checkRoleQuotas(quotas api.Quotas) error {
+	if quotas == (api.Quotas{}) {
+		return nil
+	}
+	if err := setting.CheckWideQuotas(quotas, b.Slice().Width); err != nil {
+		return api.ErrQuotaExceeded.Withf("the quotas of the user's role do not fit: %v", err)
+	}
+	return nil
+}
+
 // tenant takes no lock.
 func (g Guard) tenant() quota.Tenant {
 	return quota.Tenant{Namespace: quota.Subject{Key: quota.Key{Name: g.n.name}, Quotas: g.n.b.shard.ShareOfQuotas(g.n.name)}, User: g.n.b.shareOfUser(g.who)}
@@ -113,7 +125,7 @@ func (g Guard) Pace(messages int) time.Duration {
 	// A door wakes for a handful of messages, which share a commit, and not for each.
 	const shortest = 20 * time.Millisecond
 	t := g.tenant()
-	if !t.HasRate() || g.MayEnter() != nil { // a stranger must not use up a namespace's rate
+	if !t.HasRate() || g.MayPublish() != nil { // one who is refused must not use up a namespace's rate
 		return 0
 	}
 	if wait := g.n.b.ledger.Reserve(&t, messages); wait > 0 {
@@ -125,7 +137,7 @@ func (g Guard) Pace(messages int) time.Duration {
 // TryPace is Pace for a client that will wait by itself, on an [api.ErrRateLimited].
 func (g Guard) TryPace(messages int) error {
 	t := g.tenant()
-	if !t.HasRate() || g.MayEnter() != nil {
+	if !t.HasRate() || g.MayPublish() != nil {
 		return nil
 	}
 	return g.n.b.ledger.Take(&t, messages)

@@ -74,6 +74,9 @@ func (s *Seat) LogIn(b *Broker, who *auth.Identity) error {
 	if user.Key == s.user || who == b.auth.Owner() {
 		return nil
 	}
+	if err := b.checkRoleQuotas(api.Quotas{Connections: userOf(who).Connections}); err != nil {
+		return err
+	}
 	if err := b.ledger.Connect(user); err != nil {
 		return err
 	}

@@ -89,10 +89,7 @@ func offsetRange(p *log.Partition) api.OffsetRange {
 
 func (h topicHandle) delete(ctx context.Context, options api.DeleteTopicOptions) error {
 	info, err := h.describe(ctx)
-	if err == nil && h.b.Slice().IsWide() && (options.IfEmpty || options.AtMost != nil) {
-		info, err = h.asOwner().TopicNamed(h.name).Info(ctx)
-	}
-	if err := cmp.Or(checkAtMost(options.AtMost), err); err != nil {
+	if err := cmp.Or(err, h.b.checkCondition(options.IfEmpty, options.AtMost)); err != nil {
 		return err
 	}
 	op := &machine.DeleteTopicOp{Namespace: h.namespace.name, Name: h.name, Force: options.Force, IfEmpty: options.IfEmpty}
@@ -110,7 +107,7 @@ func (h topicHandle) delete(ctx context.Context, options api.DeleteTopicOptions)
 	if err := h.refreshTopics(ctx, h.name); err != nil {
 		return err
 	}
-	if err := h.checkAllSlices(ctx, info, options); err != nil {
+	if err := h.checkUnneeded(ctx, options); err != nil {
 		return err
 	}
 	ctx = h.audit(ctx, "topic.delete", h.name, describe(jsonform.From[jsonform.DeleteTopicOptions](options)))

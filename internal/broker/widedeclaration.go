@@ -149,15 +149,14 @@ var callFindQueue = declareCall("find queue", func(ctx context.Context, g Guard,
 
 // droppedQueue has its id in the first slice, so that a call which is repeated spares a new one.
 type droppedQueue struct {
-	Name    string
-	ID      QueueID
-	IfEmpty bool
+	Name string
+	ID   QueueID
 }
 
 // dropEverywhere follows [FoundQueue.Gather], and counts what that has found in the other slices.
-func (f *FoundQueue) dropEverywhere(ctx context.Context, ifEmpty bool) (int64, error) {
+func (f *FoundQueue) dropEverywhere(ctx context.Context) (int64, error) {
 	g, first := f.guard.g, f.Slices[0]
-	count, err := callDropQueue.in(ctx, g.calleeOf(0), g, droppedQueue{f.Name, first.ID, ifEmpty})
+	count, err := callDropQueue.in(ctx, g.calleeOf(0), g, droppedQueue{f.Name, first.ID})
 	if err != nil {
 		return 0, err
 	}
@@ -172,5 +171,5 @@ var callDropQueue = declareCall("drop queue", func(ctx context.Context, g Guard,
 	if f.ID != q.ID {
 		return 0, machine.NoQueue(q.Name)
 	}
-	return f.drop(ctx, q.IfEmpty)
+	return f.drop(ctx, false)
 })

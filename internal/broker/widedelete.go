@@ -6,31 +6,25 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 	"github.com/fanlog/fanlog/internal/shard"
 )
 
-// Before a deletion with a condition, the first slice looks at all. What is published between the
-// look and the deletion goes with a queue, and stays in the queues of a topic.
-
-func (q queueHandle) checkAllSlices(ctx context.Context, options api.DeleteQueueOptions) error {
-	if !q.b.Slice().IsWide() || (!options.IfEmpty && options.AtMost == nil) {
-		return nil
-	}
-	info, err := q.asOwner().QueueNamed(q.name).Info(ctx)
-	if err != nil {
+// checkCondition refuses a deletion that has one, unless a single shard can judge it.
+func (b *Broker) checkCondition(ifEmpty bool, atMost *int64) error {
+	if err := checkAtMost(atMost); err != nil {
 		return err
 	}
-	return q.deletion(options).Check(info.Counts.Unfinished())
+	if b.Slice().IsWide() && (ifEmpty || atMost != nil) {
+		return slice.ErrConditionalDeletion
+	}
+	return nil
 }
 
-func (h topicHandle) checkAllSlices(ctx context.Context, info api.TopicInfo, options api.DeleteTopicOptions) error {
-	if !h.b.Slice().IsWide() {
-		return nil
-	}
-	if options.IfEmpty && slices.ContainsFunc(info.Partitions, func(p api.PartitionInfo) bool { return p.Earliest < p.Latest }) {
-		return machine.TopicNotEmpty(h.name)
-	}
-	if options.Force {
+// checkUnneeded looks at all slices before a topic is deleted. What is published between
+// the look and the deletion stays in the queues that have got it.
+func (h topicHandle) checkUnneeded(ctx context.Context, options api.DeleteTopicOptions) error {
+	if !h.b.Slice().IsWide() || options.Force {
 		return nil
 	}
 	var needing []string

@@ -15,6 +15,7 @@ import (
 	"github.com/fanlog/fanlog/internal/protocol/admin"
 	"github.com/fanlog/fanlog/internal/protocol/jsonform"
 	"github.com/fanlog/fanlog/internal/rules/loss"
+	"github.com/fanlog/fanlog/internal/rules/slice"
 )
 
 // confirming gives a command the flag that [session.confirm] reads.
@@ -77,10 +78,13 @@ func (s *session) confirmAny(lost string) error {
 }
 
 // removeWithCare deletes a queue or a topic, and asks first if it has messages, of which kind is the noun.
-// The broker judges that, so that those which arrive while the question is open are not lost.
+// The broker judges that, so that those which arrive while the question is open are not lost. A wide namespace
+// cannot, so there it always asks, and says so.
 func (s *session) removeWithCare(noun, name, kind string, request func(ifEmpty bool, atMost *int64) admin.HTTPRequest[admin.Nothing], held func() (int64, error)) error {
-	if err := s.remove(request(true, nil), noun, name); !errors.Is(err, api.ErrNotEmpty) {
-		return err
+	refusal := s.remove(request(true, nil), noun, name)
+	isWide := slice.RefusesCondition(refusal)
+	if !isWide && !errors.Is(refusal, api.ErrNotEmpty) {
+		return refusal
 	}
 	if s.flagIsOn("yes") {
 		return s.remove(request(false, nil), noun, name)
@@ -88,6 +92,12 @@ func (s *session) removeWithCare(noun, name, kind string, request func(ifEmpty b
 	agreed, err := held()
 	if err != nil {
 		return err
+	}
+	if isWide {
+		if err := s.confirm("deleting %s %q discards %s and, in a wide namespace, any that arrive meanwhile", noun, name, plural.Count(agreed, kind)); err != nil {
+			return err
+		}
+		return s.remove(request(false, nil), noun, name)
 	}
 	if err := s.confirm("deleting %s %q discards %s", noun, name, plural.Count(agreed, kind)); err != nil {
 		return err

@@ -96,15 +96,15 @@ func (op *DeleteQueueOp) apply(m *Machine) error {
 	if err != nil {
 		return err
 	}
-	if err := op.Check(q.Unfinished()); err != nil {
+	if err := op.check(q.Unfinished()); err != nil {
 		return err
 	}
 	m.deleteQueue(q)
 	return nil
 }
 
-// Check refuses the deletion of a queue that has so many unfinished messages, if its conditions say so.
-func (op *DeleteQueueOp) Check(unfinished int64) error {
+// check refuses the deletion of a queue that has so many unfinished messages, if its conditions say so.
+func (op *DeleteQueueOp) check(unfinished int64) error {
 	if op.IfEmpty && unfinished > 0 {
 		return api.ErrNotEmpty.Withf("queue %q has unfinished messages (%d): consume or purge them, or delete without if_empty", op.Name, unfinished)
 	}

@@ -87,7 +87,7 @@ func (op *DeleteTopicOp) apply(m *Machine) error {
 	}
 	for p := 0; op.IfEmpty && p < t.config.Partitions; p++ {
 		if partition := m.logs.Partition(t.source(p)); partition.Start() < partition.End() {
-			return TopicNotEmpty(op.Name)
+			return topicNotEmpty(op.Name)
 		}
 	}
 	var holding []*queueState
@@ -131,8 +131,8 @@ func (v View) QueuesNeeding(t Topic) (names []string) {
 	return names
 }
 
-// TopicNotEmpty refuses a deletion with if_empty.
-func TopicNotEmpty(name string) error {
+// topicNotEmpty refuses a deletion with if_empty.
+func topicNotEmpty(name string) error {
 	return api.ErrNotEmpty.Withf("topic %q has messages: wait for its retention, or delete without if_empty", name)
 }
 

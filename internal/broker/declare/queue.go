@@ -169,6 +169,9 @@ func (p *planner) pruneQueue(ctx context.Context, it item) error {
 		return err
 	}
 	lost := loss.OfDeletedQueue(info)
+	if lost == "" && space.Shards() > 1 {
+		lost = loss.OfWideDeletion("queue", name)
+	}
 	p.deletes(it)
 	p.discards(it, settings{listed: "true"}, nil, lost)
 	p.step(func(ctx context.Context) error {

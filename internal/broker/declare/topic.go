@@ -92,6 +92,9 @@ func (p *planner) pruneTopic(ctx context.Context, it item) error {
 		return err
 	}
 	lost := loss.OfDeletedTopic(info)
+	if lost == "" && space.Shards() > 1 {
+		lost = loss.OfWideDeletion("topic", name)
+	}
 	p.deletes(it)
 	p.discards(it, settings{listed: "true"}, nil, lost)
 	p.step(func(ctx context.Context) error {

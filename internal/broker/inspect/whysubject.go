@@ -76,39 +76,59 @@ func isReply(r *record.Record) bool { return r.Queue == "" && route.IsReplyAddre
 // subjectByKey finds the newest message with a topic and a key. It looks first
 // where such a message would be stored now, and then wherever it may have been.
 func (in *Inspector) subjectByKey(ctx context.Context, namespace string, name string, key []byte) (*subject, error) {
-	var sources []record.Source
-	err := in.lookup(ctx, namespace, func(_ machine.Catalog, n machine.Namespace) error {
+	var partitions, hidden []record.Source
+	var keepsUndelivered bool
+	err := in.lookup(ctx, namespace, func(c machine.Catalog, n machine.Namespace) error {
 		if t, stored := n.Storing(name); stored {
 			likely := int(route.PartitionOf(key, uint32(t.Config().Partitions)))
 			for p := range t.Config().Partitions {
-				sources = append(sources, t.Source((likely+p)%t.Config().Partitions))
+				partitions = append(partitions, t.Source((likely+p)%t.Config().Partitions))
 			}
 		}
 		if n.ID() != 0 {
-			sources = append(sources, record.Source{Log: n.ID()})
+			hidden = []record.Source{{Log: n.ID()}}
+		}
+		if c.Slice().IsWide() && c.Slice().IsFirst() {
+			_, missing := n.Queue(api.UndeliveredQueue)
+			keepsUndelivered = missing == nil
 		}
 		return nil
 	})
-	for i := 0; i < len(sources) && err == nil; i++ {
-		p := in.shard.Partition(sources[i])
+	var found, other *subject
+	if err == nil {
+		found, err = in.searchByKey(ctx, partitions, name, key)
+	}
+	if err == nil && (found == nil || keepsUndelivered) { // an undelivered message is in the hidden log, whatever its topic
+		other, err = in.searchByKey(ctx, hidden, name, key)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case other != nil && (found == nil || other.block.Time > found.block.Time):
+		return other, nil
+	case found != nil:
+		return found, nil
+	}
+	return nil, api.ErrNotFound.Withf("no stored message has topic %.256q and key %.256q, among the last %d of each partition: check both, or leave out the key to see where such a message would go",
+		name, key, maxKeySearch)
+}
+
+// searchByKey returns the newest in the first of the partitions that has any, or else nil.
+func (in *Inspector) searchByKey(ctx context.Context, sources []record.Source, name string, key []byte) (*subject, error) {
+	for _, source := range sources {
+		p := in.shard.Partition(source)
 		if p == nil {
 			continue
 		}
 		// Blocks read forwards only, so go back in stretches that double.
 		end := p.End()
-		for to, size := end, record.Offset(1024); to > max(0, end-maxKeySearch) && err == nil; to, size = to-size, 2*size {
-			var s *subject
-			s, err = lastWithKey(ctx, p, max(0, to-size), to, name, key)
-			if s != nil {
-				return s, nil
+		for to, size := end, record.Offset(1024); to > max(0, end-maxKeySearch); to, size = to-size, 2*size {
+			if s, err := lastWithKey(ctx, p, max(0, to-size), to, name, key); s != nil || err != nil {
+				return s, err
 			}
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return nil, api.ErrNotFound.Withf("no stored message has topic %.256q and key %.256q, among the last %d of each partition: check both, or leave out the key to see where such a message would go",
-		name, key, maxKeySearch)
+	return nil, nil
 }
 
 func lastWithKey(ctx context.Context, p *log.Partition, from, to record.Offset, topic string, key []byte) (last *subject, err error) {

@@ -13,21 +13,38 @@ import (
 )
 
 // Why implements [api.Broker]. The message's slice knows all that has become of it.
-func (n Namespace) Why(ctx context.Context, query api.WhyQuery) (x api.Explanation, err error) {
-	index := max(n.Home, 0)
+func (n Namespace) Why(ctx context.Context, query api.WhyQuery) (api.Explanation, error) {
 	switch {
 	case !query.ID.IsZero():
-		index = slice.OfID(query.ID, n.Width)
-	case query.Key != nil:
-		index = slice.OfKey(query.Key, n.Width)
+		return n.whyIn(ctx, slice.OfID(query.ID, n.Width), query)
+	case query.Key == nil:
+		return n.whyIn(ctx, max(n.Home, 0), query)
 	}
-	x, err = n.At(index).Why(ctx, query)
+	index := slice.OfKey(query.Key, n.Width)
+	x, err := n.whyIn(ctx, index, query)
 	// A producer may have chosen the partition by a rule of its own.
-	for step := 1; step < n.Width && query.ID.IsZero() && query.Key != nil && errors.Is(err, api.ErrNotFound); step++ {
-		if other, missing := n.At((index+step)%n.Width).Why(ctx, query); !errors.Is(missing, api.ErrNotFound) {
-			return other, n.blame((index+step)%n.Width, missing)
-		}
+	for step := 1; step < n.Width && errors.Is(err, api.ErrNotFound); step++ {
+		index = (index + 1) % n.Width
+		x, err = n.whyIn(ctx, index, query)
 	}
+	if err != nil || index == 0 {
+		return x, err
+	}
+	// What a slice has refused is kept in the first.
+	if _, err := n.At(index).Queue(ctx, api.UndeliveredQueue); errors.Is(err, api.ErrNotFound) {
+		return x, nil
+	}
+	switch kept, err := n.whyIn(ctx, 0, query); {
+	case err == nil && kept.Message.Timestamp.After(x.Message.Timestamp):
+		return kept, nil
+	case err != nil && !errors.Is(err, api.ErrNotFound) && !errors.Is(err, api.ErrForbidden):
+		return api.Explanation{}, err
+	}
+	return x, nil
+}
+
+func (n Namespace) whyIn(ctx context.Context, index int, query api.WhyQuery) (api.Explanation, error) {
+	x, err := n.At(index).Why(ctx, query)
 	return x, n.blame(index, err)
 }
 

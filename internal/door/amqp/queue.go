@@ -207,7 +207,7 @@ func (m *queueDeletion) run(ch *channel) error {
 	var count int64
 	switch {
 	case err != nil:
-	case m.ifEmpty && q.Pending > 0:
+	case m.ifEmpty && q.Pending > 0 && !ch.guard.IsWide(): // which refuses the condition itself
 		err = api.ErrNotEmpty
 	case m.ifUnused && q.Consumers > 0:
 		err = preconditionFailed.with("%v in use", ch.queueNamed(name))

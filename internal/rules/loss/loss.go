@@ -97,6 +97,11 @@ func OfDeletedTopic(t api.TopicInfo) string {
 	return fmt.Sprintf("deleting topic %q discards its %s", t.Name, plural.Count(held, "message"))
 }
 
+// OfWideDeletion tells what deleting an empty queue or topic of a wide namespace may cost, since that cannot be done on condition.
+func OfWideDeletion(noun, name string) string {
+	return fmt.Sprintf("deleting %s %q of a wide namespace discards any message that arrives meanwhile", noun, name)
+}
+
 // KeepsMore reports whether a setting, named as in JSON, changes so as to keep messages for longer.
 func KeepsMore[C any](table setting.Table[C], path string, from, to C) bool {
 	r := table.Find(path)

@@ -92,7 +92,7 @@ func CheckWideQuotas(q api.Quotas, width int) error {
 }
 
 // ShareOfQuotas returns what one slice holds its clients to. Every slice has all the queues.
-// A role's quotas may be too small to divide. The share is then the least that is still a bound.
+// A role's quotas may be too small to divide, and its users are then refused. Such a share is still a bound.
 func ShareOfQuotas(q api.Quotas, s slice.Slice) api.Quotas {
 	q.StoredBytes, q.Connections = max(slice.Share(s, q.StoredBytes), min(q.StoredBytes, 1)), max(slice.Share(s, q.Connections), min(q.Connections, 1))
 	if number, unit, _ := strings.Cut(q.PublishRate, "/"); s.IsWide() && number != "" {

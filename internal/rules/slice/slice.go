@@ -3,6 +3,7 @@
 package slice
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -114,3 +115,12 @@ func Refuse(what, reason, alternative string) error {
 
 // OneShard is the alternative that there always is.
 const OneShard = "use a namespace with one shard"
+
+// ErrConditionalDeletion refuses the deletion of a queue or a topic that depends on how many messages it has.
+var ErrConditionalDeletion = Refuse("a deletion with if_empty or at_most", "one shard may get a message while another is counted",
+	"stop the publishers, check the count and delete without the condition, or "+OneShard)
+
+// RefusesCondition reports whether an error is [ErrConditionalDeletion], also one that has come over the network.
+func RefusesCondition(err error) bool {
+	return errors.Is(err, api.ErrInvalid) && strings.Contains(err.Error(), ErrConditionalDeletion.Error())
+}

@@ -17,6 +17,13 @@ func queuesOf(owner string, names ...string) api.Definitions {
 }
 
 func (b *rig) apply(d api.Definitions, options api.ApplyOptions, changes ...string) api.Plan {
+	if options.Prune && !options.DryRun && b.target.shards > 1 { // where the deletion of what is empty must be confirmed too
+		for _, lost := range must(b.Declarations().Apply(ctx, d, api.ApplyOptions{Prune: true, DryRun: true})).Losses {
+			if strings.Contains(lost.Detail, "arrives meanwhile") {
+				options.ConfirmDiscard = append(options.ConfirmDiscard, lost.ID)
+			}
+		}
+	}
 	plan := must(b.Declarations().Apply(ctx, d, options))
 	b.want("changes", strings.Join(plan.Changes, "\n"), strings.Join(changes, "\n"))
 	return plan

@@ -13,7 +13,9 @@ func TestNoMoreIsDiscardedThanWasAgreed(t *testing.T) {
 		b.send("q", numbers(5000)...)
 		for _, n := range []int64{0, 4999} {
 			b.refused(errorOf(q.Purge(ctx, api.PurgeOptions{All: true, AtMost: atMost(n)})), api.ErrNotEmpty, "5000")
-			b.refused(b.DeleteQueue(ctx, "q", api.DeleteQueueOptions{AtMost: atMost(n)}), api.ErrNotEmpty, "5000")
+			if b.target.shards <= 1 {
+				b.refused(b.DeleteQueue(ctx, "q", api.DeleteQueueOptions{AtMost: atMost(n)}), api.ErrNotEmpty, "5000")
+			}
 		}
 		b.refused(errorOf(q.Purge(ctx, api.PurgeOptions{All: true, AtMost: atMost(-1)})), api.ErrInvalid, "at_most")
 		b.refused(b.DeleteQueue(ctx, "q", api.DeleteQueueOptions{AtMost: atMost(-1)}), api.ErrInvalid, "at_most")

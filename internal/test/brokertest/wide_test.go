@@ -88,7 +88,6 @@ func TestWideKeyHasOneSliceInEveryTopicAndItsQueueIsOne(t *testing.T) {
 		}
 		b.want("purged", must(q.Purge(ctx, api.PurgeOptions{IDs: []api.ID{results[1].ID}})), int64(1))
 		b.refused(errorOf(q.Purge(ctx, api.PurgeOptions{All: true, AtMost: new(int64(1))})), api.ErrNotEmpty, "2 messages")
-		b.refused(b.DeleteQueue(ctx, "q", api.DeleteQueueOptions{AtMost: new(int64(1))}), api.ErrNotEmpty, "2 unfinished")
 		q.takeAll("0 2")
 	})
 }

@@ -94,7 +94,7 @@ func TestWideSlicesShareARolesQuotas(t *testing.T) {
 			{api.Quotas{StoredBytes: 1}, 0},
 			{api.Quotas{StoredBytes: 7000}, 6},
 			{api.Quotas{PublishRate: "9/s"}, 9},
-			{api.Quotas{PublishRate: "1/h"}, width},
+			{api.Quotas{PublishRate: "1/h"}, 0},
 		} {
 			user, accepted := b.core.Guard(login(fmt.Sprint("user", i), c.quotas), "").Namespace(""), 0
 			for n := range 10 * width {
@@ -108,6 +108,13 @@ func TestWideSlicesShareARolesQuotas(t *testing.T) {
 			b.want(fmt.Sprint("accepted under ", c.quotas), accepted, c.accepted)
 			b.want("shown", must(user.Status(ctx)).UserQuotas.Quotas, c.quotas)
 		}
+		_, err := b.core.Guard(login("slow", api.Quotas{PublishRate: "2/s"}), "").Namespace("").Publish(ctx, to(0, "q"))
+		b.refused(err, api.ErrQuotaExceeded, "role", "publish_rate", "at least 3")
+		var seat broker.Seat
+		first := must(b.core.Local(b.core.Placement().ShardsOf(api.DefaultNamespace)[0]))
+		b.refused(seat.LogIn(first, login("few", api.Quotas{Connections: 2})), api.ErrQuotaExceeded, "role", "connections", "at least 3")
+		check(seat.LogIn(first, login("enough", api.Quotas{Connections: width})))
+		seat.Leave()
 	})
 }
 
@@ -127,5 +134,72 @@ func TestANodesOwnClientNamesNoAddress(t *testing.T) {
 			client.Dialer(func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("there is none") })))
 		b.refused(errorOf(own.Status(ctx)), api.ErrUnavailable, "the shard's leader")
 		check(own.Close())
+	})
+}
+
+func TestWideDeletionTakesNoCondition(t *testing.T) {
+	eachWide(t, func(b *rig) {
+		b.topic("t", api.TopicConfig{})
+		b.queue("q", api.QueueConfig{})
+		for _, err := range []error{
+			b.DeleteQueue(ctx, "q", api.DeleteQueueOptions{IfEmpty: true}), b.DeleteQueue(ctx, "q", api.DeleteQueueOptions{AtMost: new(int64(5))}),
+			b.DeleteTopic(ctx, "t", api.DeleteTopicOptions{IfEmpty: true}), b.DeleteTopic(ctx, "t", api.DeleteTopicOptions{AtMost: new(int64(5))}),
+		} {
+			b.refused(err, api.ErrInvalid, "if_empty or at_most", "without the condition")
+			b.want("a client can tell it", slice.RefusesCondition(err), true)
+		}
+		check(b.DeleteQueue(ctx, "q", api.DeleteQueueOptions{}))
+		check(b.DeleteTopic(ctx, "t", api.DeleteTopicOptions{}))
+	})
+}
+
+func TestWidePruneAsksEvenForWhatIsEmpty(t *testing.T) {
+	run(t, bare(wide), broker.Options{}, func(b *rig) {
+		d := queuesOf("shop", "q")
+		d.Topics = []api.TopicDefinition{{Name: "t"}}
+		must(b.Declarations().Apply(ctx, d, api.ApplyOptions{}))
+		b.refused(errorOf(b.Declarations().Apply(ctx, queuesOf("shop"), api.ApplyOptions{Prune: true})), api.ErrNotEmpty, "arrives meanwhile")
+		losses := must(b.Declarations().Apply(ctx, queuesOf("shop"), api.ApplyOptions{Prune: true, DryRun: true})).Losses
+		b.want("losses", len(losses), 2)
+		must(b.Declarations().Apply(ctx, queuesOf("shop"), api.ApplyOptions{Prune: true, ConfirmDiscard: []string{losses[0].ID, losses[1].ID}}))
+		b.refused(errorOf(b.Queue(ctx, "q")), api.ErrNotFound)
+		b.refused(errorOf(b.Topic(ctx, "t")), api.ErrNotFound)
+	})
+}
+
+func TestWideWhyFindsTheNewestOfAKeyEvenIfItIsUndelivered(t *testing.T) {
+	eachWide(t, func(b *rig) {
+		b.topic("log", api.TopicConfig{})
+		in := b.queue("in", api.QueueConfig{})
+		for _, topic := range []string{"log", "hidden"} {
+			out := b.queue(topic, api.QueueConfig{MaxMessages: width})
+			for index := 1; index < width; index++ {
+				newest := func() string {
+					pass(time.Second)
+					return string(must(b.Why(ctx, api.WhyQuery{Topic: topic, Key: keyOf(index)})).Message.Value)
+				}
+				must(b.PublishBatch(ctx, []api.Message{to(index, topic, "old"), to(0, "in")}))
+				b.want("at first", newest(), "old")
+				must(in.CompleteAndPublish(ctx, receipts(in.takeAll("0")), []api.Message{to(index, topic, "refused")}))
+				b.want("once one is refused", newest(), "refused")
+				out.complete(out.takeAll("old")...)
+				b.publish(to(index, topic, "new"))
+				b.want("once there is room", newest(), "new")
+				out.complete(out.takeAll("new")...)
+			}
+		}
+	})
+}
+
+func TestWideWhyFindsAnUndeliveredMessageOfTheFirstSlicesOwnKey(t *testing.T) {
+	run(t, bare(wide), broker.Options{}, func(b *rig) {
+		b.topic("log", api.TopicConfig{})
+		in := b.queue("in", api.QueueConfig{})
+		b.queue("log", api.QueueConfig{MaxMessages: width})
+		must(b.PublishBatch(ctx, []api.Message{to(0, "log", "old"), to(1, "in")}))
+		pass(time.Second)
+		must(in.CompleteAndPublish(ctx, receipts(in.takeAll("1")), []api.Message{to(0, "log", "refused")}))
+		pass(time.Second)
+		b.want("the newest", string(must(b.Why(ctx, api.WhyQuery{Topic: "log", Key: keyOf(0)})).Message.Value), "refused")
 	})
 }
