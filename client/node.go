@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/socket"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
 
@@ -57,21 +58,21 @@ func (n *node) open(ctx context.Context) (*conn, error) {
 	defer cancel()
 	connect := n.dialer.connect
 	if connect == nil {
-		connect = new(net.Dialer).DialContext
+		connect = socket.Dial
 	}
 	transport, err := connect(ctx, "tcp", n.hostPort)
 	if err != nil {
 		return nil, err
 	}
-	socket := transport
+	secured := transport
 	if n.dialer.tls != nil {
 		config := n.dialer.tls.Clone()
 		if config.ServerName == "" {
 			config.ServerName, _, _ = net.SplitHostPort(n.hostPort) // which parseAddress has checked
 		}
-		socket = tls.Client(transport, config) // its handshake comes with the first write
+		secured = tls.Client(transport, config) // its handshake comes with the first write
 	}
-	return &conn{node: n, transport: transport, socket: socket, in: wire.NewReader(socket, maxReply)}, nil
+	return &conn{node: n, transport: transport, socket: secured, in: wire.NewReader(secured, maxReply)}, nil
 }
 
 // handshake quotes nothing that the other side says: whatever listens there may

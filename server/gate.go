@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/fanlog/fanlog/internal/base/plural"
+	"github.com/fanlog/fanlog/internal/base/socket"
 	"github.com/fanlog/fanlog/internal/door/httpapi"
 	"github.com/fanlog/fanlog/internal/door/metrics"
 	"github.com/fanlog/fanlog/internal/rules/access"
@@ -137,6 +138,14 @@ func (c *gatedConn) Write(p []byte) (written int, err error) {
 		c.meter.SentBytes.Add(int64(n))
 	}
 	return written, err
+}
+
+func (c *gatedConn) Lend() (*socket.Loan, error) {
+	loan, err := c.socketConn.Lend()
+	if err == nil {
+		loan.Received, loan.Sent = &c.meter.ReceivedBytes, &c.meter.SentBytes
+	}
+	return loan, err
 }
 
 func (c *gatedConn) cutOff() {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/base/openfiles"
+	"github.com/fanlog/fanlog/internal/base/socket"
 )
 
 // maxNodeSockets are kept from clients, so that they cannot keep a cluster's nodes apart.
@@ -49,7 +50,7 @@ func (b *socketBudget) release() { b.open.Add(-1) }
 
 // hold returns a connection that releases what was taken for it when it is closed.
 func (b *socketBudget) hold(conn net.Conn) net.Conn {
-	return &countedConn{socketConn: socketConn{conn}, budget: b}
+	return &countedConn{socketConn: socketConn{socket.Wrap(conn)}, budget: b}
 }
 
 func (b *socketBudget) refusal() error {
@@ -101,6 +102,13 @@ func (c socketConn) CloseWrite() error {
 func (c socketConn) SyscallConn() (syscall.RawConn, error) {
 	if conn, ok := c.Conn.(syscall.Conn); ok {
 		return conn.SyscallConn()
+	}
+	return nil, errors.ErrUnsupported
+}
+
+func (c socketConn) Lend() (*socket.Loan, error) {
+	if conn, ok := c.Conn.(socket.Lender); ok {
+		return conn.Lend()
 	}
 	return nil, errors.ErrUnsupported
 }

@@ -24,6 +24,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fanlog/fanlog/internal/base/socket"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/door/accept"
 	"github.com/fanlog/fanlog/internal/machine/table/placement"
@@ -65,7 +66,7 @@ func Start(config Config) (*Node, error) {
 	n := &Node{config: config, logger: config.Broker.Logger, processID: rand.Text(), stopped: make(chan struct{})}
 	n.config.Broker.Cluster, n.config.Broker.Host = n, n
 	if config.Dial == nil {
-		n.config.Dial = new(net.Dialer).DialContext
+		n.config.Dial = socket.Dial
 	}
 	n.moves.rate, n.keeper.wake = cmp.Or(config.MoveRate, defaultMoveRate), make(chan struct{}, 1)
 	n.alive, n.die = context.WithCancel(context.Background())
