@@ -12,7 +12,7 @@ import (
 )
 
 // routineOps are the work of publishers, consumers and the broker itself. Any other operation is an administrative change.
-var routineOps = strings.Fields(`PublishOp PublishEachOp PipelineOp AppendOp ProducerIDOp ReceiveOp TransactionOp WillOp
+var routineOps = strings.Fields(`PublishOp PublishEachOp PipelineOp MergedOp AppendOp ProducerIDOp ReceiveOp TransactionOp WillOp
 	SettleOp SettleByIDOp LeaveOp JoinGroupOp CommitOp KeepDeadLettersOp SetDeclaredOp
 	ConnectSessionOp DisconnectSessionOp SubscribeSessionOp AdvanceSessionOp AttendShareOp EndShareOp
 	AcceptOp TrimOutboxOp NoteSpansOp AlignOp AdoptOp`)

@@ -15,6 +15,8 @@ type Outcomes struct {
 
 	batch *Pending
 	parts []placed // has one for each message, unless they are all in batch
+	// sessions has that of each message, if they are merged.
+	sessions []*Session
 }
 
 // placed is a message's call, and its place in that.
@@ -86,13 +88,16 @@ func (o *Outcomes) Of(place int) (*api.PublishResult, error) {
 		p, place = o.parts[place].call, o.parts[place].place
 	}
 	results, err := p.Wait(context.Background())
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = p.refusalOf(place)
 	}
-	if refusal := p.refusalOf(place); refusal != nil {
-		return nil, discreet(p.who, refusal)
+	switch {
+	case err == nil:
+		return &results[place], nil
+	case o.sessions != nil:
+		return nil, discreet(o.sessions[place].Identity(), err)
 	}
-	return &results[place], nil
+	return nil, discreet(p.who, err)
 }
 
 // refusalOf returns that of one message, in a publish that has been answered and goes a message at a time if it must.

@@ -48,6 +48,14 @@ func (p *Pending) Ready() bool {
 // Signals is [shard.Call.Signals].
 func (p *Pending) Signals(waiter *sync.Cond) bool { return p.call != nil && p.call.Signals(waiter) }
 
+// Company is [shard.Call.Company], or zero if the answer was known at once.
+func (p *Pending) Company() int {
+	if p.call == nil {
+		return 0
+	}
+	return p.call.Company()
+}
+
 // MayBePassed reports whether later calls may take effect first, unless the same is true of them.
 func (p *Pending) MayBePassed() bool { return p.call != nil && p.call.IsCostly() }
 

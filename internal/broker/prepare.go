@@ -32,7 +32,7 @@ type preparedPublish struct {
 	visits int // see [machine.Namespace.Visits]
 	// destinations has one for each message, or is nil if all go to the hidden log.
 	destinations []destination
-	// users is that of a [Settlement].
+	// users is that of a [Settlement] or a [Merger].
 	users []string
 	// deadIn has that of each [outgoing] copy.
 	deadIn []string

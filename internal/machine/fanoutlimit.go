@@ -40,7 +40,7 @@ func CheckSplit(op Op, visits int) error {
 
 func maySplit(op Op) bool {
 	switch op.(type) {
-	case *PublishEachOp, *PipelineOp, *ReceiveOp:
+	case *PublishEachOp, *PipelineOp, *MergedOp, *ReceiveOp:
 		return true
 	}
 	return false

@@ -101,6 +101,7 @@ var operations = map[OpKind]Op{
 	75: new(NoteSpansOp),
 	76: new(AdoptOp),
 	77: new(AlignOp),
+	78: new(MergedOp),
 }
 
 const lastOfFormat1 OpKind = 44

@@ -1,8 +1,11 @@
 package machine
 
 import (
+	"slices"
+
 	"github.com/fanlog/fanlog/api"
 	"github.com/fanlog/fanlog/internal/machine/queue"
+	"github.com/fanlog/fanlog/internal/machine/table/dedup"
 )
 
 // LongPublish returns the publish of an operation that a long entry may have, or else nil.
@@ -30,8 +33,10 @@ func (m *Machine) scopeOf(ops []Op) scope {
 	for _, op := range ops {
 		_, endsSession := op.(*WillOp)
 		s.counts = s.counts || endsSession
-		if client := MessagesOf(op).Request.ID; client != 0 {
-			s.clients[client] = true
+		for _, request := range requestsOf(op) {
+			if request.ID != 0 {
+				s.clients[request.ID] = true
+			}
 		}
 	}
 	return s
@@ -51,11 +56,11 @@ func (l *LongEntry) Passes(op Op) (namespace string, passes bool) {
 	if isAudited || l.m.namespaces[namespace] == nil {
 		effect = max(effect, onCounts)
 	}
-	switch publish := MessagesOf(op); {
+	switch {
 	case effect == onAnything, namespace == l.scope.namespace:
 	case effect == onCounts && l.scope.counts:
 	case isAudited && l.scope.namespace == api.SystemNamespace:
-	case publish != nil && l.scope.clients[publish.Request.ID]:
+	case slices.ContainsFunc(requestsOf(op), func(r dedup.RequestID) bool { return l.scope.clients[r.ID] }):
 	default:
 		passes = true
 	}
@@ -76,7 +81,7 @@ const (
 // It lists what clients do in their ordinary work. Any other operation waits for a long entry.
 func (m *Machine) effectOf(op Op) (string, effect) {
 	switch op := op.(type) {
-	case *PublishOp, *PublishEachOp, *PipelineOp, *AppendOp, *ReceiveOp:
+	case *PublishOp, *PublishEachOp, *PipelineOp, *MergedOp, *AppendOp, *ReceiveOp:
 		return MessagesOf(op).Namespace.Name, onNamespace
 	case *PullOp:
 		return m.namespaceOf(op.Queue), onNamespace

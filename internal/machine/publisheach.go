@@ -55,12 +55,20 @@ func (op *PublishOp) applyEach(m *Machine, stop StopRule) error {
 	if _, refused := errors.AsType[*api.Error](err); !refused || m.Damage() != nil {
 		return err
 	}
+	return op.applySingly(m, stop, err, nil)
+}
+
+// applySingly publishes a message at a time, each with its own request if there are any.
+func (op *PublishOp) applySingly(m *Machine, stop StopRule, refusal error, requests []dedup.RequestID) error {
 	singles, envelopes, fault := m.split(op)
 	if fault != nil {
 		return fault
 	}
+	for place, request := range requests {
+		singles[place].Request = request
+	}
 	all := &Published{
-		Results: UnstoredResults(op.Count), Refusal: err,
+		Results: UnstoredResults(op.Count), Refusal: refusal,
 		Refusals: slices.Repeat([]error{ErrStopped}, op.Count), singles: make([]*Published, op.Count),
 	}
 	m.result.Published = all

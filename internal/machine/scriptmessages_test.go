@@ -23,6 +23,8 @@ type message struct {
 	required  bool
 	// onward says that the partition is another slice's.
 	onward bool
+	// request is its own, in a merged publish.
+	request dedup.RequestID
 }
 
 // readMessages reads lines of a topic and a value. The value "-" is empty, and count=3 makes m1, m2 and m3 of m.
@@ -35,6 +37,9 @@ func readMessages(lines []*command) (messages []message) {
 			DeliverAfter: c.duration("delay"), TTL: c.duration("ttl"), Priority: uint8(c.number("priority")),
 			Envelope: envelope.Of(&api.Message{Retain: c.flag("retain"), Envelope: envelope.New(uint8(c.numberOr("qos", 2)), nil)}),
 		}}
+		if c.has("client") {
+			m.request = requestOf(c)
+		}
 		if c.has("onward") {
 			m.onward, m.partition = true, c.number("onward")
 		}
@@ -63,11 +68,24 @@ func (d *driver) publish(c *command) *machine.PublishOp {
 	return d.publishOf(c, readMessages(c.lines))
 }
 
+func requestOf(c *command) dedup.RequestID {
+	return dedup.RequestID{ID: uint64(c.number("client")), Sequence: uint64(c.number("request")), Unanswered: uint64(c.number("unanswered"))}
+}
+
+func merge(d *driver, c *command) machine.Op {
+	messages := readMessages(c.lines)
+	op := &machine.MergedOp{PublishOp: *d.publishOf(c, messages)}
+	for _, m := range messages {
+		op.Requests = append(op.Requests, m.request)
+	}
+	return op
+}
+
 // publishOf also has the command report what became of each message.
 func (d *driver) publishOf(c *command, messages []message) *machine.PublishOp {
 	op := &machine.PublishOp{Namespace: c.namespace(), Count: len(messages), Ahead: c.duration("ahead")}
 	if c.has("client") {
-		op.Request = dedup.RequestID{ID: uint64(c.number("client")), Sequence: uint64(c.number("request")), Unanswered: uint64(c.number("unanswered"))}
+		op.Request = requestOf(c)
 	}
 	var builders []*record.Builder
 	for place, m := range messages {

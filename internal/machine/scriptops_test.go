@@ -37,6 +37,7 @@ var operations = map[string]func(*driver, *command) machine.Op{
 	// Publishing.
 	"publish":      func(d *driver, c *command) machine.Op { return d.publish(c) },
 	"publish-each": func(d *driver, c *command) machine.Op { return &machine.PublishEachOp{PublishOp: *d.publish(c)} },
+	"merge":        merge,
 	"pipeline": func(d *driver, c *command) machine.Op {
 		return &machine.PipelineOp{PublishOp: *d.publish(c), Stop: stopRules[c.text("stop")]}
 	},

@@ -41,6 +41,7 @@ type ticket struct {
 	namespace string
 	part      *admitted
 	work      int64
+	calls     int // of the part, when it was taken
 }
 
 // workOf is never past the bound, so the largest publishes run one at a time.
@@ -50,7 +51,7 @@ func workOf(messages, visits int) int64 {
 
 // admit waits until the namespace has room for so much work.
 func (a *admission) admit(ctx context.Context, namespace string, work int64) (ticket, error) {
-	t := ticket{from: a, namespace: namespace, part: a.enter(namespace)}
+	t := a.enter(namespace)
 	if !t.part.work.TryAcquire(work) {
 		if err := t.part.work.Acquire(ctx, work); err != nil {
 			t.release()
@@ -61,7 +62,7 @@ func (a *admission) admit(ctx context.Context, namespace string, work int64) (ti
 	return t, nil
 }
 
-func (a *admission) enter(namespace string) *admitted {
+func (a *admission) enter(namespace string) ticket {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	part := a.of[namespace]
@@ -76,7 +77,7 @@ func (a *admission) enter(namespace string) *admitted {
 		a.of[namespace] = part
 	}
 	part.calls++
-	return part
+	return ticket{from: a, namespace: namespace, part: part, calls: part.calls}
 }
 
 // release gives the work back, and empties the ticket.

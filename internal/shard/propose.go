@@ -27,7 +27,8 @@ type Call struct {
 	// audit is set if op was made a [machine.AuditedOp].
 	audit *Audit
 	// ticket is held until it is answered.
-	ticket ticket
+	ticket  ticket
+	company int
 	// waiter, if set, is signalled once done is closed.
 	waiter atomic.Pointer[sync.Cond]
 }
@@ -67,6 +68,9 @@ func (c *Call) refuse(err error) {
 	c.result = machine.Result{Err: err}
 	c.answer()
 }
+
+// Company counts the publishes of its namespace that were under way when a publish was proposed, with that one.
+func (c *Call) Company() int { return c.company }
 
 // Done is closed once the call is answered.
 func (c *Call) Done() <-chan struct{} { return c.done }
@@ -143,6 +147,7 @@ func (s *Shard) awaitRoom(ctx context.Context, c *Call, op *machine.PublishOp, b
 		if err != nil {
 			return err
 		}
+		c.company = c.ticket.calls
 	}
 	if err := s.proposals.reserve(ctx, bytes); err != nil {
 		c.ticket.release()

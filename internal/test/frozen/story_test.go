@@ -196,12 +196,25 @@ func (s *story) addTopics() {
 	}))
 	must(s.Publish(ctx, onceOnly))
 	must(s.core.NewSession(s.core.Auth().Owner()).Publish(ctx, "", numbered, numberedBy).Wait(ctx))
+	s.merge("orders/eu/sent", "orders/us/sent")
 
 	must(s.CreateTopic(ctx, "brief", api.TopicConfig{Partitions: 1, Retention: time.Second}))
 	s.send("brief", "passed by retention")
 	must(s.CreateTopic(ctx, "gone", api.TopicConfig{}))
 	s.send("gone", "deleted")
 	ok(s.DeleteTopic(ctx, "gone", api.DeleteTopicOptions{}))
+}
+
+// merge publishes a message to each topic, from a client of its own.
+func (s *story) merge(topics ...string) {
+	merger := s.core.NewMerger("")
+	for i, topic := range topics {
+		merger.Add(s.core.NewSession(s.core.Auth().Owner()), &api.Message{Topic: topic, Value: []byte("merged")}, broker.RequestID{ID: uint64(20 + i), Sequence: 1, Unanswered: 1})
+	}
+	outcomes, _ := merger.Propose(ctx)
+	for place := range topics {
+		must(outcomes.Await(ctx, place).Wait(ctx))
+	}
 }
 
 // These are published again after a start, and must then be known for repeats.

@@ -92,12 +92,19 @@ func (s *simulation) send(i int) {
 		p.heard, p.skipped = true, !s.worlds[0].space(p.space).wants(p.batch)
 	}
 	sent := *p
-	s.logf("  as producer %d", i)
+	merges := len(p.batch) == 1 && !p.skipped && s.oneIn(2)
+	s.logf("  as producer %d, merged: %v", i, merges)
 	s.call(p.space, func(ctx context.Context, _ api.Broker) reply {
 		session := s.broker.NewSession(s.broker.Auth().Owner())
 		defer session.Close(false)
 		from := broker.RequestID{ID: uint64(i + 1), Sequence: p.sequence, Unanswered: p.sequence}
-		return published(session.Publish(ctx, p.space, envelopes(p.batch), from).Wait(ctx))
+		batch := envelopes(p.batch)
+		if merger := s.broker.NewMerger(p.space); merges && merger.Add(session, &batch[0], from) {
+			if outcomes, ok := merger.Propose(ctx); ok {
+				return published(outcomes.Await(ctx, 0).Wait(ctx))
+			}
+		}
+		return published(session.Publish(ctx, p.space, batch, from).Wait(ctx))
 	}, func(w *world) reply {
 		if sent.skipped {
 			return replyOf(unstored(sent.batch), nil)
