@@ -23,6 +23,8 @@ type command struct {
 	pipelined bool
 	// batches marks one that joins a [publishBatch], which answers for it.
 	batches bool
+	// lone is set for a publish that may be a lone one. It reads the command as that, to a namespace, and reports whether it is.
+	lone func(*conn, *arguments, string, *scratch) (lonePublish, bool)
 	// beforeLogin marks the few that a client may send until it is admitted.
 	beforeLogin bool
 	// queue adds the command to a transaction. Without it, the command aborts
@@ -56,7 +58,7 @@ const (
 
 // The native commands that carry messages or wait. All others are declared in package admin.
 var nativeCommands = []command{
-	{usage: "FL.PUBLISH namespace messages [PRODUCER id sequence unanswered]", run: (*conn).publish, queue: (*transaction).queueBatch, pipelined: true, leaves: aSequence},
+	{usage: "FL.PUBLISH namespace messages [PRODUCER id sequence unanswered]", run: (*conn).publish, queue: (*transaction).queueBatch, lone: loneNative, pipelined: true, leaves: aSequence},
 	{usage: "FL.REQUEST namespace message [timeout]", run: (*conn).publishRequest, waits: true},
 	{usage: "FL.PULL namespace queue [options]", run: (*conn).pull, waits: true},
 	{usage: "FL.AWAIT namespace queue consumer wait", run: (*conn).await, waits: true, repeatable: true},
@@ -107,6 +109,9 @@ func (c *conn) dispatch(words [][]byte) error {
 	cmd := commands[string(name)]
 	if cmd == nil || !cmd.batches || given != cmd.required {
 		c.proposeBatch()
+	}
+	if cmd == nil || cmd.lone == nil {
+		c.streak = streak{}
 	}
 	if cmd == nil {
 		// Redis clients know an older server by these two phrases, and by ERR.

@@ -43,6 +43,7 @@ var (
 // conn is one client. One goroutine reads its commands and runs them, and owns
 // every field. Another writes the replies, and sees only the outbox. While it
 // is subscribed, its [listener] has a third, and each [upstream] has one.
+// While it is lent to an [eventLoop], the first two wait.
 type conn struct {
 	server  *Server
 	socket  net.Conn
@@ -76,11 +77,12 @@ type conn struct {
 	args         arguments         // of the running command
 	replies      *outbox.Batch     // not yet posted to the outbox; may be nil
 	proposals    []*broker.Pending // that may not have been applied yet
-	readAhead    []byte            // taken from the socket during a wait
-	publishBatch *publishBatch     // not yet proposed; may be nil
-	transaction  *transaction      // nil unless MULTI has begun one
-	subscription *live.Buffer      // of FL.SUBSCRIBE
-	listener     *listener         // of SUBSCRIBE and PSUBSCRIBE
+	readAhead    []byte            // taken from the socket during a wait, or by an event loop
+	streak       streak
+	publishBatch *publishBatch // not yet proposed; may be nil
+	transaction  *transaction  // nil unless MULTI has begun one
+	subscription *live.Buffer  // of FL.SUBSCRIBE
+	listener     *listener     // of SUBSCRIBE and PSUBSCRIBE
 }
 
 func newConn(s *Server, socket net.Conn, id int64) *conn {
@@ -174,6 +176,7 @@ func (c *conn) runCommands() error {
 func (c *conn) Read(p []byte) (int, error) {
 	c.flush()
 	clear(c.unreachable)
+	c.lendSocket()
 	if len(c.readAhead) > 0 {
 		n := copy(p, c.readAhead)
 		c.readAhead = c.readAhead[n:]

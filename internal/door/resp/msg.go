@@ -15,8 +15,8 @@ import (
 
 // CrimsonQ's commands on a consumer's messages.
 var msgCommands = []command{
-	{usage: "MSG.PUSH.TOPIC topic message", run: batched(pushToTopic), queue: pushToTopic.queue, pipelined: true, batches: true},
-	{usage: "MSG.PUSH.CONSUMER consumerId message", run: batched(pushToConsumer), queue: pushToConsumer.queue, pipelined: true, batches: true},
+	{usage: "MSG.PUSH.TOPIC topic message", run: batched(pushToTopic), queue: pushToTopic.queue, lone: pushToTopic.lone, pipelined: true, batches: true},
+	{usage: "MSG.PUSH.CONSUMER consumerId message", run: batched(pushToConsumer), queue: pushToConsumer.queue, lone: pushToConsumer.lone, pipelined: true, batches: true},
 	{usage: "MSG.PULL consumerId", run: onConsumer((*conn).pullMsg)},
 	{usage: "MSG.COMPLETE consumerId messageId", run: onConsumer((*conn).completeMsg), pipelined: true},
 	{usage: "MSG.FAIL consumerId messageId errMsg", run: onConsumer((*conn).failMsg)},

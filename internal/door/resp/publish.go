@@ -12,13 +12,7 @@ func (c *conn) publish(a *arguments) error {
 	s := newScratch()
 	defer s.recycle()
 	namespace, size := a.string(), a.messages(s)
-	var producer broker.RequestID
-	if a.option("PRODUCER") {
-		producer = broker.RequestID{ID: a.uint64(), Sequence: a.uint64(), Unanswered: a.uint64()}
-		if producer.ID == 0 || producer.Unanswered == 0 || producer.Unanswered > producer.Sequence {
-			a.fail("a producer's numbers start at 1, and unanswered is at most sequence")
-		}
-	}
+	producer := a.producer()
 	if err := a.finish(); err != nil {
 		return err
 	}
@@ -31,8 +25,21 @@ func (c *conn) publish(a *arguments) error {
 	if err != nil {
 		return err
 	}
-	c.replyWhenApplied(c.session.Publish(c.ctx(), namespace, s.messages, producer), size+s.weight(), (*wire.Writer).Results)
+	p := c.session.Publish(c.ctx(), namespace, s.messages, producer)
+	c.streak.note(namespace, p, len(s.messages), size)
+	c.replyWhenApplied(p, size+s.weight(), (*wire.Writer).Results)
 	return nil
+}
+
+// producer reads the option of that name, if it comes next.
+func (a *arguments) producer() (producer broker.RequestID) {
+	if a.option("PRODUCER") {
+		producer = broker.RequestID{ID: a.uint64(), Sequence: a.uint64(), Unanswered: a.uint64()}
+		if producer.ID == 0 || producer.Unanswered == 0 || producer.Unanswered > producer.Sequence {
+			a.fail("a producer's numbers start at 1, and unanswered is at most sequence")
+		}
+	}
+	return producer
 }
 
 // A batch is proposed once it has so many messages, or bytes of values.
@@ -62,6 +69,18 @@ func (p publisher) writeResult(w *wire.Writer, result *api.PublishResult) {
 		w.Int(int64(result.Subscribers))
 	} else {
 		w.Status(crimsonOk)
+	}
+}
+
+// answer writes the reply for a message's outcome.
+func (p publisher) answer(w *wire.Writer, result *api.PublishResult, err error) {
+	switch {
+	case err != nil && p == pushToConsumer:
+		writeError(w, aboutConsumer(err))
+	case err != nil:
+		writeError(w, err)
+	default:
+		p.writeResult(w, result)
 	}
 }
 
@@ -123,16 +142,11 @@ func (c *conn) proposeBatch() {
 	c.publishBatch = nil
 	outcomes := c.session.PublishEach(c.ctx(), c.homeName, g.messages)
 	p, count := g.publisher, len(g.messages)
+	c.streak.note(c.homeName, outcomes.Decided, count, len(g.values)+len(g.target))
 	c.replyWhenApplied(outcomes.Decided, len(g.values)+128*count, func(w *wire.Writer, _ []api.PublishResult) {
 		for place := range count {
-			switch result, err := outcomes.Of(place); {
-			case err != nil && p == pushToConsumer:
-				writeError(w, aboutConsumer(err))
-			case err != nil:
-				writeError(w, err)
-			default:
-				p.writeResult(w, result)
-			}
+			result, err := outcomes.Of(place)
+			p.answer(w, result, err)
 		}
 	})
 	if cap(g.values) <= pooledBytes {

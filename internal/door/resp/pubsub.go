@@ -16,7 +16,7 @@ import (
 
 // Redis's pub/sub. A channel is a topic of the connection's namespace.
 var pubsubCommands = []command{
-	{usage: "PUBLISH channel message", run: batched(redisPublish), queue: redisPublish.queue, pipelined: true, batches: true},
+	{usage: "PUBLISH channel message", run: batched(redisPublish), queue: redisPublish.queue, lone: redisPublish.lone, pipelined: true, batches: true},
 	{usage: "SUBSCRIBE channel [channel...]", run: byChannel.subscribe, leaves: aListener},
 	{usage: "PSUBSCRIBE pattern [pattern...]", run: byPattern.subscribe, leaves: aListener},
 	{usage: "UNSUBSCRIBE [channel...]", run: byChannel.unsubscribe, leaves: fewerChannels},

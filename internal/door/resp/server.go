@@ -52,6 +52,7 @@ type Server struct {
 		open, ever int64
 	}
 	pieces sharedPieces
+	loops  eventLoops
 }
 
 // New returns a server for b, which it never closes.

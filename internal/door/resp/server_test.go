@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/fanlog/fanlog/api"
+	"github.com/fanlog/fanlog/internal/base/socket"
 	"github.com/fanlog/fanlog/internal/broker"
 	"github.com/fanlog/fanlog/internal/protocol/wire"
 )
@@ -40,7 +41,7 @@ func openDoorWith(t testing.TB, options broker.Options) *door {
 	must(t, err)
 	d := &door{Server: New(b, Options{}), t: t, addr: l.Addr().String(), api: b.Namespace(api.DefaultNamespace)}
 	served := make(chan error, 1)
-	go func() { served <- d.Serve(l) }()
+	go func() { served <- d.Serve(lendingListener{l}) }()
 	t.Cleanup(func() {
 		must(t, d.Shutdown(context.Background()))
 		must(t, <-served)
@@ -50,6 +51,14 @@ func openDoorWith(t testing.TB, options broker.Options) *door {
 	d.queue, err = d.api.CreateQueue(t.Context(), "q", api.QueueConfig{Filters: []string{"t/#"}})
 	must(t, err)
 	return d
+}
+
+// lendingListener accepts connections as the server's listeners do.
+type lendingListener struct{ net.Listener }
+
+func (l lendingListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return socket.Wrap(conn), err
 }
 
 func (d *door) info() api.QueueInfo {
@@ -72,11 +81,11 @@ type peer struct {
 }
 
 func (d *door) connect() *peer {
-	socket, err := net.Dial("tcp", d.addr)
+	conn, err := net.Dial("tcp", d.addr)
 	must(d.t, err)
-	must(d.t, socket.SetDeadline(time.Now().Add(patience)))
-	d.t.Cleanup(func() { socket.Close() })
-	return &peer{socket.(*net.TCPConn), d.t, wire.NewReader(socket, 1<<30)}
+	must(d.t, conn.SetDeadline(time.Now().Add(patience)))
+	d.t.Cleanup(func() { conn.Close() })
+	return &peer{conn.(*net.TCPConn), d.t, wire.NewReader(conn, 1<<30)}
 }
 
 func frame(words ...string) string {

@@ -40,6 +40,18 @@ func (r *Reader) ReadCommand() ([][]byte, error) {
 	}
 }
 
+// ParseCommand returns the words of a frame, which point into it, if it is exactly one array of them.
+// It is for a reader that has no stream, as the zero value has not.
+func (r *Reader) ParseCommand(frame []byte) (words [][]byte, ok bool) {
+	if len(frame) == 0 || frame[0] != '*' {
+		return nil, false
+	}
+	r.buf, r.maxFrame, r.args = frame, len(frame), r.args[:0]
+	r.start, r.next, r.end = 0, 0, len(frame)
+	ok = r.readArguments() == nil && r.next == r.end && len(r.args) > 0
+	return r.args, ok
+}
+
 func (r *Reader) readArguments() error {
 	count, err := r.lengthOf('*')
 	if err != nil {

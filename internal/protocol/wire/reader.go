@@ -99,6 +99,9 @@ func (r *Reader) mayGrow() bool {
 
 // fill reads at least one more byte.
 func (r *Reader) fill() error {
+	if r.src == nil {
+		return io.ErrUnexpectedEOF
+	}
 	if r.end == len(r.buf) {
 		if err := r.makeRoom(); err != nil {
 			return err
