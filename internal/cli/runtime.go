@@ -21,7 +21,12 @@ func raiseHeapFloor() (lower func()) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
-	floor := make([]byte, heapFloorBytes)
+	// The runtime zeroes all of an allocation if any page of it has been used before.
+	const piece = 1 << 20
+	var floor [heapFloorBytes / piece]*[piece]byte
+	for i := range floor {
+		floor[i] = new([piece]byte)
+	}
 	return func() { runtime.KeepAlive(floor) }
 }
 
