@@ -29,6 +29,9 @@ func (m *Merger) Add(s *Session, message *api.Message, request RequestID) bool {
 	if g.IsWide() || b.shard.Format() == format.V1 || g.MayPublish(*message) != nil {
 		return false
 	}
+	if _, err := b.checkMessages([]api.Message{*message}); err != nil {
+		return false
+	}
 	// The ledger judges one tenant at a time.
 	if t := g.tenant(); t.HasRate() || t.Namespace.StoredBytes != 0 || t.User.StoredBytes != 0 {
 		return false

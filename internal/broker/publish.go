@@ -96,7 +96,7 @@ func (b *Broker) proposeBy(ctx context.Context, propose proposer, op machine.Op,
 	_, isWill := op.(*machine.WillOp)
 	session.countInFlight(+1)
 	call, err := propose(b.shard, ctx, op, bytes, visits, func(result *machine.Result) shard.Sequel {
-		rest := b.notePublish(publish, bytes, result, proposed)
+		rest := b.notePublish(op, bytes, result, proposed)
 		if _, isCopy := op.(*machine.ForwardOp); result.Published != nil && result.Published.Posted != nil && !isCopy && !isWill {
 			rest = b.awaitPosted(result.Published, rest)
 		}
@@ -124,12 +124,19 @@ func (b *Broker) proposeBy(ctx context.Context, propose proposer, op machine.Op,
 }
 
 // notePublish counts a publish that has been through the journal, and hands it to subscriptions.
-func (b *Broker) notePublish(op *machine.PublishOp, bytes int, result *machine.Result, proposed time.Time) shard.Sequel {
+func (b *Broker) notePublish(carrier machine.Op, bytes int, result *machine.Result, proposed time.Time) shard.Sequel {
+	op := machine.MessagesOf(carrier)
 	if result.Err != nil {
 		b.noteRefusal(op.Namespace.Name, op.Count, result.Err)
 		return nil
 	}
-	b.inspector.Traffic.Publishes.Note(time.Since(proposed))
+	calls, took := 1, time.Since(proposed)
+	if _, isMerged := carrier.(*machine.MergedOp); isMerged {
+		calls = op.Count
+	}
+	for range calls {
+		b.inspector.Traffic.Publishes.Note(took)
+	}
 	published, refused := result.Published, 0
 	if published == nil { // a settle that was repeated, or a will that has gone
 		return nil

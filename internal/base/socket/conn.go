@@ -25,6 +25,8 @@ type Lender interface {
 // Conn is a TCP connection that is a [Lender].
 type Conn struct {
 	tcp atomic.Pointer[stream] // is closed during a loan
+	// A socket that has been reset no longer tells these.
+	local, remote net.Addr
 
 	mu                          sync.Mutex
 	loan                        *Loan
@@ -38,7 +40,7 @@ func Wrap(conn net.Conn) net.Conn {
 	if !ok {
 		return conn
 	}
-	c := new(Conn)
+	c := &Conn{local: tcp.LocalAddr(), remote: tcp.RemoteAddr()}
 	c.tcp.Store(newStream(tcp))
 	return c
 }
@@ -59,10 +61,10 @@ func (c *Conn) Read(p []byte) (int, error) { return c.tcp.Load().Read(p) }
 func (c *Conn) Write(p []byte) (int, error) { return c.tcp.Load().Write(p) }
 
 // LocalAddr implements [net.Conn].
-func (c *Conn) LocalAddr() net.Addr { return c.tcp.Load().LocalAddr() }
+func (c *Conn) LocalAddr() net.Addr { return c.local }
 
 // RemoteAddr implements [net.Conn].
-func (c *Conn) RemoteAddr() net.Addr { return c.tcp.Load().RemoteAddr() }
+func (c *Conn) RemoteAddr() net.Addr { return c.remote }
 
 // CloseWrite is [net.TCPConn.CloseWrite].
 func (c *Conn) CloseWrite() error { return c.tcp.Load().CloseWrite() }

@@ -2,6 +2,7 @@ package socket
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -83,5 +84,20 @@ func TestClosingDuringALoanEndsTheStreamForBothSides(t *testing.T) {
 	}
 	if _, err := near.Lend(); !errors.Is(err, net.ErrClosed) {
 		t.Errorf("lending it again: %v", err)
+	}
+}
+
+func TestAConnectionThatIsResetDuringALoanKeepsItsAddresses(t *testing.T) {
+	near, far := pair(t)
+	loan := lend(t, near)
+	must(t, far.(*net.TCPConn).SetLinger(0))
+	must(t, far.Close())
+	await(loan)
+	must(t, loan.Return())
+	if got, want := fmt.Sprint(near.LocalAddr(), near.RemoteAddr()), fmt.Sprint(far.RemoteAddr(), far.LocalAddr()); got != want {
+		t.Errorf("got %s; want %s", got, want)
+	}
+	if _, err := near.Read(make([]byte, 1)); err == nil {
+		t.Error("it can still be read")
 	}
 }

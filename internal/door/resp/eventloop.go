@@ -15,6 +15,8 @@ import (
 const (
 	// roundBytes bounds the commands of one round.
 	roundBytes = 128 << 10
+	// loopBytes is for those, their messages and their blocks. It is charged at the start, so that no round waits for memory.
+	loopBytes = 4 * roundBytes
 	// idleRound is the longest that a round waits for its first command, and so that a loop overlooks those who join or leave.
 	idleRound = 2 * time.Millisecond
 	// A loop ends after thinRounds in a row of fewer than leastMerged publishes.
@@ -74,13 +76,13 @@ type member struct {
 // run returns once it has released all members, whose connections a shutdown waits for.
 func (l *eventLoop) run() {
 	defer l.disband()
-	request := l.server.broker.Buffers().NewRequest(nil)
-	defer request.Close()
-	if !request.Try(roundBytes) {
+	account := budget.Account{Pool: l.server.broker.Buffers()}
+	defer account.Close()
+	if !account.Cover(loopBytes) {
 		return
 	}
 	l.input = make([]byte, 0, roundBytes)
-	ctx := budget.With(l.server.Alive, request)
+	ctx := l.server.Alive
 	for thin := 0; thin < thinRounds && l.changeMembers(); l.number++ {
 		l.collect(ctx)
 		thin++
@@ -88,7 +90,6 @@ func (l *eventLoop) run() {
 			thin = 0
 		}
 		l.publish(ctx)
-		request.ResetTo(roundBytes)
 	}
 }
 
@@ -201,7 +202,9 @@ func (l *eventLoop) publish(ctx context.Context) {
 		if undecided != nil {
 			writeError(&l.reply, undecided)
 		} else {
-			m.publish.answer(&l.reply, outcomes, place)
+			result, err := outcomes.Of(place)
+			m.publish.answer(&l.reply, result, err)
+			m.isDone = err == nil && !result.Stored // by itself, such a message would not wait for the disk
 		}
 		if rest := l.reply.Buf[m.loan.Write(l.reply.Buf):]; len(rest) > 0 {
 			m.unsent, m.isDone = slices.Clone(rest), true

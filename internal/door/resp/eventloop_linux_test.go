@@ -234,6 +234,19 @@ func TestAConnectionInAnEventLoopBehavesAsAnyOther(t *testing.T) {
 		"invalid": func(p *lonePeer, _ api.PublishResult) {
 			p.expectRefusal(p.command(api.DefaultNamespace, "t/\xff", "x"), api.ErrInvalid)
 		},
+		"unwanted": func(p *lonePeer, _ api.PublishResult) {
+			p.send(p.command(api.DefaultNamespace, "nowhere", "x"))
+			first := p.result()
+			p.send(p.command(api.DefaultNamespace, "nowhere", "x"))
+			if second := p.result(); first.Stored || second.Stored {
+				p.t.Errorf("got %+v and %+v", first, second)
+			}
+		},
+		"malformed": func(p *lonePeer, _ api.PublishResult) {
+			p.expectRefusal(frame("FL.PUBLISH", api.DefaultNamespace, "\x01\xff\xff"), api.ErrInvalid)
+			p.enterLoop()
+			p.expectRefusal(frame("FL.PUBLISH", api.DefaultNamespace, ""), api.ErrInvalid)
+		},
 		"full-queue": func(p *lonePeer, _ api.PublishResult) {
 			p.send(p.command(api.DefaultNamespace, "full", "x"))
 			if err := p.reply().Err(); !errors.Is(err, api.ErrQueueFull) || strings.Contains(err.Error(), "hidden-name") {
@@ -263,7 +276,7 @@ func TestAQuotaHoldsForAConnectionThatIsAlreadyInAnEventLoop(t *testing.T) {
 func TestAConnectionInAnEventLoopEnds(t *testing.T) {
 	c := openCrowd(t)
 	before := c.connections()
-	leaving, deleted, last := c.join("leaving"), c.join("deleted"), c.join("last")
+	leaving, reset, deleted, last := c.join("leaving"), c.join("reset"), c.join("deleted"), c.join("last")
 
 	leaving.enterLoop()
 	leaving.send(leaving.next(0))
@@ -271,12 +284,16 @@ func TestAConnectionInAnEventLoopEnds(t *testing.T) {
 	leaving.result()
 	leaving.expectEnd()
 
+	reset.enterLoop()
+	reset.send(frame("CLIENT", "SETNAME", "x"))
+	must(t, errors.Join(reset.SetLinger(0), reset.Close()))
+
 	deleted.enterLoop()
 	must(t, c.api.Accounts().DeleteUser(t.Context(), "deleted"))
-	eventually(t, "both connections have ended", func() bool { return c.connections() == before+1 })
+	eventually(t, "three connections have ended", func() bool { return c.connections() == before+1 })
 
 	last.enterLoop()
 	must(t, c.Shutdown(t.Context()))
 	last.expectEnd()
-	c.checkStored(leaving, deleted, last)
+	c.checkStored(leaving, reset, deleted, last)
 }

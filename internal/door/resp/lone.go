@@ -13,8 +13,8 @@ import (
 // A connection that makes nothing else, while many others do the same, is lent to an [eventLoop].
 
 const (
-	// loneBytes is the longest command of a lone publish.
-	loneBytes = 4 << 10
+	// loneBytes is the longest command of a lone publish, and loneHeaders bounds what that expands to.
+	loneBytes, loneHeaders = 4 << 10, 32
 	// streakLength is how many of them in a row pay for lending the socket and getting it back.
 	streakLength = 16
 	// leastCompany is how many publishes of a namespace must be under way for a new loop.
@@ -95,11 +95,11 @@ func (c *conn) parseLone(ctx context.Context, words [][]byte, namespace string, 
 }
 
 func loneNative(_ *conn, a *arguments, namespace string, s *scratch) (lonePublish, bool) {
-	if string(a.bytes()) != namespace {
+	if string(a.bytes()) != namespace || wire.CountMessages(a.rest[0]) != 1 {
 		return lonePublish{}, false
 	}
 	a.messages(s)
-	if len(s.messages) != 1 {
+	if a.err != nil || len(s.messages[0].Headers) > loneHeaders {
 		return lonePublish{}, false
 	}
 	return lonePublish{message: &s.messages[0], request: a.producer(), native: true}, true
@@ -110,9 +110,9 @@ func (p publisher) lone(c *conn, a *arguments, namespace string, s *scratch) (lo
 	return lonePublish{message: &s.messages[0], publisher: p}, c.homeName == namespace
 }
 
-// answer writes the reply for the message at a place of the outcomes.
-func (p *lonePublish) answer(w *wire.Writer, outcomes *broker.Outcomes, place int) {
-	switch result, err := outcomes.Of(place); {
+// answer writes the reply for the message's outcome.
+func (p *lonePublish) answer(w *wire.Writer, result *api.PublishResult, err error) {
+	switch {
 	case !p.native:
 		p.publisher.answer(w, result, err)
 	case err != nil:

@@ -120,6 +120,12 @@ func ParseMessages(buf []api.Message, packed []byte) ([]api.Message, error) {
 	return ParseMessagesFor(context.Background(), buf, packed)
 }
 
+// CountMessages returns how many a packed batch says that it has, or zero if it is malformed.
+func CountMessages(packed []byte) int {
+	u := unpacker{what: "messages", data: packed}
+	return u.count(2)
+}
+
 // ParseMessagesFor is [ParseMessages] that charges the context's request for what it allocates.
 func ParseMessagesFor(ctx context.Context, buf []api.Message, packed []byte) ([]api.Message, error) {
 	u := unpacker{what: "messages", data: packed, ctx: ctx}
